@@ -1,0 +1,1 @@
+"""A warm daemon and tiny hook shims that give Claude Code a memory."""

@@ -1,0 +1,1 @@
+"""Short-lived processes: the shim, the commands and setup. Knows no feature."""

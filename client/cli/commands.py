@@ -1,0 +1,37 @@
+"""Parse the command line against the catalogue, run the command and show its result."""
+
+import sys
+
+from .. import rpc
+from ..errors import UserError
+from ..paths import State
+from . import parser
+from .terminal import Display, say, say_json
+
+
+def run() -> int:
+    words = sys.argv[1:]
+    if words[:1] == ["install"]:
+        from ..setup.command import run as install
+
+        return install(words[1:])
+    state = State()
+    catalogue = rpc.ask(state, "catalogue", seconds=1.0)
+    if catalogue is None:
+        catalogue = rpc.call_offline(state, rpc.request("catalogue"))["result"]
+    if words and words[0] in catalogue["disabled"]:
+        raise UserError(f"{words[0]} is turned off; run `claude-hooks enable {words[0]}`")
+    parsed = parser.build(catalogue).parse_args(words)
+    command = parsed._command
+    if command is None:
+        parsed._parser.print_help()
+        return 2 if words else 0
+    arguments = parser.arguments_of(command, parsed)
+    message = rpc.request(command["name"], arguments, as_json=parsed.json)
+    with Display() as display:
+        answer = (rpc.call_offline if command["offline"] else rpc.call)(state, message, display)
+    if answer["result"] is not None and parsed.json:
+        say_json(answer["result"])
+    elif answer["result"]:
+        say(answer["result"])
+    return int(answer["exit_code"])

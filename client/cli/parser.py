@@ -1,0 +1,82 @@
+"""Building the command line from the catalogue that the daemon's features declare."""
+
+import argparse
+import getpass
+import sys
+from typing import Any, NoReturn
+
+from ..errors import UserError
+
+_TYPES = {"text": str, "integer": int, "number": float}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
+
+
+def build(catalogue: dict[str, Any]) -> Parser:
+    root = Parser(prog="claude-hooks", description="Memory and more for Claude Code.")
+    root.add_argument("--version", action="version", version=catalogue["version"])
+    parsers = {"": root}
+    verbs: dict[str, Any] = {}
+
+    def parser_for(name: str, summary: str) -> Parser:
+        if name not in parsers:
+            group, _, verb = name.rpartition(" ")
+            if group not in verbs:
+                parent = parser_for(group, catalogue["groups"].get(group, ""))
+                verbs[group] = parent.add_subparsers(metavar="COMMAND")
+            parsers[name] = verbs[group].add_parser(verb, help=summary, description=summary)
+            parsers[name].set_defaults(_command=None, _parser=parsers[name])
+        return parsers[name]
+
+    root.set_defaults(_command=None, _parser=root, json=False)
+    for command in catalogue["commands"]:
+        if command["hidden"]:
+            continue
+        parser = parser_for(command["name"], command["summary"])
+        parser.set_defaults(_command=command)
+        for parameter in command["parameters"]:
+            _add(parser, parameter)
+        parser.add_argument(
+            "--json", action="store_true", default=argparse.SUPPRESS, help="print JSON"
+        )
+    parser_for("install", "Wire Claude Code to this installation, or undo that.")
+    return root
+
+
+def arguments_of(command: dict[str, Any], parsed: argparse.Namespace) -> dict[str, Any]:
+    arguments = {}
+    for parameter in command["parameters"]:
+        name = parameter["name"]
+        value = _read_secret() if parameter["type"] == "secret" else getattr(parsed, name)
+        if value is not None:
+            arguments[name] = value
+    return arguments
+
+
+def _add(parser: Parser, parameter: dict[str, Any]) -> None:
+    name, kind = parameter["name"], parameter["type"]
+    if kind == "secret":
+        return
+    options: dict[str, Any] = {"help": parameter["help"].replace("%", "%%")}
+    if kind == "flag":
+        options |= {"action": "store_true", "default": None}
+    else:
+        options |= {"type": _TYPES[kind], "metavar": parameter["metavar"]}
+    if parameter["positional"]:
+        counts = ("+", "*") if parameter["many"] else (None, "?")
+        parser.add_argument(name, nargs=counts[not parameter["required"]], **options)
+    else:
+        if parameter["many"]:
+            options["action"] = "append"
+        parser.add_argument(parameter["flag"], dest=name, required=parameter["required"], **options)
+
+
+def _read_secret() -> str:
+    """Never an argument, which would reach the shell's history and the process list."""
+    value = getpass.getpass("Value: ") if sys.stdin.isatty() else sys.stdin.read().rstrip("\r\n")
+    if not value:
+        raise UserError("no value was given; type it at the prompt or pipe it in")
+    return value

@@ -1,0 +1,104 @@
+"""The shim: hand one hook event to the daemon, print the answer, exit 0.
+
+While the daemon answers, only builtin modules are imported: `json`, `os` or `typing` would each
+cost a large share of the whole run.
+"""
+
+import posix
+import sys
+from time import monotonic
+
+import _signal
+
+from . import wire
+from .transport import Connection
+
+_SPOOL_SECONDS = 1.0
+
+
+def run(state: str, event: str, seconds: str, on_failure: str) -> None:
+    """Never returns. `on_failure` is "pass", or "spool:" and the opt-out parts that want the event.
+
+    Registered hooks pass these arguments by position, so their order is fixed.
+    """
+    try:
+        if posix.environ.get(b"CLAUDE_HOOKS_DISABLED", b"").strip().lower() in (
+            b"",
+            b"0",
+            b"false",
+            b"no",
+            b"off",
+        ):
+            _forward(state, event, float(seconds), on_failure)
+        else:
+            _read_stdin(float(seconds))  # Claude Code reports a hook that closes its input early
+    finally:
+        posix._exit(0)  # also skips interpreter teardown, a third of a bare Python's run
+
+
+def _forward(state: str, event: str, seconds: float, on_failure: str) -> None:
+    deadline = monotonic() + seconds
+    payload, size = _read_stdin(seconds / 2)
+    fields = {b"event": event.encode()}
+    if size > wire.MAX_PAYLOAD:
+        fields[b"oversized"] = b"%d" % size
+    try:
+        try:
+            connection = Connection(state, deadline)
+        except (FileNotFoundError, ConnectionRefusedError, BlockingIOError):
+            from .launch import connect_or_start
+
+            connection = connect_or_start(state, deadline)
+        connection.send(wire.pack_hook(fields, posix.environ, payload))
+        answer = connection.receive()
+    except OSError as error:
+        _print(_spool(state, event, payload, size, on_failure, error))
+        return
+    if len(answer) > 1:
+        _print(answer[1:])
+        try:
+            connection.send(wire.DELIVERED)
+        except OSError:
+            pass  # at worst the daemon offers the same items again
+    if answer[:1] == wire.UNSAVED:
+        _spool(state, event, payload, size, on_failure, None)
+
+
+def _spool(
+    state: str, event: str, payload: bytes, size: int, on_failure: str, error: OSError | None
+) -> bytes:
+    _set_alarm(_SPOOL_SECONDS)
+    from .spool import fall_back
+
+    notice = fall_back(state, event, payload, size, on_failure, error)
+    _set_alarm(0)
+    return notice
+
+
+def _read_stdin(seconds: float) -> tuple[bytes, int]:
+    """The payload (empty if over the limit) and its size. Input that never ends is cut off."""
+    parts, size = [], 0
+    try:
+        _set_alarm(seconds)
+        while part := posix.read(0, 1 << 16):
+            size += len(part)
+            if size <= wire.MAX_PAYLOAD:
+                parts.append(part)
+    except OSError:
+        pass
+    _set_alarm(0)
+    return b"".join(parts) if size <= wire.MAX_PAYLOAD else b"", size
+
+
+def _set_alarm(seconds: float) -> None:
+    _signal.signal(_signal.SIGALRM, _time_out)
+    _signal.setitimer(_signal.ITIMER_REAL, seconds)
+
+
+def _time_out(*_: object) -> None:
+    raise TimeoutError
+
+
+def _print(output: bytes) -> None:
+    sys.stdout.buffer.write(output)
+    sys.stdout.buffer.flush()

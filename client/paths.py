@@ -1,0 +1,61 @@
+"""Where our files and Claude Code's files live."""
+
+import os
+from pathlib import Path
+
+
+def claude_folder() -> Path:
+    return _from_env("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+
+
+def settings_file() -> Path:
+    return claude_folder() / "settings.json"
+
+
+def commands_folder() -> Path:
+    return Path.home() / ".local" / "bin"
+
+
+def environments_folder() -> Path:
+    return (_from_env("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "claude-hooks"
+
+
+def current_environment() -> Path:
+    """A link to the environment in use. Replacing it switches versions in one step."""
+    return environments_folder() / "current"
+
+
+def _from_env(name: str) -> Path | None:
+    value = os.environ.get(name)
+    return Path(value).expanduser().absolute() if value else None
+
+
+class State:
+    """The state folder."""
+
+    def __init__(self, root: str | Path | None = None) -> None:
+        chosen = root or _from_env("CLAUDE_HOOKS_HOME") or Path.home() / ".claude" / "claude-hooks"
+        # Resolved, because the socket's address is derived from this spelling.
+        self.root = Path(chosen).resolve()
+        self.config = self.root / "config.toml"
+        self.last_good_config = self.root / "config.last-good.toml"
+        self.secrets = self.root / "secrets.json"
+        self.problems = self.root / "problems.json"
+        self.install_record = self.root / "install.json"
+        self.database = self.root / "state.db"
+        self.log = self.root / "daemon.log"
+        self.models = self.root / "models"
+        self.spool = self.root / "spool"
+        self.run = self.root / "run"
+        self.lock = self.run / "daemon.lock"
+        self.stopped = self.run / "stopped"
+        self.starts = self.run / "starts"
+        self.ready = self.run / "ready"
+        self.stderr = self.run / "stderr"
+
+    def __str__(self) -> str:
+        return str(self.root)
+
+    def create(self) -> None:
+        for folder in (self.root, self.run, self.spool):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)

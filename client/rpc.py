@@ -1,0 +1,114 @@
+"""Running a command: in the daemon, or in a one-shot process if it needs no daemon.
+
+A request is {"command", "arguments", "cwd", "env", "json"}. Messages come back until one has
+"result" or "error": {"line"} is output, {"note"} a remark, {"progress": [label, done, total]},
+and {"read": path} asks for the next chunk of a file that the caller named.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from typing import IO, Any
+
+from . import launch, wire
+from .errors import UserError
+from .paths import State
+from .transport import Connection
+
+Message = dict[str, Any]
+Listener = Callable[[Message], None]
+
+START_SECONDS = 15.0
+_CHUNK_BYTES = 1 << 20
+
+
+def request(
+    command: str, arguments: Mapping[str, Any] | None = None, *, as_json: bool = True
+) -> Message:
+    try:
+        cwd = os.getcwd()
+    except FileNotFoundError:
+        raise UserError("the current folder no longer exists; change to another") from None
+    fields = {"command": command, "arguments": dict(arguments or {}), "json": as_json}
+    return fields | {"cwd": cwd, "env": dict(os.environ)}
+
+
+def call(state: State, message: Message, listener: Listener | None = None) -> Message:
+    """Runs a command in the daemon, starting that if need be, and returns the last message."""
+    try:
+        connection = launch.connect_or_start(str(state), time.monotonic() + START_SECONDS)
+    except launch.DaemonDownError as error:
+        raise UserError(f"the daemon is not running: {error}") from None
+    except OSError as error:
+        raise UserError(
+            f"the daemon is not answering ({error}); run `claude-hooks-daemon-ctl restart`"
+        ) from None
+    connection.deadline = None
+    try:
+        return _finish(_exchange(connection, message), listener)
+    except ConnectionError as error:
+        if isinstance(error, BrokenPipeError) and launch.running_pid(state):
+            raise  # our own reader has left, as in `| head`
+        raise UserError(f"the daemon went away ({error}); see `claude-hooks doctor`") from None
+
+
+def ask(state: State, command: str, seconds: float = 2.0) -> Any:
+    """A command's result if the daemon answers in time, else None. Never starts the daemon."""
+    try:
+        connection = Connection(str(state), time.monotonic() + seconds)
+        return _finish(_exchange(connection, request(command)), None)["result"]
+    except OSError:
+        return None
+
+
+def call_offline(state: State, message: Message, listener: Listener | None = None) -> Message:
+    with subprocess.Popen(
+        [*launch.daemon_command(), "--once"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"CLAUDE_HOOKS_HOME": str(state)},
+    ) as process:
+        assert process.stdin and process.stdout
+        with process.stdin:
+            process.stdin.write(json.dumps(message).encode())
+        return _finish(map(json.loads, process.stdout), listener)
+
+
+def _finish(messages: Iterator[Message], listener: Listener | None) -> Message:
+    for message in messages:
+        if "error" in message:
+            raise UserError(message["error"])
+        if "result" in message:
+            return message
+        if listener:
+            listener(message)
+    raise UserError("the command ended without an answer; run the installer again")
+
+
+def _exchange(connection: Connection, message: Message) -> Iterator[Message]:
+    body = wire.MESSAGE + json.dumps(message).encode()
+    with closing(connection), ExitStack() as stack:
+        if len(body) > wire.MAX_PAYLOAD:
+            raise UserError("the request is over the limit of 32 MiB")
+        connection.send(body)
+        upload: IO[bytes] | None = None
+        while True:
+            reply = json.loads(connection.receive()[1:])
+            if "read" in reply:
+                upload = upload or stack.enter_context(_open_upload(reply["read"], message))
+                connection.send(wire.CHUNK + upload.read(_CHUNK_BYTES))
+            else:
+                yield reply
+
+
+def _open_upload(path: str, message: Message) -> IO[bytes]:
+    if path not in message["arguments"].values():
+        raise UserError(f"the daemon asked for {path}, which the command did not name")
+    try:
+        return sys.stdin.buffer if path == "-" else open(os.path.expanduser(path), "rb")
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Installing and uninstalling: compute a plan, then print or apply it."""

@@ -1,0 +1,132 @@
+"""`claude-hooks install`: the plans for installing and uninstalling, and the dialogue."""
+
+import argparse
+import os
+import shlex
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .. import control, launch, paths, rpc, transport
+from ..cli.terminal import Display, say
+from ..errors import UserError
+from ..files import write_atomically
+from ..paths import State
+from . import environment, settings, wiring
+from .entries import Registration
+from .options import parse
+from .plan import Step
+
+_NEW_CONFIG = b"""\
+# Settings for claude-hooks. Changes apply at once.
+# `claude-hooks config show` lists every key with its value.
+"""
+
+
+def run(words: list[str], prog: str = "claude-hooks install") -> int:
+    options, state = parse(words, prog), State()
+    if options.uninstall:
+        return _uninstall(options, state)
+    needs = rpc.call_offline(state, rpc.request("needs"))["result"]
+    if not _carry_out(_plan_install(options, state, needs), options):
+        return 0 if options.dry_run else 1
+    control.start(state)
+    for command in needs["demonstrations"]:
+        with Display() as display:
+            say(rpc.call(state, rpc.request(command, as_json=False), display)["result"])
+    say("\nInstalled. Claude Code picks the hooks up by itself, in running sessions too.")
+    if str(paths.commands_folder()) not in os.get_exec_path():
+        folder = shlex.quote(str(paths.commands_folder()))
+        say(f'To use the commands, add this to your shell profile: export PATH={folder}:"$PATH"')
+    return 0
+
+
+def _plan_install(options: argparse.Namespace, state: State, needs: dict[str, Any]) -> list[Step]:
+    def create_state() -> None:
+        state.create()
+        write_atomically(state.config, _NEW_CONFIG)
+
+    steps = [] if state.config.exists() else [Step(f"Create {state.config}", create_state)]
+    steps += environment.plan_switch() if options.managed else []
+    steps += environment.plan_commands(options.managed)
+    steps += [Step(step["summary"], partial(_prepare, state, step)) for step in needs["steps"]]
+    wanted = [Registration(**fields) for fields in needs["registrations"]]
+    steps += wiring.plan(state, wanted, managed=options.managed)
+    daemon = control.status(state)
+    if daemon["pid"] is None:
+        steps.append(Step("Start the daemon", partial(control.start, state)))
+    elif (daemon.get("environment"), daemon["version"]) != (
+        str(environment.this_one()),
+        needs["version"],
+    ):
+        steps.append(Step("Restart the daemon", partial(control.restart, state)))
+    return steps
+
+
+def _prepare(state: State, step: dict[str, str]) -> None:
+    """A feature works without its preparation, if less well, so a failure does not stop us."""
+    try:
+        with Display() as display:
+            rpc.call_offline(state, rpc.request(step["command"]), display)
+    except UserError as error:
+        say(f"    Skipped: {error}")
+
+
+def _uninstall(options: argparse.Namespace, state: State) -> int:
+    steps = []
+    for path in dict.fromkeys([paths.settings_file(), *settings.wired_files(state)]):
+        steps += settings.plan_removal(state, path)
+    if launch.running_pid(state) is not None:
+        steps.append(Step("Stop the daemon", partial(_stop_for_good, state)))
+    steps += environment.plan_removal()
+    if options.purge and state.root.exists():
+        if not any(path.exists() for path in (state.config, state.database, state.run)):
+            raise UserError(f"{state} does not look like our state folder; delete it by hand")
+        steps.append(Step(f"Delete {state}, with all memories", partial(shutil.rmtree, state.root)))
+    else:
+        leftovers = (state.run, state.models, state.install_record, transport.key_file(str(state)))
+        for path in filter(os.path.exists, leftovers):
+            steps.append(Step(f"Remove {path}", partial(_remove, Path(path))))
+    if not _carry_out(steps, options):
+        return 0 if options.dry_run else 1
+    kept = f" Your memories stay in {state}." if state.root.exists() else ""
+    say(f"Uninstalled.{kept}")
+    return 0
+
+
+def _stop_for_good(state: State) -> None:
+    try:
+        control.stop(state)
+    except UserError:
+        control.kill(state)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _carry_out(steps: list[Step], options: argparse.Namespace) -> bool:
+    """False if the plan was only shown."""
+    ask = bool(steps) and not options.non_interactive and sys.stdin.isatty()
+    if not steps:
+        say("Nothing to change.")
+    elif options.dry_run or ask:
+        say("Plan:\n" + "\n".join(f"  - {step.description}" for step in steps))
+    if options.dry_run or (ask and not _confirm("Go ahead?", default=not options.purge)):
+        say("Nothing was changed.")
+        return False
+    for step in steps:
+        say(f"  - {step.description}")
+        sys.stdout.flush()
+        step.apply()
+    return True
+
+
+def _confirm(question: str, *, default: bool) -> bool:
+    answer = input(f"{question} [{'Y/n' if default else 'y/N'}] ").strip().lower()
+    return answer in ("y", "yes") if answer else default

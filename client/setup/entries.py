@@ -1,0 +1,91 @@
+"""Our entries in the `hooks` table of settings.json. Pure: settings in, settings out."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Settings = dict[str, Any]
+
+# Code rather than a script path: Python exits 2 on a missing script, which blocks every prompt.
+_SHIM_MODULE = "claude_hooks.client.hook"
+_BOOTSTRAP = (
+    "import sys\n"
+    f"try:sys.path+=sys.argv[1:2];from {_SHIM_MODULE} import run;run(*sys.argv[2:6])\n"
+    "except:pass"
+)
+
+
+@dataclass(frozen=True)
+class Registration:
+    """One event that some enabled feature handles."""
+
+    event: str
+    matcher: str
+    shim_seconds: float
+    timeout_seconds: int
+    on_failure: str
+
+
+def group_for(wanted: Registration, python: str, package_parent: str, state: str) -> Settings:
+    arguments = [package_parent, state, wanted.event, str(wanted.shim_seconds), wanted.on_failure]
+    hook = {
+        "type": "command",
+        "command": python,
+        "args": ["-I", "-S", "-c", _BOOTSTRAP, *arguments],
+        "timeout": wanted.timeout_seconds,
+    }
+    return ({"matcher": wanted.matcher} if wanted.matcher else {}) | {"hooks": [hook]}
+
+
+def is_ours(hook: object) -> bool:
+    """Judged by the command, since Claude Code strips unknown keys when it saves the file."""
+    arguments = hook.get("args") if isinstance(hook, dict) else None
+    return isinstance(arguments, list) and any(f"from {_SHIM_MODULE} " in str(a) for a in arguments)
+
+
+def registered(settings: Settings) -> Iterator[tuple[str, list[str]]]:
+    """Each of our hooks, as its event and its command line."""
+    for event, groups in settings.get("hooks", {}).items():
+        for group in groups:
+            for hook in filter(is_ours, _hooks_in(group)):
+                yield event, [hook.get("command", ""), *hook["args"]]
+
+
+def merged(settings: Settings, ours: Mapping[str, Settings]) -> Settings:
+    """The settings with exactly the groups in `ours`, by event. Nothing of the user's changes."""
+    result = copy.deepcopy(settings)
+    table = result.get("hooks", {})
+    had_events = bool(table)
+    for event in [*table, *(event for event in ours if event not in table)]:
+        before = table.get(event, [])
+        after = _replaced(before, ours.get(event))
+        if after:
+            table[event] = after
+        elif before:
+            del table[event]
+    if table:
+        result["hooks"] = table
+    elif had_events:
+        del result["hooks"]
+    return result
+
+
+def _replaced(groups: list[Any], wanted: Settings | None) -> list[Any]:
+    result = []
+    for group in groups:
+        hooks = _hooks_in(group)
+        theirs = [hook for hook in hooks if not is_ours(hook)]
+        if len(theirs) == len(hooks):
+            result.append(group)
+        elif theirs:
+            result.append(group | {"hooks": theirs})
+        elif wanted:
+            result.append(wanted)
+            wanted = None
+    return [*result, wanted] if wanted else result
+
+
+def _hooks_in(group: object) -> list[Any]:
+    hooks = group.get("hooks") if isinstance(group, dict) else None
+    return hooks if isinstance(hooks, list) else []

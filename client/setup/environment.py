@@ -1,0 +1,80 @@
+"""The installed program: its environments, the link to the one in use, and its commands."""
+
+import os
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+
+from .. import paths
+from ..errors import UserError
+from .plan import Step
+
+COMMANDS = ("claude-hooks", "claude-hook", "claude-hooks-daemon", "claude-hooks-daemon-ctl")
+
+
+def this_one() -> Path:
+    return Path(sys.prefix).resolve()
+
+
+def is_current() -> bool:
+    return paths.current_environment().resolve() == this_one()
+
+
+def lasting(path: Path, managed: bool) -> Path:
+    """`path` as reached through the `current` link, so that it outlives an upgrade."""
+    path = path.parent.resolve() / path.name
+    if (managed or is_current()) and path.is_relative_to(this_one()):
+        return paths.current_environment() / path.relative_to(this_one())
+    return path
+
+
+def plan_switch() -> list[Step]:
+    if is_current():
+        return []
+    current = paths.current_environment()
+    previous = current.resolve()
+
+    def switch() -> None:
+        _link(current, this_one())
+        for folder in (paths.environments_folder() / "versions").iterdir():
+            if folder.resolve() not in (this_one(), previous):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    return [Step(f"Point {current} at this version's environment", switch)]
+
+
+def plan_commands(managed: bool) -> list[Step]:
+    folder = paths.commands_folder()
+    steps = []
+    for name in COMMANDS:
+        link, target = folder / name, lasting(Path(sys.executable).with_name(name), managed)
+        if link.is_symlink() and link.readlink() == target:
+            continue
+        if os.path.lexists(link) and not _is_our_link(link):
+            if not managed and link.is_file() and b"claude_hooks." in link.read_bytes():
+                continue  # pip put it there
+            raise UserError(f"{link} exists and is not ours; move it away and try again")
+        steps.append(Step(f"Link {link}", partial(_link, link, target)))
+    return steps
+
+
+def plan_removal() -> list[Step]:
+    links = [paths.commands_folder() / name for name in COMMANDS]
+    steps = [Step(f"Remove {link}", link.unlink) for link in links if _is_our_link(link)]
+    if (folder := paths.environments_folder()).exists():
+        steps.append(Step(f"Remove {folder}", partial(shutil.rmtree, folder)))
+    return steps
+
+
+def _is_our_link(link: Path) -> bool:
+    if not link.is_symlink() or link.readlink().name != link.name:
+        return False
+    return not link.exists() or b"from claude_hooks." in link.read_bytes()
+
+
+def _link(link: Path, target: Path) -> None:
+    link.parent.mkdir(parents=True, exist_ok=True)
+    temporary = link.with_name(f".{link.name}.{os.getpid()}")
+    temporary.symlink_to(target)
+    temporary.replace(link)

@@ -1,0 +1,39 @@
+"""The installer's flags, shared by `install.py` and `claude-hooks install`."""
+
+import argparse
+import os
+from pathlib import Path
+
+from ..cli.parser import Parser
+
+_FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_HOOKS_HOME", "XDG_DATA_HOME")
+_FLAGS = {
+    "--non-interactive": "ask nothing",
+    "--dry-run": "print the plan and change nothing",
+    "--uninstall": "remove the hooks and the program; memories stay",
+    "--purge": "with --uninstall, delete memories and settings too",
+    "--no-service": "install no system service (hooks start the daemon on demand)",
+    "--probe": "look for memory servers (this version has none to look for)",
+}
+
+
+def parse(words: list[str], prog: str) -> argparse.Namespace:
+    """Also applies --home to this process, so that every path and child follows it."""
+    parser = Parser(prog=prog, description="Install claude-hooks for the current user.")
+    for flag, summary in _FLAGS.items():
+        parser.add_argument(flag, action="store_true", help=summary)
+    parser.add_argument("--groups", metavar="A,B", default="core", help="sets of features (core)")
+    parser.add_argument("--home", metavar="DIR", help="treat DIR as the home folder")
+    parser.add_argument("--managed", action="store_true", help=argparse.SUPPRESS)  # by install.py
+    options = parser.parse_args(words)
+    if options.purge and not options.uninstall:
+        parser.error("--purge goes with --uninstall")
+    if unknown := {name.strip().lower() for name in options.groups.split(",")} - {"core", ""}:
+        parser.error(f"unknown group {min(unknown)}: this version has only core")
+    if options.home:
+        home = Path(options.home).expanduser().absolute()
+        os.environ["HOME"] = str(home)
+        for name in _FOLDER_VARIABLES:
+            if not Path(os.environ.get(name, "")).is_relative_to(home):
+                os.environ.pop(name, None)
+    return options

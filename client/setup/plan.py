@@ -1,0 +1,10 @@
+"""A plan is a list of steps. Computing one changes nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Step:
+    description: str
+    apply: Callable[[], object]

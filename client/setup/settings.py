@@ -1,0 +1,134 @@
+"""Reading and changing Claude Code's settings.json without losing anything in it."""
+
+import codecs
+import hashlib
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ..errors import UserError
+from ..files import encoding_of, write_atomically
+from ..paths import State
+from . import entries
+from .entries import Settings
+from .plan import Step
+
+
+def load(path: Path) -> Settings:
+    return _parse(path, _read(path))
+
+
+def plan_hooks(state: State, path: Path, ours: Mapping[str, Settings]) -> list[Step]:
+    """The step, if one is needed, that leaves exactly the groups in `ours` registered."""
+    before = _read(path)
+    settings = _parse(path, before)
+    wanted = entries.merged(settings, ours)
+    if wanted == settings:
+        return []
+
+    def apply() -> None:
+        # Claude Code may have saved the file since the plan was made.
+        current = _read(path)
+        _write(state, path, current, entries.merged(_parse(path, current), ours))
+
+    action = f"Register {', '.join(ours)} in" if ours else "Remove our hooks from"
+    return [Step(f"{action} {path}" + (", after a backup" if before is not None else ""), apply)]
+
+
+def plan_removal(state: State, path: Path) -> list[Step]:
+    """Restores the file as it was if only we have changed it since, else removes our entries."""
+    record, current = _records(state).get(str(path), {}), _read(path)
+    if current is not None and record.get("written") == _digest(current) and "original" in record:
+        if record["original"] is None:
+            return [Step(f"Remove {path}, which only held our hooks", path.resolve().unlink)]
+        original = _read(Path(record["original"]))
+        if original is not None and _digest(original) == record["original_digest"]:
+            return [Step(f"Restore {path}", lambda: write_atomically(path, original))]
+    return plan_hooks(state, path, {})
+
+
+def wired_files(state: State) -> list[Path]:
+    return [Path(path) for path in _records(state)]
+
+
+def _write(state: State, path: Path, before: bytes | None, settings: Settings) -> None:
+    path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    backup = None if before is None else str(_back_up(path, before))
+    after = _render(settings, before or b"")
+    records = _records(state)
+    record = records.get(str(path), {})
+    if record.get("written") != _digest(before or b""):
+        untouched = not any(entries.registered(_parse(path, before)))
+        record = {"original": backup, "original_digest": _digest(before or b"")} if untouched else {}
+    write_atomically(path, after)
+    state.create()
+    records[str(path)] = record | {"written": _digest(after)}
+    write_atomically(state.install_record, json.dumps(records, indent=2).encode())
+
+
+def _back_up(path: Path, content: bytes) -> Path:
+    stem = f"{path.name}.claude-hooks-{time.strftime('%Y%m%d-%H%M%S')}"
+    names = (path.with_name(f"{stem}{f'-{n}' if n else ''}.bak") for n in count())
+    backup = next(name for name in names if not name.exists())
+    write_atomically(backup, content)
+    return backup
+
+
+def _records(state: State) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        return dict(json.loads(state.install_record.read_bytes()))
+    return {}
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _parse(path: Path, content: bytes | None) -> Settings:
+    def refuse(cause: str, fix: str = "correct it and try again") -> NoReturn:
+        raise UserError(f"{path} {cause}; {fix} (the file was left as it is)")
+
+    if encoding_of(content or b"") != "utf-8-sig":
+        refuse("is UTF-16 or UTF-32", "save it as UTF-8")
+    try:
+        text = (content or b"").decode("utf-8-sig")
+        settings = json.loads(
+            text if text.strip() else "{}", parse_constant=lambda name: refuse(f"holds {name}")
+        )
+    except UnicodeDecodeError:
+        refuse("is not UTF-8", "save it as UTF-8")
+    except json.JSONDecodeError as error:
+        refuse(
+            f"is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})",
+            "correct it, noting that Claude Code allows no comments or trailing commas",
+        )
+    if not isinstance(settings, dict):
+        refuse("does not hold a JSON object")
+    table = settings.get("hooks", {})
+    if not isinstance(table, dict):
+        refuse('has a "hooks" that is not an object')
+    for event, groups in table.items():
+        if not isinstance(groups, list):
+            refuse(f'has a "hooks.{event}" that is not a list')
+    return settings
+
+
+def _render(settings: Settings, before: bytes) -> bytes:
+    """Keeps the file's indentation, line endings and byte order mark."""
+    indent = re.search(rb'\n([ \t]+)"', before)
+    text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False)
+    text = (text + "\n").replace("\n", "\r\n" if b"\r\n" in before else "\n")
+    mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
+    return mark + text.encode("utf-8", "backslashreplace")

@@ -1,0 +1,126 @@
+"""Events that the daemon could not take wait here, one redacted JSON file each.
+
+The files are a stored format: {"event", "time", "payload", "origin", "transcript_size"}, or
+{"event", "oversized"} for an event that was over the size limit.
+"""
+
+import json
+import os
+import time
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from . import optout, wire
+from .errors import UserError
+from .files import read_text, write_atomically
+from .paths import State
+from .redact import redact_within
+
+MAX_EVENTS = 20_000
+DROPPED = "dropped"  # grows by a byte for each event that found the spool full
+TOLD = "told"  # exists once the user has heard of this outage
+
+_MAX_TEXT = 32_000
+_EVENTS_WITH_NOTICE = ("SessionStart", "UserPromptSubmit", "Stop")
+
+
+def origin_of(env: Mapping[str, str]) -> dict[str, Any]:
+    """The two facts about a session that only its environment holds."""
+    return {
+        "start_folder": env.get("CLAUDE_PROJECT_DIR", ""),
+        "attended": env.get("CLAUDE_CODE_SESSION_ATTENDED") != "0"
+        and env.get("CLAUDE_CODE_ENTRYPOINT") != "sdk-cli",
+    }
+
+
+def transcript_size(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except (OSError, ValueError):
+        return 0
+
+
+def fall_back(
+    folder: str, event: str, payload: bytes, size: int, on_failure: str, error: OSError | None
+) -> bytes:
+    """Spools the event if it is wanted. Returns the hook's output: one notice for each outage."""
+    state = State(folder)
+    fields = _parse(payload)
+    event = event or str(fields.get("hook_event_name", ""))
+    origin = origin_of(os.environ)
+    cwd = str(fields.get("cwd") or origin["start_folder"] or os.getcwd())
+    kept = optout.kept_in_session(cwd, origin["start_folder"] or cwd, _marker_name(state))
+    action, _, parts = on_failure.partition(":")
+    if kept is not None and not kept.intersection(parts.split(",")):
+        return b""
+    outcome = "Turns are kept and will be stored when it is back."
+    try:
+        state.create()
+        if size > wire.MAX_PAYLOAD:
+            _append(state, {"event": event, "oversized": size})
+        elif fields and action == "spool":
+            record = {"event": event, "time": time.time(), "payload": _redacted(fields)}
+            size = transcript_size(str(fields.get("transcript_path", "")))
+            _append(state, record | {"origin": origin, "transcript_size": size})
+    except OSError as failure:
+        outcome = f"Turns cannot be saved in {state.spool} either ({failure.strerror})."
+    if error is None or event not in _EVENTS_WITH_NOTICE or not _first_to_tell(state):
+        return b""
+    notice = f"claude-hooks: the daemon is not answering ({error}). {outcome}"
+    return json.dumps({"systemMessage": notice + " See `claude-hooks doctor`."}).encode()
+
+
+def waiting(state: State) -> list[Path]:
+    """The spooled events, oldest first."""
+    return sorted(state.spool.glob("[0-9]*.json"))
+
+
+def _first_to_tell(state: State) -> bool:
+    try:
+        (state.spool / TOLD).touch(0o600, exist_ok=False)
+    except FileExistsError:
+        return False
+    except OSError:
+        pass  # with nowhere to note it, repeating the notice beats losing turns in silence
+    return True
+
+
+def _append(state: State, record: dict[str, Any]) -> None:
+    if len(os.listdir(state.spool)) >= MAX_EVENTS:
+        with (state.spool / DROPPED).open("ab") as counter:
+            counter.write(b".")
+        return
+    name = f"{time.time_ns():020d}-{os.getpid()}.json"
+    write_atomically(state.spool / name, json.dumps(record).encode(), sync=False)
+
+
+def _parse(payload: bytes) -> dict[str, Any]:
+    try:
+        fields = json.loads(payload.decode("utf-8-sig", "replace"), strict=False)
+    except (ValueError, RecursionError):
+        return {}
+    return fields if isinstance(fields, dict) else {}
+
+
+def _redacted(fields: dict[str, Any]) -> dict[str, Any]:
+    """Keeps plain values only: nested ones are tool data, which the transcript has."""
+    return {
+        name: redact_within(value, _MAX_TEXT)
+        if isinstance(value, str) and not name.endswith(("_id", "_path", "cwd"))
+        else value
+        for name, value in fields.items()
+        if not isinstance(value, dict | list)
+    }
+
+
+def _marker_name(state: State) -> str:
+    for path in (state.config, state.last_good_config):
+        with suppress(OSError, UserError, ValueError):
+            config = tomllib.loads(read_text(path))
+            name = config.get("disable_marker_filename", optout.DEFAULT_MARKER)
+            if name and isinstance(name, str):
+                return name
+    return optout.DEFAULT_MARKER

@@ -1,0 +1,1 @@
+"""The long-lived process that does all the work."""

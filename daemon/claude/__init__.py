@@ -1,0 +1,1 @@
+"""Claude Code's events, replies and transcripts. Pure: no I/O."""

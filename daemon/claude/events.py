@@ -1,0 +1,87 @@
+"""Hook events as frozen structs. Unknown fields and events are ignored."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import msgspec
+
+from .decoding import decode
+
+Version = tuple[int, ...]
+
+OLDEST_CLAUDE_CODE: Version = (2, 1, 139)  # the first to run a hook's `args` without a shell
+
+
+class Deadlines(NamedTuple):
+    """Seconds. Each party gives up before the one that waits for it."""
+
+    daemon: float
+    shim: float
+    settings: int
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True):
+    deadlines: ClassVar[Deadlines] = Deadlines(1.0, 2.0, 5)
+    since: ClassVar[Version] = OLDEST_CLAUDE_CODE
+    takes_context: ClassVar[bool] = False
+    takes_notice: ClassVar[bool] = True
+
+    session_id: str = ""
+    transcript_path: str = ""
+    cwd: str = ""
+    prompt_id: str = ""
+    agent_id: str = ""
+
+
+class SessionStart(Event, frozen=True):
+    takes_context = True
+
+    source: str = "startup"
+
+
+class SessionEnd(Event, frozen=True):
+    deadlines = Deadlines(0.6, 1.2, 5)  # as a plugin's hook it would get only 1.5 s
+    takes_notice = False
+
+
+class UserPromptSubmit(Event, frozen=True):
+    takes_context = True
+
+    prompt: str = ""
+
+
+class PreToolUse(Event, frozen=True):
+    takes_context = True
+
+    tool_name: str = ""
+    tool_input: dict[str, Any] = {}  # noqa: RUF012  (msgspec copies it)
+
+
+class Stop(Event, frozen=True):
+    """Takes no context here, since context at Stop forces a paid turn."""
+
+    last_assistant_message: str = ""
+
+
+class StopFailure(Event, frozen=True):
+    """Its `last_assistant_message` is the API's error text, so it is not read."""
+
+
+class Interrupt(Event, frozen=True):
+    since = (2, 1, 358)  # the oldest in which it was seen; an unknown event raises a dialog
+
+
+class PreCompact(Event, frozen=True):
+    takes_notice = False  # any output is appended to the summariser's instructions
+
+
+EVENTS = {kind.__name__: kind for kind in Event.__subclasses__()}
+
+
+class _Named(msgspec.Struct):
+    hook_event_name: str = ""
+
+
+def decode_event(payload: bytes, registered_as: str = "") -> Event | None:
+    """None for an event that we do not know. Raises ValueError for a malformed payload."""
+    kind = EVENTS.get(decode(payload, _Named).hook_event_name or registered_as)
+    return decode(payload, kind) if kind else None

@@ -1,0 +1,197 @@
+"""Folding the lines of a transcript into turns."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from .decoding import decode
+from .prompts import is_machine_prompt, tag_text, typed_text
+
+_EDIT_TOOLS = frozenset({"Edit", "Write", "MultiEdit", "NotebookEdit"})
+_SHELL_TOOLS = frozenset({"Bash", "PowerShell"})
+_AGENT_TOOLS = frozenset({"Agent", "Task"})
+
+
+class Turn(msgspec.Struct, kw_only=True):
+    """A prompt and the work that followed it."""
+
+    prompt_id: str = ""
+    start: int = 0  # byte offsets in the transcript
+    end: int = 0
+    time: str = ""
+    machine: bool = False
+    launched_by: str = ""  # for a machine turn, the tool call whose completion began it
+    prompts: list[str] = []  # the opening one, then any typed while it ran
+    replies: list[str] = []  # each message with which the model stopped
+    progress: str = ""  # its last remark between tool calls
+    edited: list[str] = []
+    read: list[str] = []
+    commands: list[str] = []
+    background_calls: list[str] = []
+    folders: list[str] = []
+
+
+class _Block(msgspec.Struct):
+    type: str = ""
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+
+
+class _Message(msgspec.Struct):
+    content: str | list[_Block] = ""
+
+
+class _Origin(msgspec.Struct):
+    kind: str = "human"
+
+
+class _Attachment(msgspec.Struct):
+    type: str = ""
+    prompt: Any = None
+    content: Any = None
+    origin: _Origin | None = None
+
+
+class _Kind(msgspec.Struct):
+    type: str = ""
+
+
+class _Record(msgspec.Struct, rename="camel"):
+    type: str = ""
+    subtype: str = ""
+    uuid: str = ""
+    prompt_id: str | None = None
+    prompt_source: str = ""
+    timestamp: str = ""
+    cwd: str = ""
+    is_meta: bool = False
+    is_sidechain: bool = False
+    is_compact_summary: bool = False
+    is_api_error_message: bool = False
+    origin: _Origin | None = None
+    message: _Message = msgspec.field(default_factory=_Message)
+    attachment: _Attachment | None = None
+
+
+class Reader:
+    """Reads whole lines from `offset` on. What precedes the first prompt is passed over."""
+
+    def __init__(self, offset: int = 0) -> None:
+        self.offset = offset
+        self.unreadable = 0
+        self.held_prompt_ids: list[str] = []  # these two go back to the last compaction
+        self.held_context: list[str] = []
+        self._turn: Turn | None = None
+        self._draft: list[str] = []
+
+    def turns(self, lines: Iterable[bytes]) -> Iterator[Turn]:
+        for line in lines:
+            try:
+                record = _parse(line)
+            except ValueError:
+                if not line.endswith(b"\n"):
+                    break  # still being written
+                record = None
+                self.unreadable += 1
+            if record and (opened := self._fold(record)):
+                yield from self._finish()
+                self._turn = opened
+                self.held_prompt_ids.append(opened.prompt_id)
+            if record and self._turn and record.cwd and record.cwd not in self._turn.folders:
+                self._turn.folders.append(record.cwd)
+            self.offset += len(line)
+        yield from self._finish()
+
+    def _finish(self) -> Iterator[Turn]:
+        self._close_reply()
+        if self._turn:
+            self._turn.end = self.offset
+            yield self._turn
+        self._turn = None
+
+    def _close_reply(self) -> None:
+        if self._turn and self._draft:
+            self._turn.replies.append("\n\n".join(self._draft))
+        self._draft = []
+
+    def _fold(self, record: _Record) -> Turn | None:
+        """Adds the record to the current turn, or returns the turn that it opens."""
+        if record.subtype == "compact_boundary":
+            self.held_prompt_ids, self.held_context = [], []
+        elif record.type == "user":
+            return self._fold_user(record)
+        elif record.attachment:
+            self._fold_attachment(record.attachment)
+        elif record.type == "assistant" and self._turn and not record.is_api_error_message:
+            for block in _blocks(record.message.content):
+                self._fold_assistant(self._turn, block)
+        return None
+
+    def _fold_user(self, record: _Record) -> Turn | None:
+        blocks = _blocks(record.message.content)
+        if any(block.type == "tool_result" for block in blocks):
+            return None
+        text = "\n".join(block.text for block in blocks if block.type == "text")
+        if text.startswith("Stop hook feedback:"):
+            self._close_reply()
+        if record.is_meta or record.is_compact_summary or text.startswith("[Request interrupted"):
+            return None
+        if text.startswith(("<local-command-stdout>", "<bash-stdout>")):
+            return None
+        machine = (
+            record.origin.kind != "human"
+            if record.origin
+            else record.prompt_source == "system" or is_machine_prompt(text)
+        )
+        return Turn(
+            prompt_id=record.prompt_id or record.uuid or f"@{self.offset}",
+            start=self.offset,
+            time=record.timestamp,
+            machine=machine,
+            launched_by=tag_text(text, "tool-use-id") if machine else "",
+            prompts=[] if machine else [typed_text(text)],
+        )
+
+    def _fold_attachment(self, attachment: _Attachment) -> None:
+        if attachment.type == "hook_additional_context" and isinstance(attachment.content, list):
+            self.held_context += map(str, attachment.content)
+        elif attachment.type == "queued_command" and self._turn:
+            typed = not attachment.origin or attachment.origin.kind == "human"
+            prompt = attachment.prompt
+            if typed and isinstance(prompt, str) and not is_machine_prompt(prompt):
+                self._turn.prompts.append(typed_text(prompt))
+
+    def _fold_assistant(self, turn: Turn, block: _Block) -> None:
+        if block.type == "text" and block.text.strip():
+            self._draft.append(block.text.strip())
+        if block.type != "tool_use":
+            return
+        turn.progress, self._draft = "\n\n".join(self._draft) or turn.progress, []
+        arguments = block.input if isinstance(block.input, dict) else {}
+        path = arguments.get("file_path") or arguments.get("notebook_path")
+        if isinstance(path, str) and (block.name in _EDIT_TOOLS or block.name == "Read"):
+            (turn.read if block.name == "Read" else turn.edited).append(path)
+        if block.name in _SHELL_TOOLS and isinstance(arguments.get("command"), str):
+            turn.commands.append(arguments["command"])
+        if block.name in _AGENT_TOOLS or arguments.get("run_in_background"):
+            turn.background_calls.append(block.id)
+
+
+def _parse(line: bytes) -> _Record | None:
+    # The type is read first: other records, such as api-request-blob, have a `message` too.
+    if not line.strip() or decode(line, _Kind).type not in (
+        "user",
+        "assistant",
+        "attachment",
+        "system",
+    ):
+        return None
+    record = decode(line, _Record)
+    return None if record.is_sidechain else record
+
+
+def _blocks(content: str | list[_Block]) -> list[_Block]:
+    return [_Block(type="text", text=content)] if isinstance(content, str) else content

@@ -1,0 +1,1 @@
+"""What every feature runs on: server, dispatch, config, jobs and problems."""

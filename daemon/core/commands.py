@@ -1,0 +1,153 @@
+"""Commands: one typed function gives the RPC method, the CLI verb and the reference page.
+
+A command is `async def name(runtime, caller, POSITIONAL..., *, OPTION...) -> Report`. Each
+parameter is `Annotated[type, Meta(description=...)]`, or a struct whose fields are such options.
+"""
+
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import msgspec
+
+from ...client.errors import UserError
+
+Secret = Annotated[str, msgspec.Meta(extra={"secret": True})]
+"""Read from the terminal or stdin, never from the command line."""
+
+_TYPE_NAMES = {bool: "flag", int: "integer", float: "number"}
+
+
+@dataclass(frozen=True)
+class Report:
+    data: Any  # for --json
+    text: str = ""
+    exit_code: int = 0
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The process that asked, and the way back to it."""
+
+    cwd: str
+    env: Mapping[str, str]
+    send: Callable[[dict[str, Any]], Awaitable[None]]
+    receive_chunk: Callable[[], Awaitable[bytes]] | None = None
+
+    def path(self, given: str) -> Path:
+        return Path(self.cwd, Path(given).expanduser())
+
+    def folder(self, given: str | None) -> str:
+        folder = self.path(given or ".")
+        if not folder.is_dir():
+            raise UserError(f"{given or self.cwd} is not a folder")
+        return str(folder.resolve())
+
+    async def print(self, line: str) -> None:
+        await self.send({"line": line})
+
+    async def note(self, remark: str) -> None:
+        await self.send({"note": remark})
+
+    async def progress(self, label: str, done: int, total: int | None = None) -> None:
+        await self.send({"progress": [label, done, total]})
+
+    async def read(self, path: str) -> AsyncIterator[bytes]:
+        """The caller opens the file, so that pipes and `-` work."""
+        assert self.receive_chunk
+        while True:
+            await self.send({"read": path})
+            if not (chunk := await self.receive_chunk()):
+                return
+            yield chunk
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    function: Callable[..., Awaitable[Report]]
+    offline: bool = False  # takes a Host rather than a Runtime, and works with the daemon down
+    hidden: bool = False
+
+    @property
+    def summary(self) -> str:
+        return " ".join((self.function.__doc__ or "").partition("\n\n")[0].split())
+
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function).parameters.values())[2:]
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "summary": self.summary,
+            "offline": self.offline,
+            "hidden": self.hidden,
+            "parameters": [_describe(parameter) for parameter in self.flat_parameters()],
+        }
+
+    def flat_parameters(self) -> Iterator[inspect.Parameter]:
+        for parameter in self._parameters:
+            if _is_struct(parameter.annotation):
+                for field in msgspec.structs.fields(parameter.annotation):
+                    default = field.default_factory() if callable(field.default_factory) else None
+                    yield parameter.replace(
+                        name=field.name,
+                        annotation=field.type,
+                        default=default if field.default is msgspec.NODEFAULT else field.default,
+                    )
+            else:
+                yield parameter
+
+    def bind(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        flat = {parameter.name: parameter for parameter in self.flat_parameters()}
+        if unknown := arguments.keys() - flat.keys():
+            raise UserError(f"{self.name} takes no {min(unknown)}; it takes: {', '.join(flat)}")
+        values = {name: _value(parameter, arguments) for name, parameter in flat.items()}
+        return {
+            p.name: p.annotation(**{name: values[name] for name in p.annotation.__struct_fields__})
+            if _is_struct(p.annotation)
+            else values[p.name]
+            for p in self._parameters
+        }
+
+
+def _value(parameter: inspect.Parameter, arguments: Mapping[str, Any]) -> Any:
+    if parameter.name not in arguments:
+        if parameter.default is parameter.empty:
+            raise UserError(f"{parameter.name} is required")
+        return parameter.default
+    try:
+        return msgspec.convert(arguments[parameter.name], parameter.annotation)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{parameter.name.rstrip('_')}: {error}") from None
+
+
+def _is_struct(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, msgspec.Struct)
+
+
+def _describe(parameter: inspect.Parameter) -> dict[str, Any]:
+    kind, meta = get_args(parameter.annotation)
+    if get_origin(kind) in (Union, UnionType):
+        kind = next(member for member in get_args(kind) if member is not NoneType)
+    many = get_origin(kind) is list
+    kind = get_args(kind)[0] if many else kind
+    name = parameter.name.rstrip("_").replace("_", "-")
+    choices = f" One of: {', '.join(get_args(kind))}." if get_origin(kind) is Literal else ""
+    required = parameter.default is parameter.empty
+    default = f" Default: {parameter.default}." if parameter.default and not required else ""
+    return {
+        "name": parameter.name,
+        "flag": f"-{name}" if len(name) == 1 else f"--{name}",
+        "metavar": meta.title or name.upper(),
+        "type": "secret" if meta.extra else _TYPE_NAMES.get(kind, "text"),
+        "many": many,
+        "positional": parameter.kind is not parameter.KEYWORD_ONLY,
+        "required": required,
+        "help": f"{meta.description or ''}{choices}{default}",
+    }

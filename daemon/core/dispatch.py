@@ -1,0 +1,130 @@
+"""Running the handlers of one hook event under its deadline."""
+
+import asyncio
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...client import optout, spool, wire
+from ..claude.events import Event, SessionStart, decode_event
+from ..claude.output import encode_output
+from .config import Context, General
+from .feature import Call, Feature, Hook
+from .log import log
+from .merge import Reply, merge
+from .runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: bytes = b""
+    saved: bool = True  # if not, the shim spools the event
+    event: Event = field(default_factory=Event)
+    keys: set[str] = field(default_factory=set)
+    replies: Sequence[Reply] = ()
+
+
+async def handle(
+    runtime: Runtime, fields: Mapping[str, str], env: Mapping[str, str], payload: bytes
+) -> Outcome:
+    name = fields.get("event", "")
+    if "oversized" in fields:
+        report_oversized(runtime, name)
+        return Outcome()
+    try:
+        if len(payload) > wire.LARGE:
+            event = await asyncio.to_thread(decode_event, payload, name)
+        else:
+            event = decode_event(payload, name)
+    except ValueError as error:
+        runtime.problems.report(
+            "payload",
+            f"A {name or 'hook'} event could not be read and was passed over ({error})",
+            "if it recurs, update claude-hooks to match your Claude Code",
+            incident=True,
+        )
+        return Outcome()
+    if event is None:
+        return Outcome()
+    size = spool.transcript_size(event.transcript_path)
+    call = call_for(event, time.time(), size, env, **spool.origin_of(env))
+    return await dispatch(runtime, call)
+
+
+def call_for(
+    event: Event, at: float, size: int, env: Mapping[str, str], start_folder: str, attended: bool
+) -> Call[Event]:
+    cwd = (event.cwd or start_folder or env.get("PWD") or "/").replace("\0", "")
+    cwd = os.path.realpath(cwd)
+    start = os.path.realpath(start_folder) if start_folder else cwd
+    return Call(event, at, cwd, start, attended, size, env)
+
+
+def report_oversized(runtime: Runtime, event_name: str) -> None:
+    runtime.problems.report(
+        "oversized",
+        f"A {event_name or 'hook'} event was over the limit of 32 MiB and passed unhandled",
+        "none is needed; its turn is still read from the transcript",
+        incident=True,
+    )
+
+
+async def dispatch(runtime: Runtime, call: Call[Event], *, spooled: bool = False) -> Outcome:
+    event = call.event
+    marker = runtime.config[General].disable_marker_filename
+    kept = optout.kept_in_session(call.cwd, call.start_folder, marker)
+    hooks = [
+        (feature, hook)
+        for feature, parts in runtime.active()
+        if optout.allows(kept, feature.part)
+        for hook in parts.hooks
+        if hook.event is type(event) and (hook.saves or not spooled)
+    ]
+    if isinstance(event, SessionStart) and event.source == "compact":
+        await runtime.seen.reset(event.session_id, event.agent_id)
+    tasks = [asyncio.create_task(hook.handler(runtime, call)) for _, hook in hooks]
+    if tasks:
+        await asyncio.wait(tasks, timeout=event.deadlines.daemon)
+    replies, saved = [], not runtime.failed
+    for (feature, hook), task in zip(hooks, tasks, strict=True):
+        if not _succeeded(runtime, feature, hook, task):
+            saved = saved and not hook.saves
+        elif reply := task.result():
+            replies.append(reply)
+    limits = runtime.config[Context]
+    budget = limits.session_start_chars if isinstance(event, SessionStart) else limits.prompt_chars
+    merged = merge(replies, budget if event.takes_context else 0)
+    output = encode_output(event, merged.context, merged.notice, merged.decision)
+    return Outcome(output, saved, event, merged.keys, replies)
+
+
+async def confirm_delivery(runtime: Runtime, outcome: Outcome) -> None:
+    await runtime.seen.add(outcome.event.session_id, outcome.event.agent_id, outcome.keys)
+    for reply in outcome.replies:
+        if reply.on_delivered:
+            await reply.on_delivered(outcome.keys)
+
+
+def _succeeded(
+    runtime: Runtime, feature: Feature, hook: Hook, task: asyncio.Task[Reply | None]
+) -> bool:
+    key = f"hook.{feature.name}.{hook.event.__name__}.{hook.handler.__name__}"
+    if not task.done():
+        task.cancel()
+        fault = f"missed its deadline of {hook.event.deadlines.daemon:g} s"
+    elif task.cancelled():
+        fault = "was cancelled"
+    elif error := task.exception():
+        log.error("%s failed", key, exc_info=error)
+        fault = f"failed: {type(error).__name__}: {error}"
+    else:
+        runtime.problems.clear(key)
+        return True
+    runtime.problems.report(
+        key,
+        f"The {feature.name} feature's {hook.event.__name__} handler {fault}",
+        "if it recurs, see `claude-hooks doctor` and `claude-hooks-daemon-ctl tail`",
+        incident=True,
+    )
+    return False

@@ -1,0 +1,88 @@
+"""What a feature declares."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from ...providers.database import Migration
+from ..claude.events import Event
+from .commands import Command
+from .config import FeatureTable, Schema
+from .merge import Reply
+
+if TYPE_CHECKING:
+    from .host import Host
+    from .runtime import Runtime
+
+E_co = TypeVar("E_co", bound=Event, covariant=True)
+
+
+@dataclass(frozen=True)
+class Call(Generic[E_co]):
+    """One hook event and its circumstances."""
+
+    event: E_co
+    time: float
+    cwd: str
+    start_folder: str
+    attended: bool
+    transcript_size: int
+    env: Mapping[str, str] = field(repr=False)  # the session's; empty for a spooled event
+
+
+@dataclass(frozen=True)
+class Hook:
+    event: type[Event]
+    handler: Callable[["Runtime", Call[Any]], Awaitable[Reply | None]]
+    matcher: str = ""
+    saves: bool = False  # must not miss an event, so it also gets the spooled ones
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: str
+    payload: Any  # its type
+    run: Callable[["Runtime", Any], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of `doctor`. It has a fix exactly when it has failed."""
+
+    name: str
+    finding: str
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """An offline command that the installer runs while it is needed."""
+
+    command: str
+    needed: Callable[["Host"], bool]
+
+
+@dataclass(frozen=True)
+class Parts:
+    hooks: Sequence[Hook] = ()
+    commands: Sequence[Command] = ()
+    command_groups: Mapping[str, str] = field(default_factory=dict)
+    jobs: Sequence[Job] = ()
+    migrations: Sequence[Migration] = ()
+    start: Callable[["Runtime"], Awaitable[None]] | None = None  # also after a config change
+    checks: Callable[["Host"], Iterable[Check]] | None = None
+    live_checks: Callable[["Runtime"], Awaitable[Iterable[Check]]] | None = None
+    preparations: Sequence[Preparation] = ()
+    demonstration: str = ""  # a command with which the installer shows the feature at work
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Cheap to import. `load` brings in the code, and is called only if the feature is on."""
+
+    name: str
+    summary: str
+    load: Callable[[], Parts]
+    config: type[FeatureTable] | None = None  # without a table of its own it is always on
+    other_tables: Schema = field(default_factory=dict)
+    part: str | None = None  # the name under which an opt-out marker can keep it

@@ -1,0 +1,68 @@
+"""The features and their configuration: all that a command has when the daemon is down."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from ...client.errors import UserError
+from ...client.paths import State
+from ..claude.decoding import decode
+from .commands import Caller, Command
+from .config import CORE_TABLES, Config, ConfigFile
+from .feature import Feature, Parts
+from .log import log
+
+
+class Request(msgspec.Struct):
+    command: str
+    cwd: str
+    arguments: dict[str, Any] = {}
+    env: dict[str, str] = {}
+    json: bool = True
+
+
+class Host:
+    def __init__(self, state: State, features: Sequence[Feature]) -> None:
+        self.state = state
+        self.features = features
+        schema = dict(CORE_TABLES)
+        for feature in features:
+            schema |= {feature.name: feature.config} if feature.config else {}
+            schema |= feature.other_tables
+        self.config_file = ConfigFile(state, schema)
+
+    @property
+    def config(self) -> Config:
+        return self.config_file.current
+
+    def is_enabled(self, feature: Feature) -> bool:
+        return feature.config is None or self.config[feature.config].enabled
+
+    def active(self) -> list[tuple[Feature, Parts]]:
+        """The features at work, in registry order."""
+        return [(feature, feature.load()) for feature in self.features if self.is_enabled(feature)]
+
+    def command(self, name: str) -> Command:
+        for _, parts in self.active():
+            for command in parts.commands:
+                if command.name == name:
+                    return command
+        raise UserError(f"there is no command `{name}`; is it on in `claude-hooks features`?")
+
+    async def run_command(self, body: bytes, send: Any, receive_chunk: Any = None) -> None:
+        """The boundary of a command: it ends with one message, a result or an error."""
+        try:
+            request = decode(body, Request)
+            command = self.command(request.command)
+            caller = Caller(request.cwd, request.env, send, receive_chunk)
+            report = await command.function(self, caller, **command.bind(request.arguments))
+            result = report.data if request.json else report.text
+            await send({"result": result, "exit_code": report.exit_code})
+        except ConnectionError:
+            raise
+        except (UserError, OSError) as error:
+            await send({"error": str(error)})
+        except Exception as error:
+            log.exception("a command failed")
+            await send({"error": f"{type(error).__name__}: {error}; see `claude-hooks doctor`"})

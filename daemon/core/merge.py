@@ -1,0 +1,80 @@
+"""Replies from hook handlers, and the pure function that merges them."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+
+from ..claude.output import MAX_CONTEXT_UNITS, Decision, utf16_units
+
+
+class Order(IntEnum):
+    """Earlier sections have first claim on the budget."""
+
+    PROBLEMS = auto()
+    PRIMER = auto()
+    PREFERENCES = auto()
+    MEMORIES = auto()
+    GIT = auto()
+    GRAPH = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Item:
+    """Given whole or not at all. One with a `key` is given to a session once."""
+
+    text: str
+    key: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    order: Order
+    items: Sequence[Item]
+    opening: str = ""
+    closing: str = ""
+
+
+@dataclass(frozen=True)
+class Reply:
+    sections: Sequence[Section] = ()
+    notice: str = ""  # for the user, not the model
+    decision: Decision | None = None
+    on_delivered: Callable[[set[str]], Awaitable[None]] | None = None  # gets the keys that fitted
+
+
+@dataclass(frozen=True)
+class Merged:
+    context: str
+    keys: set[str]
+    notice: str
+    decision: Decision | None
+
+
+def merge(replies: Sequence[Reply], budget: int) -> Merged:
+    """`replies` are in registry order, and `budget` is in UTF-16 units."""
+    remaining = min(budget, MAX_CONTEXT_UNITS) + 1  # each line pays for a newline but the last
+    lines: list[str] = []
+    keys: set[str] = set()
+    for section in sorted((s for r in replies for s in r.sections), key=lambda s: s.order):
+        frame_cost = sum(utf16_units(t) + 1 for t in (section.opening, section.closing) if t)
+        kept: list[str] = []
+        for item in section.items:
+            cost = utf16_units(item.text) + 1 + (0 if kept else frame_cost)
+            if cost <= remaining and item.key not in keys:
+                remaining -= cost
+                kept.append(item.text)
+                if item.key:
+                    keys.add(item.key)
+        if kept:
+            lines += filter(None, [section.opening, *kept, section.closing])
+    notice = "\n".join(reply.notice for reply in replies if reply.notice)
+    return Merged("\n".join(lines), keys, notice, _strictest(replies))
+
+
+def _strictest(replies: Sequence[Reply]) -> Decision | None:
+    decisions = [reply.decision for reply in replies if reply.decision]
+    winners = [decision for decision in decisions if decision.verdict == "deny"] or decisions
+    if not winners:
+        return None
+    return Decision(winners[0].verdict, "\n".join(decision.reason for decision in winners))

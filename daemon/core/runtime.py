@@ -1,0 +1,143 @@
+"""The running daemon as features see it, and the starting and stopping of features."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+
+from ...client.paths import State
+from ...providers.database import DAMAGED, Database
+from . import jobs, seen
+from .config import Logging
+from .feature import Feature, Job, Parts
+from .host import Host
+from .log import LogFile, log
+from .problems import Problems
+
+S = TypeVar("S")
+
+
+class Runtime(Host):
+    def __init__(self, state: State, features: Sequence[Feature], log_file: LogFile) -> None:
+        super().__init__(state, features)
+        self.problems = Problems(state.problems)
+        self.database = Database(state.database)
+        self.jobs = jobs.JobQueue(self.database, self.problems)
+        self.seen = seen.Seen(self.database)
+        self.on_exit = AsyncExitStack()
+        self.failed: set[str] = set()  # features that are on but could not start
+        self._log_file = log_file
+        self._started: dict[str, Parts] = {}
+        self._services: dict[object, Any] = {}
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._reconfiguring = asyncio.Lock()
+
+    def service(self, kind: Callable[["Runtime"], S]) -> S:
+        """The one instance of `kind`, made on first use."""
+        if kind not in self._services:
+            self._services[kind] = kind(self)
+        service: S = self._services[kind]
+        return service
+
+    def spawn(self, work: Coroutine[Any, Any, S]) -> asyncio.Task[S]:
+        """For work that may be lost at exit. What must not be lost is a job."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def active(self) -> list[tuple[Feature, Parts]]:
+        return [(f, self._started[f.name]) for f in self.features if f.name in self._started]
+
+    async def start(self) -> None:
+        self._log_file.configure(self.config[Logging])
+        try:
+            await self._open_database()
+        except DAMAGED as error:
+            kept = await self.database.set_aside()
+            await self._open_database()
+            self.problems.report(
+                "state-database",
+                f"The job database was damaged ({error}) and is set aside as {kept}",
+                "none is needed: memories are in another file, but trust and merges must be redone",
+                incident=True,
+            )
+        await self._apply_config()
+
+    async def refresh(self) -> None:
+        """Applies any change to the config. Called before each request, so nothing polls."""
+        if self.config_file.refresh():
+            await asyncio.shield(self.spawn(self._apply_config()))
+        elif self._reconfiguring.locked():
+            async with self._reconfiguring:
+                pass
+
+    async def close(self) -> None:
+        for name in list(self._started):
+            await self._stop_feature(name)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.on_exit.aclose()
+        await self.database.close()
+
+    async def _open_database(self) -> None:
+        await self.database.migrate("core", [*jobs.MIGRATIONS, *seen.MIGRATIONS])
+        await self.seen.prune()
+        await self.jobs.retry_failed()  # a restart or an upgrade may have mended the cause
+
+    async def _apply_config(self) -> None:
+        async with self._reconfiguring:
+            if self.config_file.error:
+                fix = "correct it; until then the last good settings stay in force"
+                self.problems.report("config", self.config_file.error, fix)
+            else:
+                self.problems.clear("config")
+                self.config_file.keep_as_last_good()
+            self._log_file.configure(self.config[Logging])
+            for feature in self.features:
+                await self._apply_to(feature)
+
+    async def _apply_to(self, feature: Feature) -> None:
+        try:
+            if self.is_enabled(feature):
+                await self._start_feature(feature)
+            else:
+                await self._stop_feature(feature.name)
+        except Exception as error:
+            log.exception("feature %s failed to start", feature.name)
+            await self._stop_feature(feature.name)
+            self.failed.add(feature.name)
+            self.problems.report(
+                f"feature.{feature.name}",
+                f"The {feature.name} feature could not start: {error}",
+                "mend the cause, then run `claude-hooks-daemon-ctl restart`",
+            )
+        else:
+            self.failed.discard(feature.name)
+            self.problems.clear(f"feature.{feature.name}")
+
+    async def _start_feature(self, feature: Feature) -> None:
+        parts = self._started.get(feature.name) or await asyncio.to_thread(feature.load)
+        await self.database.migrate(feature.name, parts.migrations)
+        if parts.start:
+            await parts.start(self)
+        if feature.name not in self._started:
+            self._started[feature.name] = parts
+            for job in parts.jobs:
+                self.jobs.serve(job.kind, partial(self._run_job, job))
+
+    async def _stop_feature(self, name: str) -> None:
+        for job in self._started.pop(name, Parts()).jobs:
+            await self.jobs.retire(job.kind)
+
+    async def _run_job(self, job: Job, payload: bytes) -> None:
+        await job.run(self, msgspec.json.decode(payload, type=job.payload))
+
+    def _reap(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("background work failed", exc_info=error)

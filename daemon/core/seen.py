@@ -1,0 +1,51 @@
+"""What each session and subagent already holds, so that nothing is said to it twice."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Collection
+
+from ...providers.database import Database, Migration
+
+_CACHED_SESSIONS = 256
+_KEPT_SECONDS = 90 * 24 * 3600
+
+MIGRATIONS = (
+    Migration(
+        "seen",
+        """CREATE TABLE seen (session TEXT, agent TEXT, item TEXT, time REAL NOT NULL,
+            PRIMARY KEY (session, agent, item)) WITHOUT ROWID""",
+    ),
+)
+
+
+class Seen:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._cache: OrderedDict[tuple[str, str], set[str]] = OrderedDict()
+
+    async def items(self, session: str, agent: str = "") -> set[str]:
+        holder = session, agent
+        if holder not in self._cache:
+            rows = await self._database.query(
+                "SELECT item FROM seen WHERE session = ? AND agent = ?", *holder
+            )
+            self._cache.setdefault(holder, set()).update(item for (item,) in rows)
+            if len(self._cache) > _CACHED_SESSIONS:
+                self._cache.popitem(last=False)
+        self._cache.move_to_end(holder)
+        return self._cache[holder]
+
+    async def add(self, session: str, agent: str, items: Collection[str]) -> None:
+        if not session or not items:
+            return
+        (await self.items(session, agent)).update(items)
+        rows = [(session, agent, item, time.time()) for item in items]
+        insert = "INSERT OR REPLACE INTO seen VALUES (?, ?, ?, ?)"
+        await self._database.run(lambda connection: connection.executemany(insert, rows).get)
+
+    async def reset(self, session: str, agent: str = "") -> None:
+        await self._database.query("DELETE FROM seen WHERE session=? AND agent=?", session, agent)
+        self._cache.pop((session, agent), None)
+
+    async def prune(self) -> None:
+        await self._database.query("DELETE FROM seen WHERE time < ?", time.time() - _KEPT_SECONDS)

@@ -1,0 +1,121 @@
+"""`claude-hooks doctor`: every feature's checks, each with its fix."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from ....client import control, launch, optout, paths, rpc, transport
+from ....client.errors import UserError
+from ....client.setup import settings, wiring
+from ...core.commands import Caller, Report
+from ...core.config import General
+from ...core.feature import Check
+from ...core.host import Host
+from ...core.runtime import Runtime
+from .health import open_problems
+from .installation import claude_code_version, dotted, registrations
+
+_INSTALL = "run `claude-hooks install`"
+_LOW_DISK_BYTES = 100 << 20
+
+
+async def doctor(host: Host, caller: Caller) -> Report:
+    """Check the installation and name the fix for each fault."""
+    checks = [c for _, parts in host.active()[::-1] if parts.checks for c in parts.checks(host)]
+    if rpc.ask(host.state, "ping"):
+        checks += [Check(**fields) for fields in rpc.ask(host.state, "live-checks", 120) or ()]
+    checks.append(_marker(host, caller.cwd))
+    named = {check.name for check in checks if check.fix}
+    checks += [Check(p.key, p.message, p.fix) for p in open_problems(host) if p.key not in named]
+    width = max(len(check.name) for check in checks)
+    lines = [
+        f"{'FAIL' if check.fix else 'ok':<4}  {check.name:<{width}}  {check.finding}"
+        + (f"\n{'':<{width + 8}}Fix: {check.fix}" if check.fix else "")
+        for check in checks
+    ]
+    healthy = not any(check.fix for check in checks)
+    data = {"ok": healthy, "checks": [asdict(check) | {"ok": not check.fix} for check in checks]}
+    return Report(data, "\n".join(lines), 0 if healthy else 1)
+
+
+async def live_checks(runtime: Runtime, caller: Caller) -> Report:
+    """Run the checks that need the daemon."""
+    checks: list[Check] = []
+    for _, parts in runtime.active():
+        checks += await parts.live_checks(runtime) if parts.live_checks else ()
+    return Report(checks)
+
+
+def own_checks(host: Host) -> Iterator[Check]:
+    error = host.config_file.error
+    yield Check("config", error, "correct it") if error else Check("config", str(host.state.config))
+    version = claude_code_version()
+    yield Check("claude", dotted(version) if version else "not on the PATH; assumed to be current")
+    yield _hooks(host)
+    yield _daemon(host)
+    yield _permissions(host)
+    if host.state.root.exists():
+        free = shutil.disk_usage(host.state.root).free
+        fix = "free some disk space" if free < _LOW_DISK_BYTES else ""
+        yield Check("disk", f"{free / 2**30:.1f} GiB free", fix)
+
+
+async def own_live_checks(runtime: Runtime) -> list[Check]:
+    if damage := await runtime.database.damage():
+        fix = f"stop the daemon, move {runtime.state.database} away and start it"
+        return [Check("queue", f"the job database is damaged: {damage}", fix)]
+    failed = sum(group["count"] for group in await runtime.jobs.summary() if group["error"])
+    fix = "see `claude-hooks jobs`" if failed else ""
+    return [Check("queue", f"{await runtime.jobs.due()} jobs due, {failed} failing", fix)]
+
+
+def _hooks(host: Host) -> Check:
+    path = paths.settings_file()
+    try:
+        if settings.load(path).get("disableAllHooks"):
+            return Check("hooks", f"{path} sets disableAllHooks", "remove that setting")
+        commands = wiring.registered_commands()
+        if not commands:
+            return Check("hooks", f"none is registered in {path}", _INSTALL)
+        for python, *_ in commands.values():
+            if not os.access(python, os.X_OK):
+                return Check("hooks", f"they run {python}, which is gone", _INSTALL)
+        if wiring.plan(host.state, registrations(host)):
+            return Check("hooks", f"{path} does not match the features that are on", _INSTALL)
+    except UserError as error:
+        finding, _, fix = str(error).rpartition("; ")
+        return Check("hooks", finding, fix)
+    return Check("hooks", f"{len(commands)} events in {path}")
+
+
+def _daemon(host: Host) -> Check:
+    daemon = control.status(host.state)
+    finding, _, advice = control.describe(daemon).partition("; ")
+    if daemon["state"] == "running":
+        return Check("daemon", finding)
+    if daemon["state"] != "down":
+        return Check("daemon", finding, advice)
+    if host.state.starts.exists() and not host.state.ready.exists():
+        fix = "mend the cause, then run `claude-hooks-daemon-ctl start`"
+        return Check("daemon", f"it failed to start: {launch.last_words(host.state)}", fix)
+    return Check("daemon", f"{finding}; {advice}")
+
+
+def _permissions(host: Host) -> Check:
+    state = host.state
+    for path in (state.root, state.run, Path(transport.key_file(str(state))), state.secrets):
+        if path.exists() and path.stat().st_mode & 0o077:
+            return Check("permissions", f"others can read {path}", f"run `chmod go= '{path}'`")
+    return Check("permissions", "the state folder and key are private")
+
+
+def _marker(host: Host, cwd: str) -> Check:
+    name = host.config[General].disable_marker_filename
+    if os.environ.get("CLAUDE_HOOKS_DISABLED"):
+        return Check("opt-out", "CLAUDE_HOOKS_DISABLED is set in this shell")
+    if marker := optout.nearest_marker(cwd, name):
+        kept = ", ".join(sorted(optout.kept_in(cwd, name) or ())) or "nothing"
+        return Check("opt-out", f"{marker} applies here and keeps {kept}")
+    return Check("opt-out", "no marker applies here")

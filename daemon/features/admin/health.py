@@ -1,0 +1,116 @@
+"""Status, problems and the job queue."""
+
+import os
+from typing import Annotated
+
+from msgspec import Meta
+
+from ....client import control, spool
+from ....client.errors import UserError
+from ....client.setup import environment, wiring
+from ...claude.events import SessionStart
+from ...core.commands import Caller, Report
+from ...core.feature import Call
+from ...core.host import Host
+from ...core.merge import Item, Order, Reply, Section
+from ...core.problems import Problem, Problems
+from ...core.runtime import Runtime
+from .installation import product_version
+
+
+async def announce_problems(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
+    fresh = [problem for problem in runtime.problems.open() if not problem.told]
+    if not fresh or not call.attended:  # under -p there is nobody to read it
+        return None
+
+    async def mark_told(_: set[str]) -> None:
+        runtime.problems.mark_told(fresh)
+
+    lines = [f"claude-hooks: {problem}" for problem in fresh]
+    opening = "The user has been shown these notices; act on them only if asked:"
+    section = Section(Order.PROBLEMS, [Item(line) for line in lines], opening)
+    return Reply([section], "\n".join(lines), on_delivered=mark_told)
+
+
+async def ping(runtime: Runtime, caller: Caller) -> Report:
+    """Answer with the daemon's vital signs."""
+    # Counted before the jobs, since a spooled event leaves the spool by becoming a job.
+    spooled = len(spool.waiting(runtime.state))
+    return Report(
+        {
+            "pid": os.getpid(),
+            "version": product_version(),
+            "environment": str(environment.this_one()),
+            "spooled": spooled,
+            "jobs_due": await runtime.jobs.due(),
+        }
+    )
+
+
+def open_problems(host: Host) -> list[Problem]:
+    """Read from their file, and with the config judged afresh, since the daemon may be down."""
+    problems = Problems(host.state.problems)
+    recorded = {problem.key: problem for problem in problems.all()}
+    error = host.config_file.error
+    if error and ("config" not in recorded or recorded["config"].message not in error):
+        recorded["config"] = Problem("config", error, "correct it", 0)
+    elif not error:
+        recorded.pop("config", None)
+    return [problem for problem in recorded.values() if not problem.acknowledged]
+
+
+async def status(host: Host, caller: Caller) -> Report:
+    """Show the daemon, the hooks, the features and any problems."""
+    daemon, problems = control.status(host.state), open_problems(host)
+    features = [f.name for f in host.features if f.config and host.is_enabled(f)]
+    try:
+        hooks = list(wiring.registered_commands())
+    except UserError as error:
+        hooks, problems = [], [*problems, Problem("settings", str(error), "correct it", 0)]
+    lines = [
+        f"Daemon    {control.describe(daemon)}",
+        f"Hooks     {', '.join(hooks) or 'none registered; run `claude-hooks install`'}",
+        f"Features  {', '.join(features) or 'none'}",
+        f"Jobs      {daemon['jobs_due']} due" if "jobs_due" in daemon else "",
+        f"State     {host.state}",
+        *([f"Problem   {problem}" for problem in problems] or ["Problems  none"]),
+    ]
+    data = {"daemon": daemon, "hooks": hooks, "features": features, "problems": problems}
+    return Report(data | {"state": str(host.state)}, "\n".join(filter(None, lines)))
+
+
+async def list_problems(host: Host, caller: Caller) -> Report:
+    """List open problems, each with its fix."""
+    problems = open_problems(host)
+    return Report(problems, "\n".join(f"{p.key}: {p}" for p in problems) or "No problems.")
+
+
+async def acknowledge(
+    runtime: Runtime,
+    caller: Caller,
+    keys: Annotated[list[str] | None, Meta(title="KEY", description="Which; all if none.")] = None,
+) -> Report:
+    """Hide problems until they change."""
+    problems = runtime.problems.open()
+    if unknown := set(keys or ()) - {problem.key for problem in problems}:
+        raise UserError(f"there is no open problem {min(unknown)}; see `claude-hooks problems`")
+    chosen = [problem for problem in problems if not keys or problem.key in keys]
+    runtime.problems.acknowledge(chosen)
+    return Report([problem.key for problem in chosen], f"Acknowledged {len(chosen)}.")
+
+
+async def list_jobs(runtime: Runtime, caller: Caller) -> Report:
+    """Show background work that is waiting or has failed."""
+    groups = await runtime.jobs.summary()
+    lines = [
+        f"{group['count']:>6} {group['kind']} {group['state']}"
+        + (f": {group['error']}" if group["error"] else "")
+        for group in groups
+    ]
+    return Report(groups, "\n".join(lines) or "No jobs are waiting.")
+
+
+async def retry_jobs(runtime: Runtime, caller: Caller) -> Report:
+    """Run failed jobs again now."""
+    count = await runtime.jobs.retry_failed()
+    return Report({"retried": count}, f"Retrying {count}.")

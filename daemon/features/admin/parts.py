@@ -1,0 +1,44 @@
+"""What the admin feature adds to the daemon."""
+
+from ...claude.events import SessionStart
+from ...core.commands import Command
+from ...core.feature import Hook, Parts
+from ...services import projects as project_service
+from ...services import trust
+from . import doctor, health, installation, projects, settings
+
+PARTS = Parts(
+    hooks=[Hook(SessionStart, health.announce_problems)],
+    commands=[
+        Command("status", health.status, offline=True),
+        Command("doctor", doctor.doctor, offline=True),
+        Command("problems", health.list_problems, offline=True),
+        Command("problems ack", health.acknowledge),
+        Command("jobs", health.list_jobs),
+        Command("jobs retry", health.retry_jobs),
+        Command("features", settings.features, offline=True),
+        Command("enable", settings.enable, offline=True),
+        Command("disable", settings.disable, offline=True),
+        Command("config show", settings.show, offline=True),
+        Command("config check", settings.check, offline=True),
+        Command("config get", settings.get, offline=True),
+        Command("config set", settings.set_value, offline=True),
+        Command("secret set", settings.set_secret, offline=True),
+        Command("project show", projects.show),
+        Command("project list", projects.list_all),
+        Command("project merge", projects.merge),
+        Command("trust", projects.set_trust),
+        Command("ping", health.ping, hidden=True),
+        Command("live-checks", doctor.live_checks, hidden=True),
+        Command("catalogue", installation.catalogue, offline=True, hidden=True),
+        Command("needs", installation.needs, offline=True, hidden=True),
+    ],
+    command_groups={
+        "config": "Show, check or change settings.",
+        "secret": "Keep a value that the config refers to as ${NAME}.",
+        "project": "Show which project a folder is, or merge two.",
+    },
+    migrations=[*project_service.MIGRATIONS, *trust.MIGRATIONS],
+    checks=doctor.own_checks,
+    live_checks=doctor.own_live_checks,
+)

@@ -1,0 +1,152 @@
+"""Commands that read and change the config. All work with the daemon down."""
+
+import json
+import os
+import re
+import tomllib
+from typing import Annotated, Any
+
+import tomlkit
+from msgspec import Meta
+from tomlkit.exceptions import TOMLKitError
+
+from ....client.errors import UserError
+from ....client.files import read_text, write_atomically
+from ....client.setup import wiring
+from ...core import config
+from ...core.commands import Caller, Report, Secret
+from ...core.host import Host
+from .installation import registrations
+
+Key = Annotated[str, Meta(description="A dotted key, such as memory.recall_k.")]
+Name = Annotated[str, Meta(description="A name from `claude-hooks features`.")]
+
+
+async def features(host: Host, caller: Caller) -> Report:
+    """List the features and whether each is on."""
+    rows = [(f.name, host.is_enabled(f), f.summary) for f in host.features if f.config]
+    return Report(
+        [{"name": name, "enabled": on, "summary": summary} for name, on, summary in rows],
+        "\n".join(f"{name:<16} {'on ' if on else 'off'}  {summary}" for name, on, summary in rows),
+    )
+
+
+async def enable(host: Host, caller: Caller, name: Name) -> Report:
+    """Turn a feature on and register its hooks."""
+    return _switch(host, name, on=True)
+
+
+async def disable(host: Host, caller: Caller, name: Name) -> Report:
+    """Turn a feature off and remove its hooks."""
+    return _switch(host, name, on=False)
+
+
+async def show(host: Host, caller: Caller) -> Report:
+    """Print every setting in force."""
+    nested: dict[str, Any] = {}
+    for key, value in (await _values(host, caller)).items():
+        _assign(nested, key, value, dict)
+    return Report(nested, tomlkit.dumps(nested).rstrip())
+
+
+async def check(host: Host, caller: Caller) -> Report:
+    """Check config.toml."""
+    error = host.config_file.error
+    text = error or f"{host.state.config} is valid."
+    return Report({"ok": not error, "error": error}, text, 1 if error else 0)
+
+
+async def get(host: Host, caller: Caller, key: Key) -> Report:
+    """Print one setting."""
+    value = (await _values(host, caller))[_known(host, key)]
+    return Report(value, value if isinstance(value, str) else json.dumps(value))
+
+
+async def set_value(
+    host: Host,
+    caller: Caller,
+    key: Key,
+    value: Annotated[str, Meta(description="Text, or a TOML value such as true or 3.")],
+) -> Report:
+    """Change one setting, keeping the file's comments."""
+    field = config.fields(host.config_file.schema)[_known(host, key)]
+    typed = value if isinstance(field.default, str) else _as_toml(value)
+    _write(host, key, typed)
+    return Report({key: typed}, f"{key} = {json.dumps(typed, ensure_ascii=False)}")
+
+
+async def set_secret(
+    host: Host,
+    caller: Caller,
+    name: Annotated[str, Meta(description="Letters, digits and underscores.")],
+    value: Secret,
+) -> Report:
+    """Store a value, typed at the prompt or piped in, in a file that only you can read."""
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise UserError("a secret's name takes only letters, digits and underscores")
+    host.state.create()
+    secrets = config.read_secrets(host.state) | {name: value}
+    write_atomically(host.state.secrets, json.dumps(secrets).encode())
+    host.state.secrets.chmod(0o600)
+    return Report({"name": name}, f"Stored. Refer to it in config.toml as ${{{name}}}.")
+
+
+def _switch(host: Host, name: str, *, on: bool) -> Report:
+    names = [feature.name for feature in host.features if feature.config]
+    if name not in names:
+        raise UserError(f"there is no feature {name}; there are: {', '.join(names)}")
+    _write(host, f"{name}.enabled", on)
+    return Report({"name": name, "enabled": on}, f"{name} is {'on' if on else 'off'}.")
+
+
+async def _values(host: Host, caller: Caller) -> dict[str, Any]:
+    """With ${NAME} left as written, so that no secret is printed."""
+    file = host.config_file
+    if file.error:
+        await caller.note(f"{file.error}; showing the last good settings")
+    return config.parse(file.text, host.state.config, file.schema, None).values()
+
+
+def _known(host: Host, key: str) -> str:
+    if key not in config.fields(host.config_file.schema):
+        raise UserError(config.unknown_key(key, host.config_file.schema))
+    return key
+
+
+def _as_toml(value: str) -> Any:
+    for spelling in (value, value.lower()):
+        try:
+            return tomllib.loads(f"value = {spelling}")["value"]
+        except tomllib.TOMLDecodeError:
+            continue
+    return value  # the check against the key's type then names the fault
+
+
+def _assign(document: Any, key: str, value: Any, new_table: Any) -> None:
+    *tables, name = key.split(".")
+    for table in tables:
+        document = document.setdefault(table, new_table())
+    document[name] = value
+
+
+def _write(host: Host, key: str, value: Any) -> None:
+    path, file = host.state.config, host.config_file
+    # Read first, so that a settings.json which cannot be rewired stops the change.
+    wired = key.endswith(".enabled") and wiring.registered_commands()
+    try:
+        document = tomlkit.parse(read_text(path) if path.exists() else "")
+        _assign(document, key, value, tomlkit.table)
+    except (TOMLKitError, TypeError):
+        raise UserError(f"{file.error}; correct that first") from None
+    text = tomlkit.dumps(document)
+    try:
+        config.parse(text, path, file.schema, os.environ | config.read_secrets(host.state))
+    except UserError as error:
+        own_fault = re.sub(rf"^.*, line \d+: (?={re.escape(key)}\b)", "", str(error))
+        raise UserError(f"{own_fault} (nothing was changed)") from None
+    host.state.create()
+    write_atomically(path, text.encode())
+    file.refresh()
+    file.keep_as_last_good()
+    for step in wiring.plan(host.state, registrations(host)) if wired else ():
+        step.apply()

@@ -1,0 +1,170 @@
+"""The capture job: from witnessed events to one memory for each turn.
+
+Only a turn that some hook saw is read from the transcript. One that ran under an opt-out is
+therefore never stored, even if the opt-out is lifted later in the same session.
+"""
+
+import asyncio
+import sys
+import time
+
+from ....client import optout
+from ...claude.transcript import Turn
+from ...core.config import General
+from ...core.log import log
+from ...core.runtime import Runtime
+from ...services.memory.memories import Memories
+from .keeping import keep
+from .ledger import Entry, Ledger
+from .turns import Sighting, absorb, locate, same_text
+from .witness import CAPTURE_JOB, Moment
+
+CHECKPOINT_SECONDS = 120  # a turn that is still open by then is stored as it stands
+_ABANDONED_SECONDS = 24 * 3600
+_TURNS_TO_LOOK_BACK = 50
+
+
+async def capture(runtime: Runtime, moment: Moment) -> None:
+    await _Capture(runtime, moment).run()
+
+
+class _Capture:
+    def __init__(self, runtime: Runtime, moment: Moment) -> None:
+        self._runtime = runtime
+        self._moment = moment
+        self._ledger = Ledger(runtime.database)
+
+    async def run(self) -> None:
+        moment = self._moment
+        if moment.kind in ("prompt", "machine"):
+            await self._begin()
+        elif moment.kind == "end":
+            await self._end()
+        else:
+            session = None if moment.kind == "session-start" else moment.session
+            for entry in await self._ledger.still_open(session):
+                over = moment.kind == "session-end" or time.time() - entry.time > _ABANDONED_SECONDS
+                await self._settle(entry, close=over)
+
+    async def _begin(self) -> None:
+        moment = self._moment
+        if moment.kind == "machine":
+            turn = Turn(prompt_id=moment.prompt_id, machine=True, launched_by=moment.text)
+        else:
+            turn = Turn(prompt_id=moment.prompt_id, prompts=[moment.text])
+        entry = await self._ledger.for_prompt(moment.session, moment.prompt_id)
+        if entry and (entry.time == moment.time or _holds_prompt(entry.turn, moment.text)):
+            return  # both handled and spooled
+        if entry and moment.prompt_id and (entry.open or turn.machine):
+            absorb(entry.turn, turn)  # typed while the turn ran
+        else:
+            for earlier in await self._ledger.still_open(moment.session):
+                await self._settle(earlier, close=True)
+            fresh_id = moment.prompt_id and entry is None
+            entry = await self._new_entry(moment.prompt_id if fresh_id else f"{moment.time}", turn)
+        await self._ledger.save(entry)
+        checkpoint = Moment(kind="checkpoint", session=moment.session, time=moment.time)
+        await self._runtime.jobs.add(
+            CAPTURE_JOB, checkpoint, key=moment.session, delay=CHECKPOINT_SECONDS
+        )
+
+    async def _end(self) -> None:
+        moment = self._moment
+        entry = await self._ledger.for_prompt(moment.session, moment.prompt_id)
+        if entry:
+            await self._settle(entry, close=True, size=moment.size, reply=moment.text)
+        else:  # its prompt was not seen
+            seen = await self._look(moment.transcript, moment.prompt_id, None, moment.size)
+            turn = seen.turn or Turn(prompt_id=moment.prompt_id)
+            entry = await self._owner_of(seen.turn, moment.transcript)
+            entry = entry or await self._new_entry(turn.prompt_id or f"{moment.time}", turn)
+            await self._complete(entry, seen.turn, close=True, reply=moment.text)
+        await self._runtime.jobs.cancel(CAPTURE_JOB, moment.session)
+
+    async def _settle(
+        self, entry: Entry, *, close: bool, size: int = sys.maxsize, reply: str = ""
+    ) -> None:
+        """Reads what the transcript has of a witnessed turn, and stores the turn."""
+        seen = await self._look(entry.transcript, entry.turn.prompt_id, entry, size)
+        found = seen.turn
+        if found and not seen.exact:
+            if not any(_holds_prompt(found, prompt) for prompt in entry.turn.prompts):
+                found = None
+            elif (owner := await self._owner_of(found, entry.transcript)) and owner.key != entry.key:
+                await self._ledger.remove(entry)  # it was typed during the owner's turn
+                entry = owner
+        await self._complete(entry, found, close=close, reply=reply)
+
+    async def _complete(self, entry: Entry, found: Turn | None, *, close: bool, reply: str) -> None:
+        if found:
+            absorb(entry.turn, found)
+            entry.turn.start, entry.turn.end, entry.located = found.start, found.end, True
+        absorb(entry.turn, Turn(replies=[reply], folders=[self._moment.cwd] if reply else []))
+        entry.open = entry.open and not close
+        if self._is_opted_out(entry):
+            entry.turn = Turn(prompt_id=entry.turn.prompt_id, folders=entry.turn.folders)
+            entry.located = False
+        elif entry.turn.prompts or not entry.turn.machine:
+            entry.memory = await keep(self._runtime, entry) or entry.memory
+        elif parent := await self._launcher_of(entry):
+            absorb(parent.turn, entry.turn)  # background work belongs to the turn that began it
+            await self._complete(parent, None, close=False, reply="")
+        await self._ledger.save(entry)  # last: the cursor moves only after a good write
+
+    async def _look(self, path: str, prompt_id: str, entry: Entry | None, size: int) -> Sighting:
+        if entry and entry.located:
+            offset = entry.turn.start
+        else:
+            session = entry.session if entry else self._moment.session
+            recent = await self._ledger.latest(session, 3)
+            offset = max((e.turn.end for e in recent if e.transcript == path), default=0)
+        seen = await asyncio.to_thread(locate, path, prompt_id, offset, size)
+        log.debug("read %d bytes of %s", seen.bytes_read, path)
+        if seen.unreadable:
+            self._runtime.problems.report(
+                "transcript",
+                f"{seen.unreadable} unreadable lines of {path} were skipped",
+                "none is needed; the rest was read",
+                incident=True,
+            )
+        return seen
+
+    async def _owner_of(self, turn: Turn | None, path: str) -> Entry | None:
+        if turn is None:
+            return None
+        session = self._moment.session
+        for entry in await self._ledger.latest(session, 3):
+            same_place = entry.located and (entry.transcript, entry.turn.start) == (path, turn.start)
+            if same_place and entry.turn.prompts[:1] == turn.prompts[:1]:
+                return entry
+        return await self._ledger.for_prompt(session, turn.prompt_id)
+
+    async def _launcher_of(self, entry: Entry) -> Entry | None:
+        recent = await self._ledger.latest(entry.session, _TURNS_TO_LOOK_BACK)
+        call = entry.turn.launched_by
+        launchers = [e for e in recent if call in e.turn.background_calls and not e.turn.machine]
+        return launchers[0] if launchers else None
+
+    async def _new_entry(self, key: str, turn: Turn) -> Entry:
+        moment = self._moment
+        project = await self._runtime.service(Memories).project(moment.cwd, moment.start_folder, {})
+        absorb(turn, Turn(folders=[moment.cwd]))
+        return Entry(
+            session=moment.session,
+            key=key,
+            time=moment.time,
+            transcript=moment.transcript,
+            project=project.key,
+            folder=project.folder,
+            turn=turn,
+        )
+
+    def _is_opted_out(self, entry: Entry) -> bool:
+        """The turn may have entered such a folder, or the marker may be newer than its prompt."""
+        marker = self._runtime.config[General].disable_marker_filename
+        kept = (optout.kept_in(folder, marker) for folder in entry.turn.folders)
+        return not all(optout.allows(parts, "memory") for parts in kept)
+
+
+def _holds_prompt(turn: Turn, prompt: str) -> bool:
+    return any(same_text(prompt, held) for held in turn.prompts)

@@ -1,0 +1,109 @@
+"""The turns that hooks have witnessed: where each lies in its transcript, and what it held."""
+
+import time
+
+import apsw
+import msgspec
+
+from ....providers.database import Database, Migration
+from ...claude.transcript import Turn
+
+_KEPT_SECONDS = 30 * 24 * 3600
+
+MIGRATIONS = (
+    Migration(
+        "turns",
+        """CREATE TABLE turns (
+            session TEXT NOT NULL, key TEXT NOT NULL, prompt_id TEXT NOT NULL, time REAL NOT NULL,
+            open INTEGER NOT NULL, memory TEXT, entry BLOB NOT NULL, UNIQUE (session, key));
+        CREATE INDEX turns_by_time ON turns (session, time);
+        CREATE INDEX turns_by_prompt ON turns (prompt_id);
+        CREATE INDEX turns_by_memory ON turns (memory);
+        CREATE INDEX turns_open ON turns (session) WHERE open""",
+    ),
+)
+
+
+class Entry(msgspec.Struct, kw_only=True):
+    """All its text is redacted."""
+
+    session: str
+    key: str
+    time: float
+    transcript: str
+    project: str
+    folder: str
+    turn: Turn
+    located: bool = False  # whether the turn's offsets are known
+    open: bool = True  # until an event ends it
+    memory: str | None = None
+
+    @property
+    def source(self) -> str:
+        return f"{self.session}/{self.key}"
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def save(self, entry: Entry) -> None:
+        await self._database.query(
+            "INSERT OR REPLACE INTO turns VALUES (?, ?, ?, ?, ?, ?, ?)",
+            entry.session,
+            entry.key,
+            entry.turn.prompt_id,
+            entry.time,
+            entry.open,
+            entry.memory,
+            msgspec.json.encode(entry),
+        )
+
+    async def for_prompt(self, session: str, prompt_id: str) -> Entry | None:
+        """An event with no prompt id concerns the session's open turn."""
+        if prompt_id:
+            found = await self._select("prompt_id = ? AND +session = ?", 1, prompt_id, session)
+        else:
+            found = await self._select("session = ? AND open", 1, session)
+        return found[0] if found else None
+
+    async def latest(self, session: str, count: int) -> list[Entry]:
+        """Newest first."""
+        return await self._select("session = ?", count, session)
+
+    async def still_open(self, session: str | None = None) -> list[Entry]:
+        if session is None:
+            return await self._select("open", -1)
+        return await self._select("session = ? AND open", -1, session)
+
+    async def memories_of(self, prompt_ids: list[str]) -> list[str]:
+        rows = await self._database.query(
+            """SELECT memory FROM turns
+            WHERE prompt_id IN (SELECT value FROM json_each(?)) AND memory NOTNULL""",
+            msgspec.json.encode(prompt_ids).decode(),
+        )
+        return [memory for (memory,) in rows]
+
+    async def remove(self, entry: Entry) -> None:
+        await self._database.query(
+            "DELETE FROM turns WHERE session = ? AND key = ?", entry.session, entry.key
+        )
+
+    async def remove_session(self, session: str) -> None:
+        await self._database.query("DELETE FROM turns WHERE session = ?", session)
+
+    async def remove_memories(self, ids: list[str]) -> None:
+        await self._database.query(
+            "DELETE FROM turns WHERE memory IN (SELECT value FROM json_each(?))",
+            msgspec.json.encode(ids).decode(),
+        )
+
+    async def prune(self) -> None:
+        cutoff = time.time() - _KEPT_SECONDS
+        await self._database.query("DELETE FROM turns WHERE time < ? AND NOT open", cutoff)
+
+    async def _select(self, condition: str, limit: int, *values: apsw.SQLiteValue) -> list[Entry]:
+        rows = await self._database.query(
+            f"SELECT entry FROM turns WHERE {condition} ORDER BY time DESC LIMIT ?", *values, limit
+        )
+        return [msgspec.json.decode(entry, type=Entry) for (entry,) in rows]

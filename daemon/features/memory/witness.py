@@ -1,0 +1,81 @@
+"""The hooks of capture. Each writes one job and returns; `capture` does the reading."""
+
+import asyncio
+from typing import Literal
+
+import msgspec
+
+from ...claude.events import Event, SessionEnd, SessionStart, Stop, UserPromptSubmit
+from ...claude.prompts import is_machine_prompt, tag_text, typed_text
+from ...core.feature import Call
+from ...core.runtime import Runtime
+from .config import MemoryConfig
+from .turns import PROMPT_CHARS, REPLY_CHARS, safe_text
+
+CAPTURE_JOB = "capture"
+_QUICK_CHARS = 8000  # longer text is redacted off the event loop
+
+
+class Moment(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A job's payload, and so a stored format. Its text is redacted."""
+
+    kind: Literal["prompt", "machine", "end", "checkpoint", "session-end", "session-start"]
+    session: str
+    time: float
+    prompt_id: str = ""
+    transcript: str = ""
+    size: int = 0  # of the transcript at that moment
+    cwd: str = ""
+    start_folder: str = ""
+    text: str = ""  # the prompt, the reply, or the tool call that a machine turn reports on
+
+
+async def save_prompt(runtime: Runtime, call: Call[UserPromptSubmit]) -> None:
+    prompt = call.event.prompt
+    if is_machine_prompt(prompt):
+        await _note(runtime, call, "machine", tag_text(prompt, "tool-use-id"))
+    else:
+        await _note(runtime, call, "prompt", typed_text(prompt), PROMPT_CHARS)
+
+
+async def save_turn(runtime: Runtime, call: Call[Event]) -> None:
+    # In the terminal UI the final message is not in the transcript yet.
+    reply = call.event.last_assistant_message if isinstance(call.event, Stop) else ""
+    await _note(runtime, call, "end", reply, REPLY_CHARS)
+
+
+async def save_progress(runtime: Runtime, call: Call[Event]) -> None:
+    await _note(runtime, call, "checkpoint")
+
+
+async def close_session(runtime: Runtime, call: Call[SessionEnd]) -> None:
+    await _note(runtime, call, "session-end")
+
+
+async def collect_abandoned(runtime: Runtime, call: Call[SessionStart]) -> None:
+    """A killed terminal sends no event, so each new session looks for turns left open."""
+    await _note(runtime, call, "session-start")
+
+
+async def _note(
+    runtime: Runtime, call: Call[Event], kind: str, text: str = "", limit: int = 200
+) -> None:
+    config, event = runtime.config[MemoryConfig], call.event
+    if not config.capture or not (call.attended or config.capture_unattended) or event.agent_id:
+        return
+    if len(text) > _QUICK_CHARS:
+        text = await asyncio.to_thread(safe_text, text, limit)
+    else:
+        text = safe_text(text, limit)
+    moment = Moment(
+        kind=kind,  # type: ignore[arg-type]
+        session=event.session_id,
+        time=call.time,
+        prompt_id=event.prompt_id,
+        transcript=event.transcript_path,
+        size=call.transcript_size,
+        cwd=call.cwd,
+        start_folder=call.start_folder,
+        text=text,
+    )
+    await runtime.jobs.add(CAPTURE_JOB, moment)

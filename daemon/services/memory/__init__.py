@@ -1,0 +1,1 @@
+"""Storing, embedding and finding memories."""

@@ -1,0 +1,41 @@
+"""Which folders the user trusts, and finding programs without running an untrusted one."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from ...providers.database import Migration
+from ..core.runtime import Runtime
+
+MIGRATIONS = (Migration("trust", "CREATE TABLE trusted_folders (folder TEXT PRIMARY KEY)"),)
+
+
+async def is_trusted(runtime: Runtime, folder: str) -> bool:
+    """Trust belongs to a folder, not a project key: any repository can claim any origin."""
+    return bool(
+        await runtime.database.query("SELECT 1 FROM trusted_folders WHERE folder = ?", folder)
+    )
+
+
+async def set_trusted(runtime: Runtime, folder: str, trusted: bool) -> None:
+    grant = "INSERT OR IGNORE INTO trusted_folders VALUES (?)"
+    revoke = "DELETE FROM trusted_folders WHERE folder = ?"
+    await runtime.database.query(grant if trusted else revoke, folder)
+
+
+async def find_program(
+    runtime: Runtime, name: str, env: Mapping[str, str], project_folder: str
+) -> str | None:
+    """Looks on the session's PATH, passing over what lies inside an untrusted project."""
+    trusted = await is_trusted(runtime, project_folder)
+    for folder in filter(os.path.isabs, [*os.get_exec_path(env), *os.defpath.split(os.pathsep)]):
+        program = shutil.which(name, path=folder)
+        if program and (trusted or not _is_inside(program, project_folder)):
+            return program
+    return None
+
+
+def _is_inside(program: str, folder: str) -> bool:
+    places = Path(program).parent.resolve(), Path(program).resolve()
+    return folder != "/" and any(place.is_relative_to(folder) for place in places)

@@ -1,0 +1,1 @@
+"""The outside world, given its settings as arguments."""

@@ -1,0 +1,130 @@
+"""A SQLite connection on a thread of its own, with named, append-only migrations."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+import apsw
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+DAMAGED = (apsw.CorruptError, apsw.NotADBError)
+
+
+class NewerDatabaseError(Exception):
+    """The file has been migrated by a later version."""
+
+
+@dataclass(frozen=True)
+class Migration:
+    """Once released, a migration is never edited: a change is a new one."""
+
+    name: str
+    script: str
+
+
+class Database:
+    def __init__(self, path: Path, extensions: Sequence[str] = ()) -> None:
+        self.path = path
+        self._extensions = extensions
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix=path.stem)
+        self._connection: apsw.Connection | None = None
+
+    async def run(
+        self, work: Callable[Concatenate[apsw.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Runs `work` in one transaction. Once asked for, it runs even if the caller gives up."""
+
+        def transact(connection: apsw.Connection) -> T:
+            with connection:
+                return work(connection, *args, **kwargs)
+
+        return await self.run_bare(transact)
+
+    async def run_bare(self, work: Callable[[apsw.Connection], T]) -> T:
+        loop = asyncio.get_running_loop()
+        future = loop.run_in_executor(self._thread, lambda: work(self._connect()))
+        return await asyncio.shield(future)
+
+    async def query(self, sql: str, *values: apsw.SQLiteValue) -> list[apsw.SQLiteValues]:
+        return await self.run(lambda connection: connection.execute(sql, values).fetchall())
+
+    async def migrate(self, owner: str, migrations: Sequence[Migration]) -> None:
+        await self.run_bare(lambda connection: migrate(connection, owner, migrations))
+
+    async def damage(self) -> str | None:
+        """What an integrity check finds wrong, if anything."""
+        try:
+            (verdict,), *_ = await self.query("PRAGMA quick_check(1)")
+        except DAMAGED as error:
+            return str(error)
+        return None if verdict == "ok" else str(verdict)
+
+    async def close(self) -> None:
+        """The next use opens the file again."""
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._disconnect)
+
+    async def set_aside(self) -> Path:
+        """Renames the file and its journal, so that the next use starts a new one."""
+
+        def rename() -> Path:
+            if self._connection:  # closing would otherwise write the journal into the file
+                self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+            self._disconnect()
+            kept = self.path.with_name(f"{self.path.name}.set-aside-{time.time_ns() // 10**6}")
+            for suffix in ("-wal", "-shm", ""):
+                if (part := Path(f"{self.path}{suffix}")).exists():
+                    part.rename(f"{kept}{suffix}")
+            return kept
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, rename)
+
+    def _connect(self) -> apsw.Connection:
+        self._connection = self._connection or connect(self.path, self._extensions)
+        return self._connection
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+
+def connect(path: Path, extensions: Sequence[str] = ()) -> apsw.Connection:
+    connection = apsw.Connection(str(path))
+    try:
+        connection.set_busy_timeout(5000)
+        connection.enable_load_extension(True)
+        for extension in extensions:
+            connection.load_extension(extension)
+        connection.enable_load_extension(False)
+        connection.pragma("journal_mode", "wal")
+        # A commit then survives any crash of ours; a power cut can cost the last few.
+        connection.pragma("synchronous", "normal")
+        connection.pragma("secure_delete", "on")
+        connection.pragma("journal_size_limit", 8 << 20)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def migrate(connection: apsw.Connection, owner: str, migrations: Sequence[Migration]) -> None:
+    connection.execute(
+        "CREATE TABLE IF NOT EXISTS migrations (owner TEXT, name TEXT, PRIMARY KEY (owner, name))"
+    )
+    rows = connection.execute("SELECT name FROM migrations WHERE owner = ?", (owner,))
+    applied = {name for (name,) in rows}
+    if applied - {migration.name for migration in migrations}:
+        raise NewerDatabaseError(
+            f"{connection.filename} was written by a newer claude-hooks; install that version again"
+        )
+    for migration in migrations:
+        if migration.name not in applied:
+            with connection:
+                connection.execute(migration.script).fetchall()
+                connection.execute("INSERT INTO migrations VALUES (?, ?)", (owner, migration.name))

@@ -1,0 +1,20 @@
+"""Turning text into vectors."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float32]
+
+
+class Embedder(Protocol):
+    @property
+    def name(self) -> str:
+        """Names the vector space: vectors are comparable exactly when their names are equal."""
+
+    @property
+    def dimensions(self) -> int: ...
+
+    def embed(self, text: str, max_tokens: int) -> Vector:
+        """A unit vector for the start of `text`. Blocks, and may be called from several threads."""

@@ -1,0 +1,54 @@
+"""An embedder that runs a mean-pooled ONNX model in this process."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+from . import Vector, minilm
+from .minilm import ModelError
+
+_WEIGHTS = (minilm.WEIGHTS.path, "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_MOST_CHARS_PER_TOKEN = 12  # spares the tokenizer text that would be cut off anyway
+
+
+class OnnxEmbedder:
+    def __init__(self, folder: Path) -> None:
+        weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
+        if weights is None or not (folder / minilm.TOKENIZER.path).is_file():
+            raise ModelError(f"{folder} does not hold both tokenizer.json and model.onnx")
+        digest = minilm.sha256_of(weights)
+        self.name = minilm.NAME if digest == minilm.WEIGHTS.sha256 else f"onnx-{digest[:12]}"
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # more gain little on short text, and spin when idle
+        options.enable_mem_pattern = False  # it would keep a plan for every input length
+        options.log_severity_level = 3
+        try:
+            onnxruntime.disable_telemetry_events()
+            self._tokenizer = Tokenizer.from_file(str(folder / minilm.TOKENIZER.path))
+            self._tokenizer.no_padding()
+            self._tokenizer.no_truncation()
+            self._session = onnxruntime.InferenceSession(
+                str(weights), options, providers=["CPUExecutionProvider"]
+            )
+            self._inputs = {node.name for node in self._session.get_inputs()}
+            self.dimensions = len(self.embed("warm up", 8))
+        except Exception as error:  # both libraries raise plain Exception
+            raise ModelError(f"the model in {folder} does not load: {error}") from None
+
+    def embed(self, text: str, max_tokens: int) -> Vector:
+        # One text at a time: in an int8 batch, each vector would depend on its neighbours.
+        ids = self._tokenizer.encode(text[: max_tokens * _MOST_CHARS_PER_TOKEN]).ids
+        if len(ids) > max_tokens:
+            ids = ids[: max_tokens - 1] + ids[-1:]
+        tokens = np.array([ids], np.int64)
+        feed = {
+            "input_ids": tokens,
+            "attention_mask": np.ones_like(tokens),
+            "token_type_ids": np.zeros_like(tokens),
+        }
+        output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        pooled = output.mean(axis=0) if output.ndim == 2 else output
+        vector: Vector = (pooled / np.linalg.norm(pooled)).astype(np.float32)
+        return vector
