@@ -4,11 +4,10 @@ While the daemon answers, only builtin modules are imported: `json`, `os` or `ty
 cost a large share of the whole run.
 """
 
+import _signal
 import posix
 import sys
 from time import monotonic
-
-import _signal
 
 from . import wire
 from .transport import Connection

@@ -1,15 +1,16 @@
 """Where our files and Claude Code's files live."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 
-def claude_folder() -> Path:
-    return _from_env("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+def claude_folder(env: Mapping[str, str] = os.environ) -> Path:
+    return _from_env("CLAUDE_CONFIG_DIR", env) or Path(env.get("HOME") or Path.home(), ".claude")
 
 
-def settings_file() -> Path:
-    return claude_folder() / "settings.json"
+def settings_file(env: Mapping[str, str] = os.environ) -> Path:
+    return claude_folder(env) / "settings.json"
 
 
 def commands_folder() -> Path:
@@ -25,8 +26,8 @@ def current_environment() -> Path:
     return environments_folder() / "current"
 
 
-def _from_env(name: str) -> Path | None:
-    value = os.environ.get(name)
+def _from_env(name: str, env: Mapping[str, str] = os.environ) -> Path | None:
+    value = env.get(name)
     return Path(value).expanduser().absolute() if value else None
 
 

@@ -12,7 +12,6 @@ to any daemon.
 """
 
 import sys
-
 from _operator import _compare_digest as same_bytes
 
 try:  # hashlib loads OpenSSL, which would add a quarter to the shim's run

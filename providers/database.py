@@ -3,15 +3,17 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import apsw
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+Value = str | int | float | bytes | None
 
 DAMAGED = (apsw.CorruptError, apsw.NotADBError)
 
@@ -42,16 +44,19 @@ class Database:
 
         def transact(connection: apsw.Connection) -> T:
             with connection:
-                return work(connection, *args, **kwargs)
+                result = work(connection, *args, **kwargs)
+            return result
 
         return await self.run_bare(transact)
 
     async def run_bare(self, work: Callable[[apsw.Connection], T]) -> T:
-        loop = asyncio.get_running_loop()
-        future = loop.run_in_executor(self._thread, lambda: work(self._connect()))
-        return await asyncio.shield(future)
+        return await asyncio.shield(asyncio.wrap_future(self.submit(work)))
 
-    async def query(self, sql: str, *values: apsw.SQLiteValue) -> list[apsw.SQLiteValues]:
+    def submit(self, work: Callable[[apsw.Connection], T]) -> Future[T]:
+        """Queues `work`, from any thread."""
+        return self._thread.submit(lambda: work(self._connect()))
+
+    async def query(self, sql: str, *values: Value) -> list[Any]:
         return await self.run(lambda connection: connection.execute(sql, values).fetchall())
 
     async def migrate(self, owner: str, migrations: Sequence[Migration]) -> None:
@@ -64,6 +69,12 @@ class Database:
         except DAMAGED as error:
             return str(error)
         return None if verdict == "ok" else str(verdict)
+
+    async def scrub(self) -> bool:
+        """Empties the journal, which still holds deleted text. False if a reader prevents it."""
+        checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)"
+        busy, *_ = await self.run_bare(lambda connection: connection.execute(checkpoint).get)
+        return not busy
 
     async def close(self) -> None:
         """The next use opens the file again."""

@@ -14,7 +14,9 @@ PYTHON = CHECKOUT / ".venv" / "bin" / "python"
 def set_up() -> None:
     import tomllib
 
-    inputs = [(CHECKOUT / name).read_text("utf-8") for name in ("pyproject.toml", "constraints.txt")]
+    inputs = [
+        (CHECKOUT / name).read_text("utf-8") for name in ("pyproject.toml", "constraints.txt")
+    ]
     wanted = hashlib.sha256(repr([CHECKOUT, inputs]).encode()).hexdigest()
     stamp = CHECKOUT / ".venv" / ".installed"
     if stamp.exists() and stamp.read_text() == wanted and (CHECKOUT / ".editable").exists():

@@ -86,9 +86,13 @@ def _uninstall(options: argparse.Namespace, state: State) -> int:
             raise UserError(f"{state} does not look like our state folder; delete it by hand")
         steps.append(Step(f"Delete {state}, with all memories", partial(shutil.rmtree, state.root)))
     else:
-        leftovers = (state.run, state.models, state.install_record, transport.key_file(str(state)))
-        for path in filter(os.path.exists, leftovers):
-            steps.append(Step(f"Remove {path}", partial(_remove, Path(path))))
+        leftovers = (
+            state.run,
+            state.models,
+            state.install_record,
+            Path(transport.key_file(str(state))),
+        )
+        steps += [Step(f"Remove {p}", partial(_remove, p)) for p in leftovers if p.exists()]
     if not _carry_out(steps, options):
         return 0 if options.dry_run else 1
     kept = f" Your memories stay in {state}." if state.root.exists() else ""

@@ -64,7 +64,9 @@ def _write(state: State, path: Path, before: bytes | None, settings: Settings) -
     record = records.get(str(path), {})
     if record.get("written") != _digest(before or b""):
         untouched = not any(entries.registered(_parse(path, before)))
-        record = {"original": backup, "original_digest": _digest(before or b"")} if untouched else {}
+        record = (
+            {"original": backup, "original_digest": _digest(before or b"")} if untouched else {}
+        )
     write_atomically(path, after)
     state.create()
     records[str(path)] = record | {"written": _digest(after)}

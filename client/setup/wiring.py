@@ -1,7 +1,8 @@
 """Turning the events that features want into entries in settings.json."""
 
+import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from .. import paths
@@ -21,5 +22,5 @@ def plan(state: State, wanted: Iterable[Registration], *, managed: bool = False)
     return settings.plan_hooks(state, paths.settings_file(), groups)
 
 
-def registered_commands() -> dict[str, list[str]]:
-    return dict(entries.registered(settings.load(paths.settings_file())))
+def registered_commands(env: Mapping[str, str] = os.environ) -> dict[str, list[str]]:
+    return dict(entries.registered(settings.load(paths.settings_file(env))))

@@ -53,7 +53,7 @@ class PreToolUse(Event, frozen=True):
     takes_context = True
 
     tool_name: str = ""
-    tool_input: dict[str, Any] = {}  # noqa: RUF012  (msgspec copies it)
+    tool_input: dict[str, Any] = {}
 
 
 class Stop(Event, frozen=True):

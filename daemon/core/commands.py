@@ -35,6 +35,7 @@ class Caller:
 
     cwd: str
     env: Mapping[str, str]
+    wants_json: bool
     send: Callable[[dict[str, Any]], Awaitable[None]]
     receive_chunk: Callable[[], Awaitable[bytes]] | None = None
 

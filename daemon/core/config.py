@@ -108,6 +108,8 @@ def parse(text: str, path: Path, schema: Schema, variables: Mapping[str, str] | 
     chosen: dict[str, dict[str, Any]] = {name: {} for name in schema}
     for key_name, value in _flattened(document, schema):
         try:
+            if key_name in schema:
+                raise UserError(f"{key_name} is a table; write [{key_name}] with keys below it")
             if key_name not in known:
                 raise UserError(unknown_key(key_name, schema))
             table, _, name = key_name.rpartition(".")
@@ -156,7 +158,9 @@ def read_secrets(state: State) -> dict[str, str]:
     except FileNotFoundError:
         return {}
     except (ValueError, msgspec.ValidationError):
-        raise UserError(f"{state.secrets} is damaged; delete it and set each secret again") from None
+        raise UserError(
+            f"{state.secrets} is damaged; delete it and set each secret again"
+        ) from None
 
 
 class ConfigFile:

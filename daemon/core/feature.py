@@ -1,6 +1,6 @@
 """What a feature declares."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -33,7 +33,7 @@ class Call(Generic[E_co]):
 @dataclass(frozen=True)
 class Hook:
     event: type[Event]
-    handler: Callable[["Runtime", Call[Any]], Awaitable[Reply | None]]
+    handler: Callable[["Runtime", Call[Any]], Coroutine[Any, Any, Reply | None]]
     matcher: str = ""
     saves: bool = False  # must not miss an event, so it also gets the spooled ones
 

@@ -55,7 +55,7 @@ class Host:
         try:
             request = decode(body, Request)
             command = self.command(request.command)
-            caller = Caller(request.cwd, request.env, send, receive_chunk)
+            caller = Caller(request.cwd, request.env, request.json, send, receive_chunk)
             report = await command.function(self, caller, **command.bind(request.arguments))
             result = report.data if request.json else report.text
             await send({"result": result, "exit_code": report.exit_code})

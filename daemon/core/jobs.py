@@ -42,7 +42,9 @@ class JobQueue:
         self._free = asyncio.Event()
         self._free.set()
 
-    async def add(self, kind: str, payload: Any, *, key: str | None = None, delay: float = 0) -> None:
+    async def add(
+        self, kind: str, payload: Any, *, key: str | None = None, delay: float = 0
+    ) -> None:
         """On disk when this returns. It replaces a job with the same key, and runs after it."""
         await self._database.query(
             "INSERT OR REPLACE INTO jobs (kind, key, payload, due) VALUES (?, ?, ?, ?)",

@@ -40,7 +40,9 @@ class _Channel:
         if not hello.startswith(wire.MAGIC) or len(hello) != len(wire.MAGIC) + wire.NONCE_BYTES:
             raise wire.ProtocolError("not our handshake")
         nonce = os.urandom(wire.NONCE_BYTES)
-        self._signer = wire.Signer(current_key(state), hello[len(wire.MAGIC) :] + nonce, daemon=True)
+        self._signer = wire.Signer(
+            current_key(state), hello[len(wire.MAGIC) :] + nonce, daemon=True
+        )
         self._writer.write(wire.frame(nonce + self._signer.proof))
         self._signer.check_proof(await self._read_frame(wire.MAX_HANDSHAKE_FRAME))
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from ...client.files import fingerprint
@@ -56,12 +56,11 @@ class Embedding:
             await asyncio.shield(self._loading)
         return self.embedder
 
-    def embed_query(self, text: str, max_tokens: int) -> asyncio.Future[Vector] | None:
+    def embed_query(self, text: str, max_tokens: int) -> Future[Vector] | None:
         """Starts at once, so that the caller can do other work meanwhile."""
         if self.embedder is None:
             return None
-        loop = asyncio.get_running_loop()
-        return loop.run_in_executor(self._queries, self.embedder.embed, text, max_tokens)
+        return self._queries.submit(self.embedder.embed, text, max_tokens)
 
     async def embed_later(self, embedder: Embedder, text: str, max_tokens: int) -> Vector:
         await self._runtime.jobs.give_way()
@@ -72,7 +71,9 @@ class Embedding:
         folder = own_folder(self._runtime) or download_folder(self._runtime)
         if self.embedder:
             return folder
-        return folder, [fingerprint(folder / name) for name in (".", *(f.path for f in minilm.FILES))]
+        return folder, [
+            fingerprint(folder / name) for name in (".", *(f.path for f in minilm.FILES))
+        ]
 
     async def _load(self, earlier: asyncio.Task[None] | None) -> None:
         if earlier:

@@ -30,7 +30,9 @@ MIGRATIONS = (
     ),
 )
 
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:.*@)?(?P<host>\[.*?\]|[^/:]*)(?::\d*)?(?P<path>.*)", re.I)
+_URL = re.compile(
+    r"[a-z][a-z0-9+.-]*://(?:.*@)?(?P<host>\[.*?\]|[^/:]*)(?::\d*)?(?P<path>.*)", re.I
+)
 _SCP = re.compile(r"(?:[^/]*@)?(?P<host>[^/:]+):(?P<path>.*)")
 
 
@@ -100,7 +102,12 @@ class Projects:
     async def note(self, keys: Iterable[str]) -> None:
         """Records keys that came with imported memories, so that a repository can adopt them."""
         for key in keys:
-            await self._runtime.database.query("INSERT OR IGNORE INTO projects(key) VALUES (?)", key)
+            await self._runtime.database.query(
+                "INSERT OR IGNORE INTO projects(key) VALUES (?)", key
+            )
+
+    async def drop(self, key: str) -> None:
+        await self._runtime.database.query("DELETE FROM projects WHERE key = ?", key)
 
     async def merge(self, source: str, target: str) -> None:
         await self._runtime.database.run(_alias, source, target, by_user=True)
@@ -168,11 +175,20 @@ class Projects:
             return []
         # Asking for the objects is instant, while walking a long history is not.
         answer = await git(
-            self._runtime, repository.top, env, "cat-file", "--batch-check", stdin="\n".join(commits)
+            self._runtime,
+            repository.top,
+            env,
+            "cat-file",
+            "--batch-check",
+            stdin="\n".join(commits),
         )
         present = [f"commit:{found}" for found in re.findall(r"^(\w+) commit ", answer, re.M)]
-        roots = await self._root_keys(repository, env) if present else []
-        return [k for k in present if k in roots or known.get(k) == str(repository.top)]
+        if not present:
+            return []
+        # A commit that was merely fetched from another repository is no earlier key of this one.
+        visited = await git(self._runtime, repository.top, env, "rev-list", "-g", "--branches")
+        roots = await self._root_keys(repository, env)
+        return [k for k in present if k in roots or k[7:] in visited]
 
 
 def _record(connection: apsw.Connection, key: str, folder: str, weaker: list[str]) -> None:
@@ -184,7 +200,9 @@ def _record(connection: apsw.Connection, key: str, folder: str, weaker: list[str
         connection.execute(
             "UPDATE projects SET alias_of = NULL WHERE key = ? AND NOT merged_by_user", (key,)
         )
-    target = connection.execute("SELECT ifnull(alias_of, key) FROM projects WHERE key=?", (key,)).get
+    target = connection.execute(
+        "SELECT ifnull(alias_of, key) FROM projects WHERE key=?", (key,)
+    ).get
     standing = "SELECT 1 FROM projects WHERE key = ? AND alias_of ISNULL"
     for old in weaker:
         if old != target and connection.execute(standing, (old,)).get:

@@ -77,7 +77,7 @@ def _fetch(file: PinnedFile, on_bytes: Callable[[int], None], *, force: bool) ->
     class Reporting(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             self._count = kwargs.get("initial", 0)
-            super().__init__(*args, **kwargs | {"disable": True})
+            super().__init__(*args, **kwargs | {"disable": True})  # type: ignore[no-untyped-call]
 
         def update(self, n: float | None = 1) -> None:
             self._count += int(n or 0)

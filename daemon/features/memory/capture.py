@@ -90,7 +90,9 @@ class _Capture:
         if found and not seen.exact:
             if not any(_holds_prompt(found, prompt) for prompt in entry.turn.prompts):
                 found = None
-            elif (owner := await self._owner_of(found, entry.transcript)) and owner.key != entry.key:
+            elif (
+                owner := await self._owner_of(found, entry.transcript)
+            ) and owner.key != entry.key:
                 await self._ledger.remove(entry)  # it was typed during the owner's turn
                 entry = owner
         await self._complete(entry, found, close=close, reply=reply)
@@ -134,7 +136,10 @@ class _Capture:
             return None
         session = self._moment.session
         for entry in await self._ledger.latest(session, 3):
-            same_place = entry.located and (entry.transcript, entry.turn.start) == (path, turn.start)
+            same_place = entry.located and (entry.transcript, entry.turn.start) == (
+                path,
+                turn.start,
+            )
             if same_place and entry.turn.prompts[:1] == turn.prompts[:1]:
                 return entry
         return await self._ledger.for_prompt(session, turn.prompt_id)

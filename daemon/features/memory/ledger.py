@@ -2,10 +2,9 @@
 
 import time
 
-import apsw
 import msgspec
 
-from ....providers.database import Database, Migration
+from ....providers.database import Database, Migration, Value
 from ...claude.transcript import Turn
 
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -102,7 +101,7 @@ class Ledger:
         cutoff = time.time() - _KEPT_SECONDS
         await self._database.query("DELETE FROM turns WHERE time < ? AND NOT open", cutoff)
 
-    async def _select(self, condition: str, limit: int, *values: apsw.SQLiteValue) -> list[Entry]:
+    async def _select(self, condition: str, limit: int, *values: Value) -> list[Entry]:
         rows = await self._database.query(
             f"SELECT entry FROM turns WHERE {condition} ORDER BY time DESC LIMIT ?", *values, limit
         )

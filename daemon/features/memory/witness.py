@@ -16,10 +16,13 @@ CAPTURE_JOB = "capture"
 _QUICK_CHARS = 8000  # longer text is redacted off the event loop
 
 
+Kind = Literal["prompt", "machine", "end", "checkpoint", "session-end", "session-start"]
+
+
 class Moment(msgspec.Struct, kw_only=True, omit_defaults=True):
     """A job's payload, and so a stored format. Its text is redacted."""
 
-    kind: Literal["prompt", "machine", "end", "checkpoint", "session-end", "session-start"]
+    kind: Kind
     session: str
     time: float
     prompt_id: str = ""
@@ -58,7 +61,7 @@ async def collect_abandoned(runtime: Runtime, call: Call[SessionStart]) -> None:
 
 
 async def _note(
-    runtime: Runtime, call: Call[Event], kind: str, text: str = "", limit: int = 200
+    runtime: Runtime, call: Call[Event], kind: Kind, text: str = "", limit: int = 200
 ) -> None:
     config, event = runtime.config[MemoryConfig], call.event
     if not config.capture or not (call.attended or config.capture_unattended) or event.agent_id:
@@ -68,7 +71,7 @@ async def _note(
     else:
         text = safe_text(text, limit)
     moment = Moment(
-        kind=kind,  # type: ignore[arg-type]
+        kind=kind,
         session=event.session_id,
         time=call.time,
         prompt_id=event.prompt_id,

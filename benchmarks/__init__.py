@@ -1,0 +1,1 @@
+"""Measurements of the real product. Run from the checkout: .venv/bin/python -m benchmarks.NAME"""

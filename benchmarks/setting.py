@@ -1,0 +1,41 @@
+"""A throwaway user with the real model, and the evaluation data."""
+
+import json
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.isolation import isolate, shared_model
+from tests.support.user import User
+
+SETS = ("swe-related", "bug-dups", "locomo")
+
+
+@contextmanager
+def throwaway_user():
+    with tempfile.TemporaryDirectory(prefix="claude-hooks-bench-") as home:
+        isolate(home)
+        user = User(home).wire(shared_model())
+        try:
+            yield user
+        finally:
+            user.close()
+
+
+def read_rows(path):
+    with Path(path).open(encoding="utf-8") as file:
+        return [json.loads(line) for line in file]
+
+
+def import_rows(user, folder, rows):
+    path = user.home / "rows.jsonl"
+    with path.open("w") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+    user.run("claude-hooks", "memory", "import", path, "--project", folder, timeout=None)
+    path.unlink()
+    user.settle(3600)
+
+
+def exported(user, folder):
+    lines = user.cli("memory", "export", "--vectors", "--project", folder).stdout.split("\n")
+    return [json.loads(line) for line in lines if line]

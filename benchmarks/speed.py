@@ -1,0 +1,155 @@
+"""The speed table: each hook as registered, as a multiple of `python -I -S -c pass`.
+
+Every timed hook is paired with a run of that floor, and the medians of the two are divided.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import time
+from itertools import cycle
+from pathlib import Path
+
+import psutil
+
+from benchmarks import corpus
+from benchmarks.setting import import_rows, throwaway_user
+from claude_hooks.client import control
+from tests.support.session import context_of
+
+PROMPT_BUDGETS = {10_000: 2.0, 100_000: 3.0}
+MEMORY_BUDGETS = {10_000: 220, 100_000: 350}
+
+
+class Bench:
+    def __init__(self, user, rounds):
+        self.user, self.rounds = user, rounds
+        self.project = user.repository("shop", "https://example.com/acme/shop")
+        self.missed = False
+        print("| Event | Median ms | 90th percentile ms | Floor ms | Ratio | Budget |")
+        print("|---|--:|--:|--:|--:|--:|")
+
+    def row(self, name, budget, event, prepare, rounds=None):
+        """`prepare` makes each payload, untimed. Returns the hook's outputs."""
+        command = self.user.registered()[event]
+        floors, times, outputs = [], [], []
+        for _ in range(rounds or self.rounds):
+            payload = json.dumps(prepare()).encode()
+            time.sleep(0.02)  # a daemon is idle before a real event
+            floors.append(self.timed([command[0], "-I", "-S", "-c", "pass"], payload)[0])
+            seconds, output = self.timed(command, payload)
+            assert b"not answering" not in output
+            times.append(seconds)
+            outputs.append(json.loads(output or "{}"))
+        median, floor = statistics.median(times), statistics.median(floors)
+        ninetieth = statistics.quantiles(times, n=10)[-1]
+        figures = f"{median:.1f} | {ninetieth:.1f} | {floor:.1f} | {median / floor:.2f}"
+        print(f"| {name} | {figures} | {self.verdict(median / floor, budget)} |", flush=True)
+        return outputs
+
+    def verdict(self, value, budget):
+        missed = budget is not None and value > budget
+        self.missed |= missed
+        return f"{budget or 'none'}{' MISSED' * missed}"
+
+    def timed(self, command, payload):
+        began = time.perf_counter()
+        done = subprocess.run(command, input=payload, env=self.user.env, stdout=subprocess.PIPE)
+        return 1000 * (time.perf_counter() - began), done.stdout
+
+    def prompts(self, name, budget, texts):
+        texts = cycle(texts)
+
+        def prepare():
+            self.user.settle()
+            session = self.user.session(self.project)
+            session.prompt_id = session.id
+            sessions.append(session)
+            return session.payload("UserPromptSubmit", prompt=next(texts))
+
+        sessions = []
+        outputs = self.row(name, budget, "UserPromptSubmit", prepare)
+        assert any(map(context_of, outputs)), "nothing was ever recalled"
+        for session in sessions:
+            session.fire("SessionEnd")
+        self.user.settle()
+
+    def stops(self, megabytes, texts):
+        session, texts = self.user.session(self.project), cycle(texts)
+        while (
+            not session.transcript.exists() or session.transcript.stat().st_size < megabytes << 20
+        ):
+            session.prompt(next(texts), fire=False)
+            session.tool("Read", "x = 1\n" * 8000, file_path="a.py")
+
+        def prepare():
+            session.prompt(next(texts)[:200])
+            session.tool("Edit", file_path=str(self.project / "a.py"))
+            self.user.settle()
+            return session.payload("Stop", last_assistant_message=next(texts))
+
+        self.row(f"Stop, {megabytes} MB transcript", 1.25, "Stop", prepare)
+        self.user.settle()
+        assert self.user.memories(self.project, n=1)[0]["session"] == session.id
+
+    def session_start(self):
+        return self.user.session(self.project).payload("SessionStart", source="startup")
+
+    def with_daemon_down(self):
+        control.kill(self.user.state)
+        return self.session_start()
+
+    def fresh_daemon(self):
+        control.restart(self.user.state)
+        self.user.session(self.project).start()
+        self.user.settle()
+
+    def footprint(self, size):
+        daemon = psutil.Process(self.user.pid)
+        megabytes = daemon.memory_info().rss / 1e6
+        before = sum(daemon.cpu_times()[:2])
+        time.sleep(5)
+        idle = 1000 * (sum(daemon.cpu_times()[:2]) - before)
+        disk = sum(path.stat().st_size for path in self.user.state.root.glob("memory.db*")) / 1e6
+        budget = self.verdict(megabytes, MEMORY_BUDGETS.get(size))
+        return f"| {size:,} | {megabytes:.0f} | {budget} | {idle:.0f} | {disk:.0f} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the evaluation data, for realistic texts")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--rounds", type=int, default=60)
+    options = parser.parse_args()
+    texts = corpus.real_texts(options.data)
+    # Prompts and replies come from texts that are not in the store.
+    stored, others = texts[: min(corpus.SEEDS, len(texts) - 400)], texts[-400:]
+    short = [" ".join(text.split()[:15]) for text in others]
+    long = ["\n".join(others[at : at + 60])[:4000] for at in range(0, 340, 3)]
+    with throwaway_user() as user:
+        seeds = corpus.embedded(user, stored)
+        bench, size, footprints = Bench(user, options.rounds), 0, []
+        for step, target in enumerate(options.sizes):
+            import_rows(user, bench.project, corpus.copies(seeds, size, target))
+            size = target
+            bench.fresh_daemon()
+            name = f"{size:,} memories"
+            bench.prompts(f"Prompt of 15 words, {name}", PROMPT_BUDGETS.get(size), short[step::3])
+            budget = 4.0 if size == 100_000 else None
+            bench.prompts(f"Prompt of 4,000 characters, {name}", budget, long[step::2])
+            footprints.append(bench.footprint(size))
+            bench.row(f"SessionStart, {name}", 2.5, "SessionStart", bench.session_start)
+            name = f"First hook with the daemon down, {name}"
+            bench.row(name, 50, "SessionStart", bench.with_daemon_down, rounds=10)
+        bench.fresh_daemon()
+        for megabytes in (1, 50):
+            bench.stops(megabytes, others)
+    print("\n| Memories | Resident MB | Budget | CPU ms in 5 idle s | Disk MB |")
+    print("|--:|--:|--:|--:|--:|", *footprints, sep="\n")
+    sys.exit(bench.missed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""Reading the lines of an import file as people really save them. No I/O."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ....client.errors import UserError
+from ....client.files import encoding_of
+from ....providers.memory.records import Memory
+from ....providers.memory.text import MAX_PASSAGES
+from ....providers.memory.vectors import Matrix
+from ...claude.decoding import decode
+from .intake import accepted_text, redacted
+
+MAX_LINE_CHARS = 8 << 20
+_USABLE_ID = re.compile(r"[^\s\[\]\-][^\s\[\]]{0,127}")
+_DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d\d(?:\d\d)?\b")
+_VECTOR_FIELDS = ("embedder", "embedding", "more_embeddings")
+_ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+
+
+class Lines:
+    """Splits chunks of a file into numbered lines, whatever its encoding and line endings."""
+
+    def __init__(self) -> None:
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._pending = ""
+        self._number = 0
+
+    def feed(self, chunk: bytes) -> Iterator[tuple[int, str]]:
+        """An empty chunk ends the file. Blank lines are left out."""
+        if self._decoder is None:
+            encoding = encoding_of(chunk)
+            errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
+            self._decoder = codecs.getincrementaldecoder(encoding)(errors)
+        text = self._pending + self._decoder.decode(chunk, final=not chunk)
+        held = "\r" if chunk and text.endswith("\r") else ""  # perhaps half of a CRLF
+        lines = text.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        self._pending = lines.pop()[: MAX_LINE_CHARS + 1] + held if chunk else ""
+        for line in lines:
+            self._number += 1
+            if line.strip("\ufeff\x1a \t\xa0"):
+                yield self._number, line
+
+
+def parse_row(line: str, embedder: str, dimensions: int) -> tuple[Memory, Matrix | None]:
+    """Raises UserError. The memory's project is "" if the row names none."""
+    row = _fields(line)
+    if not isinstance(row.get("text"), str):
+        raise UserError('it has no "text"')
+    matrix = _matrix(row, dimensions) if row.get("embedder") == embedder else None
+    text = accepted_text(row.pop("text"))
+    for name in ("id", "session"):
+        if isinstance(row.get(name), int):
+            row[name] = str(row[name])
+    if not _USABLE_ID.fullmatch(str(row.get("id"))):
+        row.pop("id", None)
+    for name in ("tags", "files"):
+        if isinstance(row.get(name), str):
+            row[name] = [part.strip() for part in row[name].split(",") if part.strip()]
+    if isinstance(row.get("kind"), str):
+        row["kind"] = row["kind"].strip().lower() or "general"
+    fields = {k: redacted(v) for k, v in row.items() if k not in _VECTOR_FIELDS}
+    if "time" in fields:
+        fields["time"] = parse_time(fields["time"])
+    try:
+        return msgspec.convert({"project": ""} | fields | {"text": text}, Memory), matrix
+    except msgspec.ValidationError as error:
+        raise UserError(str(error).replace("$.", "")) from None
+
+
+def parse_time(value: Any) -> datetime:
+    """A time with no zone is UTC."""
+    text = str(value).strip()
+    try:
+        if re.fullmatch(r"\d{9,}(\.\d*)?", text):
+            seconds = float(text)
+            while seconds > 1e11:  # milliseconds or finer
+                seconds /= 1000
+            return datetime.fromtimestamp(seconds, UTC)
+        try:
+            time = datetime.fromisoformat(text)
+        except ValueError:
+            time = _parse_loosely(text)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise UserError(f"time {text[:40]!r} is not a date; write it as 2026-12-25T14:30") from None
+
+
+def _parse_loosely(text: str) -> datetime:
+    from dateutil import parser
+
+    numeric = _DAY_OR_MONTH_FIRST.match(text)
+    if numeric and int(numeric[1]) != int(numeric[2]) and max(map(int, numeric.groups())) <= 12:
+        raise UserError(f"time {text[:40]!r} could have its day or month first; write YYYY-MM-DD")
+
+    def zone(name: str | None, offset: int | None) -> int | None:
+        if offset is None and name and name not in _ZONES:
+            raise UserError(f"time {text[:40]!r} names an unknown zone; give an offset like +02:00")
+        return 3600 * _ZONES[name] if offset is None and name else offset
+
+    text = re.sub(r"\b(?:UTC|GMT)(?=[+-])", "", text)  # dateutil would reverse the sign
+    first, second = (
+        parser.parse(text, default=default, tzinfos=zone)
+        for default in (datetime(2000, 1, 1), datetime(2004, 3, 1))
+    )
+    if first != second:
+        raise ValueError("the year or the month is missing")
+    return first
+
+
+def _fields(line: str) -> dict[str, Any]:
+    if len(line) > MAX_LINE_CHARS:
+        raise UserError("it is over the limit of 8 MiB for one line")
+    try:
+        data = line.strip("\ufeff\x1a \t\xa0").removesuffix(",").encode()
+    except UnicodeEncodeError:
+        raise UserError("it is not UTF-8; save the file as UTF-8") from None
+    try:
+        row = decode(data, dict[str, Any])
+    except ValueError as error:
+        cause = str(error).partition(": line")[0]
+        raise UserError(f"it is not one JSON object ({cause}); the format is JSON Lines") from None
+    return {name.strip().lower(): value for name, value in row.items() if value not in (None, "")}
+
+
+def _matrix(row: dict[str, Any], dimensions: int) -> Matrix | None:
+    """None for unusable vectors, since the text can simply be embedded again."""
+    try:
+        matrix = np.array([row["embedding"], *row.get("more_embeddings", ())], np.float32)
+    except (KeyError, TypeError, ValueError):
+        return None
+    if matrix.shape[1:] != (dimensions,) or len(matrix) > MAX_PASSAGES:
+        return None
+    lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
+    if not (np.isfinite(lengths).all() and lengths.all()):
+        return None
+    return matrix if np.allclose(lengths, 1, atol=1e-4) else matrix / lengths

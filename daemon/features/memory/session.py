@@ -1,0 +1,61 @@
+"""What memory does when a session starts, or starts over after compaction."""
+
+from ...claude.events import SessionStart
+from ...core.config import Context
+from ...core.feature import Call
+from ...core.log import log
+from ...core.merge import Reply
+from ...core.runtime import Runtime
+from ...services.embedding import Embedding
+from ...services.memory.memories import Memories
+from ...services.projects import GLOBAL, Project
+from . import presentation
+from .config import MemoryConfig
+from .ledger import Ledger
+from .recall import FORKED
+from .witness import CAPTURE_JOB
+
+_TURNS_AFTER_COMPACTION = 5
+
+
+async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
+    memories, event = runtime.service(Memories), call.event
+    project = await memories.project(call.cwd, call.start_folder, call.env)
+    runtime.spawn(memories.store.warm((project.key, GLOBAL)))
+    if event.source == "compact":
+        return await _resume_work(runtime, event)
+    if event.source == "fork":
+        await runtime.seen.add(event.session_id, event.agent_id, [FORKED])
+    if event.source in ("startup", "clear") and runtime.config[MemoryConfig].status_line:
+        return Reply(notice=_status_line(runtime, project, call.attended))
+    return None
+
+
+def counted(count: int) -> str:
+    return f"{count:,} {'memory' if count == 1 else 'memories'}"
+
+
+def _status_line(runtime: Runtime, project: Project, attended: bool) -> str:
+    sizes, config = runtime.service(Memories).store.sizes, runtime.config[MemoryConfig]
+    embedding = runtime.service(Embedding)
+    facts = [f"claude-hooks: {counted(sizes.get(project.key, 0))} for {project.name}"]
+    if sizes.get(GLOBAL):
+        facts.append(f"{sizes[GLOBAL]:,} global")
+    if not config.capture or not (attended or config.capture_unattended):
+        facts.append("capture is off")
+    if not config.recall_k:
+        facts.append("recall is off")
+    elif not (embedding.embedder or embedding.loading or embedding.needs_loading()):
+        facts.append("recall by keywords only")
+    return ", ".join(facts)
+
+
+async def _resume_work(runtime: Runtime, event: SessionStart) -> Reply:
+    await runtime.jobs.catch_up(CAPTURE_JOB, event.deadlines.daemon / 2)
+    entries = await Ledger(runtime.database).latest(event.session_id, 50)
+    ids = [entry.memory for entry in entries if entry.memory]
+    recent = (await runtime.service(Memories).store.get(ids))[:_TURNS_AFTER_COMPACTION]
+    room = presentation.room_for_each(len(recent), runtime.config[Context].session_start_chars)
+    items = [presentation.item(memory, room) for memory in recent]
+    log.info("recall %d turns after compaction session=%.8s", len(items), event.session_id)
+    return Reply([presentation.section(presentation.RESUMED, items)])

@@ -1,0 +1,31 @@
+"""Which turns are worth keeping."""
+
+import re
+
+from ...claude.transcript import Turn
+from ...services.memory.query import analyse, clipped
+
+_SUBSTANTIAL_CHARS = 400
+
+_STATEMENT = re.compile(
+    r"\b(?:always|never(?! mind)|prefer|from now on|going forward|remember|decided|decision"
+    r"|(?:we(?:'ll| will)|let's) (?:use|go with|switch|keep|stick)"
+    r"|don't (?:ever )?(?:use|commit|push))\b",
+    re.IGNORECASE,
+)
+_FINDING = re.compile(r"\b(?:root cause|cause was|caused by|because|fixed|turns out)\b", re.I)
+_ROUTINE = re.compile(r"\b(?:commit|push|pull|rebase|merge|pr|tests?|lint|format|build)\b", re.I)
+
+
+def is_worth_keeping(turn: Turn) -> bool:
+    """All but chores: turns such as "run the tests" or "thanks" that changed and found nothing."""
+    prompt = clipped("\n".join(turn.prompts))
+    outcome = clipped("\n".join(turn.replies) or turn.progress)
+    if turn.edited or _STATEMENT.search(prompt) or _FINDING.search(outcome):
+        return True
+    routine = _ROUTINE.search(prompt) is not None
+    if analyse(prompt).subject_words >= (3 if routine else 1):
+        return True
+    if not prompt:
+        return analyse(outcome).subject_words >= 3
+    return not routine and len(outcome) >= _SUBSTANTIAL_CHARS  # "go ahead", then real work

@@ -1,0 +1,66 @@
+"""Turning a prompt into weighted terms. No prompt is ever query syntax."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from ....client.redact import shorten
+from ....providers.memory.terms import is_unspaced, terms, terms_of_token, tokens
+from ....providers.memory.text import title
+
+MAX_TOKENS = 96  # embedding more of a prompt costs time and finds no more
+_MAX_CHARS = 4000
+_TITLE_WEIGHT = 3.0
+
+# Words that steer a conversation and name no subject.
+_STEERING = frozenset(
+    terms(
+        """ok okay yes yeah yep nope sure please pls thanks thank thx great good fine perfect nice
+        cool awesome lgtm hello hi hey hmm oh well right sounds looks seems agree go going ahead
+        proceed continue keep carry next wait stop hold skip try retry redo undo revert one first
+        second last time let lets make do done finish finished work works working still quite
+        really actually sorry never mind nevermind instead plan option step way thing things
+        shorter longer better summarize summarise summary explain show tell see look check think
+        mean know want need like use get got happened changes change fix failing fails failed
+        broken wrong error errors issue problem run rerun test tests lint format build commit push
+        pull merge rebase amend pr open create git status diff start everything anything else"""
+    )
+)
+_IDENTIFIER = re.compile(r"\w[_.]\w|[a-z][A-Z]|[A-Za-z]\d|^[A-Z]{5,}$")
+_NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    terms: dict[str, float]
+    subject_words: int  # distinct words that name something; an identifier counts double
+    foreign: bool  # mostly in a script that the built-in model cannot read
+
+
+def clipped(text: str) -> str:
+    return shorten(text.strip(), _MAX_CHARS)
+
+
+def analyse(text: str) -> Query:
+    counts: Counter[str] = Counter()
+    subject_words = 0
+    for token, times in Counter(tokens(text)).items():
+        found = terms_of_token(token)
+        if is_unspaced(token):
+            subject_words += len(token) // 2
+            found = found[len(token) :] or found  # pairs, unless it is a single character
+        elif not _STEERING.issuperset(found) and not all(term in counts for term in found):
+            subject_words += 2 if _IDENTIFIER.search(token) else 1
+        for term in found:
+            counts[term] += times
+    weights = {term: 1 + math.log(count) / 2 for term, count in counts.items()}
+    for term in weights.keys() & terms(title(text)):
+        weights[term] *= _TITLE_WEIGHT
+    return Query(text, weights, subject_words, is_foreign(text))
+
+
+def is_foreign(text: str) -> bool:
+    start = text[:400]
+    return not start.isascii() and 3 * len(_NOT_LATIN.findall(start)) > sum(map(str.isalpha, start))

@@ -1,0 +1,203 @@
+"""What search needs of every memory in a scope, as arrays in memory.
+
+A small scope keeps its vectors whole and is searched exactly. A large one keeps only sign bits,
+and the passages that they pick are scored again from sqlite-vec.
+"""
+
+import json
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import apsw
+import numpy as np
+from numpy.typing import NDArray
+
+from . import rows, vectors
+from .records import Filter
+from .text import MAX_PASSAGES
+from .vectors import Matrix
+
+EXACT_PASSAGES = 4096
+_RESCORED = 64
+_SAMPLED = 256
+_LOADED_AT_ONCE = 10_000
+
+_COLUMNS = {
+    "row": np.int64,
+    "time": np.float64,
+    "length": np.float32,
+    "kind": np.int32,  # these three are codes for the text
+    "tags": np.int32,
+    "session": np.int32,
+}
+
+Array = NDArray[Any]
+Places = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Similarities:
+    """Cosines of some passages, and of a fair sample of the scope's first passages."""
+
+    places: NDArray[np.int32]  # of each passage's memory
+    passages: NDArray[np.int64]
+    cosines: NDArray[np.float32]
+    sample: NDArray[np.float32]
+
+
+class Index:
+    def __init__(self, connection: apsw.Connection, projects: Sequence[str] | None) -> None:
+        self._projects = projects
+        self._codes: dict[str | None, int] = {None: 0}
+        self.dimensions = vectors.space(connection)[1]
+        self.columns = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
+        self._keys = np.empty(0, np.int64)
+        # One row for each 64-bit word, so that comparing runs along contiguous memory.
+        self._signs = np.empty((vectors.sign_bytes(self.dimensions) // 8, 0), np.uint64)
+        self._whole: Matrix | None = np.empty((0, self.dimensions), np.float32)
+        self._sample: Matrix = self._whole
+        self._sampled_at = 0
+        self.refresh(connection, None)
+
+    def __len__(self) -> int:
+        return len(self.columns["row"])
+
+    @property
+    def weight(self) -> int:
+        """Roughly its size in bytes."""
+        return (
+            60 * len(self) + 64 * len(self._keys) + (self._whole is not None and self._whole.nbytes)
+        )
+
+    def refresh(self, connection: apsw.Connection, changed: Collection[int] | None) -> None:
+        """Reads the `changed` rows again; `None` is the first load."""
+        self.project_numbers = rows.project_numbers(connection, self._projects)
+        condition, values = rows.among("project", self.project_numbers)
+        if changed is not None:
+            by_row, listed = rows.among("row", sorted(changed))
+            condition, values = f"+{condition} AND {by_row}", values + listed
+        found = connection.execute(
+            f"SELECT {', '.join(_COLUMNS)}, signs FROM memories WHERE {condition}", values
+        )
+        batches = [
+            self._arrays(batch) for batch in iter(lambda: list(islice(found, _LOADED_AT_ONCE)), [])
+        ]
+        gone = np.array(sorted(changed or ()), np.int64)
+        kept = ~np.isin(self.columns["row"], gone)
+        if changed is not None and not batches and kept.all():
+            return
+        for name in _COLUMNS:
+            parts = [self.columns[name][kept], *(columns[name] for columns, _, _ in batches)]
+            self.columns[name] = np.concatenate(parts)
+        kept = ~np.isin(self._keys // MAX_PASSAGES, gone)
+        self._keys = np.concatenate([self._keys[kept], *(keys for _, keys, _ in batches)])
+        signs = [self._signs[:, kept], *(signs for _, _, signs in batches)]
+        self._signs = np.ascontiguousarray(np.concatenate(signs, axis=1))
+        if self._whole is not None and len(self._keys) <= EXACT_PASSAGES:
+            added = vectors.read(connection, self._keys[kept.sum() :].tolist(), self.dimensions)
+            self._whole = np.concatenate([self._whole[kept], added])
+        else:
+            self._whole = None
+        self._derive(connection)
+
+    def allowed(self, connection: apsw.Connection, wanted: Filter) -> Mask:
+        mask = np.ones(len(self), np.bool_)
+        if wanted.kinds:
+            mask &= self._where("kind", lambda kind: kind in wanted.kinds)
+        if wanted.tags:
+            mask &= self._where("tags", lambda tags: set(wanted.tags) <= set(json.loads(tags)))
+        if wanted.since is not None:
+            mask &= self.columns["time"] >= wanted.since
+        if wanted.session is not None:
+            mask &= self.columns["session"] == self._codes.get(wanted.session, -1)
+        if wanted.without:
+            condition, values = rows.among("id", sorted(wanted.without))
+            found = connection.execute(f"SELECT row FROM memories WHERE {condition}", values)
+            last = len(self.positions) - 1
+            places = self.positions[[min(row, last) for (row,) in found]]
+            mask[places[places >= 0]] = False
+        return mask
+
+    def similarities(
+        self, connection: apsw.Connection, query: Matrix, allowed: Mask, also: Places
+    ) -> Similarities:
+        """Covers the nearest passages that are allowed, and every memory in `also`."""
+        if self._whole is not None:
+            cosines = self._whole @ query
+            passages = self._keys % MAX_PASSAGES
+            return Similarities(self._owners, passages, cosines, cosines[passages == 0])
+        distances = np.zeros(len(self._keys), np.uint16)
+        words = vectors.signs(query[None]).view(np.uint64)[0]
+        for column, word in zip(self._signs, words, strict=True):
+            distances += np.bitwise_count(column ^ word)
+        if not allowed.all():
+            distances[~allowed[self._owners]] = self.dimensions + 1
+        chosen = set(smallest(distances, _RESCORED).tolist())
+        for first, count in zip(self._first[also], self._passage_counts[also], strict=True):
+            if count:
+                chosen.add(int(first + distances[first : first + count].argmin()))
+        picks = np.array(sorted(chosen), np.intp)
+        keys = self._keys[picks]
+        cosines = vectors.read(connection, keys.tolist(), self.dimensions) @ query
+        return Similarities(self._owners[picks], keys % MAX_PASSAGES, cosines, self._sample @ query)
+
+    def _arrays(self, batch: list[Any]) -> tuple[dict[str, Array], Array, Array]:
+        *fields, blobs = zip(*batch, strict=True)
+        columns = {}
+        for (name, kind), values in zip(_COLUMNS.items(), fields, strict=True):
+            if kind is np.int32:
+                values = tuple(self._codes.setdefault(text, len(self._codes)) for text in values)
+            columns[name] = np.array(values, kind)
+        words = len(self._signs)
+        counts = np.array([len(blob) // (8 * words) if blob else 0 for blob in blobs])
+        offsets = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+        keys = np.repeat(columns["row"] * MAX_PASSAGES, counts) + offsets
+        signs = np.frombuffer(b"".join(filter(None, blobs)), np.uint64).reshape(len(keys), words)
+        return columns, keys, signs.T
+
+    def _derive(self, connection: apsw.Connection) -> None:
+        row, session, length = (self.columns[name] for name in ("row", "session", "length"))
+        # One spare entry of -1, onto which rows that are newer than this index are clamped.
+        self.positions = np.full(row.max(initial=0) + 2, -1, np.int32)
+        self.positions[row] = np.arange(len(self))
+        mean_length = max(float(length.sum()) / max(len(self), 1), 1)
+        self.relative_lengths = (length / mean_length).astype(np.float32)
+        self.newest = float(self.columns["time"].max(initial=0))
+        self._owners = self.positions[self._keys // MAX_PASSAGES]
+        leads = np.flatnonzero(self._keys % MAX_PASSAGES == 0)
+        self._first = np.zeros(len(self), np.int32)
+        self._first[self._owners[leads]] = leads
+        self._passage_counts = np.bincount(self._owners, minlength=len(self)).astype(np.int32)
+        self.embedded = self._passage_counts > 0
+
+        order = np.flatnonzero(session)
+        order = order[np.lexsort((row[order], self.columns["time"][order], session[order]))]
+        linked = session[order[1:]] == session[order[:-1]]
+        self.previous, self.following = np.full((2, len(self)), -1, np.int32)
+        self.previous[order[1:][linked]] = order[:-1][linked]
+        self.following[order[:-1][linked]] = order[1:][linked]
+
+        if self._whole is None and abs(len(leads) - self._sampled_at) > self._sampled_at // 10:
+            spread = leads[:: max(len(leads) // _SAMPLED, 1)]
+            self._sample = vectors.read(connection, self._keys[spread].tolist(), self.dimensions)
+            self._sampled_at = len(leads)
+
+    def _where(self, column: str, accepts: Callable[[str], bool]) -> Mask:
+        present = np.flatnonzero(np.bincount(self.columns[column], minlength=1))
+        texts = list(self._codes)
+        verdicts = np.zeros(len(texts), np.bool_)
+        verdicts[present] = [accepts(texts[code] or "") for code in present]
+        return verdicts[self.columns[column]]
+
+
+def smallest(values: NDArray[np.number], count: int) -> Places:
+    """The places of the `count` smallest values, in no order."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    # The smallest of a sample bound the smallest of all, which leaves few to partition.
+    step = max(len(values) // (64 * count), 1)
+    near = np.flatnonzero(values <= np.partition(values[::step], count)[count])
+    return near[np.argpartition(values[near], count - 1)[:count]]

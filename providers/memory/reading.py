@@ -1,0 +1,149 @@
+"""Finding the candidates for a query. Ranking them is the caller's business."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+
+import apsw
+import numpy as np
+from numpy.typing import NDArray
+
+from . import keywords
+from .index import Array, Index, Places, smallest
+from .keywords import Floats
+from .records import Filter
+from .vectors import Matrix
+
+_BY_KEYWORDS = 40
+_CACHE_BYTES = 48 << 20
+_LATER_PASSAGE_HANDICAP = 0.1  # a long memory has more chances of a lucky passage
+_WHOLE_SCOPE = 5000  # up to here, every memory is a candidate
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How a score is distributed over the whole scope."""
+
+    count: int
+    mean: float
+    deviation: float
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Arrays with one value for each candidate."""
+
+    columns: Mapping[str, Array]  # row, time, length, session and so on
+    allowed: NDArray[np.bool_]  # the others are here only as context for their neighbours
+    previous: NDArray[np.int32]  # the candidate before it in its session, or -1
+    following: NDArray[np.int32]
+    bm25: Floats
+    matched: Floats
+    matched_terms: NDArray[np.int16]
+    cosine: Floats  # of its best passage; NaN where unknown
+    handicapped: Floats
+    passage: NDArray[np.int64]
+    embedded: NDArray[np.bool_]
+    possible: float
+    term_weights: Mapping[str, float]
+    bm25_spread: Spread
+    cosine_spread: Spread
+    newest: float
+
+
+class Indexes:
+    """The indexes of the scopes in use. Belongs to the reading thread."""
+
+    def __init__(self) -> None:
+        self._cache: OrderedDict[tuple[str, ...] | None, Index] = OrderedDict()
+
+    def of(self, connection: apsw.Connection, projects: tuple[str, ...] | None) -> Index:
+        if projects not in self._cache:
+            self._cache[projects] = Index(connection, projects)
+        self._cache.move_to_end(projects)
+        while len(self._cache) > 2 and sum(i.weight for i in self._cache.values()) > _CACHE_BYTES:
+            self._cache.popitem(last=False)
+        return self._cache[projects]
+
+    def refresh(self, connection: apsw.Connection, changed: Collection[int]) -> None:
+        try:
+            for index in self._cache.values():
+                index.refresh(connection, changed)
+        except BaseException:
+            self.clear()
+            raise
+
+    def clear(self) -> None:
+        self._cache.clear()
+
+
+def candidates(
+    connection: apsw.Connection,
+    index: Index,
+    wanted: Filter,
+    terms: Mapping[str, float],
+    get_vector: Callable[[], Matrix | None],
+    at_least: int,
+) -> Candidates:
+    """The vector is asked for late, so that it is computed while the keywords are scored."""
+    allowed = index.allowed(connection, wanted)
+    scores = keywords.score(
+        connection, terms, index.project_numbers, index.positions, index.relative_lengths
+    )
+    hits = np.flatnonzero((scores.bm25 > 0) & allowed)
+    places = hits[smallest(-scores.bm25[hits], max(_BY_KEYWORDS, at_least))]
+    bm25_spread = _spread(scores.bm25)
+    vector, similar = get_vector(), None
+    if vector is not None and len(vector) == index.dimensions:
+        similar = index.similarities(connection, vector, allowed, places)
+        places = np.concatenate([places, similar.places])
+    places = (
+        np.arange(len(index)) if len(index) <= _WHOLE_SCOPE else _with_neighbours(index, places)
+    )
+
+    cosine, handicapped = np.full((2, len(places)), np.nan, np.float32)
+    passage = np.zeros(len(places), np.int64)
+    if similar:
+        fair = similar.cosines - np.float32(_LATER_PASSAGE_HANDICAP) * (similar.passages > 0)
+        at = np.searchsorted(places, similar.places)
+        np.fmax.at(handicapped, at, fair)
+        np.fmax.at(cosine, at, similar.cosines)
+        best = similar.cosines == cosine[at]
+        passage[at[best]] = similar.passages[best]
+    return Candidates(
+        columns={name: column[places] for name, column in index.columns.items()},
+        allowed=allowed[places],
+        previous=_relinked(index.previous, places),
+        following=_relinked(index.following, places),
+        bm25=scores.bm25[places],
+        matched=scores.matched[places],
+        matched_terms=scores.matched_terms[places],
+        cosine=cosine,
+        handicapped=handicapped,
+        passage=passage,
+        embedded=index.embedded[places],
+        possible=scores.possible,
+        term_weights=scores.weights,
+        bm25_spread=bm25_spread,
+        cosine_spread=_spread(similar.sample if similar else cosine[:0]),
+        newest=index.newest,
+    )
+
+
+def _with_neighbours(index: Index, places: Places) -> Places:
+    wider = np.concatenate([places, index.previous[places], index.following[places]])
+    return np.array(sorted(set(wider[wider >= 0].tolist())), np.intp)
+
+
+def _relinked(links: NDArray[np.int32], places: Places) -> NDArray[np.int32]:
+    """`links` among the candidates alone."""
+    targets = links[places]
+    at = np.minimum(np.searchsorted(places, targets), max(len(places) - 1, 0))
+    return np.where(places[at] == targets, at, -1).astype(np.int32)
+
+
+def _spread(values: Floats) -> Spread:
+    if not len(values):
+        return Spread(0, 0, 0)
+    mean = float(values.sum()) / len(values)
+    return Spread(len(values), mean, max(float(values @ values) / len(values) - mean**2, 0) ** 0.5)

@@ -1,0 +1,65 @@
+"""Reading memories from their tables."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import apsw
+import msgspec
+
+from ..database import Value
+from .records import Filter, Memory
+
+_COLUMN_FIELDS = ("id", "text", "kind", "project", "time", "session", "tags", "source")
+_SELECT = """SELECT row, id, text, kind, key, time, session, tags, source, details
+    FROM memories JOIN contents USING (row) JOIN projects ON number = project"""
+
+
+def details_of(memory: Memory) -> bytes:
+    """The fields that no query looks at, as JSON."""
+    fields = msgspec.structs.asdict(memory).items()
+    return msgspec.json.encode({k: v for k, v in fields if v and k not in _COLUMN_FIELDS})
+
+
+def select(
+    connection: apsw.Connection, condition: str, values: Sequence[Value] = ()
+) -> dict[int, Memory]:
+    """By row."""
+    memories = {}
+    for row, *columns, details in connection.execute(f"{_SELECT} WHERE {condition}", values):
+        fields = dict(zip(_COLUMN_FIELDS, columns, strict=True)) | json.loads(details)
+        fields["time"] = datetime.fromtimestamp(fields["time"], UTC)
+        fields["tags"] = json.loads(fields["tags"])
+        memories[row] = msgspec.convert(fields, Memory)
+    return memories
+
+
+def among(column: str, values: Sequence[Any]) -> tuple[str, list[Value]]:
+    return f"{column} IN (SELECT value FROM json_each(?))", [json.dumps(list(values))]
+
+
+def matching(wanted: Filter) -> tuple[str, list[Value]]:
+    """The filter as a condition on `memories`, with its values."""
+    conditions: list[tuple[str, list[Value]]] = [("1", [])]
+    if wanted.projects is not None:
+        condition, values = among("key", wanted.projects)
+        conditions.append((f"project IN (SELECT number FROM projects WHERE {condition})", values))
+    if wanted.kinds:
+        conditions.append(among("kind", wanted.kinds))
+    for tag in wanted.tags:
+        conditions.append(("EXISTS (SELECT 1 FROM json_each(tags) WHERE value = ?)", [tag]))
+    if wanted.since is not None:
+        conditions.append(("time >= ?", [wanted.since]))
+    if wanted.session is not None:
+        conditions.append(("session = ?", [wanted.session]))
+    if wanted.without:
+        conditions.append(among("memories.id NOT", sorted(wanted.without)))
+    return " AND ".join(text for text, _ in conditions), [v for _, vs in conditions for v in vs]
+
+
+def project_numbers(connection: apsw.Connection, keys: Sequence[str] | None) -> list[int]:
+    """Of those that hold any memory; `None` means all."""
+    condition, values = ("1", []) if keys is None else among("key", keys)
+    query = f"SELECT number FROM projects WHERE size > 0 AND {condition}"
+    return [number for (number,) in connection.execute(query, values)]

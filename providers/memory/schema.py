@@ -1,0 +1,42 @@
+"""The tables of memory.db."""
+
+from ..database import Migration
+
+MIGRATIONS = (
+    Migration(
+        "memories",
+        """
+        CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+        CREATE TABLE projects (
+            number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE,
+            size INTEGER NOT NULL DEFAULT 0);
+
+        -- Narrow, so that a project's rows load into memory quickly. `signs` holds one bit for
+        -- each dimension of each passage's vector, and is NULL until the memory is embedded.
+        CREATE TABLE memories (
+            row INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,
+            project INTEGER NOT NULL, hash BLOB NOT NULL, source TEXT UNIQUE, kind TEXT NOT NULL,
+            time REAL NOT NULL, session TEXT, tags TEXT NOT NULL, length INTEGER NOT NULL,
+            signs BLOB, UNIQUE (hash, project));
+        CREATE INDEX memories_by_project ON memories (project, time);
+        CREATE INDEX memories_to_embed ON memories (row) WHERE signs ISNULL;
+        CREATE TABLE contents (row INTEGER PRIMARY KEY, text TEXT NOT NULL, details BLOB NOT NULL);
+
+        CREATE TRIGGER grow AFTER INSERT ON memories BEGIN
+            UPDATE projects SET size = size + 1 WHERE number = new.project; END;
+        CREATE TRIGGER shrink AFTER DELETE ON memories BEGIN
+            UPDATE projects SET size = size - 1 WHERE number = old.project; END;
+
+        -- Each token is a term, "_" and the project's number: one project's search never reads
+        -- another's postings. `term_counts` says what reading a token's postings would cost.
+        CREATE VIRTUAL TABLE keywords USING fts5 (
+            tokens, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '_'");
+        CREATE VIRTUAL TABLE postings USING fts5vocab (keywords, instance);
+        CREATE TABLE term_counts (checksum INTEGER PRIMARY KEY, memories INTEGER NOT NULL);
+        """,
+    ),
+)
+
+# Made for each embedder, since its dimensions are part of the table. A vector's rowid is its
+# memory's row times MAX_PASSAGES plus its passage. Small chunks make reading one vector cheap.
+VECTORS = "CREATE VIRTUAL TABLE vectors USING vec0 (embedding float[{dimensions}], chunk_size = 8)"

@@ -1,0 +1,125 @@
+"""The embedded memory store. Writes and reads have a thread each, so neither waits."""
+
+import importlib.util
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import apsw
+
+from ..database import Database
+from . import rows, vectors
+from .reading import Indexes
+from .records import Filter, Memory
+from .schema import MIGRATIONS
+from .writing import Writer
+
+T = TypeVar("T")
+
+_REBUILD_AFTER_CHANGES = 20_000
+
+
+def extension_path() -> str:
+    """Found without importing sqlite_vec, whose module brings in `sqlite3` for nothing."""
+    spec = importlib.util.find_spec("sqlite_vec")
+    assert spec and spec.origin
+    return str(Path(spec.origin).with_name("vec0"))
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.writer = Database(path, [extension_path()])
+        self.reader = Database(path, [extension_path()])
+        self.indexes = Indexes()
+        self.sizes: dict[str, int] = {}  # memories in each project
+        self.embedder, self.dimensions = "", 0
+
+    async def open(self) -> None:
+        await self.writer.migrate("memory", MIGRATIONS)
+        await self.write(lambda _: None, reshapes=True)
+
+    async def close(self) -> None:
+        await self.reader.close()
+        await self.writer.close()
+
+    async def write(self, change: Callable[[Writer], T], *, reshapes: bool = False) -> T:
+        """Runs `change` in one transaction. When this returns, searches see it.
+
+        With `reshapes`, it may alter more than the rows that the writer tracks.
+        """
+
+        def transact(connection: apsw.Connection) -> T:
+            writer = Writer(connection)
+            with connection:
+                result = change(writer)
+                writer.indexer.flush()
+                if writer.changed:
+                    note = "INSERT OR REPLACE INTO settings VALUES ('written', unixepoch())"
+                    connection.execute(note)
+            self.sizes = dict(connection.execute("SELECT key, size FROM projects"))
+            self.embedder, self.dimensions = vectors.space(connection)
+            # Queued from this thread, so that a cancelled caller cannot leave an index stale.
+            if reshapes or len(writer.changed) > _REBUILD_AFTER_CHANGES:
+                self.reader.submit(lambda _: self.indexes.clear())
+            elif writer.changed:
+                self.reader.submit(lambda reading: self.indexes.refresh(reading, writer.changed))
+            return result
+
+        return await self.writer.run_bare(transact)
+
+    async def use_embedder(self, name: str, dimensions: int) -> None:
+        if (name, dimensions) != (self.embedder, self.dimensions):
+            await self.write(
+                lambda writer: vectors.start_space(writer.connection, name, dimensions),
+                reshapes=True,
+            )
+
+    async def last_write(self) -> float | None:
+        found = await self.reader.query("SELECT value FROM settings WHERE name = 'written'")
+        return float(found[0][0]) if found else None
+
+    async def warm(self, projects: tuple[str, ...]) -> None:
+        await self.reader.run(self.indexes.of, projects)
+
+    async def get(self, ids: list[str]) -> list[Memory]:
+        """Those that exist, in the order asked."""
+        found = await self.reader.run(rows.select, *rows.among("memories.id", ids))
+        by_id = {memory.id: memory for memory in found.values()}
+        return [by_id[one] for one in dict.fromkeys(ids) if one in by_id]
+
+    async def newest(self, wanted: Filter, limit: int = -1) -> list[Memory]:
+        condition, values = rows.matching(wanted)
+        order = "ORDER BY time DESC, row DESC"
+        chosen = f"row IN (SELECT row FROM memories WHERE {condition} {order} LIMIT ?) {order}"
+        return list((await self.reader.run(rows.select, chosen, [*values, limit])).values())
+
+    async def page(self, wanted: Filter, after_row: int, limit: int) -> dict[int, Memory]:
+        """By row, in the order of storing."""
+        condition, values = rows.matching(wanted)
+        scan = f"SELECT row FROM memories NOT INDEXED WHERE row > ? AND {condition} LIMIT ?"
+        chosen = f"row IN ({scan}) ORDER BY row"
+        return await self.reader.run(rows.select, chosen, [after_row, *values, limit])
+
+    async def unembedded(self, limit: int) -> list[tuple[int, str]]:
+        """Rows and texts, newest first: a fresh turn goes ahead of a long import."""
+        found = await self.reader.query(
+            """SELECT row, text FROM memories INDEXED BY memories_to_embed
+            CROSS JOIN contents USING (row) WHERE signs ISNULL ORDER BY row DESC LIMIT ?""",
+            limit,
+        )
+        return [(row, text) for row, text in found]
+
+    async def vectors_of(self, memory_rows: list[int]) -> dict[int, vectors.Matrix | None]:
+        return await self.reader.run(
+            lambda connection: {row: vectors.of_memory(connection, row) for row in memory_rows}
+        )
+
+    async def tally(self, wanted: Filter) -> list[tuple[str, str, int, int, float, float]]:
+        """For each project and kind: memories, those embedded, and the oldest and newest time."""
+        condition, values = rows.matching(wanted)
+        return await self.reader.query(
+            f"""SELECT key, kind, count(*), count(signs), min(time), max(time)
+            FROM memories JOIN projects ON number = project WHERE {condition} GROUP BY 1, 2""",
+            *values,
+        )

@@ -1,0 +1,73 @@
+"""Cutting text into search terms, the same way for memories and for queries.
+
+`parseConfig`, `parse_config` and `PARSE-CONFIG` all give parse, config and parseconfig. Accents
+are dropped. Scripts written without spaces give each character and each pair of characters.
+"""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+from itertools import pairwise
+
+import Stemmer
+
+_MAX_TERM_CHARS = 48
+
+STOP_WORDS = frozenset(
+    """a about above after again against all also am an and any are aren as at be because been
+    before being below between both but by can cannot could couldn d did didn do does doesn doing
+    don down during each few for from further had hadn has hasn have haven having he her here hers
+    herself him himself his how i if in into is isn it its itself just ll m me more most my myself
+    no nor not now of off on once only or other our ours ourselves out over own re s same she
+    should shouldn so some such t than that the their theirs them themselves then there these they
+    this those through to too under until up ve very was wasn we were weren what when where which
+    while who whom why will with won would wouldn you your yours yourself""".split()  # noqa: SIM905
+)
+
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af"
+_LETTERS = rf"[^\W_{_UNSPACED}]+"
+_TOKEN = re.compile(rf"{_LETTERS}(?:(?:_+|[.-]){_LETTERS})*|[{_UNSPACED}]+")
+_UNSPACED_START = re.compile(f"[{_UNSPACED}]")
+_PART = re.compile(r"[A-Z]+(?:s\b|(?![a-z]))|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_UNACCENTED = str.maketrans({"ß": "ss", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "ı": "i"})
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+def terms(text: str) -> list[str]:
+    return [term for token in tokens(text) for term in terms_of_token(token)]
+
+
+def tokens(text: str) -> list[str]:
+    """Words and whole identifiers."""
+    if not text.isascii():
+        bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).translate(_UNACCENTED)
+        text = unicodedata.normalize("NFC", bare)
+    return _TOKEN.findall(text)
+
+
+def is_unspaced(token: str) -> bool:
+    return _UNSPACED_START.match(token) is not None
+
+
+def terms_of_token(token: str) -> tuple[str, ...]:
+    return _cached_terms(token) if len(token) <= _MAX_TERM_CHARS else _terms(token)
+
+
+def _terms(token: str) -> tuple[str, ...]:
+    if is_unspaced(token):
+        return (*token, *map("".join, pairwise(token)))
+    parts = [part.casefold() for part in _PART.findall(token)]
+    words = [part for part in parts if part not in STOP_WORDS]
+    if len(parts) > 1:
+        for name in dict.fromkeys([token, *re.split(r"[.-]", token)]):
+            if len(pieces := _PART.findall(name)) > 1:
+                words.append("".join(pieces).casefold())
+    with _stemmer_lock:
+        return tuple(stem[:_MAX_TERM_CHARS] for stem in _stemmer.stemWords(words))
+
+
+_cached_terms = lru_cache(20_000)(_terms)

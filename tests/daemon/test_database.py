@@ -1,0 +1,38 @@
+import apsw
+import pytest
+
+from claude_hooks.client import control
+from claude_hooks.providers.database import Migration, NewerDatabaseError, migrate
+
+FIRST = Migration("first", "CREATE TABLE notes (text)")
+SECOND = Migration("second", "ALTER TABLE notes ADD kind DEFAULT 'general'")
+
+
+def test_migrations_run_once_in_order_and_keep_the_rows():
+    connection = apsw.Connection(":memory:")
+    migrate(connection, "a", [FIRST])
+    connection.execute("INSERT INTO notes VALUES ('kept')")
+    for _ in range(2):
+        migrate(connection, "a", [FIRST, SECOND])
+    assert connection.execute("SELECT * FROM notes").fetchall() == [("kept", "general")]
+    with pytest.raises(NewerDatabaseError):
+        migrate(connection, "a", [FIRST])
+
+
+def test_a_failed_migration_leaves_nothing_half_done():
+    connection = apsw.Connection(":memory:")
+    with pytest.raises(apsw.SQLError):
+        migrate(connection, "a", [Migration("first", "CREATE TABLE notes (text); nonsense")])
+    migrate(connection, "a", [FIRST])
+    assert connection.execute("SELECT name FROM migrations").get == "first"
+
+
+def test_a_damaged_job_database_is_set_aside_and_memories_stay(user):
+    user.remember(user.home, "we use port 8123")
+    control.stop(user.state)
+    user.state.database.write_bytes(b"junk" * 1000)
+    control.start(user.state)
+    assert user.texts(user.home) == ["we use port 8123"]
+    assert "set aside" in user.problems()["state-database"]["message"]
+    (kept,) = user.state.root.glob("state.db.set-aside-*[0-9]")
+    assert kept.read_bytes() == b"junk" * 1000

@@ -1,0 +1,68 @@
+import json
+import subprocess
+
+import pytest
+
+
+def test_add_search_list_show_and_forget(shared, project):
+    added = shared.json("memory", "add", "we use  port 8123\n", cwd=project)
+    assert {"id", "text", "kind", "project", "time", "session", "files", "metadata"} <= added.keys()
+    assert "Already" in shared.cli("memory", "add", " we use port\t8123", cwd=project).stdout
+    shared.remember(project, "deploys happen on Fridays")
+    found = shared.json("memory", "search", "which port?", "-k", "1", cwd=project)
+    assert [memory["id"] for memory in found] == [added["id"]]
+    assert len(shared.json("memory", "search", "unrelated words", "--project", project)) >= 2
+    assert f"[{added['id']}]" in shared.cli("memory", "list", cwd=project).stdout
+    assert shared.json("memory", "show", added["id"]) == added
+    assert "no memory nope" in shared.cli("memory", "forget", added["id"], "nope", code=1).stderr
+    shared.cli("memory", "forget", added["id"])
+    assert shared.json("memory", "stats", cwd=project)["count"] == 1
+    assert added["id"] not in shared.cli("memory", "search", "port 8123", cwd=project).stdout
+
+
+def test_global_memories_are_found_from_every_project(full_user):
+    one, other = full_user.folder(), full_user.folder()
+    full_user.cli("memory", "add", "--global", "the VPN gateway is called heron", cwd=one)
+    full_user.remember(one, "a local note")
+    assert "heron" in full_user.session(other).prompt("what is the VPN gateway called?")
+    assert full_user.texts(other) == []
+    assert len(full_user.json("memory", "search", "anything", "--all")) == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["add", " "], "empty"),
+        (["add", "x" * 66_000], "64 KiB"),
+        (["add", "<private>all</private>"], "private"),
+        (["search", ""], "empty"),
+        (["list", "--project", "nowhere"], "not a folder"),
+        (["list", "--all", "--global"], "neither"),
+        (["import", "nowhere.jsonl"], "No such file"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_gets_one_line(shared, words, message):
+    error = shared.cli("memory", *words, code=1).stderr
+    assert message in error
+    assert error.count("\n") == 1
+
+
+def test_stored_text_cannot_drive_the_terminal(shared, project):
+    note = shared.remember(project, "red \x1b[31m \x9b bell \x07")
+    for words in (["list"], ["show", note], ["export"], ["list", "--json"]):
+        output = shared.cli("memory", *words, cwd=project).stdout
+        assert "red" in output
+        assert not set(output) & set("\x1b\x9b\x07")
+    assert shared.json("memory", "show", note)["text"] == "red \x1b[31m \x9b bell \x07"
+
+
+def test_a_reader_that_leaves_early_gets_no_error(shared, project):
+    rows = "".join(f'{{"text": "{"a" * 300}{n}"}}\n' for n in range(400))
+    shared.cli("memory", "import", "-", cwd=project, stdin=rows.encode())
+    command = [shared.programs / "claude-hooks", "memory", "export"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=project, env=shared.env, **pipes) as export:
+        assert json.loads(export.stdout.readline())["text"].endswith("a0")
+        export.stdout.close()
+        assert export.stderr.read() == b""

@@ -1,0 +1,94 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from claude_hooks.client.errors import UserError
+from claude_hooks.daemon.features.memory.import_rows import Lines, parse_time
+
+
+def load(user, project, *rows, code=0):
+    data = "\n".join(row if isinstance(row, str) else json.dumps(row) for row in rows).encode()
+    return user.cli("memory", "import", "-", cwd=project, stdin=data, code=code)
+
+
+def test_export_then_import_loses_nothing(shared, project, full_user):
+    shared.session(project).turn("Why is it slow?", "An index.\u2028" * 200, edits=["a.py"])
+    load(shared, project, {"text": "é", "tags": ["x"], "metadata": {"a": [1, None, {"b": ""}]}})
+    shared.settle()
+    exported = shared.cli("memory", "export", "--vectors", cwd=project).stdout
+    assert "Imported 2" in load(full_user, None, exported).stdout
+    assert full_user.cli("memory", "export", "--vectors", "--all").stdout == exported
+    assert "2 already stored" in load(full_user, None, exported).stdout
+
+
+def test_a_vector_is_reused_only_from_the_active_embedder(shared, project):
+    vector = [1.0] + [0.0] * 383
+    embedders = ["all-MiniLM-L6-v2", "another"]
+    load(shared, project, *({"text": e, "embedder": e, "embedding": vector} for e in embedders))
+    shared.settle()
+    rows = shared.cli("memory", "export", "--vectors", cwd=project).stdout.splitlines()
+    assert [json.loads(row)["embedding"] == vector for row in rows] == [True, False]
+
+
+def test_a_bad_row_is_reported_by_line_while_the_rest_load(shared, project):
+    rows = [{"text": "one"}, "", "{oops", {"note": "x"}, {"text": "t", "time": "soon"}]
+    done = load(shared, project, *rows, {"text": "f", "files": 3}, {"Text": "two"}, code=1)
+    assert [line.split(":")[0] for line in done.stderr.splitlines() if "line" in line] == [
+        f"-, line {number}" for number in (3, 4, 5, 6)
+    ]
+    assert sorted(shared.texts(project)) == ["one", "two"]
+
+
+def test_an_option_overrides_the_rows_project_and_a_taken_id_is_replaced(shared, project):
+    taken = shared.remember(shared.folder(), "the original")
+    row = json.dumps({"id": taken, "text": "a copy", "project": "elsewhere"})
+    shared.cli("memory", "import", "-", "--project", project, stdin=row.encode())
+    assert shared.texts(project) == ["a copy"]
+    assert shared.call("memory show", id=taken)["text"] == "the original"
+
+
+def test_imported_secrets_are_redacted(shared, project):
+    load(shared, project, {"text": "password=hunter22", "metadata": {"api_key": "hunter23"}})
+    assert b"hunter2" not in shared.stored_bytes()
+
+
+@given(
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.integers(4, 40),
+)
+def test_any_encoding_line_ending_and_chunking_gives_the_same_lines(encoding, newline, size):
+    data, lines = newline.join(['{"é"}', "", " ", "😀\u2028x"]).encode(encoding), Lines()
+    chunks = [*(data[at : at + size] for at in range(0, len(data), size)), b""]
+    assert [one for chunk in chunks for one in lines.feed(chunk)] == [
+        (1, '{"é"}'),
+        (4, "😀\u2028x"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2026-03-14T15:00:00Z",
+        "2026-03-14 15:00",
+        "2026-03-14T17:00:00+02:00",
+        "2026/03/14 15:00",
+        "14.03.2026 15:00",
+        "3/14/2026 3:00 PM",
+        "March 14, 2026 10:00 EST",
+        "Sat, 14 Mar 2026 15:00:00 GMT",
+        "14 Mar 2026 17:00 GMT+0200",
+        1773500400,
+        "1773500400000",
+    ],
+)
+def test_other_date_spellings_mean_the_same(spelling):
+    assert parse_time(spelling).isoformat() == "2026-03-14T15:00:00+00:00"
+
+
+@pytest.mark.parametrize("spelling", ["01/02/2026", "March 14", "15:00", "14 Mar 2026 1:00 XYZ", 7])
+def test_a_date_that_would_need_a_guess_is_refused(spelling):
+    with pytest.raises(UserError, match="time"):
+        parse_time(spelling)

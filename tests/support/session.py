@@ -1,0 +1,76 @@
+"""A stand-in for Claude Code: it writes a transcript and fires the hooks in the real order."""
+
+import json
+import uuid
+
+
+def context_of(output):
+    return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+class Session:
+    def __init__(self, user, folder, env):
+        self.user, self.cwd = user, folder
+        self.env = {"CLAUDE_PROJECT_DIR": str(folder)} | env
+        self.id = str(uuid.uuid4())
+        self.prompt_id = None
+        self.transcript = user.folder(".claude/projects/p") / f"{self.id}.jsonl"
+
+    def payload(self, event, **fields):
+        common = {
+            "session_id": self.id,
+            "transcript_path": str(self.transcript),
+            "cwd": str(self.cwd),
+            "hook_event_name": event,
+        }
+        return common | ({"prompt_id": self.prompt_id} if self.prompt_id else {}) | fields
+
+    def fire(self, event, **fields):
+        return self.user.hook(event, self.payload(event, **fields), self.env)
+
+    def write(self, kind, content, **fields):
+        record = {"type": kind, "uuid": str(uuid.uuid4()), "cwd": str(self.cwd)}
+        record |= {"sessionId": self.id, "timestamp": "2026-12-01T10:00:00.000Z"}
+        record |= {"promptId": self.prompt_id} if kind == "user" else {}
+        self.append(json.dumps(record | {"message": {"role": kind, "content": content}} | fields))
+
+    def append(self, line):
+        with self.transcript.open("a") as file:
+            file.write(line + "\n")
+
+    def start(self, source="startup"):
+        return self.fire("SessionStart", source=source)
+
+    def prompt(self, text, *, fire=True, origin="human"):
+        """Returns the context that the model is given."""
+        self.prompt_id = str(uuid.uuid4())
+        output = self.fire("UserPromptSubmit", prompt=text) if fire else {}
+        self.write("user", text, origin={"kind": origin})
+        return context_of(output)
+
+    def tool(self, name, result="ok", *, failed=False, **arguments):
+        call = f"toolu_{uuid.uuid4().hex}"
+        self.write(
+            "assistant", [{"type": "tool_use", "id": call, "name": name, "input": arguments}]
+        )
+        block = {"type": "tool_result", "tool_use_id": call, "content": result, "is_error": failed}
+        self.write("user", [block])
+        return call
+
+    def say(self, text):
+        self.write("assistant", [{"type": "text", "text": text}])
+
+    def stop(self, reply):
+        """As in the terminal UI, the reply reaches the transcript only after the hook."""
+        output = self.fire("Stop", last_assistant_message=reply)
+        self.say(reply)
+        return output
+
+    def turn(self, prompt, reply, *, edits=(), commands=()):
+        context = self.prompt(prompt)
+        for path in edits:
+            self.tool("Edit", file_path=str(self.cwd / path))
+        for command in commands:
+            self.tool("Bash", command=command)
+        self.stop(reply)
+        return context

@@ -1,0 +1,165 @@
+"""A user with a home of their own, who runs the real commands and the hooks as registered."""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+from claude_hooks.client import control, launch, rpc
+from claude_hooks.client.paths import State
+from claude_hooks.client.setup import entries
+from claude_hooks.providers.embedding import minilm
+from tests.support.session import Session
+
+PROGRAMS = Path(sys.executable).parent
+
+
+@functools.cache
+def _default_registrations():
+    state = State(Path.home() / "unused")
+    needs = rpc.call_offline(state, rpc.request("needs"))["result"]
+    return [entries.Registration(**fields) for fields in needs["registrations"]]
+
+
+def git(folder, *arguments):
+    done = subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
+    return done.stdout.decode().strip()
+
+
+def eventually(condition, seconds=15):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+class User:
+    def __init__(self, home):
+        self.home = Path(home).resolve()
+        self.home.mkdir(parents=True, exist_ok=True)
+        assert not any(name.startswith(("CLAUDE", "ANTHROPIC")) for name in os.environ)
+        self.env = os.environ | {"HOME": str(self.home)}
+        self.programs = PROGRAMS
+        self.state = State(self.home / ".claude" / "claude-hooks")
+        self.settings = self.home / ".claude" / "settings.json"
+
+    def wire(self, model=None):
+        """What the installer leaves behind, without its two seconds."""
+        import claude_hooks
+
+        self.state.create()
+        parent = str(Path(claude_hooks.__file__).parents[1])
+        groups = {
+            one.event: entries.group_for(one, sys.executable, parent, str(self.state))
+            for one in _default_registrations()
+        }
+        self.settings.write_text(json.dumps(entries.merged({}, groups)))
+        if model:
+            self.add_model(model)
+        return self
+
+    def add_model(self, model):
+        self.state.models.mkdir(exist_ok=True)
+        (self.state.models / minilm.NAME).symlink_to(model)
+
+    def run(self, program, *arguments, cwd=None, stdin=b"", env=None, code=0, timeout=600):
+        done = subprocess.run(
+            [self.programs / program, *map(str, arguments)],
+            cwd=cwd or self.home,
+            env=self.env | (env or {}),
+            input=stdin,
+            capture_output=True,
+            timeout=timeout,
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback" not in done.stderr, done.stderr
+        assert code is None or done.returncode == code, done.stdout + done.stderr
+        return done
+
+    def cli(self, *arguments, **options):
+        return self.run("claude-hooks", *arguments, **options)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def ctl(self, *arguments, **options):
+        return self.run("claude-hooks-daemon-ctl", *arguments, **options)
+
+    def call(self, command, cwd=None, **arguments):
+        """A command without a process of its own."""
+        message = rpc.request(command, arguments) | {"cwd": str(cwd or self.home), "env": self.env}
+        return rpc.call(self.state, message)["result"]
+
+    def settle(self, seconds=60):
+        control.wait(self.state, seconds)
+
+    def memories(self, folder=None, **arguments):
+        self.settle()
+        return self.call("memory list", folder, all=not folder, **arguments)
+
+    def texts(self, folder=None):
+        return [memory["text"] for memory in self.memories(folder)]
+
+    def remember(self, folder, text, **arguments):
+        memory = self.call("memory add", folder, text=text, **arguments)
+        self.settle()
+        return memory["id"]
+
+    def problems(self):
+        return {problem["key"]: problem for problem in self.call("problems")}
+
+    def configure(self, text):
+        self.state.config.write_text(text)
+
+    def registered(self):
+        return dict(entries.registered(json.loads(self.settings.read_bytes())))
+
+    def hook(self, event, payload, env=None):
+        """Runs the registered hook, checks the contract, and returns its output."""
+        data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+        done = subprocess.run(
+            self.registered()[event],
+            input=data,
+            env=self.env | (env or {}),
+            cwd=self.home,
+            capture_output=True,
+            timeout=30,
+        )
+        assert (done.returncode, done.stderr) == (0, b"")
+        output = json.loads(done.stdout) if done.stdout else {}
+        assert output.keys() <= {"systemMessage", "hookSpecificOutput"}
+        return output
+
+    def folder(self, name=None):
+        folder = self.home / (name or uuid.uuid4().hex[:8])
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def repository(self, name=None, origin=None, commit=True):
+        folder = self.folder(name)
+        git(folder, "init", "-q")
+        if commit:
+            git(folder, "commit", "-q", "--allow-empty", "-m", uuid.uuid4().hex)
+        if origin:
+            git(folder, "remote", "add", "origin", origin)
+        return folder
+
+    def session(self, folder, **env):
+        return Session(self, folder, env)
+
+    def stored_bytes(self):
+        """Everything in the state folder, to show that some text is nowhere in it."""
+        files = [path for path in self.state.root.rglob("*") if "models" not in path.parts]
+        return b"\n".join(path.read_bytes() for path in files if path.is_file())
+
+    @property
+    def pid(self):
+        return launch.running_pid(self.state)
+
+    def close(self):
+        control.kill(self.state)
