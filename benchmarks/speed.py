@@ -126,7 +126,9 @@ def main():
     texts = corpus.real_texts(options.data)
     # Prompts and replies come from texts that are not in the store.
     stored, others = texts[: min(corpus.SEEDS, len(texts) - 400)], texts[-400:]
-    short = [" ".join(text.split()[:15]) for text in others]
+    prose = [" ".join([word for word in text.split() if word.isalpha()][:15]) for text in others]
+    prose = [text for text in prose if len(text.split()) == 15]
+    code = [" ".join(text.split()[:15]) for text in others]  # paths and names: half more tokens
     long = ["\n".join(others[at : at + 60])[:4000] for at in range(0, 340, 3)]
     with throwaway_user() as user:
         seeds = corpus.embedded(user, stored)
@@ -136,7 +138,9 @@ def main():
             size = target
             bench.fresh_daemon()
             name = f"{size:,} memories"
-            bench.prompts(f"Prompt of 15 words, {name}", PROMPT_BUDGETS.get(size), short[step::3])
+            budget = PROMPT_BUDGETS.get(size)
+            bench.prompts(f"Prompt of 15 words, {name}", budget, prose[:200][step::3])
+            bench.prompts(f"The same with identifiers, {name}", budget, code[200:][step::3])
             budget = 4.0 if size == 100_000 else None
             bench.prompts(f"Prompt of 4,000 characters, {name}", budget, long[step::2])
             footprints.append(bench.footprint(size))

@@ -15,6 +15,7 @@ _KEY_BLOCK = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:[^-]++|-(?!----))*+(?:-----END [A-Z0-9 ]{0,50}-----)?"
 )
+_LONG_WORD = re.compile(r"[\w.:\\-]{15,}", re.ASCII)  # only these are searched for a key's shape
 _TOKEN = re.compile(
     r"""(?:(?<![A-Za-z0-9])|(?<=\\[nt]))(?:
         sk-(?:ant|proj|svcacct|admin|or)-[\w-]{8,} | sk-(?=[\w-]{0,64}[0-9A-Z])[\w-]{20,}
@@ -75,7 +76,7 @@ def _unwordlike(value: str, name: str) -> bool:
 
 
 _Judge = Callable[[str, str], bool]
-# A rule runs only if one of its words occurs, which spares most text most rules.
+# A rule runs only on lines that hold one of its words, which spares most text most rules.
 _RULES: tuple[tuple[tuple[str, ...], str, _Judge], ...] = (
     (("://",), r"://[^\s/:@]{0,128}:(?P<value>[^\s/]{1,256})(?=@[\w\[])", _literal),
     (("://",), r"://(?P<value>[\w-]{20,256})(?=@\w)", _literal),
@@ -170,12 +171,14 @@ def _mask_spans(text: str) -> str:
 
 
 def _mask_values(text: str) -> str:
-    text = _TOKEN.sub(MASK, text)
+    text = _LONG_WORD.sub(lambda word: _TOKEN.sub(MASK, word[0]), text)
     lowered = text.lower()
+    lines, lowered_lines = text.split("\n"), lowered.split("\n")
     for words, pattern, judge in _RULES:
-        if any(word in lowered for word in words):
-            text = _apply(re.compile(pattern, re.IGNORECASE), judge, text)
-    return text
+        present = [word for word in words if word in lowered]
+        for number in {n for w in present for n, line in enumerate(lowered_lines) if w in line}:
+            lines[number] = _apply(re.compile(pattern, re.IGNORECASE), judge, lines[number])
+    return "\n".join(lines)
 
 
 def _apply(pattern: re.Pattern[str], is_secret: _Judge, text: str) -> str:

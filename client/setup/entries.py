@@ -8,10 +8,12 @@ from typing import Any
 Settings = dict[str, Any]
 
 # Code rather than a script path: Python exits 2 on a missing script, which blocks every prompt.
-_SHIM_MODULE = "claude_hooks.client.hook"
+# The client folder is mounted as a package of its own, which spares two imports and a path search.
+_PACKAGE = "claude_hooks_client"
 _BOOTSTRAP = (
     "import sys\n"
-    f"try:sys.path+=sys.argv[1:2];from {_SHIM_MODULE} import run;run(*sys.argv[2:6])\n"
+    f"try:n='{_PACKAGE}';m=sys.modules[n]=type(sys)(n);m.__path__=sys.argv[1:2];"
+    f"from {_PACKAGE}.hook import run;run(*sys.argv[2:6])\n"
     "except:pass"
 )
 
@@ -27,8 +29,8 @@ class Registration:
     on_failure: str
 
 
-def group_for(wanted: Registration, python: str, package_parent: str, state: str) -> Settings:
-    arguments = [package_parent, state, wanted.event, str(wanted.shim_seconds), wanted.on_failure]
+def group_for(wanted: Registration, python: str, client_folder: str, state: str) -> Settings:
+    arguments = [client_folder, state, wanted.event, str(wanted.shim_seconds), wanted.on_failure]
     hook = {
         "type": "command",
         "command": python,
@@ -41,7 +43,9 @@ def group_for(wanted: Registration, python: str, package_parent: str, state: str
 def is_ours(hook: object) -> bool:
     """Judged by the command, since Claude Code strips unknown keys when it saves the file."""
     arguments = hook.get("args") if isinstance(hook, dict) else None
-    return isinstance(arguments, list) and any(f"from {_SHIM_MODULE} " in str(a) for a in arguments)
+    return isinstance(arguments, list) and any(
+        f"from {_PACKAGE}.hook " in str(a) for a in arguments
+    )
 
 
 def registered(settings: Settings) -> Iterator[tuple[str, list[str]]]:

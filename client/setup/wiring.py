@@ -14,9 +14,9 @@ from .plan import Step
 
 def plan(state: State, wanted: Iterable[Registration], *, managed: bool = False) -> list[Step]:
     python = environment.lasting(Path(sys.executable), managed)
-    package_parent = environment.lasting(Path(__file__).parents[3], managed)
+    client_folder = environment.lasting(Path(__file__).parents[1], managed)
     groups = {
-        one.event: entries.group_for(one, str(python), str(package_parent), str(state))
+        one.event: entries.group_for(one, str(python), str(client_folder), str(state))
         for one in wanted
     }
     return settings.plan_hooks(state, paths.settings_file(), groups)

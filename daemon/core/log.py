@@ -2,6 +2,7 @@
 
 import logging
 import queue
+import time
 from logging.handlers import QueueHandler, QueueListener, RotatingFileHandler
 from pathlib import Path
 
@@ -10,11 +11,23 @@ from .config import Logging
 
 log = logging.getLogger("claude_hooks")
 
+_DELAY_SECONDS = 0.01
+
 
 class _Redacting(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         # Indented, so that text from outside cannot pass for a line of ours.
         return redact_within(super().format(record), 16_000).replace("\n", "\n    ")
+
+
+class _Unhurried(QueueListener):
+    """Writes a moment late, so as not to compete with the hook that logged the line."""
+
+    def dequeue(self, block: bool) -> logging.LogRecord:
+        record = super().dequeue(block)
+        if record:
+            time.sleep(min(max(record.created + _DELAY_SECONDS - time.time(), 0), _DELAY_SECONDS))
+        return record
 
 
 class LogFile:
@@ -24,7 +37,7 @@ class LogFile:
         self._file.setFormatter(_Redacting("%(asctime)s %(levelname)s %(message)s"))
         records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
         logging.getLogger().addHandler(QueueHandler(records))
-        self._listener = QueueListener(records, self._file)
+        self._listener = _Unhurried(records, self._file)
         self._listener.start()
 
     def configure(self, settings: Logging) -> None:

@@ -122,8 +122,11 @@ class Server:
         with self._runtime.jobs.held():
             outcome = await dispatch.handle(self._runtime, *wire.unpack_hook(body))
             await channel.send((wire.HANDLED if outcome.saved else wire.UNSAVED) + outcome.output)
-        if outcome.output:
-            async with asyncio.timeout(_STALL_SECONDS):
-                receipt = await channel.receive()
-            if receipt == wire.DELIVERED:
-                await dispatch.confirm_delivery(self._runtime, outcome)
+            # Background work waits for the shim's exit, which Claude Code is waiting for too.
+            receipts: list[bytes] = []
+            with suppress(ConnectionResetError, TimeoutError):
+                async with asyncio.timeout(_STALL_SECONDS):
+                    while len(receipts) < 2:
+                        receipts.append(await channel.receive())
+        if wire.DELIVERED in receipts:
+            await dispatch.confirm_delivery(self._runtime, outcome)

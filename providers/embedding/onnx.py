@@ -1,5 +1,6 @@
 """An embedder that runs a mean-pooled ONNX model in this process."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,10 @@ class OnnxEmbedder:
         digest = minilm.sha256_of(weights)
         self.name = minilm.NAME if digest == minilm.WEIGHTS.sha256 else f"onnx-{digest[:12]}"
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # more gain little on short text, and spin when idle
+        options.intra_op_num_threads = min(os.cpu_count() or 1, 2)  # more gain little on a prompt
+        # The second thread shares a core with the keyword search, so it takes work as it can.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.dynamic_block_base", "2")
         options.enable_mem_pattern = False  # it would keep a plan for every input length
         options.log_severity_level = 3
         try:

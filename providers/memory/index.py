@@ -7,7 +7,7 @@ and the passages that they pick are scored again from sqlite-vec.
 import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import apsw
@@ -20,7 +20,10 @@ from .text import MAX_PASSAGES
 from .vectors import Matrix
 
 EXACT_PASSAGES = 4096
-_RESCORED = 64
+_ESTIMATED = 128
+_RESCORED_BY_MEANING = 10
+_RESCORED_BY_KEYWORDS = 5
+_COMPARED_AT_ONCE = 8192  # stays within the processor's cache
 _SAMPLED = 256
 _LOADED_AT_ONCE = 10_000
 
@@ -124,25 +127,52 @@ class Index:
     def similarities(
         self, connection: apsw.Connection, query: Matrix, allowed: Mask, also: Places
     ) -> Similarities:
-        """Covers the nearest passages that are allowed, and every memory in `also`."""
+        """Covers the nearest passages that are allowed, and `also`, which is best first."""
         if self._whole is not None:
             cosines = self._whole @ query
             passages = self._keys % MAX_PASSAGES
             return Similarities(self._owners, passages, cosines, cosines[passages == 0])
-        distances = np.zeros(len(self._keys), np.uint16)
-        words = vectors.signs(query[None]).view(np.uint64)[0]
-        for column, word in zip(self._signs, words, strict=True):
-            distances += np.bitwise_count(column ^ word)
+        distances = self._distances(query)
         if not allowed.all():
             distances[~allowed[self._owners]] = self.dimensions + 1
-        chosen = set(smallest(distances, _RESCORED).tolist())
-        for first, count in zip(self._first[also], self._passage_counts[also], strict=True):
-            if count:
-                chosen.add(int(first + distances[first : first + count].argmin()))
-        picks = np.array(sorted(chosen), np.intp)
+        counts = self._passage_counts[also]
+        theirs = np.repeat(self._first[also], counts) + _counting_up(counts)
+        picks = np.concatenate([theirs, smallest(distances, _ESTIMATED)])
+        cosines = self._estimates(picks, query)
+        nearest = np.argsort(-cosines)[:_RESCORED_BY_MEANING]
+        ends = counts.cumsum()[:_RESCORED_BY_KEYWORDS].tolist()
+        best_of_theirs = [
+            start + cosines[start:end].argmax()
+            for start, end in pairwise([0, *ends])
+            if end > start
+        ]
+        exact = np.zeros(len(picks), np.bool_)
+        exact[[*nearest, *best_of_theirs]] = True
         keys = self._keys[picks]
-        cosines = vectors.read(connection, keys.tolist(), self.dimensions) @ query
-        return Similarities(self._owners[picks], keys % MAX_PASSAGES, cosines, self._sample @ query)
+        cosines[exact] = vectors.read(connection, keys[exact].tolist(), self.dimensions) @ query
+        # An estimate must not overrule an exact figure for the same memory.
+        owners = self._owners[picks]
+        kept = exact | ~(owners[:, None] == owners[exact]).any(axis=1)
+        return Similarities(
+            owners[kept], keys[kept] % MAX_PASSAGES, cosines[kept], self._sample @ query
+        )
+
+    def _distances(self, query: Matrix) -> NDArray[np.uint16]:
+        """From the query's sign bits to each passage's."""
+        words = vectors.signs(query[None]).view(np.uint64).T
+        distances = np.empty(len(self._keys), np.uint16)
+        for start in range(0, len(distances), _COMPARED_AT_ONCE):
+            part = slice(start, start + _COMPARED_AT_ONCE)
+            np.bitwise_count(self._signs[:, part] ^ words).sum(0, np.uint16, distances[part])
+        return distances
+
+    def _estimates(self, picks: Places, query: Matrix) -> NDArray[np.float32]:
+        """Cosines from the whole query and the passages' signs, good to about 0.04."""
+        packed = np.ascontiguousarray(self._signs[:, picks].T).view(np.uint8)
+        bits = np.unpackbits(packed, axis=1, count=self.dimensions).astype(np.float32)
+        scale = np.float32((np.pi / 2 / self.dimensions) ** 0.5)
+        estimates: NDArray[np.float32] = (2 * (bits @ query) - query.sum()) * scale
+        return estimates
 
     def _arrays(self, batch: list[Any]) -> tuple[dict[str, Array], Array, Array]:
         *fields, blobs = zip(*batch, strict=True)
@@ -153,8 +183,7 @@ class Index:
             columns[name] = np.array(values, kind)
         words = len(self._signs)
         counts = np.array([len(blob) // (8 * words) if blob else 0 for blob in blobs])
-        offsets = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-        keys = np.repeat(columns["row"] * MAX_PASSAGES, counts) + offsets
+        keys = np.repeat(columns["row"] * MAX_PASSAGES, counts) + _counting_up(counts)
         signs = np.frombuffer(b"".join(filter(None, blobs)), np.uint64).reshape(len(keys), words)
         return columns, keys, signs.T
 
@@ -191,6 +220,12 @@ class Index:
         verdicts = np.zeros(len(texts), np.bool_)
         verdicts[present] = [accepts(texts[code] or "") for code in present]
         return verdicts[self.columns[column]]
+
+
+def _counting_up(counts: Array) -> Array:
+    """0 to count - 1 for each count, joined."""
+    starts: Array = np.repeat(counts.cumsum() - counts, counts)
+    return np.arange(len(starts)) - starts
 
 
 def smallest(values: NDArray[np.number], count: int) -> Places:

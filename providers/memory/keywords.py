@@ -18,9 +18,10 @@ _SATURATION, _LENGTH_WEIGHT = 1.2, 0.6  # BM25's k1 and b
 _EXTRA_TITLE_COPIES = 2
 _IMAGINED_MEMORIES = 10  # so that in a tiny project a matched term is not worth next to nothing
 _MOST_TERMS = 32
-_MOST_POSTINGS = 16_000  # bounds a query's cost; the terms left out are the commonest
+_MOST_POSTINGS = 3000  # bounds a query's cost; the terms left out are the commonest
 
 Floats = NDArray[np.float32]
+Whole = NDArray[np.integer]
 
 
 class Indexer:
@@ -45,8 +46,8 @@ class Indexer:
         self._connection.execute("DELETE FROM keywords WHERE rowid = ?", (row,))
         self._changes.subtract({f"{term}_{project}" for term in terms(plain(text))})
 
-    def purge(self) -> None:
-        """Rewrites the index, in which a removed memory's words would otherwise linger."""
+    def compact(self) -> None:
+        """Rewrites the index in one piece: quicker to read, and without removed memories' words."""
         self._connection.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
 
     def flush(self) -> None:
@@ -67,11 +68,12 @@ class Indexer:
 
 @dataclass(frozen=True)
 class KeywordScores:
-    """Arrays with one value for each memory in scope."""
+    """Arrays with one value for each memory that matched."""
 
+    places: Whole  # in the index, ascending
     bm25: Floats
     matched: Floats  # the weight of the query's terms that occur in it
-    matched_terms: NDArray[np.int16]
+    matched_terms: Whole
     possible: float  # the weight of all the terms that were looked for
     weights: dict[str, float]  # of the terms that occur in the scope
 
@@ -88,27 +90,36 @@ def score(
     homes = _counts(connection, query, projects)
 
     def weight(term: str) -> float:
-        count = min(sum(homes.get(term, {}).values()), size)
+        count = min(sum(homes[term].values()), size) if term in homes else 0
         return query[term] * math.log1p((size + _IMAGINED_MEMORIES - count + 0.5) / (count + 0.5))
 
     weights = {term: weight(term) for term in query}
     possible = sum(value for term, value in weights.items() if term not in homes)
-    bm25, matched = np.zeros(size, np.float32), np.zeros(size, np.float32)
-    matched_terms = np.zeros(size, np.int16)
-    allowance, used = _MOST_POSTINGS, 0
+    chosen: list[str] = []
+    allowance = _MOST_POSTINGS
     for term in sorted(homes, key=weights.__getitem__, reverse=True):
         cost = sum(homes[term].values())
-        if used and (cost > allowance or used >= _MOST_TERMS):
-            continue
-        allowance, used, possible = allowance - cost, used + 1, possible + weights[term]
-        for token in homes[term]:
-            places, frequency = _postings(connection, token, positions)
-            damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths[places]
-            gain = frequency * (_SATURATION + 1) / (frequency + _SATURATION * damping)
-            bm25[places] += weights[term] * gain
-            matched[places] += weights[term]
-            matched_terms[places] += 1
-    return KeywordScores(bm25, matched, matched_terms, possible, {t: weights[t] for t in homes})
+        if not chosen or (cost <= allowance and len(chosen) < _MOST_TERMS):
+            chosen.append(term)
+            allowance -= cost
+    possible += sum(weights[term] for term in chosen)
+    tokens = {token: weights[term] for term in chosen for token in homes[term]}
+    which, found, frequency = _postings(connection, list(tokens))
+    places = positions[np.minimum(found, len(positions) - 1)]
+    known = places >= 0
+    places, frequency = places[known], frequency[known]
+    worth = np.array(list(tokens.values()))[which[known]]
+    damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths[places]
+    gain = worth * frequency * (_SATURATION + 1) / (frequency + _SATURATION * damping)
+    hits, at = np.unique(places, return_inverse=True)
+    return KeywordScores(
+        places=hits,
+        bm25=np.bincount(at, gain).astype(np.float32),
+        matched=np.bincount(at, worth).astype(np.float32),
+        matched_terms=np.bincount(at),
+        possible=possible,
+        weights={term: weights[term] for term in homes},
+    )
 
 
 def _counts(
@@ -126,16 +137,20 @@ def _counts(
     return homes
 
 
-def _postings(
-    connection: apsw.Connection, token: str, positions: NDArray[np.int32]
-) -> tuple[NDArray[np.int32], Floats]:
-    # As one string: a Python tuple for each posting would cost more than the search.
-    listed = connection.execute("SELECT group_concat(doc) FROM postings WHERE term=?", (token,)).get
-    rows = np.fromstring(listed or "", np.int64, sep=",")
-    starts = np.flatnonzero(np.diff(rows, prepend=-1))
-    frequency = np.diff(starts, append=len(rows)).astype(np.float32)
-    places = positions[np.minimum(rows[starts], len(positions) - 1)]
-    return places[places >= 0], frequency[places >= 0]
+def _postings(connection: apsw.Connection, tokens: list[str]) -> tuple[Whole, Whole, Whole]:
+    """For each memory that holds a token: which token, the memory's row, and how many times."""
+    # As one string for each token: a Python tuple for each posting would cost more than the search.
+    lists = connection.execute(
+        "SELECT (SELECT group_concat(doc) FROM postings WHERE term = value) FROM json_each(?)",
+        (json.dumps(tokens),),
+    )
+    parts = [np.fromstring(listed or "", np.int64, sep=",") for (listed,) in lists]
+    which = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    found = np.concatenate([*parts, np.empty(0, np.int64)])
+    first = np.ones(len(found) + 1, np.bool_)
+    first[1:-1] = (found[1:] != found[:-1]) | (which[1:] != which[:-1])
+    starts = np.flatnonzero(first)
+    return which[starts[:-1]], found[starts[:-1]], starts[1:] - starts[:-1]
 
 
 def _checksum(token: str) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from . import keywords
 from .index import Array, Index, Places, smallest
-from .keywords import Floats
+from .keywords import Floats, Whole
 from .records import Filter
 from .vectors import Matrix
 
@@ -35,11 +35,11 @@ class Candidates:
 
     columns: Mapping[str, Array]  # row, time, length, session and so on
     allowed: NDArray[np.bool_]  # the others are here only as context for their neighbours
-    previous: NDArray[np.int32]  # the candidate before it in its session, or -1
-    following: NDArray[np.int32]
+    previous: Whole  # the candidate before it in its session, or -1
+    following: Whole
     bm25: Floats
     matched: Floats
-    matched_terms: NDArray[np.int16]
+    matched_terms: Whole
     cosine: Floats  # of its best passage; NaN where unknown
     handicapped: Floats
     passage: NDArray[np.int64]
@@ -90,9 +90,9 @@ def candidates(
     scores = keywords.score(
         connection, terms, index.project_numbers, index.positions, index.relative_lengths
     )
-    hits = np.flatnonzero((scores.bm25 > 0) & allowed)
-    places = hits[smallest(-scores.bm25[hits], max(_BY_KEYWORDS, at_least))]
-    bm25_spread = _spread(scores.bm25)
+    hits = np.flatnonzero(allowed[scores.places])
+    hits = hits[smallest(-scores.bm25[hits], max(_BY_KEYWORDS, at_least))]
+    places = scores.places[hits[np.argsort(-scores.bm25[hits])]].astype(np.intp)
     vector, similar = get_vector(), None
     if vector is not None and len(vector) == index.dimensions:
         similar = index.similarities(connection, vector, allowed, places)
@@ -101,6 +101,7 @@ def candidates(
         np.arange(len(index)) if len(index) <= _WHOLE_SCOPE else _with_neighbours(index, places)
     )
 
+    matches = _found_at(places, scores.places)
     cosine, handicapped = np.full((2, len(places)), np.nan, np.float32)
     passage = np.zeros(len(places), np.int64)
     if similar:
@@ -113,19 +114,19 @@ def candidates(
     return Candidates(
         columns={name: column[places] for name, column in index.columns.items()},
         allowed=allowed[places],
-        previous=_relinked(index.previous, places),
-        following=_relinked(index.following, places),
-        bm25=scores.bm25[places],
-        matched=scores.matched[places],
-        matched_terms=scores.matched_terms[places],
+        previous=_found_at(index.previous[places], places),
+        following=_found_at(index.following[places], places),
+        bm25=np.append(scores.bm25, np.float32(0))[matches],
+        matched=np.append(scores.matched, np.float32(0))[matches],
+        matched_terms=np.append(scores.matched_terms, 0)[matches],
         cosine=cosine,
         handicapped=handicapped,
         passage=passage,
         embedded=index.embedded[places],
         possible=scores.possible,
         term_weights=scores.weights,
-        bm25_spread=bm25_spread,
-        cosine_spread=_spread(similar.sample if similar else cosine[:0]),
+        bm25_spread=_spread(scores.bm25, len(index)),
+        cosine_spread=_spread(similar.sample, len(similar.sample)) if similar else Spread(0, 0, 0),
         newest=index.newest,
     )
 
@@ -135,15 +136,15 @@ def _with_neighbours(index: Index, places: Places) -> Places:
     return np.array(sorted(set(wider[wider >= 0].tolist())), np.intp)
 
 
-def _relinked(links: NDArray[np.int32], places: Places) -> NDArray[np.int32]:
-    """`links` among the candidates alone."""
-    targets = links[places]
-    at = np.minimum(np.searchsorted(places, targets), max(len(places) - 1, 0))
-    return np.where(places[at] == targets, at, -1).astype(np.int32)
+def _found_at(wanted: Whole, ascending: Whole) -> Whole:
+    """Where each of `wanted` stands in `ascending`, or -1."""
+    at = np.searchsorted(ascending, wanted)
+    return np.where(np.append(ascending, -2)[at] == wanted, at, -1)
 
 
-def _spread(values: Floats) -> Spread:
-    if not len(values):
+def _spread(values: Floats, count: int) -> Spread:
+    """Of `values` and as many zeros as make up `count`."""
+    if not count:
         return Spread(0, 0, 0)
-    mean = float(values.sum()) / len(values)
-    return Spread(len(values), mean, max(float(values @ values) / len(values) - mean**2, 0) ** 0.5)
+    mean = float(values.sum()) / count
+    return Spread(count, mean, max(float(values @ values) / count - mean**2, 0) ** 0.5)

@@ -28,6 +28,7 @@ STOP_WORDS = frozenset(
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af"
 _LETTERS = rf"[^\W_{_UNSPACED}]+"
 _TOKEN = re.compile(rf"{_LETTERS}(?:(?:_+|[.-]){_LETTERS})*|[{_UNSPACED}]+")
+_ASCII_TOKEN = re.compile(r"[a-zA-Z0-9]++(?:(?:_+|[.-])[a-zA-Z0-9]++)*")  # the same, faster
 _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
 _PART = re.compile(r"[A-Z]+(?:s\b|(?![a-z]))|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -43,14 +44,18 @@ def terms(text: str) -> list[str]:
 
 def tokens(text: str) -> list[str]:
     """Words and whole identifiers."""
-    if not text.isascii():
-        bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).translate(_UNACCENTED)
-        text = unicodedata.normalize("NFC", bare)
-    return _TOKEN.findall(text)
+    return _ASCII_TOKEN.findall(text) if text.isascii() else _TOKEN.findall(unaccented(text))
+
+
+def unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).translate(_UNACCENTED)
+    return unicodedata.normalize("NFC", bare)
 
 
 def is_unspaced(token: str) -> bool:
-    return _UNSPACED_START.match(token) is not None
+    return not token.isascii() and _UNSPACED_START.match(token) is not None
 
 
 def terms_of_token(token: str) -> tuple[str, ...]:

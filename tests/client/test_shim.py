@@ -97,7 +97,7 @@ def test_only_builtin_modules_are_imported_while_the_daemon_answers(shared, proj
         return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
     added = imported(*arguments) - imported("-I", "-S", "-c", "pass")
-    assert "claude_hooks.client.hook" in added
+    assert "claude_hooks_client.hook" in added
     others = {name for name in added if not name.startswith("claude_hooks")}
     assert others <= {"_socket", "_sha256", "_sha2", "_operator"}
 

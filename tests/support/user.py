@@ -50,12 +50,10 @@ class User:
 
     def wire(self, model=None):
         """What the installer leaves behind, without its two seconds."""
-        import claude_hooks
-
         self.state.create()
-        parent = str(Path(claude_hooks.__file__).parents[1])
+        client_folder = str(Path(launch.__file__).parent)
         groups = {
-            one.event: entries.group_for(one, sys.executable, parent, str(self.state))
+            one.event: entries.group_for(one, sys.executable, client_folder, str(self.state))
             for one in _default_registrations()
         }
         self.settings.write_text(json.dumps(entries.merged({}, groups)))

@@ -55,7 +55,7 @@ async def search(
     memories = runtime.service(Memories)
     wanted = Filter(await scope.keys_to_search(runtime, caller))
     await memories.ready()
-    results = await memories.search(query, wanted, k)
+    results = await memories.search(memories.ask(query), wanted, k)
     data = [msgspec.to_builtins(h.memory) | {"score": round(h.score, 3)} for h in results.hits]
     lines = [_line(h.memory, scope, results.term_weights, h.passage) for h in results.hits]
     return Report(data, "\n".join(lines) or "Nothing found.")
@@ -65,7 +65,7 @@ async def list_newest(
     runtime: Runtime,
     caller: Caller,
     *,
-    n: Annotated[int | None, Meta(ge=1, description="Only the newest N.")] = None,
+    n: Annotated[int, Meta(ge=0, description="Only the newest N.")] = 0,
     scope: Scope,
 ) -> Report:
     """List memories, newest first."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ....providers.memory.records import Memory
-from ....providers.memory.terms import terms
+from ....providers.memory.terms import unaccented
 from ....providers.memory.text import passages, plain
 from ...claude.output import utf16_units
 from ...core.merge import Item, Order, Section
@@ -18,10 +18,11 @@ _LONGEST_ENTRY = 800
 _SHORTEST_ENTRY = 120
 _PROMPT_CHARS = 160
 _FILES_SHOWN = 3
+_TERMS_FOR_EXCERPT = 10
 
 _ENTRY_ID = re.compile(r"^\[([^\]\s]+)\] ", re.MULTILINE)
 _SENTENCE = re.compile(
-    r"[^\n]{1,200}?(?:[.!?](?=\s)|[。！？]|(?=\n)|$)|[^\n]{1,200}(?=\s)|[^\n]{1,200}"
+    r"(?:[^\n.!?。！？]{1,100}+(?:[.!?]++(?=\S))?){1,2}[^\s.!?。！？]{0,30}[.!?。！？]*"
 )
 _FRAME_TAG = re.compile(rf"<(?=\s*/?\s*(?:{RECALL_TAG}|system-reminder))", re.IGNORECASE)
 
@@ -81,27 +82,34 @@ def gist(
 
 
 def _excerpt(text: str, room: int, weights: Mapping[str, float], nearest: str) -> str:
-    if len(text) <= room or not (weights or nearest):
-        return _cut(_flat(text), room)
+    stems = _stems_in(text, weights) if len(text) > room else {}
+    opening = _folded(text[:room])
+    if len(text) <= room or not (nearest or any(stem not in opening for stem in stems)):
+        return _cut(_flat(text[: 2 * room]), room)
     sentences = [s for s in map(_flat, _SENTENCE.findall(text)) if s]
-    start = _best_start(sentences, room, weights, _flat(nearest))
+    start = _best_start(sentences, room, stems, _flat(nearest))
     if start == 0:
-        return _cut(" ".join(sentences), room)
+        return _cut(_flat(text[: 2 * room]), room)
     opening = _cut(sentences[0], room // 4) if room > 300 else ""
     rest = _cut(" ".join(sentences[start:]), room - len(opening) - 3)
     return f"{opening.removesuffix('…')} … {rest}".lstrip()
 
 
+def _stems_in(text: str, weights: Mapping[str, float]) -> dict[str, float]:
+    """The query's weightiest terms in the text. Substrings are near enough here, and cheap."""
+    whole = _folded(text)
+    stems = {t.removesuffix("i"): w for t, w in weights.items() if len(t) > 2 or not t.isascii()}
+    present = sorted(filter(whole.__contains__, stems), key=stems.__getitem__)
+    return {stem: stems[stem] for stem in present[-_TERMS_FOR_EXCERPT:]}
+
+
+def _folded(text: str) -> str:
+    return unaccented(text).lower()
+
+
 def _best_start(sentences: list[str], room: int, weights: Mapping[str, float], nearest: str) -> int:
     """Where the stretch that holds most of the query begins. The opening wins a near tie."""
-    # A plain substring test spares most sentences the cost of being cut into terms.
-    stems = [term[: max(len(term) - 1, 3)] for term in sorted(weights, key=lambda t: -weights[t])]
-    matched = [
-        weights.keys() & terms(sentence)
-        if not sentence.isascii() or any(map(sentence.lower().__contains__, stems[:16]))
-        else set()
-        for sentence in sentences
-    ]
+    matched = [set(filter(_folded(sentence).__contains__, weights)) for sentence in sentences]
     bonus = max(weights.values(), default=1) / 2
     best, best_worth = 0, 0.0
     for start, sentence in enumerate(sentences):

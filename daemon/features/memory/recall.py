@@ -31,13 +31,13 @@ async def recall(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
     if not count or is_machine_prompt(event.prompt):
         return None
     memories = runtime.service(Memories)
+    question = memories.ask(without_tag(typed_text(event.prompt), RECALL_TAG))
     project = await memories.project(call.cwd, call.start_folder, call.env)
     held = await runtime.seen.items(event.session_id, event.agent_id)
     if FORKED in held and _FORK_READ not in held:
         await _inherit(runtime, event)
     own = frozenset(key.removeprefix(own_key("")) for key in held if key.startswith(own_key("")))
-    prompt = without_tag(typed_text(event.prompt), RECALL_TAG)
-    results = await memories.search(prompt, Filter((project.key, GLOBAL), without=own), count)
+    results = await memories.search(question, Filter((project.key, GLOBAL), without=own), count)
     # One that was given earlier keeps its place, or asking again would bring ever worse ones.
     hits = [
         hit

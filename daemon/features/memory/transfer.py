@@ -21,6 +21,7 @@ from .scope import Scope
 from .session import counted
 
 _PAGE = 200
+_COMPACT_AFTER = 1000
 _FAULTS_NAMED = 100
 
 
@@ -61,6 +62,8 @@ async def import_file(
         await importer.load(lines.feed(chunk))
         await caller.progress("Importing", importer.outcomes.total())
     await importer.load(lines.feed(b""))
+    if importer.outcomes["added"] > _COMPACT_AFTER:
+        await runtime.service(Memories).store.write(lambda writer: writer.indexer.compact())
     for fault in importer.faults:
         await caller.note(f"{file}, line {fault['line']}: {fault['error']}")
     return importer.report()

@@ -15,7 +15,7 @@ from ....providers.memory.writing import Stored, Writer
 from ...core.runtime import Runtime
 from ..embedding import Embedding, own_folder
 from ..projects import Project, Projects
-from .search import Results, search
+from .search import Question, Results, ask, search
 
 EMBED_JOB = "embed"
 DATABASE_NAME = "memory.db"
@@ -71,13 +71,16 @@ class Memories:
             for row in rows.select(writer.connection, *rows.among("memories.id", ids)):
                 writer.delete(row)
             writer.connection.execute("DELETE FROM projects WHERE size = 0")
-            writer.indexer.purge()
+            writer.indexer.compact()
 
         await self.store.write(erase)
 
-    async def search(self, text: str, wanted: Filter, count: int) -> Results:
-        """Waits for nothing: while the model is missing or loading, it uses keywords."""
-        return await search(self.store, self._embedding, text, wanted, count)
+    def ask(self, text: str) -> Question:
+        """Waits for nothing: while the model is missing or loading, keywords alone are used."""
+        return ask(self.store, self._embedding, text)
+
+    async def search(self, question: Question, wanted: Filter, count: int) -> Results:
+        return await search(self.store, question, wanted, count)
 
     async def ready(self) -> Embedder | None:
         """Waits for the model, for callers that want the best answer rather than the soonest."""

@@ -27,6 +27,7 @@ _STEERING = frozenset(
         pull merge rebase amend pr open create git status diff start everything anything else"""
     )
 )
+_MARKUP = re.compile(r"""[#*`_=~|\[\]{}()<>"]+""")
 _IDENTIFIER = re.compile(r"\w[_.]\w|[a-z][A-Z]|[A-Za-z]\d|^[A-Z]{5,}$")
 _NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
 
@@ -41,6 +42,11 @@ class Query:
 
 def clipped(text: str) -> str:
     return shorten(text.strip(), _MAX_CHARS)
+
+
+def for_embedding(text: str) -> str:
+    """Each mark would cost a token, and time, and means nothing to the model."""
+    return _MARKUP.sub(" ", text[: 12 * MAX_TOKENS])
 
 
 def analyse(text: str) -> Query:

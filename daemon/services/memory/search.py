@@ -1,18 +1,20 @@
 """One search, from text to ranked hits."""
 
 from collections.abc import Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import apsw
 import numpy as np
 
+from ....providers.embedding import Vector
 from ....providers.memory import reading, rows
 from ....providers.memory.index import smallest
 from ....providers.memory.records import Filter, Memory
 from ....providers.memory.sqlite import SqliteStore
 from ..embedding import Embedding
 from . import ranking
-from .query import MAX_TOKENS, Query, analyse, clipped
+from .query import MAX_TOKENS, Query, analyse, clipped, for_embedding
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,23 @@ class Results:
     term_weights: Mapping[str, float]
 
 
-async def search(
-    store: SqliteStore, embedding: Embedding, text: str, wanted: Filter, count: int
-) -> Results:
+@dataclass(frozen=True)
+class Question:
+    """Text whose vector is already being computed, that being the slowest step of a search."""
+
+    text: str
+    vector: Future[Vector] | None
+
+
+def ask(store: SqliteStore, embedding: Embedding, text: str) -> Question:
     text = clipped(text)
     usable = embedding.embedder is not None and embedding.embedder.name == store.embedder
-    vector = embedding.embed_query(text, MAX_TOKENS) if usable else None
+    vector = embedding.embed_query(for_embedding(text), MAX_TOKENS) if usable else None
+    return Question(text, vector)
+
+
+async def search(store: SqliteStore, question: Question, wanted: Filter, count: int) -> Results:
+    text, vector = question.text, question.vector
 
     def run(connection: apsw.Connection) -> Results:
         query = analyse(text)
