@@ -36,6 +36,7 @@ class SessionStart(Event, frozen=True):
     takes_context = True
 
     source: str = "startup"
+    seconds_since_last_response: float | None = None
 
 
 class SessionEnd(Event, frozen=True):

@@ -51,7 +51,6 @@ class _Origin(msgspec.Struct):
 class _Attachment(msgspec.Struct):
     type: str = ""
     prompt: Any = None
-    content: Any = None
     origin: _Origin | None = None
 
 
@@ -61,7 +60,6 @@ class _Kind(msgspec.Struct):
 
 class _Record(msgspec.Struct, rename="camel"):
     type: str = ""
-    subtype: str = ""
     uuid: str = ""
     prompt_id: str | None = None
     prompt_source: str = ""
@@ -82,8 +80,6 @@ class Reader:
     def __init__(self, offset: int = 0) -> None:
         self.offset = offset
         self.unreadable = 0
-        self.held_prompt_ids: list[str] = []  # these two go back to the last compaction
-        self.held_context: list[str] = []
         self._turn: Turn | None = None
         self._draft: list[str] = []
 
@@ -99,7 +95,6 @@ class Reader:
             if record and (opened := self._fold(record)):
                 yield from self._finish()
                 self._turn = opened
-                self.held_prompt_ids.append(opened.prompt_id)
             if record and self._turn and record.cwd and record.cwd not in self._turn.folders:
                 self._turn.folders.append(record.cwd)
             self.offset += len(line)
@@ -119,11 +114,9 @@ class Reader:
 
     def _fold(self, record: _Record) -> Turn | None:
         """Adds the record to the current turn, or returns the turn that it opens."""
-        if record.subtype == "compact_boundary":
-            self.held_prompt_ids, self.held_context = [], []
-        elif record.type == "user":
+        if record.type == "user":
             return self._fold_user(record)
-        elif record.attachment:
+        if record.attachment:
             self._fold_attachment(record.attachment)
         elif record.type == "assistant" and self._turn and not record.is_api_error_message:
             for block in _blocks(record.message.content):
@@ -156,9 +149,7 @@ class Reader:
         )
 
     def _fold_attachment(self, attachment: _Attachment) -> None:
-        if attachment.type == "hook_additional_context" and isinstance(attachment.content, list):
-            self.held_context += map(str, attachment.content)
-        elif attachment.type == "queued_command" and self._turn:
+        if attachment.type == "queued_command" and self._turn:
             typed = not attachment.origin or attachment.origin.kind == "human"
             prompt = attachment.prompt
             if typed and isinstance(prompt, str) and not is_machine_prompt(prompt):
@@ -182,12 +173,7 @@ class Reader:
 
 def _parse(line: bytes) -> _Record | None:
     # The type is read first: other records, such as api-request-blob, have a `message` too.
-    if not line.strip() or decode(line, _Kind).type not in (
-        "user",
-        "assistant",
-        "attachment",
-        "system",
-    ):
+    if not line.strip() or decode(line, _Kind).type not in ("user", "assistant", "attachment"):
         return None
     record = decode(line, _Record)
     return None if record.is_sidechain else record

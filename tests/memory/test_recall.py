@@ -57,8 +57,7 @@ def test_a_fork_is_not_told_what_its_parent_held(shared, project):
     parent, fork = shared.session(project), shared.session(project)
     parent.turn(QUESTION, ANSWER)
     shared.settle()
-    shutil.copy(parent.transcript, fork.transcript)
-    fork.start("fork")
+    fork.fire("SessionStart", source="fork", seconds_since_last_response=0)
     assert fork.prompt(AGAIN) == ""
 
 

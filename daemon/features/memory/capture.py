@@ -103,6 +103,7 @@ class _Capture:
             entry.turn.start, entry.turn.end, entry.located = found.start, found.end, True
         absorb(entry.turn, Turn(replies=[reply], folders=[self._moment.cwd] if reply else []))
         entry.open = entry.open and not close
+        entry.answered = self._moment.time if reply else entry.answered
         if self._is_opted_out(entry):
             entry.turn = Turn(prompt_id=entry.turn.prompt_id, folders=entry.turn.folders)
             entry.located = False

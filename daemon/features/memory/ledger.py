@@ -14,7 +14,8 @@ MIGRATIONS = (
         "turns",
         """CREATE TABLE turns (
             session TEXT NOT NULL, key TEXT NOT NULL, prompt_id TEXT NOT NULL, time REAL NOT NULL,
-            open INTEGER NOT NULL, memory TEXT, entry BLOB NOT NULL, UNIQUE (session, key));
+            open INTEGER NOT NULL, answered REAL, memory TEXT, entry BLOB NOT NULL,
+            UNIQUE (session, key));
         CREATE INDEX turns_by_time ON turns (session, time);
         CREATE INDEX turns_by_prompt ON turns (prompt_id);
         CREATE INDEX turns_by_memory ON turns (memory);
@@ -35,6 +36,7 @@ class Entry(msgspec.Struct, kw_only=True):
     turn: Turn
     located: bool = False  # whether the turn's offsets are known
     open: bool = True  # until an event ends it
+    answered: float | None = None  # when its last Stop came
     memory: str | None = None
 
     @property
@@ -48,12 +50,13 @@ class Ledger:
 
     async def save(self, entry: Entry) -> None:
         await self._database.query(
-            "INSERT OR REPLACE INTO turns VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             entry.session,
             entry.key,
             entry.turn.prompt_id,
             entry.time,
             entry.open,
+            entry.answered,
             entry.memory,
             msgspec.json.encode(entry),
         )
@@ -75,13 +78,10 @@ class Ledger:
             return await self._select("open", -1)
         return await self._select("session = ? AND open", -1, session)
 
-    async def memories_of(self, prompt_ids: list[str]) -> list[str]:
-        rows = await self._database.query(
-            """SELECT memory FROM turns
-            WHERE prompt_id IN (SELECT value FROM json_each(?)) AND memory NOTNULL""",
-            msgspec.json.encode(prompt_ids).decode(),
-        )
-        return [memory for (memory,) in rows]
+    async def answered_near(self, moment: float, seconds: float) -> list[Entry]:
+        """Nearest first."""
+        found = await self._select("abs(answered - ?) <= ?", -1, moment, seconds)
+        return sorted(found, key=lambda entry: abs((entry.answered or 0) - moment))
 
     async def remove(self, entry: Entry) -> None:
         await self._database.query(

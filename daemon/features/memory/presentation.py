@@ -20,7 +20,6 @@ _PROMPT_CHARS = 160
 _FILES_SHOWN = 3
 _TERMS_FOR_EXCERPT = 10
 
-_ENTRY_ID = re.compile(r"^\[([^\]\s]+)\] ", re.MULTILINE)
 _SENTENCE = re.compile(
     r"(?:[^\n.!?。！？]{1,100}+(?:[.!?]++(?=\S))?){1,2}[^\s.!?。！？]{0,30}[.!?。！？]*"
 )
@@ -35,10 +34,6 @@ def given_key(memory_id: str) -> str:
 def own_key(memory_id: str) -> str:
     """Marks a memory of one of the session's own turns."""
     return f"own:{memory_id}"
-
-
-def ids_in(context: str) -> list[str]:
-    return _ENTRY_ID.findall(context) if f"<{RECALL_TAG}>" in context else []
 
 
 def room_for_each(count: int, budget: int) -> int:

@@ -1,12 +1,10 @@
 """Recall on each prompt."""
 
-import asyncio
 import time
 
 from ....providers.memory.records import Filter
 from ...claude.events import UserPromptSubmit
 from ...claude.prompts import is_machine_prompt, typed_text, without_tag
-from ...claude.transcript import Reader
 from ...core.config import Context
 from ...core.feature import Call
 from ...core.log import log
@@ -17,12 +15,7 @@ from ...services.memory.memories import Memories
 from ...services.projects import GLOBAL
 from . import presentation
 from .config import MemoryConfig
-from .ledger import Ledger
 from .presentation import RECALL_TAG, given_key, own_key
-from .turns import open_transcript
-
-FORKED = "forked"  # a seen item: the session holds what its parent was given
-_FORK_READ = "fork-read"
 
 
 async def recall(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None:
@@ -34,8 +27,6 @@ async def recall(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
     question = memories.ask(without_tag(typed_text(event.prompt), RECALL_TAG))
     project = await memories.project(call.cwd, call.start_folder, call.env)
     held = await runtime.seen.items(event.session_id, event.agent_id)
-    if FORKED in held and _FORK_READ not in held:
-        await _inherit(runtime, event)
     own = frozenset(key.removeprefix(own_key("")) for key in held if key.startswith(own_key("")))
     results = await memories.search(question, Filter((project.key, GLOBAL), without=own), count)
     # One that was given earlier keeps its place, or asking again would bring ever worse ones.
@@ -56,21 +47,3 @@ async def recall(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
         1000 * (time.perf_counter() - began),
     )
     return Reply([presentation.section(presentation.RECALLED, items)])
-
-
-async def _inherit(runtime: Runtime, event: UserPromptSubmit) -> None:
-    """A fork's events do not name its parent, but its transcript is a copy of the parent's."""
-
-    def read() -> Reader:
-        reader = Reader()
-        with open_transcript(event.transcript_path) as file:
-            for _ in reader.turns(file or ()):
-                pass
-        return reader
-
-    reader = await asyncio.to_thread(read)
-    if reader.offset:
-        own = await Ledger(runtime.database).memories_of(reader.held_prompt_ids)
-        given = [one for context in reader.held_context for one in presentation.ids_in(context)]
-        keys = [_FORK_READ, *map(own_key, own), *map(given_key, given)]
-        await runtime.seen.add(event.session_id, event.agent_id, keys)

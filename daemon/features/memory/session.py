@@ -12,10 +12,10 @@ from ...services.projects import GLOBAL, Project
 from . import presentation
 from .config import MemoryConfig
 from .ledger import Ledger
-from .recall import FORKED
 from .witness import CAPTURE_JOB
 
 _TURNS_AFTER_COMPACTION = 5
+_FORK_SLACK_SECONDS = 3
 
 
 async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
@@ -25,7 +25,7 @@ async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
     if event.source == "compact":
         return await _resume_work(runtime, event)
     if event.source == "fork":
-        await runtime.seen.add(event.session_id, event.agent_id, [FORKED])
+        await _inherit(runtime, call, project)
     if event.source in ("startup", "clear") and runtime.config[MemoryConfig].status_line:
         return Reply(notice=_status_line(runtime, project, call.attended))
     return None
@@ -59,3 +59,18 @@ async def _resume_work(runtime: Runtime, event: SessionStart) -> Reply:
     items = [presentation.item(memory, room) for memory in recent]
     log.info("recall %d turns after compaction session=%.8s", len(items), event.session_id)
     return Reply([presentation.section(presentation.RESUMED, items)])
+
+
+async def _inherit(runtime: Runtime, call: Call[SessionStart], project: Project) -> None:
+    """A fork holds what its parent did.
+
+    No event names the parent, and the fork's transcript does not exist yet, so the parent is
+    known by the time of its last response.
+    """
+    if (age := call.event.seconds_since_last_response) is None:
+        return
+    for entry in await Ledger(runtime.database).answered_near(call.time - age, _FORK_SLACK_SECONDS):
+        if entry.project in (project.key, *project.aliases):
+            held = await runtime.seen.items(entry.session)
+            await runtime.seen.add(call.event.session_id, "", set(held))
+            return

@@ -1,8 +1,6 @@
 """Finding one turn in a transcript, and making it safe to keep."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 import msgspec
@@ -59,23 +57,13 @@ def same_text(one: str, other: str) -> bool:
 
 def locate(path: str, prompt_id: str, offset: int, size: int) -> Sighting:
     """The turn with this id at or after `offset`, else the last one to start before `size`."""
-    with open_transcript(path) as file:
-        if file is None:
-            return Sighting(None, False, 0, 0)
+    if not os.path.isfile(path):  # as with `--no-session-persistence`
+        return Sighting(None, False, 0, 0)
+    with open(path, "rb") as file:
         sighting = _scan(file, prompt_id, offset if _starts_line(file, offset) else 0, size)
         if sighting.turn is None and offset:  # the file was rewritten, or events crossed
             return _scan(file, prompt_id, 0, size)
         return sighting
-
-
-@contextmanager
-def open_transcript(path: str) -> Iterator[IO[bytes] | None]:
-    """None if there is none: `--no-session-persistence` writes no transcript."""
-    if not os.path.isfile(path):
-        yield None
-        return
-    with open(path, "rb") as file:
-        yield file
 
 
 def _scan(file: IO[bytes], prompt_id: str, offset: int, size: int) -> Sighting:
