@@ -1,7 +1,7 @@
 """Events that the daemon could not take wait here, one redacted JSON file each.
 
-The files are a stored format: {"event", "time", "payload", "origin", "transcript_size"}, or
-{"event", "oversized"} for an event that was over the size limit.
+The files are a stored format: {"event", "time", "payload", "origin", "transcript_size",
+"repository"}, or {"event", "oversized"} for an event that was over the size limit.
 """
 
 import json
@@ -18,6 +18,7 @@ from .errors import UserError
 from .files import read_text, write_atomically
 from .paths import State
 from .redact import redact_within
+from .repository import find_repository
 
 MAX_EVENTS = 20_000
 DROPPED = "dropped"  # grows by a byte for each event that found the spool full
@@ -52,10 +53,11 @@ def fall_back(
     event = event or str(fields.get("hook_event_name", ""))
     origin = origin_of(os.environ)
     cwd = str(fields.get("cwd") or origin["start_folder"] or os.getcwd())
-    kept = optout.kept_in_session(cwd, origin["start_folder"] or cwd, _marker_name(state))
     action, _, parts = on_failure.partition(":")
-    if kept is not None and not kept.intersection(parts.split(",")):
-        return b""
+    for marker in _marker_names(state):
+        kept = optout.kept_in_session(cwd, origin["start_folder"] or cwd, marker)
+        if kept is not None and not kept.intersection(parts.split(",")):
+            return b""
     outcome = "Turns are kept and will be stored when it is back."
     try:
         state.create()
@@ -64,6 +66,8 @@ def fall_back(
         elif fields and action == "spool":
             record = {"event": event, "time": time.time(), "payload": _redacted(fields)}
             size = transcript_size(str(fields.get("transcript_path", "")))
+            if repository := find_repository(cwd):  # a worktree may be gone by the replay
+                record["repository"] = str(repository.common.parent)
             _append(state, record | {"origin": origin, "transcript_size": size})
     except OSError as failure:
         outcome = f"Turns cannot be saved in {state.spool} either ({failure.strerror})."
@@ -116,11 +120,13 @@ def _redacted(fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _marker_name(state: State) -> str:
+def _marker_names(state: State) -> set[str]:
+    """Only the daemon can tell which of the two configs is in force, so both are honoured."""
+    names = set()
     for path in (state.config, state.last_good_config):
         with suppress(OSError, UserError, ValueError):
             config = tomllib.loads(read_text(path))
             name = config.get("disable_marker_filename", optout.DEFAULT_MARKER)
             if name and isinstance(name, str):
-                return name
-    return optout.DEFAULT_MARKER
+                names.add(name)
+    return names or {optout.DEFAULT_MARKER}

@@ -11,6 +11,7 @@ from .prompts import is_machine_prompt, tag_text, typed_text
 _EDIT_TOOLS = frozenset({"Edit", "Write", "MultiEdit", "NotebookEdit"})
 _SHELL_TOOLS = frozenset({"Bash", "PowerShell"})
 _AGENT_TOOLS = frozenset({"Agent", "Task"})
+_NEVER_RAN = ("<tool_use_error>", "The user doesn't want", "Permission to use", "PreToolUse:")
 
 
 class Turn(msgspec.Struct, kw_only=True):
@@ -28,6 +29,8 @@ class Turn(msgspec.Struct, kw_only=True):
     edited: list[str] = []
     read: list[str] = []
     commands: list[str] = []
+    refused: list[str] = []  # paths and commands of calls that were denied or could not be made
+    errors: list[str] = []  # what each failed command printed
     background_calls: list[str] = []
     folders: list[str] = []
 
@@ -38,6 +41,9 @@ class _Block(msgspec.Struct):
     id: str = ""
     name: str = ""
     input: Any = None
+    tool_use_id: str = ""
+    is_error: bool | None = None
+    content: Any = None
 
 
 class _Message(msgspec.Struct):
@@ -69,6 +75,7 @@ class _Record(msgspec.Struct, rename="camel"):
     is_sidechain: bool = False
     is_compact_summary: bool = False
     is_api_error_message: bool = False
+    tool_denial_kind: str | None = None
     origin: _Origin | None = None
     message: _Message = msgspec.field(default_factory=_Message)
     attachment: _Attachment | None = None
@@ -82,6 +89,7 @@ class Reader:
         self.unreadable = 0
         self._turn: Turn | None = None
         self._draft: list[str] = []
+        self._calls: dict[str, tuple[list[str], str]] = {}  # unanswered: where each is recorded
 
     def turns(self, lines: Iterable[bytes]) -> Iterator[Turn]:
         for line in lines:
@@ -106,6 +114,7 @@ class Reader:
             self._turn.end = self.offset
             yield self._turn
         self._turn = None
+        self._calls.clear()
 
     def _close_reply(self) -> None:
         if self._turn and self._draft:
@@ -125,7 +134,9 @@ class Reader:
 
     def _fold_user(self, record: _Record) -> Turn | None:
         blocks = _blocks(record.message.content)
-        if any(block.type == "tool_result" for block in blocks):
+        if results := [block for block in blocks if block.type == "tool_result"]:
+            for result in results:
+                self._fold_result(result, denied=bool(record.tool_denial_kind))
             return None
         text = "\n".join(block.text for block in blocks if block.type == "text")
         if text.startswith("Stop hook feedback:"):
@@ -148,6 +159,17 @@ class Reader:
             prompts=[] if machine else [typed_text(text)],
         )
 
+    def _fold_result(self, result: _Block, *, denied: bool) -> None:
+        call = self._calls.pop(result.tool_use_id, None)
+        if not (call and result.is_error and self._turn):
+            return
+        (recorded_in, value), output = call, _result_text(result.content)
+        if recorded_in is self._turn.commands and not denied and not output.startswith(_NEVER_RAN):
+            self._turn.errors.append(output)
+        else:
+            recorded_in.remove(value)
+            self._turn.refused.append(value)
+
     def _fold_attachment(self, attachment: _Attachment) -> None:
         if attachment.type == "queued_command" and self._turn:
             typed = not attachment.origin or attachment.origin.kind == "human"
@@ -164,11 +186,21 @@ class Reader:
         arguments = block.input if isinstance(block.input, dict) else {}
         path = arguments.get("file_path") or arguments.get("notebook_path")
         if isinstance(path, str) and (block.name in _EDIT_TOOLS or block.name == "Read"):
-            (turn.read if block.name == "Read" else turn.edited).append(path)
+            self._record(block, turn.read if block.name == "Read" else turn.edited, path)
         if block.name in _SHELL_TOOLS and isinstance(arguments.get("command"), str):
-            turn.commands.append(arguments["command"])
+            self._record(block, turn.commands, arguments["command"])
         if block.name in _AGENT_TOOLS or arguments.get("run_in_background"):
             turn.background_calls.append(block.id)
+
+    def _record(self, call: _Block, values: list[str], value: str) -> None:
+        values.append(value)
+        self._calls[call.id] = values, value
+
+
+def _result_text(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
+    return content if isinstance(content, str) else ""
 
 
 def _parse(line: bytes) -> _Record | None:

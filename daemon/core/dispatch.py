@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from ...client import optout, spool, wire
 from ..claude.events import Event, SessionStart, decode_event
 from ..claude.output import encode_output
-from .config import Context, General
+from .config import Context
 from .feature import Call, Feature, Hook
 from .log import log
+from .markers import Markers
 from .merge import Reply, merge
 from .runtime import Runtime
 
@@ -72,8 +73,7 @@ def report_oversized(runtime: Runtime, event_name: str) -> None:
 
 async def dispatch(runtime: Runtime, call: Call[Event], *, spooled: bool = False) -> Outcome:
     event = call.event
-    marker = runtime.config[General].disable_marker_filename
-    kept = optout.kept_in_session(call.cwd, call.start_folder, marker)
+    kept = runtime.service(Markers).kept(call)
     hooks = [
         (feature, hook)
         for feature, parts in runtime.active()

@@ -27,6 +27,7 @@ class _Spooled(msgspec.Struct):
     payload: dict[str, Any] = {}
     origin: _Origin = msgspec.field(default_factory=_Origin)
     transcript_size: int = 0
+    repository: str = ""
     oversized: int = 0
 
 
@@ -73,5 +74,7 @@ class Replay:
             return True
         log.info("replay %s from the spool", record.event)
         origin = msgspec.structs.asdict(record.origin)
+        if record.repository and not await asyncio.to_thread(os.path.isdir, event.cwd):
+            origin["start_folder"] = record.repository
         call = call_for(event, record.time, record.transcript_size, {}, **origin)
         return (await dispatch(self._runtime, call, spooled=True)).saved

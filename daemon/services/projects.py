@@ -8,6 +8,7 @@ import asyncio
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -15,10 +16,11 @@ from urllib.parse import unquote
 import apsw
 
 from ...client.files import fingerprint
+from ...client.repository import Repository, find_repository
 from ...providers.database import Migration
 from ..claude.decoding import storable
 from ..core.runtime import Runtime
-from .git import GitError, Repository, find_repository, git
+from .git import GitError, git
 
 GLOBAL = "global"
 
@@ -33,6 +35,7 @@ MIGRATIONS = (
 _URL = re.compile(
     r"[a-z][a-z0-9+.-]*://(?:.*@)?(?P<host>\[.*?\]|[^/:]*)(?::\d*)?(?P<path>.*)", re.I
 )
+_ANY_REMOTE = r"^remote\..*\.url$"
 _SCP = re.compile(r"(?:[^/]*@)?(?P<host>[^/:]+):(?P<path>.*)")
 
 
@@ -126,8 +129,12 @@ class Projects:
             except GitError as error:
                 return await self._fall_back(folder, error), False
             self._runtime.problems.clear("git")
-            inside = Path(start_folder).is_relative_to(repository.top)
-            weaker += [f"path:{folder}", *([storable(f"path:{start_folder}")] if inside else [])]
+            weaker += [
+                old
+                for old in await self.known()
+                if f"{old}/".startswith(f"path:{folder}/")
+                and (old == f"path:{folder}" or _lies_in(old.removeprefix("path:"), repository))
+            ]
         await self._runtime.database.run(_record, key, folder, weaker)
         self._aliases = None
         if repository:
@@ -157,6 +164,11 @@ class Projects:
                 return await self._repository_key(source, env, hops - 1) or key
             return key
         roots, known = await self._root_keys(repository, env), await self.known()
+        urls = await git(self._runtime, repository.top, env, "config", "--get-regexp", _ANY_REMOTE)
+        for line in urls.splitlines():
+            key = storable(normalise_origin(line.partition(" ")[2], repository.top))
+            if _lies_in(known.get(key, ""), repository):  # `origin` has been renamed
+                return key
         return next((root for root in roots if root in known), roots[0] if roots else None)
 
     async def _root_keys(self, repository: Repository, env: Mapping[str, str]) -> list[str]:
@@ -188,7 +200,28 @@ class Projects:
         # A commit that was merely fetched from another repository is no earlier key of this one.
         visited = await git(self._runtime, repository.top, env, "rev-list", "-g", "--branches")
         roots = await self._root_keys(repository, env)
-        return [k for k in present if k in roots or k[7:] in visited]
+        return [
+            old
+            for old in present
+            if (old in roots or old[7:] in visited)
+            and not await self._lives_elsewhere(old, known[old], repository, env)
+        ]
+
+    async def _lives_elsewhere(
+        self, key: str, folder: str, repository: Repository, env: Mapping[str, str]
+    ) -> bool:
+        """A copy that has gone its own way must not take the original's memory along."""
+        other = find_repository(folder) if folder else None
+        if other is None or other.common == repository.common:
+            return False
+        with suppress(GitError):
+            return await self._repository_key(other, env) == key
+        return False
+
+
+def _lies_in(folder: str, repository: Repository) -> bool:
+    found = find_repository(folder) if os.path.isdir(folder) else None
+    return found is not None and found.common == repository.common
 
 
 def _record(connection: apsw.Connection, key: str, folder: str, weaker: list[str]) -> None:

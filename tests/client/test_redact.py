@@ -57,6 +57,28 @@ def test_a_key_is_known_by_its_shape(prefix):
         ("CREATE USER a IDENTIFIED BY '{}'", "letmein"),
         ("<password>{}</password>", "letmein"),
         ("https://hooks.slack.com/services/{}", "T000/B000/XXXX"),
+        ("DB_PASSWORD_PROD={}", "swordfish"),
+        ("API_KEY_STAGING={}", "swordfish"),
+        ("aws configure set aws_secret_access_key {}", "wJalrXUtnFEMI"),
+        ("curl https://x \\\n  -u admin:{}", "letmein"),
+        ("mysql -h db \\\r\n  -p{}", "letmein"),
+        ('const dbPass = "{}"', "swordfish"),
+        ("Server=db;Pwd={};", "swordfish"),
+        ("password={}", "Summer(2024)"),
+        ("ENV API_TOKEN {}", "swordfish"),
+        ("define('DB_PASSWORD', '{}');", "swordfish"),
+        ("smtp://me@example.com:{}@mail.example.com", "letmein"),
+        ("postgres://app:{}@db", "pa/ss9word"),
+        ("Authorization: {}", "a81bf0c2d9"),
+        ("Authorization: ApiKey {}", "opaque"),
+        ("- name: DB_PASSWORD\n  value: {}", "swordfish"),
+        ('{{"name": "DB_PASSWORD", "value": "{}"}}', "swordfish"),
+        ("Here is my API key {}", "a81bf0c2d9e7f3"),
+        ("Password:\n{}", "hunter2"),
+        ("password: >-\n  {}", "swordfish"),
+        ("the password for the staging postgres database is {}", "hunter2"),
+        ("mongosh -u admin -p {}", "letmein"),
+        ("DB_PASSWORD=ab'{}", "cdefg"),
         ("a <private>{}</private> b", "salary\nfigures"),
         ("a <PRIVATE>x <private>y</private> {}</Private> b", "nested"),
         ("a <private>never closed {}", "tail"),
@@ -88,10 +110,38 @@ def test_a_secret_is_known_by_its_setting(template, secret):
         "the task-runner-for-background-work-items module, risk-assessment-for-new-customers",
         "bypass=true; Fixed the password reset flow",
         "mysql -P 3306 and mkdir -p out",
+        "rename token to accessToken",
+        "Forgot password: users get a 500",
+        "password: SecretStr,",
+        "password = models.CharField(max_length=128)",
+        "credentials: 'same-origin'",
+        "Unexpected token: '<'",
+        "--- PASS: TestLogin",
+        "Tests pass: 142/142",
+        "pad_token = tokenizer.eos_token",
+        'PRIMARY_KEY = "id"',
+        "docker run mysql:8 -p3306:3306",
+        "use the --token flag",
+        "task-sk-1234-fix-login-redirect",
+        "ssh -i <private key> host, then check the logs",
+        "PASSWORD_MIN_LENGTH=12 TOKEN_URL=https://example.com PWD=/srv/app",
+        "if not password:\n    raise ValueError",
+        "secret:\n  secretName: tls",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("?x=1&password=abc&user=bob", f"?x=1&password={MASK}&user=bob"),
+        ("-----BEGIN PRIVATE " + "KEY----- must come first", f"{MASK} must come first"),
+    ],
+)
+def test_what_follows_a_secret_is_kept(text, result):
+    assert redact(text) == result
 
 
 @given(st.integers(0, 60_000), st.integers(0, 60_000))

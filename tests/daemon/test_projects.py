@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from claude_hooks.client import control
 from claude_hooks.daemon.services.projects import normalise_origin
 from tests.support.user import git
 
@@ -109,3 +110,34 @@ def test_a_program_inside_a_project_runs_only_once_it_is_trusted(shared):
         git(repository, "config", "a.b", str(step))
         session.start()
         assert (repository / "ran").exists() == runs
+
+
+def test_a_copy_that_gains_a_remote_leaves_the_original_its_memory(shared):
+    original = shared.repository()
+    shared.remember(original, NOTE)
+    copy = Path(shutil.copytree(original, f"{original}-copy"))
+    git(copy, "remote", "add", "origin", f"https://example.com/{copy.name}")
+    assert (shared.texts(copy), shared.texts(original)) == ([], [NOTE])
+
+
+def test_a_new_repository_takes_in_the_folders_below_it(shared, project):
+    shared.remember(shared.folder(f"{project.name}/web"), NOTE)
+    git(project, "init", "-q")
+    assert shared.texts(project) == [NOTE]
+
+
+def test_renaming_the_remote_keeps_the_memory(shared):
+    repository = shared.repository(origin="https://example.com/renamed/remote")
+    shared.remember(repository, NOTE)
+    git(repository, "remote", "rename", "origin", "github")
+    assert shared.texts(repository) == [NOTE]
+
+
+def test_a_spooled_turn_outlives_its_worktree(user):
+    repository, worktree = user.repository(), user.home / "fix"
+    git(repository, "worktree", "add", "-q", worktree)
+    control.stop(user.state)
+    user.session(worktree).turn("Explain the retry policy", "It backs off twice.")
+    git(repository, "worktree", "remove", worktree)
+    control.start(user.state)
+    assert len(user.texts(repository)) == 1

@@ -7,6 +7,8 @@ import apsw
 import pytest
 
 from claude_hooks.client import control
+from claude_hooks.daemon.claude.transcript import Turn
+from claude_hooks.daemon.features.memory.worth import is_worth_keeping
 from tests.support.user import eventually
 
 QUESTION, ANSWER = "Why is the orders page slow?", "The cause was a missing index"
@@ -249,3 +251,66 @@ def test_concurrent_sessions_and_an_import_all_arrive(user):
     path = user.state.root / "memory.db"
     assert apsw.Connection(str(path)).pragma("integrity_check") == "ok"
     assert path.stat().st_size < 2400 * 1000
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "Use rebase, not merge",
+        "We use rebase here, not merge",
+        "Do not push to main",
+        "No merge commits please",
+        "Squash before merge",
+        "Format with black",
+        "Use pytest for tests",
+        "Build with make",
+    ],
+)
+def test_a_short_rule_about_a_chore_is_kept(statement):
+    assert is_worth_keeping(Turn(prompts=[statement], replies=["Understood."]))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply"),
+    [
+        ("run the tests", "All 42 pass, 2 skipped because they need Docker"),
+        ("commit this", 'Committed as abc123: "Fixed typo in the README"'),
+    ],
+)
+def test_a_chore_is_no_finding_for_a_word_in_passing(prompt, reply):
+    assert not is_worth_keeping(Turn(prompts=[prompt], replies=[reply]))
+
+
+@pytest.mark.parametrize("spooled", [False, True])
+def test_a_secret_stays_masked_where_it_is_repeated_without_its_label(user, spooled):
+    if spooled:
+        control.stop(user.state)
+    user.session(user.folder()).turn(
+        "Log in to billing as <private>Jo Bloggs</private>, the password is hunter22",
+        "Jo Bloggs got in with hunter22.",
+        commands=["./login hunter22"],
+    )
+    control.start(user.state)
+    (text,) = user.texts()
+    assert "hunter22" not in text
+    assert "Bloggs" not in text
+    assert spooled or b"hunter22" not in user.stored_bytes()
+
+
+def test_denied_commands_and_failed_edits_are_not_recorded_as_done(shared, project):
+    session = shared.session(project)
+    session.prompt(QUESTION)
+    session.tool("Edit", "<tool_use_error>No match</tool_use_error>", failed=True, file_path="a")
+    session.tool("Bash", "The user doesn't want to proceed", failed=True, command="make drop")
+    session.tool("Bash", "Exit code 1", failed=True, command="make test")
+    session.stop(ANSWER)
+    (text,) = shared.texts(project)
+    assert text.endswith(f"{ANSWER}\n\n## Commands\n- `make test`")
+
+
+def test_a_mid_turn_message_is_kept_though_it_repeats_the_prompts_ending(shared, project):
+    session = shared.session(project)
+    session.prompt("Add a cache, and decide whether to use Redis")
+    session.fire("UserPromptSubmit", prompt="use Redis")
+    session.stop("Added.")
+    assert "use Redis\n\nuse Redis" in shared.texts(project)[0]

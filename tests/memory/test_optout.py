@@ -74,3 +74,29 @@ def test_the_spool_honours_a_marker_with_a_configured_name(user):
     assert user.session(project).start() == {}
     user.session(project).turn(QUESTION, NOTE)
     assert spool.waiting(user.state) == []
+    user.configure('context = "wrong"')
+    user.session(project).turn(QUESTION, NOTE)
+    assert spool.waiting(user.state) == []
+
+
+def test_a_turn_that_lifts_its_own_marker_is_not_stored(shared, project):
+    (project / MARKER).touch()
+    session = shared.session(project)
+    session.prompt("Plan the acquisition, then delete the marker")
+    (project / MARKER).unlink()
+    session.stop("Here is the plan.")
+    session.prompt_id = "never reached the transcript"
+    session.fire("Interrupt")
+    assert shared.texts(project) == []
+
+
+def test_reading_a_file_in_an_opted_out_folder_withdraws_the_turn(shared, project):
+    private = shared.folder()
+    (private / MARKER).touch()
+    session = shared.session(project)
+    session.prompt("Summarise the supplier contracts")
+    session.fire("PreCompact")
+    assert len(shared.texts(project)) == 1
+    session.tool("Read", file_path=str(private / "contract.txt"))
+    session.stop("They say much.")
+    assert shared.texts(project) == []

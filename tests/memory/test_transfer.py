@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claude_hooks.client.errors import UserError
+from claude_hooks.client.redact import MASK
 from claude_hooks.daemon.features.memory.import_rows import Lines, parse_time
+from claude_hooks.daemon.features.memory.intake import redacted
 
 
 def load(user, project, *rows, code=0):
@@ -92,3 +94,10 @@ def test_other_date_spellings_mean_the_same(spelling):
 def test_a_date_that_would_need_a_guess_is_refused(spelling):
     with pytest.raises(UserError, match="time"):
         parse_time(spelling)
+
+
+def test_metadata_is_redacted_by_its_labels_and_otherwise_kept():
+    harmless = {"pass": "first", "max_token": "4096", "token_count": 7, "key": "PROJ-12"}
+    secret = {"password": 123456, "secret": {"prod": ["hunter"]}, "ghp_" + "a1" * 18: True}
+    assert redacted(harmless) == harmless
+    assert redacted(secret) == {"password": MASK, "secret": {"prod": [MASK]}, MASK: True}

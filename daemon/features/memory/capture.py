@@ -5,6 +5,7 @@ therefore never stored, even if the opt-out is lifted later in the same session.
 """
 
 import asyncio
+import os
 import sys
 import time
 
@@ -16,6 +17,7 @@ from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
 from .keeping import keep
 from .ledger import Entry, Ledger
+from .safety import Scrubbers
 from .turns import Sighting, absorb, locate, same_text
 from .witness import CAPTURE_JOB, Moment
 
@@ -33,6 +35,7 @@ class _Capture:
         self._runtime = runtime
         self._moment = moment
         self._ledger = Ledger(runtime.database)
+        self._scrubbers = runtime.service(Scrubbers)
 
     async def run(self) -> None:
         moment = self._moment
@@ -77,6 +80,8 @@ class _Capture:
             seen = await self._look(moment.transcript, moment.prompt_id, None, moment.size)
             turn = seen.turn or Turn(prompt_id=moment.prompt_id)
             entry = await self._owner_of(seen.turn, moment.transcript)
+            if moment.prompt_id and not (entry or seen.exact or moment.text):
+                return  # it ended before it reached the transcript, whose last turn is another
             entry = entry or await self._new_entry(turn.prompt_id or f"{moment.time}", turn)
             await self._complete(entry, seen.turn, close=True, reply=moment.text)
         await self._runtime.jobs.cancel(CAPTURE_JOB, moment.session)
@@ -101,12 +106,15 @@ class _Capture:
         if found:
             absorb(entry.turn, found)
             entry.turn.start, entry.turn.end, entry.located = found.start, found.end, True
+        reply = self._scrubbers.of(entry.session).again(reply)
         absorb(entry.turn, Turn(replies=[reply], folders=[self._moment.cwd] if reply else []))
         entry.open = entry.open and not close
         entry.answered = self._moment.time if reply else entry.answered
-        if self._is_opted_out(entry):
-            entry.turn = Turn(prompt_id=entry.turn.prompt_id, folders=entry.turn.folders)
-            entry.located = False
+        if barred := self._opted_out(entry.turn):
+            if entry.memory:  # stored as it stood before it went there
+                await self._runtime.service(Memories).withdraw(entry.source)
+            entry.turn = Turn(prompt_id=entry.turn.prompt_id, folders=[barred])
+            entry.located, entry.memory = False, None
         elif entry.turn.prompts or not entry.turn.machine:
             entry.memory = await keep(self._runtime, entry) or entry.memory
         elif parent := await self._launcher_of(entry):
@@ -115,13 +123,14 @@ class _Capture:
         await self._ledger.save(entry)  # last: the cursor moves only after a good write
 
     async def _look(self, path: str, prompt_id: str, entry: Entry | None, size: int) -> Sighting:
+        session = entry.session if entry else self._moment.session
         if entry and entry.located:
             offset = entry.turn.start
         else:
-            session = entry.session if entry else self._moment.session
             recent = await self._ledger.latest(session, 3)
             offset = max((e.turn.end for e in recent if e.transcript == path), default=0)
-        seen = await asyncio.to_thread(locate, path, prompt_id, offset, size)
+        scrubber = self._scrubbers.of(session)
+        seen = await asyncio.to_thread(locate, path, prompt_id, offset, size, scrubber)
         log.debug("read %d bytes of %s", seen.bytes_read, path)
         if seen.unreadable:
             self._runtime.problems.report(
@@ -165,11 +174,17 @@ class _Capture:
             turn=turn,
         )
 
-    def _is_opted_out(self, entry: Entry) -> bool:
-        """The turn may have entered such a folder, or the marker may be newer than its prompt."""
-        marker = self._runtime.config[General].disable_marker_filename
-        kept = (optout.kept_in(folder, marker) for folder in entry.turn.folders)
-        return not all(optout.allows(parts, "memory") for parts in kept)
+    def _opted_out(self, turn: Turn) -> str | None:
+        return opted_out_folder(turn, self._runtime.config[General].disable_marker_filename)
+
+
+def opted_out_folder(turn: Turn, marker: str) -> str | None:
+    """The turn may have reached into such a folder, or the marker may be newer than its prompt."""
+    touched = [os.path.dirname(path) for path in turn.edited + turn.read if os.path.isabs(path)]
+    for folder in dict.fromkeys(turn.folders + touched):
+        if not optout.allows(optout.kept_in(folder, marker), "memory"):
+            return folder
+    return None
 
 
 def _holds_prompt(turn: Turn, prompt: str) -> bool:

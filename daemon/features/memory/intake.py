@@ -20,12 +20,20 @@ def accepted_text(text: str) -> str:
 
 
 def redacted(value: Any, name: str = "") -> Any:
-    """Any JSON value. A string is judged with its key, as in {"password": "..."}."""
+    """Any JSON value. One under a secret's label, as in {"password": ...}, is judged with it."""
     if isinstance(value, dict):
-        return {key: redacted(item, key) for key, item in value.items()}
+        return {
+            redact(key): redacted(item, key if _is_secret("a1b2c3d4", key) else name)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
         return [redacted(item, name) for item in value]
-    if not isinstance(value, str):
-        return value
-    probe = f'"{name}": "a1b2c3d4"'
-    return MASK if value and name and redact(probe) != probe else redact(value)
+    if name and type(value) in (str, int) and _is_secret(str(value), name):
+        return MASK
+    return redact(value) if isinstance(value, str) else value
+
+
+def _is_secret(value: str, name: str) -> bool:
+    opening = " ".join(value[:200].replace('"', "").replace("\\", "").split())
+    probe = f'"{name}": "{opening}"'
+    return bool(opening) and redact(probe) != probe

@@ -1,19 +1,11 @@
-"""Finding one turn in a transcript, and making it safe to keep."""
+"""Finding one turn in a transcript, and joining what has been seen of it."""
 
 import os
+from collections.abc import Callable
 from typing import IO, NamedTuple
 
-import msgspec
-
-from ....client.redact import redact_within, shorten
-from ...claude.prompts import without_tag
 from ...claude.transcript import Reader, Turn
-from .presentation import RECALL_TAG
-
-PROMPT_CHARS = 16_000
-REPLY_CHARS = 32_000
-_COMMAND_CHARS = 200
-_MOST = 50  # of each list that a turn keeps
+from .safety import MOST_LISTED, Scrubber
 
 
 class Sighting(NamedTuple):
@@ -23,47 +15,30 @@ class Sighting(NamedTuple):
     bytes_read: int
 
 
-def safe_text(text: str, limit: int) -> str:
-    """Without secrets, and without our own injected text, which would feed on itself."""
-    return redact_within(without_tag(text, RECALL_TAG).replace("\0", ""), limit).strip()
-
-
-def made_safe(turn: Turn) -> Turn:
-    commands = [safe_text(command, 4000) for command in turn.commands[-_MOST:]]
-    return msgspec.structs.replace(
-        turn,
-        prompts=[safe_text(prompt, PROMPT_CHARS) for prompt in turn.prompts],
-        replies=[safe_text(reply, REPLY_CHARS) for reply in turn.replies],
-        progress=safe_text(turn.progress, REPLY_CHARS),
-        edited=[safe_text(path, 1000) for path in dict.fromkeys(turn.edited)],
-        read=[safe_text(path, 1000) for path in dict.fromkeys(turn.read)],
-        commands=[" ".join(shorten(command, _COMMAND_CHARS).split()) for command in commands],
-    )
-
-
 def absorb(turn: Turn, more: Turn) -> None:
     """Adds what `turn` lacks. Reading the same lines twice changes nothing."""
-    turn.prompts = _texts(turn.prompts + more.prompts)
-    turn.replies = _texts(turn.replies + more.replies)
+    turn.prompts = _texts(turn.prompts + more.prompts, str.__eq__)
+    turn.replies = _texts(turn.replies + more.replies, _is_part)
     turn.progress = more.progress or turn.progress
-    for name in ("edited", "read", "commands", "background_calls", "folders"):
-        union = dict.fromkeys([*getattr(turn, name), *getattr(more, name)])
-        setattr(turn, name, list(union)[-_MOST:])
+    for name in ("edited", "read", "commands", "errors", "background_calls", "folders"):
+        # A call that was recorded while it waited for permission may have been refused since.
+        held = [value for value in getattr(turn, name) if value not in more.refused]
+        setattr(turn, name, list(dict.fromkeys([*held, *getattr(more, name)]))[-MOST_LISTED:])
 
 
 def same_text(one: str, other: str) -> bool:
     return one.split() == other.split()
 
 
-def locate(path: str, prompt_id: str, offset: int, size: int) -> Sighting:
+def locate(path: str, prompt_id: str, offset: int, size: int, scrubber: Scrubber) -> Sighting:
     """The turn with this id at or after `offset`, else the last one to start before `size`."""
     if not os.path.isfile(path):  # as with `--no-session-persistence`
         return Sighting(None, False, 0, 0)
     with open(path, "rb") as file:
         sighting = _scan(file, prompt_id, offset if _starts_line(file, offset) else 0, size)
         if sighting.turn is None and offset:  # the file was rewritten, or events crossed
-            return _scan(file, prompt_id, 0, size)
-        return sighting
+            sighting = _scan(file, prompt_id, 0, size)
+    return sighting._replace(turn=sighting.turn and scrubber.turn(sighting.turn))
 
 
 def _scan(file: IO[bytes], prompt_id: str, offset: int, size: int) -> Sighting:
@@ -76,7 +51,7 @@ def _scan(file: IO[bytes], prompt_id: str, offset: int, size: int) -> Sighting:
         if exact:
             break
     exact = found is not None and found.prompt_id == prompt_id
-    return Sighting(found and made_safe(found), exact, reader.unreadable, reader.offset - offset)
+    return Sighting(found, exact, reader.unreadable, reader.offset - offset)
 
 
 def _starts_line(file: IO[bytes], offset: int) -> bool:
@@ -84,16 +59,16 @@ def _starts_line(file: IO[bytes], offset: int) -> bool:
     return b"\n" in file.read(2)
 
 
-def _texts(texts: list[str]) -> list[str]:
-    """Drops repeats, and a message that is only the opening or closing part of another."""
+def _texts(texts: list[str], repeats: Callable[[str, str], bool]) -> list[str]:
     kept: dict[str, str] = {}
     for text in texts:
         flat = " ".join(text.split())
-        if flat and not any(_is_part(flat, whole) for whole in kept):
-            kept = {key: value for key, value in kept.items() if not _is_part(key, flat)}
+        if flat and not any(repeats(flat, whole) for whole in kept):
+            kept = {key: value for key, value in kept.items() if not repeats(key, flat)}
             kept[flat] = text
     return list(kept.values())
 
 
 def _is_part(part: str, whole: str) -> bool:
+    """A Stop's reply can be only the opening or closing part of the transcript's."""
     return whole == part or whole.startswith(part + " ") or whole.endswith(" " + part)

@@ -10,7 +10,7 @@ from ...claude.prompts import is_machine_prompt, tag_text, typed_text
 from ...core.feature import Call
 from ...core.runtime import Runtime
 from .config import MemoryConfig
-from .turns import PROMPT_CHARS, REPLY_CHARS, safe_text
+from .safety import PROMPT_CHARS, REPLY_CHARS, Scrubbers
 
 CAPTURE_JOB = "capture"
 _QUICK_CHARS = 8000  # longer text is redacted off the event loop
@@ -66,10 +66,11 @@ async def _note(
     config, event = runtime.config[MemoryConfig], call.event
     if not config.capture or not (call.attended or config.capture_unattended) or event.agent_id:
         return
+    scrubber = runtime.service(Scrubbers).of(event.session_id)
     if len(text) > _QUICK_CHARS:
-        text = await asyncio.to_thread(safe_text, text, limit)
+        text = await asyncio.to_thread(scrubber.text, text, limit)
     else:
-        text = safe_text(text, limit)
+        text = scrubber.text(text, limit)
     moment = Moment(
         kind=kind,
         session=event.session_id,

@@ -9,11 +9,14 @@ _SUBSTANTIAL_CHARS = 400
 
 _STATEMENT = re.compile(
     r"\b(?:always|never(?! mind)|prefer|from now on|going forward|remember|decided|decision"
-    r"|(?:we(?:'ll| will)|let's) (?:use|go with|switch|keep|stick)"
-    r"|don't (?:ever )?(?:use|commit|push))\b",
+    r"|(?:we(?:'ll| will)?|let's) (?:use|go with|switch|keep|stick)"
+    r"|(?:don't|do not) (?:ever )?(?:use|commit|push|merge|rebase))\b"
+    r"|^(?:please )?(?:use (?!it\b|that\b|this\b)\w|no \w+ \w+s\b|\w+ before \w"
+    r"|(?:format|build|lint|test) with\b)",
     re.IGNORECASE,
 )
 _FINDING = re.compile(r"\b(?:root cause|cause was|caused by|because|fixed|turns out)\b", re.I)
+_ASIDE = re.compile(r'"[^"\n]{0,200}"|`[^`\n]{0,200}`|\bskipped\b[^.\n]{0,200}')
 _ROUTINE = re.compile(r"\b(?:commit|push|pull|rebase|merge|pr|tests?|lint|format|build)\b", re.I)
 
 
@@ -21,7 +24,7 @@ def is_worth_keeping(turn: Turn) -> bool:
     """All but chores: turns such as "run the tests" or "thanks" that changed and found nothing."""
     prompt = clipped("\n".join(turn.prompts))
     outcome = clipped("\n".join(turn.replies) or turn.progress)
-    if turn.edited or _STATEMENT.search(prompt) or _FINDING.search(outcome):
+    if turn.edited or _STATEMENT.search(prompt) or _FINDING.search(_ASIDE.sub("", outcome)):
         return True
     routine = _ROUTINE.search(prompt) is not None
     if analyse(prompt).subject_words >= (3 if routine else 1):

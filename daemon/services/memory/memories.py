@@ -75,6 +75,11 @@ class Memories:
 
         await self.store.write(erase)
 
+    async def withdraw(self, source: str) -> None:
+        """Deletes what was stored from `source`."""
+        found = await self.store.reader.run(rows.select, "source = ?", [source])
+        await self.forget([memory.id for memory in found.values()])
+
     def ask(self, text: str) -> Question:
         """Waits for nothing: while the model is missing or loading, keywords alone are used."""
         return ask(self.store, self._embedding, text)

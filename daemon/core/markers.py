@@ -1,0 +1,35 @@
+"""Which parts may handle an event, by the opt-out markers."""
+
+from collections import OrderedDict
+
+from ...client import optout
+from ..claude.events import Event, SessionEnd, SessionStart, UserPromptSubmit
+from .config import General
+from .feature import Call
+from .runtime import Runtime
+
+_MOST_SESSIONS = 256
+
+
+class Markers:
+    """A turn that began under a marker stays under it, even if the turn itself deletes it."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._begun_under: OrderedDict[str, tuple[str, frozenset[str]]] = OrderedDict()
+
+    def kept(self, call: Call[Event]) -> optout.Kept:
+        event, name = call.event, self._runtime.config[General].disable_marker_filename
+        kept = optout.kept_in_session(call.cwd, call.start_folder, name)
+        prompt_id, earlier = self._begun_under.get(event.session_id, (None, frozenset()))
+        if isinstance(event, UserPromptSubmit):
+            self._begun_under.pop(event.session_id, None)
+            if kept is not None:
+                self._begun_under[event.session_id] = event.prompt_id, kept
+            if len(self._begun_under) > _MOST_SESSIONS:
+                self._begun_under.popitem(last=False)
+        elif prompt_id == event.prompt_id != "" and not isinstance(
+            event, SessionStart | SessionEnd
+        ):
+            return earlier if kept is None else earlier & kept
+        return kept

@@ -1,0 +1,31 @@
+"""The lines of a failed command's output that say what went wrong."""
+
+import re
+
+from ....client.redact import shorten
+
+_MOST_LINES = 3
+_LINE_CHARS = 200
+_SEARCHED_CHARS = 20_000
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_TELLING = re.compile(
+    r"error|exception\b|\bfatal\b|\bpanic|\bERR!|denied|refused|not found|no such|cannot |can't "
+    r"|could not|unable to|timed out|already in use|undefined",
+    re.IGNORECASE,
+)
+_BOILERPLATE = re.compile(
+    r"(?:Error: )?Exit code \d+$|Traceback |File \"|at \S|raise |except\b|\W*$|=+ .* =+$|_+ .* _+$"
+    r"|make(?:\[\d+\])?: \*\*\*|.*complete log of this run|Node\.js v"
+)
+
+
+def error_lines(output: str) -> str:
+    """Those that read like an error message, or else the last."""
+    text = _COLOUR.sub("", shorten(output, _SEARCHED_CHARS))
+    flat = dict.fromkeys(" ".join(line.split())[:_LINE_CHARS] for line in text.splitlines())
+    lines = [line for line in flat if not _BOILERPLATE.match(line)]
+    telling = [line for line in lines if _TELLING.search(line)] or lines[-1:]
+    if len(telling) > _MOST_LINES:  # compilers put the cause first, and interpreters last
+        telling = [*telling[: _MOST_LINES - 1], telling[-1]]
+    return " | ".join(telling)

@@ -1,0 +1,69 @@
+"""Making a session's text safe to keep."""
+
+from collections import OrderedDict
+
+import msgspec
+
+from ....client.redact import redact_within, shorten, without_secrets
+from ...claude.prompts import without_tag
+from ...claude.transcript import Turn
+from .errors import error_lines
+from .presentation import RECALL_TAG
+
+PROMPT_CHARS = 16_000
+REPLY_CHARS = 32_000
+MOST_LISTED = 50  # of each list that a turn keeps
+
+_COMMAND_CHARS = 200
+_ERROR_CHARS = 20_000
+_MOST_ERRORS = 5
+_MOST_SESSIONS = 256
+_MOST_SECRETS = 200
+
+
+class Scrubber:
+    """Remembers the secrets that it has met, since a reply may repeat one without its label."""
+
+    def __init__(self) -> None:
+        self._secrets: tuple[str, ...] = ()  # replaced whole, since two threads may use it
+
+    def text(self, text: str, limit: int) -> str:
+        """Without secrets, and without our own injected text, which would feed on itself."""
+        found: set[str] = set()
+        text = redact_within(without_tag(text, RECALL_TAG).replace("\0", ""), limit, found)
+        if found:
+            self._secrets = tuple(dict.fromkeys([*self._secrets, *found]))[-_MOST_SECRETS:]
+        return self.again(text).strip()
+
+    def again(self, redacted: str) -> str:
+        return without_secrets(redacted, self._secrets)
+
+    def turn(self, turn: Turn) -> Turn:
+        errors = (self.text(output, _ERROR_CHARS) for output in turn.errors[-_MOST_ERRORS:])
+        return msgspec.structs.replace(
+            turn,
+            prompts=[self.text(prompt, PROMPT_CHARS) for prompt in turn.prompts],
+            commands=[self._command(command) for command in turn.commands[-MOST_LISTED:]],
+            refused=[self._command(value) for value in turn.refused[-MOST_LISTED:]],
+            errors=list(filter(None, map(error_lines, errors))),
+            replies=[self.text(reply, REPLY_CHARS) for reply in turn.replies],
+            progress=self.text(turn.progress, REPLY_CHARS),
+            edited=[self.text(path, 1000) for path in dict.fromkeys(turn.edited)],
+            read=[self.text(path, 1000) for path in dict.fromkeys(turn.read)],
+        )
+
+    def _command(self, command: str) -> str:
+        return " ".join(shorten(self.text(command, 4000), _COMMAND_CHARS).split())
+
+
+class Scrubbers:
+    """One for each recent session. They are never written anywhere."""
+
+    def __init__(self, _: object) -> None:
+        self._by_session: OrderedDict[str, Scrubber] = OrderedDict()
+
+    def of(self, session: str) -> Scrubber:
+        self._by_session[session] = scrubber = self._by_session.pop(session, None) or Scrubber()
+        if len(self._by_session) > _MOST_SESSIONS:
+            self._by_session.popitem(last=False)
+        return scrubber
