@@ -31,8 +31,14 @@ class Migration:
 
 
 class Database:
-    def __init__(self, path: Path, extensions: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        path: Path,
+        extensions: Sequence[str] = (),
+        on_damage: Callable[[], object] | None = None,
+    ) -> None:
         self.path = path
+        self._on_damage = on_damage
         self._extensions = extensions
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=path.stem)
         self._connection: apsw.Connection | None = None
@@ -50,7 +56,12 @@ class Database:
         return await self.run_bare(transact)
 
     async def run_bare(self, work: Callable[[apsw.Connection], T]) -> T:
-        return await asyncio.shield(asyncio.wrap_future(self.submit(work)))
+        try:
+            return await asyncio.shield(asyncio.wrap_future(self.submit(work)))
+        except DAMAGED:
+            if self._on_damage:
+                self._on_damage()
+            raise
 
     def submit(self, work: Callable[[apsw.Connection], T]) -> Future[T]:
         """Queues `work`, from any thread."""
@@ -76,17 +87,15 @@ class Database:
         busy, *_ = await self.run_bare(lambda connection: connection.execute(checkpoint).get)
         return not busy
 
-    async def close(self) -> None:
+    async def close(self, *, checkpoint: bool = True) -> None:
         """The next use opens the file again."""
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._disconnect)
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._disconnect, checkpoint)
 
     async def set_aside(self) -> Path:
         """Renames the file and its journal, so that the next use starts a new one."""
 
         def rename() -> Path:
-            if self._connection:  # closing would otherwise write the journal into the file
-                self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
-            self._disconnect()
+            self._disconnect(checkpoint=False)
             kept = self.path.with_name(f"{self.path.name}.set-aside-{time.time_ns() // 10**6}")
             for suffix in ("-wal", "-shm", ""):
                 if (part := Path(f"{self.path}{suffix}")).exists():
@@ -99,8 +108,10 @@ class Database:
         self._connection = self._connection or connect(self.path, self._extensions)
         return self._connection
 
-    def _disconnect(self) -> None:
+    def _disconnect(self, checkpoint: bool) -> None:
+        """A checkpoint writes the journal into the file."""
         if self._connection:
+            self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(not checkpoint))
             self._connection.close()
             self._connection = None
 

@@ -5,7 +5,7 @@ and the passages that they pick are scored again from sqlite-vec.
 """
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Any
@@ -31,6 +31,9 @@ _COLUMNS = {
     "row": np.int64,
     "time": np.float64,
     "length": np.float32,
+    "pinned": np.bool_,
+    "uses": np.float32,
+    "used": np.float64,  # NaN if never
     "kind": np.int32,  # these three are codes for the text
     "tags": np.int32,
     "session": np.int32,
@@ -56,7 +59,9 @@ class Index:
         self._projects = projects
         self._codes: dict[str | None, int] = {None: 0}
         self.dimensions = vectors.space(connection)[1]
-        self.columns = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
+        self.columns: dict[str, Array] = {
+            name: np.empty(0, kind) for name, kind in _COLUMNS.items()
+        }
         self._keys = np.empty(0, np.int64)
         # One row for each 64-bit word, so that comparing runs along contiguous memory.
         self._signs = np.empty((vectors.sign_bytes(self.dimensions) // 8, 0), np.uint64)
@@ -105,6 +110,12 @@ class Index:
         else:
             self._whole = None
         self._derive(connection)
+
+    def note_use(self, used: Mapping[int, tuple[int, float]]) -> None:
+        """In place, since it follows every recall and a refresh copies each array."""
+        for row, (uses, time) in used.items():
+            if row < len(self.positions) and (place := self.positions[row]) >= 0:
+                self.columns["uses"][place], self.columns["used"][place] = uses, time
 
     def allowed(self, connection: apsw.Connection, wanted: Filter) -> Mask:
         mask = np.ones(len(self), np.bool_)
@@ -176,7 +187,7 @@ class Index:
 
     def _arrays(self, batch: list[Any]) -> tuple[dict[str, Array], Array, Array]:
         *fields, blobs = zip(*batch, strict=True)
-        columns = {}
+        columns: dict[str, Array] = {}
         for (name, kind), values in zip(_COLUMNS.items(), fields, strict=True):
             if kind is np.int32:
                 values = tuple(self._codes.setdefault(text, len(self._codes)) for text in values)

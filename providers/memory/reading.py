@@ -73,6 +73,10 @@ class Indexes:
             self.clear()
             raise
 
+    def note_use(self, used: Mapping[int, tuple[int, float]]) -> None:
+        for index in self._cache.values():
+            index.note_use(used)
+
     def clear(self) -> None:
         self._cache.clear()
 

@@ -3,15 +3,27 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 MAX_TEXT_BYTES = 64 * 1024
+Kind = Literal["fix", "decision", "preference", "gotcha", "general"]
 
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+class Revision(msgspec.Struct, kw_only=True):
+    """A text that a memory has taken the place of."""
+
+    id: str
+    text: str
+    time: datetime
+    reason: Literal["edited", "merged", "superseded"]
+    session: str | None = None
+    source: str | None = None
 
 
 class Memory(msgspec.Struct, kw_only=True):
@@ -25,6 +37,24 @@ class Memory(msgspec.Struct, kw_only=True):
     metadata: dict[str, Any] = {}
     tags: list[str] = []
     source: str | None = None  # storing again from the same source updates the memory
+    pinned: bool = False
+    commit: str | None = None
+    sketches: dict[str, str] = {}  # of its files as they were, to tell when they have changed
+    history: list[Revision] = []  # newest first
+    uses: Annotated[int, msgspec.Meta(ge=0, le=2**31)] = 0
+    used: datetime | None = None
+    type: str | None = None  # in the knowledge graph: entity, observation or relation
+    graph: dict[str, str] = {}  # entity, and entity_type or relation and target
+
+    def as_revision(self, reason: Literal["edited", "merged", "superseded"]) -> Revision:
+        return Revision(
+            id=self.id,
+            text=self.text,
+            time=self.time,
+            reason=reason,
+            session=self.session,
+            source=self.source,
+        )
 
 
 @dataclass(frozen=True)

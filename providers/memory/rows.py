@@ -11,9 +11,12 @@ import msgspec
 from ..database import Value
 from .records import Filter, Memory
 
-_COLUMN_FIELDS = ("id", "text", "kind", "project", "time", "session", "tags", "source")
-_SELECT = """SELECT row, id, text, kind, key, time, session, tags, source, details
-    FROM memories JOIN contents USING (row) JOIN projects ON number = project"""
+_COLUMN_FIELDS = (
+    *("id", "text", "kind", "project", "time", "session", "tags", "source"),
+    *("pinned", "uses", "used"),
+)
+_SELECT = """SELECT row, id, text, kind, key, time, session, tags, source, pinned, uses, used,
+    details FROM memories JOIN contents USING (row) JOIN projects ON number = project"""
 
 
 def details_of(memory: Memory) -> bytes:
@@ -30,13 +33,20 @@ def select(
     for row, *columns, details in connection.execute(f"{_SELECT} WHERE {condition}", values):
         fields = dict(zip(_COLUMN_FIELDS, columns, strict=True)) | json.loads(details)
         fields["time"] = datetime.fromtimestamp(fields["time"], UTC)
-        fields["tags"] = json.loads(fields["tags"])
+        if fields["used"] is not None:
+            fields["used"] = datetime.fromtimestamp(fields["used"], UTC)
+        fields["tags"], fields["pinned"] = json.loads(fields["tags"]), bool(fields["pinned"])
         memories[row] = msgspec.convert(fields, Memory)
     return memories
 
 
 def among(column: str, values: Sequence[Any]) -> tuple[str, list[Value]]:
     return f"{column} IN (SELECT value FROM json_each(?))", [json.dumps(list(values))]
+
+
+def anchored(names: Sequence[str]) -> tuple[str, list[Value]]:
+    condition, values = among("name", names)
+    return f"row IN (SELECT row FROM anchors WHERE {condition})", values
 
 
 def matching(wanted: Filter) -> tuple[str, list[Value]]:

@@ -17,10 +17,17 @@ MIGRATIONS = (
             row INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,
             project INTEGER NOT NULL, hash BLOB NOT NULL, source TEXT UNIQUE, kind TEXT NOT NULL,
             time REAL NOT NULL, session TEXT, tags TEXT NOT NULL, length INTEGER NOT NULL,
+            pinned INTEGER NOT NULL, uses INTEGER NOT NULL, used REAL,
             signs BLOB, UNIQUE (hash, project));
         CREATE INDEX memories_by_project ON memories (project, time);
         CREATE INDEX memories_to_embed ON memories (row) WHERE signs ISNULL;
+        CREATE INDEX memories_standing ON memories (project, time)
+            WHERE pinned OR kind = 'preference';
         CREATE TABLE contents (row INTEGER PRIMARY KEY, text TEXT NOT NULL, details BLOB NOT NULL);
+
+        -- Exact names that lead to a memory; see anchors.py.
+        CREATE TABLE anchors (name TEXT, row INTEGER, PRIMARY KEY (name, row)) WITHOUT ROWID;
+        CREATE INDEX anchors_by_row ON anchors (row);
 
         CREATE TRIGGER grow AFTER INSERT ON memories BEGIN
             UPDATE projects SET size = size + 1 WHERE number = new.project; END;

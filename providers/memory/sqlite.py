@@ -1,16 +1,16 @@
 """The embedded memory store. Writes and reads have a thread each, so neither waits."""
 
 import importlib.util
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import apsw
 
-from ..database import Database
+from ..database import Database, Value
 from . import rows, vectors
 from .reading import Indexes
-from .records import Filter, Memory
+from .records import Filter, Memory, content_hash
 from .schema import MIGRATIONS
 from .writing import Writer
 
@@ -27,10 +27,10 @@ def extension_path() -> str:
 
 
 class SqliteStore:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, on_damage: Callable[[], object] | None = None) -> None:
         self.path = path
-        self.writer = Database(path, [extension_path()])
-        self.reader = Database(path, [extension_path()])
+        self.writer = Database(path, [extension_path()], on_damage)
+        self.reader = Database(path, [extension_path()], on_damage)
         self.indexes = Indexes()
         self.sizes: dict[str, int] = {}  # memories in each project
         self.embedder, self.dimensions = "", 0
@@ -42,6 +42,14 @@ class SqliteStore:
     async def close(self) -> None:
         await self.reader.close()
         await self.writer.close()
+
+    async def set_aside(self) -> Path:
+        """Renames the file untouched, and starts an empty one."""
+        await self.reader.close(checkpoint=False)
+        kept = await self.writer.set_aside()
+        await self.reader.close(checkpoint=False)  # a search may have opened it again meanwhile
+        await self.open()
+        return kept
 
     async def write(self, change: Callable[[Writer], T], *, reshapes: bool = False) -> T:
         """Runs `change` in one transaction. When this returns, searches see it.
@@ -55,7 +63,7 @@ class SqliteStore:
                 result = change(writer)
                 writer.indexer.flush()
                 if writer.changed:
-                    note = "INSERT OR REPLACE INTO settings VALUES ('written', unixepoch())"
+                    note = "INSERT OR REPLACE INTO settings VALUES ('written', unixepoch('subsec'))"
                     connection.execute(note)
             self.sizes = dict(connection.execute("SELECT key, size FROM projects"))
             self.embedder, self.dimensions = vectors.space(connection)
@@ -64,6 +72,8 @@ class SqliteStore:
                 self.reader.submit(lambda _: self.indexes.clear())
             elif writer.changed:
                 self.reader.submit(lambda reading: self.indexes.refresh(reading, writer.changed))
+            elif writer.used:
+                self.reader.submit(lambda _: self.indexes.note_use(writer.used))
             return result
 
         return await self.writer.run_bare(transact)
@@ -75,9 +85,8 @@ class SqliteStore:
                 reshapes=True,
             )
 
-    async def last_write(self) -> float | None:
-        found = await self.reader.query("SELECT value FROM settings WHERE name = 'written'")
-        return float(found[0][0]) if found else None
+    async def last_write(self) -> float:
+        return float(await self.setting("written") or 0)
 
     async def warm(self, projects: tuple[str, ...]) -> None:
         await self.reader.run(self.indexes.of, projects)
@@ -88,18 +97,48 @@ class SqliteStore:
         by_id = {memory.id: memory for memory in found.values()}
         return [by_id[one] for one in dict.fromkeys(ids) if one in by_id]
 
+    async def anchored(self, names: Sequence[str], projects: Sequence[str] | None) -> list[Memory]:
+        """Newest first."""
+        found = await self.reader.run(rows.select, *rows.anchored(names))
+        memories = [m for m in found.values() if projects is None or m.project in projects]
+        return sorted(memories, key=lambda memory: memory.time, reverse=True)
+
+    async def from_sources(self, sources: Sequence[str]) -> list[Memory]:
+        return list((await self.reader.run(rows.select, *rows.among("source", sources))).values())
+
+    async def with_text(self, text: str) -> list[Memory]:
+        """In any project."""
+        return list((await self.reader.run(rows.select, "hash = ?", [content_hash(text)])).values())
+
+    async def standing(self, projects: tuple[str, ...], limit: int) -> list[Memory]:
+        """Pinned memories, then preferences, newest first."""
+        condition, values = rows.matching(Filter(projects))
+        order = "ORDER BY pinned DESC, time DESC"
+        chosen = f"""row IN (SELECT row FROM memories INDEXED BY memories_standing
+            WHERE (pinned OR kind = 'preference') AND {condition} {order} LIMIT ?) {order}"""
+        return list((await self.reader.run(rows.select, chosen, [*values, limit])).values())
+
+    async def pages(self, wanted: Filter, size: int = 500) -> AsyncIterator[dict[int, Memory]]:
+        """By row, in the order of storing."""
+        condition, values = rows.matching(wanted)
+        scan = f"SELECT row FROM memories NOT INDEXED WHERE row > ? AND {condition} LIMIT ?"
+        chosen, last = f"row IN ({scan}) ORDER BY row", 0
+        while page := await self.reader.run(rows.select, chosen, [last, *values, size]):
+            yield page
+            last = max(page)
+
+    async def setting(self, name: str) -> Any:
+        found = await self.reader.query("SELECT value FROM settings WHERE name = ?", name)
+        return found[0][0] if found else None
+
+    async def set_setting(self, name: str, value: Value) -> None:
+        await self.writer.query("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
+
     async def newest(self, wanted: Filter, limit: int = -1) -> list[Memory]:
         condition, values = rows.matching(wanted)
         order = "ORDER BY time DESC, row DESC"
         chosen = f"row IN (SELECT row FROM memories WHERE {condition} {order} LIMIT ?) {order}"
         return list((await self.reader.run(rows.select, chosen, [*values, limit])).values())
-
-    async def page(self, wanted: Filter, after_row: int, limit: int) -> dict[int, Memory]:
-        """By row, in the order of storing."""
-        condition, values = rows.matching(wanted)
-        scan = f"SELECT row FROM memories NOT INDEXED WHERE row > ? AND {condition} LIMIT ?"
-        chosen = f"row IN ({scan}) ORDER BY row"
-        return await self.reader.run(rows.select, chosen, [after_row, *values, limit])
 
     async def unembedded(self, limit: int) -> list[tuple[int, str]]:
         """Rows and texts, newest first: a fresh turn goes ahead of a long import."""
@@ -114,6 +153,14 @@ class SqliteStore:
         return await self.reader.run(
             lambda connection: {row: vectors.of_memory(connection, row) for row in memory_rows}
         )
+
+    async def row_of(self, memory_id: str) -> int | None:
+        found = await self.reader.query("SELECT row FROM memories WHERE id = ?", memory_id)
+        return int(found[0][0]) if found else None
+
+    async def matrix_of(self, memory_id: str) -> vectors.Matrix | None:
+        row = await self.row_of(memory_id)
+        return None if row is None else await self.reader.run(vectors.of_memory, row)
 
     async def tally(self, wanted: Filter) -> list[tuple[str, str, int, int, float, float]]:
         """For each project and kind: memories, those embedded, and the oldest and newest time."""

@@ -8,7 +8,7 @@ _PASSAGE_CHARS = 600  # about 150 tokens; longer passages blur into their averag
 _TITLE_CHARS = 400
 
 _TURN_HEADING = re.compile(r"^## (?:Prompt|Result|Errors|Files touched|Commands)\n", re.MULTILINE)
-_XML_NOISE = re.compile(r"<(type|title|cwd)>[^<]*</\1>|<[^<>]*>")
+_XML_NOISE = re.compile(r"<(type|title|subtitle|cwd)>[^<]*</\1>|<[^<>]*>")
 
 
 def plain(text: str) -> str:
@@ -19,6 +19,25 @@ def plain(text: str) -> str:
         lines = html.unescape(_XML_NOISE.sub("", text)).splitlines()
         return "\n".join(filter(None, map(str.strip, lines)))
     return text
+
+
+def prompt_and_result(text: str) -> tuple[str, str] | None:
+    """The two main parts of a turn's summary, or None for any other text."""
+    if text.startswith("<observation "):
+        prompt, result = (
+            html.unescape(text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0])
+            for tag in ("prompt", "result")
+        )
+        return (prompt, result) if prompt or result else None
+    if not text.startswith(("## Prompt\n", "## Result\n")):
+        return None
+    text = "\n\n" + text
+    for heading in ("Commands", "Files touched", "Errors"):
+        before, _, body = text.rpartition(f"\n\n## {heading}\n")
+        if before and all(line.startswith("- ") for line in body.split("\n")):
+            text = before  # any other is a heading within the reply
+    prompt, _, result = text.partition("\n\n## Result\n")
+    return prompt.removeprefix("\n\n## Prompt\n"), result
 
 
 def title(text: str) -> str:

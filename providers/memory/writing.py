@@ -2,28 +2,35 @@
 
 import json
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import apsw
 import msgspec
 
 from ..database import Value
-from . import rows, vectors
+from . import anchors, rows, vectors
 from .keywords import Indexer
-from .records import Memory, content_hash
+from .records import Memory, content_hash, now
 from .vectors import Matrix
+
+_MOST_REPEATS = 20  # merged texts kept in one history; a scheduled job repeats itself for ever
 
 
 class Stored(NamedTuple):
     id: str
-    outcome: Literal["added", "updated", "known"]
+    outcome: Literal["added", "updated", "known", "forgotten"]
+
+
+class DuplicateError(Exception):
+    """Another memory of the project has this text. The argument is its id."""
 
 
 class Writer:
     def __init__(self, connection: apsw.Connection) -> None:
         self.connection = connection
         self.changed: set[int] = set()  # rows
+        self.used: dict[int, tuple[int, float]] = {}  # by row: how often, and when last
         self.indexer = Indexer(connection)
 
     def put(self, memory: Memory, matrix: Matrix | None, update: bool) -> Stored:
@@ -33,13 +40,15 @@ class Writer:
         earlier = self._one("source = ? AND project = ?", memory.source, project)
         if twin:
             if update and earlier and earlier != twin:
-                self.delete(earlier[0])
+                self._fold_into(twin[0], earlier[0])
             return Stored(twin[1], "known")
         if earlier and not update:
             return Stored(earlier[1], "known")
         if earlier:
-            self.replace(earlier[0], memory)
+            self.replace(earlier[0], _inheriting(memory, self._at(earlier[0])))
             return Stored(earlier[1], "updated")
+        if heir := self._heir(memory, project, update):
+            return Stored(heir, "known")
         memory = msgspec.structs.replace(
             memory,
             id=self._free_id(memory.id),
@@ -52,7 +61,7 @@ class Writer:
 
     def replace(self, row: int, memory: Memory) -> None:
         """Keeps the row's id, and its vectors if the text is the same."""
-        old = rows.select(self.connection, "row = ?", [row])[row]
+        old = self._at(row)
         matrix = vectors.of_memory(self.connection, row) if old.text == memory.text else None
         self.delete(row)
         memory = msgspec.structs.replace(memory, id=old.id)
@@ -60,14 +69,62 @@ class Writer:
         if matrix is not None:
             vectors.write(self.connection, row, matrix)
 
+    def change(self, memory_id: str, how: Callable[[Memory], Memory]) -> Memory | None:
+        """Reads and replaces in one step. None if there is no such memory."""
+        if not (found := self._one("id = ?", memory_id)):
+            return None
+        memory = how(self._at(found[0]))
+        project = self._project_number(memory.project)
+        twin = self._one("hash = ? AND project = ?", content_hash(memory.text), project)
+        if twin and twin != found:
+            raise DuplicateError(twin[1])
+        self.replace(found[0], memory)
+        return memory
+
+    def absorb(self, newer: Memory, older: Memory, reason: Literal["merged", "superseded"]) -> bool:
+        """Moves `older` into the history of `newer`, unless either has changed meanwhile."""
+        heir, gone = (
+            self._one("id = ? AND hash = ?", memory.id, content_hash(memory.text))
+            for memory in (newer, older)
+        )
+        if not heir or not gone or (older := self._at(gone[0])).pinned:
+            return False
+        older.history.insert(0, older.as_revision(reason))
+        self.delete(gone[0])
+        self.replace(heir[0], _inheriting(self._at(heir[0]), older))
+        return True
+
+    def note_use(self, ids: Sequence[str]) -> None:
+        condition, values = rows.among("id", ids)
+        update = f"UPDATE memories SET uses = uses + 1, used = ? WHERE {condition}"
+        for row, uses, used in self.connection.execute(
+            f"{update} RETURNING row, uses, used", [now().timestamp(), *values]
+        ):
+            self.used[row] = uses, used
+
+    def erase(self, ids: Collection[str]) -> None:
+        """Removes memories, and revisions from histories, leaving no word of them in the index."""
+        condition, values = rows.among("id", list(ids))
+        found = self.connection.execute(f"SELECT row FROM memories WHERE {condition}", values)
+        doomed: list[int] = [row for (row,) in found]
+        for row in doomed:
+            self.delete(row)
+        former = rows.anchored([anchors.former_id(one) for one in ids])
+        for row, heir in rows.select(self.connection, *former).items():
+            heir.history = [revision for revision in heir.history if revision.id not in ids]
+            self.replace(row, heir)
+        if self.changed:
+            self.connection.execute("DELETE FROM projects WHERE size = 0")
+            self.indexer.compact()
+
     def delete(self, row: int) -> None:
         project, text = self.connection.execute(
             "SELECT project, text FROM memories JOIN contents USING (row) WHERE row = ?", (row,)
         ).get
         self.indexer.remove(row, project, text)
         vectors.erase(self.connection, row)
-        self.connection.execute("DELETE FROM memories WHERE row = ?", (row,))
-        self.connection.execute("DELETE FROM contents WHERE row = ?", (row,))
+        for table in ("memories", "contents", "anchors"):
+            self.connection.execute(f"DELETE FROM {table} WHERE row = ?", (row,))
         self.changed.add(row)
 
     def set_vectors(self, embedded: Iterable[tuple[int, str, Matrix]]) -> None:
@@ -84,18 +141,43 @@ class Writer:
         number = self._project_number(target)
         while batch := rows.select(self.connection, "key = ? LIMIT 500", [source]):
             for row, memory in batch.items():
-                if self._one("hash = ? AND project = ?", content_hash(memory.text), number):
-                    self.delete(row)
+                if twin := self._one("hash = ? AND project = ?", content_hash(memory.text), number):
+                    self._fold_into(twin[0], row)
                 else:
                     self.replace(row, msgspec.structs.replace(memory, project=target))
         execute("DELETE FROM projects WHERE key = ?", (source,))
+
+    def _at(self, row: int) -> Memory:
+        return rows.select(self.connection, "row = ?", [row])[row]
+
+    def _fold_into(self, kept: int, row: int) -> None:
+        gone = self._at(row)
+        self.delete(row)
+        self.replace(kept, _inheriting(self._at(kept), gone))
+
+    def _heir(self, memory: Memory, project: int, update: bool) -> str | None:
+        """The memory that has taken this one's place. Saying an old thing anew is no repeat."""
+        names = [anchors.edited_source(memory.source)] if memory.source else []
+        names += [anchors.former_text(memory.text)] if memory.source or not update else []
+        condition, values = rows.anchored(names)
+        found = rows.select(self.connection, f"{condition} AND +project = ?", [*values, project])
+        for heir in found.values():
+            for revision in heir.history:
+                same_turn = revision.source == memory.source and memory.source
+                if (
+                    same_turn
+                    or (not update and memory.time < heir.time)
+                    or memory.id in (revision.id, heir.id)
+                ):
+                    return heir.id
+        return None
 
     def _insert(self, row: int | None, project: int, memory: Memory) -> int:
         execute = self.connection.execute
         execute(
             """INSERT INTO memories
-            (row, id, project, hash, source, kind, time, session, tags, length)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)""",
+            (row, id, project, hash, source, kind, time, session, tags, pinned, uses, used, length)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)""",
             (
                 row,
                 memory.id,
@@ -106,12 +188,17 @@ class Writer:
                 memory.time.timestamp(),
                 memory.session,
                 json.dumps(memory.tags),
+                memory.pinned,
+                memory.uses,
+                memory.used and memory.used.timestamp(),
             ),
         )
         row = self.connection.last_insert_rowid()
         execute(
             "INSERT INTO contents VALUES (?, ?, ?)", (row, memory.text, rows.details_of(memory))
         )
+        for name in anchors.of(memory):
+            execute("INSERT INTO anchors VALUES (?, ?)", (name, row))
         length = self.indexer.add(row, project, memory.text)
         execute("UPDATE memories SET length = ? WHERE row = ?", (length, row))
         self.changed.add(row)
@@ -133,3 +220,18 @@ class Writer:
             self.connection.execute("INSERT INTO projects (key) VALUES (?)", (key,))
             return self.connection.last_insert_rowid()
         return int(number)
+
+
+def _inheriting(memory: Memory, earlier: Memory) -> Memory:
+    """With what the user and use have added to `earlier`."""
+    history = sorted([*memory.history, *earlier.history], key=lambda r: r.time, reverse=True)
+    repeats = [revision for revision in history if revision.reason == "merged"]
+    dropped = {revision.id for revision in repeats[_MOST_REPEATS:]}
+    return msgspec.structs.replace(
+        memory,
+        pinned=memory.pinned or earlier.pinned,
+        tags=list(dict.fromkeys([*memory.tags, *earlier.tags])),
+        history=[revision for revision in history if revision.id not in dropped],
+        uses=max(memory.uses, earlier.uses),
+        used=max(filter(None, (memory.used, earlier.used)), default=None),
+    )

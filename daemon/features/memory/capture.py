@@ -15,7 +15,7 @@ from ...core.config import General
 from ...core.log import log
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from .keeping import keep
+from .keeping import keep, withdraw
 from .ledger import Entry, Ledger
 from .safety import Scrubbers
 from .turns import Sighting, absorb, locate, same_text
@@ -112,7 +112,7 @@ class _Capture:
         entry.answered = self._moment.time if reply else entry.answered
         if barred := self._opted_out(entry.turn):
             if entry.memory:  # stored as it stood before it went there
-                await self._runtime.service(Memories).withdraw(entry.source)
+                await withdraw(self._runtime, entry)
             entry.turn = Turn(prompt_id=entry.turn.prompt_id, folders=[barred])
             entry.located, entry.memory = False, None
         elif entry.turn.prompts or not entry.turn.machine:

@@ -101,7 +101,7 @@ async def forget(
 ) -> Report:
     """Delete memories. An id is found in any project."""
     ids = list(dict.fromkeys([(await fetch(runtime, one)).id for one in ids]))
-    await runtime.service(Memories).forget(ids)
+    await runtime.service(Memories).erase(ids)
     await Ledger(runtime.database).remove_memories(ids)
     return Report({"forgotten": ids}, f"Forgot {counted(len(ids))}.")
 

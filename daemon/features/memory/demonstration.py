@@ -79,7 +79,7 @@ async def _erase(runtime: Runtime, sessions: list[str], project: str) -> None:
         await Ledger(runtime.database).remove_session(session)
         await runtime.seen.reset(session)
         stored = await memories.store.newest(Filter(session=session))
-        await memories.forget([memory.id for memory in stored])
+        await memories.erase([memory.id for memory in stored])
     await runtime.service(Projects).drop(project)
     await memories.store.writer.scrub()
     await runtime.database.scrub()

@@ -32,3 +32,12 @@ async def keep(runtime: Runtime, entry: Entry) -> str | None:
         await runtime.seen.add(entry.session, "", [own_key(stored.id)])
         log.info("store %s %s session=%.8s project=%s", *stored, entry.session, project.key)
     return stored.id
+
+
+async def withdraw(runtime: Runtime, entry: Entry) -> None:
+    """Takes back what was stored of a turn while it was still open."""
+    memories = runtime.service(Memories)
+    await memories.erase(
+        [memory.id for memory in await memories.store.from_sources([entry.source])]
+    )
+    await memories.store.writer.scrub()

@@ -33,17 +33,6 @@ def markdown(turn: Turn, folder: str) -> str:
         room = room * 3 // 4
 
 
-def prompt_and_result(text: str) -> tuple[str, str] | None:
-    """The two main parts of a summary, or None for any other text."""
-    if not text.startswith(("## Prompt\n", "## Result\n")):
-        return None
-    text = "\n\n" + text
-    for heading in ("Commands", "Files touched"):
-        text = text.rpartition(f"\n\n## {heading}\n")[0] or text
-    prompt, _, result = text.partition("\n\n## Result\n")
-    return prompt.removeprefix("\n\n## Prompt\n"), result
-
-
 def _relative(path: str, folder: str) -> str:
     real = os.path.realpath(path) if os.path.isabs(path) else path
     return real.removeprefix(folder.rstrip("/") + "/")

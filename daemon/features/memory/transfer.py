@@ -34,12 +34,11 @@ async def export(
 ) -> Report:
     """Print memories as JSON Lines."""
     store = runtime.service(Memories).store
-    wanted, last_row = Filter(await scope.keys(runtime, caller)), 0
-    while page := await store.page(wanted, last_row, _PAGE):
+    async for page in store.pages(Filter(await scope.keys(runtime, caller)), _PAGE):
         matrices = await store.vectors_of(list(page)) if vectors else {}
-        for last_row, memory in page.items():
+        for row, memory in page.items():
             fields = msgspec.to_builtins(memory)
-            if (matrix := matrices.get(last_row)) is not None:
+            if (matrix := matrices.get(row)) is not None:
                 first, *more = matrix.astype(float).round(7).tolist()
                 fields |= {"embedder": store.embedder, "embedding": first}
                 fields |= {"more_embeddings": more} if more else {}

@@ -1,15 +1,17 @@
 """The memory service: text is stored at once, and embedded in the background."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
+import msgspec
 import numpy as np
 
+from ....providers.database import DAMAGED
 from ....providers.embedding import Embedder, minilm
-from ....providers.memory import rows
-from ....providers.memory.records import Filter, Memory
+from ....providers.memory.records import Filter, Memory, Revision
 from ....providers.memory.sqlite import SqliteStore
 from ....providers.memory.text import passages, plain, title
+from ....providers.memory.tombstones import Tombstones, source_mark, text_mark
 from ....providers.memory.vectors import Matrix
 from ....providers.memory.writing import Stored, Writer
 from ...core.runtime import Runtime
@@ -19,6 +21,8 @@ from .search import Question, Results, ask, search
 
 EMBED_JOB = "embed"
 DATABASE_NAME = "memory.db"
+TOMBSTONES_NAME = "forgotten"
+DAMAGE_PROBLEM = "memory-database"
 
 _EMBED_BATCH = 16
 _PASSAGE_TOKENS = 256
@@ -27,21 +31,32 @@ _TITLE_SHARE = 0.5
 
 class Memories:
     def __init__(self, runtime: Runtime) -> None:
-        self.store = SqliteStore(runtime.state.root / DATABASE_NAME)
+        self.store = SqliteStore(runtime.state.root / DATABASE_NAME, self.check_for_damage)
+        self.tombstones = Tombstones(runtime.state.root / TOMBSTONES_NAME)
         self._runtime = runtime
         self._embedding = runtime.service(Embedding)
         self._projects = runtime.service(Projects)
         self._opened = False
+        self._embedding_turn = asyncio.Lock()
+        self._damage_check: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
         if not self._opened:
-            await self.store.open()
+            try:
+                await self.store.open()
+            except DAMAGED:
+                await self.check_for_damage()
+                await self.store.open()
             self._runtime.on_exit.push_async_callback(self.store.close)
             self._opened = True
-        if not own_folder(self._runtime) and not self.store.embedder:
-            # Known before it is downloaded, so that imported vectors can be kept meanwhile.
-            await self.store.use_embedder(minilm.NAME, minilm.DIMENSIONS)
+        await self._choose_space()
         await self._request_embedding()
+
+    def check_for_damage(self) -> asyncio.Task[None]:
+        """A damaged file is set aside, so that new turns go into a sound one."""
+        if self._damage_check is None or self._damage_check.done():
+            self._damage_check = self._runtime.spawn(self._set_aside_if_damaged())
+        return self._damage_check
 
     async def project(self, cwd: str, start_folder: str, env: Mapping[str, str]) -> Project:
         if self._embedding.needs_loading():  # the model has just been downloaded
@@ -56,36 +71,55 @@ class Memories:
             await self.project_named(key)
 
     async def put(
-        self, memories: Sequence[tuple[Memory, Matrix | None]], *, update: bool = True
+        self,
+        memories: Sequence[tuple[Memory, Matrix | None]],
+        *,
+        update: bool = True,
+        revive: bool = False,
     ) -> list[Stored]:
-        """The text must be redacted already."""
-        stored = await self.store.write(
-            lambda writer: [writer.put(*one, update) for one in memories]
-        )
+        """The text must be redacted already.
+
+        `update` is for what is said now. Without it, a text that was forgotten is refused, unless
+        `revive` is set. A turn that was forgotten is refused either way.
+        """
+
+        def write(writer: Writer) -> list[Stored]:
+            # On the writer's thread, so that no `forget` can come between the check and the write.
+            if self.tombstones and (revive or update):
+                self.tombstones.lift(m for one, _ in memories for m in _marks(one, sources=revive))
+            return [
+                writer.put(self._without_forgotten_history(memory), matrix, update)
+                if not self._is_forgotten(memory, memory.project)
+                else Stored("", "forgotten")
+                for memory, matrix in memories
+            ]
+
+        stored = await self.store.write(write)
         if any(matrix is None for _, matrix in memories):
             await self._request_embedding()
         return stored
 
-    async def forget(self, ids: list[str]) -> None:
-        def erase(writer: Writer) -> None:
-            for row in rows.select(writer.connection, *rows.among("memories.id", ids)):
-                writer.delete(row)
-            writer.connection.execute("DELETE FROM projects WHERE size = 0")
-            writer.indexer.compact()
+    async def change(self, memory_id: str, how: Callable[[Memory], Memory]) -> Memory | None:
+        changed = await self.store.write(lambda writer: writer.change(memory_id, how))
+        await self._request_embedding()
+        return changed
 
-        await self.store.write(erase)
+    async def erase(self, ids: Collection[str]) -> None:
+        """Leaves no tombstone. The text stays in the journal until the store is scrubbed."""
+        await self.store.write(lambda writer: writer.erase(ids))
 
-    async def withdraw(self, source: str) -> None:
-        """Deletes what was stored from `source`."""
-        found = await self.store.reader.run(rows.select, "source = ?", [source])
-        await self.forget([memory.id for memory in found.values()])
+    async def note_use(self, ids: Sequence[str]) -> None:
+        if ids:
+            await self.store.write(lambda writer: writer.note_use(ids))
 
     def ask(self, text: str) -> Question:
         """Waits for nothing: while the model is missing or loading, keywords alone are used."""
         return ask(self.store, self._embedding, text)
 
-    async def search(self, question: Question, wanted: Filter, count: int) -> Results:
-        return await search(self.store, question, wanted, count)
+    async def search(
+        self, question: Question, wanted: Filter, count: int, half_life_days: float = 0
+    ) -> Results:
+        return await search(self.store, question, wanted, count, half_life_days)
 
     async def ready(self) -> Embedder | None:
         """Waits for the model, for callers that want the best answer rather than the soonest."""
@@ -96,15 +130,27 @@ class Memories:
     async def embed_some(self) -> None:
         """One batch. The job queues itself again while there is more."""
         embedder = await self.ready()
-        batch = await self.store.unembedded(_EMBED_BATCH) if embedder else []
-        if not embedder or not batch:
-            return
-        done = [(row, text, await self.vectors_for(embedder, text)) for row, text in batch]
+        async with self._embedding_turn:
+            batch = await self.store.unembedded(_EMBED_BATCH) if embedder else []
+            if embedder and batch:
+                await self._embed(embedder, batch)
+                await self._request_embedding()
+
+    async def embedded(self, memory: Memory) -> Matrix | None:
+        """Its vectors, made now if they are still to come. None without a model."""
+        embedder = await self.ready()
+        async with self._embedding_turn:
+            row = await self.store.row_of(memory.id)
+            if embedder and row and await self.store.matrix_of(memory.id) is None:
+                await self._embed(embedder, [(row, memory.text)])
+        return await self.store.matrix_of(memory.id)
+
+    async def _embed(self, embedder: Embedder, batch: list[tuple[int, str]]) -> None:
+        done = [(row, text, await self._vectors_for(embedder, text)) for row, text in batch]
         if self.store.embedder == embedder.name:
             await self.store.write(lambda writer: writer.set_vectors(done))
-        await self._request_embedding()
 
-    async def vectors_for(self, embedder: Embedder, text: str) -> Matrix:
+    async def _vectors_for(self, embedder: Embedder, text: str) -> Matrix:
         """One for each passage. The first leans toward the title."""
         text = plain(text)
         embed = self._embedding.embed_later
@@ -113,6 +159,31 @@ class Memories:
             matrix[0] += _TITLE_SHARE * await embed(embedder, heading, _PASSAGE_TOKENS // 2)
             matrix[0] /= np.linalg.norm(matrix[0])
         return matrix
+
+    def _is_forgotten(self, one: Memory | Revision, project: str) -> bool:
+        by_source = one.source is not None and source_mark(one.source) in self.tombstones
+        return by_source or self.tombstones.bars(one.text, project)
+
+    def _without_forgotten_history(self, memory: Memory) -> Memory:
+        kept = [old for old in memory.history if not self._is_forgotten(old, memory.project)]
+        return msgspec.structs.replace(memory, history=kept) if memory.history else memory
+
+    async def _choose_space(self) -> None:
+        if not own_folder(self._runtime) and not self.store.embedder:
+            # Known before it is downloaded, so that imported vectors can be kept meanwhile.
+            await self.store.use_embedder(minilm.NAME, minilm.DIMENSIONS)
+
+    async def _set_aside_if_damaged(self) -> None:
+        if damage := await self.store.writer.damage():
+            kept = await self.store.set_aside()
+            await self._choose_space()
+            self._runtime.problems.report(
+                DAMAGE_PROBLEM,
+                f"The memory database was damaged ({damage[:100]}) and is set aside as {kept}."
+                " New turns go into a new one",
+                "run `claude-hooks memory restore` for the latest backup, then"
+                " `claude-hooks import transcripts` for the turns since",
+            )
 
     async def _request_embedding(self) -> None:
         await self._runtime.jobs.add(EMBED_JOB, None, key="")
@@ -127,6 +198,14 @@ class Memories:
                 )
                 await asyncio.shield(move)
         return project
+
+
+def _marks(memory: Memory, *, sources: bool) -> Iterator[str]:
+    versions: list[Memory | Revision] = [memory, *memory.history]
+    for one in versions:
+        yield from (text_mark(one.text), text_mark(one.text, memory.project))
+        if sources and one.source:
+            yield source_mark(one.source)
 
 
 async def embed_job(runtime: Runtime, _: None) -> None:

@@ -1,9 +1,12 @@
 """Ordering candidates: keywords and meaning together. docs/measurements.md has the evidence."""
 
+import time
+
 import numpy as np
 
 from ....providers.memory.keywords import Floats
 from ....providers.memory.reading import Candidates, Spread
+from . import dates
 from .query import Query
 
 _KEYWORD_SHARE = 0.3
@@ -13,9 +16,33 @@ _IMAGINED = 10
 _TYPICAL_COSINE = Spread(_IMAGINED, 0.1, 0.1)
 _TYPICAL_BM25 = Spread(_IMAGINED, 0.5, 1.5)
 
+# What a turn's surroundings add, as shares of their own match.
+_PREVIOUS, _FOLLOWING, _NEXT_BUT_ONE, _SESSION = 0.2, 0.1, 0.1, 0.5
+_NAMED_DATE = 0.5
+_BREVITY, _FULL_LENGTH = 0.15, 20  # a turn of a few words seldom holds an answer
 
-def scores(candidates: Candidates, query: Query) -> Floats:
+# Attention moves a score by no more than this, so it only reorders near ties.
+MOST_FADING, MOST_STRENGTHENING = 0.03, 0.03
+_FULL_USES = 5
+
+
+def scores(candidates: Candidates, query: Query, half_life_days: float) -> Floats:
     """Higher is better. Only their order, and their ratio to the best, mean anything."""
+    match = _match(candidates, query)
+    match /= max(float(match.max(initial=0)), 1e-6)
+    columns, now = candidates.columns, time.time()
+    total = match + _surroundings(candidates, np.maximum(match, 0))
+    if spans := dates.spans(query.text, now):
+        named = [(start <= columns["time"]) & (columns["time"] <= end) for start, end in spans]
+        total += _NAMED_DATE * np.any(named, axis=0)
+    fullness = np.minimum(columns["length"] + 1, _FULL_LENGTH) / _FULL_LENGTH
+    total += _BREVITY * np.log(fullness) * (columns["session"] > 0)
+    if half_life_days:
+        total += np.abs(total) * _attention(candidates, now, half_life_days)
+    return total
+
+
+def _match(candidates: Candidates, query: Query) -> Floats:
     by_keywords = _standardised(candidates.bm25, candidates.bm25_spread, _TYPICAL_BM25)
     by_meaning = _standardised(candidates.handicapped, candidates.cosine_spread, _TYPICAL_COSINE)
     # A memory that has no vector yet is judged by its keywords alone, and not marked down.
@@ -23,6 +50,31 @@ def scores(candidates: Candidates, query: Query) -> Floats:
     share = _FOREIGN_KEYWORD_SHARE if query.foreign else _KEYWORD_SHARE
     fused: Floats = share * by_keywords + (1 - share) * by_meaning
     return fused
+
+
+def _surroundings(candidates: Candidates, match: Floats) -> Floats:
+    """An answer tends to follow the turn that raised its subject, in a session about it."""
+    padded = np.append(match, np.float32(0))  # -1 is "none"
+    previous, following = np.append(candidates.previous, -1), np.append(candidates.following, -1)
+    near = _PREVIOUS * padded[previous] + _FOLLOWING * padded[following]
+    near += _NEXT_BUT_ONE * (padded[previous[previous]] + padded[following[following]])
+    session = candidates.columns["session"]
+    sessions, which = np.unique(session, return_inverse=True)
+    best = np.zeros(len(sessions), np.float32)
+    np.maximum.at(best, which, match)
+    # A note has no surroundings, and is not marked down for that.
+    alone = (_SESSION + _PREVIOUS) * match
+    return np.where(session > 0, near[:-1] + _SESSION * best[which], alone).astype(np.float32)
+
+
+def _attention(candidates: Candidates, now: float, half_life_days: float) -> Floats:
+    """Age counts from the project's newest memory: nothing fades while a project rests."""
+    columns = candidates.columns
+    idle = min(candidates.newest, now) - np.fmax(columns["time"], columns["used"])
+    fresh = np.exp2(-np.maximum(idle, 0) / (half_life_days * dates.DAY))
+    strength = fresh * np.minimum(columns["uses"], _FULL_USES) / _FULL_USES
+    change = MOST_STRENGTHENING * strength - MOST_FADING * (1 - fresh)
+    return np.where(columns["pinned"], MOST_STRENGTHENING, change).astype(np.float32)
 
 
 def _stand_in(candidates: Candidates, by_keywords: Floats) -> Floats:

@@ -41,6 +41,14 @@ class Question:
 
     text: str
     vector: Future[Vector] | None
+    context: Vector | None = None  # is added to it; the longer, the more it counts
+
+    def direction(self) -> Vector | None:
+        vector = self.vector.result() if self.vector else None
+        if self.context is None:
+            return vector
+        both = self.context if vector is None else vector + self.context
+        return (both / np.linalg.norm(both)).astype(np.float32)
 
 
 def ask(store: SqliteStore, embedding: Embedding, text: str) -> Question:
@@ -50,16 +58,18 @@ def ask(store: SqliteStore, embedding: Embedding, text: str) -> Question:
     return Question(text, vector)
 
 
-async def search(store: SqliteStore, question: Question, wanted: Filter, count: int) -> Results:
-    text, vector = question.text, question.vector
+async def search(
+    store: SqliteStore, question: Question, wanted: Filter, count: int, half_life_days: float
+) -> Results:
+    text = question.text
 
     def run(connection: apsw.Connection) -> Results:
         query = analyse(text)
         index = store.indexes.of(connection, wanted.projects)
         found = reading.candidates(
-            connection, index, wanted, query.terms, vector.result if vector else lambda: None, count
+            connection, index, wanted, query.terms, question.direction, count
         )
-        scores = ranking.scores(found, query)
+        scores = ranking.scores(found, query, half_life_days)
         eligible = np.flatnonzero(found.allowed & ((found.bm25 > 0) | ~np.isnan(found.cosine)))
         best = eligible[smallest(-scores[eligible], count)]
         best = best[np.lexsort((-found.columns["time"][best], -scores[best]))]

@@ -1,0 +1,54 @@
+"""Exact names that lead to a memory: a gotcha's files, a graph row's entities, its history."""
+
+import re
+
+from .records import Memory, content_hash
+from .text import prompt_and_result
+
+_MAIN_FILES = 3
+_MOST_NAMED = 20
+_PATH = re.compile(r"(?<![\w./-])(?:[\w.-]++/)*+(?:[\w.-]*\.[A-Za-z]\w{0,7}|[A-Z]\w+file)(?![\w/])")
+
+
+def file(path: str) -> str:
+    return f"file:{path}"
+
+
+def entity(name: str) -> str:
+    return f"entity:{name.casefold()}"
+
+
+def former_id(memory_id: str) -> str:
+    return f"id:{memory_id}"
+
+
+def former_text(text: str) -> str:
+    return f"text:{content_hash(text).hex()}"
+
+
+def edited_source(source: str | None) -> str:
+    return f"edited:{source}"
+
+
+def of(memory: Memory) -> set[str]:
+    names = {entity(memory.graph[end]) for end in ("entity", "target") if end in memory.graph}
+    for revision in memory.history:
+        names |= {former_id(revision.id), former_text(revision.text)}
+        if revision.reason == "edited" and revision.source:
+            names.add(edited_source(revision.source))
+    if memory.kind == "gotcha":
+        names.update(map(file, _files_concerned(memory)))
+    return names
+
+
+def _files_concerned(memory: Memory) -> list[str]:
+    """Those that its words name. Of a turn's other files, most were merely passed through."""
+    turn = prompt_and_result(memory.text)
+    named = dict.fromkeys(_PATH.findall("\n".join(turn) if turn else memory.text))
+    paths = []
+    for name in list(named)[:_MOST_NAMED]:
+        name = name.removeprefix("./")
+        paths += [path for path in memory.files if f"/{path}".endswith(f"/{name}")] or [name]
+    if not turn:
+        return paths + memory.files
+    return paths + ([] if set(paths) & set(memory.files) else memory.files[:_MAIN_FILES])
