@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from .files import read_text
@@ -9,6 +10,7 @@ from .files import read_text
 DEFAULT_MARKER = ".claude-hooks-disable"
 PARTS = frozenset({"memory", "mailbox", "guards"})
 
+_NOT_SET = ("", "0", "false", "no", "off")
 _KEEP = re.compile(r"^[ \t]*keep[ \t]*[:=]([^#\n]*)", re.IGNORECASE | re.MULTILINE)
 
 Kept = frozenset[str] | None
@@ -18,6 +20,11 @@ Kept = frozenset[str] | None
 def allows(kept: Kept, part: str | None) -> bool:
     """A feature that belongs to no part is off under every marker."""
     return kept is None or part in kept
+
+
+def is_disabled(env: Mapping[str, str]) -> bool:
+    """The shim has a copy of this test, since it may not import this module."""
+    return env.get("CLAUDE_HOOKS_DISABLED", "").strip().lower() not in _NOT_SET
 
 
 def nearest_marker(folder: str, name: str) -> str | None:

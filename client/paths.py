@@ -13,6 +13,12 @@ def settings_file(env: Mapping[str, str] = os.environ) -> Path:
     return claude_folder(env) / "settings.json"
 
 
+def claude_json(env: Mapping[str, str] = os.environ) -> Path:
+    """Where Claude Code lists the user's MCP servers."""
+    home = Path(env.get("HOME") or Path.home())
+    return (_from_env("CLAUDE_CONFIG_DIR", env) or home) / ".claude.json"
+
+
 def commands_folder() -> Path:
     return Path.home() / ".local" / "bin"
 

@@ -1,8 +1,9 @@
 """Running a command: in the daemon, or in a one-shot process if it needs no daemon.
 
-A request is {"command", "arguments", "cwd", "env", "json"}. Messages come back until one has
-"result" or "error": {"line"} is output, {"note"} a remark, {"progress": [label, done, total]},
-and {"read": path} asks for the next chunk of a file that the caller named.
+A request is {"command", "arguments", "cwd", "env", "json"}, with "tool": true if the command is
+an MCP tool's name. Messages come back until one has "result" or "error": {"line"} is output,
+{"note"} a remark, {"progress": [label, done, total]}, and {"read": path} asks for the next chunk
+of a file that the caller named.
 """
 
 import json
@@ -63,6 +64,12 @@ def ask(state: State, command: str, seconds: float = 2.0) -> Any:
         return _finish(_exchange(connection, request(command)), None)["result"]
     except OSError:
         return None
+
+
+def ask_anyway(state: State, command: str) -> Any:
+    """An offline command's result: from the daemon if that is up, since it is quicker."""
+    result = ask(state, command, seconds=1.0)
+    return call_offline(state, request(command))["result"] if result is None else result
 
 
 def call_offline(state: State, message: Message, listener: Listener | None = None) -> Message:

@@ -135,6 +135,12 @@ def connect(path: Path, extensions: Sequence[str] = ()) -> apsw.Connection:
     return connection
 
 
+def copy_database(source: apsw.Connection, target: apsw.Connection) -> None:
+    """In one step, and so from one snapshot of the source, whose writers carry on meanwhile."""
+    with target.backup("main", source, "main") as backup:
+        backup.step()
+
+
 def migrate(connection: apsw.Connection, owner: str, migrations: Sequence[Migration]) -> None:
     connection.execute(
         "CREATE TABLE IF NOT EXISTS migrations (owner TEXT, name TEXT, PRIMARY KEY (owner, name))"

@@ -50,7 +50,9 @@ def command_lines(command: Command) -> list[str]:
             name = parameter["flag"] + ("" if parameter["type"] == "flag" else f" {name}")
         rows.append(f"- `{name}`: {parameter['help']}")
     heading = f"### `{usage}`{' †' * command.offline}"
-    return ["", heading, "", command.summary, *([""] if rows else []), *rows]
+    tool = command.tool
+    marked = f" MCP tool: `{tool.name} {{{', '.join(tool.parameters)}}}`." if tool else ""
+    return ["", heading, "", command.summary + marked, *([""] if rows else []), *rows]
 
 
 if __name__ == "__main__":

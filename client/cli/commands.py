@@ -15,10 +15,12 @@ def run() -> int:
         from ..setup.command import run as install
 
         return install(words[1:])
+    if words[:1] == ["mcp"]:
+        from ..mcp import run as serve
+
+        return serve(words[1:])
     state = State()
-    catalogue = rpc.ask(state, "catalogue", seconds=1.0)
-    if catalogue is None:
-        catalogue = rpc.call_offline(state, rpc.request("catalogue"))["result"]
+    catalogue = rpc.ask_anyway(state, "catalogue")
     if words and words[0] in catalogue["disabled"]:
         raise UserError(f"{words[0]} is turned off; run `claude-hooks enable {words[0]}`")
     parsed = parser.build(catalogue).parse_args(words)

@@ -2,12 +2,21 @@
 
 import argparse
 import getpass
+import json
 import sys
 from typing import Any, NoReturn
 
 from ..errors import UserError
 
-_TYPES = {"text": str, "integer": int, "number": float}
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"not JSON ({error})") from None
+
+
+_TYPES = {"text": str, "integer": int, "number": float, "json": _json}
 
 
 class Parser(argparse.ArgumentParser):
@@ -43,6 +52,7 @@ def build(catalogue: dict[str, Any]) -> Parser:
             "--json", action="store_true", default=argparse.SUPPRESS, help="print JSON"
         )
     parser_for("install", "Wire Claude Code to this installation, or undo that.")
+    parser_for("mcp", "Serve the MCP tools on stdin and stdout.")
     return root
 
 

@@ -30,12 +30,15 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
     if options.uninstall:
         return _uninstall(options, state)
     needs = rpc.call_offline(state, rpc.request("needs"))["result"]
+    first_time = not state.config.exists()
     if not _carry_out(_plan_install(options, state, needs), options):
         return 0 if options.dry_run else 1
     control.start(state)
     for command in needs["demonstrations"]:
         with Display() as display:
             say(rpc.call(state, rpc.request(command, as_json=False), display)["result"])
+    for offer in needs["offers"] if first_time else ():
+        _offer(state, offer, options)
     say("\nInstalled. Claude Code picks the hooks up by itself, in running sessions too.")
     if str(paths.commands_folder()) not in os.get_exec_path():
         folder = shlex.quote(str(paths.commands_folder()))
@@ -54,6 +57,7 @@ def _plan_install(options: argparse.Namespace, state: State, needs: dict[str, An
     steps += [Step(step["summary"], partial(_prepare, state, step)) for step in needs["steps"]]
     wanted = [Registration(**fields) for fields in needs["registrations"]]
     steps += wiring.plan(state, wanted, managed=options.managed)
+    steps += _plan_mcp(state, needs["tools"], options)
     daemon = control.status(state)
     if daemon["pid"] is None:
         steps.append(Step("Start the daemon", partial(control.start, state)))
@@ -63,6 +67,23 @@ def _plan_install(options: argparse.Namespace, state: State, needs: dict[str, An
     ):
         steps.append(Step("Restart the daemon", partial(control.restart, state)))
     return steps
+
+
+def _plan_mcp(state: State, wanted: bool, options: argparse.Namespace) -> list[Step]:
+    """The hooks work without it, so a fault here does not stop us."""
+    try:
+        return wiring.plan_mcp(state, wanted=wanted, managed=options.managed)
+    except UserError as error:
+        say(f"The MCP server's entry is skipped: {error}")
+        return []
+
+
+def _offer(state: State, offer: dict[str, str], options: argparse.Namespace) -> None:
+    if _may_ask(options) and _confirm(f"\n{offer['summary']}?", default=True):
+        with Display() as display:
+            say(rpc.call(state, rpc.request(offer["command"], as_json=False), display)["result"])
+    else:
+        say(f"\n{offer['summary']} at any time: claude-hooks {offer['command']}")
 
 
 def _prepare(state: State, step: dict[str, str]) -> None:
@@ -78,6 +99,7 @@ def _uninstall(options: argparse.Namespace, state: State) -> int:
     steps = []
     for path in dict.fromkeys([paths.settings_file(), *settings.wired_files(state)]):
         steps += settings.plan_removal(state, path)
+    steps += _plan_mcp(state, False, options)
     if launch.running_pid(state) is not None:
         steps.append(Step("Stop the daemon", partial(_stop_for_good, state)))
     steps += environment.plan_removal()
@@ -116,7 +138,7 @@ def _remove(path: Path) -> None:
 
 def _carry_out(steps: list[Step], options: argparse.Namespace) -> bool:
     """False if the plan was only shown."""
-    ask = bool(steps) and not options.non_interactive and sys.stdin.isatty()
+    ask = bool(steps) and _may_ask(options)
     if not steps:
         say("Nothing to change.")
     elif options.dry_run or ask:
@@ -129,6 +151,10 @@ def _carry_out(steps: list[Step], options: argparse.Namespace) -> bool:
         sys.stdout.flush()
         step.apply()
     return True
+
+
+def _may_ask(options: argparse.Namespace) -> bool:
+    return not options.non_interactive and sys.stdin.isatty()
 
 
 def _confirm(question: str, *, default: bool) -> bool:

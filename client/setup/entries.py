@@ -43,9 +43,11 @@ def group_for(wanted: Registration, python: str, client_folder: str, state: str)
 def is_ours(hook: object) -> bool:
     """Judged by the command, since Claude Code strips unknown keys when it saves the file."""
     arguments = hook.get("args") if isinstance(hook, dict) else None
-    return isinstance(arguments, list) and any(
-        f"from {_PACKAGE}.hook " in str(a) for a in arguments
-    )
+    return isinstance(arguments, list) and any(runs_shim(str(one)) for one in arguments)
+
+
+def runs_shim(command: str) -> bool:
+    return f"from {_PACKAGE}.hook " in command
 
 
 def registered(settings: Settings) -> Iterator[tuple[str, list[str]]]:

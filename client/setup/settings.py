@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NoReturn
@@ -59,7 +60,7 @@ def wired_files(state: State) -> list[Path]:
 def _write(state: State, path: Path, before: bytes | None, settings: Settings) -> None:
     path.resolve().parent.mkdir(parents=True, exist_ok=True)
     backup = None if before is None else str(_back_up(path, before))
-    after = _render(settings, before or b"")
+    after = render(settings, before or b"")
     records = _records(state)
     record = records.get(str(path), {})
     if record.get("written") != _digest(before or b""):
@@ -98,10 +99,12 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _parse(path: Path, content: bytes | None) -> Settings:
-    def refuse(cause: str, fix: str = "correct it and try again") -> NoReturn:
-        raise UserError(f"{path} {cause}; {fix} (the file was left as it is)")
+def _refuse(path: Path, cause: str, fix: str = "correct it and try again") -> NoReturn:
+    raise UserError(f"{path} {cause}; {fix} (the file was left as it is)")
 
+
+def parse_object(path: Path, content: bytes | None) -> Settings:
+    refuse = partial(_refuse, path)
     if encoding_of(content or b"") != "utf-8-sig":
         refuse("is UTF-16 or UTF-32", "save it as UTF-8")
     try:
@@ -118,16 +121,21 @@ def _parse(path: Path, content: bytes | None) -> Settings:
         )
     if not isinstance(settings, dict):
         refuse("does not hold a JSON object")
+    return dict(settings)
+
+
+def _parse(path: Path, content: bytes | None) -> Settings:
+    settings = parse_object(path, content)
     table = settings.get("hooks", {})
     if not isinstance(table, dict):
-        refuse('has a "hooks" that is not an object')
+        _refuse(path, 'has a "hooks" that is not an object')
     for event, groups in table.items():
         if not isinstance(groups, list):
-            refuse(f'has a "hooks.{event}" that is not a list')
+            _refuse(path, f'has a "hooks.{event}" that is not a list')
     return settings
 
 
-def _render(settings: Settings, before: bytes) -> bytes:
+def render(settings: Settings, before: bytes) -> bytes:
     """Keeps the file's indentation, line endings and byte order mark."""
     indent = re.search(rb'\n([ \t]+)"', before)
     text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False)

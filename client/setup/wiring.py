@@ -1,4 +1,4 @@
-"""Turning the events that features want into entries in settings.json."""
+"""Turning what features want into entries in Claude Code's own files."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import paths
 from ..paths import State
-from . import entries, environment, settings
+from . import entries, environment, mcp_entry, settings
 from .entries import Registration
 from .plan import Step
 
@@ -20,6 +20,12 @@ def plan(state: State, wanted: Iterable[Registration], *, managed: bool = False)
         for one in wanted
     }
     return settings.plan_hooks(state, paths.settings_file(), groups)
+
+
+def plan_mcp(state: State, *, wanted: bool, managed: bool = False) -> list[Step]:
+    command = environment.lasting(Path(sys.executable).with_name("claude-hooks"), managed)
+    entry = mcp_entry.entry_for(command, str(state)) if wanted else None
+    return mcp_entry.plan(paths.claude_json(), entry)
 
 
 def registered_commands(env: Mapping[str, str] = os.environ) -> dict[str, list[str]]:

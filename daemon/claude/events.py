@@ -31,6 +31,11 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     prompt_id: str = ""
     agent_id: str = ""
 
+    @property
+    def matched_name(self) -> str:
+        """What a hook's matcher is held against."""
+        return getattr(self, "tool_name", "")
+
 
 class SessionStart(Event, frozen=True):
     takes_context = True
@@ -55,6 +60,20 @@ class PreToolUse(Event, frozen=True):
 
     tool_name: str = ""
     tool_input: dict[str, Any] = {}
+
+
+class PostToolUseFailure(Event, frozen=True):
+    takes_context = True
+
+    tool_name: str = ""
+    error: str = ""
+    is_interrupt: bool = False
+
+
+class SubagentStart(Event, frozen=True):
+    takes_context = True
+
+    agent_type: str = ""
 
 
 class Stop(Event, frozen=True):

@@ -9,8 +9,8 @@ from .decoding import decode
 from .prompts import is_machine_prompt, tag_text, typed_text
 
 _EDIT_TOOLS = frozenset({"Edit", "Write", "MultiEdit", "NotebookEdit"})
-_SHELL_TOOLS = frozenset({"Bash", "PowerShell"})
-_AGENT_TOOLS = frozenset({"Agent", "Task"})
+SHELL_TOOLS = ("Bash", "PowerShell")
+AGENT_TOOLS = ("Agent", "Task")
 _NEVER_RAN = ("<tool_use_error>", "The user doesn't want", "Permission to use", "PreToolUse:")
 
 
@@ -31,8 +31,12 @@ class Turn(msgspec.Struct, kw_only=True):
     commands: list[str] = []
     refused: list[str] = []  # paths and commands of calls that were denied or could not be made
     errors: list[str] = []  # what each failed command printed
+    recovered: bool = False  # a command failed, and later passed
+    mcp_tools: list[str] = []
     background_calls: list[str] = []
     folders: list[str] = []
+    unattended: bool = False
+    stop_hooks: list[str] = []  # the commands that ran at its end
 
 
 class _Block(msgspec.Struct):
@@ -60,8 +64,13 @@ class _Attachment(msgspec.Struct):
     origin: _Origin | None = None
 
 
+class _HookRun(msgspec.Struct):
+    command: str = ""
+
+
 class _Kind(msgspec.Struct):
     type: str = ""
+    subtype: Any = None
 
 
 class _Record(msgspec.Struct, rename="camel"):
@@ -71,6 +80,8 @@ class _Record(msgspec.Struct, rename="camel"):
     prompt_source: str = ""
     timestamp: str = ""
     cwd: str = ""
+    entrypoint: str = ""
+    hook_infos: list[_HookRun] = []
     is_meta: bool = False
     is_sidechain: bool = False
     is_compact_summary: bool = False
@@ -90,6 +101,7 @@ class Reader:
         self._turn: Turn | None = None
         self._draft: list[str] = []
         self._calls: dict[str, tuple[list[str], str]] = {}  # unanswered: where each is recorded
+        self._failed: set[str] = set()
 
     def turns(self, lines: Iterable[bytes]) -> Iterator[Turn]:
         for line in lines:
@@ -115,6 +127,7 @@ class Reader:
             yield self._turn
         self._turn = None
         self._calls.clear()
+        self._failed.clear()
 
     def _close_reply(self) -> None:
         if self._turn and self._draft:
@@ -127,6 +140,8 @@ class Reader:
             return self._fold_user(record)
         if record.attachment:
             self._fold_attachment(record.attachment)
+        elif record.hook_infos and self._turn:
+            self._turn.stop_hooks = [run.command for run in record.hook_infos]
         elif record.type == "assistant" and self._turn and not record.is_api_error_message:
             for block in _blocks(record.message.content):
                 self._fold_assistant(self._turn, block)
@@ -157,15 +172,21 @@ class Reader:
             machine=machine,
             launched_by=tag_text(text, "tool-use-id") if machine else "",
             prompts=[] if machine else [typed_text(text)],
+            unattended=record.entrypoint == "sdk-cli",
         )
 
     def _fold_result(self, result: _Block, *, denied: bool) -> None:
         call = self._calls.pop(result.tool_use_id, None)
-        if not (call and result.is_error and self._turn):
+        if not (call and self._turn):
             return
-        (recorded_in, value), output = call, _result_text(result.content)
+        recorded_in, value = call
+        if not result.is_error:
+            self._turn.recovered |= value in self._failed
+            return
+        output = _result_text(result.content)
         if recorded_in is self._turn.commands and not denied and not output.startswith(_NEVER_RAN):
             self._turn.errors.append(output)
+            self._failed.add(value)
         else:
             recorded_in.remove(value)
             self._turn.refused.append(value)
@@ -187,9 +208,11 @@ class Reader:
         path = arguments.get("file_path") or arguments.get("notebook_path")
         if isinstance(path, str) and (block.name in _EDIT_TOOLS or block.name == "Read"):
             self._record(block, turn.read if block.name == "Read" else turn.edited, path)
-        if block.name in _SHELL_TOOLS and isinstance(arguments.get("command"), str):
+        if block.name in SHELL_TOOLS and isinstance(arguments.get("command"), str):
             self._record(block, turn.commands, arguments["command"])
-        if block.name in _AGENT_TOOLS or arguments.get("run_in_background"):
+        if block.name.startswith("mcp__"):
+            turn.mcp_tools.append(block.name)
+        if block.name in AGENT_TOOLS or arguments.get("run_in_background"):
             turn.background_calls.append(block.id)
 
     def _record(self, call: _Block, values: list[str], value: str) -> None:
@@ -205,7 +228,8 @@ def _result_text(content: Any) -> str:
 
 def _parse(line: bytes) -> _Record | None:
     # The type is read first: other records, such as api-request-blob, have a `message` too.
-    if not line.strip() or decode(line, _Kind).type not in ("user", "assistant", "attachment"):
+    kind = decode(line, _Kind) if line.strip() else _Kind()
+    if kind.type not in ("user", "assistant", "attachment") and kind.subtype != "stop_hook_summary":
         return None
     record = decode(line, _Record)
     return None if record.is_sidechain else record

@@ -1,4 +1,4 @@
-"""Commands: one typed function gives the RPC method, the CLI verb and the reference page.
+"""Commands: one typed function gives the RPC method, CLI verb, MCP tool and reference page.
 
 A command is `async def name(runtime, caller, POSITIONAL..., *, OPTION...) -> Report`. Each
 parameter is `Annotated[type, Meta(description=...)]`, or a struct whose fields are such options.
@@ -38,6 +38,7 @@ class Caller:
     wants_json: bool
     send: Callable[[dict[str, Any]], Awaitable[None]]
     receive_chunk: Callable[[], Awaitable[bytes]] | None = None
+    is_model: bool = False  # it came as an MCP tool call
 
     def path(self, given: str) -> Path:
         return Path(self.cwd, Path(given).expanduser())
@@ -68,11 +69,21 @@ class Caller:
 
 
 @dataclass(frozen=True)
+class Tool:
+    """Marks a command as an MCP tool. Models get only the parameters that are named here."""
+
+    name: str
+    parameters: tuple[str, ...]
+    effect: Literal["reads", "adds", "destroys"] = "reads"
+
+
+@dataclass(frozen=True)
 class Command:
     name: str
     function: Callable[..., Awaitable[Report]]
     offline: bool = False  # takes a Host rather than a Runtime, and works with the daemon down
     hidden: bool = False
+    tool: Tool | None = None
 
     @property
     def summary(self) -> str:
@@ -90,6 +101,37 @@ class Command:
             "hidden": self.hidden,
             "parameters": [_describe(parameter) for parameter in self.flat_parameters()],
         }
+
+    def describe_tool(self) -> dict[str, Any]:
+        """As MCP's tools/list wants it. The whole docstring is the description."""
+        assert self.tool
+        offered = self._tool_parameters()
+        required = [name for name, p in offered.items() if p.default is p.empty]
+        return {
+            "name": self.tool.name,
+            "description": " ".join((self.function.__doc__ or "").split()),
+            "inputSchema": {
+                "type": "object",
+                "properties": {name: _json_schema(p.annotation) for name, p in offered.items()},
+                "required": required,
+            },
+            "annotations": {
+                "readOnlyHint": self.tool.effect == "reads",
+                "destructiveHint": self.tool.effect == "destroys",
+                "openWorldHint": False,
+            },
+        }
+
+    def from_tool(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """A tool call's arguments as the command's. Models write null for "not given"."""
+        offered = self._tool_parameters()
+        if unknown := arguments.keys() - offered.keys():
+            raise UserError(f"there is no argument {min(unknown)}; there are: {', '.join(offered)}")
+        return {offered[name].name: value for name, value in arguments.items() if value is not None}
+
+    def _tool_parameters(self) -> dict[str, inspect.Parameter]:
+        flat = {parameter.name.rstrip("_"): parameter for parameter in self.flat_parameters()}
+        return {name: flat[name] for name in (self.tool.parameters if self.tool else ())}
 
     def flat_parameters(self) -> Iterator[inspect.Parameter]:
         for parameter in self._parameters:
@@ -128,8 +170,28 @@ def _value(parameter: inspect.Parameter, arguments: Mapping[str, Any]) -> Any:
         raise UserError(f"{parameter.name.rstrip('_')}: {error}") from None
 
 
+def _json_schema(annotation: Any) -> Any:
+    """With definitions inlined, since not every client follows references."""
+    schema = msgspec.json.schema(annotation)
+    definitions = schema.pop("$defs", {})
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inlined(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        node = definitions.get(node.get("$ref", "").rpartition("/")[2], {}) | node
+        return {key: inlined(value) for key, value in node.items() if key not in ("$ref", "title")}
+
+    return inlined(schema)
+
+
 def _is_struct(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, msgspec.Struct)
+
+
+def _type_name(kind: Any) -> str:
+    return "json" if _is_struct(kind) else _TYPE_NAMES.get(kind, "text")
 
 
 def _describe(parameter: inspect.Parameter) -> dict[str, Any]:
@@ -146,7 +208,7 @@ def _describe(parameter: inspect.Parameter) -> dict[str, Any]:
         "name": parameter.name,
         "flag": f"-{name}" if len(name) == 1 else f"--{name}",
         "metavar": meta.title or name.upper(),
-        "type": "secret" if meta.extra else _TYPE_NAMES.get(kind, "text"),
+        "type": "secret" if meta.extra else _type_name(kind),
         "many": many,
         "positional": parameter.kind is not parameter.KEYWORD_ONLY,
         "required": required,

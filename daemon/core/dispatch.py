@@ -79,7 +79,7 @@ async def dispatch(runtime: Runtime, call: Call[Event], *, spooled: bool = False
         for feature, parts in runtime.active()
         if optout.allows(kept, feature.part)
         for hook in parts.hooks
-        if hook.event is type(event) and (hook.saves or not spooled)
+        if hook.handles(event) and (hook.saves or not spooled)
     ]
     if isinstance(event, SessionStart) and event.source == "compact":
         await runtime.seen.reset(event.session_id, event.agent_id)

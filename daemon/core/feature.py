@@ -34,8 +34,12 @@ class Call(Generic[E_co]):
 class Hook:
     event: type[Event]
     handler: Callable[["Runtime", Call[Any]], Coroutine[Any, Any, Reply | None]]
-    matcher: str = ""
+    matcher: str = ""  # tool names, joined by "|"
     saves: bool = False  # must not miss an event, so it also gets the spooled ones
+
+    def handles(self, event: Event) -> bool:
+        named = not self.matcher or event.matched_name in self.matcher.split("|")
+        return self.event is type(event) and named
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Preparation:
-    """An offline command that the installer runs while it is needed."""
+    """A command that the installer runs, or offers, while it is needed."""
 
     command: str
     needed: Callable[["Host"], bool]
@@ -72,7 +76,8 @@ class Parts:
     start: Callable[["Runtime"], Awaitable[None]] | None = None  # also after a config change
     checks: Callable[["Host"], Iterable[Check]] | None = None
     live_checks: Callable[["Runtime"], Awaitable[Iterable[Check]]] | None = None
-    preparations: Sequence[Preparation] = ()
+    preparations: Sequence[Preparation] = ()  # offline commands
+    offers: Sequence[Preparation] = ()  # after the first install
     demonstration: str = ""  # a command with which the installer shows the feature at work
 
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
+from ...client import optout
 from ...client.errors import UserError
 from ...client.paths import State
 from ..claude.decoding import decode
 from .commands import Caller, Command
-from .config import CORE_TABLES, Config, ConfigFile
+from .config import CORE_TABLES, Config, ConfigFile, General
 from .feature import Feature, Parts
 from .log import log
 
@@ -20,6 +21,7 @@ class Request(msgspec.Struct):
     arguments: dict[str, Any] = {}
     env: dict[str, str] = {}
     json: bool = True
+    tool: bool = False
 
 
 class Host:
@@ -54,9 +56,12 @@ class Host:
         """The boundary of a command: it ends with one message, a result or an error."""
         try:
             request = decode(body, Request)
-            command = self.command(request.command)
-            caller = Caller(request.cwd, request.env, request.json, send, receive_chunk)
-            report = await command.function(self, caller, **command.bind(request.arguments))
+            command = self._tool(request) if request.tool else self.command(request.command)
+            arguments = command.from_tool(request.arguments) if request.tool else request.arguments
+            caller = Caller(
+                request.cwd, request.env, request.json, send, receive_chunk, request.tool
+            )
+            report = await command.function(self, caller, **command.bind(arguments))
             result = report.data if request.json else report.text
             await send({"result": result, "exit_code": report.exit_code})
         except ConnectionError:
@@ -66,3 +71,14 @@ class Host:
         except Exception as error:
             log.exception("a command failed")
             await send({"error": f"{type(error).__name__}: {error}; see `claude-hooks doctor`"})
+
+    def _tool(self, request: Request) -> Command:
+        """A model's call is part of a session, so opt-outs bind it as they bind hooks."""
+        kept = optout.kept_in(request.cwd, self.config[General].disable_marker_filename)
+        for feature, parts in self.active():
+            for command in parts.commands:
+                if command.tool and command.tool.name == request.command:
+                    if optout.is_disabled(request.env) or not optout.allows(kept, feature.part):
+                        raise UserError(f"the user has turned {feature.name} off here")
+                    return command
+        raise UserError(f"there is no tool {request.command}")

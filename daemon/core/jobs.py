@@ -59,6 +59,13 @@ class JobQueue:
     async def cancel(self, kind: str, key: str) -> None:
         await self._database.query("DELETE FROM jobs WHERE kind = ? AND key = ?", kind, key)
 
+    async def discard(self, kind: str, unwanted: Callable[[bytes], bool]) -> None:
+        """Removes the jobs whose payload is `unwanted`, dead ones too."""
+        rows = await self._database.query("SELECT id, payload FROM jobs WHERE kind = ?", kind)
+        for job, payload in rows:
+            if unwanted(payload):
+                await self._database.query("DELETE FROM jobs WHERE id = ?", job)
+
     def serve(self, kind: str, worker: Worker) -> None:
         """A job can run twice, after a crash, so workers are idempotent."""
         added = asyncio.Event()

@@ -1,5 +1,6 @@
 """What each session and subagent already holds, so that nothing is said to it twice."""
 
+import json
 import time
 from collections import OrderedDict
 from collections.abc import Collection
@@ -46,6 +47,16 @@ class Seen:
     async def reset(self, session: str, agent: str = "") -> None:
         await self._database.query("DELETE FROM seen WHERE session=? AND agent=?", session, agent)
         self._cache.pop((session, agent), None)
+
+    async def drop(self, items: Collection[str]) -> set[str]:
+        """From every session. Returns the sessions that held any."""
+        rows = await self._database.query(
+            "DELETE FROM seen WHERE item IN (SELECT value FROM json_each(?)) RETURNING session",
+            json.dumps(list(items)),
+        )
+        for held in self._cache.values():
+            held.difference_update(items)
+        return {session for (session,) in rows}
 
     async def prune(self) -> None:
         await self._database.query("DELETE FROM seen WHERE time < ?", time.time() - _KEPT_SECONDS)

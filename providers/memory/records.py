@@ -46,6 +46,9 @@ class Memory(msgspec.Struct, kw_only=True):
     type: str | None = None  # in the knowledge graph: entity, observation or relation
     graph: dict[str, str] = {}  # entity, and entity_type or relation and target
 
+    def versions(self) -> list["Memory | Revision"]:
+        return [self, *self.history]
+
     def as_revision(self, reason: Literal["edited", "merged", "superseded"]) -> Revision:
         return Revision(
             id=self.id,
@@ -67,6 +70,16 @@ class Filter:
     since: float | None = None
     session: str | None = None
     without: frozenset[str] = frozenset()  # ids
+
+    def admits(self, memory: Memory) -> bool:
+        return (
+            (self.projects is None or memory.project in self.projects)
+            and (not self.kinds or memory.kind in self.kinds)
+            and set(self.tags) <= set(memory.tags)
+            and (self.since is None or memory.time.timestamp() >= self.since)
+            and self.session in (None, memory.session)
+            and memory.id not in self.without
+        )
 
 
 def content_hash(text: str) -> bytes:

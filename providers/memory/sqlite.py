@@ -1,14 +1,16 @@
 """The embedded memory store. Writes and reads have a thread each, so neither waits."""
 
 import importlib.util
+import json
 from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
 import apsw
 
-from ..database import Database, Value
-from . import rows, vectors
+from ..database import Database, Value, copy_database
+from . import anchors, rows, vectors
 from .reading import Indexes
 from .records import Filter, Memory, content_hash
 from .schema import MIGRATIONS
@@ -50,6 +52,17 @@ class SqliteStore:
         await self.reader.close(checkpoint=False)  # a search may have opened it again meanwhile
         await self.open()
         return kept
+
+    async def replace_with(self, snapshot: Path) -> None:
+        """In one transaction, so that a failure leaves what was there."""
+
+        def copy(connection: apsw.Connection) -> None:
+            with closing(apsw.Connection(str(snapshot))) as source:
+                copy_database(source, connection)
+
+        await self.writer.run_bare(copy)
+        await self.write(lambda _: None, reshapes=True)
+        await self.writer.scrub()
 
     async def write(self, change: Callable[[Writer], T], *, reshapes: bool = False) -> T:
         """Runs `change` in one transaction. When this returns, searches see it.
@@ -97,6 +110,13 @@ class SqliteStore:
         by_id = {memory.id: memory for memory in found.values()}
         return [by_id[one] for one in dict.fromkeys(ids) if one in by_id]
 
+    async def heirs(self, ids: list[str]) -> list[Memory]:
+        """Each id's memory, or the one whose history holds it. In the order asked."""
+        former = await self.anchored([anchors.former_id(one) for one in ids], None)
+        by_id = {revision.id: heir for heir in former for revision in heir.history}
+        by_id |= {memory.id: memory for memory in await self.get(ids)}
+        return list({by_id[one].id: by_id[one] for one in ids if one in by_id}.values())
+
     async def anchored(self, names: Sequence[str], projects: Sequence[str] | None) -> list[Memory]:
         """Newest first."""
         found = await self.reader.run(rows.select, *rows.anchored(names))
@@ -106,13 +126,15 @@ class SqliteStore:
     async def from_sources(self, sources: Sequence[str]) -> list[Memory]:
         return list((await self.reader.run(rows.select, *rows.among("source", sources))).values())
 
-    async def with_text(self, text: str) -> list[Memory]:
+    async def with_texts(self, texts: Sequence[str]) -> list[Memory]:
         """In any project."""
-        return list((await self.reader.run(rows.select, "hash = ?", [content_hash(text)])).values())
+        hashes = json.dumps([content_hash(text).hex() for text in texts])
+        condition = "hash IN (SELECT unhex(value) FROM json_each(?))"
+        return list((await self.reader.run(rows.select, condition, [hashes])).values())
 
-    async def standing(self, projects: tuple[str, ...], limit: int) -> list[Memory]:
+    async def standing(self, wanted: Filter, limit: int) -> list[Memory]:
         """Pinned memories, then preferences, newest first."""
-        condition, values = rows.matching(Filter(projects))
+        condition, values = rows.matching(wanted)
         order = "ORDER BY pinned DESC, time DESC"
         chosen = f"""row IN (SELECT row FROM memories INDEXED BY memories_standing
             WHERE (pinned OR kind = 'preference') AND {condition} {order} LIMIT ?) {order}"""

@@ -91,7 +91,10 @@ class Writer:
             return False
         older.history.insert(0, older.as_revision(reason))
         self.delete(gone[0])
-        self.replace(heir[0], _inheriting(self._at(heir[0]), older))
+        newer = _inheriting(self._at(heir[0]), older)
+        if older.kind == "preference":  # what replaces a standing rule stands too
+            newer.kind = older.kind
+        self.replace(heir[0], newer)
         return True
 
     def note_use(self, ids: Sequence[str]) -> None:

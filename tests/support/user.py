@@ -11,7 +11,7 @@ from pathlib import Path
 
 from claude_hooks.client import control, launch, rpc
 from claude_hooks.client.paths import State
-from claude_hooks.client.setup import entries
+from claude_hooks.client.setup import entries, mcp_entry
 from claude_hooks.providers.embedding import minilm
 from tests.support.session import Session
 
@@ -57,6 +57,10 @@ class User:
             for one in _default_registrations()
         }
         self.settings.write_text(json.dumps(entries.merged({}, groups)))
+        server = mcp_entry.entry_for(PROGRAMS / "claude-hooks", str(self.state))
+        (self.home / ".claude.json").write_text(
+            json.dumps({"mcpServers": {"claude-hooks": server}})
+        )
         if model:
             self.add_model(model)
         return self

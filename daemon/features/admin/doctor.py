@@ -15,7 +15,7 @@ from ...core.feature import Check
 from ...core.host import Host
 from ...core.runtime import Runtime
 from .health import open_problems
-from .installation import claude_code_version, dotted, registrations
+from .installation import claude_code_version, dotted, registrations, tool_commands
 
 _INSTALL = "run `claude-hooks install`"
 _LOW_DISK_BYTES = 100 << 20
@@ -54,6 +54,7 @@ def own_checks(host: Host) -> Iterator[Check]:
     version = claude_code_version()
     yield Check("claude", dotted(version) if version else "not on the PATH; assumed to be current")
     yield _hooks(host)
+    yield _mcp(host)
     yield _daemon(host)
     yield _permissions(host)
     if host.state.root.exists():
@@ -85,9 +86,23 @@ def _hooks(host: Host) -> Check:
         if wiring.plan(host.state, registrations(host)):
             return Check("hooks", f"{path} does not match the features that are on", _INSTALL)
     except UserError as error:
-        finding, _, fix = str(error).rpartition("; ")
-        return Check("hooks", finding, fix)
+        return _failed("hooks", error)
     return Check("hooks", f"{len(commands)} events in {path}")
+
+
+def _mcp(host: Host) -> Check:
+    path, tools = paths.claude_json(), len(tool_commands(host))
+    try:
+        if tools and wiring.plan_mcp(host.state, wanted=True):
+            return Check("mcp", f"this installation's server is not registered in {path}", _INSTALL)
+    except UserError as error:
+        return _failed("mcp", error)
+    return Check("mcp", f"{tools} tools in {path}" if tools else "no feature that is on has tools")
+
+
+def _failed(name: str, error: UserError) -> Check:
+    finding, _, fix = str(error).rpartition("; ")
+    return Check(name, finding, fix)
 
 
 def _daemon(host: Host) -> Check:
@@ -113,7 +128,7 @@ def _permissions(host: Host) -> Check:
 
 def _marker(host: Host, cwd: str) -> Check:
     name = host.config[General].disable_marker_filename
-    if os.environ.get("CLAUDE_HOOKS_DISABLED"):
+    if optout.is_disabled(os.environ):
         return Check("opt-out", "CLAUDE_HOOKS_DISABLED is set in this shell")
     if marker := optout.nearest_marker(cwd, name):
         kept = ", ".join(sorted(optout.kept_in(cwd, name) or ())) or "nothing"

@@ -4,14 +4,15 @@ import re
 import shutil
 import subprocess
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from ....client.errors import UserError
 from ....client.setup.entries import Registration
 from ...claude.events import OLDEST_CLAUDE_CODE, Event, Version
-from ...core.commands import Caller, Report
-from ...core.feature import Feature, Hook
+from ...core.commands import Caller, Command, Report
+from ...core.feature import Feature, Hook, Preparation
 from ...core.host import Host
 
 
@@ -83,20 +84,34 @@ async def catalogue(host: Host, caller: Caller) -> Report:
     )
 
 
+async def list_tools(host: Host, caller: Caller) -> Report:
+    """Describe the MCP tools."""
+    tools = [command.describe_tool() for command in tool_commands(host)]
+    return Report({"version": product_version(), "tools": tools})
+
+
+def tool_commands(host: Host) -> list[Command]:
+    return [command for _, parts in host.active() for command in parts.commands if command.tool]
+
+
 async def needs(host: Host, caller: Caller) -> Report:
     """Tell the installer what the enabled features need."""
     active = [parts for _, parts in host.active()]
-    steps = [
-        {"command": step.command, "summary": host.command(step.command).summary.rstrip(".")}
-        for parts in active
-        for step in parts.preparations
-        if step.needed(host)
-    ]
+
+    def needed(steps: Iterable[Preparation]) -> list[dict[str, str]]:
+        return [
+            {"command": step.command, "summary": host.command(step.command).summary.rstrip(".")}
+            for step in steps
+            if step.needed(host)
+        ]
+
     return Report(
         {
             "version": product_version(),
             "registrations": registrations(host),
-            "steps": steps,
+            "tools": bool(tool_commands(host)),
+            "steps": needed(step for parts in active for step in parts.preparations),
+            "offers": needed(step for parts in active for step in parts.offers),
             "demonstrations": [parts.demonstration for parts in active if parts.demonstration],
         }
     )

@@ -31,6 +31,7 @@ PARTS = Parts(
         Command("ping", health.ping, hidden=True),
         Command("live-checks", doctor.live_checks, hidden=True),
         Command("catalogue", installation.catalogue, offline=True, hidden=True),
+        Command("tools", installation.list_tools, offline=True, hidden=True),
         Command("needs", installation.needs, offline=True, hidden=True),
     ],
     command_groups={

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tomllib
+from contextlib import suppress
 from typing import Annotated, Any
 
 import tomlkit
@@ -16,7 +17,7 @@ from ....client.setup import wiring
 from ...core import config
 from ...core.commands import Caller, Report, Secret
 from ...core.host import Host
-from .installation import registrations
+from .installation import registrations, tool_commands
 
 Key = Annotated[str, Meta(description="A dotted key, such as memory.recall_k.")]
 Name = Annotated[str, Meta(description="A name from `claude-hooks features`.")]
@@ -150,3 +151,6 @@ def _write(host: Host, key: str, value: Any) -> None:
     file.keep_as_last_good()
     for step in wiring.plan(host.state, registrations(host)) if wired else ():
         step.apply()
+    with suppress(UserError):  # `doctor` reports it
+        for step in wiring.plan_mcp(host.state, wanted=bool(tool_commands(host))) if wired else ():
+            step.apply()

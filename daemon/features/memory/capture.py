@@ -5,25 +5,22 @@ therefore never stored, even if the opt-out is lifted later in the same session.
 """
 
 import asyncio
-import os
 import sys
 import time
 
-from ....client import optout
 from ...claude.transcript import Turn
-from ...core.config import General
 from ...core.log import log
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from .keeping import keep, withdraw
+from .keeping import is_barred, keep, withdraw
 from .ledger import Entry, Ledger
 from .safety import Scrubbers
-from .turns import Sighting, absorb, locate, same_text
+from .turns import TURNS_TO_LOOK_BACK, Sighting, absorb, locate, same_text
 from .witness import CAPTURE_JOB, Moment
 
+SCRUB_JOB = "scrub"
 CHECKPOINT_SECONDS = 120  # a turn that is still open by then is stored as it stands
 _ABANDONED_SECONDS = 24 * 3600
-_TURNS_TO_LOOK_BACK = 50
 
 
 async def capture(runtime: Runtime, moment: Moment) -> None:
@@ -110,17 +107,22 @@ class _Capture:
         absorb(entry.turn, Turn(replies=[reply], folders=[self._moment.cwd] if reply else []))
         entry.open = entry.open and not close
         entry.answered = self._moment.time if reply else entry.answered
-        if barred := self._opted_out(entry.turn):
-            if entry.memory:  # stored as it stood before it went there
-                await withdraw(self._runtime, entry)
-            entry.turn = Turn(prompt_id=entry.turn.prompt_id, folders=[barred])
-            entry.located, entry.memory = False, None
+        if is_barred(self._runtime, entry):
+            await self._bar(entry)
         elif entry.turn.prompts or not entry.turn.machine:
             entry.memory = await keep(self._runtime, entry) or entry.memory
         elif parent := await self._launcher_of(entry):
             absorb(parent.turn, entry.turn)  # background work belongs to the turn that began it
             await self._complete(parent, None, close=False, reply="")
         await self._ledger.save(entry)  # last: the cursor moves only after a good write
+
+    async def _bar(self, entry: Entry) -> None:
+        if entry.memory:  # stored as it stood earlier
+            await withdraw(self._runtime, entry)
+        entry.turn = Turn(prompt_id=entry.turn.prompt_id)
+        entry.barred, entry.located, entry.memory = True, False, None
+        await self._ledger.save(entry)
+        await self._runtime.jobs.add(SCRUB_JOB, None, key="")
 
     async def _look(self, path: str, prompt_id: str, entry: Entry | None, size: int) -> Sighting:
         session = entry.session if entry else self._moment.session
@@ -155,7 +157,7 @@ class _Capture:
         return await self._ledger.for_prompt(session, turn.prompt_id)
 
     async def _launcher_of(self, entry: Entry) -> Entry | None:
-        recent = await self._ledger.latest(entry.session, _TURNS_TO_LOOK_BACK)
+        recent = await self._ledger.latest(entry.session, TURNS_TO_LOOK_BACK)
         call = entry.turn.launched_by
         launchers = [e for e in recent if call in e.turn.background_calls and not e.turn.machine]
         return launchers[0] if launchers else None
@@ -174,17 +176,11 @@ class _Capture:
             turn=turn,
         )
 
-    def _opted_out(self, turn: Turn) -> str | None:
-        return opted_out_folder(turn, self._runtime.config[General].disable_marker_filename)
 
-
-def opted_out_folder(turn: Turn, marker: str) -> str | None:
-    """The turn may have reached into such a folder, or the marker may be newer than its prompt."""
-    touched = [os.path.dirname(path) for path in turn.edited + turn.read if os.path.isabs(path)]
-    for folder in dict.fromkeys(turn.folders + touched):
-        if not optout.allows(optout.kept_in(folder, marker), "memory"):
-            return folder
-    return None
+async def scrub_job(runtime: Runtime, _: None) -> None:
+    """A job of its own, since the job that held a barred turn's text must be gone first."""
+    await runtime.jobs.catch_up(CAPTURE_JOB, 5)
+    await runtime.database.scrub()
 
 
 def _holds_prompt(turn: Turn, prompt: str) -> bool:

@@ -1,9 +1,11 @@
 """The `[memory]` table."""
 
-from typing import Annotated
+import time
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from ....providers.memory.records import Filter, Kind
 from ...core.config import FeatureTable
 
 
@@ -12,7 +14,40 @@ class MemoryConfig(FeatureTable, frozen=True):
     capture_unattended: Annotated[
         bool, Meta(description="Store the turns of `claude -p` sessions too.")
     ] = True
+    summary_format: Annotated[
+        Literal["markdown", "xml"], Meta(description="The form in which a turn is stored.")
+    ] = "markdown"
+    dedup_threshold: Annotated[
+        float, Meta(ge=0, le=1, description="The cosine from which turns may merge; 0 for never.")
+    ] = 0.95
     recall_k: Annotated[
-        int, Meta(ge=0, le=5, description="The most memories that one prompt gets.")
+        int,
+        Meta(ge=0, le=5, description="The most memories that one prompt gets; 0 for no recall."),
     ] = 5
+    progressive: Annotated[
+        bool, Meta(description="Inject one short line for each memory, to be expanded by id.")
+    ] = False
+    half_life_days: Annotated[
+        float, Meta(ge=0, le=36500, description="How fast unused memories fade; 0 for never.")
+    ] = 14
+    recall_kinds: Annotated[
+        tuple[Kind, ...], Meta(description="Inject only these kinds; empty for all.")
+    ] = ()
+    require_tags: Annotated[
+        tuple[str, ...], Meta(description="Inject only memories with all of these tags.")
+    ] = ()
+    max_age_days: Annotated[
+        float, Meta(ge=0, le=36500, description="Inject nothing older than this; 0 for any age.")
+    ] = 0
+    backups_kept: Annotated[
+        int, Meta(ge=0, le=365, description="Days of daily backups to keep; 0 for no daily backup.")
+    ] = 7
     status_line: Annotated[bool, Meta(description="Show one line when a session starts.")] = True
+
+    def recall_filter(self, projects: tuple[str, ...], without: frozenset[str]) -> Filter:
+        since = days_ago(self.max_age_days)
+        return Filter(projects, self.recall_kinds, self.require_tags, since, without=without)
+
+
+def days_ago(days: float) -> float | None:
+    return time.time() - 24 * 3600 * days if days else None

@@ -17,6 +17,7 @@ from ...services.memory.memories import EMBED_JOB, Memories
 from ...services.projects import Projects
 from .config import MemoryConfig
 from .ledger import Ledger
+from .traces import Traces
 from .witness import CAPTURE_JOB
 
 _PROMPT = "Why does the invoice export time out on large accounts?"
@@ -27,8 +28,11 @@ _LATER_PROMPT = "The invoice export is timing out again for a large account"
 async def demonstrate(runtime: Runtime, caller: Caller) -> Report:
     """Store and recall a sample turn through the registered hooks, then erase it."""
     config, memories = runtime.config[MemoryConfig], runtime.service(Memories)
-    if not config.capture or not config.recall_k:
-        return Report({"ran": False}, "Capture or recall is off, so no sample turn was tried.")
+    narrowed = config.recall_kinds or config.require_tags
+    if not config.capture or not config.recall_k or narrowed:
+        return Report(
+            {"ran": False}, "Capture or recall is off or filtered, so no sample turn was tried."
+        )
     commands = wiring.registered_commands(caller.env)
     if not {"UserPromptSubmit", "Stop"} <= commands.keys():
         raise UserError("the hooks are not registered; run `claude-hooks install`")
@@ -51,7 +55,7 @@ async def demonstrate(runtime: Runtime, caller: Caller) -> Report:
         finally:
             await _erase(runtime, sessions, key)
     context = json.loads(output or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")
-    recalled = [line for line in context.splitlines() if _REPLY in line]
+    recalled = [line for line in context.splitlines() if _REPLY[:40] in line]
     if not recalled:
         raise UserError("a sample turn was not recalled; run `claude-hooks doctor`")
     lines = [
@@ -80,6 +84,7 @@ async def _erase(runtime: Runtime, sessions: list[str], project: str) -> None:
         await runtime.seen.reset(session)
         stored = await memories.store.newest(Filter(session=session))
         await memories.erase([memory.id for memory in stored])
+    runtime.service(Traces).drop(lambda trace: trace.session in sessions)
     await runtime.service(Projects).drop(project)
     await memories.store.writer.scrub()
     await runtime.database.scrub()

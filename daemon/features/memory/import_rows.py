@@ -20,7 +20,8 @@ from .intake import accepted_text, redacted
 MAX_LINE_CHARS = 8 << 20
 _USABLE_ID = re.compile(r"[^\s\[\]\-][^\s\[\]]{0,127}")
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d\d(?:\d\d)?\b")
-_VECTOR_FIELDS = ("embedder", "embedding", "more_embeddings")
+_VECTORS = ("embedder", "embedding", "more_embeddings")
+_OURS = ("sketches",)  # hashes, under file names such as secrets.py
 _ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 
@@ -66,9 +67,10 @@ def parse_row(line: str, embedder: str, dimensions: int) -> tuple[Memory, Matrix
             row[name] = [part.strip() for part in row[name].split(",") if part.strip()]
     if isinstance(row.get("kind"), str):
         row["kind"] = row["kind"].strip().lower() or "general"
-    fields = {k: redacted(v) for k, v in row.items() if k not in _VECTOR_FIELDS}
-    if "time" in fields:
-        fields["time"] = parse_time(fields["time"])
+    fields = {k: v if k in _OURS else redacted(v) for k, v in row.items() if k not in _VECTORS}
+    for dated in (fields, *_revisions(fields)):
+        for name in {"time", "used"} & dated.keys():
+            dated[name] = parse_time(dated[name])
     try:
         return msgspec.convert({"project": ""} | fields | {"text": text}, Memory), matrix
     except msgspec.ValidationError as error:
@@ -128,6 +130,11 @@ def _fields(line: str) -> dict[str, Any]:
         cause = str(error).partition(": line")[0]
         raise UserError(f"it is not one JSON object ({cause}); the format is JSON Lines") from None
     return {name.strip().lower(): value for name, value in row.items() if value not in (None, "")}
+
+
+def _revisions(fields: dict[str, Any]) -> list[dict[str, Any]]:
+    history = fields.get("history")
+    return [one for one in history if isinstance(one, dict)] if isinstance(history, list) else []
 
 
 def _matrix(row: dict[str, Any], dimensions: int) -> Matrix | None:

@@ -19,6 +19,11 @@ def accepted_text(text: str) -> str:
     return text.replace("\0", "")
 
 
+def accepted_tags(given: list[str]) -> list[str]:
+    tags = (redact(part.strip()) for tag in given for part in tag.split(","))
+    return list(dict.fromkeys(filter(None, tags)))
+
+
 def redacted(value: Any, name: str = "") -> Any:
     """Any JSON value. One under a secret's label, as in {"password": ...}, is judged with it."""
     if isinstance(value, dict):

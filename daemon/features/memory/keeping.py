@@ -1,15 +1,29 @@
 """Storing a turn as a memory."""
 
+import os
+import re
 from datetime import UTC, datetime
 
+import msgspec
+
+from ....client import optout
 from ....providers.memory.records import Memory
+from ....providers.memory.tombstones import origin_mark, source_mark
+from ...claude.transcript import Turn
+from ...core.config import General
 from ...core.log import log
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from . import summary
+from ...services.projects import GLOBAL
+from . import kinds, summary
+from .config import MemoryConfig
 from .ledger import Entry
 from .presentation import own_key
+from .reconcile import RECONCILE_JOB
+from .staleness import footing
 from .worth import is_worth_keeping
+
+_FORGETTING = re.compile(r"claude-hooks.{0,3}memory[ _]forget")
 
 
 async def keep(runtime: Runtime, entry: Entry) -> str | None:
@@ -17,27 +31,67 @@ async def keep(runtime: Runtime, entry: Entry) -> str | None:
     if not is_worth_keeping(entry.turn):
         log.info("skip session=%.8s: a chore", entry.session)
         return None
-    memories = runtime.service(Memories)
-    project = await memories.project_named(entry.project)
+    memory, *shared = await memories_of(runtime, entry)
+    files = summary.files_of(entry.turn.edited or entry.turn.read, entry.folder)
+    memory.commit, memory.sketches = await footing(runtime, entry.folder, files, {})
+    stored = await runtime.service(Memories).put([(one, None) for one in (memory, *shared)])
+    ids = [one.id for one in stored if one.id]
+    if stored[0].outcome != "known" or stored[0].id != entry.memory:
+        await runtime.seen.add(entry.session, "", list(map(own_key, ids)))
+        log.info("store %s %s session=%.8s project=%s", *stored[0], entry.session, memory.project)
+    for one in () if entry.open else ids:
+        await runtime.jobs.add(RECONCILE_JOB, one, key=one)
+    return stored[0].id or None
+
+
+async def memories_of(runtime: Runtime, entry: Entry) -> list[Memory]:
+    """The turn's own, and a global one if it states a preference for every project."""
+    turn, time = entry.turn, datetime.fromtimestamp(entry.time, UTC)
+    kind, form = kinds.of_turn(turn), runtime.config[MemoryConfig].summary_format
     memory = Memory(
-        text=summary.markdown(entry.turn, entry.folder),
-        project=project.key,
-        time=datetime.fromtimestamp(entry.time, UTC),
+        text=summary.text_of(turn, entry.folder, form, kind, time),
+        kind=kind,
+        project=(await runtime.service(Memories).project_named(entry.project)).key,
+        time=time,
         session=entry.session or None,
-        files=summary.files_of(entry.turn, entry.folder),
+        files=summary.files_of(turn.edited + turn.read, entry.folder),
         source=entry.source,
     )
-    (stored,) = await memories.put([(memory, None)])
-    if stored.outcome != "known" or stored.id != entry.memory:
-        await runtime.seen.add(entry.session, "", [own_key(stored.id)])
-        log.info("store %s %s session=%.8s project=%s", *stored, entry.session, project.key)
-    return stored.id
+    if not (statement := kinds.for_every_project("\n".join(turn.prompts))):
+        return [memory]
+    source = global_source(entry.source)
+    shared = msgspec.structs.replace(
+        memory, text=statement, project=GLOBAL, files=[], source=source
+    )
+    return [memory, shared]
+
+
+def global_source(source: str) -> str:
+    return f"{source}/{GLOBAL}"
+
+
+def is_barred(runtime: Runtime, entry: Entry) -> bool:
+    """It is opted out or forgotten, or it asks to forget something and so repeats it."""
+    turn, tombstones = entry.turn, runtime.service(Memories).tombstones
+    return (
+        entry.barred
+        or source_mark(entry.source) in tombstones
+        or origin_mark(entry.key) in tombstones
+        or any(map(_FORGETTING.search, turn.commands + turn.mcp_tools))
+        or _is_opted_out(turn, runtime.config[General].disable_marker_filename)
+    )
 
 
 async def withdraw(runtime: Runtime, entry: Entry) -> None:
     """Takes back what was stored of a turn while it was still open."""
     memories = runtime.service(Memories)
-    await memories.erase(
-        [memory.id for memory in await memories.store.from_sources([entry.source])]
-    )
+    stored = await memories.store.from_sources([entry.source, global_source(entry.source)])
+    await memories.erase([memory.id for memory in stored])
     await memories.store.writer.scrub()
+
+
+def _is_opted_out(turn: Turn, marker: str) -> bool:
+    """The turn may have reached into such a folder, or the marker may be newer than its prompt."""
+    touched = [os.path.dirname(path) for path in turn.edited + turn.read if os.path.isabs(path)]
+    folders = dict.fromkeys(turn.folders + touched)
+    return not all(optout.allows(optout.kept_in(folder, marker), "memory") for folder in folders)

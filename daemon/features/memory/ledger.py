@@ -14,12 +14,13 @@ MIGRATIONS = (
         "turns",
         """CREATE TABLE turns (
             session TEXT NOT NULL, key TEXT NOT NULL, prompt_id TEXT NOT NULL, time REAL NOT NULL,
-            open INTEGER NOT NULL, answered REAL, memory TEXT, entry BLOB NOT NULL,
+            open INTEGER NOT NULL, answered REAL, memory TEXT, entry BLOB,
             UNIQUE (session, key));
         CREATE INDEX turns_by_time ON turns (session, time);
         CREATE INDEX turns_by_prompt ON turns (prompt_id);
         CREATE INDEX turns_by_memory ON turns (memory);
-        CREATE INDEX turns_open ON turns (session) WHERE open""",
+        CREATE INDEX turns_open ON turns (session) WHERE open;
+        CREATE TABLE turns_began AS SELECT unixepoch('subsec') AS time""",
     ),
 )
 
@@ -38,6 +39,7 @@ class Entry(msgspec.Struct, kw_only=True):
     open: bool = True  # until an event ends it
     answered: float | None = None  # when its last Stop came
     memory: str | None = None
+    barred: bool = False  # nothing of it may be kept
 
     @property
     def source(self) -> str:
@@ -91,18 +93,29 @@ class Ledger:
     async def remove_session(self, session: str) -> None:
         await self._database.query("DELETE FROM turns WHERE session = ?", session)
 
-    async def remove_memories(self, ids: list[str]) -> None:
-        await self._database.query(
-            "DELETE FROM turns WHERE memory IN (SELECT value FROM json_each(?))",
-            msgspec.json.encode(ids).decode(),
-        )
+    async def all(self) -> list[Entry]:
+        return await self._select("1", -1)
+
+    async def began(self) -> float:
+        return float((await self._database.query("SELECT time FROM turns_began"))[0][0])
+
+    async def outcomes(self, session: str) -> dict[str, str | None]:
+        """For each prompt that was seen: its memory, or None while it is open or was not kept."""
+        query = "SELECT prompt_id, iif(open, NULL, memory) FROM turns WHERE session = ?"
+        return dict(await self._database.query(query, session))
 
     async def prune(self) -> None:
-        cutoff = time.time() - _KEPT_SECONDS
-        await self._database.query("DELETE FROM turns WHERE time < ? AND NOT open", cutoff)
+        """An old turn's outcome stays, so that a backfill still knows it."""
+        await self._database.query(
+            "UPDATE turns SET entry = NULL WHERE time < ? AND NOT open AND entry NOTNULL",
+            time.time() - _KEPT_SECONDS,
+        )
 
     async def _select(self, condition: str, limit: int, *values: Value) -> list[Entry]:
+        condition += " AND entry NOTNULL"
         rows = await self._database.query(
-            f"SELECT entry FROM turns WHERE {condition} ORDER BY time DESC LIMIT ?", *values, limit
+            f"SELECT entry FROM turns WHERE {condition} ORDER BY time DESC LIMIT ?",
+            *values,
+            limit,
         )
         return [msgspec.json.decode(entry, type=Entry) for (entry,) in rows]

@@ -1,19 +1,46 @@
 """What the memory feature adds to the daemon."""
 
 from ...claude import events
-from ...core.commands import Command
+from ...claude.transcript import AGENT_TOOLS, SHELL_TOOLS
+from ...core.commands import Command, Tool
 from ...core.feature import Hook, Job, Parts, Preparation
 from ...core.runtime import Runtime
 from ...services.memory.memories import EMBED_JOB, Memories, embed_job
-from . import commands, ledger, recall, session, transfer, upkeep, witness
-from .capture import capture
+from . import (
+    backfill,
+    backups,
+    capture,
+    commands,
+    correcting,
+    knowledge,
+    ledger,
+    recall,
+    session,
+    subagents,
+    tool_recall,
+    transfer,
+    upkeep,
+    witness,
+)
 from .demonstration import demonstrate
+from .forgetting import forget
+from .reconcile import RECONCILE_JOB, reconcile
+from .restoring import restore
+from .traces import why
 
 
 async def _start(runtime: Runtime) -> None:
     await runtime.service(Memories).start()
     await ledger.Ledger(runtime.database).prune()
+    await backups.schedule(runtime)
 
+
+_STORE = Tool("memory_store", ("text", "kind", "tag", "file", "global"), "adds")
+_SEARCH = Tool("memory_search", ("query", "k", "kind", "tag", "days"))
+_ENTITIES = Tool("create_entities", ("entities", "global"), "adds")
+_OBSERVATIONS = Tool("add_observations", ("observations", "global"), "adds")
+_RELATIONS = Tool("create_relations", ("relations", "global"), "adds")
+_NODES = Tool("search_nodes", ("query", "k"))
 
 PARTS = Parts(
     hooks=[
@@ -21,6 +48,10 @@ PARTS = Parts(
         Hook(events.SessionStart, session.greet),
         Hook(events.UserPromptSubmit, recall.recall),
         Hook(events.UserPromptSubmit, witness.save_prompt, saves=True),
+        Hook(events.PreToolUse, tool_recall.offer_gotchas, "Read"),
+        Hook(events.PreToolUse, subagents.note_task, "|".join(AGENT_TOOLS)),
+        Hook(events.SubagentStart, subagents.brief),
+        Hook(events.PostToolUseFailure, tool_recall.offer_fix, "|".join(SHELL_TOOLS)),
         Hook(events.Stop, witness.save_turn, saves=True),
         Hook(events.StopFailure, witness.save_turn, saves=True),
         Hook(events.Interrupt, witness.save_turn, saves=True),
@@ -28,27 +59,47 @@ PARTS = Parts(
         Hook(events.SessionEnd, witness.close_session, saves=True),
     ],
     commands=[
-        Command("memory add", commands.add),
-        Command("memory search", commands.search),
+        Command("memory add", commands.add, tool=_STORE),
+        Command("memory search", commands.search, tool=_SEARCH),
         Command("memory list", commands.list_newest),
-        Command("memory show", commands.show),
-        Command("memory forget", commands.forget),
+        Command("memory show", commands.show, tool=Tool("memory_get", ("id",))),
+        Command("memory edit", correcting.edit),
+        Command("memory pin", correcting.pin),
+        Command("memory unpin", correcting.unpin),
+        Command("memory forget", forget, tool=Tool("memory_forget", ("ids",), "destroys")),
         Command("memory import", transfer.import_file),
         Command("memory export", transfer.export),
-        Command("memory stats", commands.stats),
+        Command("memory backup", backups.backup),
+        Command("memory restore", restore),
+        Command("memory stats", commands.stats, tool=Tool("memory_count", ("global",))),
         Command("memory try", demonstrate),
+        Command("why", why),
+        Command("import transcripts", backfill.import_transcripts),
+        Command("knowledge create", knowledge.create_entities, tool=_ENTITIES),
+        Command("knowledge observe", knowledge.add_observations, tool=_OBSERVATIONS),
+        Command("knowledge relate", knowledge.create_relations, tool=_RELATIONS),
+        Command("knowledge search", knowledge.search_nodes, tool=_NODES),
         Command("model download", upkeep.download_model, offline=True),
         Command("model load", upkeep.load_model, hidden=True),
     ],
     command_groups={
         "memory": "Search, add, correct and move memories.",
+        "import": "Fill memory from earlier sessions.",
+        "knowledge": "Build and search the knowledge graph.",
         "model": "Get the embedding model.",
     },
-    jobs=[Job(witness.CAPTURE_JOB, witness.Moment, capture), Job(EMBED_JOB, None, embed_job)],
+    jobs=[
+        Job(witness.CAPTURE_JOB, witness.Moment, capture.capture),
+        Job(capture.SCRUB_JOB, None, capture.scrub_job),
+        Job(EMBED_JOB, None, embed_job),
+        Job(RECONCILE_JOB, str, reconcile),
+        Job(backups.BACKUP_JOB, None, backups.backup_job),
+    ],
     migrations=ledger.MIGRATIONS,
     start=_start,
     checks=upkeep.checks,
     live_checks=upkeep.live_checks,
     preparations=[Preparation("model download", upkeep.needs_model)],
+    offers=[Preparation("import transcripts", backfill.has_transcripts)],
     demonstration="memory try",
 )

@@ -1,49 +1,73 @@
 """Recall on each prompt."""
 
-import time
+import re
+from dataclasses import replace
 
-from ....providers.memory.records import Filter
 from ...claude.events import UserPromptSubmit
 from ...claude.prompts import is_machine_prompt, typed_text, without_tag
-from ...core.config import Context
 from ...core.feature import Call
-from ...core.log import log
 from ...core.merge import Reply
 from ...core.runtime import Runtime
-from ...services.memory import gate
 from ...services.memory.memories import Memories
-from ...services.projects import GLOBAL
-from . import presentation
+from ...services.memory.query import analyse
+from ...services.memory.search import Question
 from .config import MemoryConfig
-from .presentation import RECALL_TAG, given_key, own_key
+from .ledger import Ledger
+from .presentation import RECALL_TAG
+from .selection import Occasion, offer
+from .traces import FOLLOW_UP
+from .witness import CAPTURE_JOB
+from .worth import is_routine
+
+_FOLLOW_UP_WORDS = 10
+_CONTEXT_CHARS = 300
+_CATCH_UP_SECONDS = 0.1
+_REFERRING = re.compile(
+    r"\b(?:it|that|this|these|those|them|same|again|still|too|also|before|(?:what|how) about)\b"
+    r"|^(?:and|but|why)\b",
+    re.IGNORECASE,
+)
+_TROUBLE = re.compile(
+    r"\b(?:error|fail|bro?k|break|bug|problem|issue|crash|wrong|happen|why|seen|not work|n't work)",
+    re.IGNORECASE,
+)
 
 
 async def recall(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None:
-    began, event = time.perf_counter(), call.event
-    count = runtime.config[MemoryConfig].recall_k
-    if not count or is_machine_prompt(event.prompt):
+    event = call.event
+    if not runtime.config[MemoryConfig].recall_k or is_machine_prompt(event.prompt):
         return None
-    memories = runtime.service(Memories)
-    question = memories.ask(without_tag(typed_text(event.prompt), RECALL_TAG))
-    project = await memories.project(call.cwd, call.start_folder, call.env)
-    held = await runtime.seen.items(event.session_id, event.agent_id)
-    own = frozenset(key.removeprefix(own_key("")) for key in held if key.startswith(own_key("")))
-    results = await memories.search(question, Filter((project.key, GLOBAL), without=own), count)
-    # One that was given earlier keeps its place, or asking again would bring ever worse ones.
-    hits = [
-        hit
-        for hit in results.hits
-        if results.query.subject_words >= gate.MIN_SUBJECT_WORDS
-        and gate.passes(hit, results.query)
-        and given_key(hit.memory.id) not in held
-    ]
-    room = presentation.room_for_each(len(hits), runtime.config[Context].prompt_chars)
-    items = [presentation.item(h.memory, room, results.term_weights, h.passage) for h in hits]
-    log.info(
-        "recall %s session=%.8s project=%s %.1f ms",
-        ",".join(hit.memory.id for hit in hits) or "nothing",
-        event.session_id,
-        project.key,
-        1000 * (time.perf_counter() - began),
-    )
-    return Reply([presentation.section(presentation.RECALLED, items)])
+    occasion = Occasion("prompt", without_tag(typed_text(event.prompt), RECALL_TAG))
+    question = runtime.service(Memories).ask(occasion.prompt)
+    reply = await offer(runtime, call, question, occasion)
+    if reply.sections[0].items or not _is_follow_up(question.text):
+        return reply
+    if wider := await _with_previous_turn(runtime, event, question):
+        return await offer(runtime, call, wider, replace(occasion, name=FOLLOW_UP))
+    return reply
+
+
+def _is_follow_up(prompt: str) -> bool:
+    if len(prompt) > 20 * _FOLLOW_UP_WORDS or len(prompt.split()) > _FOLLOW_UP_WORDS:
+        return False
+    troubled = _TROUBLE.search(prompt)
+    about_something = troubled or (analyse(prompt).subject_words and not is_routine(prompt))
+    return bool(_REFERRING.search(prompt) and about_something)
+
+
+async def _with_previous_turn(
+    runtime: Runtime, event: UserPromptSubmit, question: Question
+) -> Question | None:
+    await runtime.jobs.catch_up(CAPTURE_JOB, _CATCH_UP_SECONDS)
+    entries = await Ledger(runtime.database).latest(event.session_id, 4)
+    earlier = [e for e in entries if not e.open and (e.memory or e.turn.errors)]
+    if not earlier:
+        return None
+    memories, turn = runtime.service(Memories), earlier[0].turn
+    said = " ".join([*turn.errors[-1:], *turn.prompts, *turn.replies])[:_CONTEXT_CHARS]
+    text = f"{question.text} {said}"
+    for previous in await memories.store.heirs([earlier[0].memory or ""]):
+        if (matrix := await memories.store.matrix_of(previous.id)) is not None:
+            weight = 1 if analyse(question.text).subject_words else 2
+            return Question(text, question.vector, weight * matrix[0])
+    return memories.ask(text)

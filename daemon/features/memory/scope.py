@@ -6,10 +6,12 @@ import msgspec
 from msgspec import Meta
 
 from ....client.errors import UserError
+from ....providers.memory.records import Filter, Kind
 from ...core.commands import Caller
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from ...services.projects import GLOBAL
+from ...services.projects import GLOBAL, Project
+from .config import days_ago
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -21,10 +23,11 @@ class Place(msgspec.Struct, frozen=True):
     async def key(self, runtime: Runtime, caller: Caller) -> str:
         if self.global_ and self.project:
             raise UserError("give --project or --global, not both")
-        if self.global_:
-            return GLOBAL
+        return GLOBAL if self.global_ else (await self.here(runtime, caller)).key
+
+    async def here(self, runtime: Runtime, caller: Caller) -> Project:
         folder = caller.folder(self.project)
-        return (await runtime.service(Memories).project(folder, folder, caller.env)).key
+        return await runtime.service(Memories).project(folder, folder, caller.env)
 
 
 class Scope(Place, frozen=True):
@@ -42,3 +45,14 @@ class Scope(Place, frozen=True):
         """As recall does, a project's search takes in the global memories."""
         keys = await self.keys(runtime, caller)
         return keys and tuple(dict.fromkeys([*keys, GLOBAL]))
+
+
+class Narrowing(msgspec.Struct, frozen=True):
+    kind: Annotated[list[Kind], Meta(description="Only this kind; repeat it for several.")] = []
+    tag: Annotated[
+        list[str], Meta(description="Only with this tag; repeat it for all of several.")
+    ] = []
+    days: Annotated[float, Meta(ge=0, le=1e6, title="N", description="Only the last N days.")] = 0
+
+    def of(self, projects: tuple[str, ...] | None) -> Filter:
+        return Filter(projects, tuple(self.kind), tuple(self.tag), days_ago(self.days))

@@ -4,7 +4,7 @@ from ...claude.events import SessionStart
 from ...core.config import Context
 from ...core.feature import Call
 from ...core.log import log
-from ...core.merge import Reply
+from ...core.merge import Reply, Section
 from ...core.runtime import Runtime
 from ...services.embedding import Embedding
 from ...services.memory.memories import Memories
@@ -12,27 +12,31 @@ from ...services.projects import GLOBAL, Project
 from . import presentation
 from .config import MemoryConfig
 from .ledger import Ledger
+from .presentation import counted
+from .selection import Recipient
+from .standing import standing_section
 from .witness import CAPTURE_JOB
 
 _TURNS_AFTER_COMPACTION = 5
 _FORK_SLACK_SECONDS = 3
 
 
-async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
+async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     memories, event = runtime.service(Memories), call.event
     project = await memories.project(call.cwd, call.start_folder, call.env)
-    runtime.spawn(memories.store.warm((project.key, GLOBAL)))
-    if event.source == "compact":
-        return await _resume_work(runtime, event)
     if event.source == "fork":
         await _inherit(runtime, call, project)
-    if event.source in ("startup", "clear") and runtime.config[MemoryConfig].status_line:
-        return Reply(notice=_status_line(runtime, project, call.attended))
-    return None
-
-
-def counted(count: int) -> str:
-    return f"{count:,} {'memory' if count == 1 else 'memories'}"
+    config, sections, notice = runtime.config[MemoryConfig], [], ""
+    if config.recall_k:
+        sections.append(
+            await standing_section(runtime, await Recipient.of(runtime, call), call.env)
+        )
+    if event.source == "compact":
+        sections.append(await _resume_work(runtime, event, sections))
+    if event.source in ("startup", "clear") and config.status_line:
+        notice = _status_line(runtime, project, call.attended)
+    runtime.spawn(memories.store.warm((project.key, GLOBAL)))  # last: it occupies the reader
+    return Reply(sections, notice)
 
 
 def _status_line(runtime: Runtime, project: Project, attended: bool) -> str:
@@ -50,15 +54,20 @@ def _status_line(runtime: Runtime, project: Project, attended: bool) -> str:
     return ", ".join(facts)
 
 
-async def _resume_work(runtime: Runtime, event: SessionStart) -> Reply:
+async def _resume_work(runtime: Runtime, event: SessionStart, before: list[Section]) -> Section:
     await runtime.jobs.catch_up(CAPTURE_JOB, event.deadlines.daemon / 2)
     entries = await Ledger(runtime.database).latest(event.session_id, 50)
     ids = [entry.memory for entry in entries if entry.memory]
-    recent = (await runtime.service(Memories).store.get(ids))[:_TURNS_AFTER_COMPACTION]
-    room = presentation.room_for_each(len(recent), runtime.config[Context].session_start_chars)
-    items = [presentation.item(memory, room) for memory in recent]
-    log.info("recall %d turns after compaction session=%.8s", len(items), event.session_id)
-    return Reply([presentation.section(presentation.RESUMED, items)])
+    recent = (await runtime.service(Memories).store.heirs(ids))[:_TURNS_AFTER_COMPACTION]
+    taken = sum(len(s.opening) + sum(len(item.text) + 2 for item in s.items) for s in before)
+    heading, room = presentation.layout(
+        presentation.RESUMED,
+        len(recent),
+        runtime.config[Context].session_start_chars - taken,
+        runtime.config[MemoryConfig].progressive,
+    )
+    log.info("recall %d turns after compaction session=%.8s", len(recent), event.session_id)
+    return presentation.section(heading, [presentation.item(memory, room) for memory in recent])
 
 
 async def _inherit(runtime: Runtime, call: Call[SessionStart], project: Project) -> None:

@@ -1,6 +1,12 @@
-"""A turn as the text of a memory."""
+"""A turn as the text of a memory, in Markdown or XML."""
 
 import os
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from functools import partial
+from html import escape
+from typing import Literal
 
 from ....client.redact import shorten
 from ....providers.memory.records import MAX_TEXT_BYTES
@@ -8,31 +14,75 @@ from ...claude.transcript import Turn
 
 _MOST_FILES = 20
 _MOST_COMMANDS = 10
+_MOST_ERRORS = 5
+_TITLE_CHARS = 80
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def files_of(turn: Turn, folder: str) -> list[str]:
-    """Edited ones first. Relative to the project, so that they hold in every clone."""
-    paths = dict.fromkeys(_relative(path, folder) for path in [*turn.edited, *turn.read])
-    return list(paths)[:_MOST_FILES]
+def files_of(paths: Iterable[str], folder: str) -> list[str]:
+    """Relative to the project, so that they hold in every clone."""
+    return list(dict.fromkeys(relative(path, folder) for path in paths))[:_MOST_FILES]
 
 
-def markdown(turn: Turn, folder: str) -> str:
-    """Holds no time, so that the same turn always gives the same text."""
+def relative(path: str, folder: str) -> str:
+    real = os.path.realpath(path) if os.path.isabs(path) else path
+    return real.removeprefix(folder.rstrip("/") + "/")
+
+
+def text_of(
+    turn: Turn, folder: str, form: Literal["markdown", "xml"], kind: str, time: datetime
+) -> str:
+    render = _markdown if form == "markdown" else partial(_xml, kind=kind, time=time)
     prompt, result = "\n\n".join(turn.prompts), "\n\n".join(turn.replies) or turn.progress
     room = MAX_TEXT_BYTES // 2
     while True:
-        sections = {
-            "Prompt": shorten(prompt, room // 2),
-            "Result": shorten(result, room),
-            "Files touched": "\n".join(f"- {path[-200:]}" for path in files_of(turn, folder)),
-            "Commands": "\n".join(f"- `{c}`" for c in turn.commands[-_MOST_COMMANDS:]),
-        }
-        text = "\n\n".join(f"## {name}\n{body}" for name, body in sections.items() if body)
+        text = render(turn, folder, shorten(prompt, room // 2), shorten(result, room))
         if len(text.encode()) <= MAX_TEXT_BYTES:
             return text
         room = room * 3 // 4
 
 
-def _relative(path: str, folder: str) -> str:
-    real = os.path.realpath(path) if os.path.isabs(path) else path
-    return real.removeprefix(folder.rstrip("/") + "/")
+def _markdown(turn: Turn, folder: str, prompt: str, result: str) -> str:
+    """Holds no time, so that the same turn always gives the same text."""
+    files = files_of(turn.edited + turn.read, folder)
+    sections = {
+        "Prompt": prompt,
+        "Result": result,
+        "Errors": "\n".join(f"- {error}" for error in turn.errors[-_MOST_ERRORS:]),
+        "Files touched": "\n".join(f"- {path[-200:]}" for path in files),
+        "Commands": "\n".join(f"- `{c}`" for c in turn.commands[-_MOST_COMMANDS:]),
+    }
+    return "\n\n".join(f"## {name}\n{body}" for name, body in sections.items() if body)
+
+
+def _xml(turn: Turn, folder: str, prompt: str, result: str, kind: str, time: datetime) -> str:
+    edited = files_of(turn.edited, folder)
+    read = [path for path in files_of(turn.read, folder) if path not in edited]
+    fields = {
+        "type": kind,
+        "title": (prompt or result).partition("\n")[0][:_TITLE_CHARS],
+        "subtitle": result.partition("\n")[0][:_TITLE_CHARS],
+        "cwd": folder[-200:],
+        "prompt": prompt,
+        "result": result,
+    }
+    lists = {
+        ("errors", "error"): turn.errors[-_MOST_ERRORS:],
+        ("files_modified", "file"): [path[-200:] for path in edited],
+        ("files_read", "file"): [path[-200:] for path in read[: _MOST_FILES - len(edited)]],
+        ("commands", "command"): turn.commands[-_MOST_COMMANDS:],
+    }
+    lines = [f'<observation ts="{time.isoformat(timespec="seconds")}">']
+    lines += [f"  {_element(tag, text)}" for tag, text in fields.items() if text]
+    for (outer, inner), values in lists.items():
+        if values:
+            lines += [
+                f"  <{outer}>",
+                *(f"    {_element(inner, v)}" for v in values),
+                f"  </{outer}>",
+            ]
+    return "\n".join([*lines, "</observation>"])
+
+
+def _element(tag: str, text: str) -> str:
+    return f"<{tag}>{escape(_NOT_IN_XML.sub('', text), quote=False)}</{tag}>"

@@ -7,6 +7,9 @@ from typing import IO, NamedTuple
 from ...claude.transcript import Reader, Turn
 from .safety import MOST_LISTED, Scrubber
 
+TURNS_TO_LOOK_BACK = 50  # for the one that launched some background work
+_LISTS = ("edited", "read", "commands", "errors", "mcp_tools", "background_calls", "folders")
+
 
 class Sighting(NamedTuple):
     turn: Turn | None
@@ -20,7 +23,8 @@ def absorb(turn: Turn, more: Turn) -> None:
     turn.prompts = _texts(turn.prompts + more.prompts, str.__eq__)
     turn.replies = _texts(turn.replies + more.replies, _is_part)
     turn.progress = more.progress or turn.progress
-    for name in ("edited", "read", "commands", "errors", "background_calls", "folders"):
+    turn.recovered |= more.recovered
+    for name in _LISTS:
         # A call that was recorded while it waited for permission may have been refused since.
         held = [value for value in getattr(turn, name) if value not in more.refused]
         setattr(turn, name, list(dict.fromkeys([*held, *getattr(more, name)]))[-MOST_LISTED:])
@@ -35,7 +39,7 @@ def locate(path: str, prompt_id: str, offset: int, size: int, scrubber: Scrubber
     if not os.path.isfile(path):  # as with `--no-session-persistence`
         return Sighting(None, False, 0, 0)
     with open(path, "rb") as file:
-        sighting = _scan(file, prompt_id, offset if _starts_line(file, offset) else 0, size)
+        sighting = _scan(file, prompt_id, offset if starts_line(file, offset) else 0, size)
         if sighting.turn is None and offset:  # the file was rewritten, or events crossed
             sighting = _scan(file, prompt_id, 0, size)
     return sighting._replace(turn=sighting.turn and scrubber.turn(sighting.turn))
@@ -54,7 +58,7 @@ def _scan(file: IO[bytes], prompt_id: str, offset: int, size: int) -> Sighting:
     return Sighting(found, exact, reader.unreadable, reader.offset - offset)
 
 
-def _starts_line(file: IO[bytes], offset: int) -> bool:
+def starts_line(file: IO[bytes], offset: int) -> bool:
     file.seek(max(offset - 1, 0))
     return b"\n" in file.read(2)
 

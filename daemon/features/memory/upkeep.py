@@ -13,8 +13,9 @@ from ...core.feature import Check
 from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.embedding import download_folder, model_fix, own_folder
-from ...services.memory.memories import Memories
-from .session import counted
+from ...services.memory.memories import DAMAGE_PROBLEM, Memories
+from . import backups
+from .presentation import counted
 
 
 def needs_model(host: Host) -> bool:
@@ -59,12 +60,13 @@ def checks(host: Host) -> Iterator[Check]:
 async def live_checks(runtime: Runtime) -> list[Check]:
     memories = runtime.service(Memories)
     await memories.ready()
-    if damage := await memories.store.writer.damage():
-        fix = "run `claude-hooks memory export --all`, move the file away and import that"
-        return [Check("memory", f"{memories.store.path} is damaged: {damage}", fix)]
+    await memories.check_for_damage()
+    for problem in runtime.problems.open():
+        if problem.key == DAMAGE_PROBLEM:
+            return [Check(problem.key, problem.message, problem.fix), backups.check(runtime)]
     groups = await memories.store.tally(Filter())
     count, embedded = sum(group[2] for group in groups), sum(group[3] for group in groups)
     finding = f"{counted(count)}, {count - embedded:,} waiting for a vector"
     if written := await memories.store.last_write():
         finding += f"; last good write {datetime.fromtimestamp(written):%Y-%m-%d %H:%M}"
-    return [Check("memory", finding)]
+    return [Check("memory", finding), backups.check(runtime)]

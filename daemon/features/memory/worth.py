@@ -4,6 +4,7 @@ import re
 
 from ...claude.transcript import Turn
 from ...services.memory.query import analyse, clipped
+from . import kinds
 
 _SUBSTANTIAL_CHARS = 400
 
@@ -24,11 +25,17 @@ def is_worth_keeping(turn: Turn) -> bool:
     """All but chores: turns such as "run the tests" or "thanks" that changed and found nothing."""
     prompt = clipped("\n".join(turn.prompts))
     outcome = clipped("\n".join(turn.replies) or turn.progress)
-    if turn.edited or _STATEMENT.search(prompt) or _FINDING.search(_ASIDE.sub("", outcome)):
+    if turn.edited or turn.recovered or kinds.preferences_in(prompt):
         return True
-    routine = _ROUTINE.search(prompt) is not None
+    if _STATEMENT.search(prompt) or _FINDING.search(_ASIDE.sub("", outcome)):
+        return True
+    routine = is_routine(prompt)
     if analyse(prompt).subject_words >= (3 if routine else 1):
         return True
     if not prompt:
         return analyse(outcome).subject_words >= 3
     return not routine and len(outcome) >= _SUBSTANTIAL_CHARS  # "go ahead", then real work
+
+
+def is_routine(prompt: str) -> bool:
+    return _ROUTINE.search(prompt) is not None

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -89,7 +91,7 @@ class Memories:
                 self.tombstones.lift(m for one, _ in memories for m in _marks(one, sources=revive))
             return [
                 writer.put(self._without_forgotten_history(memory), matrix, update)
-                if not self._is_forgotten(memory, memory.project)
+                if not self.is_forgotten(memory, memory.project)
                 else Stored("", "forgotten")
                 for memory, matrix in memories
             ]
@@ -100,9 +102,26 @@ class Memories:
         return stored
 
     async def change(self, memory_id: str, how: Callable[[Memory], Memory]) -> Memory | None:
-        changed = await self.store.write(lambda writer: writer.change(memory_id, how))
+        def write(writer: Writer) -> Memory | None:
+            if changed := writer.change(memory_id, how):  # the user's own words lift a tombstone
+                self.tombstones.lift(
+                    [text_mark(changed.text), text_mark(changed.text, changed.project)]
+                )
+            return changed
+
+        changed = await self.store.write(write)
         await self._request_embedding()
         return changed
+
+    async def absorb(
+        self, newer: Memory, older: Memory, reason: Literal["merged", "superseded"]
+    ) -> bool:
+        return await self.store.write(lambda writer: writer.absorb(newer, older, reason))
+
+    async def replace_with(self, snapshot: Path) -> None:
+        async with self._embedding_turn:
+            await self.store.replace_with(snapshot)
+        await self.start()
 
     async def erase(self, ids: Collection[str]) -> None:
         """Leaves no tombstone. The text stays in the journal until the store is scrubbed."""
@@ -160,12 +179,12 @@ class Memories:
             matrix[0] /= np.linalg.norm(matrix[0])
         return matrix
 
-    def _is_forgotten(self, one: Memory | Revision, project: str) -> bool:
+    def is_forgotten(self, one: Memory | Revision, project: str) -> bool:
         by_source = one.source is not None and source_mark(one.source) in self.tombstones
         return by_source or self.tombstones.bars(one.text, project)
 
     def _without_forgotten_history(self, memory: Memory) -> Memory:
-        kept = [old for old in memory.history if not self._is_forgotten(old, memory.project)]
+        kept = [old for old in memory.history if not self.is_forgotten(old, memory.project)]
         return msgspec.structs.replace(memory, history=kept) if memory.history else memory
 
     async def _choose_space(self) -> None:
@@ -201,8 +220,7 @@ class Memories:
 
 
 def _marks(memory: Memory, *, sources: bool) -> Iterator[str]:
-    versions: list[Memory | Revision] = [memory, *memory.history]
-    for one in versions:
+    for one in memory.versions():
         yield from (text_mark(one.text), text_mark(one.text, memory.project))
         if sources and one.source:
             yield source_mark(one.source)

@@ -16,12 +16,15 @@ from ..embedding import Embedding
 from . import ranking
 from .query import MAX_TOKENS, Query, analyse, clipped, for_embedding
 
+_CROWD_RANK = 10
+
 
 @dataclass(frozen=True)
 class Hit:
     memory: Memory
     score: float
-    cosine: float | None
+    cosine: float | None  # marked down a little for any passage but the first
+    bm25: float
     keyword_strength: float  # BM25 as a share of what the query could score, at most 1
     coverage: float  # the share of the query's weight that occurs in the memory
     matched_terms: int
@@ -33,6 +36,7 @@ class Results:
     query: Query
     hits: list[Hit]
     term_weights: Mapping[str, float]
+    crowd: float  # the cosine of the tenth nearest memory, or 0
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,9 @@ async def search(
             for row, at in zip(best_rows, best.tolist(), strict=True)
             if row in memories
         ]
-        return Results(query, hits, found.term_weights)
+        cosines = np.sort(np.nan_to_num(found.cosine))
+        crowd = float(cosines[-_CROWD_RANK]) if len(cosines) >= _CROWD_RANK else 0
+        return Results(query, hits, found.term_weights, crowd)
 
     return await store.reader.run(run)
 
@@ -90,7 +96,8 @@ def _hit(memory: Memory, found: reading.Candidates, score: float, at: int) -> Hi
     return Hit(
         memory=memory,
         score=score,
-        cosine=None if np.isnan(found.cosine[at]) else float(found.cosine[at]),
+        cosine=None if np.isnan(found.cosine[at]) else float(found.handicapped[at]),
+        bm25=float(found.bm25[at]),
         keyword_strength=min(float(found.bm25[at]) / possible, 1),
         coverage=float(found.matched[at]) / possible,
         matched_terms=int(found.matched_terms[at]),

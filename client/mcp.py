@@ -1,0 +1,102 @@
+"""`claude-hooks mcp`: MCP over stdio, forwarded to the daemon's commands.
+
+It uses the standard library only: one runs beside every session, and the SDK takes 68 MB.
+"""
+
+import json
+import os
+import sys
+from typing import Any
+
+from . import rpc
+from .cli.parser import Parser
+from .errors import UserError
+from .paths import State
+
+SERVER_NAME = "claude-hooks"
+_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+_PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
+_INTERNAL_ERROR = -32603
+
+Json = dict[str, Any]
+
+
+class _RequestError(Exception):
+    """Its arguments are a JSON-RPC code and message."""
+
+
+def run(words: list[str]) -> int:
+    parser = Parser(prog="claude-hooks mcp", description="Serve the MCP tools on stdin and stdout.")
+    parser.add_argument("--project", metavar="DIR", help="act on this folder's project")
+    folder = parser.parse_args(words).project or os.environ.get("CLAUDE_PROJECT_DIR") or "."
+    if not os.path.isdir(folder := os.path.expanduser(folder)):
+        raise UserError(f"{folder} is not a folder")
+    bridge = _Bridge(State(), os.path.realpath(folder))
+    os.chdir("/")  # the folder may be deleted during the session
+    for line in sys.stdin.buffer:
+        if line.strip() and (answer := bridge.answer_line(line)):
+            print(json.dumps(answer), flush=True)
+    return 0
+
+
+class _Bridge:
+    def __init__(self, state: State, folder: str) -> None:
+        self._state, self._folder = state, folder
+
+    def answer_line(self, line: bytes) -> Json | list[Json] | None:
+        try:
+            message = json.loads(line)
+        except (ValueError, RecursionError):
+            return _error(None, _PARSE_ERROR, "the line is not JSON")
+        if isinstance(message, list) and message:
+            return list(filter(None, map(self._answer, message)))
+        return self._answer(message)
+
+    def _answer(self, message: Any) -> Json | None:
+        if not isinstance(message, dict):
+            return _error(None, _INVALID_REQUEST, "a request is a JSON object")
+        if "id" not in message or "method" not in message:
+            return None  # a notification or a response
+        parameters = message.get("params") or {}
+        try:
+            if not isinstance(parameters, dict):
+                raise _RequestError(_INVALID_PARAMS, "params must be an object")
+            result = self._result(message["method"], parameters)
+        except _RequestError as error:
+            return _error(message["id"], *error.args)
+        except (UserError, OSError) as error:
+            return _error(message["id"], _INTERNAL_ERROR, str(error))
+        return {"jsonrpc": "2.0", "id": message["id"], "result": result}
+
+    def _result(self, method: object, parameters: Json) -> Json:
+        if method == "initialize":
+            asked = parameters.get("protocolVersion")
+            version = rpc.ask_anyway(self._state, "tools")["version"]
+            return {
+                "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[-1],
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": SERVER_NAME, "version": version},
+            }
+        if method == "tools/list":
+            return {"tools": rpc.ask_anyway(self._state, "tools")["tools"]}
+        if method == "tools/call":
+            return self._call(parameters.get("name"), parameters.get("arguments") or {})
+        if method == "ping":
+            return {}
+        raise _RequestError(_NO_METHOD, f"there is no method {method}")
+
+    def _call(self, name: object, arguments: object) -> Json:
+        if not isinstance(name, str) or not isinstance(arguments, dict):
+            raise _RequestError(_INVALID_PARAMS, "give a tool's name, and arguments as an object")
+        request = rpc.request(name, arguments) | {"cwd": self._folder, "tool": True}
+        try:
+            data = rpc.call(self._state, request)["result"]
+        except (UserError, OSError) as error:
+            return {"content": [{"type": "text", "text": str(error)}], "isError": True}
+        data = data if isinstance(data, dict) else {"results": data}
+        text = json.dumps(data, ensure_ascii=False)
+        return {"content": [{"type": "text", "text": text}], "structuredContent": data}
+
+
+def _error(request_id: object, code: int, message: str) -> Json:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}

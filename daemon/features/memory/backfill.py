@@ -1,0 +1,219 @@
+"""`import transcripts`: memories from the sessions that ran before claude-hooks did."""
+
+import asyncio
+import json
+import os
+import time
+from collections import Counter, deque
+from collections.abc import Generator
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from ....client import paths
+from ....client.errors import UserError
+from ....client.setup import entries
+from ....providers.memory.tombstones import origin_mark
+from ...claude.transcript import Reader, Turn
+from ...core.commands import Caller, Report
+from ...core.host import Host
+from ...core.log import log
+from ...core.runtime import Runtime
+from ...services.memory.memories import Memories
+from ...services.projects import Project
+from .config import MemoryConfig
+from .import_rows import parse_time
+from .keeping import is_barred, memories_of
+from .ledger import Entry, Ledger
+from .reconcile import RECONCILE_JOB
+from .safety import Scrubber
+from .scope import Place
+from .turns import TURNS_TO_LOOK_BACK, absorb, starts_line
+from .worth import is_worth_keeping
+
+_BATCH = 50
+_WORDS = {
+    "known": "already stored",
+    "chores": "chores",
+    "barred": "opted out or forgotten",
+    "unreadable": "unreadable lines",
+}
+
+
+def has_transcripts(host: Host) -> bool:
+    return any((paths.claude_folder() / "projects").glob("*/*.jsonl"))
+
+
+async def import_transcripts(
+    runtime: Runtime,
+    caller: Caller,
+    paths_: Annotated[
+        list[str], Meta(title="PATH", description="Transcripts or folders; else all Claude Code's.")
+    ] = [],
+    *,
+    project: Annotated[
+        str | None, Meta(title="DIR", description="Only the sessions of this folder's project.")
+    ] = None,
+) -> Report:
+    """Store the turns of your earlier Claude Code sessions."""
+    places = list(map(caller.path, paths_)) or [paths.claude_folder(caller.env) / "projects"]
+    if missing := [place for place in places if paths_ and not place.exists()]:
+        raise UserError(f"there is no {missing[0]}")
+    sizes = await asyncio.to_thread(_transcripts_in, places)
+    only = await Place(project).key(runtime, caller) if project else None
+    backfill, done = _Backfill(runtime, caller, only), 0
+    for path, size in sizes.items():
+        try:
+            await backfill.read(path, size, done, sum(sizes.values()))
+        except ConnectionError:
+            raise
+        except OSError as error:
+            backfill.failed.append(str(path))
+            await caller.note(f"{path} was skipped: {error.strerror or error}")
+        done += size
+    counts = {name: backfill.counts[name] for name in ("imported", *_WORDS)}
+    log.info("store %d turns from transcripts", counts["imported"])
+    passed = ", ".join(
+        f"{counts[name]:,} {words}" for name, words in _WORDS.items() if counts[name]
+    )
+    said = f"Stored {counts['imported']:,} new turns from {len(sizes):,} transcripts."
+    said += f" Passed over: {passed}." if passed else ""
+    data = counts | {"transcripts": len(sizes), "failed": backfill.failed}
+    return Report(data, said, 1 if backfill.failed else 0)
+
+
+def _real(folder: str) -> str:
+    return os.path.realpath(folder.replace("\0", ""))
+
+
+def _transcripts_in(places: list[Path]) -> dict[Path, int]:
+    """With their sizes, oldest first. A subagent's own lie one level deeper."""
+    found = {}
+    for place in places:
+        for path in (
+            [*place.glob("*.jsonl"), *place.glob("*/*.jsonl")] if place.is_dir() else [place]
+        ):
+            with suppress(FileNotFoundError):
+                found[path.resolve()] = path.stat()
+    return {path: found[path].st_size for path in sorted(found, key=lambda p: found[p].st_mtime)}
+
+
+class _Transcript:
+    """Reads on a thread. Its turns come redacted, with their background reports joined in."""
+
+    def __init__(self, path: Path, offset: int) -> None:
+        self.reader = Reader(offset)
+        self.first_hooked: int | None = None  # the start of the first turn that ran our hooks
+        self._path = path
+
+    def turns(self) -> Generator[Turn, None, None]:
+        scrubber, recent = Scrubber(), deque[Turn]()
+        with self._path.open("rb") as file:
+            self.reader.offset *= starts_line(file, self.reader.offset)
+            file.seek(self.reader.offset)
+            for raw in self.reader.turns(file):
+                if self.first_hooked is None and any(map(entries.runs_shim, raw.stop_hooks)):
+                    self.first_hooked = raw.start
+                absorb(turn := scrubber.turn(raw), Turn())  # as capture would tidy it
+                if turn.prompts:
+                    recent.append(turn)
+                for launcher in () if turn.prompts else recent:
+                    if turn.launched_by in launcher.background_calls:
+                        absorb(launcher, turn)
+                if len(recent) > TURNS_TO_LOOK_BACK:
+                    yield recent.popleft()
+        yield from recent
+
+
+class _Backfill:
+    def __init__(self, runtime: Runtime, caller: Caller, only: str | None) -> None:
+        self.counts: Counter[str] = Counter()
+        self.failed: list[str] = []
+        self._runtime, self._caller, self._only = runtime, caller, only
+        self._memories, self._ledger = runtime.service(Memories), Ledger(runtime.database)
+
+    async def read(self, path: Path, size: int, done: int, total: int) -> None:
+        """The cursor stays at the start of the last turn, which may yet grow."""
+        store, cursor = self._memories.store, f"transcript:{path}"
+        known_size, offset, start_folder = json.loads(await store.setting(cursor) or '[0, 0, ""]')
+        if size == known_size:
+            return
+        transcript = _Transcript(path, offset if size > known_size else 0)
+        outcomes, began = await self._ledger.outcomes(path.stem), await self._ledger.began()
+        resumed_at = offset if known_size else None
+        with closing(transcript.turns()) as turns:
+            while batch := await asyncio.to_thread(lambda: list(islice(turns, _BATCH))):
+                start_folder = start_folder or next(iter(batch[0].folders), "")
+                if (
+                    self._only
+                    and (await self._project(start_folder, start_folder)).key != self._only
+                ):
+                    return
+                for turn in batch:
+                    await self._runtime.jobs.give_way()
+                    entry = await self._entry(path, turn, start_folder)
+                    hooked = (
+                        transcript.first_hooked is not None
+                        and turn.start >= transcript.first_hooked
+                    )
+                    if turn.prompt_id in outcomes or (hooked and entry.time > began):
+                        verdict = await self._verdict_of_hooks(outcomes.get(turn.prompt_id, ""))
+                    else:
+                        verdict = None
+                    self.counts[verdict or await self._keep(entry, turn.start == resumed_at)] += 1
+                offset = batch[-1].start
+                await store.set_setting(cursor, json.dumps([0, offset, start_folder]))
+                await self._caller.progress("Reading transcripts", done + min(offset, size), total)
+        await store.set_setting(cursor, json.dumps([size, offset, start_folder]))
+        await self._caller.progress("Reading transcripts", done + size, total)
+        self.counts["unreadable"] += transcript.reader.unreadable
+
+    async def _verdict_of_hooks(self, memory_id: str | None) -> str | None:
+        """What the hooks did not keep stays out. What they kept comes back if it has been lost."""
+        if not memory_id:
+            return "chores" if memory_id is None else "barred"
+        return "known" if await self._memories.store.heirs([memory_id]) else None
+
+    async def _keep(self, entry: Entry, may_have_grown: bool) -> str:
+        runtime, memories = self._runtime, self._memories
+        unwanted = entry.turn.unattended and not runtime.config[MemoryConfig].capture_unattended
+        if (
+            unwanted
+            or origin_mark(entry.session) in memories.tombstones
+            or is_barred(runtime, entry)
+        ):
+            return "barred"
+        if not is_worth_keeping(entry.turn):
+            return "chores"
+        made = await memories_of(runtime, entry)
+        if memories.is_forgotten(made[0], made[0].project):
+            return "barred"
+        stored = await memories.put([(one, None) for one in made], update=may_have_grown)
+        for one in stored:
+            if one.outcome in ("added", "updated"):
+                await runtime.jobs.add(RECONCILE_JOB, one.id, key=one.id)
+        return "imported" if stored[0].outcome == "added" else "known"
+
+    async def _entry(self, path: Path, turn: Turn, start_folder: str) -> Entry:
+        project = await self._project(next(iter(turn.folders), start_folder), start_folder)
+        absorb(turn, Turn(folders=[start_folder] if start_folder else []))
+        try:
+            moment = parse_time(turn.time).timestamp()
+        except UserError:
+            moment = time.time()
+        return Entry(
+            session=path.stem,
+            key=turn.prompt_id,
+            time=moment,
+            transcript=str(path),
+            project=project.key,
+            folder=project.folder,
+            turn=turn,
+        )
+
+    async def _project(self, cwd: str, start_folder: str) -> Project:
+        cwd, start = (_real(one or self._caller.cwd) for one in (cwd, start_folder))
+        return await self._memories.project(cwd, start, self._caller.env)

@@ -1,0 +1,136 @@
+"""`memory backup`, the daily backup and their rotation."""
+
+import asyncio
+import json
+import shutil
+import time
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import apsw
+from msgspec import Meta
+
+from ....client.errors import UserError
+from ....providers.memory import snapshots
+from ...core.commands import Caller, Report
+from ...core.feature import Check
+from ...core.runtime import Runtime
+from ...services.memory.memories import DAMAGE_PROBLEM, Memories
+from .config import MemoryConfig
+from .presentation import counted
+
+BACKUP_JOB = "backup"
+_PROBLEM = "memory-backup"
+_FIRST_LOOK_SECONDS, _LOOK_SECONDS = 60, 3600
+_SPARE_BYTES = 100 << 20
+_DAY_PREFIX = len("memory-YYYYmmdd")
+
+
+class Backups:
+    def __init__(self, _: object) -> None:
+        self.lock = asyncio.Lock()  # so that `forget` cannot miss a backup that is being made
+
+
+def folder_of(runtime: Runtime) -> Path:
+    return runtime.state.root / "backups"
+
+
+def daily(runtime: Runtime) -> list[Path]:
+    """Those in our own folder, oldest first."""
+    return sorted(folder_of(runtime).glob("memory-[0-9]*-[0-9]*.db"))
+
+
+async def users_own(runtime: Runtime) -> list[Path]:
+    """Those that were made elsewhere and are still there."""
+    listed = json.loads(await runtime.service(Memories).store.setting("backups") or "[]")
+    return await asyncio.to_thread(lambda: list(filter(Path.exists, map(Path, listed))))
+
+
+async def backup(
+    runtime: Runtime,
+    caller: Caller,
+    file: Annotated[str | None, Meta(description="Where to; else with the daily backups.")] = None,
+) -> Report:
+    """Make a verified copy of every project's memory, while the daemon runs."""
+    target = caller.path(file) if file else None
+    if target and target.is_dir():
+        target /= _name_now()
+    if target and target.exists():
+        raise UserError(f"{target} exists; choose another name")
+    if target and not target.parent.is_dir():
+        raise UserError(f"{target.parent} is not a folder")
+    path, count = await take(runtime, target)
+    if target:
+        listed = json.dumps([*map(str, await users_own(runtime)), str(target)])
+        await runtime.service(Memories).store.set_setting("backups", listed)
+    return Report({"file": str(path), "count": count}, f"Backed up {counted(count)} to {path}")
+
+
+async def take(runtime: Runtime, target: Path | None = None) -> tuple[Path, int]:
+    memories = runtime.service(Memories)
+    async with runtime.service(Backups).lock:
+        folder_of(runtime).mkdir(mode=0o700, exist_ok=True)
+        path, source = target or folder_of(runtime) / _name_now(), memories.store.path
+        if shutil.disk_usage(path.parent).free < source.stat().st_size + _SPARE_BYTES:
+            raise UserError(f"{path.parent} has too little room for a backup; free some disk space")
+        try:
+            count = await asyncio.to_thread(snapshots.take, source, path)
+        except (snapshots.SnapshotError, apsw.Error) as error:
+            await memories.check_for_damage()
+            raise UserError(
+                f"no backup was made, since {error}; run `claude-hooks doctor`"
+            ) from None
+    runtime.problems.clear(_PROBLEM)
+    return path, count
+
+
+async def schedule(runtime: Runtime, seconds: float = _FIRST_LOOK_SECONDS) -> None:
+    if runtime.config[MemoryConfig].backups_kept:
+        await runtime.jobs.add(BACKUP_JOB, None, key="", delay=seconds)
+    else:
+        await runtime.jobs.cancel(BACKUP_JOB, "")
+
+
+async def backup_job(runtime: Runtime, _: None) -> None:
+    days = runtime.config[MemoryConfig].backups_kept
+    try:
+        if days and await _is_due(runtime):
+            await take(runtime)
+            async with runtime.service(Backups).lock:
+                rotate(daily(runtime), days)
+    except (UserError, OSError) as error:
+        fix = "mend the cause, then run `claude-hooks memory backup`"
+        runtime.problems.report(_PROBLEM, f"The daily backup failed: {error}", fix)
+    await schedule(runtime, _LOOK_SECONDS)
+
+
+def rotate(backups: list[Path], days: int) -> None:
+    """Keeps the newest `days` days that have any, so a long absence costs none."""
+    kept = sorted({path.name[:_DAY_PREFIX] for path in backups})[-days:]
+    for path in backups:
+        if path.name[:_DAY_PREFIX] not in kept:
+            path.unlink()
+
+
+def check(runtime: Runtime) -> Check:
+    if made := daily(runtime):
+        return Check("backups", f"{len(made)}, the newest {made[-1]}")
+    daily_on = runtime.config[MemoryConfig].backups_kept
+    return Check("backups", "none yet" if daily_on else "none; memory.backups_kept is 0")
+
+
+async def _is_due(runtime: Runtime) -> bool:
+    store, made = runtime.service(Memories).store, daily(runtime)
+    damaged = any(problem.key == DAMAGE_PROBLEM for problem in runtime.problems.open())
+    if damaged or not any(store.sizes.values()):  # it would push the good ones out
+        return False
+    if not made:
+        return True
+    stamp = made[-1].stem.removeprefix("memory-")[: len("YYYYmmdd-HHMMSS")]
+    changed = time.strftime("%Y%m%d-%H%M%S", time.localtime(await store.last_write())) >= stamp
+    return changed and made[-1].name[:_DAY_PREFIX] != _name_now()[:_DAY_PREFIX]
+
+
+def _name_now() -> str:
+    return f"memory-{datetime.now():%Y%m%d-%H%M%S%f}"[:-3] + ".db"

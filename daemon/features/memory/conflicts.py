@@ -1,0 +1,149 @@
+"""How two texts stand to each other: repeats, rivals, or one reversing the other. No I/O."""
+
+import re
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+from enum import Enum, auto
+
+from ....providers.memory.terms import terms, terms_of_token, tokens
+
+LONGEST_STATEMENT = 300
+
+# Words that can come and go, or stand for one another, without changing what is said.
+_LIGHT = frozenset(
+    terms(
+        """please ok okay thanks yes sure done noted understood got will remember note hey hi
+        use using used go going let lets want like need prefer always decide decided decision
+        choose chose chosen switch move migrate change stick adopt replace instead rather
+        actually correction sorry update wrong longer anymore never stop drop dropped away
+        forward future project repo repository codebase really also simply currently today
+        fix resolve solve repair correct mend cause reason root problem issue bug trouble
+        make made help look take see seem find found turn keep get happen still quite ll ve"""
+    )
+)
+_NEGATION = r"(?:not|no|never|none|nothing|without|cannot|\w+n['’]t|dont|avoid|stop)"
+_NEGATED = re.compile(
+    rf"\b{_NEGATION}\b(?=((?:[^\w.;\n]+\w+){{0,3}}))|[不没無无未别勿]|ない|ません", re.I
+)
+_NUMBER_WORDS = "zero|one|two|three|four|five|six|seven|eight|nine|ten|twice|double|half"
+_EXACT = re.compile(
+    rf"`[^`\n]+`|[-+]?\d+(?:[.,:]\d+)*[A-Za-z%]*|\b(?:{_NUMBER_WORDS})\b|[<>!=]=?|(?<!\w)--?\w+"
+    r"|\b\w+(?:[_./-]\w+)+|\b[A-Za-z][a-z]*[A-Z\d]\w*|(?<=[\w,] )[A-Z]\w+|[^\x00-\u024f\W]"
+)
+_NAME = r"(?:(?:the|a|an|our|us(?:e|ing)) )*(?P<name>[`'\"]?[\w@][\w.@/+#-]*(?: \d[\w.]*)?)"
+_REJECTIONS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"\b(?:instead of|rather than|no longer|away from|stop(?:ped)? using) {_NAME}",
+        rf"(?:, not|\bnever use|\b(?:don['’]?t|do not) use|\bdropp(?:ed|ing)) {_NAME}",
+        rf"\b(?:switch|mov|migrat|chang)\w*\b.{{0,60}}?\bfrom {_NAME}",
+        rf"\breplac\w+ {_NAME}(?= with\b)",
+    )
+]
+_CORRECTION = re.compile(
+    r"\b(?:actually|correction|i was wrong|scratch that|change of plan|changed my mind|instead"
+    r"|any ?more|(?<!for )now|changed to|moved to|switched to)\b|^update:",
+    re.IGNORECASE,
+)
+_REASON = re.compile(r"\b(?:because|since|so that)\b.*|[;:] (?:it|they|that)\b.*", re.I | re.DOTALL)
+_SCOPE = re.compile(
+    r"\b(?:for|in|when|inside|within|on) ((?:(?!instead|rather)[\w./-]+ ?){1,4})", re.I
+)
+_SEVERAL = re.compile(r"\band\b|[.!;]\s+\w|\n", re.IGNORECASE)
+
+
+class Conflict(Enum):
+    RIVALS = auto()  # they may disagree
+    REVERSES_IF_ALONE = auto()  # the newer names no subject, so it must fit one memory only
+    REVERSES = auto()
+
+
+def may_merge(one: str, other: str) -> bool:
+    """Whether two texts that are close in meaning say the same. A cosine cannot tell."""
+    if _exact_parts(one) != _exact_parts(other) or _negations(one) != _negations(other):
+        return False
+    if _rejected(one) != _rejected(other):
+        return False
+    # A word may be added, but none swapped or moved: "pnpm" for "yarn" looks like any other word.
+    shorter, longer = sorted(
+        (list(dict.fromkeys(_content(text))) for text in (one, other)), key=len
+    )
+    remaining = iter(longer)
+    return all(term in remaining for term in shorter)
+
+
+def may_reverse(statement: str) -> bool:
+    cues = _rejected(statement) or _CORRECTION.search(statement) or _NEGATED.search(statement)
+    return bool(cues) and len(statement) <= LONGEST_STATEMENT
+
+
+def between(newer: str, older: str) -> Conflict | None:
+    """For two statements."""
+    if not (newer and older) or max(len(newer), len(older)) > LONGEST_STATEMENT:
+        return None
+    several = _SEVERAL.search(older)
+    newer, older = _REASON.sub("", newer), _REASON.sub("", older)
+    conflict = _by_rejection(newer, older) or _by_likeness(newer, older)
+    return Conflict.RIVALS if conflict and several else conflict  # the rest of it may still hold
+
+
+def _by_rejection(newer: str, older: str) -> Conflict | None:
+    """As in "use pnpm instead of yarn"."""
+    rejected, old = _rejected(newer), set(_content(older))
+    if not rejected or not rejected <= old - _rejected(older) or _is_denial(older):
+        return None
+    new = set(_content(newer)) - rejected
+    old -= rejected
+    new_scope, old_scope = _scope(newer) - rejected, _scope(older) - rejected
+    if new_scope - old and (not new_scope & old or old_scope - new):
+        return Conflict.RIVALS  # an exception, or another place
+    if 2 * len(old & new) >= len(old):
+        return Conflict.REVERSES
+    return Conflict.REVERSES_IF_ALONE if len(new - old) <= 1 else Conflict.RIVALS
+
+
+def _by_likeness(newer: str, older: str) -> Conflict | None:
+    """The same words but for a negation or one value."""
+    new, old = _content(newer), _content(older)
+    if _is_denial(newer) != _is_denial(older):
+        return Conflict.REVERSES if new and new == old else None
+    changes = [c for c in SequenceMatcher(None, old, new).get_opcodes() if c[0] != "equal"]
+    if len(changes) != 1 or changes[0][0] != "replace":
+        return None
+    _, start, end, new_start, new_end = changes[0]
+    if max(end - start, new_end - new_start) > 2 or len(old) == end - start:
+        return None
+    slot = set(old[start:end])
+    leads = not re.match(r"\W*(?:\w+ ){0,3}(?:use|using|with|prefer)\b", older, re.I) and not start
+    elsewhere = leads or (slot & _scope(older) and not any(map(str.isdigit, slot)))
+    return Conflict.REVERSES if _CORRECTION.search(newer) and not elsewhere else Conflict.RIVALS
+
+
+def _content(text: str) -> list[str]:
+    """A term for each word that carries meaning, in order."""
+    found = (terms_of_token(token) for token in tokens(text))
+    return [parts[-1] for parts in found if parts and parts[-1] not in _LIGHT]
+
+
+def _all_content(texts: Iterable[str]) -> set[str]:
+    return {term for text in texts for term in _content(text)}
+
+
+def _rejected(text: str) -> set[str]:
+    return _all_content(found["name"] for rule in _REJECTIONS for found in rule.finditer(text))
+
+
+def _scope(text: str) -> set[str]:
+    return _all_content(_SCOPE.findall(text))
+
+
+def _is_denial(text: str) -> bool:
+    return _NEGATED.search(re.sub(r"(?i)^no[,.]|, not\b", "", text)) is not None
+
+
+def _negations(text: str) -> list[list[str]]:
+    return [_content(following)[:1] for following in _NEGATED.findall(text)]
+
+
+def _exact_parts(text: str) -> list[str]:
+    return list(dict.fromkeys(part.strip("`") for part in _EXACT.findall(text)))

@@ -1,0 +1,156 @@
+"""Erasing memories from every place that we keep them, and naming the places that we do not."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import apsw
+import msgspec
+
+from ....client import paths, spool
+from ....providers.memory import snapshots
+from ....providers.memory.records import Memory, Revision
+from ....providers.memory.tombstones import origin_mark, source_mark, text_mark
+from ...core.commands import Caller
+from ...core.log import log
+from ...core.runtime import Runtime
+from ...services.memory.memories import Memories
+from . import backups
+from .ledger import Entry, Ledger
+from .presentation import keys_of
+from .traces import Traces
+from .witness import CAPTURE_JOB, Moment
+
+_SETTLE_SECONDS = 5
+_MOST_TRANSCRIPTS_NAMED = 20
+
+
+@dataclass
+class Order:
+    memories: list[Memory] = field(default_factory=list)
+    session: str | None = None  # if all of it is to go
+    # Given a project, a session and text: whether turns that are not memories must go too.
+    selects: Callable[[str, str | None, str], bool] = lambda *_: False
+
+    def versions(self) -> Iterator[Memory | Revision]:
+        return (one for memory in self.memories for one in memory.versions())
+
+
+class Copy(msgspec.Struct):
+    where: str
+    what: str
+
+
+async def settle_capture(runtime: Runtime) -> None:
+    """Lets turns that are on their way arrive, so that they can be selected."""
+    for _ in range(20 * _SETTLE_SECONDS):
+        if not spool.waiting(runtime.state):
+            break
+        await asyncio.sleep(0.05)
+    await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
+
+
+async def erase(runtime: Runtime, caller: Caller, order: Order) -> list[Copy]:
+    """Returns the copies that remain. Tombstones come first, so a crash leaves nothing unbarred."""
+    memories, ledger = runtime.service(Memories), Ledger(runtime.database)
+    ids = {one.id for one in order.versions()}
+    sources = {one.source for one in order.versions() if one.source}
+    entries = [e for e in await ledger.all() if _is_meant(e, order, ids, sources)]
+    sources |= {entry.source for entry in entries}
+    marks, copies = await _text_marks(memories, order, ids)
+    marks += map(source_mark, sources)
+    marks += [origin_mark(source.rpartition("/")[2]) for source in sources if _is_turn(source)]
+    marks += [origin_mark(order.session)] if order.session else []
+    await asyncio.to_thread(memories.tombstones.add, marks)
+
+    await memories.erase(ids)
+    for entry in entries:
+        await ledger.remove(entry)
+    await runtime.jobs.discard(CAPTURE_JOB, lambda payload: _is_doomed(payload, order, sources))
+    sessions = {one.session for one in order.versions() if one.session}
+    sessions |= {entry.session for entry in entries}
+    sessions |= await runtime.seen.drop([key for one in ids for key in keys_of(one)])
+    runtime.service(Traces).drop(
+        lambda trace: (
+            trace.session in sessions or order.selects(trace.project, trace.session, trace.prompt)
+        )
+    )
+    log.info("forget %d memories", len(order.memories))
+    for database in (memories.store.writer, runtime.database):
+        if not await database.scrub():
+            copies.append(Copy(f"{database.path}-wal", "a journal that another program has open"))
+    copies += await _erase_from_backups(runtime, ids) if ids else []
+    return copies + await _out_of_reach(runtime, caller, sessions) if ids or entries else copies
+
+
+def _is_turn(source: str) -> bool:
+    """Its last part is then a prompt's id, which a fork's transcript repeats."""
+    return len(source.rpartition("/")[2]) >= 32
+
+
+def _is_meant(entry: Entry, order: Order, ids: set[str], sources: set[str]) -> bool:
+    if entry.source in sources or entry.memory in ids:
+        return True
+    turn = entry.turn
+    text = " ".join([*turn.prompts, *turn.replies, turn.progress, *turn.commands, *turn.errors])
+    return not entry.memory and order.selects(entry.project, entry.session, text)
+
+
+def _is_doomed(payload: bytes, order: Order, sources: set[str]) -> bool:
+    moment = msgspec.json.decode(payload, type=Moment)
+    if f"{moment.session}/{moment.prompt_id}" in sources:
+        return True
+    return bool(moment.text) and moment.session == order.session
+
+
+async def _text_marks(
+    memories: Memories, order: Order, ids: set[str]
+) -> tuple[list[str], list[Copy]]:
+    """A text is barred in every project, unless another still holds it."""
+    texts = {(old.text, one.project) for one in order.memories for old in one.versions()}
+    others = await memories.store.with_texts([text for text, _ in texts])
+    kept = {text_mark(twin.text): twin for twin in others if twin.id not in ids}
+    marks, copies = [], []
+    for text, project in texts:
+        twin = kept.get(text_mark(text))
+        if twin:
+            copies.append(Copy(f"memory {twin.id}", f"the same text, in {twin.project}"))
+        if not twin or twin.project != project:
+            marks.append(text_mark(text, project if twin else ""))
+    return marks, copies
+
+
+async def _erase_from_backups(runtime: Runtime, ids: set[str]) -> list[Copy]:
+    copies = []
+    async with runtime.service(backups.Backups).lock:
+        for path in backups.daily(runtime):
+            try:
+                await asyncio.to_thread(snapshots.erase, path, ids)
+            except (apsw.Error, snapshots.SnapshotError) as error:
+                copies.append(Copy(str(path), f"a backup that could not be changed ({error})"))
+    return copies
+
+
+async def _out_of_reach(runtime: Runtime, caller: Caller, sessions: set[str]) -> list[Copy]:
+    def transcripts() -> list[Path]:
+        found = (paths.claude_folder(caller.env) / "projects").glob("*/*.jsonl")
+        return sorted(path for path in found if path.stem in sessions)
+
+    state, named = runtime.state, await asyncio.to_thread(transcripts)
+    copies = [
+        Copy(str(path), "Claude Code's transcript") for path in named[:_MOST_TRANSCRIPTS_NAMED]
+    ]
+    if more := named[_MOST_TRANSCRIPTS_NAMED:]:
+        copies.append(Copy(str(more[0].parents[1]), f"{len(more)} more transcripts"))
+    history = paths.claude_folder(caller.env) / "history.jsonl"
+    copies += [Copy(str(history), "Claude Code's prompt history")] * bool(
+        named and history.exists()
+    )
+    aside = sorted(state.root.glob("*.set-aside-*[0-9]"))
+    copies += [Copy(str(path), "a damaged database that was set aside") for path in aside]
+    copies += [Copy(str(path), "a backup of your own") for path in await backups.users_own(runtime)]
+    copies += [Copy(str(state.spool), "events not yet taken in")] * bool(spool.waiting(state))
+    if exported := await runtime.service(Memories).store.setting("exported"):
+        copies.append(Copy("your exports", f"the last was made on {exported}"))
+    return copies

@@ -1,0 +1,72 @@
+"""Settling a new memory with the older ones: repeats merge, and reversals supersede."""
+
+from ....providers.memory.records import Filter, Memory
+from ....providers.memory.text import plain
+from ....providers.memory.vectors import Matrix
+from ...core.log import log
+from ...core.runtime import Runtime
+from ...services.memory.memories import Memories
+from ...services.memory.search import Question
+from . import conflicts
+from .config import MemoryConfig
+from .conflicts import Conflict
+from .kinds import statement_of
+
+RECONCILE_JOB = "reconcile"
+_COMPARED = 10
+
+
+async def reconcile(runtime: Runtime, memory_id: str) -> None:
+    for memory in await runtime.service(Memories).store.get([memory_id]):
+        await supersede(runtime, memory)
+        await _merge_repeats(runtime, memory)
+
+
+async def supersede(runtime: Runtime, memory: Memory) -> list[Memory]:
+    """Moves the statements that it reverses into its history, and returns them."""
+    statement = statement_of(memory)
+    if not conflicts.may_reverse(statement):
+        return []
+    memories = runtime.service(Memories)
+    results = await memories.search(memories.ask(statement), _others(memory), _COMPARED)
+    found = [
+        (older, conflict)
+        for older in (hit.memory for hit in results.hits)
+        if older.time < memory.time
+        and older.kind not in ("fix", "gotcha")
+        and not older.type
+        and (conflict := conflicts.between(statement, statement_of(older)))
+    ]
+    return [
+        older
+        for older, conflict in found
+        if conflict is Conflict.REVERSES
+        or (conflict, len(found)) == (Conflict.REVERSES_IF_ALONE, 1)
+        if await memories.absorb(memory, older, "superseded")
+    ]
+
+
+async def _merge_repeats(runtime: Runtime, memory: Memory) -> None:
+    threshold, memories = runtime.config[MemoryConfig].dedup_threshold, runtime.service(Memories)
+    if not threshold or not memory.source or (ours := await memories.embedded(memory)) is None:
+        return
+    text = plain(memory.text)
+    results = await memories.search(Question(text[:400], None, ours[0]), _others(memory), _COMPARED)
+    for other in (hit.memory for hit in results.hits if hit.memory.source):
+        if not conflicts.may_merge(text, plain(other.text)):
+            continue
+        if _least_cosine(ours, await memories.embedded(other)) >= threshold:
+            older, newer = sorted((memory, other), key=lambda one: one.time)
+            if await memories.absorb(newer, older, "merged"):
+                log.info("store %s merged into %s", older.id, newer.id)
+
+
+def _others(memory: Memory) -> Filter:
+    return Filter((memory.project,), without=frozenset([memory.id]))
+
+
+def _least_cosine(ours: Matrix, theirs: Matrix | None) -> float:
+    """Each passage must be near its counterpart."""
+    if theirs is None or ours.shape != theirs.shape:
+        return 0
+    return float((ours * theirs).sum(axis=1).min())

@@ -1,0 +1,92 @@
+"""`memory restore`."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import apsw
+from msgspec import Meta
+
+from ....client.errors import UserError
+from ....providers.memory import snapshots
+from ....providers.memory.records import Filter
+from ....providers.memory.sqlite import SqliteStore
+from ...core.commands import Caller, Report
+from ...core.log import log
+from ...core.runtime import Runtime
+from ...services.memory.memories import DAMAGE_PROBLEM, Memories
+from ...services.projects import Projects
+from . import backups
+from .loading import Loader
+from .presentation import counted
+
+
+async def restore(
+    runtime: Runtime,
+    caller: Caller,
+    file: Annotated[str | None, Meta(description="A backup; else the newest daily one.")] = None,
+    *,
+    replace: Annotated[
+        bool, Meta(description="Also undo all that was stored or changed since.")
+    ] = False,
+) -> Report:
+    """Bring back what a backup holds, apart from what was forgotten. Newer memories stay."""
+    memories = runtime.service(Memories)
+    path = caller.path(file) if file else _newest(runtime)
+    if not path.is_file():
+        raise UserError(f"there is no file {path}")
+    with tempfile.TemporaryDirectory(prefix=".restoring-", dir=runtime.state.root) as folder:
+        scratch = Path(folder, "memory.db")
+        try:
+            held, left_out = await asyncio.to_thread(
+                snapshots.prepare, path, scratch, memories.is_forgotten
+            )
+        except (snapshots.SnapshotError, apsw.Error) as error:
+            advice = "try an older backup, or `claude-hooks memory import` for JSON Lines"
+            raise UserError(f"{path} was not restored, since {error}; {advice}") from None
+        occupied = any(memories.store.sizes.values())
+        before = (await backups.take(runtime))[0] if replace and occupied else None
+        if replace:
+            restored = held
+            await _replace(runtime, scratch)
+        else:
+            restored = await _merge(runtime, caller, scratch, held)
+    runtime.problems.clear(DAMAGE_PROBLEM)
+    log.info("store %d restored", restored)
+    said = f"Restored {counted(restored)} from {path}."
+    said += f" {held - restored:,} already stored." if held > restored else ""
+    said += f" {left_out:,} forgotten and left out." if left_out else ""
+    said += f" What was there before is in {before}." if before else ""
+    data = {"file": str(path), "restored": restored, "known": held - restored}
+    return Report(data | {"forgotten": left_out, "before": before and str(before)}, said)
+
+
+def _newest(runtime: Runtime) -> Path:
+    if made := backups.daily(runtime):
+        return made[-1]
+    raise UserError(
+        f"there is no backup in {backups.folder_of(runtime)}; name a file, or rebuild memory with"
+        " `claude-hooks import transcripts`"
+    )
+
+
+async def _replace(runtime: Runtime, scratch: Path) -> None:
+    memories = runtime.service(Memories)
+    await memories.replace_with(scratch)
+    await runtime.service(Projects).note(memories.store.sizes)
+
+
+async def _merge(runtime: Runtime, caller: Caller, scratch: Path, total: int) -> int:
+    source, loader = SqliteStore(scratch), Loader(runtime)
+    try:
+        await source.open()
+        same_space = source.embedder == runtime.service(Memories).store.embedder
+        async for page in source.pages(Filter()):
+            matrices = await source.vectors_of(list(page)) if same_space else {}
+            await loader.load([(memory, matrices.get(row)) for row, memory in page.items()])
+            await caller.progress("Restoring", loader.outcomes.total(), total)
+    finally:
+        await source.close()
+    await loader.finish()
+    return loader.outcomes["added"]

@@ -1,0 +1,152 @@
+"""From a question to the memories that are injected, for prompts, subagents and errors alike."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ....providers.memory.records import Filter, Memory
+from ...claude.events import Event
+from ...core.config import Context
+from ...core.feature import Call
+from ...core.log import log
+from ...core.merge import Reply
+from ...core.runtime import Runtime
+from ...services.memory import gate
+from ...services.memory.memories import Memories
+from ...services.memory.search import Hit, Question, Results
+from ...services.projects import GLOBAL, Project
+from . import ordering, presentation, traces
+from .config import MemoryConfig
+from .presentation import given_key, own_key
+from .staleness import Staleness
+from .traces import Candidate, Trace, Traces
+
+_CANDIDATES = 12
+
+Judge = Callable[[Results], dict[str, str]]
+"""Gives, by id, the reason against each hit that must not be injected."""
+
+
+def by_evidence(results: Results) -> dict[str, str]:
+    if results.query.subject_words < gate.MIN_SUBJECT_WORDS:
+        return {hit.memory.id: "the prompt names no subject" for hit in results.hits}
+    needed = gate.bar(results)
+    weak = (hit for hit in results.hits if gate.evidence(hit, results) < needed)
+    return {hit.memory.id: "too little evidence" for hit in weak}
+
+
+@dataclass(frozen=True)
+class Occasion:
+    name: str
+    prompt: str
+    heading: str = presentation.RECALLED
+    judge: Judge = by_evidence
+    most: int = 5
+    began: float = field(default_factory=time.perf_counter)
+
+
+@dataclass(frozen=True)
+class Recipient:
+    """A session or subagent: where it works, and what it already holds."""
+
+    project: Project
+    held: set[str]
+    wanted: Filter
+
+    @classmethod
+    async def of(cls, runtime: Runtime, call: Call[Event]) -> "Recipient":
+        project = await runtime.service(Memories).project(call.cwd, call.start_folder, call.env)
+        held = await runtime.seen.items(call.event.session_id, call.event.agent_id)
+        own = frozenset(k.removeprefix(own_key("")) for k in held if k.startswith(own_key("")))
+        wanted = runtime.config[MemoryConfig].recall_filter((project.key, GLOBAL), own)
+        return cls(project, held, wanted)
+
+    def holds(self, memory: Memory) -> bool:
+        ids = [memory.id, *(old.id for old in memory.history if old.reason == "merged")]
+        return any(key(one) in self.held for one in ids for key in (given_key, own_key))
+
+
+async def offer(
+    runtime: Runtime, call: Call[Event], question: Question, occasion: Occasion
+) -> Reply:
+    config, memories = runtime.config[MemoryConfig], runtime.service(Memories)
+    recipient = await Recipient.of(runtime, call)
+    results = await memories.search(question, recipient.wanted, _CANDIDATES, config.half_life_days)
+    dropped = occasion.judge(results)
+    dropped |= {h.memory.id: "only a name" for h in results.hits if h.memory.type == "entity"}
+    fitting = [hit for hit in results.hits if hit.memory.id not in dropped]
+    stale = await runtime.service(Staleness).of(
+        [hit.memory for hit in fitting], recipient.project, call.env
+    )
+    most = min(config.recall_k, occasion.most)
+    best = ordering.stale_lower(fitting, stale)[:most]
+    # One that was given earlier keeps its place, or asking again would bring ever worse ones.
+    best = ordering.newer_rivals_first(best, results.hits)[:most]
+    dropped |= {h.memory.id: "already in the session" for h in best if recipient.holds(h.memory)}
+    chosen = [hit for hit in best if not recipient.holds(hit.memory)]
+
+    heading, room = presentation.layout(
+        occasion.heading, len(chosen), runtime.config[Context].prompt_chars, config.progressive
+    )
+    items = [
+        presentation.item(h.memory, room, results.term_weights, h.passage, stale.get(h.memory.id))
+        for h in chosen
+    ]
+    section = presentation.section(heading, items)
+    trace = _trace(call, occasion, recipient, results, chosen, dropped, stale)
+    runtime.service(Traces).add(trace)
+    log.info(
+        "recall %s session=%.8s project=%s %.1f ms",
+        ",".join(hit.memory.id for hit in chosen) or "nothing",
+        trace.session,
+        trace.project,
+        trace.milliseconds,
+    )
+
+    async def on_delivered(keys: set[str]) -> None:
+        given = []
+        for candidate, item in zip(trace.candidates, items, strict=False):
+            fitted = item.key in keys
+            rival = " as the newer of two that may disagree" if candidate.id in dropped else ""
+            candidate.verdict = traces.KEPT + rival if fitted else "no room in the context budget"
+            candidate.tokens = traces.estimated_tokens(item.text) * fitted
+            given += [candidate.id] * fitted
+        frame = traces.estimated_tokens(section.opening + section.closing) if given else 0
+        trace.tokens = frame + sum(candidate.tokens for candidate in trace.candidates)
+        await memories.note_use(given)
+
+    return Reply([section], on_delivered=on_delivered if items else None)
+
+
+def _trace(
+    call: Call[Event],
+    occasion: Occasion,
+    recipient: Recipient,
+    results: Results,
+    chosen: list[Hit],
+    dropped: dict[str, str],
+    stale: dict[str, str],
+) -> Trace:
+    """The chosen come first, in their order."""
+    verdicts = dropped | {hit.memory.id: traces.UNCONFIRMED for hit in chosen}
+    hits = {hit.memory.id: hit for hit in (*chosen, *results.hits)}
+    return Trace(
+        occasion=occasion.name,
+        session=call.event.session_id,
+        project=recipient.project.key,
+        prompt=occasion.prompt[: traces.PROMPT_CHARS],
+        evidence_needed=round(gate.bar(results), 3),
+        candidates=[
+            Candidate(
+                id=one,
+                score=round(hit.score, 3),
+                cosine=hit.cosine and round(hit.cosine, 3),
+                keywords=round(hit.coverage, 3),
+                evidence=round(gate.evidence(hit, results), 3),
+                verdict=verdicts.get(one, "better ones filled the places"),
+                stale=stale.get(one),
+            )
+            for one, hit in hits.items()
+        ],
+        milliseconds=round(1000 * (time.perf_counter() - occasion.began), 1),
+    )

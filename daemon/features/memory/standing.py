@@ -1,0 +1,55 @@
+"""What every session starts with: pinned memories and standing preferences."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import msgspec
+
+from ....providers.memory.records import Memory
+from ....providers.memory.terms import tokens
+from ....providers.memory.text import prompt_and_result
+from ...core.config import Context
+from ...core.merge import Item, Order, Section
+from ...core.runtime import Runtime
+from ...services.memory.memories import Memories
+from . import presentation
+from .kinds import statement_of
+from .selection import Recipient
+from .staleness import Staleness
+
+_MOST = 15
+_BUDGET_SHARE = 0.6
+_ACKNOWLEDGEMENT_CHARS = 200
+
+
+async def standing_section(
+    runtime: Runtime, recipient: Recipient, env: Mapping[str, str]
+) -> Section:
+    store = runtime.service(Memories).store
+    found = await store.standing(replace(recipient.wanted, since=None), 2 * _MOST)
+    distinct: dict[str, Memory] = {}
+    for memory in found:
+        distinct.setdefault(" ".join(tokens(_shown(memory).text.casefold())), memory)
+    chosen = sorted(list(distinct.values())[:_MOST], key=lambda memory: memory.time, reverse=True)
+    budget = int(_BUDGET_SHARE * runtime.config[Context].session_start_chars)
+    heading, room = presentation.layout(presentation.STANDING, len(chosen), budget, False)
+    pinned = [memory for memory in chosen if memory.pinned]
+    stale = await runtime.service(Staleness).of(pinned, recipient.project, env)
+    items = [_item(one, room, stale.get(one.id)) for one in chosen if not recipient.holds(one)]
+    fresh = [item for item in items if item.key not in recipient.held]
+    return presentation.section(heading, fresh, Order.PREFERENCES)
+
+
+def _shown(memory: Memory) -> Memory:
+    statement = memory.kind == "preference" and statement_of(memory)
+    return msgspec.structs.replace(memory, text=statement) if statement else memory
+
+
+def _item(memory: Memory, room: int, stale: str | None) -> Item:
+    """A turn that did more than state a preference may still be recalled for the rest."""
+    shown = _shown(memory)
+    item = presentation.item(shown, room, stale=stale)
+    rest = len("".join(prompt_and_result(memory.text) or ())) - len(shown.text)
+    if rest > _ACKNOWLEDGEMENT_CHARS or item.text.endswith("…"):
+        return replace(item, key=presentation.standing_key(memory.id))
+    return item

@@ -1,0 +1,78 @@
+"""Recall for a subagent's task.
+
+Only the Agent call holds the task, only SubagentStart can reach the subagent, and no id links the
+two. They are paired in order within a session and agent type. Calls made in parallel could start
+in either order, so each one's hook waits until the one before it has started.
+"""
+
+import asyncio
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ...claude.events import PreToolUse, SubagentStart
+from ...claude.prompts import without_tag
+from ...core.feature import Call
+from ...core.merge import Reply
+from ...core.runtime import Runtime
+from ...services.memory.memories import Memories
+from .config import MemoryConfig
+from .presentation import RECALL_TAG
+from .selection import Occasion, offer
+
+_DEFAULT_TYPE = "general-purpose"
+_TURN_SECONDS = 0.7  # the longest that a call waits for the one before it
+_DENIED_AFTER_SECONDS = 3.0
+_MOST_QUEUES = 256
+
+
+@dataclass
+class _Task:
+    text: str
+    prompt_id: str
+    time: float = field(default_factory=time.monotonic)
+    started: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class _Waiting:
+    """Tasks whose subagents have not started yet. They are never written anywhere."""
+
+    def __init__(self, _: object) -> None:
+        self._queues: OrderedDict[tuple[str, str], list[_Task]] = OrderedDict()
+
+    def of(self, session: str, agent_type: str) -> list[_Task]:
+        key = session, agent_type.casefold() or _DEFAULT_TYPE
+        self._queues[key] = queue = self._queues.pop(key, [])
+        if len(self._queues) > _MOST_QUEUES:
+            self._queues.popitem(last=False)
+        return queue
+
+
+async def note_task(runtime: Runtime, call: Call[PreToolUse]) -> None:
+    event, arguments = call.event, call.event.tool_input
+    if not runtime.config[MemoryConfig].recall_k:
+        return
+    queue = runtime.service(_Waiting).of(
+        event.session_id, str(arguments.get("subagent_type") or "")
+    )
+    task = _Task(without_tag(str(arguments.get("prompt") or ""), RECALL_TAG), event.prompt_id)
+    queue[:] = [
+        earlier
+        for earlier in queue
+        if earlier.prompt_id == task.prompt_id and task.time - earlier.time < _DENIED_AFTER_SECONDS
+    ]
+    queue.append(task)
+    if len(queue) > 1:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(queue[-2].started.wait(), _TURN_SECONDS)
+
+
+async def brief(runtime: Runtime, call: Call[SubagentStart]) -> Reply | None:
+    queue = runtime.service(_Waiting).of(call.event.session_id, call.event.agent_type)
+    if not queue:
+        return None
+    task = queue.pop(0)
+    task.started.set()
+    question = runtime.service(Memories).ask(task.text)
+    return await offer(runtime, call, question, Occasion("subagent", task.text))

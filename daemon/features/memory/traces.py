@@ -1,0 +1,131 @@
+"""`claude-hooks why`: what the last searches found, and what became of each candidate.
+
+Traces hold prompts, so they stay in the daemon's memory and are never written anywhere.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from ....providers.memory.records import now
+from ...core.commands import Caller, Report
+from ...core.runtime import Runtime
+from ...services.memory.memories import Memories
+from . import presentation
+from .safety import Scrubbers
+from .scope import Scope
+
+FOLLOW_UP = "follow-up"
+KEPT = "given"
+UNCONFIRMED = "chosen, but the hook did not deliver it"
+PROMPT_CHARS = 4000
+_MOST_TRACES = 50
+_SHOWN_CHARS = 100
+
+
+class Candidate(msgspec.Struct):
+    id: str
+    score: float
+    cosine: float | None
+    keywords: float
+    evidence: float
+    verdict: str
+    stale: str | None = None
+    tokens: int = 0
+
+
+class Trace(msgspec.Struct, kw_only=True):
+    time: datetime = msgspec.field(default_factory=now)
+    occasion: str
+    session: str
+    project: str
+    prompt: str  # not redacted until it is shown
+    evidence_needed: float
+    candidates: list[Candidate]
+    milliseconds: float
+    tokens: int = 0
+
+
+class Traces:
+    def __init__(self, _: object) -> None:
+        self.recent: deque[Trace] = deque(maxlen=_MOST_TRACES)
+
+    def add(self, trace: Trace) -> None:
+        """A prompt that is searched again as a follow-up keeps only its second trace."""
+        if trace.occasion == FOLLOW_UP:
+            self.drop(
+                lambda one: (
+                    one.occasion == "prompt"
+                    and one.prompt == trace.prompt
+                    and one.session == trace.session
+                )
+            )
+        self.recent.append(trace)
+
+    def drop(self, unwanted: Callable[[Trace], bool]) -> None:
+        self.recent = deque((one for one in self.recent if not unwanted(one)), _MOST_TRACES)
+
+
+def estimated_tokens(text: str) -> int:
+    return -(-len(text.encode()) // 4)
+
+
+async def why(
+    runtime: Runtime,
+    caller: Caller,
+    *,
+    n: Annotated[int, Meta(ge=1, le=_MOST_TRACES, description="How many prompts to show.")] = 3,
+    session: Annotated[str, Meta(title="ID", description="Only this session's.")] = "",
+    scope: Scope,
+) -> Report:
+    """Show what the last prompts were given, and why each candidate was kept or dropped."""
+    projects = await scope.keys(runtime, caller)
+    traces = [
+        trace
+        for trace in reversed(runtime.service(Traces).recent)
+        if (
+            trace.session.startswith(session)
+            if session
+            else not projects or trace.project in projects
+        )
+    ]
+    shown = [await _described(runtime, trace) for trace in traces[:n]]
+    nothing = "No prompt has been seen here since the daemon started; --all covers every project."
+    return Report(shown, "\n\n".join(map(_text, shown)) or nothing)
+
+
+async def _described(runtime: Runtime, trace: Trace) -> dict[str, Any]:
+    found = await runtime.service(Memories).store.get([one.id for one in trace.candidates])
+    gists = {memory.id: presentation.gist(memory, _SHOWN_CHARS) for memory in found}
+    prompt = runtime.service(Scrubbers).of(trace.session).text(trace.prompt, PROMPT_CHARS)
+    candidates = [
+        msgspec.structs.asdict(one)
+        | {"kept": one.verdict.startswith(KEPT), "text": gists.get(one.id, "(no longer stored)")}
+        for one in trace.candidates
+    ]
+    shown = {"prompt": " ".join(prompt.split())[: 2 * _SHOWN_CHARS], "candidates": candidates}
+    return msgspec.structs.asdict(trace) | shown
+
+
+def _text(trace: dict[str, Any]) -> str:
+    candidates = trace["candidates"]
+    given = sum(one["kept"] for one in candidates)
+    lines = [
+        f"{trace['time'].astimezone():%Y-%m-%d %H:%M:%S}  {trace['occasion']}: {trace['prompt']}",
+        f"  {given} of {len(candidates)} candidates given, about {trace['tokens']} tokens,"
+        f" in {trace['milliseconds']:.0f} ms. Session {trace['session']}",
+    ]
+    if candidates:
+        lines.append(f"  score  cosine  keywords  evidence (needs {trace['evidence_needed']:.2f})")
+    for one in candidates:
+        cosine = "-" if one["cosine"] is None else f"{one['cosine']:.2f}"
+        figures = (
+            f"{one['score']:5.2f}  {cosine:>6}  {one['keywords']:8.2f}  {one['evidence']:8.2f}"
+        )
+        stale = f", ranked lower since {one['stale']}" if one["stale"] else ""
+        lines.append(f"  {figures}  {one['verdict']}{stale}\n      [{one['id']}] {one['text']}")
+    return "\n".join(lines)
