@@ -16,6 +16,7 @@ def throwaway_user():
     with tempfile.TemporaryDirectory(prefix="claude-hooks-bench-") as home:
         isolate(home)
         user = User(home).wire(shared_model())
+        user.configure("[memory]\nbackups_kept = 0\n")
         try:
             yield user
         finally:
@@ -27,11 +28,12 @@ def read_rows(path):
         return [json.loads(line) for line in file]
 
 
-def import_rows(user, folder, rows):
+def import_rows(user, folder, rows, **options):
     path = user.home / "rows.jsonl"
     with path.open("w") as file:
         file.writelines(json.dumps(row) + "\n" for row in rows)
-    user.run("claude-hooks", "memory", "import", path, "--project", folder, timeout=None)
+    report = user.call("memory import", file=str(path), project=str(folder), **options)
+    assert not report["skipped"] and not report["forgotten"], report
     path.unlink()
     user.settle(3600)
 

@@ -1,11 +1,16 @@
 """A stand-in for Claude Code: it writes a transcript and fires the hooks in the real order."""
 
 import json
+import re
 import uuid
 
 
 def context_of(output):
     return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+def ids_in(context):
+    return re.findall(r"^\[(\S+)\]", context, re.MULTILINE)
 
 
 class Session:

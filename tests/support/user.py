@@ -112,6 +112,12 @@ class User:
         self.settle()
         return memory["id"]
 
+    def load(self, folder, *rows, **options):
+        lines = "\n".join(map(json.dumps, rows)).encode()
+        report = self.json("memory", "import", "-", cwd=folder, stdin=lines, **options)
+        self.settle()
+        return report
+
     def problems(self):
         return {problem["key"]: problem for problem in self.call("problems")}
 

@@ -35,6 +35,7 @@ from .turns import TURNS_TO_LOOK_BACK, absorb, starts_line
 from .worth import is_worth_keeping
 
 _BATCH = 50
+_LABEL = "Reading transcripts"
 _WORDS = {
     "known": "already stored",
     "chores": "chores",
@@ -64,16 +65,17 @@ async def import_transcripts(
         raise UserError(f"there is no {missing[0]}")
     sizes = await asyncio.to_thread(_transcripts_in, places)
     only = await Place(project).key(runtime, caller) if project else None
-    backfill, done = _Backfill(runtime, caller, only), 0
+    backfill, done, total = _Backfill(runtime, caller, only), 0, sum(sizes.values())
     for path, size in sizes.items():
         try:
-            await backfill.read(path, size, done, sum(sizes.values()))
+            await backfill.read(path, size, done, total)
         except ConnectionError:
             raise
         except OSError as error:
             backfill.failed.append(str(path))
             await caller.note(f"{path} was skipped: {error.strerror or error}")
         done += size
+        await caller.progress(_LABEL, done, total)
     counts = {name: backfill.counts[name] for name in ("imported", *_WORDS)}
     log.info("store %d turns from transcripts", counts["imported"])
     passed = ", ".join(
@@ -166,9 +168,8 @@ class _Backfill:
                     self.counts[verdict or await self._keep(entry, turn.start == resumed_at)] += 1
                 offset = batch[-1].start
                 await store.set_setting(cursor, json.dumps([0, offset, start_folder]))
-                await self._caller.progress("Reading transcripts", done + min(offset, size), total)
+                await self._caller.progress(_LABEL, done + min(offset, size), total)
         await store.set_setting(cursor, json.dumps([size, offset, start_folder]))
-        await self._caller.progress("Reading transcripts", done + size, total)
         self.counts["unreadable"] += transcript.reader.unreadable
 
     async def _verdict_of_hooks(self, memory_id: str | None) -> str | None:

@@ -25,9 +25,13 @@ _NEGATION = r"(?:not|no|never|none|nothing|without|cannot|\w+n['’]t|dont|avoid
 _NEGATED = re.compile(
     rf"\b{_NEGATION}\b(?=((?:[^\w.;\n]+\w+){{0,3}}))|[不没無无未别勿]|ない|ません", re.I
 )
-_NUMBER_WORDS = "zero|one|two|three|four|five|six|seven|eight|nine|ten|twice|double|half"
+# Numbers, and small words that search passes over but that have opposites.
+_EXACT_WORDS = (
+    "zero|one|two|three|four|five|six|seven|eight|nine|ten|twice|double|half"
+    "|before|after|above|below|over|under|up|down|off|out|more|less|all|only|or"
+)
 _EXACT = re.compile(
-    rf"`[^`\n]+`|[-+]?\d+(?:[.,:]\d+)*[A-Za-z%]*|\b(?:{_NUMBER_WORDS})\b|[<>!=]=?|(?<!\w)--?\w+"
+    rf"`[^`\n]+`|[-+]?\d+(?:[.,:]\d+)*[A-Za-z%]*|\b(?:{_EXACT_WORDS})\b|[<>!=]=?|(?<!\w)--?\w+"
     r"|\b\w+(?:[_./-]\w+)+|\b[A-Za-z][a-z]*[A-Z\d]\w*|(?<=[\w,] )[A-Z]\w+|[^\x00-\u024f\W]"
 )
 _NAME = r"(?:(?:the|a|an|our|us(?:e|ing)) )*(?P<name>[`'\"]?[\w@][\w.@/+#-]*(?: \d[\w.]*)?)"
@@ -47,7 +51,7 @@ _CORRECTION = re.compile(
 )
 _REASON = re.compile(r"\b(?:because|since|so that)\b.*|[;:] (?:it|they|that)\b.*", re.I | re.DOTALL)
 _SCOPE = re.compile(
-    r"\b(?:for|in|when|inside|within|on) ((?:(?!instead|rather)[\w./-]+ ?){1,4})", re.I
+    r"\b(?:for|in|when|within|(?<!now )on) ((?:(?!instead|rather)[\w./-]+ ?){1,4})", re.I
 )
 _SEVERAL = re.compile(r"\band\b|[.!;]\s+\w|\n", re.IGNORECASE)
 
@@ -114,7 +118,7 @@ def _by_likeness(newer: str, older: str) -> Conflict | None:
     if max(end - start, new_end - new_start) > 2 or len(old) == end - start:
         return None
     slot = set(old[start:end])
-    leads = not re.match(r"\W*(?:\w+ ){0,3}(?:use|using|with|prefer)\b", older, re.I) and not start
+    leads = not re.match(r"\W*(?:\S+ ){0,3}(?:use|using|with|prefer)\b", older, re.I) and not start
     elsewhere = leads or (slot & _scope(older) and not any(map(str.isdigit, slot)))
     return Conflict.REVERSES if _CORRECTION.search(newer) and not elsewhere else Conflict.RIVALS
 

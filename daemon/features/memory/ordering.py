@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from ....providers.memory.records import Memory
 from ...services.memory.search import Hit
 from . import conflicts
+from .conflicts import Conflict
 from .kinds import statement_of
 
 _STALE_SHARE = 0.75
+_MOST_RIVALS = 2
 
 
 def stale_lower(hits: Sequence[Hit], stale: Mapping[str, str]) -> list[Hit]:
@@ -20,16 +22,19 @@ def stale_lower(hits: Sequence[Hit], stale: Mapping[str, str]) -> list[Hit]:
 def newer_rivals_first(chosen: Sequence[Hit], candidates: Sequence[Hit]) -> list[Hit]:
     """A newer rival among the candidates is brought along: an old decision never stands alone."""
     statements = {hit.memory.id: _statement(hit.memory) for hit in candidates}
+
+    def leads(newer: Hit, older: Hit) -> bool:
+        if newer.memory.time <= older.memory.time:
+            return False
+        conflict = conflicts.between(statements[newer.memory.id], statements[older.memory.id])
+        singled_out = older.matched_terms > newer.matched_terms  # "ticket 77", among other tickets
+        return conflict is not None and not (conflict is Conflict.RIVALS and singled_out)
+
     ordered: dict[str, Hit] = {}
     for hit in chosen:
-        ours = statements.get(hit.memory.id)
-        rivals = [
-            other
-            for other in (candidates if ours else ())
-            if other.memory.time > hit.memory.time
-            and conflicts.between(statements[other.memory.id], ours or "")
-        ]
-        for one in (*sorted(rivals, key=lambda rival: rival.memory.time, reverse=True), hit):
+        rivals = [one for one in candidates if statements.get(hit.memory.id) and leads(one, hit)]
+        rivals.sort(key=lambda rival: rival.memory.time, reverse=True)
+        for one in (*rivals[:_MOST_RIVALS], hit):
             ordered.setdefault(one.memory.id, one)
     return list(ordered.values())
 

@@ -28,7 +28,7 @@ Judge = Callable[[Results], dict[str, str]]
 
 
 def by_evidence(results: Results) -> dict[str, str]:
-    if results.query.subject_words < gate.MIN_SUBJECT_WORDS:
+    if not gate.has_subject(results):
         return {hit.memory.id: "the prompt names no subject" for hit in results.hits}
     needed = gate.bar(results)
     weak = (hit for hit in results.hits if gate.evidence(hit, results) < needed)

@@ -49,7 +49,7 @@ def _by_error(error: str, results: Results) -> dict[str, str]:
         near = gate.evidence(hit, results) >= gate.ENOUGH
         text = plain(hit.memory.text)
         words = set(terms(text))
-        if not any(line.is_in(text, words, _SOME_WORDS if near else _SAME_WORDS) for line in lines):
+        if not any(line.is_in(text, words, near) for line in lines):
             reasons[hit.memory.id] = "not the same error"
         elif hit.memory.kind == "general" and hit.memory.source:
             reasons[hit.memory.id] = "that turn did not solve it"
@@ -58,16 +58,19 @@ def _by_error(error: str, results: Results) -> dict[str, str]:
 
 class _Line:
     def __init__(self, line: str) -> None:
-        names = {(quoted or code).casefold() for quoted, code in _SIGNATURE.findall(line)}
-        self._names = [re.compile(rf"(?<!\w){re.escape(n)}(?!\w)", re.I) for n in names - {"error"}]
+        signature = [(quoted, code) for quoted, code in _SIGNATURE.findall(line) if code != "ERROR"]
+        self._names = [re.compile(rf"(?<!\w){re.escape(q or c)}(?!\w)", re.I) for q, c in signature]
+        self._has_code = any(code for _, code in signature)
         self._words = set(terms(_INCIDENTAL.sub(" ", line)))
 
-    def is_in(self, text: str, words: set[str], share: float) -> bool:
-        """Without a name to go by, nearly all of its words must be there."""
-        needed = len(self._words) * (share if self._names else _SAME_WORDS)
+    def is_in(self, text: str, words: set[str], near_in_meaning: bool) -> bool:
+        """The more there is to go by, the fewer of its other words must be there."""
+        share = _SAME_WORDS
+        if near_in_meaning and self._names:
+            share = 0 if self._has_code else _SOME_WORDS
         return (
             len(self._words) + len(self._names) >= _FEWEST_TERMS
-            and len(self._words & words) >= needed
+            and len(self._words & words) >= share * len(self._words)
             and all(name.search(text) for name in self._names)
         )
 

@@ -4,23 +4,33 @@ import math
 
 from .search import Hit, Results
 
-MIN_SUBJECT_WORDS = 2
-ENOUGH = 0.448
+ENOUGH = 0.365
 
-_STRENGTH, _COVERAGE, _RARITY = 0.1, 0.3, 0.02
-# Where many memories are about as near, being near says less.
-_CROWD, _THINNEST_CROWD, _THICKEST_CROWD = 0.5, 0.2, 0.6
+_SUBJECT_WORDS = 2
+_COSINE_FOR_ONE_WORD = 0.6
+_COVERAGE = 0.3
+# A hit must stand out from the crowd: where many memories match about as well, a match says less.
+_CROWD, _THINNEST_CROWD, _THICKEST_CROWD = 0.5, 0.3, 0.6
+_KEYWORD_LEAD, _BM25_NOISE = 0.04, 3
 # Once one hit is good enough, the prompt is known to be on topic, and close seconds may follow.
-_FOLLOWER_SLACK, _FOLLOWER_RANGE = 0.12, 0.25
+_FOLLOWER_SLACK, _FOLLOWER_RANGE, _FOLLOWER_FLOOR = 0.2, 0.3, 0.38
 _ENOUGH_COVERAGE = 0.5  # without a vector
+
+
+def has_subject(results: Results) -> bool:
+    """A single word names one only if some memory is plainly about it."""
+    words = results.query.subject_words
+    nearest = max((hit.cosine or 0 for hit in results.hits), default=0)
+    return words >= _SUBJECT_WORDS or (words == 1 and nearest >= _COSINE_FOR_ONE_WORD)
 
 
 def evidence(hit: Hit, results: Results) -> float:
     if hit.cosine is None or results.query.foreign:
-        return ENOUGH * hit.coverage / _ENOUGH_COVERAGE * (hit.matched_terms >= 2)
-    keywords = _STRENGTH * hit.keyword_strength + _COVERAGE * hit.coverage
-    crowd = min(max(results.crowd, _THINNEST_CROWD), _THICKEST_CROWD)
-    return hit.cosine + keywords + _RARITY * math.log1p(hit.bm25) - _CROWD * crowd
+        covered = hit.matched_terms >= 2 and hit.coverage >= _ENOUGH_COVERAGE
+        return ENOUGH * hit.coverage / _ENOUGH_COVERAGE if covered else 0
+    lead = math.log((hit.bm25 + _BM25_NOISE) / (results.crowd_bm25 + _BM25_NOISE))
+    keywords = _COVERAGE * hit.coverage + _KEYWORD_LEAD * min(max(lead, -1), 1)
+    return hit.cosine + keywords - _crowding(results)
 
 
 def bar(results: Results) -> float:
@@ -28,4 +38,9 @@ def bar(results: Results) -> float:
     best = max((evidence(hit, results) for hit in results.hits), default=0)
     if best < ENOUGH:
         return ENOUGH
-    return min(ENOUGH, max(ENOUGH - _FOLLOWER_SLACK, best - _FOLLOWER_RANGE))
+    floor = _FOLLOWER_FLOOR - _crowding(results)
+    return min(ENOUGH, max(ENOUGH - _FOLLOWER_SLACK, best - _FOLLOWER_RANGE, floor))
+
+
+def _crowding(results: Results) -> float:
+    return _CROWD * min(max(results.crowd_cosine, _THINNEST_CROWD), _THICKEST_CROWD)

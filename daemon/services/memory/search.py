@@ -10,6 +10,7 @@ import numpy as np
 from ....providers.embedding import Vector
 from ....providers.memory import reading, rows
 from ....providers.memory.index import smallest
+from ....providers.memory.keywords import Floats
 from ....providers.memory.records import Filter, Memory
 from ....providers.memory.sqlite import SqliteStore
 from ..embedding import Embedding
@@ -25,7 +26,6 @@ class Hit:
     score: float
     cosine: float | None  # marked down a little for any passage but the first
     bm25: float
-    keyword_strength: float  # BM25 as a share of what the query could score, at most 1
     coverage: float  # the share of the query's weight that occurs in the memory
     matched_terms: int
     passage: int  # the nearest in meaning
@@ -36,7 +36,8 @@ class Results:
     query: Query
     hits: list[Hit]
     term_weights: Mapping[str, float]
-    crowd: float  # the cosine of the tenth nearest memory, or 0
+    crowd_cosine: float  # the tenth best of each, or 0
+    crowd_bm25: float
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,15 @@ async def search(
             for row, at in zip(best_rows, best.tolist(), strict=True)
             if row in memories
         ]
-        cosines = np.sort(np.nan_to_num(found.cosine))
-        crowd = float(cosines[-_CROWD_RANK]) if len(cosines) >= _CROWD_RANK else 0
-        return Results(query, hits, found.term_weights, crowd)
+        return Results(query, hits, found.term_weights, _crowd(found.cosine), _crowd(found.bm25))
 
     return await store.reader.run(run)
+
+
+def _crowd(values: Floats) -> float:
+    if len(values) < _CROWD_RANK:
+        return 0
+    return float(np.partition(np.fmax(values, 0), -_CROWD_RANK)[-_CROWD_RANK])
 
 
 def _hit(memory: Memory, found: reading.Candidates, score: float, at: int) -> Hit:
@@ -98,7 +103,6 @@ def _hit(memory: Memory, found: reading.Candidates, score: float, at: int) -> Hi
         score=score,
         cosine=None if np.isnan(found.cosine[at]) else float(found.handicapped[at]),
         bm25=float(found.bm25[at]),
-        keyword_strength=min(float(found.bm25[at]) / possible, 1),
         coverage=float(found.matched[at]) / possible,
         matched_terms=int(found.matched_terms[at]),
         passage=int(found.passage[at]),

@@ -1,0 +1,133 @@
+import pytest
+
+from tests.support.session import context_of, ids_in
+
+QUESTION = "Where does the zanzibar ledger live?"
+ANSWER = "The zanzibar ledger is on the quokka host."
+
+
+def traces_of(user, word="zanzibar"):
+    user.settle()
+    return user.stored_bytes().lower().count(word.encode())
+
+
+@pytest.mark.parametrize("by", ["id", "query", "session", "project"])
+def test_forgotten_text_is_nowhere_and_nothing_brings_it_back(full_user, by):
+    user = full_user
+    project, other = user.folder(), user.folder()
+    user.remember(other, "Invoices are numbered by year")
+    session = user.session(project)
+    session.turn(QUESTION, ANSWER)
+    (memory,) = user.memories(project)
+    export = user.cli("memory", "export", "--vectors", cwd=project).stdout.encode()
+    user.cli("memory", "backup")
+    own = user.json("memory", "backup", user.home / "own.db")["file"]
+    reader = user.session(project)
+    assert ids_in(reader.prompt("tell me about the quokka host")) == [memory["id"]]
+    assert traces_of(user)
+
+    words = {
+        "id": [memory["id"]],
+        "query": ["--query", "Zanzibar LEDGER", "--yes"],
+        "session": ["--session", session.id, "--yes"],
+        "project": ["--project", project, "--yes"],
+    }[by]
+    report = user.json("memory", "forget", *words, cwd=project)
+    assert report["forgotten"] == [memory["id"]]
+    named = {copy["where"] for copy in report["copies"]}
+    assert named == {str(session.transcript), str(reader.transcript), own, "your exports"}
+    assert traces_of(user) == 0
+    assert "zanzibar" not in user.cli("why", "--all").stdout
+
+    session.fire("Stop", last_assistant_message=ANSWER)
+    for place in (project, other):
+        assert (
+            user.json("memory", "import", "-", "--project", place, stdin=export)["forgotten"] == 1
+        )
+    assert user.load(project, {"text": f" {memory['text']}\n"})["forgotten"] == 1
+    user.cli("import", "transcripts")
+    user.cli("memory", "restore", own)
+    assert user.json("memory", "restore", own, "--replace")["forgotten"] == 1
+    user.ctl("restart")
+    assert traces_of(user) == 0
+    assert user.texts(other) == ["Invoices are numbered by year"]
+
+
+def test_a_selection_is_only_shown_until_yes(shared, project):
+    shared.remember(project, "the cat sat")
+    kept = shared.remember(project, "the category is empty")
+    shown = shared.cli("memory", "forget", "--query", "cat", cwd=project, code=1).stdout
+    assert ("the cat sat" in shown, "--yes" in shown, len(shared.texts(project))) == (True, True, 2)
+    for words in (
+        [],
+        ["--query", " "],
+        ["--query", "", "--all"],
+        ["--session", ""],
+        [kept, "--query", "x"],
+    ):
+        shared.cli("memory", "forget", *words, "--yes", cwd=project, code=1)
+    shared.cli("memory", "forget", "--query", "cat", "--yes", cwd=project)
+    assert [memory["id"] for memory in shared.memories(project)] == [kept]
+
+
+def test_only_the_user_can_bring_a_text_back(shared, project):
+    text = f"a note for {project.name}"
+    shared.cli("memory", "forget", shared.remember(project, text))
+    assert shared.load(project, {"text": text})["forgotten"] == 1
+    shared.cli("memory", "forget", shared.remember(project, text))
+    line = f'{{"text": "{text}"}}'.encode()
+    shared.cli("memory", "import", "-", "--including-forgotten", cwd=project, stdin=line)
+    assert shared.texts(project) == [text]
+
+
+def test_the_same_text_in_another_project_stays_and_is_named(shared, project):
+    other, text = shared.folder(), f"a note for {project.name}"
+    twin = shared.remember(other, text)
+    assert f"memory {twin}" in shared.cli("memory", "forget", shared.remember(project, text)).stdout
+    assert shared.load(other, {"text": text})["known"] == 1
+    assert shared.load(project, {"text": text})["forgotten"] == 1
+
+
+def test_spooled_open_and_asking_turns_go_too(user):
+    project = user.folder()
+    user.ctl("stop")
+    user.session(project).turn(QUESTION, ANSWER)
+    user.ctl("start")
+    running = user.session(project)
+    running.prompt("And who owns the zanzibar ledger?")
+    user.cli("memory", "forget", "--query", "zanzibar", "--yes", cwd=project)
+    running.stop("Finance owns the zanzibar ledger.")
+    asking = user.session(project)
+    asking.turn(
+        "Forget zanzibar", "I forgot zanzibar.", commands=["claude-hooks memory forget ab12"]
+    )
+    assert (user.texts(project), traces_of(user)) == ([], 0)
+
+
+def test_an_edit_is_searched_given_anew_and_never_captured_over(full_user):
+    user, project = full_user, full_user.folder()
+    session, reader = user.session(project), user.session(project)
+    session.turn(QUESTION, ANSWER)
+    (memory,) = user.memories(project)
+    assert "quokka" in reader.prompt("which host has the ledger?")
+    text = "The ledger is on the wombat host"
+    edited = user.json("memory", "edit", memory["id"], text, "--kind", "gotcha", "--tag", "a,b")
+    assert (edited["id"], edited["kind"], edited["tags"]) == (memory["id"], "gotcha", ["a", "b"])
+    session.fire("Stop", last_assistant_message="More on that.")
+    user.cli("import", "transcripts")
+    assert user.texts(project) == [text]
+    assert "wombat" in reader.prompt("which host has the ledger?")
+    assert user.json("memory", "edit", memory["id"], "--untag", "a")["tags"] == ["b"]
+    twin = user.remember(project, "another note")
+    assert twin in user.cli("memory", "edit", memory["id"], "another note", code=1).stderr
+
+    user.cli("memory", "forget", edited["history"][0]["id"])
+    assert (user.json("memory", "show", memory["id"])["text"], traces_of(user)) == (text, 0)
+
+
+def test_a_pinned_memory_starts_every_session(shared, project):
+    note = shared.remember(project, "Staging is shared with the data team")
+    shared.cli("memory", "pin", note)
+    assert ids_in(context_of(shared.session(project).start())) == [note]
+    shared.cli("memory", "unpin", note)
+    assert context_of(shared.session(project).start()) == ""

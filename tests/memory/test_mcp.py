@@ -1,0 +1,157 @@
+import json
+from contextlib import asynccontextmanager
+
+import mcp
+import pytest
+
+from tests.support import claude_rig
+from tests.support.claude_rig import Reply, tool
+from tests.support.session import ids_in
+
+TOOLS = {"memory_search", "memory_get", "memory_store", "memory_forget", "memory_count"}
+TOOLS |= {"create_entities", "add_observations", "create_relations", "search_nodes"}
+
+
+@asynccontextmanager
+async def connected(user, folder, **env):
+    server = json.loads((user.home / ".claude.json").read_text())["mcpServers"]["claude-hooks"]
+    parameters = mcp.StdioServerParameters(
+        command=server["command"],
+        args=server["args"],
+        env=user.env | server["env"] | env,
+        cwd=folder,
+    )
+    async with mcp.Client(parameters) as client:
+
+        async def call(name, fails=False, **arguments):
+            result = await client.call_tool(name, arguments)
+            assert bool(result.is_error) == fails, result.content
+            return result.content[0].text if fails else result.structured_content
+
+        call.client = client
+        yield call
+
+
+async def test_the_official_sdk_uses_the_memory_tools(full_user):
+    project, text = full_user.folder(), "Staging runs on port 8123"
+    async with connected(full_user, project) as call:
+        assert {one.name for one in (await call.client.list_tools()).tools} == TOOLS
+        stored = await call("memory_store", text=text, tag=["ops"], kind=None)
+        assert full_user.texts(project) == [text]
+        full_user.ctl("kill")
+        (found,) = (await call("memory_search", query="which port?", k=1))["results"]
+        assert {
+            "id",
+            "text",
+            "kind",
+            "project",
+            "time",
+            "session",
+            "files",
+            "metadata",
+        } < found.keys()
+        assert await call("memory_get", id=found["id"]) == stored
+        assert (await call("memory_count"))["count"] == 1
+        assert "query is required" in await call("memory_search", fails=True)
+        assert "Expected `int`" in await call("memory_search", fails=True, query="x", k="many")
+        assert "no argument all" in await call("memory_forget", fails=True, all=True, yes=True)
+        assert "no tool" in await call("config set", fails=True)
+        assert (await call("memory_forget", ids=[stored["id"]]))["forgotten"] == [stored["id"]]
+        assert "forgotten" in await call("memory_store", fails=True, text=text)
+        assert (await call("memory_count"))["count"] == 0
+
+
+async def test_the_knowledge_graph_is_searched_and_feeds_recall(shared, project):
+    fact = "retries failed card payments three times"
+    billing = {"name": "Billing", "entityType": "service", "observations": ["is written in Go"]}
+    relation = {"from": "Billing", "to": "Ledger", "relationType": "writes to"}
+    async with connected(shared, project) as call:
+        await call("create_entities", entities=[billing, {"name": "Ledger", "entityType": "table"}])
+        await call("create_entities", entities=[billing | {"name": "billing"}])
+        await call("add_observations", observations=[{"entityName": "BILLING", "contents": [fact]}])
+        await call("create_relations", relations=[relation])
+        unknown = [{"entityName": "Nobody", "contents": ["x"]}]
+        assert "no entity Nobody" in await call(
+            "add_observations", fails=True, observations=unknown
+        )
+        shared.settle()
+        graph = await call("search_nodes", query="card payments")
+        assert await call("search_nodes", query="giraffes") == {"entities": [], "relations": []}
+    (entity,), (link,) = graph["entities"], graph["relations"]
+    assert entity == billing | {"id": entity["id"], "observations": ["is written in Go", fact]}
+    assert link == relation | {"id": link["id"]}
+    context = shared.session(project).prompt("how often does billing retry a card payment?")
+    assert (fact in context, entity["id"] in ids_in(context)) == (True, False)
+    assert fact in shared.cli("knowledge", "search", "billing", cwd=project).stdout
+    shared.cli("memory", "forget", entity["id"])
+    shared.cli("knowledge", "create", '{"name": "Tax", "entityType": "job"}', cwd=project)
+    assert shared.texts(project) == ["Tax (job)", "Ledger (table)"]
+
+
+@pytest.mark.parametrize("env", [{}, {"CLAUDE_HOOKS_DISABLED": "1"}])
+async def test_opt_outs_bind_tools(shared, project, env):
+    if not env:
+        (project / ".claude-hooks-disable").touch()
+    async with connected(shared, project, **env) as call:
+        assert "turned memory off" in await call("memory_store", fails=True, text="a note")
+    assert shared.texts(project) == []
+
+
+def test_bad_lines_get_errors_and_the_bridge_goes_on_with_the_daemon_down(user):
+    lines = [
+        b"\xff not json",
+        b"7",
+        b'{"jsonrpc": "2.0", "method": "notifications/initialized"}',
+        b'{"id": 1, "method": "nonsense"}',
+        b'{"id": 2, "method": "tools/call", "params": {"name": 3}}',
+        b'\xef\xbb\xbf{"id": 3, "method": "initialize", "params": {"protocolVersion": "2024-11-05"}}\r',
+    ]
+    *errors, hello = map(json.loads, user.cli("mcp", stdin=b"\n".join(lines)).stdout.splitlines())
+    assert [one["error"]["code"] for one in errors] == [-32700, -32600, -32601, -32602]
+    assert (hello["result"]["protocolVersion"], user.pid) == ("2024-11-05", None)
+
+
+def test_claude_code_calls_the_tools_and_keeps_no_turn_that_forgets(claude, full_user):
+    project = full_user.repository()
+    note = full_user.remember(project, "The zanzibar ledger is on the quokka host")
+    replies = [
+        tool("mcp__claude-hooks__memory_search", query="ledger"),
+        tool("mcp__claude-hooks__memory_forget", ids=[note]),
+        Reply("I forgot the zanzibar ledger."),
+    ]
+    options = {
+        "args": ["--allowedTools", "mcp__claude-hooks"],
+        "env": {"ENABLE_TOOL_SEARCH": "false"},
+    }
+    result = claude_rig.run(claude, full_user.home, project, "go on", replies, **options)
+    assert result.model_saw("quokka")
+    assert full_user.texts() == []
+    assert b"zanzibar" not in full_user.stored_bytes()
+
+
+def test_install_adds_our_server_beside_others_and_uninstall_takes_it_out(newcomer):
+    file = newcomer.home / ".claude.json"
+    before = json.dumps(
+        {"numStartups": 3, "mcpServers": {"theirs": {"command": "é"}}}, indent=2, ensure_ascii=False
+    )
+    file.write_text(before)
+    newcomer.cli("install")
+    assert list(json.loads(file.read_text())["mcpServers"]) == ["theirs", "claude-hooks"]
+    newcomer.cli("disable", "memory")
+    assert file.read_text() == before
+    newcomer.cli("enable", "memory")
+    assert "9 tools" in newcomer.cli("doctor", code=None).stdout
+    newcomer.cli("install", "--uninstall")
+    assert file.read_text() == before
+
+
+@pytest.mark.parametrize(
+    "content", ["{broken", '{"mcpServers": {"claude-hooks": {"command": "x"}}}']
+)
+def test_a_file_that_is_not_ours_to_change_is_left_and_named(newcomer, content):
+    file = newcomer.home / ".claude.json"
+    file.write_text(content)
+    assert "skipped" in newcomer.cli("install").stdout
+    assert "FAIL  mcp" in newcomer.cli("doctor", code=1).stdout
+    newcomer.cli("install", "--uninstall")
+    assert file.read_text() == content

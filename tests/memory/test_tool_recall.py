@@ -1,0 +1,148 @@
+import json
+
+import pytest
+
+from tests.support import claude_rig
+from tests.support.claude_rig import Reply, tool
+from tests.support.session import context_of, ids_in
+
+ERROR = """Exit code 1
+Traceback (most recent call last):
+  File "/srv/app/main.py", line {}, in <module>
+ModuleNotFoundError: No module named '{}'"""
+FIX = "It needs the system package libyaml-dev."
+
+
+def fail(session, error, tool_name="Bash", **fields):
+    return context_of(
+        session.fire("PostToolUseFailure", tool_name=tool_name, error=error, **fields)
+    )
+
+
+def read(session, path, **fields):
+    arguments = {"file_path": str(session.cwd / path)}
+    return context_of(session.fire("PreToolUse", tool_name="Read", tool_input=arguments, **fields))
+
+
+@pytest.fixture
+def solved(shared, project):
+    session = shared.session(project)
+    session.prompt("run the tests")
+    session.tool("Bash", ERROR.format(3, "yaml"), failed=True, command="make test")
+    session.tool("Bash", command="make test")
+    session.stop(FIX)
+    shared.settle()
+    return shared.session(project)
+
+
+def test_an_error_that_was_solved_brings_its_fix_once(solved):
+    assert FIX in fail(solved, ERROR.format(77, "yaml"))
+    assert fail(solved, ERROR.format(77, "yaml")) == ""
+
+
+def test_other_failures_bring_nothing(solved):
+    for error in (
+        ERROR.format(3, "numpy"),
+        "Exit code 1",
+        "Exit code 2\nerror",
+        "fatal: bad object",
+    ):
+        assert fail(solved, error) == ""
+    assert fail(solved, ERROR.format(3, "yaml"), is_interrupt=True) == ""
+    assert fail(solved, ERROR.format(3, "yaml"), tool_name="Read") == ""
+
+
+def test_an_error_that_was_only_met_brings_nothing(shared, project):
+    session = shared.session(project)
+    session.prompt("Start the billing service for me")
+    session.tool("Bash", ERROR.format(3, "yaml"), failed=True, command="make run")
+    session.stop("It does not start.")
+    assert "yaml" in shared.texts(project)[0]
+    assert fail(shared.session(project), ERROR.format(3, "yaml")) == ""
+
+
+@pytest.mark.parametrize(
+    ("note", "error"),
+    [
+        (
+            "EADDRINUSE on port 3000: fixed by stopping the old dev server",
+            "Error: listen EADDRINUSE: address already in use :::3000",
+        ),
+        ("Fixed ModuleNotFoundError for yaml by installing pyyaml", ERROR.format(1, "yaml")),
+        (
+            "fatal: refusing to merge unrelated histories -> fetch with --unshallow",
+            "fatal: refusing to merge unrelated histories",
+        ),
+    ],
+)
+def test_a_note_about_an_error_counts(shared, project, note, error):
+    note = shared.remember(project, note)
+    assert ids_in(fail(shared.session(project), error)) == [note]
+
+
+def test_a_files_gotchas_come_at_its_first_read_in_each_agent(shared, project):
+    reply = "Watch out: schema.py is generated, so changes to it are lost."
+    shared.session(project).turn("Add a column", reply, edits=["db/schema.py", "db/spec.yml"])
+    shared.session(project).turn("Rename the helper", "Renamed it.", edits=["util.py"])
+    note = shared.remember(project, "It is imported twice", kind="gotcha", file=["app.py"])
+    session = shared.session(project)
+    assert [read(session, path) for path in ("util.py", "db/spec.yml", "other/schema.py")] == [
+        ""
+    ] * 3
+    assert reply in read(session, "db/schema.py")
+    assert read(session, "db/schema.py") == ""
+    assert reply in read(session, "db/schema.py", agent_id="a1")
+    assert ids_in(read(session, "app.py")) == [note]
+
+
+def test_a_subagent_gets_its_own_recall_and_never_a_denied_calls(shared, project):
+    note = shared.remember(project, "The orders page is slow without the customer index")
+    session = shared.session(project)
+    assert ids_in(session.prompt("the orders page is slow")) == [note]
+
+    def call(task, **arguments):
+        return session.fire(
+            "PreToolUse", tool_name="Agent", tool_input={"prompt": task} | arguments
+        )
+
+    def start(agent, kind="general-purpose"):
+        return ids_in(context_of(session.fire("SubagentStart", agent_id=agent, agent_type=kind)))
+
+    assert call("Find out why the orders page is slow") == {}
+    call("List the licences of our dependencies", subagent_type="Explore")
+    assert (start("a1", "Explore"), start("a2"), start("a3")) == ([], [note], [])
+    call("Find out why the orders page is slow")
+    session.prompt("no, something else")
+    call("List the licences of our dependencies")
+    assert start("a4") == []
+
+
+def test_with_the_real_cli(claude, full_user):
+    project = full_user.repository()
+    (project / "schema.py").write_text("x = 1\n")
+    topics = {
+        "kafka consumer lag": "fetch.max",
+        "invoice pdf fonts": "Noto",
+        "oauth token refresh": "skew",
+    }
+    for topic, answer in topics.items():
+        full_user.remember(project, f"The {topic} trouble comes from {answer}")
+    full_user.remember(project, "Gotcha: schema.py is generated by protoc")
+    full_user.remember(project, "ZorbError: widget frobnicator jammed was fixed by oiling it")
+    agents = [("Agent", {"description": "look", "prompt": f"Study the {t}"}) for t in topics]
+    replies = [
+        tool("Read", file_path=str(project / "schema.py")),
+        tool("Bash", command="echo ZorbError: widget frobnicator jammed; false"),
+        Reply(tools=agents),
+    ]
+    result = claude_rig.run(
+        claude, full_user.home, project, "go", replies, args=["--allowedTools", "Bash"]
+    )
+    assert result.model_saw("generated by protoc")
+    assert result.model_saw("fixed by oiling it")
+    conversations = [json.dumps(request.body.get("messages")) for request in result.requests]
+    for topic, answer in topics.items():
+        (own, *_) = [
+            text for text in conversations if f"Study the {topic}" in text and "protoc" not in text
+        ]
+        assert [one for one in topics.values() if f"comes from {one}" in own] == [answer]
