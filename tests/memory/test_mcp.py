@@ -104,7 +104,8 @@ def test_bad_lines_get_errors_and_the_bridge_goes_on_with_the_daemon_down(user):
         b'{"jsonrpc": "2.0", "method": "notifications/initialized"}',
         b'{"id": 1, "method": "nonsense"}',
         b'{"id": 2, "method": "tools/call", "params": {"name": 3}}',
-        b'\xef\xbb\xbf{"id": 3, "method": "initialize", "params": {"protocolVersion": "2024-11-05"}}\r',
+        b'\xef\xbb\xbf{"id": 3, "method": "initialize",'
+        b' "params": {"protocolVersion": "2024-11-05"}}\r',
     ]
     *errors, hello = map(json.loads, user.cli("mcp", stdin=b"\n".join(lines)).stdout.splitlines())
     assert [one["error"]["code"] for one in errors] == [-32700, -32600, -32601, -32602]
