@@ -21,12 +21,14 @@ from tests.support.session import context_of
 
 PROMPT_BUDGETS = {10_000: 2.0, 100_000: 3.0}
 MEMORY_BUDGETS = {10_000: 220, 100_000: 350}
+IMPORTED_AT_ONCE = 100_000  # an import file of about a gigabyte
 
 
 class Bench:
     def __init__(self, user, rounds):
         self.user, self.rounds = user, rounds
         self.project = user.repository("shop", "https://example.com/acme/shop")
+        self.reader = user.session(self.project)
         self.missed = False
         print("| Event | Median ms | 90th percentile ms | Floor ms | Ratio | Budget |")
         print("|---|--:|--:|--:|--:|--:|")
@@ -97,6 +99,10 @@ class Bench:
     def session_start(self):
         return self.user.session(self.project).payload("SessionStart", source="startup")
 
+    def file_read(self):
+        arguments = {"file_path": str(self.project / "src" / "orders" / "views.py")}
+        return self.reader.payload("PreToolUse", tool_name="Read", tool_input=arguments)
+
     def with_daemon_down(self):
         control.kill(self.user.state)
         return self.session_start()
@@ -134,7 +140,9 @@ def main():
         seeds = corpus.embedded(user, stored)
         bench, size, footprints = Bench(user, options.rounds), 0, []
         for step, target in enumerate(options.sizes):
-            import_rows(user, bench.project, corpus.copies(seeds, size, target))
+            for start in range(size, target, IMPORTED_AT_ONCE):
+                rows = corpus.copies(seeds, start, min(start + IMPORTED_AT_ONCE, target))
+                import_rows(user, bench.project, rows)
             size = target
             bench.fresh_daemon()
             name = f"{size:,} memories"
@@ -143,6 +151,7 @@ def main():
             bench.prompts(f"The same with identifiers, {name}", budget, code[200:][step::3])
             budget = 4.0 if size == 100_000 else None
             bench.prompts(f"Prompt of 4,000 characters, {name}", budget, long[step::2])
+            bench.row(f"PreToolUse (Read), {name}", 1.25, "PreToolUse", bench.file_read)
             footprints.append(bench.footprint(size))
             bench.row(f"SessionStart, {name}", 2.5, "SessionStart", bench.session_start)
             name = f"First hook with the daemon down, {name}"
