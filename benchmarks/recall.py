@@ -121,13 +121,15 @@ def main():
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--save", type=Path, help="write each query's scores here")
     parser.add_argument("--against", type=Path, help="compare with saved scores, not the baseline")
+    parser.add_argument("--caution", type=float, default=0, help="the setting memory.caution")
     options, results = parser.parse_args(), {}
     print("| Set | Measure | Queries | Baseline | Ours | Difference (95% interval) |")
     print("|---|---|--:|--:|--:|--:|")
     for name in options.sets:
         ours, theirs = Scores(), Scores()
         with throwaway_user() as user:
-            user.configure("[memory]\ncapture = false\nbackups_kept = 0\n")
+            settings = f"capture = false\nbackups_kept = 0\ncaution = {options.caution}"
+            user.configure(f"[memory]\n{settings}\n")
             for memories, queries in scopes(options.data, name):
                 measure_product(user, memories, queries, ours)
                 if not options.against:

@@ -221,3 +221,12 @@ def test_why_explains_each_candidate_and_shows_no_secret(shared, project):
     shown = shared.cli("why", cwd=project).stdout
     assert (f"[{note}]" in shown, "hunter2" in shown) == (True, False)
     assert shared.json("why", cwd=shared.folder()) == []
+
+
+def test_caution_trades_recall_for_quiet(full_user):
+    project = full_user.folder()
+    note = full_user.remember(project, NOTES["config"])
+    for caution, expected in [(0.6, []), (0, [note])]:
+        full_user.configure(f"[memory]\ncaution = {caution}")
+        context = full_user.session(project).prompt("the config loader fails on an empty file")
+        assert ids_in(context) == expected

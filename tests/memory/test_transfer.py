@@ -101,3 +101,11 @@ def test_metadata_is_redacted_by_its_labels_and_otherwise_kept():
     secret = {"password": 123456, "secret": {"prod": ["hunter"]}, "ghp_" + "a1" * 18: True}
     assert redacted(harmless) == harmless
     assert redacted(secret) == {"password": MASK, "secret": {"prod": [MASK]}, MASK: True}
+
+
+def test_numbers_and_flags_written_as_text_are_read(shared, project):
+    load(
+        shared, project, {"text": "one", "uses": "3", "pinned": "true"}, {"text": "2", "uses": 4.0}
+    )
+    read = {m["text"]: (m["uses"], m["pinned"]) for m in shared.memories(project)}
+    assert read == {"one": (3, True), "2": (4, False)}

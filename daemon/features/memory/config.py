@@ -24,6 +24,10 @@ class MemoryConfig(FeatureTable, frozen=True):
         int,
         Meta(ge=0, le=5, description="The most memories that one prompt gets; 0 for no recall."),
     ] = 5
+    caution: Annotated[
+        float,
+        Meta(ge=-0.3, le=0.7, description="Added to the evidence that a prompt's memories need."),
+    ] = 0
     progressive: Annotated[
         bool, Meta(description="Inject one short line for each memory, to be expanded by id.")
     ] = False

@@ -72,9 +72,11 @@ def parse_row(line: str, embedder: str, dimensions: int) -> tuple[Memory, Matrix
         for name in {"time", "used"} & dated.keys():
             dated[name] = parse_time(dated[name])
     try:
-        return msgspec.convert({"project": ""} | fields | {"text": text}, Memory), matrix
+        # Not strict, since a spreadsheet or a script writes 3 as 3.0 or "3", and true as "true".
+        memory = msgspec.convert({"project": ""} | fields | {"text": text}, Memory, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(str(error).replace("$.", "")) from None
+    return memory, matrix
 
 
 def parse_time(value: Any) -> datetime:
@@ -148,4 +150,4 @@ def _matrix(row: dict[str, Any], dimensions: int) -> Matrix | None:
     lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
     if not (np.isfinite(lengths).all() and lengths.all()):
         return None
-    return matrix if np.allclose(lengths, 1, atol=1e-4) else matrix / lengths
+    return matrix if abs(lengths - 1).max() < 1e-4 else matrix / lengths

@@ -23,14 +23,13 @@ from .traces import Candidate, Trace, Traces
 
 _CANDIDATES = 12
 
-Judge = Callable[[Results], dict[str, str]]
-"""Gives, by id, the reason against each hit that must not be injected."""
+Judge = Callable[[Results, float], dict[str, str]]
+"""Given the evidence that is needed: by id, the reason against each hit that must not be injected."""
 
 
-def by_evidence(results: Results) -> dict[str, str]:
+def by_evidence(results: Results, needed: float) -> dict[str, str]:
     if not gate.has_subject(results):
         return {hit.memory.id: "the prompt names no subject" for hit in results.hits}
-    needed = gate.bar(results)
     weak = (hit for hit in results.hits if gate.evidence(hit, results) < needed)
     return {hit.memory.id: "too little evidence" for hit in weak}
 
@@ -72,7 +71,8 @@ async def offer(
     config, memories = runtime.config[MemoryConfig], runtime.service(Memories)
     recipient = await Recipient.of(runtime, call)
     results = await memories.search(question, recipient.wanted, _CANDIDATES, config.half_life_days)
-    dropped = occasion.judge(results)
+    needed = gate.bar(results, config.caution)
+    dropped = occasion.judge(results, needed)
     dropped |= {h.memory.id: "only a name" for h in results.hits if h.memory.type == "entity"}
     fitting = [hit for hit in results.hits if hit.memory.id not in dropped]
     stale = await runtime.service(Staleness).of(
@@ -93,7 +93,7 @@ async def offer(
         for h in chosen
     ]
     section = presentation.section(heading, items)
-    trace = _trace(call, occasion, recipient, results, chosen, dropped, stale)
+    trace = _trace(call, occasion, recipient, results, needed, chosen, dropped, stale)
     runtime.service(Traces).add(trace)
     log.info(
         "recall %s session=%.8s project=%s %.1f ms",
@@ -123,6 +123,7 @@ def _trace(
     occasion: Occasion,
     recipient: Recipient,
     results: Results,
+    needed: float,
     chosen: list[Hit],
     dropped: dict[str, str],
     stale: dict[str, str],
@@ -135,7 +136,7 @@ def _trace(
         session=call.event.session_id,
         project=recipient.project.key,
         prompt=occasion.prompt[: traces.PROMPT_CHARS],
-        evidence_needed=round(gate.bar(results), 3),
+        evidence_needed=round(needed, 3),
         candidates=[
             Candidate(
                 id=one,

@@ -41,7 +41,7 @@ async def offer_fix(runtime: Runtime, call: Call[PostToolUseFailure]) -> Reply |
     return await offer(runtime, call, runtime.service(Memories).ask(error), occasion)
 
 
-def _by_error(error: str, results: Results) -> dict[str, str]:
+def _by_error(error: str, results: Results, _needed: float) -> dict[str, str]:
     """Errors of one type read alike, so nearness in meaning is not enough."""
     lines = [_Line(line) for line in error.split(" | ")]
     reasons = {}

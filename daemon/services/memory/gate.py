@@ -33,13 +33,13 @@ def evidence(hit: Hit, results: Results) -> float:
     return hit.cosine + keywords - _crowding(results)
 
 
-def bar(results: Results) -> float:
+def bar(results: Results, caution: float) -> float:
     """The evidence that a hit of this search needs."""
     best = max((evidence(hit, results) for hit in results.hits), default=0)
-    if best < ENOUGH:
-        return ENOUGH
-    floor = _FOLLOWER_FLOOR - _crowding(results)
-    return min(ENOUGH, max(ENOUGH - _FOLLOWER_SLACK, best - _FOLLOWER_RANGE, floor))
+    if best < (enough := ENOUGH + caution):
+        return enough
+    floor = _FOLLOWER_FLOOR - _crowding(results) + caution
+    return min(enough, max(enough - _FOLLOWER_SLACK, best - _FOLLOWER_RANGE, floor))
 
 
 def _crowding(results: Results) -> float:
