@@ -1,5 +1,6 @@
 """Folding the lines of a transcript into turns."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -12,6 +13,8 @@ _EDIT_TOOLS = frozenset({"Edit", "Write", "MultiEdit", "NotebookEdit"})
 SHELL_TOOLS = ("Bash", "PowerShell")
 AGENT_TOOLS = ("Agent", "Task")
 _NEVER_RAN = ("<tool_use_error>", "The user doesn't want", "Permission to use", "PreToolUse:")
+
+_TRIMMINGS = re.compile(r"^cd \S+ && | 2>&1| \| (?:tail|head|tee)\b.*| --?[A-Za-z][\w-]*(?!\S)")
 
 
 class Turn(msgspec.Struct, kw_only=True):
@@ -101,7 +104,7 @@ class Reader:
         self._turn: Turn | None = None
         self._draft: list[str] = []
         self._calls: dict[str, tuple[list[str], str]] = {}  # unanswered: where each is recorded
-        self._failed: set[str] = set()
+        self._failed: dict[str, str] = {}  # commands, with the last line that each printed
 
     def turns(self, lines: Iterable[bytes]) -> Iterator[Turn]:
         for line in lines:
@@ -181,15 +184,24 @@ class Reader:
             return
         recorded_in, value = call
         if not result.is_error:
-            self._turn.recovered |= value in self._failed
+            if self._failed and recorded_in is self._turn.commands:
+                self._turn.recovered |= self._mends(value, _result_text(result.content))
             return
         output = _result_text(result.content)
         if recorded_in is self._turn.commands and not denied and not output.startswith(_NEVER_RAN):
             self._turn.errors.append(output)
-            self._failed.add(value)
+            self._failed[_essence(value)] = output.rstrip().rpartition("\n")[2]
         else:
             recorded_in.remove(value)
             self._turn.refused.append(value)
+
+    def _mends(self, command: str, output: str) -> bool:
+        """Piped into `tail`, a command passes whatever happens, so its output must differ too."""
+        essence = _essence(command)
+        return any(
+            essence.startswith(failed) and not ("|" in command and last_line in output)
+            for failed, last_line in self._failed.items()
+        )
 
     def _fold_attachment(self, attachment: _Attachment) -> None:
         if attachment.type == "queued_command" and self._turn:
@@ -218,6 +230,11 @@ class Reader:
     def _record(self, call: _Block, values: list[str], value: str) -> None:
         values.append(value)
         self._calls[call.id] = values, value
+
+
+def _essence(command: str) -> str:
+    """Without what tends to change when a command is tried again. It ends in a space."""
+    return " ".join([*(_TRIMMINGS.sub("", command).split() or [command]), ""])
 
 
 def _result_text(content: Any) -> str:

@@ -24,6 +24,15 @@ class Revision(msgspec.Struct, kw_only=True):
     reason: Literal["edited", "merged", "superseded"]
     session: str | None = None
     source: str | None = None
+    kind: str = "general"
+    files: list[str] = []
+    metadata: dict[str, Any] = {}
+
+    def as_memory(self, project: str) -> "Memory":
+        return Memory(project=project, **{name: getattr(self, name) for name in _IN_REVISION})
+
+
+_IN_REVISION = [name for name in Revision.__struct_fields__ if name != "reason"]
 
 
 class Memory(msgspec.Struct, kw_only=True):
@@ -50,14 +59,7 @@ class Memory(msgspec.Struct, kw_only=True):
         return [self, *self.history]
 
     def as_revision(self, reason: Literal["edited", "merged", "superseded"]) -> Revision:
-        return Revision(
-            id=self.id,
-            text=self.text,
-            time=self.time,
-            reason=reason,
-            session=self.session,
-            source=self.source,
-        )
+        return Revision(reason=reason, **{name: getattr(self, name) for name in _IN_REVISION})
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,19 @@ class Writer:
         self.replace(heir[0], newer)
         return True
 
+    def reinstate(self, heir_id: str, former_id: str, heir_kind: str) -> Stored | None:
+        """Undoes `absorb`. None if the history no longer holds `former_id`."""
+        if not (found := self._one("id = ?", heir_id)):
+            return None
+        heir = self._at(found[0])
+        for revision in heir.history:
+            if revision.id == former_id:
+                heir.history.remove(revision)
+                heir.kind = heir_kind
+                self.replace(found[0], heir)
+                return self.put(revision.as_memory(heir.project), None, update=True)
+        return None
+
     def note_use(self, ids: Sequence[str]) -> None:
         condition, values = rows.among("id", ids)
         update = f"UPDATE memories SET uses = uses + 1, used = ? WHERE {condition}"

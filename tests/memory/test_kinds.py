@@ -23,6 +23,13 @@ from tests.support.session import context_of, ids_in
         ("preference", "In this project we always use pnpm, never npm", "OK."),
         ("preference", "Remember: always address reviewers by name", "OK."),
         ("preference", "Fix the header. Going forward, keep functions short.", "Fixed."),
+        ("preference", "I want you to always run the tests before you commit", "OK."),
+        ("preference", "can you always run ruff before committing?", "OK."),
+        ("preference", "don't add co-authored-by lines to commits", "OK."),
+        ("preference", "no emojis in commit messages please", "OK."),
+        ("preference", "that's wrong, always use pnpm", "OK."),
+        ("preference", "Add a header. Also, never commit to main.", "OK."),
+        ("preference", "When writing tests, always mock the clock", "OK."),
         ("decision", "We decided to use Postgres for the ledger", "OK."),
         ("decision", "Let's go with Redis for the cache", "Done."),
         ("decision", "use httpx instead of requests", "Switched."),
@@ -32,6 +39,10 @@ from tests.support.session import context_of, ids_in
         ("fix", "The login page is blank", "The root cause was a stale cookie."),
         ("fix", "Why does the import crash?", "I fixed the off-by-one in the parser."),
         ("general", "The build always fails on Mondays", "I could not find the cause."),
+        ("general", "Fix the crash", "I couldn't fix this. Ask whoever runs the database."),
+        ("general", "Add a cart", "Added. One caveat: I haven't run the end-to-end tests."),
+        ("general", "be careful and rename getUser", "Renamed."),
+        ("general", "use npm instead of pnpm, just to check something", "OK."),
         ("general", "It always returns null", "That is by design."),
         ("general", "never mind, show me the logs", "Here they are."),
         ("general", "Should we always use pnpm?", "It depends."),
@@ -46,6 +57,31 @@ from tests.support.session import context_of, ids_in
 )
 def test_a_turn_gets_its_kind(kind, prompt, reply):
     assert kinds.of_turn(Turn(prompts=[prompt], replies=[reply])) == kind
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "the spinner never stops, never seen this before. can you look?",
+        "I never got the confirmation email, can you check the mailer",
+        "we never call close() on the pool in worker.py, fix that",
+        "tests are flaky, always time out on CI",
+        "that broke the build, don't run the migration again",
+        "I don't need the debug logging anymore, remove it",
+        "I don't see the error anymore, thanks",
+        "I prefer the second option",
+        "make the retry helper safe. make sure you never retry on 4xx",
+        "Add a delete button to the modal. Always show a confirm dialog first.",
+        "We don't have tests in this repo, add some for parser.py",
+        "I never said to delete that file! restore it",
+        "Going forward a page with the browser button loses the form state, fix it",
+        "I always forget how to squash commits, remind me",
+        "don't commit yet, I want to look at it again",
+        "don't run tests",
+    ],
+)
+def test_a_passing_remark_is_no_standing_preference(prompt):
+    assert kinds.preferences_in(prompt) == []
 
 
 @given(st.text(min_size=1), st.text(min_size=1))
@@ -88,3 +124,25 @@ def test_preferences_come_at_session_start_once_and_global_ones_everywhere(full_
     (turn,) = [m for m in full_user.memories(here) if "force-push" in m["text"]]
     full_user.cli("memory", "forget", turn["id"])
     assert "force-push" not in context_of(full_user.session(there).start())
+
+
+def test_an_edit_reaches_the_global_copy_and_keeps_the_date(full_user):
+    here, there = full_user.folder(), full_user.folder()
+    full_user.session(here).turn("Always use tabs in all my projects", "Noted.")
+    (turn,) = full_user.memories(here)
+    for unit in ("spaces", "two spaces"):
+        edited = full_user.json(
+            "memory", "edit", turn["id"], f"Always use {unit} in all my projects"
+        )
+        assert edited["time"] == turn["time"]
+        assert f"use {unit} in" in context_of(full_user.session(there).start())
+
+
+def test_a_pin_passes_every_filter_and_an_overflow_is_told(full_user):
+    project = full_user.folder()
+    rules = [{"text": f"Always use tool{n}", "kind": "preference"} for n in range(16)]
+    full_user.load(project, {"id": "pin", "text": "Staging is slow", "pinned": True}, *rules)
+    assert "older preferences left out" in full_user.session(project).start()["systemMessage"]
+    full_user.configure('[memory]\nrecall_kinds = ["fix"]')
+    output = full_user.session(project).start()
+    assert (ids_in(context_of(output)), "left out" in output["systemMessage"]) == (["pin"], False)

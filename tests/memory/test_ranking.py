@@ -230,3 +230,27 @@ def test_caution_trades_recall_for_quiet(full_user):
         full_user.configure(f"[memory]\ncaution = {caution}")
         context = full_user.session(project).prompt("the config loader fails on an empty file")
         assert ids_in(context) == expected
+
+
+def test_a_short_entry_gives_the_cause_not_the_preamble(full_user):
+    full_user.configure("[memory]\nprogressive = true")
+    project, question = full_user.folder(), "the deploy workflow is failing in CI"
+    reply = (
+        "I started by reading the deploy workflow and the CI logs, then the Dockerfile.\n\n"
+        "## Root cause\nThe base image no longer ships libssl.\n\n## Changes\nI pinned it."
+    )
+    full_user.session(project).turn(question, reply)
+    full_user.settle()
+    assert "libssl" in full_user.session(project).prompt(question + " again")
+
+
+def test_other_languages_are_gated_by_their_keywords(shared, project):
+    pool = shared.remember(project, "数据库连接池为什么总是超时？因为最大连接数太小。")
+    invoice = shared.remember(project, "Pourquoi la facture est vide ? Le modèle est absent.")
+    for prompt, expected in [
+        ("连接池又超时了", [pool]),
+        ("今天的天气又变了", []),
+        ("la facture est encore vide", [invoice]),
+        ("Pourquoi le bouton est rouge ?", []),
+    ]:
+        assert ids_in(shared.session(project).prompt(prompt)) == expected, prompt

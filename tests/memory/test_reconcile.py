@@ -31,6 +31,8 @@ ANSWER = "The cause was a short timeout, so I raised it to {} seconds in the exp
         ("run it before the migration", "run it after the migration"),
         ("turn the cache on", "turn the cache off"),
         ("copy staging to production", "copy production to staging"),
+        ("it copies from billing to warehouse", "it copies to billing from warehouse"),
+        ("the hook verifies the signature", "the hook rarely verifies the signature"),
         ("缓存可以共享", "缓存不可以共享"),
     ],
 )
@@ -61,6 +63,7 @@ def test_merging_is_symmetric_and_no_text_reverses_itself(one, other):
         ),
         ("Let's use Jest for unit tests", "Actually, let's use Vitest for unit tests"),
         ("Staging runs on port 8123", "Correction: staging runs on port 9000"),
+        ("Always write docstrings", "stop writing docstrings"),
         ("Always squash commits", "Never squash commits"),
         ("Never squash commits", "Actually, always squash commits"),
         ("We chose Flask because it is small", "We replaced Flask with FastAPI"),
@@ -84,6 +87,18 @@ def test_an_explicit_reversal_is_known(older, newer):
         ("Staging runs on port 8123", "Actually, production runs on port 8123"),
         ("Use Redis for sessions", "Actually, use Redis for queues"),
         ("Use yarn and run the linter first", "Use pnpm instead of yarn"),
+        ("Never commit secrets", "From now on never commit lockfiles"),
+        ("Never commit secrets", "Actually, never commit lockfiles"),
+        ("Never use var in scripts", "Actually, never use eval in scripts"),
+        ("Always run ruff before committing", "From now on also run mypy before committing"),
+        ("Always write tests", "From now on always write docstrings"),
+        ("Always run migrations before deploying", "Never run migrations after deploying"),
+        ("The API port is 8123", "The API timeout is now 30"),
+        ("The importer supports CSV", "The importer now supports XML"),
+        (
+            "We decided to use Postgres for the orders service",
+            "use sqlite instead of postgres here",
+        ),
         ("Never use yarn", "Use pnpm instead of yarn"),
         ("Always use tabs", "Actually, always use pnpm"),
     ],
@@ -152,3 +167,38 @@ def test_in_doubt_both_are_shown_dated_and_the_newest_first(shared, project):
     context = shared.session(project).prompt("where is the ledger database stored?")
     assert ids_in(context) == [new, old]
     assert context.index("2025-06-05") < context.index("2025-01-05")
+
+
+def test_a_merge_never_drops_a_fact(shared, project):
+    question = "Which roles can delete an invoice?"
+    for roles in ("Admins and managers", "Admins"):
+        shared.session(project).turn(question, f"{roles} can delete one; see the policy layer.")
+    assert len(shared.memories(project)) == 2
+
+
+def test_reversing_a_rule_keeps_the_other_work_of_its_turn(shared, project):
+    shared.session(project).turn(
+        "Always use pnpm. Now find out why the websocket drops after 60s",
+        "Root cause: the nginx proxy_read_timeout.",
+    )
+    shared.settle()
+    shared.session(project).turn("Use bun instead of pnpm", "OK.")
+    shared.settle()
+    session = shared.session(project)
+    standing = context_of(session.start())
+    assert ("Use bun" in standing, "Always use pnpm" in standing) == (True, False)
+    assert "proxy_read_timeout" in session.prompt("why does the websocket drop after 60s?")
+
+
+def test_a_wrong_supersession_can_be_undone(shared, project):
+    rule = shared.remember(project, "Always use pnpm")
+    shared.session(project).turn("use npm instead of pnpm", "Done.")
+    (heir,) = shared.memories(project)
+    assert f"reinstate {rule}" in shared.cli("memory", "pin", rule, code=1).stderr
+    assert "in no history" in shared.cli("memory", "reinstate", heir["id"], code=1).stderr
+    shared.cli("memory", "reinstate", rule)
+    assert [(m["id"], m["kind"], m["history"]) for m in shared.memories(project)] == [
+        (heir["id"], "decision", []),
+        (rule, "preference", []),
+    ]
+    assert ids_in(context_of(shared.session(project).start())) == [rule]

@@ -52,10 +52,51 @@ def test_other_failures_bring_nothing(solved):
     assert fail(solved, ERROR.format(3, "yaml"), tool_name="Read") == ""
 
 
+CARGO = """   Compiling thiserror v1.0.57
+error[{0}]: {1}
+  --> src/main.rs:12:20
+For more information about this error, try `rustc --explain {0}`.
+error: could not compile `shop` (bin "shop") due to 1 previous error"""
+PYTEST = """=== FAILURES ===
+E       AssertionError: assert None is True
+tests/shop/test_cart.py:14: AssertionError
+FAILED tests/shop/test_cart.py::TestCart::{} - AssertionError: assert None is True
+=== 1 failed, 11 passed in 0.31s ==="""
+JEST = """FAIL src/app.test.ts
+  ● {} › works
+    expect(received).toBe(expected)
+Tests:       1 failed, 31 passed, 32 total
+Ran all test suites."""
+RUFF = "app/x.py:1:8: {}\nFound 1 error.\n[*] 1 fixable with the `--fix` option."
+
+
+@pytest.mark.parametrize(
+    ("same", "other"),
+    [
+        (CARGO.format("E0382", "borrow of moved value"), CARGO.format("E0308", "mismatched types")),
+        (PYTEST.format("test_total"), PYTEST.format("test_empty")),
+        (JEST.format("price rounding"), JEST.format("login form")),
+        (RUFF.format("F401 `os` imported but unused"), RUFF.format("E711 comparison to `None`")),
+    ],
+    ids=["cargo", "pytest", "jest", "ruff"],
+)
+def test_what_a_tool_always_prints_does_not_make_two_errors_one(shared, project, same, other):
+    session = shared.session(project)
+    session.prompt("check it")
+    session.tool("Bash", same, failed=True, command="make check")
+    session.tool("Bash", command="cd app && make check -s 2>&1 | tail -5")
+    session.stop(FIX)
+    shared.settle()
+    assert fail(shared.session(project), other) == ""
+    assert FIX in fail(shared.session(project), same)
+
+
 def test_an_error_that_was_only_met_brings_nothing(shared, project):
     session = shared.session(project)
     session.prompt("Start the billing service for me")
     session.tool("Bash", ERROR.format(3, "yaml"), failed=True, command="make run")
+    session.tool("Edit", file_path=str(project / "billing.py"))
+    session.tool("Bash", ERROR.format(3, "yaml"), command="make run 2>&1 | tail")
     session.stop("It does not start.")
     assert "yaml" in shared.texts(project)[0]
     assert fail(shared.session(project), ERROR.format(3, "yaml")) == ""
@@ -93,6 +134,19 @@ def test_a_files_gotchas_come_at_its_first_read_in_each_agent(shared, project):
     assert read(session, "db/schema.py") == ""
     assert reply in read(session, "db/schema.py", agent_id="a1")
     assert ids_in(read(session, "app.py")) == [note]
+
+
+def test_a_gotcha_is_for_its_own_file_and_shows_the_warning(shared, project):
+    (project / "package.json").touch()
+    warning = "Watch out: the bundler silently drops unknown fields."
+    reply = "I tidied package.json for you. " + "Each script has been renamed. " * 50 + warning
+    shared.session(project).turn("Tidy the scripts", reply, edits=["package.json"])
+    shared.settle()
+    session = shared.session(project)
+    assert read(session, "packages/ui/package.json") == ""
+    assert warning in read(session, "package.json", agent_id="a7")
+    told = shared.cli("why", cwd=project).stdout
+    assert all(part in told for part in ("file: package.json", "subagent a7", "1 of 1"))
 
 
 def test_a_subagent_gets_its_own_recall_and_never_a_denied_calls(shared, project):

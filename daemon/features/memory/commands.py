@@ -190,7 +190,10 @@ async def fetch(runtime: Runtime, memory_id: str, *, or_heir: bool = False) -> M
     if not found:
         raise UserError(f"there is no memory {bare}; `claude-hooks memory list` shows the ids")
     if found[0].id != bare and not or_heir:
-        raise UserError(f"{bare} is now part of the history of {found[0].id}; use that id")
+        raise UserError(
+            f"{found[0].id} has taken the place of {bare}; use that id,"
+            f" or undo it with `claude-hooks memory reinstate {bare}`"
+        )
     return found[0]
 
 

@@ -29,6 +29,7 @@ _NEGATED = re.compile(
 _EXACT_WORDS = (
     "zero|one|two|three|four|five|six|seven|eight|nine|ten|twice|double|half"
     "|before|after|above|below|over|under|up|down|off|out|more|less|all|only|or"
+    r"|rarely|seldom|sometimes|hardly|barely|from \w+"
 )
 _EXACT = re.compile(
     rf"`[^`\n]+`|[-+]?\d+(?:[.,:]\d+)*[A-Za-z%]*|\b(?:{_EXACT_WORDS})\b|[<>!=]=?|(?<!\w)--?\w+"
@@ -46,9 +47,14 @@ _REJECTIONS = [
 ]
 _CORRECTION = re.compile(
     r"\b(?:actually|correction|i was wrong|scratch that|change of plan|changed my mind|instead"
-    r"|any ?more|(?<!for )now|changed to|moved to|switched to)\b|^update:",
+    r"|any ?more|(?<!for )(?<!from )now|changed to|moved to|switched to)\b|^update:",
     re.IGNORECASE,
 )
+_OUTRIGHT = re.compile(r"\b(?:correction|i was wrong|scratch that)\b", re.IGNORECASE)
+_ADDING = re.compile(r"\b(?:also|too|as well|in addition)\b", re.IGNORECASE)
+_CHOSEN = re.compile(r"\b(?:use|uses|using|go with|prefer) (?:the |an? )?(\S+)", re.IGNORECASE)
+_JUST_HERE = re.compile(r"\b(?:here|there)\b", re.IGNORECASE)
+_ORDER = re.compile(r"\b(?:before|after|above|below|over|under|only)\b")
 _REASON = re.compile(r"\b(?:because|since|so that)\b.*|[;:] (?:it|they|that)\b.*", re.I | re.DOTALL)
 _SCOPE = re.compile(
     r"\b(?:for|in|when|within|(?<!now )on) ((?:(?!instead|rather)[\w./-]+ ?){1,4})", re.I
@@ -76,6 +82,10 @@ def may_merge(one: str, other: str) -> bool:
     return all(term in remaining for term in shorter)
 
 
+def keeps_all_of(newer: str, older: str) -> bool:
+    return set(_content(older)) <= set(_content(newer))
+
+
 def may_reverse(statement: str) -> bool:
     cues = _rejected(statement) or _CORRECTION.search(statement) or _NEGATED.search(statement)
     return bool(cues) and len(statement) <= LONGEST_STATEMENT
@@ -99,6 +109,8 @@ def _by_rejection(newer: str, older: str) -> Conflict | None:
     new = set(_content(newer)) - rejected
     old -= rejected
     new_scope, old_scope = _scope(newer) - rejected, _scope(older) - rejected
+    if _JUST_HERE.search(newer) and old_scope - new:
+        return Conflict.RIVALS
     if new_scope - old and (not new_scope & old or old_scope - new):
         return Conflict.RIVALS  # an exception, or another place
     if 2 * len(old & new) >= len(old):
@@ -109,6 +121,8 @@ def _by_rejection(newer: str, older: str) -> Conflict | None:
 def _by_likeness(newer: str, older: str) -> Conflict | None:
     """The same words but for a negation or one value."""
     new, old = _content(newer), _content(older)
+    if _ADDING.search(newer) or _ORDER.findall(newer.lower()) != _ORDER.findall(older.lower()):
+        return None
     if _is_denial(newer) != _is_denial(older):
         return Conflict.REVERSES if new and new == old else None
     changes = [c for c in SequenceMatcher(None, old, new).get_opcodes() if c[0] != "equal"]
@@ -117,10 +131,15 @@ def _by_likeness(newer: str, older: str) -> Conflict | None:
     _, start, end, new_start, new_end = changes[0]
     if max(end - start, new_end - new_start) > 2 or len(old) == end - start:
         return None
-    slot = set(old[start:end])
-    leads = not re.match(r"\W*(?:\S+ ){0,3}(?:use|using|with|prefer)\b", older, re.I) and not start
-    elsewhere = leads or (slot & _scope(older) and not any(map(str.isdigit, slot)))
-    return Conflict.REVERSES if _CORRECTION.search(newer) and not elsewhere else Conflict.RIVALS
+    # Most swaps add a rule: "never commit secrets", then "never commit lockfiles".
+    numeric = all(map(str.isdigit, old[start:end] + new[new_start:new_end]))
+    chosen = old[start] in _all_content(_CHOSEN.findall(older)) and not _is_denial(older)
+    elsewhere = not start or old[start] in _scope(older)
+    if _CORRECTION.search(newer) and (
+        numeric or chosen or (_OUTRIGHT.search(newer) and not elsewhere)
+    ):
+        return Conflict.REVERSES
+    return Conflict.RIVALS
 
 
 def _content(text: str) -> list[str]:

@@ -1,20 +1,25 @@
-"""`memory edit`, `pin` and `unpin`."""
+"""`memory edit`, `pin`, `unpin` and `reinstate`."""
 
 import secrets
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
 from ....client.errors import UserError
-from ....providers.memory.records import Kind, Memory, now
+from ....providers.memory import anchors
+from ....providers.memory.records import Kind, Memory
+from ....providers.memory.text import prompt_and_result
 from ....providers.memory.writing import DuplicateError
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from .commands import Files, Id, attach_files, fetch
+from . import kinds
+from .commands import Files, Id, attach_files, bare_id, fetch, line
 from .intake import accepted_tags, accepted_text
+from .keeping import global_source
 from .presentation import keys_of
 from .scope import Place
 
@@ -55,6 +60,13 @@ async def edit(
     if reworded:
         await runtime.seen.drop(keys_of(memory.id))  # sessions that hold it hold the wrong text
         earlier = memory.history[0].id
+        for copy in await _global_copies(runtime, draft):
+            prompt, _ = prompt_and_result(wording) or (wording, "")
+            rule = kinds.for_every_project(prompt) or prompt
+            changed = await _change(runtime, copy.id, partial(_reworded, text=rule))
+            await runtime.seen.drop(keys_of(copy.id))
+            said += f" Changed its global copy {copy.id} too."
+            earlier += f" {changed.history[0].id}"
         said += f" To erase its earlier text: claude-hooks memory forget {earlier}"
     return Report(memory, said)
 
@@ -71,12 +83,38 @@ async def unpin(runtime: Runtime, caller: Caller, id: Id) -> Report:
     return Report(memory, f"Unpinned {memory.id}.")
 
 
+async def reinstate(runtime: Runtime, caller: Caller, id: Id) -> Report:
+    """Take a merged or superseded text out of a history, to be a memory of its own again."""
+    heir, former_id = await fetch(runtime, id, or_heir=True), bare_id(id)
+    former = next((old for old in heir.history if old.id == former_id), None)
+    if former is None:
+        raise UserError(f"{former_id} is in no history; `claude-hooks memory show` lists those ids")
+    if former.reason == "edited":
+        raise UserError(
+            f"{former_id} is an earlier wording; use `claude-hooks memory edit {heir.id}`"
+        )
+    # It may have become a standing rule only by superseding one.
+    kind = kinds.of_memory(heir) if former.kind == heir.kind == "preference" else heir.kind
+    stored = await runtime.service(Memories).reinstate(heir.id, former_id, kind)
+    memory = await fetch(runtime, stored.id if stored else former_id)
+    return Report(memory, f"Reinstated {line(memory)}")
+
+
+async def _global_copies(runtime: Runtime, memory: Memory) -> list[Memory]:
+    """Of a preference that a turn stated for every project."""
+    store = runtime.service(Memories).store
+    own = [memory.source, *(old.source for old in memory.history if old.reason == "edited")]
+    sources = list(map(global_source, filter(None, own)))
+    edited = await store.anchored(list(map(anchors.edited_source, sources)), None)
+    return await store.from_sources(sources) + edited
+
+
 def _reworded(memory: Memory, text: str) -> Memory:
     """The source goes with the earlier text, so that its turn is not captured over the edit."""
     earlier = memory.as_revision("edited")
     earlier.id = secrets.token_hex(4)
     history = [earlier, *memory.history]
-    return msgspec.structs.replace(memory, text=text, time=now(), source=None, history=history)
+    return msgspec.structs.replace(memory, text=text, source=None, history=history)
 
 
 async def _change(runtime: Runtime, memory_id: str, how: Callable[[Memory], Memory]) -> Memory:

@@ -10,13 +10,23 @@ _SEARCHED_CHARS = 20_000
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TELLING = re.compile(
-    r"error|exception\b|\bfatal\b|\bpanic|\bERR!|denied|refused|not found|no such|cannot |can't "
-    r"|could not|unable to|timed out|already in use|undefined",
-    re.IGNORECASE,
+    r"(?i:\berror|exception\b|\bfatal\b|\bpanic|\bERR!|denied|refused|not found|no such|cannot "
+    r"|can't |could not|unable to|timed out|already in use|undefined)|[a-z]Error"
+    r"|^(?:FAILED|FAIL:|--- FAIL:|●|✕|×) "  # a test's name
+    r"|^\S+:\d+:\d+: [A-Z]+\d+ |^[A-Z]+\d{3,4} "  # a linter's finding
 )
+# Lines that a tool prints whatever went wrong. Two errors that share one have nothing in common.
 _BOILERPLATE = re.compile(
     r"(?:Error: )?Exit code \d+$|Traceback |File \"|at \S|raise |except\b|\W*$|=+ .* =+$|_+ .* _+$"
-    r"|make(?:\[\d+\])?: \*\*\*|.*complete log of this run|Node\.js v"
+    r"|make(?:\[\d+\])?: \*\*\*|.*complete log of this run|Node\.js v|npm (?:error|ERR!)(?:$| /)"
+    r"|npm (?:error|ERR!) (?:For a full report|Fix the upstream|to accept|this command with)"
+    r"|(?:Compiling|Checking|Downloading|Downloaded|Collecting) \S|For more information about"
+    r"|error: (?:could not compile|aborting due to|test failed, to rerun)|test result:"
+    r"|\S+:\d+: \w+$|E (?:AssertionError: )?assert |FAILED \(|Ran (?:all|\d+) test"
+    r"|FAIL(?: \S+ \S+s)?$"
+    r"|(?:Tests|Test Suites|Test Files|Snapshots|Time|Duration):? \d|Done in \d|exit status \d"
+    r"|(?:Found |\W+)?\d+ (?:errors?|problems?|failed|failing|passed|fixable)\b|BUILD FAIL"
+    r"|.*(?:ELIFECYCLE|Command failed with exit code)"
 )
 
 

@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from ....client.errors import UserError
 from ....providers.memory import anchors
-from ....providers.memory.records import Filter, Memory, Revision
+from ....providers.memory.records import Filter, Memory
 from ....providers.memory.terms import is_unspaced, unaccented
 from ....providers.memory.text import plain
 from ...core.commands import Caller, Report
@@ -110,12 +110,7 @@ def _word_pattern(word: str) -> re.Pattern[str]:
 
 def _earlier(memory: Memory) -> list[Memory]:
     """Its history, each text as the memory that it was."""
-
-    def restored(old: Revision) -> Memory:
-        fields = {name: getattr(old, name) for name in ("id", "text", "time", "session", "source")}
-        return Memory(project=memory.project, **fields)
-
-    return list(map(restored, memory.history))
+    return [old.as_memory(memory.project) for old in memory.history]
 
 
 async def _add_dependants(runtime: Runtime, order: Order) -> None:

@@ -5,7 +5,7 @@ import re
 from ....providers.memory.records import Kind, Memory
 from ....providers.memory.text import prompt_and_result
 from ...claude.transcript import Turn
-from ...services.memory.query import clipped
+from ...services.memory.query import analyse, clipped
 
 _SHORT_PROMPT = 300  # in a longer one, "never" is part of the task rather than a habit
 _LONGEST_STATEMENT = 300
@@ -19,21 +19,48 @@ _NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|^(?:>| {4}|\t)[^\n]*", re.DOTALL | re
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _QUOTED = re.compile(r'"[^"\n]{0,200}"|`[^`\n]{0,200}`')
 _QUESTION = _any(r"\?$", r"^(?:why|what|which|how|where|should|shall|is|are|does|did|if)\b")
-_PASSING = _any(r"\b(?:for now|this time|just this once|for the moment|for this (?:task|one))\b")
+_REQUEST = _any(r"^(?:can|could|would|will) you (?:please )?(?:always|never)\b")
+_PASSING = _any(
+    r"\b(?:for now|this time|just this once|for the moment|temporarily|yet)\b",
+    r"\bfor this (?:task|one|file|run|test|case)\b|\bjust to (?:check|test|see|try|be sure)\b",
+)
 
-_LEAD = r"(?:^|[,;:] ?| - )(?:(?:please|and|but|also|so|ok|actually|just|we|you|i|should|must) )*"
-_WHAT_CODE_DOES = (
-    r"(?:returns?|raises?|throws?|fails?|gets?|is|was|mind|[a-z]+[^se]s|[a-z]{3,}ed)\b"
+# A false preference is given to every later session, while a missed one is still recalled.
+_FILLER = (
+    r"(?:(?:please|and|but|also|so|ok|actually|just|btw|you|should|must|make sure|be sure to"
+    r"|i (?:want|need) you to|(?:can|could|would|will) you) )*"
+)
+_LEAD = rf"(?:^|[,;:] ?| - ){_FILLER}"
+_NO_ORDER = (
+    r"(?:is|was|mind|seen|saw|got|said|had|did|been|heard|knew|thought|forget"
+    r"|[a-z]+[^se]s|(?:raise|time|crashe)s|[a-z]{3,}ed)\b"
+)
+_RULE = rf"(?:always|never) (?!{_NO_ORDER})\w"
+_PREFER = (
+    r"prefer (?!(?:the )?(?:first|second|third|last|former|latter|other|previous|old|new)\b"
+    r"|(?:this|that|it|option|your)\b)\w"
 )
 _DO_NOT = r"(?:don['’]?t|do not)"
-_HABIT = _any(rf"{_LEAD}(?:always|never) (?!{_WHAT_CODE_DOES})\w", rf"{_LEAD}prefer \w")
-_STANDING = _any(
-    r"\b(?:from now on|going forward|as a rule|from here on|my preference is)\b",
-    r"^in (?:the )?future\b",
-    r"\b(?:i|we) (?:\w+ly |always |much )?prefer\b",
-    r"\b(?:remember|make sure|be sure)(?: to| that| you| we|[:,])* (?:always|never)\b",
-    rf"{_LEAD}{_DO_NOT} (?:ever\b|\w.*\b(?:again|any ?more|in this (?:repo|project|codebase)))",
+_HABIT = _any(
+    rf"^{_FILLER}(?:{_RULE}|{_PREFER})",
+    rf"^(?:in|for|on|when|whenever|before|after|no|note|rule|important|btw)\b[^,;:]*"
+    rf"[,;:]? {_FILLER}(?:we )?{_RULE}",
+    rf"[,;:] (?:and|but|please|also) {_FILLER}{_RULE}",
+    rf"{_LEAD}(?:always|never) (?:use|run|commit|push|ask|write|add|put|keep|edit|touch)\b",
+    rf"^{_FILLER}we (?:should |must )?{_RULE}(?!.*\b(?:fix|bug|why|can you)\b)",
+    rf"^{_FILLER}(?:{_DO_NOT}|stop|no) [^,;]*\b(?:in|to|for|on) (?:every \w+|commits|commit"
+    r" messages|prs|pull requests|comments|docstrings|(?:your )?(?:replies|responses|answers))\b",
 )
+_STANDING = _any(
+    r"\b(?:from now on|going forward(?! (?:a|an|the|to|in|one|and)\b)|as a rule|from here on)\b",
+    r"^in (?:the )?future\b|\bmy preference is\b",
+    rf"\b(?:i|we) (?:\w+ly |always |much )?{_PREFER}",
+    r"\bremember(?: to| that| you| we|[:,])* (?:always|never)\b",
+    rf"{_LEAD}(?:we )?{_DO_NOT} (?:ever\b|(?!have|need|see|know|get|think)\w[^,;]*"
+    r"\b(?:ever again|any ?more|in this (?:repo|project|codebase)))",
+)
+_TASK = _any(r"^(?:please )?(?:add|make|implement|create|write|build|refactor|change|update)\b")
+_ASIDE = _any(r"^(?:also|and|please|btw|remember)\b")
 _EVERYWHERE = _any(r"\b(?:in|for|across) (?:all|every|any)(?: of)?(?: my| our)? (?:project|repo)")
 _CHOICE = _any(
     r"\b(?:(?:we|i)(?:['’]ve| have)? (?:decided|chose|chosen|settled on|agreed))\b",
@@ -43,10 +70,14 @@ _CHOICE = _any(
     r"\b(?:switch|mov|migrat|chang)(?:ed|ing)\b.{0,60}\bfrom \S+(?: \S+)? to\b",
     r"\bwe (?:no longer|stopped|replaced|dropped)\b",
 )
-_INSTEAD = _any(rf"{_LEAD}(?:use|switch|go with)\b.{{0,80}}\b(?:instead|rather than|not)\b")
+_INSTEAD = _any(
+    rf"{_LEAD}(?:we )?(?:use|switch|go with)\b.{{0,80}}\b(?:instead|rather than|not)\b",
+    rf"^{_FILLER}stop [a-z]+ing (?!the\b|th[aeio]|it\b|an?\b)\w",
+)
 _REPORTED_CHOICE = _any(r"\b(?:we|i) (?:decided|chose|went with|settled on)\b", r"^\W*decision\b")
 _TRAP = _any(
-    r"\b(?:gotcha|watch out|beware|be careful|pitfall|footgun|caveat|heads[- ]up)\b",
+    r"\b(?:gotcha|watch out|beware|(?:be careful|^careful)(?! and\b)|pitfall|footgun)\b",
+    r"\b(?:caveat|heads[- ]up)\b(?!\W*(?:is that )?i\b)",  # "I have not run it" is about the turn
     r"\bsilently (?:fail|ignor|drop|skip|trunc|overwrit|swallow)|\bfails silently\b",
     r"\b(?:only works|won['’]t work|doesn['’]t work|breaks) (?:if|when|unless|with)\b",
     r"\bmust\b.{0,80}\b(?:otherwise|or else|or it|or the)\b",
@@ -58,8 +89,8 @@ _FIXED = _any(
     r"\b(?:works?|pass(?:es)?|succeeds?|builds?) (?:now|again)\b|\bnow (?:work|pass|succeed)",
 )
 _NOT_FIXED = _any(
-    r"\b(?:not|n['’]t|never|unable to) (?:yet |been |be |able to )*(?:fix|resolv|solv|find)",
-    r"\bstill (?:fail|broken)",
+    r"(?:not|n['’]t|never|unable to) (?:yet |been |be |able to )*(?:fix|resolv|solv|find)",
+    r"\bstill (?:fail|broken)|\bfails the same way\b",
 )
 _TROUBLE = _any(r"\b(?:fix|bug|broken|crash\w*|fail\w*|error|regression|wrong)\b")
 
@@ -71,9 +102,9 @@ def of_turn(turn: Turn) -> Kind:
     if _decisions_in(prompt):
         return "decision"
     said = "\n".join(_sentences(result))
-    if _TRAP.search(said) or _TRAP.search("\n".join(_sentences(prompt))):
+    if warning_in(result) or warning_in(prompt):
         return "gotcha"
-    repaired = turn.edited and (turn.errors or _TROUBLE.search(prompt[:_SHORT_PROMPT]))
+    repaired = turn.edited and _TROUBLE.search(prompt[:_SHORT_PROMPT])
     if turn.recovered or ((repaired or _FIXED.search(said)) and not _NOT_FIXED.search(said)):
         return "fix" if result else "general"
     return "decision" if any(map(_REPORTED_CHOICE.search, said.split("\n"))) else "general"
@@ -85,9 +116,25 @@ def of_note(text: str) -> Kind:
     return of_turn(Turn(prompts=[text], replies=[text]))
 
 
+def of_memory(memory: Memory) -> Kind:
+    turn = prompt_and_result(memory.text)
+    return of_turn(Turn(prompts=[turn[0]], replies=[turn[1]])) if turn else of_note(memory.text)
+
+
+def warning_in(text: str) -> str:
+    return next(filter(_TRAP.search, _sentences(text)), "")
+
+
 def preferences_in(prompt: str) -> list[str]:
-    patterns = (_STANDING, _HABIT) if len(prompt) <= _SHORT_PROMPT else (_STANDING,)
-    return _stating(prompt, patterns)
+    """A rule that follows a task is taken to be about that task, unless it is set apart."""
+    stated, tasked = [], len(prompt) > _SHORT_PROMPT
+    for sentence in _sentences(prompt):
+        apart = not tasked or (_ASIDE.search(sentence) and len(prompt) <= _SHORT_PROMPT)
+        if _states(sentence, (_STANDING, _HABIT) if apart else (_STANDING,)):
+            stated.append(sentence)
+        elif _TASK.search(sentence):
+            tasked = True
+    return stated
 
 
 def for_every_project(prompt: str) -> str:
@@ -106,21 +153,33 @@ def statement_of(memory: Memory) -> str:
     return " ".join(stated or _stating(result, (_REPORTED_CHOICE,)))
 
 
+def holds_other_work(memory: Memory) -> bool:
+    """Its prompt laid something down, and also asked for something else."""
+    prompt, _ = prompt_and_result(memory.text) or ("", "")
+    statement = statement_of(memory)
+    others = [part for part in _SENTENCE_END.split(prompt) if part.strip(" -*") not in statement]
+    return analyse(clipped(" ".join(others))).subject_words >= 2 and statement[:20] in prompt
+
+
 def _decisions_in(prompt: str) -> list[str]:
     return _stating(prompt, (_CHOICE, _INSTEAD) if len(prompt) <= _SHORT_PROMPT else (_CHOICE,))
 
 
 def _stating(text: str, patterns: tuple[re.Pattern[str], ...]) -> list[str]:
-    return [
-        sentence
-        for sentence in _sentences(text)
-        if len(sentence) <= _LONGEST_STATEMENT
+    return [sentence for sentence in _sentences(text) if _states(sentence, patterns)]
+
+
+def _states(sentence: str, patterns: tuple[re.Pattern[str], ...]) -> bool:
+    return (
+        len(sentence) <= _LONGEST_STATEMENT
         and not _PASSING.search(sentence)
         and any(pattern.search(_QUOTED.sub("x", sentence)) for pattern in patterns)
-    ]
+    )
 
 
 def _sentences(text: str) -> list[str]:
     """Those that assert something."""
     parts = (part.strip(" -*") for part in _SENTENCE_END.split(_NOT_PROSE.sub("", clipped(text))))
-    return [part for part in parts if part and not _QUESTION.search(part)]
+    return [
+        part for part in parts if part and (_REQUEST.search(part) or not _QUESTION.search(part))
+    ]

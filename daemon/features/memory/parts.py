@@ -66,6 +66,7 @@ PARTS = Parts(
         Command("memory edit", correcting.edit),
         Command("memory pin", correcting.pin),
         Command("memory unpin", correcting.unpin),
+        Command("memory reinstate", correcting.reinstate),
         Command("memory forget", forget, tool=Tool("memory_forget", ("ids",), "destroys")),
         Command("memory import", transfer.import_file),
         Command("memory export", transfer.export),

@@ -22,11 +22,15 @@ _ALSO_CHARS = 160
 _LONGEST_ENTRY = 800
 _SHORTEST_ENTRY = 120
 _PROMPT_CHARS = 160
+_FINDING_CHARS = 400
 _FILES_SHOWN = 3
 _TERMS_FOR_EXCERPT = 10
 
 _SENTENCE = re.compile(
     r"(?:[^\n.!?。！？]{1,100}+(?:[.!?]++(?=\S))?){1,2}[^\s.!?。！？]{0,30}[.!?。！？]*"
+)
+_FINDING = re.compile(
+    r"\b(?:[Rr]oot [Cc]ause|cause (?:was|is)|caused by|(?:problem|bug|issue) (?:was|is)|The fix)\b"
 )
 _FRAME_TAG = re.compile(rf"<(?=\s*/?\s*(?:{RECALL_TAG}|system-reminder))", re.IGNORECASE)
 
@@ -99,7 +103,14 @@ def gist(
     room -= len(files) + len("Asked:  Result: ")
     prompt_room = max(min(_PROMPT_CHARS, room * 2 // 5), room - len(result))
     asked = _excerpt(prompt, prompt_room, weights or {}, nearest)
-    answered = _excerpt(result, room - len(asked), weights or {}, nearest)
+    room -= len(asked)
+    if len(result) > room and (finding := _FINDING.search(result)):
+        # Words that the prompt has shown already must not keep the conclusion out.
+        shown = _folded(asked)
+        weights = {t: w for t, w in (weights or {}).items() if t.removesuffix("i") not in shown}
+        start = max(result.rfind(end, 0, finding.start()) for end in (". ", "\n")) + 1
+        nearest = nearest if weights and nearest else result[start : start + _FINDING_CHARS]
+    answered = _excerpt(result, room, weights or {}, nearest)
     labelled = (asked and f"Asked: {asked}", answered and f"Result: {answered}")
     return " ".join(filter(None, labelled)) + files
 

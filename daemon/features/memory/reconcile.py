@@ -1,7 +1,9 @@
 """Settling a new memory with the older ones: repeats merge, and reversals supersede."""
 
+from msgspec.structs import replace
+
 from ....providers.memory.records import Filter, Memory
-from ....providers.memory.text import plain
+from ....providers.memory.text import plain, prompt_and_result
 from ....providers.memory.vectors import Matrix
 from ...core.log import log
 from ...core.runtime import Runtime
@@ -10,7 +12,7 @@ from ...services.memory.search import Question
 from . import conflicts
 from .config import MemoryConfig
 from .conflicts import Conflict
-from .kinds import statement_of
+from .kinds import holds_other_work, statement_of
 
 RECONCILE_JOB = "reconcile"
 _COMPARED = 10
@@ -42,8 +44,18 @@ async def supersede(runtime: Runtime, memory: Memory) -> list[Memory]:
         for older, conflict in found
         if conflict is Conflict.REVERSES
         or (conflict, len(found)) == (Conflict.REVERSES_IF_ALONE, 1)
-        if await memories.absorb(memory, older, "superseded")
+        if await _retire(memories, older, memory)
     ]
+
+
+async def _retire(memories: Memories, older: Memory, newer: Memory) -> bool:
+    """A turn that did other work too stays for that, and only ceases to be a standing rule."""
+    if not holds_other_work(older):
+        return await memories.absorb(newer, older, "superseded")
+    if older.kind == "preference" and not older.pinned:
+        await memories.change(newer.id, lambda one: replace(one, kind="preference"))
+        await memories.change(older.id, lambda one: replace(one, kind="decision"))
+    return False
 
 
 async def _merge_repeats(runtime: Runtime, memory: Memory) -> None:
@@ -53,12 +65,18 @@ async def _merge_repeats(runtime: Runtime, memory: Memory) -> None:
     text = plain(memory.text)
     results = await memories.search(Question(text[:400], None, ours[0]), _others(memory), _COMPARED)
     for other in (hit.memory for hit in results.hits if hit.memory.source):
+        older, newer = sorted((memory, other), key=lambda one: one.time)
         if not conflicts.may_merge(text, plain(other.text)):
             continue
-        if _least_cosine(ours, await memories.embedded(other)) >= threshold:
-            older, newer = sorted((memory, other), key=lambda one: one.time)
-            if await memories.absorb(newer, older, "merged"):
-                log.info("store %s merged into %s", older.id, newer.id)
+        if not conflicts.keeps_all_of(plain(newer.text), _outcome(older)):
+            continue
+        alike = _least_cosine(ours, await memories.embedded(other)) >= threshold
+        if alike and await memories.absorb(newer, older, "merged"):
+            log.info("store %s merged into %s", older.id, newer.id)
+
+
+def _outcome(memory: Memory) -> str:
+    return (prompt_and_result(memory.text) or ("", memory.text))[1]
 
 
 def _others(memory: Memory) -> Filter:

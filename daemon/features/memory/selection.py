@@ -1,7 +1,7 @@
 """From a question to the memories that are injected, for prompts, subagents and errors alike."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
 from ....providers.memory.records import Filter, Memory
@@ -9,7 +9,7 @@ from ...claude.events import Event
 from ...core.config import Context
 from ...core.feature import Call
 from ...core.log import log
-from ...core.merge import Reply
+from ...core.merge import Reply, Section
 from ...core.runtime import Runtime
 from ...services.memory import gate
 from ...services.memory.memories import Memories
@@ -24,7 +24,7 @@ from .traces import Candidate, Trace, Traces
 _CANDIDATES = 12
 
 Judge = Callable[[Results, float], dict[str, str]]
-"""Given the evidence that is needed: by id, the reason against each hit that must not be injected."""
+"""Takes the evidence needed. Gives, by id, the reason against each hit that must stay out."""
 
 
 def by_evidence(results: Results, needed: float) -> dict[str, str]:
@@ -92,12 +92,19 @@ async def offer(
         presentation.item(h.memory, room, results.term_weights, h.passage, stale.get(h.memory.id))
         for h in chosen
     ]
-    section = presentation.section(heading, items)
     trace = _trace(call, occasion, recipient, results, needed, chosen, dropped, stale)
+    return traced_reply(runtime, presentation.section(heading, items), trace, rivals=dropped)
+
+
+def traced_reply(
+    runtime: Runtime, section: Section, trace: Trace, rivals: Container[str] = ()
+) -> Reply:
+    """The trace's first candidates are the section's items. Delivery completes it."""
+    chosen = list(zip(trace.candidates, section.items, strict=False))
     runtime.service(Traces).add(trace)
     log.info(
         "recall %s session=%.8s project=%s %.1f ms",
-        ",".join(hit.memory.id for hit in chosen) or "nothing",
+        ",".join(candidate.id for candidate, _ in chosen) or "nothing",
         trace.session,
         trace.project,
         trace.milliseconds,
@@ -105,17 +112,17 @@ async def offer(
 
     async def on_delivered(keys: set[str]) -> None:
         given = []
-        for candidate, item in zip(trace.candidates, items, strict=False):
+        for candidate, item in chosen:
             fitted = item.key in keys
-            rival = " as the newer of two that may disagree" if candidate.id in dropped else ""
+            rival = " as the newer of two that may disagree" if candidate.id in rivals else ""
             candidate.verdict = traces.KEPT + rival if fitted else "no room in the context budget"
             candidate.tokens = traces.estimated_tokens(item.text) * fitted
             given += [candidate.id] * fitted
         frame = traces.estimated_tokens(section.opening + section.closing) if given else 0
         trace.tokens = frame + sum(candidate.tokens for candidate in trace.candidates)
-        await memories.note_use(given)
+        await runtime.service(Memories).note_use(given)
 
-    return Reply([section], on_delivered=on_delivered if items else None)
+    return Reply([section], on_delivered=on_delivered if chosen else None)
 
 
 def _trace(
@@ -134,6 +141,7 @@ def _trace(
     return Trace(
         occasion=occasion.name,
         session=call.event.session_id,
+        agent=call.event.agent_id,
         project=recipient.project.key,
         prompt=occasion.prompt[: traces.PROMPT_CHARS],
         evidence_needed=round(needed, 3),

@@ -19,6 +19,7 @@ from .witness import CAPTURE_JOB
 
 _TURNS_AFTER_COMPACTION = 5
 _FORK_SLACK_SECONDS = 3
+_CROWDED = ", older preferences left out (see `claude-hooks memory list --kind preference`)"
 
 
 async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply:
@@ -27,14 +28,15 @@ async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     if event.source == "fork":
         await _inherit(runtime, call, project)
     config, sections, notice = runtime.config[MemoryConfig], [], ""
+    crowded = False
     if config.recall_k:
-        sections.append(
-            await standing_section(runtime, await Recipient.of(runtime, call), call.env)
-        )
+        recipient = await Recipient.of(runtime, call)
+        standing, crowded = await standing_section(runtime, recipient, call.env)
+        sections.append(standing)
     if event.source == "compact":
         sections.append(await _resume_work(runtime, event, sections))
     if event.source in ("startup", "clear") and config.status_line:
-        notice = _status_line(runtime, project, call.attended)
+        notice = _status_line(runtime, project, call.attended) + _CROWDED * crowded
     runtime.spawn(memories.store.warm((project.key, GLOBAL)))  # last: it occupies the reader
     return Reply(sections, notice)
 

@@ -13,7 +13,7 @@ from ...core.merge import Item, Order, Section
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
 from . import presentation
-from .kinds import statement_of
+from .kinds import holds_other_work, statement_of
 from .selection import Recipient
 from .staleness import Staleness
 
@@ -24,11 +24,13 @@ _ACKNOWLEDGEMENT_CHARS = 200
 
 async def standing_section(
     runtime: Runtime, recipient: Recipient, env: Mapping[str, str]
-) -> Section:
+) -> tuple[Section, bool]:
+    """And whether there were more than it holds."""
     store = runtime.service(Memories).store
-    found = await store.standing(replace(recipient.wanted, since=None), 2 * _MOST)
+    wanted = replace(recipient.wanted, since=None)
+    found = await store.standing(replace(wanted, kinds=(), tags=()), 2 * _MOST)
     distinct: dict[str, Memory] = {}
-    for memory in found:
+    for memory in (one for one in found if one.pinned or wanted.admits(one)):
         distinct.setdefault(" ".join(tokens(_shown(memory).text.casefold())), memory)
     chosen = sorted(list(distinct.values())[:_MOST], key=lambda memory: memory.time, reverse=True)
     budget = int(_BUDGET_SHARE * runtime.config[Context].session_start_chars)
@@ -37,11 +39,12 @@ async def standing_section(
     stale = await runtime.service(Staleness).of(pinned, recipient.project, env)
     items = [_item(one, room, stale.get(one.id)) for one in chosen if not recipient.holds(one)]
     fresh = [item for item in items if item.key not in recipient.held]
-    return presentation.section(heading, fresh, Order.PREFERENCES)
+    return presentation.section(heading, fresh, Order.PREFERENCES), len(distinct) > _MOST
 
 
 def _shown(memory: Memory) -> Memory:
-    statement = memory.kind == "preference" and statement_of(memory)
+    whole = memory.kind != "preference" or (memory.pinned and holds_other_work(memory))
+    statement = not whole and statement_of(memory)
     return msgspec.structs.replace(memory, text=statement) if statement else memory
 
 
@@ -50,6 +53,7 @@ def _item(memory: Memory, room: int, stale: str | None) -> Item:
     shown = _shown(memory)
     item = presentation.item(shown, room, stale=stale)
     rest = len("".join(prompt_and_result(memory.text) or ())) - len(shown.text)
-    if rest > _ACKNOWLEDGEMENT_CHARS or item.text.endswith("…"):
+    hides_work = shown is not memory and (rest > _ACKNOWLEDGEMENT_CHARS or holds_other_work(memory))
+    if hides_work or item.text.endswith("…"):
         return replace(item, key=presentation.standing_key(memory.id))
     return item

@@ -1,12 +1,14 @@
 """Recall around tools: the earlier fix for an error, and a file's gotchas."""
 
 import re
+import time
 from functools import partial
+from pathlib import Path
 
 from ....providers.memory import anchors
 from ....providers.memory.records import Memory
 from ....providers.memory.terms import terms
-from ....providers.memory.text import plain
+from ....providers.memory.text import plain, prompt_and_result
 from ...claude.events import PostToolUseFailure, PreToolUse
 from ...core.config import Context
 from ...core.feature import Call
@@ -18,17 +20,22 @@ from ...services.memory.search import Results
 from . import presentation, summary
 from .config import MemoryConfig
 from .errors import error_lines
-from .selection import Occasion, Recipient, offer
+from .kinds import warning_in
+from .selection import Occasion, Recipient, offer, traced_reply
+from .sketches import is_there
 from .staleness import Staleness
+from .traces import UNCONFIRMED, Candidate, Trace
 
 _MOST_FIXES = 2
 _MOST_GOTCHAS = 3
 _SAME_WORDS, _SOME_WORDS = 0.8, 0.4
 _FEWEST_TERMS = 3
 
-# What tells two errors of one type apart: a quoted name, or a code such as TS2345 or ENOSPC.
+# What tells two errors of one type apart: a quoted name, a test's name, or a code such as TS2345.
 _SIGNATURE = re.compile(
-    r"""(?<!\w)['"`‘](?:[^\s'"`’]*/)?([^\s'"`’/]{2,60})['"`’]|\b([A-Z]{1,5}\d{3,5}|E[A-Z]{4,})\b"""
+    r"""(?<!\w)['"`‘](?:[^\s'"`’]*/)?([^\s'"`’/]{2,60})['"`’]"""
+    r"|(?:(?<=\.py)(?:::\w+)*::|^(?:--- )?FAIL: )(\w+)|^[●✕×] (.{1,80}?)(?: \(?\d+ ?ms\)?)?$"
+    r"|\b([A-Z]{1,5}\d{3,5}|E[A-Z]{4,})\b"
 )
 _INCIDENTAL = re.compile(r"(?<!\S)\S*/|\b(?:0x)?[0-9a-f]*\d[0-9a-f]*\b")  # folders and numbers
 
@@ -58,9 +65,9 @@ def _by_error(error: str, results: Results, _needed: float) -> dict[str, str]:
 
 class _Line:
     def __init__(self, line: str) -> None:
-        signature = [(quoted, code) for quoted, code in _SIGNATURE.findall(line) if code != "ERROR"]
-        self._names = [re.compile(rf"(?<!\w){re.escape(q or c)}(?!\w)", re.I) for q, c in signature]
-        self._has_code = any(code for _, code in signature)
+        found = [groups for groups in _SIGNATURE.findall(line) if groups[-1] != "ERROR"]
+        self._names = [re.compile(rf"(?<!\w){re.escape(''.join(g))}(?!\w)", re.I) for g in found]
+        self._has_code = any(groups[-1] for groups in found)
         self._words = set(terms(_INCIDENTAL.sub(" ", line)))
 
     def is_in(self, text: str, words: set[str], near_in_meaning: bool) -> bool:
@@ -79,24 +86,46 @@ async def offer_gotchas(runtime: Runtime, call: Call[PreToolUse]) -> Reply | Non
     path, config = call.event.tool_input.get("file_path"), runtime.config[MemoryConfig]
     if not isinstance(path, str) or not path.isprintable() or not config.recall_k:
         return None
-    memories, recipient = runtime.service(Memories), await Recipient.of(runtime, call)
-    parts = summary.relative(path, recipient.project.folder).split("/")[-20:]
-    names = [anchors.file("/".join(parts[start:])) for start in range(len(parts))]
-    found = await memories.store.anchored(names, recipient.wanted.projects)
-    found = list(filter(recipient.wanted.admits, found))[: min(_MOST_GOTCHAS, config.recall_k)]
+    began, recipient = time.perf_counter(), await Recipient.of(runtime, call)
+    path = summary.relative(path, recipient.project.folder)
+    found = (await _gotchas_of(runtime, recipient, path))[: min(_MOST_GOTCHAS, config.recall_k)]
     if not (fresh := [memory for memory in found if not recipient.holds(memory)]):
         return None
     stale = await runtime.service(Staleness).of(fresh, recipient.project, call.env)
     heading, room = presentation.layout(
         presentation.GOTCHAS, len(fresh), runtime.config[Context].prompt_chars, config.progressive
     )
-    weights = dict.fromkeys(terms(parts[-1]), 1.0)
     fresh.sort(key=lambda memory: memory.id in stale)
-    items = [presentation.item(one, room, weights, stale=stale.get(one.id)) for one in fresh]
-    return Reply(
-        [presentation.section(heading, items)], on_delivered=partial(_used, memories, fresh)
+    items = [
+        presentation.item(one, room, _warning_terms(one, path), stale=stale.get(one.id))
+        for one in fresh
+    ]
+    trace = Trace(
+        occasion="file",
+        session=call.event.session_id,
+        agent=call.event.agent_id,
+        project=recipient.project.key,
+        prompt=path,
+        candidates=[Candidate(one.id, UNCONFIRMED, stale=stale.get(one.id)) for one in fresh],
+        milliseconds=round(1000 * (time.perf_counter() - began), 1),
     )
+    return traced_reply(runtime, presentation.section(heading, items), trace)
 
 
-async def _used(memories: Memories, offered: list[Memory], keys: set[str]) -> None:
-    await memories.note_use([one.id for one in offered if presentation.given_key(one.id) in keys])
+async def _gotchas_of(runtime: Runtime, recipient: Recipient, path: str) -> list[Memory]:
+    """A note may name only the end of the path, unless that is another file's whole path."""
+    store, wanted = runtime.service(Memories).store, recipient.wanted
+    parts = path.split("/")[-20:]
+    ends = ["/".join(parts[start:]) for start in range(len(parts))]
+    if not await store.anchored(list(map(anchors.file, ends)), wanted.projects):
+        return []
+    folder = recipient.project.folder
+    ends = [end for end in ends if end == path or not is_there(Path(folder, end))]
+    found = await store.anchored(list(map(anchors.file, ends)), wanted.projects)
+    return list(filter(wanted.admits, found))
+
+
+def _warning_terms(memory: Memory, path: str) -> dict[str, float]:
+    """For the excerpt to show the warning itself."""
+    warnings = map(warning_in, reversed(prompt_and_result(memory.text) or [memory.text]))
+    return dict.fromkeys(terms(next(filter(None, warnings), path.rpartition("/")[2])), 1.0)

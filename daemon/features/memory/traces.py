@@ -29,11 +29,11 @@ _SHOWN_CHARS = 100
 
 class Candidate(msgspec.Struct):
     id: str
-    score: float
-    cosine: float | None
-    keywords: float
-    evidence: float
     verdict: str
+    score: float | None = None  # all four are None for one that was found by a file's name
+    cosine: float | None = None
+    keywords: float | None = None
+    evidence: float | None = None
     stale: str | None = None
     tokens: int = 0
 
@@ -42,9 +42,10 @@ class Trace(msgspec.Struct, kw_only=True):
     time: datetime = msgspec.field(default_factory=now)
     occasion: str
     session: str
+    agent: str = ""
     project: str
     prompt: str  # not redacted until it is shown
-    evidence_needed: float
+    evidence_needed: float | None = None
     candidates: list[Candidate]
     milliseconds: float
     tokens: int = 0
@@ -117,14 +118,16 @@ def _text(trace: dict[str, Any]) -> str:
     lines = [
         f"{trace['time'].astimezone():%Y-%m-%d %H:%M:%S}  {trace['occasion']}: {trace['prompt']}",
         f"  {given} of {len(candidates)} candidates given, about {trace['tokens']} tokens,"
-        f" in {trace['milliseconds']:.0f} ms. Session {trace['session']}",
+        f" in {trace['milliseconds']:.0f} ms. Session {trace['session']}"
+        + f", subagent {trace['agent']}"
+        * bool(trace["agent"]),
     ]
-    if candidates:
+    if candidates and trace["evidence_needed"] is not None:
         lines.append(f"  score  cosine  keywords  evidence (needs {trace['evidence_needed']:.2f})")
     for one in candidates:
-        cosine = "-" if one["cosine"] is None else f"{one['cosine']:.2f}"
-        figures = (
-            f"{one['score']:5.2f}  {cosine:>6}  {one['keywords']:8.2f}  {one['evidence']:8.2f}"
+        figures = "  ".join(
+            f"{'-' if one[name] is None else f'{one[name]:.2f}':>{len(name)}}"
+            for name in ("score", "cosine", "keywords", "evidence")
         )
         stale = f", ranked lower since {one['stale']}" if one["stale"] else ""
         lines.append(f"  {figures}  {one['verdict']}{stale}\n      [{one['id']}] {one['text']}")

@@ -12,7 +12,8 @@ _STATEMENT = re.compile(
     r"\b(?:always|never(?! mind)|prefer|from now on|going forward|remember|decided|decision"
     r"|(?:we(?:'ll| will)?|let's) (?:use|go with|switch|keep|stick)"
     r"|(?:don't|do not) (?:ever )?(?:use|commit|push|merge|rebase))\b"
-    r"|^(?:please )?(?:use (?!it\b|that\b|this\b)\w|no \w+ \w+s\b|\w+ before \w"
+    r"|^(?:please )?(?:use (?!it\b|that\b|this\b)\w|\w+ before \w"
+    r"|no (?:\w+ )?\w+s\b(?<!thanks)(?<!worries)"
     r"|(?:format|build|lint|test) with\b)",
     re.IGNORECASE,
 )

@@ -118,6 +118,11 @@ class Memories:
     ) -> bool:
         return await self.store.write(lambda writer: writer.absorb(newer, older, reason))
 
+    async def reinstate(self, heir_id: str, former_id: str, heir_kind: str) -> Stored | None:
+        stored = await self.store.write(lambda w: w.reinstate(heir_id, former_id, heir_kind))
+        await self._request_embedding()
+        return stored
+
     async def replace_with(self, snapshot: Path) -> None:
         async with self._embedding_turn:
             await self.store.replace_with(snapshot)

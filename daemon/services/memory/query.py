@@ -6,7 +6,14 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ....client.redact import shorten
-from ....providers.memory.terms import is_unspaced, terms, terms_of_token, tokens
+from ....providers.memory.terms import (
+    STOP_WORDS,
+    is_unspaced,
+    terms,
+    terms_of_token,
+    tokens,
+    unaccented,
+)
 from ....providers.memory.text import title
 
 MAX_TOKENS = 96  # embedding more of a prompt costs time and finds no more
@@ -27,6 +34,18 @@ _STEERING = frozenset(
         pull merge rebase amend pr open create git status diff start everything anything else"""
     )
 )
+# The commonest words of French, German, Spanish, Portuguese, Italian and Dutch that English lacks.
+_ROMAN_FILLER = frozenset(
+    """le la les un une des du est sont pas que qui pourquoi dans avec ne je il et ce cette
+    der das ist nicht und ein eine warum wie ich mit den dem wird auf zu von wieder
+    el los las es por qué para una del al cómo está se en de não uma é na da
+    di che perché gli della è het een niet waarom van""".split()  # noqa: SIM905
+)
+_UNACCENTED_FILLER = frozenset(map(unaccented, _ROMAN_FILLER))
+_WORD = re.compile(r"(?<![\w./-])[^\W\d_]+(?![\w/-]|\.\w)")
+# A pair of characters with one of these mostly spans two words, and seldom occurs again.
+_PARTICLE = re.compile("[的了是在又吗呢吧啊也都就还和我你这那么怎\u3041-\u3096]")
+_PARTICLE_WEIGHT = 0.25
 _MARKUP = re.compile(r"""[#*`_=~|\[\]{}()<>"]+""")
 _IDENTIFIER = re.compile(r"\w[_.]\w|[a-z][A-Z]|[A-Za-z]\d|^[A-Z]{5,}$")
 _NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
@@ -37,7 +56,7 @@ class Query:
     text: str
     terms: dict[str, float]
     subject_words: int  # distinct words that name something; an identifier counts double
-    foreign: bool  # mostly in a script that the built-in model cannot read
+    foreign: bool  # mostly in a language that the built-in model cannot read
 
 
 def clipped(text: str) -> str:
@@ -51,8 +70,10 @@ def for_embedding(text: str) -> str:
 
 def analyse(text: str) -> Query:
     counts: Counter[str] = Counter()
-    subject_words = 0
+    subject_words, roman = 0, _is_roman_but_not_english(text)
     for token, times in Counter(tokens(text)).items():
+        if roman and token.lower() in _UNACCENTED_FILLER:
+            continue
         found = terms_of_token(token)
         if is_unspaced(token):
             subject_words += len(token) // 2
@@ -64,9 +85,16 @@ def analyse(text: str) -> Query:
     weights = {term: 1 + math.log(count) / 2 for term, count in counts.items()}
     for term in weights.keys() & terms(title(text)):
         weights[term] *= _TITLE_WEIGHT
-    return Query(text, weights, subject_words, is_foreign(text))
+    for term in () if text.isascii() else filter(_PARTICLE.search, weights):
+        weights[term] *= _PARTICLE_WEIGHT
+    return Query(text, weights, subject_words, roman or _is_other_script(text))
 
 
-def is_foreign(text: str) -> bool:
+def _is_roman_but_not_english(text: str) -> bool:
+    words = set(_WORD.findall(text[:400].lower()))
+    return len(words & _ROMAN_FILLER) >= max(2, len(words & STOP_WORDS) + 1)
+
+
+def _is_other_script(text: str) -> bool:
     start = text[:400]
     return not start.isascii() and 3 * len(_NOT_LATIN.findall(start)) > sum(map(str.isalpha, start))
