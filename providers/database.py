@@ -78,7 +78,7 @@ class Database:
         try:
             (verdict,), *_ = await self.query("PRAGMA quick_check(1)")
         except DAMAGED as error:
-            return str(error)
+            return reason(error)
         return None if verdict == "ok" else str(verdict)
 
     async def scrub(self) -> bool:
@@ -114,6 +114,11 @@ class Database:
             self._connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(not checkpoint))
             self._connection.close()
             self._connection = None
+
+
+def reason(error: Exception) -> str:
+    """apsw begins each message with the error's class."""
+    return str(error).removeprefix(f"{type(error).__name__}: ")
 
 
 def connect(path: Path, extensions: Sequence[str] = ()) -> apsw.Connection:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -39,7 +40,6 @@ class Turn(msgspec.Struct, kw_only=True):
     background_calls: list[str] = []
     folders: list[str] = []
     unattended: bool = False
-    stop_hooks: list[str] = []  # the commands that ran at its end
 
 
 class _Block(msgspec.Struct):
@@ -71,9 +71,12 @@ class _HookRun(msgspec.Struct):
     command: str = ""
 
 
+class _HookSummary(msgspec.Struct, rename="camel"):
+    hook_infos: list[_HookRun] = []
+
+
 class _Kind(msgspec.Struct):
     type: str = ""
-    subtype: Any = None
 
 
 class _Record(msgspec.Struct, rename="camel"):
@@ -84,7 +87,6 @@ class _Record(msgspec.Struct, rename="camel"):
     timestamp: str = ""
     cwd: str = ""
     entrypoint: str = ""
-    hook_infos: list[_HookRun] = []
     is_meta: bool = False
     is_sidechain: bool = False
     is_compact_summary: bool = False
@@ -143,8 +145,6 @@ class Reader:
             return self._fold_user(record)
         if record.attachment:
             self._fold_attachment(record.attachment)
-        elif record.hook_infos and self._turn:
-            self._turn.stop_hooks = [run.command for run in record.hook_infos]
         elif record.type == "assistant" and self._turn and not record.is_api_error_message:
             for block in _blocks(record.message.content):
                 self._fold_assistant(self._turn, block)
@@ -232,6 +232,14 @@ class Reader:
         self._calls[call.id] = values, value
 
 
+def stop_hooks_in(lines: Iterable[bytes]) -> Iterator[str]:
+    """The commands that ran at the end of each turn."""
+    for line in lines:
+        if b'"stop_hook_summary"' in line:
+            with suppress(ValueError):
+                yield from (run.command for run in decode(line, _HookSummary).hook_infos)
+
+
 def _essence(command: str) -> str:
     """Without what tends to change when a command is tried again. It ends in a space."""
     return " ".join([*(_TRIMMINGS.sub("", command).split() or [command]), ""])
@@ -246,7 +254,7 @@ def _result_text(content: Any) -> str:
 def _parse(line: bytes) -> _Record | None:
     # The type is read first: other records, such as api-request-blob, have a `message` too.
     kind = decode(line, _Kind) if line.strip() else _Kind()
-    if kind.type not in ("user", "assistant", "attachment") and kind.subtype != "stop_hook_summary":
+    if kind.type not in ("user", "assistant", "attachment"):
         return None
     record = decode(line, _Record)
     return None if record.is_sidechain else record

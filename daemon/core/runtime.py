@@ -62,7 +62,7 @@ class Runtime(Host):
             self.problems.report(
                 "state-database",
                 f"The job database was damaged ({error}) and is set aside as {kept}",
-                "none is needed: memories are in another file, but trust and merges must be redone",
+                "redo any `trust` and `project merge`; memories are in another file",
                 incident=True,
             )
         await self._apply_config()

@@ -15,10 +15,12 @@ from urllib.parse import unquote
 
 import apsw
 
+from ...client.errors import UserError
 from ...client.files import fingerprint
 from ...client.repository import Repository, find_repository
 from ...providers.database import Migration
 from ..claude.decoding import storable
+from ..core.commands import Caller
 from ..core.runtime import Runtime
 from .git import GitError, git
 
@@ -96,6 +98,17 @@ class Projects:
         key = self._aliases.get(key, key)
         aliases = tuple(alias for alias, target in self._aliases.items() if target == key)
         return Project(key, folder, aliases)
+
+    async def meant_by(self, caller: Caller, name: str | None) -> Project:
+        """A folder, or else a key or a folder that is gone."""
+        if name is None or caller.path(name).is_dir():
+            folder = caller.folder(name)
+            return await self.at(folder, folder, caller.env)
+        former = str(caller.path(name).resolve())
+        for key, folder in (await self.known()).items():
+            if key != GLOBAL and (name == key or former == folder or key == f"path:{former}"):
+                return await self.named(key)
+        raise UserError(f"{name} is neither a folder nor a key in `claude-hooks project list`")
 
     async def known(self) -> dict[str, str]:
         """Each project's key, and the folder in which it was last seen."""

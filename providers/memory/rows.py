@@ -9,7 +9,7 @@ import apsw
 import msgspec
 
 from ..database import Value
-from .records import Filter, Memory
+from .records import Filter, Memory, content_hash
 
 _COLUMN_FIELDS = (
     *("id", "text", "kind", "project", "time", "session", "tags", "source"),
@@ -42,6 +42,11 @@ def select(
 
 def among(column: str, values: Sequence[Any]) -> tuple[str, list[Value]]:
     return f"{column} IN (SELECT value FROM json_each(?))", [json.dumps(list(values))]
+
+
+def with_texts(texts: Sequence[str]) -> tuple[str, list[Value]]:
+    hashes = json.dumps([content_hash(text).hex() for text in texts])
+    return "hash IN (SELECT unhex(value) FROM json_each(?))", [hashes]
 
 
 def anchored(names: Sequence[str]) -> tuple[str, list[Value]]:

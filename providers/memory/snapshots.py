@@ -1,19 +1,22 @@
 """Copies of memory.db: making, checking and cleaning them. Each call blocks."""
 
 import shutil
-from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import apsw
 
-from ..database import DAMAGED, NewerDatabaseError, connect, copy_database, migrate
-from . import rows
+from ..database import DAMAGED, NewerDatabaseError, connect, copy_database, migrate, reason
+from . import anchors, rows
 from .records import Memory, Revision
 from .schema import MIGRATIONS
 from .sqlite import extension_path
 from .writing import Writer
 
+IsForgotten = Callable[[Memory | Revision, str], bool]
+
+PARTIAL = ".{}.partial"
 _PAGE = 1000
 
 
@@ -23,7 +26,7 @@ class SnapshotError(Exception):
 
 def take(database: Path, target: Path) -> int:
     """Returns the number of memories. `target` appears only once it has been verified."""
-    partial = target.with_name(f".{target.name}.partial")
+    partial = target.with_name(PARTIAL.format(target.name))
     try:
         partial.unlink(missing_ok=True)
         partial.touch(0o600)
@@ -37,34 +40,75 @@ def take(database: Path, target: Path) -> int:
     return count
 
 
-def prepare(
-    snapshot: Path, scratch: Path, is_forgotten: Callable[[Memory | Revision, str], bool]
-) -> tuple[int, int]:
+def prepare(snapshot: Path, scratch: Path, is_forgotten: IsForgotten) -> tuple[int, int]:
     """Makes `scratch` a verified, current copy without what has been forgotten since.
 
     Returns how many memories it holds, and how many were left out.
     """
-    for suffix in ("", "-wal"):
-        if Path(f"{snapshot}{suffix}").exists():
-            shutil.copyfile(f"{snapshot}{suffix}", f"{scratch}{suffix}")
+    _copy(snapshot, scratch)
     with _opened(scratch) as connection:
         before = _verify(connection)
         migrate(connection, "memory", MIGRATIONS)
-        forgotten, last = set[str](), 0
-        while page := rows.select(connection, "row > ? ORDER BY row LIMIT ?", [last, _PAGE]):
-            for memory in page.values():
-                forgotten |= {
-                    one.id for one in memory.versions() if is_forgotten(one, memory.project)
-                }
-            last = max(page)
-        _erase(connection, forgotten)
+        _erase(connection, _forgotten(_memories(connection), is_forgotten))
         return _count(connection), before - _count(connection)
 
 
-def erase(snapshot: Path, ids: Collection[str]) -> None:
+def salvage(damaged: Path, scratch: Path) -> Generator[Memory, None, None]:
+    """Each memory that can still be read, one by one, so that a bad page costs only its own."""
+    _copy(damaged, scratch)
+    with _opened(scratch) as connection:
+        last = connection.execute("SELECT seq FROM sqlite_sequence WHERE name = 'memories'").get
+        for row in range(1, (last or 0) + 1):
+            with suppress(*DAMAGED, ValueError, TypeError):
+                yield from rows.select(connection, "row = ?", [row]).values()
+
+
+def count(snapshot: Path) -> int:
+    """A quick look, which finds a truncated file but not every damaged page."""
+    with _opened(snapshot) as connection:
+        return _count(connection)
+
+
+def select(snapshot: Path, choose: Callable[[Iterable[Memory]], list[Memory]]) -> list[Memory]:
     with _opened(snapshot) as connection:
         migrate(connection, "memory", MIGRATIONS)
-        _erase(connection, ids)
+        return choose(_memories(connection))
+
+
+def erase(snapshot: Path, versions: Sequence[Memory | Revision], is_forgotten: IsForgotten) -> None:
+    """Finds them by text and turn too, since they may have had other ids when it was made."""
+    texts, ids = [one.text for one in versions], [one.id for one in versions if one.id]
+    sources = [one.source for one in versions if one.source]
+    former = [*map(anchors.former_text, texts), *map(anchors.edited_source, sources)]
+    with _opened(snapshot) as connection:
+        migrate(connection, "memory", MIGRATIONS)
+        holders = [
+            memory
+            for where in (
+                rows.with_texts(texts),
+                rows.among("source", sources),
+                rows.anchored(former),
+            )
+            for memory in rows.select(connection, *where).values()
+        ]
+        _erase(connection, {*ids, *_forgotten(holders, is_forgotten)})
+
+
+def _copy(database: Path, target: Path) -> None:
+    for suffix in ("", "-wal"):
+        if Path(f"{database}{suffix}").exists():
+            shutil.copyfile(f"{database}{suffix}", f"{target}{suffix}")
+
+
+def _memories(connection: apsw.Connection) -> Iterator[Memory]:
+    last = 0
+    while page := rows.select(connection, "row > ? ORDER BY row LIMIT ?", [last, _PAGE]):
+        yield from page.values()
+        last = max(page)
+
+
+def _forgotten(memories: Iterable[Memory], is_forgotten: IsForgotten) -> set[str]:
+    return {one.id for m in memories for one in m.versions() if is_forgotten(one, m.project)}
 
 
 def _erase(connection: apsw.Connection, ids: Collection[str]) -> None:
@@ -80,7 +124,7 @@ def _opened(path: Path) -> Iterator[apsw.Connection]:
         with closing(connect(path, [extension_path()])) as connection:
             yield connection
     except DAMAGED as error:
-        raise SnapshotError(f"it is damaged or no database ({error})") from None
+        raise SnapshotError(f"it is damaged or no database ({reason(error)})") from None
     except NewerDatabaseError:
         raise SnapshotError("a newer claude-hooks wrote it; install that version") from None
 

@@ -12,7 +12,7 @@ import apsw
 from ..database import Database, Value, copy_database
 from . import anchors, rows, vectors
 from .reading import Indexes
-from .records import Filter, Memory, content_hash
+from .records import Filter, Memory
 from .schema import MIGRATIONS
 from .writing import Writer
 
@@ -128,9 +128,12 @@ class SqliteStore:
 
     async def with_texts(self, texts: Sequence[str]) -> list[Memory]:
         """In any project."""
-        hashes = json.dumps([content_hash(text).hex() for text in texts])
-        condition = "hash IN (SELECT unhex(value) FROM json_each(?))"
-        return list((await self.reader.run(rows.select, condition, [hashes])).values())
+        return list((await self.reader.run(rows.select, *rows.with_texts(texts))).values())
+
+    async def citing(self, ids: Sequence[str]) -> list[Memory]:
+        """Those whose text holds one of the ids. It reads every text, so not on a hook's thread."""
+        condition = "EXISTS (SELECT 1 FROM json_each(?) WHERE instr(text, value))"
+        return list((await self.writer.run(rows.select, condition, [json.dumps(ids)])).values())
 
     async def standing(self, wanted: Filter, limit: int) -> list[Memory]:
         """Pinned memories, then preferences, newest first."""

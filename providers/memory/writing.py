@@ -19,7 +19,7 @@ _MOST_REPEATS = 20  # merged texts kept in one history; a scheduled job repeats 
 
 class Stored(NamedTuple):
     id: str
-    outcome: Literal["added", "updated", "known", "forgotten"]
+    outcome: Literal["added", "updated", "known", "differs", "forgotten"]
 
 
 class DuplicateError(Exception):
@@ -43,12 +43,13 @@ class Writer:
                 self._fold_into(twin[0], earlier[0])
             return Stored(twin[1], "known")
         if earlier and not update:
-            return Stored(earlier[1], "known")
+            return Stored(earlier[1], "differs")
         if earlier:
             self.replace(earlier[0], _inheriting(memory, self._at(earlier[0])))
             return Stored(earlier[1], "updated")
         if heir := self._heir(memory, project, update):
             return Stored(heir, "known")
+        memory = self._succeeding(memory, project)
         memory = msgspec.structs.replace(
             memory,
             id=self._free_id(memory.id),
@@ -171,6 +172,15 @@ class Writer:
         self.delete(row)
         self.replace(kept, _inheriting(self._at(kept), gone))
 
+    def _succeeding(self, memory: Memory, project: int) -> Memory:
+        """An import may bring a memory that has, elsewhere, taken the place of one of ours."""
+        for revision in memory.history:
+            found = self._one("hash = ? AND project = ?", content_hash(revision.text), project)
+            if found and (ours := self._at(found[0])).time <= revision.time:
+                self.delete(found[0])
+                memory = _inheriting(memory, ours)
+        return memory
+
     def _heir(self, memory: Memory, project: int, update: bool) -> str | None:
         """The memory that has taken this one's place. Saying an old thing anew is no repeat."""
         names = [anchors.edited_source(memory.source)] if memory.source else []
@@ -182,7 +192,7 @@ class Writer:
                 same_turn = revision.source == memory.source and memory.source
                 if (
                     same_turn
-                    or (not update and memory.time < heir.time)
+                    or (not update and memory.time <= heir.time)
                     or memory.id in (revision.id, heir.id)
                 ):
                     return heir.id
@@ -240,7 +250,8 @@ class Writer:
 
 def _inheriting(memory: Memory, earlier: Memory) -> Memory:
     """With what the user and use have added to `earlier`."""
-    history = sorted([*memory.history, *earlier.history], key=lambda r: r.time, reverse=True)
+    distinct = {revision.id: revision for revision in (*memory.history, *earlier.history)}
+    history = sorted(distinct.values(), key=lambda revision: revision.time, reverse=True)
     repeats = [revision for revision in history if revision.reason == "merged"]
     dropped = {revision.id for revision in repeats[_MOST_REPEATS:]}
     return msgspec.structs.replace(

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import apsw
 import pytest
@@ -108,11 +109,11 @@ def test_the_daily_backup_is_made_once_and_rotated(user):
         return sorted(path.name for path in folder.iterdir())
 
     user.configure("[memory]\nbackups_kept = 3")
+    user.settle()
     folder = user.folder(".claude/claude-hooks/backups")
     old = [f"memory-2020010{day}-120000000.db" for day in range(1, 5)]
     for name in old:
         (folder / name).touch()
-    user.settle()
     assert run_the_job() == old  # an empty store must not push them out
     user.remember(user.home, "a note")
     *kept, new = run_the_job()
@@ -132,3 +133,45 @@ def test_a_backup_made_during_an_import_is_sound(user):
     assert importing.result()["imported"] == 9000
     for backup in made[:: len(made) // 3 + 1]:
         assert user.call("memory restore", file=backup["file"])["known"] == backup["count"]
+
+
+def test_an_emptied_database_is_noticed_and_leftover_copies_are_swept(user):
+    user.remember(user.home, "a note")
+    user.cli("memory", "backup")
+    user.ctl("stop")
+    (user.state.root / "memory.db").write_bytes(b"")
+    leftovers = [
+        user.folder(".claude/claude-hooks/.restoring-x") / "memory.db",
+        user.state.root / "backups" / ".memory-1-1.db.partial",
+    ]
+    for path in leftovers:
+        path.write_bytes(b"a copy")
+    user.ctl("start")
+    assert "memory restore" in user.cli("memory", "list").stderr
+    assert [path.exists() for path in leftovers] == [False, False]
+    assert "last good backup" in user.cli("memory", "backup", code=1).stderr
+    user.cli("memory", "restore")
+    assert (user.texts(), "memory-database" in user.problems()) == (["a note"], False)
+
+
+def test_one_bad_page_costs_only_the_memories_on_it(user):
+    user.load(user.home, *({"text": f"note {n:03} " + "filler " * 40} for n in range(150)))
+    user.ctl("stop")
+    database = user.state.root / "memory.db"
+    data = bytearray(database.read_bytes())
+    page = data.index(b"note 075 filler") // 4096 * 4096
+    data[page : page + 4096] = bytes(4096)
+    database.write_bytes(data)
+    user.ctl("start")
+    assert "--salvage" in user.cli("doctor", code=1).stdout
+    assert 130 < user.json("memory", "restore", "--salvage")["restored"] < 150
+    assert "memory-database" not in user.problems()
+
+
+def test_a_truncated_backup_is_found_and_the_one_before_is_named(user):
+    user.remember(user.home, "a note")
+    older, newer = (Path(user.json("memory", "backup")["file"]) for _ in range(2))
+    newer.write_bytes(newer.read_bytes()[:9000])
+    assert f"{newer} cannot be used" in user.cli("doctor", code=1).stdout
+    assert f"try {older}" in user.cli("memory", "restore", code=1).stderr
+    assert "memory restore" in user.cli("memory", "import", older, code=1).stderr

@@ -36,7 +36,7 @@ def test_global_memories_are_found_from_every_project(full_user):
         (["add", "x" * 66_000], "64 KiB"),
         (["add", "<private>all</private>"], "private"),
         (["search", ""], "empty"),
-        (["list", "--project", "nowhere"], "not a folder"),
+        (["list", "--project", "nowhere"], "neither a folder"),
         (["list", "--all", "--global"], "neither"),
         (["import", "nowhere.jsonl"], "No such file"),
     ],

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.support.session import context_of, ids_in
@@ -131,3 +133,56 @@ def test_a_pinned_memory_starts_every_session(shared, project):
     assert ids_in(context_of(shared.session(project).start())) == [note]
     shared.cli("memory", "unpin", note)
     assert context_of(shared.session(project).start()) == ""
+
+
+def test_an_edited_text_leaves_the_backups_where_it_had_another_id(user):
+    note = user.remember(user.home, "Staging is run by zanzibar")
+    user.cli("memory", "backup")
+    edited = user.json("memory", "edit", note, "Staging is run by us")
+    user.cli("memory", "forget", edited["history"][0]["id"])
+    assert (user.texts(), traces_of(user)) == (["Staging is run by us"], 0)
+
+
+def test_what_only_a_backup_holds_is_forgotten_too(user):
+    user.remember(user.home, "a note")
+    first = user.json("memory", "backup")["file"]
+    user.remember(user.home, "The zanzibar contract")
+    undo = user.json("memory", "restore", first, "--replace")["before"]
+    assert "[in a backup]" in user.cli("memory", "forget", "--query", "zanzibar", code=1).stdout
+    user.cli("memory", "forget", "--query", "zanzibar", "--yes")
+    assert traces_of(user) == 0
+    user.cli("memory", "restore", undo, "--replace")
+    assert user.texts() == ["a note"]
+
+
+def test_a_query_reaches_what_search_shows_and_says_where_it_looked(user):
+    here, there = user.folder(), user.folder()
+    user.remember(here, "a global note on acme", global_=True)
+    user.remember(here, "AcmeCorp pays late")
+    user.remember(here, "a tagged note", tag=["acme"])
+    user.remember(here, "a note on a file", file=["clients/acme.txt"])
+    user.remember(there, "acme elsewhere")
+    forget = ("memory", "forget", "--query", "acme", "--yes")
+    assert len(user.json(*forget, cwd=here)["forgotten"]) == 4
+    assert "--all" in user.cli(*forget, cwd=here).stdout
+    assert user.texts() == ["acme elsewhere"]
+
+
+def test_a_session_by_its_prefix_and_a_project_that_is_gone(user):
+    session = user.session(user.folder())
+    session.turn(QUESTION, ANSWER)
+    user.cli("memory", "forget", "--session", session.id[:8], "--yes")
+    for by_key in (False, True):
+        gone = user.repository(f"gone{by_key}", f"https://example.com/acme/{by_key}")
+        user.remember(gone, f"a note {by_key}")
+        shutil.rmtree(gone)
+        name = "example.com/acme/true" if by_key else gone
+        user.cli("memory", "forget", "--project", name, "--yes")
+    assert user.texts() == []
+
+
+def test_a_turn_that_quoted_the_memory_is_named(shared, project):
+    note = shared.remember(project, f"a note for {project.name}")
+    shared.session(project).turn("What do you know of the ledger?", f"[{note}] says a note.")
+    quoting = shared.memories(project)[0]["id"]
+    assert f"memory {quoting}: it cites" in shared.cli("memory", "forget", note).stdout

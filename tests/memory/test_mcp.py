@@ -156,3 +156,27 @@ def test_a_file_that_is_not_ours_to_change_is_left_and_named(newcomer, content):
     assert "FAIL  mcp" in newcomer.cli("doctor", code=1).stdout
     newcomer.cli("install", "--uninstall")
     assert file.read_text() == content
+
+
+async def test_a_model_reaches_no_other_project_by_id(shared, project):
+    other = shared.folder()
+    note = shared.remember(other, "a note of another project")
+    async with connected(shared, project) as call:
+        assert "another project" in await call("memory_get", fails=True, id=note)
+        assert "another project" in await call("memory_forget", fails=True, ids=[note])
+    assert shared.texts(other) == ["a note of another project"]
+
+
+async def test_an_entity_can_be_corrected_and_goes_with_all_that_is_said_of_it(user):
+    project, entity = user.folder(), {"name": "Billing", "entityType": "servcie"}
+    (made,) = user.call("knowledge create", project, entities=[entity], **{"global_": True})
+    async with connected(user, project) as call:
+        said = [{"entityName": "Billing", "contents": ["costs a lot"]}]
+        await call("add_observations", observations=said)
+        user.cli("memory", "edit", made["id"], "Billing (service)")
+        (found,) = (await call("search_nodes", query="billing"))["entities"]
+        assert found["entityType"] == "service"
+        user.cli("memory", "forget", made["id"])
+        again = entity | {"observations": ["is back"]}
+        assert "forgotten" in await call("create_entities", fails=True, entities=[again])
+    assert user.texts() == []

@@ -82,6 +82,8 @@ def test_any_encoding_line_ending_and_chunking_gives_the_same_lines(encoding, ne
         "March 14, 2026 10:00 EST",
         "Sat, 14 Mar 2026 15:00:00 GMT",
         "14 Mar 2026 17:00 GMT+0200",
+        "20260314150000",
+        202603141500,
         1773500400,
         "1773500400000",
     ],
@@ -109,3 +111,28 @@ def test_numbers_and_flags_written_as_text_are_read(shared, project):
     )
     read = {m["text"]: (m["uses"], m["pinned"]) for m in shared.memories(project)}
     assert read == {"one": (3, True), "2": (4, False)}
+
+
+def test_another_tools_fields_are_kept_or_named(shared, project):
+    theirs = {"source": "wiki", "author": "ops"}
+    rows = [{"text": text, "created_at": "2025-05-06"} | theirs for text in ("one", "two")]
+    done = load(shared, project, *rows, {"text": "three", "metadata": {"a": 1}, "votes": 2})
+    assert "votes" in done.stderr
+    stored = {m["text"]: m for m in shared.memories(project)}
+    assert [stored[text]["metadata"] for text in ("one", "two", "three")] == [
+        theirs,
+        theirs,
+        {"a": 1},
+    ]
+    assert stored["two"]["time"][:10] == "2025-05-06"
+
+
+def test_an_edit_made_elsewhere_replaces_ours_and_a_changed_row_is_named(shared, project, user):
+    shared.session(project).turn("Which port does staging use?", "Port 8123.")
+    (memory,) = shared.memories(project)
+    changed = load(shared, project, memory | {"text": "Staging uses 9000"})
+    assert f"`memory edit` on {memory['id']}" in changed.stdout
+    load(user, None, memory)
+    edited = user.json("memory", "edit", memory["id"], "Staging uses 9999")
+    load(shared, project, edited, memory)
+    assert shared.memories(project) == [edited]

@@ -8,7 +8,7 @@ from ....client.errors import UserError
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services import trust
-from ...services.projects import GLOBAL, Project, Projects
+from ...services.projects import Project, Projects
 
 Folder = Annotated[str | None, Meta(title="DIR", description="A folder other than the current.")]
 
@@ -45,10 +45,11 @@ async def merge(
     ] = ".",
 ) -> Report:
     """Make two projects one, such as after a repository's URL has changed."""
-    old, new = [await _by_key_or_folder(runtime, caller, name) for name in (source, target)]
+    projects = runtime.service(Projects)
+    old, new = [await projects.meant_by(caller, name) for name in (source, target)]
     if old.key == new.key:
         raise UserError(f"both are already the project {new.key}")
-    await runtime.service(Projects).merge(old.key, new.key)
+    await projects.merge(old.key, new.key)
     return Report({"source": old.key, "target": new.key}, f"Merged {old.key} into {new.key}.")
 
 
@@ -69,14 +70,3 @@ async def set_trust(
 async def _at(runtime: Runtime, caller: Caller, given: str | None) -> Project:
     folder = caller.folder(given)
     return await runtime.service(Projects).at(folder, folder, caller.env)
-
-
-async def _by_key_or_folder(runtime: Runtime, caller: Caller, name: str) -> Project:
-    projects = runtime.service(Projects)
-    known = await projects.known()
-    for key in (name, f"path:{caller.path(name).resolve()}"):
-        if key in known and key != GLOBAL and not caller.path(name).is_dir():
-            return await projects.named(key)
-    if not caller.path(name).is_dir():
-        raise UserError(f"{name} is neither a folder nor a key in `claude-hooks project list`")
-    return await _at(runtime, caller, name)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 import time
 from collections import Counter, deque
@@ -15,9 +16,10 @@ from msgspec import Meta
 
 from ....client import paths
 from ....client.errors import UserError
+from ....client.files import write_atomically
 from ....client.setup import entries
 from ....providers.memory.tombstones import origin_mark
-from ...claude.transcript import Reader, Turn
+from ...claude.transcript import Reader, Turn, stop_hooks_in
 from ...core.commands import Caller, Report
 from ...core.host import Host
 from ...core.log import log
@@ -28,10 +30,11 @@ from .config import MemoryConfig
 from .import_rows import parse_time
 from .keeping import is_barred, memories_of
 from .ledger import Entry, Ledger
+from .presentation import counted
 from .reconcile import RECONCILE_JOB
 from .safety import Scrubber
 from .scope import Place
-from .turns import TURNS_TO_LOOK_BACK, absorb, starts_line
+from .turns import TURNS_TO_LOOK_BACK, absorb
 from .worth import is_worth_keeping
 
 _BATCH = 50
@@ -46,6 +49,15 @@ _WORDS = {
 
 def has_transcripts(host: Host) -> bool:
     return any((paths.claude_folder() / "projects").glob("*/*.jsonl"))
+
+
+def capturing_since(runtime: Runtime) -> float:
+    """When memory first ran here. In a file of its own, to outlive the loss of either database."""
+    path = runtime.state.root / "capturing-since"
+    with suppress(OSError, ValueError):
+        return float(path.read_bytes())
+    write_atomically(path, str(now := time.time()).encode())
+    return now
 
 
 async def import_transcripts(
@@ -81,7 +93,7 @@ async def import_transcripts(
     passed = ", ".join(
         f"{counts[name]:,} {words}" for name, words in _WORDS.items() if counts[name]
     )
-    said = f"Stored {counts['imported']:,} new turns from {len(sizes):,} transcripts."
+    said = f"Stored {counted(counts['imported'])}. Transcripts read: {len(sizes):,}."
     said += f" Passed over: {passed}." if passed else ""
     data = counts | {"transcripts": len(sizes), "failed": backfill.failed}
     return Report(data, said, 1 if backfill.failed else 0)
@@ -106,19 +118,19 @@ def _transcripts_in(places: list[Path]) -> dict[Path, int]:
 class _Transcript:
     """Reads on a thread. Its turns come redacted, with their background reports joined in."""
 
-    def __init__(self, path: Path, offset: int) -> None:
-        self.reader = Reader(offset)
-        self.first_hooked: int | None = None  # the start of the first turn that ran our hooks
+    def __init__(self, path: Path) -> None:
+        self.reader = Reader()
         self._path = path
 
+    def ran_our_hooks(self) -> bool:
+        with self._path.open("rb") as file:
+            return any(map(entries.runs_shim, stop_hooks_in(file)))
+
     def turns(self) -> Generator[Turn, None, None]:
+        """Always from the start, since a later turn may repeat an earlier one's secret."""
         scrubber, recent = Scrubber(), deque[Turn]()
         with self._path.open("rb") as file:
-            self.reader.offset *= starts_line(file, self.reader.offset)
-            file.seek(self.reader.offset)
             for raw in self.reader.turns(file):
-                if self.first_hooked is None and any(map(entries.runs_shim, raw.stop_hooks)):
-                    self.first_hooked = raw.start
                 absorb(turn := scrubber.turn(raw), Turn())  # as capture would tidy it
                 if turn.prompts:
                     recent.append(turn)
@@ -140,36 +152,33 @@ class _Backfill:
     async def read(self, path: Path, size: int, done: int, total: int) -> None:
         """The cursor stays at the start of the last turn, which may yet grow."""
         store, cursor = self._memories.store, f"transcript:{path}"
-        known_size, offset, start_folder = json.loads(await store.setting(cursor) or '[0, 0, ""]')
+        known_size, offset = json.loads(await store.setting(cursor) or "[0, 0]")
         if size == known_size:
             return
-        transcript = _Transcript(path, offset if size > known_size else 0)
-        outcomes, began = await self._ledger.outcomes(path.stem), await self._ledger.began()
-        resumed_at = offset if known_size else None
+        offset *= size > known_size
+        transcript, outcomes = _Transcript(path), await self._ledger.outcomes(path.stem)
+        hooked = await asyncio.to_thread(transcript.ran_our_hooks)
+        hooked_since = capturing_since(self._runtime) if hooked else math.inf
+        barred, start_folder, last = self.counts["barred"], "", offset
         with closing(transcript.turns()) as turns:
             while batch := await asyncio.to_thread(lambda: list(islice(turns, _BATCH))):
                 start_folder = start_folder or next(iter(batch[0].folders), "")
-                if (
-                    self._only
-                    and (await self._project(start_folder, start_folder)).key != self._only
-                ):
+                project = await self._project(start_folder, start_folder)
+                if self._only not in (None, project.key):
                     return
-                for turn in batch:
+                for turn in (turn for turn in batch if turn.start >= offset):
                     await self._runtime.jobs.give_way()
-                    entry = await self._entry(path, turn, start_folder)
-                    hooked = (
-                        transcript.first_hooked is not None
-                        and turn.start >= transcript.first_hooked
-                    )
-                    if turn.prompt_id in outcomes or (hooked and entry.time > began):
+                    entry, verdict = await self._entry(path, turn, start_folder), None
+                    if turn.prompt_id in outcomes or entry.time > hooked_since:
                         verdict = await self._verdict_of_hooks(outcomes.get(turn.prompt_id, ""))
-                    else:
-                        verdict = None
-                    self.counts[verdict or await self._keep(entry, turn.start == resumed_at)] += 1
-                offset = batch[-1].start
-                await store.set_setting(cursor, json.dumps([0, offset, start_folder]))
-                await self._caller.progress(_LABEL, done + min(offset, size), total)
-        await store.set_setting(cursor, json.dumps([size, offset, start_folder]))
+                    grown = bool(known_size) and turn.start == offset
+                    self.counts[verdict or await self._keep(entry, grown)] += 1
+                    # A barred turn is looked at again next time, when its marker may be gone.
+                    last = turn.start if self.counts["barred"] == barred else last
+                await store.set_setting(cursor, json.dumps([0, last]))
+                await self._caller.progress(_LABEL, done + min(batch[-1].start, size), total)
+        if self.counts["barred"] == barred:
+            await store.set_setting(cursor, json.dumps([size, last]))
         self.counts["unreadable"] += transcript.reader.unreadable
 
     async def _verdict_of_hooks(self, memory_id: str | None) -> str | None:

@@ -16,11 +16,12 @@ from ....providers.memory import snapshots
 from ...core.commands import Caller, Report
 from ...core.feature import Check
 from ...core.runtime import Runtime
-from ...services.memory.memories import DAMAGE_PROBLEM, Memories
+from ...services.memory.memories import DAMAGE_PROBLEM, RESTORING, Memories
 from .config import MemoryConfig
 from .presentation import counted
 
 BACKUP_JOB = "backup"
+RESTORING_PREFIX = ".restoring-"
 _PROBLEM = "memory-backup"
 _FIRST_LOOK_SECONDS, _LOOK_SECONDS = 60, 3600
 _SPARE_BYTES = 100 << 20
@@ -30,6 +31,7 @@ _DAY_PREFIX = len("memory-YYYYmmdd")
 class Backups:
     def __init__(self, _: object) -> None:
         self.lock = asyncio.Lock()  # so that `forget` cannot miss a backup that is being made
+        self.started = False
 
 
 def folder_of(runtime: Runtime) -> Path:
@@ -54,6 +56,8 @@ async def backup(
 ) -> Report:
     """Make a verified copy of every project's memory, while the daemon runs."""
     target = caller.path(file) if file else None
+    if not target and (damage := runtime.service(Memories).unmended_damage()):
+        raise UserError(f"this would hide the last good backup, so name a file. {damage}")
     if target and target.is_dir():
         target /= _name_now()
     if target and target.exists():
@@ -85,7 +89,28 @@ async def take(runtime: Runtime, target: Path | None = None) -> tuple[Path, int]
     return path, count
 
 
-async def schedule(runtime: Runtime, seconds: float = _FIRST_LOOK_SECONDS) -> None:
+async def start(runtime: Runtime) -> None:
+    """Runs again at each change of the config."""
+    backups, memories = runtime.service(Backups), runtime.service(Memories)
+    if not backups.started:
+        backups.started = True
+        await asyncio.to_thread(_sweep, runtime)
+        if memories.was_missing and daily(runtime):
+            message = f"{memories.store.path} was missing or empty, though it has backups"
+            fix = f"{RESTORING}; or, to start afresh, `claude-hooks problems ack`"
+            runtime.problems.report(DAMAGE_PROBLEM, message, fix)
+    await _schedule(runtime, _FIRST_LOOK_SECONDS)
+
+
+def _sweep(runtime: Runtime) -> None:
+    """An interrupted backup or restore leaves a whole copy, which `forget` would miss."""
+    for folder in runtime.state.root.glob(f"{RESTORING_PREFIX}*"):
+        shutil.rmtree(folder)
+    for path in folder_of(runtime).glob(snapshots.PARTIAL.format("*") + "*"):
+        path.unlink()
+
+
+async def _schedule(runtime: Runtime, seconds: float) -> None:
     if runtime.config[MemoryConfig].backups_kept:
         await runtime.jobs.add(BACKUP_JOB, None, key="", delay=seconds)
     else:
@@ -102,7 +127,7 @@ async def backup_job(runtime: Runtime, _: None) -> None:
     except (UserError, OSError) as error:
         fix = "mend the cause, then run `claude-hooks memory backup`"
         runtime.problems.report(_PROBLEM, f"The daily backup failed: {error}", fix)
-    await schedule(runtime, _LOOK_SECONDS)
+    await _schedule(runtime, _LOOK_SECONDS)
 
 
 def rotate(backups: list[Path], days: int) -> None:
@@ -113,8 +138,14 @@ def rotate(backups: list[Path], days: int) -> None:
             path.unlink()
 
 
-def check(runtime: Runtime) -> Check:
+async def check(runtime: Runtime) -> Check:
     if made := daily(runtime):
+        try:
+            async with runtime.service(Backups).lock:
+                await asyncio.to_thread(snapshots.count, made[-1])
+        except (snapshots.SnapshotError, apsw.Error) as error:
+            fix = "delete it, then run `claude-hooks memory backup`"
+            return Check("backups", f"{made[-1]} cannot be used: {error}", fix)
         return Check("backups", f"{len(made)}, the newest {made[-1]}")
     daily_on = runtime.config[MemoryConfig].backups_kept
     return Check("backups", "none yet" if daily_on else "none; memory.backups_kept is 0")
@@ -122,7 +153,7 @@ def check(runtime: Runtime) -> Check:
 
 async def _is_due(runtime: Runtime) -> bool:
     store, made = runtime.service(Memories).store, daily(runtime)
-    damaged = any(problem.key == DAMAGE_PROBLEM for problem in runtime.problems.open())
+    damaged = runtime.service(Memories).unmended_damage()
     if damaged or not any(store.sizes.values()):  # it would push the good ones out
         return False
     if not made:

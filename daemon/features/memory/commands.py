@@ -16,7 +16,7 @@ from ...core.commands import Caller, Report
 from ...core.log import log
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from ...services.projects import Project
+from ...services.projects import GLOBAL, Project
 from . import kinds, ordering, presentation, summary
 from .config import MemoryConfig
 from .intake import accepted_tags, accepted_text
@@ -96,6 +96,7 @@ async def search(
         raise UserError("the query is empty; `claude-hooks memory list` shows the newest")
     memories, half_life = runtime.service(Memories), runtime.config[MemoryConfig].half_life_days
     wanted = narrowing.of(await scope.keys_to_search(runtime, caller))
+    await _mention_damage(runtime, caller)
     await memories.ready()
     results = await memories.search(memories.ask(query), wanted, max(k, _RIVALS_SOUGHT), half_life)
     stale = await _staleness(runtime, caller, [hit.memory for hit in results.hits], scope)
@@ -124,6 +125,7 @@ async def list_newest(
 ) -> Report:
     """List memories, newest first."""
     wanted = narrowing.of(await scope.keys(runtime, caller))
+    await _mention_damage(runtime, caller)
     found = await runtime.service(Memories).store.newest(wanted, n or -1)
     if caller.wants_json:
         return Report(found)
@@ -131,8 +133,8 @@ async def list_newest(
 
 
 async def show(runtime: Runtime, caller: Caller, id: Id, *, scope: Scope) -> Report:
-    """Get one memory in full, with its history. An id is found in any project."""
-    memory = await fetch(runtime, id, or_heir=True)
+    """Get one memory in full, with its history."""
+    memory = await fetch_for(runtime, caller, id)
     stale = (await _staleness(runtime, caller, [memory], scope)).get(memory.id)
     facts: dict[str, Any] = {
         "Id": memory.id + (" (pinned)" if memory.pinned else ""),
@@ -158,6 +160,7 @@ async def show(runtime: Runtime, caller: Caller, id: Id, *, scope: Scope) -> Rep
 async def stats(runtime: Runtime, caller: Caller, *, scope: Scope) -> Report:
     """Count memories by project and kind."""
     store = runtime.service(Memories).store
+    await _mention_damage(runtime, caller)
     groups = await store.tally(Filter(await scope.keys(runtime, caller)))
     projects: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
@@ -197,6 +200,14 @@ async def fetch(runtime: Runtime, memory_id: str, *, or_heir: bool = False) -> M
     return found[0]
 
 
+async def fetch_for(runtime: Runtime, caller: Caller, memory_id: str) -> Memory:
+    """The user reaches every project by id, and a model only its own and the global memories."""
+    memory = await fetch(runtime, memory_id, or_heir=True)
+    if caller.is_model and memory.project not in (GLOBAL, await Place().key(runtime, caller)):
+        raise UserError(f"{bare_id(memory_id)} belongs to another project")
+    return memory
+
+
 def bare_id(memory_id: str) -> str:
     return memory_id.strip("[] ")
 
@@ -219,6 +230,11 @@ def line(
 ) -> str:
     text = presentation.item(memory, _LINE_CHARS, weights, passage, stale).text
     return text + "  (pinned)" * memory.pinned + f"  <{memory.project}>" * with_project
+
+
+async def _mention_damage(runtime: Runtime, caller: Caller) -> None:
+    if damage := runtime.service(Memories).unmended_damage():
+        await caller.note(str(damage))
 
 
 async def _staleness(

@@ -24,17 +24,19 @@ from .witness import CAPTURE_JOB, Moment
 
 _SETTLE_SECONDS = 5
 _MOST_TRANSCRIPTS_NAMED = 20
+_SHORTEST_CITED_ID, _MOST_CITED_IDS = 8, 20
 
 
 @dataclass
 class Order:
     memories: list[Memory] = field(default_factory=list)
+    archived: list[Memory] = field(default_factory=list)  # in backups only, and without ids
     session: str | None = None  # if all of it is to go
     # Given a project, a session and text: whether turns that are not memories must go too.
     selects: Callable[[str, str | None, str], bool] = lambda *_: False
 
     def versions(self) -> Iterator[Memory | Revision]:
-        return (one for memory in self.memories for one in memory.versions())
+        return (one for memory in self.memories + self.archived for one in memory.versions())
 
 
 class Copy(msgspec.Struct):
@@ -54,7 +56,7 @@ async def settle_capture(runtime: Runtime) -> None:
 async def erase(runtime: Runtime, caller: Caller, order: Order) -> list[Copy]:
     """Returns the copies that remain. Tombstones come first, so a crash leaves nothing unbarred."""
     memories, ledger = runtime.service(Memories), Ledger(runtime.database)
-    ids = {one.id for one in order.versions()}
+    ids = {one.id for one in order.versions() if one.id}
     sources = {one.source for one in order.versions() if one.source}
     entries = [e for e in await ledger.all() if _is_meant(e, order, ids, sources)]
     sources |= {entry.source for entry in entries}
@@ -80,8 +82,11 @@ async def erase(runtime: Runtime, caller: Caller, order: Order) -> list[Copy]:
     for database in (memories.store.writer, runtime.database):
         if not await database.scrub():
             copies.append(Copy(f"{database.path}-wal", "a journal that another program has open"))
-    copies += await _erase_from_backups(runtime, ids) if ids else []
-    return copies + await _out_of_reach(runtime, caller, sessions) if ids or entries else copies
+    if versions := list(order.versions()):
+        copies += await _erase_from_backups(runtime, versions) + await _citations(memories, ids)
+    return (
+        copies + await _out_of_reach(runtime, caller, sessions) if versions or entries else copies
+    )
 
 
 def _is_turn(source: str) -> bool:
@@ -108,7 +113,9 @@ async def _text_marks(
     memories: Memories, order: Order, ids: set[str]
 ) -> tuple[list[str], list[Copy]]:
     """A text is barred in every project, unless another still holds it."""
-    texts = {(old.text, one.project) for one in order.memories for old in one.versions()}
+    texts = {
+        (old.text, one.project) for one in order.memories + order.archived for old in one.versions()
+    }
     others = await memories.store.with_texts([text for text, _ in texts])
     kept = {text_mark(twin.text): twin for twin in others if twin.id not in ids}
     marks, copies = [], []
@@ -121,12 +128,19 @@ async def _text_marks(
     return marks, copies
 
 
-async def _erase_from_backups(runtime: Runtime, ids: set[str]) -> list[Copy]:
-    copies = []
+async def _citations(memories: Memories, ids: set[str]) -> list[Copy]:
+    """A turn in which the model quoted a memory mostly has its id too."""
+    telling = sorted(one for one in ids if len(one) >= _SHORTEST_CITED_ID)[:_MOST_CITED_IDS]
+    found = await memories.store.citing(telling) if telling else []
+    return [Copy(f"memory {memory.id}", "it cites what was forgotten") for memory in found]
+
+
+async def _erase_from_backups(runtime: Runtime, versions: list[Memory | Revision]) -> list[Copy]:
+    copies, is_forgotten = [], runtime.service(Memories).is_forgotten
     async with runtime.service(backups.Backups).lock:
         for path in backups.daily(runtime):
             try:
-                await asyncio.to_thread(snapshots.erase, path, ids)
+                await asyncio.to_thread(snapshots.erase, path, versions, is_forgotten)
             except (apsw.Error, snapshots.SnapshotError) as error:
                 copies.append(Copy(str(path), f"a backup that could not be changed ({error})"))
     return copies

@@ -2,27 +2,33 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Annotated
 
+import apsw
 import msgspec
 from msgspec import Meta
 
 from ....client.errors import UserError
-from ....providers.memory import anchors
+from ....providers.memory import anchors, snapshots
 from ....providers.memory.records import Filter, Memory
 from ....providers.memory.terms import is_unspaced, unaccented
 from ....providers.memory.text import plain
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from .commands import bare_id, fetch, line
+from ...services.projects import GLOBAL
+from . import backups
+from .commands import bare_id, fetch_for, line
 from .erasing import Order, erase, settle_capture
 from .keeping import global_source
+from .ledger import Ledger
 from .presentation import counted
 from .scope import Scope
 
 _PREVIEWED = 20
+_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
 async def forget(
@@ -49,27 +55,43 @@ async def forget(
     if not (ids or whole or query or session) or "" in (query and query.strip(), session):
         raise UserError("say what to forget: ids, --query, --session, --project, --global or --all")
     await settle_capture(runtime)
+    projects = None
     if ids:
-        order = await _by_id(runtime, ids)
+        order = await _by_id(runtime, caller, ids)
     else:
-        everywhere = session and not whole
-        projects = None if everywhere else await scope.keys(runtime, caller)
+        if whole:
+            projects = await scope.keys(runtime, caller)
+        elif not session:
+            projects = await scope.keys_to_search(runtime, caller)
+        session = session and await _whole_session_id(runtime, session)
         order = await _by_selection(runtime, projects, query, session)
     await _add_dependants(runtime, order)
-    if not ids and not yes and order.memories:
+    if not ids and not yes and (order.memories or order.archived):
         return _preview(order)
     remaining = await erase(runtime, caller, order) if ids or yes else []
-    lines = [f"Forgot {counted(len(order.memories))}." if order.memories else "No memory matches."]
+    if order.memories or order.archived:
+        lines = [f"Forgot {_amount(order)}."]
+    else:
+        where = f" in {' or '.join(projects)}; --all covers every project" if projects else ""
+        lines = [f"No memory matches{where}."]
     lines += ["Copies that could not be erased:"] * bool(remaining)
     lines += [f"  {copy.where}: {copy.what}" for copy in remaining]
     forgotten = [memory.id for memory in order.memories]
     return Report({"forgotten": forgotten, "copies": remaining}, "\n".join(lines))
 
 
-async def _by_id(runtime: Runtime, ids: list[str]) -> Order:
+async def _whole_session_id(runtime: Runtime, given: str) -> str:
+    """The log shows the first eight characters."""
+    if not re.fullmatch("[0-9a-f]{8}", given):
+        return given
+    found = await Ledger(runtime.database).sessions_starting(given)
+    return found[0] if len(found) == 1 else given
+
+
+async def _by_id(runtime: Runtime, caller: Caller, ids: list[str]) -> Order:
     order = Order()
     for one in dict.fromkeys(map(bare_id, ids)):
-        holder = await fetch(runtime, one, or_heir=True)
+        holder = await fetch_for(runtime, caller, one)
         order.memories += [m for m in (holder, *_earlier(holder)) if m.id == one]
     return order
 
@@ -83,13 +105,14 @@ async def _by_selection(
     def selects(project: str, in_session: str | None, text: str) -> bool:
         if (projects is not None and project not in projects) or session not in (None, in_session):
             return False
-        folded = unaccented(text).casefold() if words else ""
+        folded = unaccented(f"{text} {_HUMP.sub(' ', text)}").casefold() if words else ""
         return all(word.search(folded) for word in words)
 
     def chosen(memories: Iterable[Memory]) -> list[Memory]:
         def is_selected(memory: Memory) -> bool:
             metadata = msgspec.json.encode(memory.metadata).decode() if memory.metadata else ""
-            return selects(memory.project, memory.session, f"{plain(memory.text)} {metadata}")
+            text = " ".join([plain(memory.text), metadata, *memory.tags, *memory.files])
+            return selects(memory.project, memory.session, text)
 
         return [
             one
@@ -100,7 +123,30 @@ async def _by_selection(
     order = Order(selects=selects, session=None if query else session)
     async for page in runtime.service(Memories).store.pages(Filter(projects)):
         order.memories += await asyncio.to_thread(chosen, page.values())
+    order.archived = await _only_in_backups(runtime, order, chosen)
     return order
+
+
+async def _only_in_backups(
+    runtime: Runtime, order: Order, chosen: Callable[[Iterable[Memory]], list[Memory]]
+) -> list[Memory]:
+    """Their ids and turns may by now belong to memories that stay, so those are left off."""
+    found: dict[str, Memory] = {}
+    for path in backups.daily(runtime):
+        with suppress(apsw.Error, snapshots.SnapshotError):  # `erase` names such a backup
+            selected = await asyncio.to_thread(snapshots.select, path, chosen)
+            found |= {one.text: one for m in selected for one in (m, *_earlier(m))}
+    for version in order.versions():
+        found.pop(version.text, None)
+    store = runtime.service(Memories).store
+    for memory in await store.with_texts(list(found)):
+        if memory.text in found and found[memory.text].project == memory.project:
+            del found[memory.text]  # it was selected by something that it no longer has
+    live = {m.source for m in await store.from_sources([m.source or "" for m in found.values()])}
+    return [
+        msgspec.structs.replace(m, id="", history=[], source=None if m.source in live else m.source)
+        for m in found.values()
+    ]
 
 
 def _word_pattern(word: str) -> re.Pattern[str]:
@@ -120,16 +166,27 @@ async def _add_dependants(runtime: Runtime, order: Order) -> None:
     more = await store.from_sources(sources)
     for memory in order.memories:
         if memory.type == "entity" and "entity" in memory.graph:
-            more += await store.anchored([anchors.entity(memory.graph["entity"])], [memory.project])
+            rows = await store.anchored([anchors.entity(memory.graph["entity"])], None)
+            # A global entity serves every project that has none of that name.
+            served = {row.project for row in rows if memory.project == GLOBAL}
+            served -= {row.project for row in rows if row.type == "entity"}
+            more += [row for row in rows if row.project in (memory.project, *served)]
     order.memories = list({memory.id: memory for memory in order.memories + more}.values())
 
 
+def _amount(order: Order) -> str:
+    archived = f", and {len(order.archived):,} that only backups hold" if order.archived else ""
+    return counted(len(order.memories)) + archived
+
+
 def _preview(order: Order) -> Report:
-    several = len({memory.project for memory in order.memories}) > 1
-    lines = [line(memory, several) for memory in order.memories[:_PREVIEWED]]
-    lines += ["…"] * (len(order.memories) > _PREVIEWED)
-    lines.append(
-        f"Nothing was erased. To forget {counted(len(order.memories))} for good, add --yes."
-    )
+    selected = order.memories + order.archived
+    several = len({memory.project for memory in selected}) > 1
+    lines = [
+        line(one, several).replace("[]", "[in a backup]", not one.id)
+        for one in selected[:_PREVIEWED]
+    ]
+    lines += ["…"] * (len(selected) > _PREVIEWED)
+    lines.append(f"Nothing was erased. Add --yes to forget for good: {_amount(order)}.")
     data = {"forgotten": [], "selected": [memory.id for memory in order.memories]}
     return Report(data, "\n".join(lines), 1)

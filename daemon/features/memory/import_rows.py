@@ -21,6 +21,10 @@ MAX_LINE_CHARS = 8 << 20
 _USABLE_ID = re.compile(r"[^\s\[\]\-][^\s\[\]]{0,127}")
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d\d(?:\d\d)?\b")
 _VECTORS = ("embedder", "embedding", "more_embeddings")
+_KNOWN = {*Memory.__struct_fields__, *_VECTORS, "score", "stale"}  # `search` adds the last two
+_OTHER_TIMES = ("created_at", "createdat", "timestamp", "date")
+_MOST_LEFT_OUT = 20
+_COMPACT_TIME = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})")
 _OURS = ("sketches",)  # hashes, under file names such as secrets.py
 _ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
@@ -37,6 +41,10 @@ class Lines:
     def feed(self, chunk: bytes) -> Iterator[tuple[int, str]]:
         """An empty chunk ends the file. Blank lines are left out."""
         if self._decoder is None:
+            if chunk.startswith(b"SQLite format 3\0"):
+                raise UserError(
+                    "that is a database; for a backup, use `claude-hooks memory restore`"
+                )
             encoding = encoding_of(chunk)
             errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
             self._decoder = codecs.getincrementaldecoder(encoding)(errors)
@@ -50,11 +58,14 @@ class Lines:
                 yield self._number, line
 
 
-def parse_row(line: str, embedder: str, dimensions: int) -> tuple[Memory, Matrix | None]:
+def parse_row(
+    line: str, embedder: str, dimensions: int, left_out: set[str]
+) -> tuple[Memory, Matrix | None]:
     """Raises UserError. The memory's project is "" if the row names none."""
     row = _fields(line)
     if not isinstance(row.get("text"), str):
         raise UserError('it has no "text"')
+    _gather_other_fields(row, left_out)
     matrix = _matrix(row, dimensions) if row.get("embedder") == embedder else None
     text = accepted_text(row.pop("text"))
     for name in ("id", "session"):
@@ -82,6 +93,8 @@ def parse_row(line: str, embedder: str, dimensions: int) -> tuple[Memory, Matrix
 def parse_time(value: Any) -> datetime:
     """A time with no zone is UTC."""
     text = str(value).strip()
+    if compact := _COMPACT_TIME.fullmatch(text):  # as Unix time it would be decades off
+        text = "T".join(compact.groups())
     try:
         if re.fullmatch(r"\d{9,}(\.\d*)?", text):
             seconds = float(text)
@@ -132,6 +145,20 @@ def _fields(line: str) -> dict[str, Any]:
         cause = str(error).partition(": line")[0]
         raise UserError(f"it is not one JSON object ({cause}); the format is JSON Lines") from None
     return {name.strip().lower(): value for name, value in row.items() if value not in (None, "")}
+
+
+def _gather_other_fields(row: dict[str, Any], left_out: set[str]) -> None:
+    """They become the metadata, unless the row has its own, which is kept as given."""
+    for name in _OTHER_TIMES:
+        if name in row and "time" not in row:
+            row["time"] = row.pop(name)
+    others = {name: row.pop(name) for name in list(row) if name not in _KNOWN}
+    if "source" in row and not str(row["source"]).startswith(f"{row.get('session', '')}/"):
+        others["source"] = row.pop("source")  # ours names one turn of the row's session
+    if row.get("metadata"):
+        left_out.update(map(redacted, list(others)[: _MOST_LEFT_OUT - len(left_out)]))
+    elif others:
+        row["metadata"] = others
 
 
 def _revisions(fields: dict[str, Any]) -> list[dict[str, Any]]:

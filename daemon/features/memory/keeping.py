@@ -23,7 +23,7 @@ from .reconcile import RECONCILE_JOB
 from .staleness import footing
 from .worth import is_worth_keeping
 
-_FORGETTING = re.compile(r"claude-hooks.{0,3}memory[ _]forget")
+_FORGETTING = re.compile(r"claude-hooks.{0,3}memory[ _]forget(?! -h| --help)")
 
 
 async def keep(runtime: Runtime, entry: Entry) -> str | None:

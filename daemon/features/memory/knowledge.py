@@ -3,6 +3,7 @@
 The arguments have the shapes of MCP's reference memory server, which models know.
 """
 
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -65,6 +66,8 @@ async def create_entities(
         known = names.get(name.casefold()) or await _stored_name(runtime, name, (project,))
         if not known:
             rows.append(_row(project, "entity", f"{name} ({kind})", entity=name, entity_type=kind))
+            if caller.is_model and runtime.service(Memories).is_forgotten(rows[-1], project):
+                raise UserError(f"the user had {name} forgotten (nothing was added)")
         name = names[name.casefold()] = known or name
         rows += [_observation(project, name, content) for content in entity.observations]
     return await _store(runtime, caller, rows)
@@ -153,10 +156,11 @@ def _entity(folded_name: str, rows: list[Memory]) -> dict[str, Any] | None:
     head = next((row for row in own if row.type == "entity"), None)
     if head is None:
         return None
+    typed = re.fullmatch(r".* \((.+)\)", head.text)  # `memory edit` may have corrected it
     return {
         "id": head.id,
         "name": head.graph["entity"],
-        "entityType": head.graph.get("entity_type", ""),
+        "entityType": typed[1] if typed else head.graph.get("entity_type", ""),
         "observations": [
             row.text.removeprefix(f"{row.graph['entity']}: ")
             for row in own

@@ -19,8 +19,7 @@ MIGRATIONS = (
         CREATE INDEX turns_by_time ON turns (session, time);
         CREATE INDEX turns_by_prompt ON turns (prompt_id);
         CREATE INDEX turns_by_memory ON turns (memory);
-        CREATE INDEX turns_open ON turns (session) WHERE open;
-        CREATE TABLE turns_began AS SELECT unixepoch('subsec') AS time""",
+        CREATE INDEX turns_open ON turns (session) WHERE open""",
     ),
 )
 
@@ -96,8 +95,9 @@ class Ledger:
     async def all(self) -> list[Entry]:
         return await self._select("1", -1)
 
-    async def began(self) -> float:
-        return float((await self._database.query("SELECT time FROM turns_began"))[0][0])
+    async def sessions_starting(self, prefix: str) -> list[str]:
+        query = "SELECT DISTINCT session FROM turns WHERE instr(session, ?) = 1"
+        return [session for (session,) in await self._database.query(query, prefix)]
 
     async def outcomes(self, session: str) -> dict[str, str | None]:
         """For each prompt that was seen: its memory, or None while it is open or was not kept."""
@@ -113,9 +113,10 @@ class Ledger:
 
     async def _select(self, condition: str, limit: int, *values: Value) -> list[Entry]:
         condition += " AND entry NOTNULL"
-        rows = await self._database.query(
-            f"SELECT entry FROM turns WHERE {condition} ORDER BY time DESC LIMIT ?",
-            *values,
-            limit,
+        query = f"SELECT entry FROM turns WHERE {condition} ORDER BY time DESC LIMIT ?"
+        return await self._database.run(
+            lambda connection: [
+                msgspec.json.decode(entry, type=Entry)
+                for (entry,) in connection.execute(query, (*values, limit))
+            ]
         )
-        return [msgspec.json.decode(entry, type=Entry) for (entry,) in rows]

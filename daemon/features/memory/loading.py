@@ -18,6 +18,7 @@ class Loader:
     def __init__(self, runtime: Runtime, *, revive: bool = False) -> None:
         self.outcomes: Counter[str] = Counter()
         self.projects: Counter[str] = Counter()  # of those that were added
+        self.differing: list[str] = []  # ids of memories that hold the same turn in other words
         self._runtime = runtime
         self._memories = runtime.service(Memories)
         self._revive = revive
@@ -36,6 +37,7 @@ class Loader:
             part = batch[start : start + _AT_ONCE]
             stored = await self._memories.put(part, update=False, revive=self._revive)
             self.outcomes.update(one.outcome for one in stored)
+            self.differing += [one.id for one in stored if one.outcome == "differs"]
             pairs = zip(part, stored, strict=True)
             self.projects.update(m.project for (m, _), one in pairs if one.outcome == "added")
 

@@ -32,7 +32,8 @@ from .traces import why
 async def _start(runtime: Runtime) -> None:
     await runtime.service(Memories).start()
     await ledger.Ledger(runtime.database).prune()
-    await backups.schedule(runtime)
+    await backups.start(runtime)
+    backfill.capturing_since(runtime)
 
 
 _STORE = Tool("memory_store", ("text", "kind", "tag", "file", "global"), "adds")

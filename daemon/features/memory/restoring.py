@@ -2,6 +2,8 @@
 
 import asyncio
 import tempfile
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -15,11 +17,13 @@ from ....providers.memory.sqlite import SqliteStore
 from ...core.commands import Caller, Report
 from ...core.log import log
 from ...core.runtime import Runtime
-from ...services.memory.memories import DAMAGE_PROBLEM, Memories
+from ...services.memory.memories import DAMAGE_PROBLEM, DATABASE_NAME, Memories
 from ...services.projects import Projects
 from . import backups
 from .loading import Loader
 from .presentation import counted
+
+_SALVAGED_AT_ONCE = 500
 
 
 async def restore(
@@ -30,20 +34,32 @@ async def restore(
     replace: Annotated[
         bool, Meta(description="Also undo all that was stored or changed since.")
     ] = False,
+    salvage: Annotated[
+        bool, Meta(description="Take what can be read of a damaged file; else the one set aside.")
+    ] = False,
 ) -> Report:
     """Bring back what a backup holds, apart from what was forgotten. Newer memories stay."""
     memories = runtime.service(Memories)
-    path = caller.path(file) if file else _newest(runtime)
+    if replace and salvage:
+        raise UserError("give --replace or --salvage, not both")
+    path = caller.path(file) if file else _set_aside(runtime) if salvage else _newest(runtime)
     if not path.is_file():
         raise UserError(f"there is no file {path}")
-    with tempfile.TemporaryDirectory(prefix=".restoring-", dir=runtime.state.root) as folder:
+    with tempfile.TemporaryDirectory(
+        prefix=backups.RESTORING_PREFIX, dir=runtime.state.root
+    ) as folder:
         scratch = Path(folder, "memory.db")
+        if salvage:
+            return await _salvage(runtime, caller, path, scratch)
         try:
             held, left_out = await asyncio.to_thread(
                 snapshots.prepare, path, scratch, memories.is_forgotten
             )
         except (snapshots.SnapshotError, apsw.Error) as error:
-            advice = "try an older backup, or `claude-hooks memory import` for JSON Lines"
+            made = backups.daily(runtime)
+            older = made[: made.index(path)] if path in made else []
+            advice = f"try {older[-1]}" if older else "`memory import` is for JSON Lines"
+            advice += ", and --salvage takes what can be read of a damaged file"
             raise UserError(f"{path} was not restored, since {error}; {advice}") from None
         occupied = any(memories.store.sizes.values())
         before = (await backups.take(runtime))[0] if replace and occupied else None
@@ -62,11 +78,37 @@ async def restore(
     return Report(data | {"forgotten": left_out, "before": before and str(before)}, said)
 
 
+async def _salvage(runtime: Runtime, caller: Caller, path: Path, scratch: Path) -> Report:
+    loader = Loader(runtime)
+    try:
+        with closing(snapshots.salvage(path, scratch)) as readable:
+            while batch := await asyncio.to_thread(
+                lambda: list(islice(readable, _SALVAGED_AT_ONCE))
+            ):
+                await loader.load([(memory, None) for memory in batch])
+                await caller.progress("Salvaging", loader.outcomes.total())
+    except (snapshots.SnapshotError, apsw.Error) as error:
+        raise UserError(f"nothing can be read of {path}, since {error}") from None
+    await loader.finish()
+    read, restored = loader.outcomes.total(), loader.outcomes["added"]
+    if read:
+        runtime.problems.clear(DAMAGE_PROBLEM)
+    said = f"Could read {counted(read)} of {path}, and restored {restored:,}. Some may be lost:"
+    said += " `claude-hooks memory restore` and `claude-hooks import transcripts` fill the gaps."
+    return Report({"file": str(path), "restored": restored, "read": read}, said)
+
+
+def _set_aside(runtime: Runtime) -> Path:
+    if kept := sorted(runtime.state.root.glob(f"{DATABASE_NAME}.set-aside-*[0-9]")):
+        return kept[-1]
+    raise UserError("no database has been set aside; name the damaged file")
+
+
 def _newest(runtime: Runtime) -> Path:
     if made := backups.daily(runtime):
         return made[-1]
     raise UserError(
-        f"there is no backup in {backups.folder_of(runtime)}; name a file, or rebuild memory with"
+        f"there is no backup in {backups.folder_of(runtime)}; name a file, add --salvage, or run"
         " `claude-hooks import transcripts`"
     )
 

@@ -50,7 +50,6 @@ class Scrubber:
             progress=self.text(turn.progress, REPLY_CHARS),
             edited=[self.text(path, 1000) for path in dict.fromkeys(turn.edited)],
             read=[self.text(path, 1000) for path in dict.fromkeys(turn.read)],
-            stop_hooks=[],
         )
 
     def _command(self, command: str) -> str:

@@ -10,13 +10,13 @@ from ....providers.memory.records import Filter, Kind
 from ...core.commands import Caller
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from ...services.projects import GLOBAL, Project
+from ...services.projects import GLOBAL, Project, Projects
 from .config import days_ago
 
 
 class Place(msgspec.Struct, frozen=True):
     project: Annotated[
-        str | None, Meta(title="DIR", description="This folder's project, not the current one.")
+        str | None, Meta(title="DIR", description="Another project, by its folder or key.")
     ] = None
     global_: Annotated[bool, Meta(description="The memories that every project shares.")] = False
 
@@ -26,6 +26,9 @@ class Place(msgspec.Struct, frozen=True):
         return GLOBAL if self.global_ else (await self.here(runtime, caller)).key
 
     async def here(self, runtime: Runtime, caller: Caller) -> Project:
+        if self.project and not caller.path(self.project).is_dir():
+            key = (await runtime.service(Projects).meant_by(caller, self.project)).key
+            return await runtime.service(Memories).project_named(key)
         folder = caller.folder(self.project)
         return await runtime.service(Memories).project(folder, folder, caller.env)
 

@@ -67,6 +67,9 @@ async def import_file(
     await loader.finish()
     for fault in parser.faults:
         await caller.note(f"{file}, line {fault['line']}: {fault['error']}")
+    if parser.left_out:
+        names = ", ".join(sorted(parser.left_out))
+        await caller.note(f'These fields were left out; move them into "metadata": {names}')
     return _report(loader, parser)
 
 
@@ -74,14 +77,15 @@ class _Parser:
     def __init__(self, store: SqliteStore, project: str, forced: bool) -> None:
         self.skipped = 0
         self.faults: list[dict[str, Any]] = []
+        self.left_out: set[str] = set()  # fields
         self._lines = Lines()
         self._store, self._project, self._forced = store, project, forced
 
     def feed(self, chunk: bytes) -> Batch:
-        batch = []
+        batch, store = [], self._store
         for number, line in self._lines.feed(chunk):
             try:
-                memory, matrix = parse_row(line, self._store.embedder, self._store.dimensions)
+                memory, matrix = parse_row(line, store.embedder, store.dimensions, self.left_out)
             except UserError as error:
                 self.skipped += 1
                 if len(self.faults) < _FAULTS_NAMED:
@@ -103,7 +107,11 @@ def _report(loader: Loader, parser: _Parser) -> Report:
     text += (
         f" {forgotten:,} forgotten and left out (see --including-forgotten)." if forgotten else ""
     )
+    if differing := loader.differing:
+        text += f" {len(differing):,} left out, whose turn is stored in other words;"
+        text += f" use `memory edit` on {' '.join(differing[:_FAULTS_NAMED])}."
     text += f" {parser.skipped:,} unreadable and skipped." if parser.skipped else ""
     data = {"imported": added, "known": known, "forgotten": forgotten, "skipped": parser.skipped}
-    details = {"errors": parser.faults, "projects": dict(loader.projects)}
+    details: dict[str, Any] = {"errors": parser.faults, "projects": dict(loader.projects)}
+    details |= {"differing": differing}
     return Report(data | details, text, 1 if parser.skipped else 0)

@@ -39,7 +39,7 @@ def locate(path: str, prompt_id: str, offset: int, size: int, scrubber: Scrubber
     if not os.path.isfile(path):  # as with `--no-session-persistence`
         return Sighting(None, False, 0, 0)
     with open(path, "rb") as file:
-        sighting = _scan(file, prompt_id, offset if starts_line(file, offset) else 0, size)
+        sighting = _scan(file, prompt_id, offset if _starts_line(file, offset) else 0, size)
         if sighting.turn is None and offset:  # the file was rewritten, or events crossed
             sighting = _scan(file, prompt_id, 0, size)
     return sighting._replace(turn=sighting.turn and scrubber.turn(sighting.turn))
@@ -58,7 +58,7 @@ def _scan(file: IO[bytes], prompt_id: str, offset: int, size: int) -> Sighting:
     return Sighting(found, exact, reader.unreadable, reader.offset - offset)
 
 
-def starts_line(file: IO[bytes], offset: int) -> bool:
+def _starts_line(file: IO[bytes], offset: int) -> bool:
     file.seek(max(offset - 1, 0))
     return b"\n" in file.read(2)
 

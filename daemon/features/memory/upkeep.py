@@ -13,7 +13,7 @@ from ...core.feature import Check
 from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.embedding import download_folder, model_fix, own_folder
-from ...services.memory.memories import DAMAGE_PROBLEM, Memories
+from ...services.memory.memories import Memories
 from . import backups
 from .presentation import counted
 
@@ -61,12 +61,12 @@ async def live_checks(runtime: Runtime) -> list[Check]:
     memories = runtime.service(Memories)
     await memories.ready()
     await memories.check_for_damage()
-    for problem in runtime.problems.open():
-        if problem.key == DAMAGE_PROBLEM:
-            return [Check(problem.key, problem.message, problem.fix), backups.check(runtime)]
+    backup_check = await backups.check(runtime)
+    if damage := memories.unmended_damage():
+        return [Check(damage.key, damage.message, damage.fix), backup_check]
     groups = await memories.store.tally(Filter())
     count, embedded = sum(group[2] for group in groups), sum(group[3] for group in groups)
     finding = f"{counted(count)}, {count - embedded:,} waiting for a vector"
     if written := await memories.store.last_write():
         finding += f"; last good write {datetime.fromtimestamp(written):%Y-%m-%d %H:%M}"
-    return [Check("memory", finding), backups.check(runtime)]
+    return [Check("memory", finding), backup_check]

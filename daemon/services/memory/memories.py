@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from ....client.files import fingerprint
 from ....providers.database import DAMAGED
 from ....providers.embedding import Embedder, minilm
 from ....providers.memory.records import Filter, Memory, Revision
@@ -16,6 +17,7 @@ from ....providers.memory.text import passages, plain, title
 from ....providers.memory.tombstones import Tombstones, source_mark, text_mark
 from ....providers.memory.vectors import Matrix
 from ....providers.memory.writing import Stored, Writer
+from ...core.problems import Problem
 from ...core.runtime import Runtime
 from ..embedding import Embedding, own_folder
 from ..projects import Project, Projects
@@ -25,6 +27,10 @@ EMBED_JOB = "embed"
 DATABASE_NAME = "memory.db"
 TOMBSTONES_NAME = "forgotten"
 DAMAGE_PROBLEM = "memory-database"
+RESTORING = (
+    "run `claude-hooks memory restore` for the latest backup, then"
+    " `claude-hooks import transcripts` for the turns since"
+)
 
 _EMBED_BATCH = 16
 _PASSAGE_TOKENS = 256
@@ -38,6 +44,7 @@ class Memories:
         self._runtime = runtime
         self._embedding = runtime.service(Embedding)
         self._projects = runtime.service(Projects)
+        self.was_missing = not (fingerprint(self.store.path) or (0, 0, 0))[2]
         self._opened = False
         self._embedding_turn = asyncio.Lock()
         self._damage_check: asyncio.Task[None] | None = None
@@ -53,6 +60,9 @@ class Memories:
             self._opened = True
         await self._choose_space()
         await self._request_embedding()
+
+    def unmended_damage(self) -> Problem | None:
+        return next((p for p in self._runtime.problems.open() if p.key == DAMAGE_PROBLEM), None)
 
     def check_for_damage(self) -> asyncio.Task[None]:
         """A damaged file is set aside, so that new turns go into a sound one."""
@@ -205,8 +215,7 @@ class Memories:
                 DAMAGE_PROBLEM,
                 f"The memory database was damaged ({damage[:100]}) and is set aside as {kept}."
                 " New turns go into a new one",
-                "run `claude-hooks memory restore` for the latest backup, then"
-                " `claude-hooks import transcripts` for the turns since",
+                f"{RESTORING}; `memory restore --salvage` takes what can still be read",
             )
 
     async def _request_embedding(self) -> None:
