@@ -1,6 +1,7 @@
 """The last word on the order of hits: stale ones sink, and of two rivals the newer leads."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from ....providers.memory.records import Memory
 from ...services.memory.search import Hit
@@ -31,10 +32,10 @@ def newer_rivals_first(chosen: Sequence[Hit], candidates: Sequence[Hit]) -> list
         return conflict is not None and not (conflict is Conflict.RIVALS and singled_out)
 
     ordered: dict[str, Hit] = {}
+    newest_first = sorted(candidates, key=lambda one: one.memory.time, reverse=True)
     for hit in chosen:
-        rivals = [one for one in candidates if statements.get(hit.memory.id) and leads(one, hit)]
-        rivals.sort(key=lambda rival: rival.memory.time, reverse=True)
-        for one in (*rivals[:_MOST_RIVALS], hit):
+        rivals = (one for one in newest_first if statements.get(hit.memory.id) and leads(one, hit))
+        for one in (*islice(rivals, _MOST_RIVALS), hit):
             ordered.setdefault(one.memory.id, one)
     return list(ordered.values())
 
