@@ -202,3 +202,10 @@ def test_a_wrong_supersession_can_be_undone(shared, project):
         (rule, "preference", []),
     ]
     assert ids_in(context_of(shared.session(project).start())) == [rule]
+
+
+def test_a_projects_reversal_leaves_a_global_rule_alone(user):
+    project = user.folder()
+    user.remember(project, "Always use yarn", global_=True)
+    user.remember(project, "Use pnpm instead of yarn")
+    assert len(user.texts()) == 2

@@ -9,6 +9,7 @@ from ...core.log import log
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
 from ...services.memory.search import Question
+from ...services.projects import GLOBAL
 from . import conflicts
 from .config import MemoryConfig
 from .conflicts import Conflict
@@ -30,10 +31,9 @@ async def supersede(runtime: Runtime, memory: Memory) -> list[Memory]:
     if not conflicts.may_reverse(statement):
         return []
     memories = runtime.service(Memories)
-    results = await memories.search(memories.ask(statement), _others(memory), _COMPARED)
     found = [
         (older, conflict)
-        for older in (hit.memory for hit in results.hits)
+        for older in await _nearest_others(memories, memory, memories.ask(statement))
         if older.time < memory.time
         and older.kind not in ("fix", "gotcha")
         and not older.type
@@ -63,8 +63,8 @@ async def _merge_repeats(runtime: Runtime, memory: Memory) -> None:
     if not threshold or not memory.source or (ours := await memories.embedded(memory)) is None:
         return
     text = plain(memory.text)
-    results = await memories.search(Question(text[:400], None, ours[0]), _others(memory), _COMPARED)
-    for other in (hit.memory for hit in results.hits if hit.memory.source):
+    nearest = await _nearest_others(memories, memory, Question(text[:400], None, ours[0]))
+    for other in (one for one in nearest if one.source):
         older, newer = sorted((memory, other), key=lambda one: one.time)
         if not conflicts.may_merge(text, plain(other.text)):
             continue
@@ -79,8 +79,12 @@ def _outcome(memory: Memory) -> str:
     return (prompt_and_result(memory.text) or ("", memory.text))[1]
 
 
-def _others(memory: Memory) -> Filter:
-    return Filter((memory.project,), without=frozenset([memory.id]))
+async def _nearest_others(memories: Memories, memory: Memory, question: Question) -> list[Memory]:
+    """In its project. The scope is recall's, since any other would need an index of its own."""
+    scope = tuple(dict.fromkeys([memory.project, GLOBAL]))
+    wanted = Filter(scope, without=frozenset([memory.id]))
+    hits = (await memories.search(question, wanted, _COMPARED)).hits
+    return [hit.memory for hit in hits if hit.memory.project == memory.project]
 
 
 def _least_cosine(ours: Matrix, theirs: Matrix | None) -> float:
