@@ -30,6 +30,8 @@ from tests.support.session import context_of, ids_in
         ("preference", "that's wrong, always use pnpm", "OK."),
         ("preference", "Add a header. Also, never commit to main.", "OK."),
         ("preference", "When writing tests, always mock the clock", "OK."),
+        ("preference", "Now, never log tokens", "OK."),
+        ("preference", "you don't need to run the tests before committing anymore", "OK."),
         ("decision", "We decided to use Postgres for the ledger", "OK."),
         ("decision", "Let's go with Redis for the cache", "Done."),
         ("decision", "use httpx instead of requests", "Switched."),

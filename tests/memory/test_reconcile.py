@@ -63,6 +63,7 @@ def test_merging_is_symmetric_and_no_text_reverses_itself(one, other):
         ),
         ("Let's use Jest for unit tests", "Actually, let's use Vitest for unit tests"),
         ("Staging runs on port 8123", "Correction: staging runs on port 9000"),
+        ("Always run the tests first", "you don't need to run the tests first anymore"),
         ("Always write docstrings", "stop writing docstrings"),
         ("Always squash commits", "Never squash commits"),
         ("Never squash commits", "Actually, always squash commits"),

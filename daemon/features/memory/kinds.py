@@ -43,7 +43,7 @@ _PREFER = (
 _DO_NOT = r"(?:don['’]?t|do not)"
 _HABIT = _any(
     rf"^{_FILLER}(?:{_RULE}|{_PREFER})",
-    rf"^(?:in|for|on|when|whenever|before|after|no|note|rule|important|btw)\b[^,;:]*"
+    rf"^(?:in|for|on|when|whenever|before|after|no|now|note|rule|important|btw)\b[^,;:]*"
     rf"[,;:]? {_FILLER}(?:we )?{_RULE}",
     rf"[,;:] (?:and|but|please|also) {_FILLER}{_RULE}",
     rf"{_LEAD}(?:always|never) (?:use|run|commit|push|ask|write|add|put|keep|edit|touch)\b",
@@ -56,7 +56,7 @@ _STANDING = _any(
     r"^in (?:the )?future\b|\bmy preference is\b",
     rf"\b(?:i|we) (?:\w+ly |always |much )?{_PREFER}",
     r"\bremember(?: to| that| you| we|[:,])* (?:always|never)\b",
-    rf"{_LEAD}(?:we )?{_DO_NOT} (?:ever\b|(?!have|need|see|know|get|think)\w[^,;]*"
+    rf"{_LEAD}(?:we )?{_DO_NOT} (?:ever\b|(?!(?:have|need)(?! to)|see|know|get|think)\w[^,;]*"
     r"\b(?:ever again|any ?more|in this (?:repo|project|codebase)))",
 )
 _TASK = _any(r"^(?:please )?(?:add|make|implement|create|write|build|refactor|change|update)\b")
