@@ -113,3 +113,11 @@ def test_a_project_too_large_for_exact_search_finds_the_same(shared, project, tm
     query = "customers unable to sign in following a credentials reset"
     assert ids_in(shared.session(project).prompt(query)) == [note]
     assert shared.call("memory search", project, query="filler 77")[0]["text"] == "filler 77"
+
+
+def test_vectors_follow_whichever_command_first_meets_the_model(user, model):
+    user.remember(user.home, "a note")
+    user.add_model(model)
+    user.call("memory search", query="note", all=True)
+    user.settle()
+    assert user.call("memory stats", all=True)["embedded"] == 1

@@ -71,8 +71,7 @@ class Memories:
         return self._damage_check
 
     async def project(self, cwd: str, start_folder: str, env: Mapping[str, str]) -> Project:
-        if self._embedding.needs_loading():  # the model has just been downloaded
-            await self._request_embedding()
+        await self._notice_new_model()
         return await self._gathered(await self._projects.at(cwd, start_folder, env))
 
     async def project_named(self, key: str) -> Project:
@@ -157,6 +156,7 @@ class Memories:
 
     async def ready(self) -> Embedder | None:
         """Waits for the model, for callers that want the best answer rather than the soonest."""
+        await self._notice_new_model()
         if embedder := await self._embedding.load():
             await self.store.use_embedder(embedder.name, embedder.dimensions)
         return embedder
@@ -217,6 +217,11 @@ class Memories:
                 " New turns go into a new one",
                 f"{RESTORING}; `memory restore --salvage` takes what can still be read",
             )
+
+    async def _notice_new_model(self) -> None:
+        """Whoever loads it first must also have the waiting texts embedded."""
+        if self._embedding.needs_loading():
+            await self._request_embedding()
 
     async def _request_embedding(self) -> None:
         await self._runtime.jobs.add(EMBED_JOB, None, key="")
