@@ -38,7 +38,7 @@ def run(state: str, event: str, seconds: str, on_failure: str) -> None:
 def _forward(state: str, event: str, seconds: float, on_failure: str) -> None:
     deadline = monotonic() + seconds
     payload, size = _read_stdin(seconds / 2)
-    fields = {b"event": event.encode()}
+    fields = {b"event": event.encode(), b"seconds": b"%g" % seconds}
     if size > wire.MAX_PAYLOAD:
         fields[b"oversized"] = b"%d" % size
     try:

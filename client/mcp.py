@@ -6,6 +6,7 @@ It uses the standard library only: one runs beside every session, and the SDK ta
 import json
 import os
 import sys
+from dataclasses import dataclass
 from typing import Any
 
 from . import rpc
@@ -25,14 +26,45 @@ class _RequestError(Exception):
     """Its arguments are a JSON-RPC code and message."""
 
 
-def run(words: list[str]) -> int:
-    parser = Parser(prog="claude-hooks mcp", description="Serve the MCP tools on stdin and stdout.")
+@dataclass(frozen=True)
+class Server:
+    program: str
+    name: str
+    tools: str = ""  # which of the daemon's sets
+    variables: str = ""  # the start of the names of those that set its HTTP address
+    port: int = 0
+
+
+OWN = Server("claude-hooks mcp", SERVER_NAME)
+PGVECTOR = Server(
+    "claude-hook-pgvector-mcp", "claude-hooks-pgvector", "pgvector", "PGVECTOR_MCP_HTTP", 32775
+)
+SQLITE_VEC = Server(
+    "sqlite-vec-mcp", "claude-hooks-sqlite-vec", "sqlite-vec", "SQLITE_VEC_MCP_HTTP", 32777
+)
+
+
+def run(words: list[str], server: Server = OWN) -> int:
+    parser = Parser(prog=server.program, description="Serve the MCP tools on stdin and stdout.")
     parser.add_argument("--project", metavar="DIR", help="act on this folder's project")
-    folder = parser.parse_args(words).project or os.environ.get("CLAUDE_PROJECT_DIR") or "."
+    if server.port:
+        host, port = (os.environ.get(f"{server.variables}_{name}") for name in ("HOST", "PORT"))
+        parser.add_argument("--http", action="store_true", help="serve POST /mcp, behind a token")
+        parser.add_argument("--host", default=host or "127.0.0.1", help="else 127.0.0.1")
+        parser.add_argument(
+            "--port", type=int, default=port or server.port, help="else %(default)s"
+        )
+    options = parser.parse_args(words)
+    folder = options.project or os.environ.get("CLAUDE_PROJECT_DIR") or "."
     if not os.path.isdir(folder := os.path.expanduser(folder)):
         raise UserError(f"{folder} is not a folder")
-    bridge = _Bridge(State(), os.path.realpath(folder))
+    state = State()
+    bridge = _Bridge(state, os.path.realpath(folder), server)
     os.chdir("/")  # the folder may be deleted during the session
+    if server.port and options.http:
+        from .mcp_http import serve
+
+        return serve(state, bridge.answer_line, options.host, options.port)
     for line in sys.stdin.buffer:
         if line.strip() and (answer := bridge.answer_line(line)):
             print(json.dumps(answer), flush=True)
@@ -40,8 +72,8 @@ def run(words: list[str]) -> int:
 
 
 class _Bridge:
-    def __init__(self, state: State, folder: str) -> None:
-        self._state, self._folder = state, folder
+    def __init__(self, state: State, folder: str, server: Server) -> None:
+        self._state, self._folder, self._server = state, folder, server
 
     def answer_line(self, line: bytes) -> Json | list[Json] | None:
         try:
@@ -75,10 +107,11 @@ class _Bridge:
             return {
                 "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[-1],
                 "capabilities": {"tools": {}},
-                "serverInfo": {"name": SERVER_NAME, "version": version},
+                "serverInfo": {"name": self._server.name, "version": version},
             }
         if method == "tools/list":
-            return {"tools": rpc.ask_anyway(self._state, "tools")["tools"]}
+            own = {"server": self._server.tools} if self._server.tools else None
+            return {"tools": rpc.ask_anyway(self._state, "tools", own)["tools"]}
         if method == "tools/call":
             return self._call(parameters.get("name"), parameters.get("arguments") or {})
         if method == "ping":
@@ -88,11 +121,15 @@ class _Bridge:
     def _call(self, name: object, arguments: object) -> Json:
         if not isinstance(name, str) or not isinstance(arguments, dict):
             raise _RequestError(_INVALID_PARAMS, "give a tool's name, and arguments as an object")
+        if not name.startswith(self._server.tools):
+            raise _RequestError(_INVALID_PARAMS, f"there is no tool {name}")
         request = rpc.request(name, arguments) | {"cwd": self._folder, "tool": True}
         try:
             data = rpc.call(self._state, request)["result"]
         except (UserError, OSError) as error:
             return {"content": [{"type": "text", "text": str(error)}], "isError": True}
+        if isinstance(data, str):
+            return {"content": [{"type": "text", "text": data}], "isError": False}
         data = data if isinstance(data, dict) else {"results": data}
         text = json.dumps(data, ensure_ascii=False)
         return {"content": [{"type": "text", "text": text}], "structuredContent": data}

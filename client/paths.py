@@ -47,6 +47,7 @@ class State:
         self.config = self.root / "config.toml"
         self.last_good_config = self.root / "config.last-good.toml"
         self.secrets = self.root / "secrets.json"
+        self.mcp_token = self.root / "mcp-token"
         self.problems = self.root / "problems.json"
         self.install_record = self.root / "install.json"
         self.database = self.root / "state.db"

@@ -2,8 +2,8 @@
 
 A request is {"command", "arguments", "cwd", "env", "json"}, with "tool": true if the command is
 an MCP tool's name. Messages come back until one has "result" or "error": {"line"} is output,
-{"note"} a remark, {"progress": [label, done, total]}, and {"read": path} asks for the next chunk
-of a file that the caller named.
+{"text"} part of a line, {"note"} a remark, {"progress": [label, done, total]}, {"ask"} a question
+for the user, and {"read": path} asks for the next chunk of a file that the caller named.
 """
 
 import json
@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import IO, Any
 
 from . import launch, wire
@@ -21,7 +22,7 @@ from .paths import State
 from .transport import Connection
 
 Message = dict[str, Any]
-Listener = Callable[[Message], None]
+Listener = Callable[[Message], str | None]  # returns the answer to a question
 
 START_SECONDS = 15.0
 _CHUNK_BYTES = 1 << 20
@@ -50,26 +51,28 @@ def call(state: State, message: Message, listener: Listener | None = None) -> Me
         ) from None
     connection.deadline = None
     try:
-        return _finish(_exchange(connection, message), listener)
+        return _finish(_exchange(connection, message), listener, partial(_answer, connection))
     except ConnectionError as error:
         if isinstance(error, BrokenPipeError) and launch.running_pid(state):
             raise  # our own reader has left, as in `| head`
         raise UserError(f"the daemon went away ({error}); see `claude-hooks doctor`") from None
 
 
-def ask(state: State, command: str, seconds: float = 2.0) -> Any:
+def ask(state: State, command: str, seconds: float = 2.0, arguments: Message | None = None) -> Any:
     """A command's result if the daemon answers in time, else None. Never starts the daemon."""
     try:
         connection = Connection(str(state), time.monotonic() + seconds)
-        return _finish(_exchange(connection, request(command)), None)["result"]
+        return _finish(
+            _exchange(connection, request(command, arguments)), None, partial(_answer, connection)
+        )["result"]
     except OSError:
         return None
 
 
-def ask_anyway(state: State, command: str) -> Any:
+def ask_anyway(state: State, command: str, arguments: Message | None = None) -> Any:
     """An offline command's result: from the daemon if that is up, since it is quicker."""
-    result = ask(state, command, seconds=1.0)
-    return call_offline(state, request(command))["result"] if result is None else result
+    result = ask(state, command, 1.0, arguments)
+    return call_offline(state, request(command, arguments))["result"] if result is None else result
 
 
 def call_offline(state: State, message: Message, listener: Listener | None = None) -> Message:
@@ -79,21 +82,34 @@ def call_offline(state: State, message: Message, listener: Listener | None = Non
         stdout=subprocess.PIPE,
         env=os.environ | {"CLAUDE_HOOKS_HOME": str(state)},
     ) as process:
-        assert process.stdin and process.stdout
-        with process.stdin:
-            process.stdin.write(json.dumps(message).encode())
-        return _finish(map(json.loads, process.stdout), listener)
+        stdin = process.stdin
+        assert stdin and process.stdout
+
+        def send(line: bytes) -> None:
+            stdin.write(line + b"\n")
+            stdin.flush()
+
+        with stdin:
+            send(json.dumps(message).encode())
+            return _finish(map(json.loads, process.stdout), listener, send)
 
 
-def _finish(messages: Iterator[Message], listener: Listener | None) -> Message:
+def _finish(
+    messages: Iterator[Message], listener: Listener | None, answer: Callable[[bytes], None]
+) -> Message:
     for message in messages:
         if "error" in message:
             raise UserError(message["error"])
         if "result" in message:
             return message
-        if listener:
-            listener(message)
+        said = listener(message) if listener else None
+        if "ask" in message:
+            answer(json.dumps(said).encode())
     raise UserError("the command ended without an answer; run the installer again")
+
+
+def _answer(connection: Connection, data: bytes) -> None:
+    connection.send(wire.CHUNK + data)
 
 
 def _exchange(connection: Connection, message: Message) -> Iterator[Message]:

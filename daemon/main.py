@@ -52,8 +52,11 @@ async def _answer_once(state: State) -> None:
         sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
         sys.stdout.buffer.flush()
 
+    async def receive() -> bytes:
+        return await asyncio.to_thread(sys.stdin.buffer.readline) or b"null"
+
     log.disabled = True  # an error is reported as one line, not as a traceback
-    await Host(state, REGISTRY).run_command(sys.stdin.buffer.read(), send)
+    await Host(state, REGISTRY).run_command(sys.stdin.buffer.readline(), send, receive)
 
 
 def _run_daemon(state: State, inherited_lock: int | None) -> None:

@@ -4,24 +4,52 @@
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
-FOLDER = Path(__file__).resolve().parents[1] / ".components"
-CLAUDE_CODE_VERSION = "2.1.358"
+CHECKOUT = Path(__file__).resolve().parents[1]
+FOLDER = CHECKOUT / ".components"
 
 
-def claude_code() -> None:
+def run(what: str, *command: object) -> None:
+    if subprocess.call(list(map(str, command)), cwd=CHECKOUT):
+        sys.exit(f"Could not install {what}.")
+
+
+def from_npm(name: str, package: str) -> None:
     if not shutil.which("npm"):
-        sys.exit("The Claude Code CLI comes from npm; install Node.js first.")
-    package = f"@anthropic-ai/claude-code@{CLAUDE_CODE_VERSION}"
-    prefix = FOLDER / "claude-code"
-    prefix.mkdir(parents=True, exist_ok=True)
-    flags = ["--prefix", str(prefix), "--no-audit", "--no-fund", "--loglevel=error"]
-    if subprocess.call(["npm", "install", *flags, package]):
-        sys.exit(f"npm could not install {package}.")
+        sys.exit(f"{package} comes from npm; install Node.js first.")
+    (prefix := FOLDER / name).mkdir(parents=True, exist_ok=True)
+    flags = ["--no-audit", "--no-fund", "--loglevel=error"]
+    run(package, "npm", "install", "--prefix", prefix, *flags, package)
 
 
-COMPONENTS = {"claude-code": claude_code}
+def from_conda(name: str, program: str, *packages: str) -> None:
+    if (FOLDER / name / "bin" / program).exists():
+        return
+    if not shutil.which("micromamba"):
+        sys.exit(f"{program} comes from conda-forge; install micromamba first.")
+    run(name, "micromamba", "create", "-qy", "-p", FOLDER / name, "-c", "conda-forge", *packages)
+
+
+def qdrant() -> None:
+    """In an environment of its own, since it needs an older MCP SDK than the tests do."""
+    if not (FOLDER / "qdrant" / "bin" / "mcp-server-qdrant").exists():
+        run("qdrant", sys.executable, "-m", "venv", "--clear", FOLDER / "qdrant")
+        pip = FOLDER / "qdrant" / "bin" / "pip"
+        run("qdrant", pip, "install", "--quiet", "--prefer-binary", "mcp-server-qdrant==0.8.1")
+
+
+COMPONENTS = {
+    "claude-code": partial(from_npm, "claude-code", "@anthropic-ai/claude-code@2.1.358"),
+    "postgres": partial(from_conda, "postgres", "initdb", "postgresql=18", "pgvector=0.8"),
+    "llama": partial(from_conda, "llama", "llama-server", "llama.cpp=9222=cpu*"),
+    "server-memory": partial(
+        from_npm, "server-memory", "@modelcontextprotocol/server-memory@2026.8.31"
+    ),
+    "ollama": partial(from_conda, "ollama", "ollama", "ollama=0.24=cpu*"),
+    "qdrant": qdrant,
+}
 
 
 def main() -> None:

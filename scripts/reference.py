@@ -31,7 +31,8 @@ def render() -> str:
         choices = [choice for choice in get_args(kind) if isinstance(choice, str)]
         limits = f" One of: {', '.join(choices)}." if choices else ""
         limits += f" From {meta.ge} to {meta.le}." if meta.le is not None else ""
-        lines.append(f"| `{key}` | `{json.dumps(field.default)}` | {meta.description}{limits} |")
+        default = field.default_factory() if callable(field.default_factory) else field.default
+        lines.append(f"| `{key}` | `{json.dumps(default)}` | {meta.description}{limits} |")
     lines += ["", "## Commands", "", "Each takes `--json`. One marked † needs no daemon."]
     for command in commands:
         lines += command_lines(command)

@@ -6,6 +6,8 @@ import hypothesis
 import pytest
 
 from claude_hooks.providers.embedding.minilm import ModelError
+from tests.support import servers
+from tests.support.gguf_models import MINILM, SMOL, gguf_of
 from tests.support.isolation import COMPONENTS, isolate, shared_model
 from tests.support.user import User
 
@@ -19,8 +21,73 @@ def pytest_configure(config):
     isolate(home)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also test Ollama and Qdrant's server")
+
+
 def lacking(component, remedy):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{component} is missing: {remedy}")
+
+
+def installed(path, component):
+    if not path.exists():
+        lacking(component, f"run `python3 scripts/components.py {component}`")
+    return path
+
+
+def in_full_run(request, path, component):
+    if not request.config.getoption("--full"):
+        pytest.skip(f"{component} is tested with --full")
+    return installed(path, component)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    installed(servers.POSTGRES / "bin" / "initdb", "postgres")
+    with servers.Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def dsn(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture(scope="session")
+def llama():
+    return installed(servers.LLAMA_SERVER, "llama")
+
+
+@pytest.fixture(scope="session")
+def server_memory():
+    return installed(servers.SERVER_MEMORY, "server-memory")
+
+
+@pytest.fixture(scope="session")
+def qdrant(request):
+    return in_full_run(request, servers.QDRANT, "qdrant")
+
+
+@pytest.fixture(scope="session")
+def ollama(request, tmp_path_factory):
+    in_full_run(request, servers.OLLAMA, "ollama")
+    with servers.Ollama(tmp_path_factory.mktemp("ollama")) as server:
+        server.create("minilm", gguf_of(MINILM))
+        turns = "{{range .Messages}}<|im_start|>{{.Role}}\n{{.Content}}{{range .ToolCalls}}"
+        turns += '{"name":"{{.Function.Name}}","arguments":{{.Function.Arguments}}}{{end}}'
+        template = (
+            "{{if .Tools}}{{.Tools}}{{end}}" + turns + "<|im_end|>\n{{end}}<|im_start|>assistant\n"
+        )
+        server.create("smol", gguf_of(SMOL), f'TEMPLATE """{template}"""\nPARAMETER temperature 0')
+        yield server
+
+
+@pytest.fixture
+def colleague(tmp_path, model):
+    """The same person on a second machine."""
+    user = User(tmp_path / "other machine").wire(model)
+    yield user
+    user.close()
 
 
 @pytest.fixture(scope="session")
@@ -33,10 +100,7 @@ def model():
 
 @pytest.fixture(scope="session")
 def claude():
-    program = COMPONENTS / "claude-code" / "node_modules" / ".bin" / "claude"
-    if not program.exists():
-        lacking("the Claude Code CLI", "run `python3 scripts/components.py claude-code`")
-    return program
+    return installed(COMPONENTS / "claude-code" / "node_modules" / ".bin" / "claude", "claude-code")
 
 
 @pytest.fixture

@@ -1,4 +1,6 @@
-"""The `claude-hooks` command."""
+"""The `claude-hooks` command, and the commands that are other names for parts of it."""
+
+import sys
 
 
 def main() -> None:
@@ -7,3 +9,24 @@ def main() -> None:
     from .terminal import run_program
 
     run_program("claude-hooks", run)
+
+
+def models() -> None:
+    sys.argv[1:1] = ["models"]
+    main()
+
+
+def pgvector_mcp() -> None:
+    _serve("PGVECTOR")
+
+
+def sqlite_vec_mcp() -> None:
+    _serve("SQLITE_VEC")
+
+
+def _serve(name: str) -> None:
+    from .. import mcp
+    from .terminal import run_program
+
+    server = getattr(mcp, name)
+    run_program(server.program, lambda: mcp.run(sys.argv[1:], server))

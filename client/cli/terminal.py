@@ -1,5 +1,6 @@
 """Showing results, progress and errors to a person or a pipe."""
 
+import getpass
 import json
 import os
 import re
@@ -16,9 +17,9 @@ if TYPE_CHECKING:
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def say(text: str) -> None:
+def say(text: str, end: str = "\n") -> None:
     """Stored text must not drive the terminal, so control characters are shown as escapes."""
-    print(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    print(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text), end=end)
 
 
 def say_json(value: Any) -> None:
@@ -55,14 +56,31 @@ class Display:
     def __exit__(self, *_: object) -> None:
         if self._bar:
             self._bar.stop()
+            self._bar = None
 
-    def __call__(self, message: Message) -> None:
+    def __call__(self, message: Message) -> str | None:
         if "line" in message:
             say(message["line"])
+        elif "text" in message:
+            say(message["text"], end="")
+            sys.stdout.flush()
         elif "note" in message:
+            self.__exit__()
             print(_CONTROL.sub("?", message["note"]), file=sys.stderr)
         elif "progress" in message:
             self._progress(*message["progress"])
+        elif "ask" in message:
+            return self._ask(_CONTROL.sub("?", message["ask"]), message["secret"])
+        return None
+
+    def _ask(self, question: str, secret: bool) -> str | None:
+        self.__exit__()
+        sys.stdout.flush()
+        if secret and sys.stdin.isatty():
+            return getpass.getpass(question)
+        print(question, end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        return line.rstrip("\r\n") if line else None
 
     def _progress(self, label: str, done: int, total: int | None) -> None:
         if not sys.stderr.isatty():

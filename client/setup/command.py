@@ -34,6 +34,8 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
     if not _carry_out(_plan_install(options, state, needs), options):
         return 0 if options.dry_run else 1
     control.start(state)
+    for command in needs["dialogues"]:
+        _converse(state, command, options)
     for command in needs["demonstrations"]:
         with Display() as display:
             say(rpc.call(state, rpc.request(command, as_json=False), display)["result"])
@@ -84,6 +86,21 @@ def _offer(state: State, offer: dict[str, str], options: argparse.Namespace) -> 
             say(rpc.call(state, rpc.request(offer["command"], as_json=False), display)["result"])
     else:
         say(f"\n{offer['summary']} at any time: claude-hooks {offer['command']}")
+
+
+def _converse(state: State, command: str, options: argparse.Namespace) -> None:
+    """The hooks work without it, so a failure does not stop us."""
+    arguments = {"probe": options.probe, "non_interactive": not _may_ask(options), "brief": True}
+    sys.stdout.flush()
+    try:
+        with Display() as display:
+            answer = rpc.call_offline(
+                state, rpc.request(command, arguments, as_json=False), display
+            )
+        if answer["result"]:
+            say(answer["result"])
+    except UserError as error:
+        say(f"Skipped, since {error}. To go on with it: claude-hooks {command}")
 
 
 def _prepare(state: State, step: dict[str, str]) -> None:

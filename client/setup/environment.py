@@ -11,6 +11,8 @@ from ..errors import UserError
 from .plan import Step
 
 COMMANDS = ("claude-hooks", "claude-hook", "claude-hooks-daemon", "claude-hooks-daemon-ctl")
+# The predecessor has commands of these names too. While it does, they stay its own.
+SHARED_NAMES = ("claude-hooks-models", "claude-hook-pgvector-mcp", "sqlite-vec-mcp")
 
 
 def this_one() -> Path:
@@ -47,11 +49,13 @@ def plan_switch() -> list[Step]:
 def plan_commands(managed: bool) -> list[Step]:
     folder = paths.commands_folder()
     steps = []
-    for name in COMMANDS:
+    for name in COMMANDS + SHARED_NAMES:
         link, target = folder / name, lasting(Path(sys.executable).with_name(name), managed)
         if link.is_symlink() and link.readlink() == target:
             continue
         if os.path.lexists(link) and not _is_our_link(link):
+            if name in SHARED_NAMES:
+                continue
             if not managed and link.is_file() and b"claude_hooks." in link.read_bytes():
                 continue  # pip put it there
             raise UserError(f"{link} exists and is not ours; move it away and try again")
@@ -60,7 +64,7 @@ def plan_commands(managed: bool) -> list[Step]:
 
 
 def plan_removal() -> list[Step]:
-    links = [paths.commands_folder() / name for name in COMMANDS]
+    links = [paths.commands_folder() / name for name in COMMANDS + SHARED_NAMES]
     steps = [Step(f"Remove {link}", link.unlink) for link in links if _is_our_link(link)]
     if (folder := paths.environments_folder()).exists():
         steps.append(Step(f"Remove {folder}", partial(shutil.rmtree, folder)))

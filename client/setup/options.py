@@ -13,7 +13,7 @@ _FLAGS = {
     "--uninstall": "remove the hooks and the program; memories stay",
     "--purge": "with --uninstall, delete memories and settings too",
     "--no-service": "install no system service (hooks start the daemon on demand)",
-    "--probe": "look for memory servers (this version has none to look for)",
+    "--probe": "start every registered MCP server, to know memory servers by their tools",
 }
 
 

@@ -52,11 +52,30 @@ class Caller:
     async def print(self, line: str) -> None:
         await self.send({"line": line})
 
+    async def write(self, text: str) -> None:
+        await self.send({"text": text})
+
     async def note(self, remark: str) -> None:
         await self.send({"note": remark})
 
     async def progress(self, label: str, done: int, total: int | None = None) -> None:
         await self.send({"progress": [label, done, total]})
+
+    async def ask(self, question: str, *, secret: bool = False) -> str | None:
+        """A line from the user, or None if there is nobody to ask."""
+        if self.receive_chunk is None or self.is_model:
+            return None
+        await self.send({"ask": question, "secret": secret})
+        return msgspec.json.decode(await self.receive_chunk(), type=str | None)
+
+    async def confirm(self, question: str, *, default: bool) -> bool:
+        """No answer is no."""
+        while (
+            answer := await self.ask(f"{question} [{'Y/n' if default else 'y/N'}] ")
+        ) is not None:
+            if (word := answer.strip().lower()) in ("", "y", "yes", "n", "no"):
+                return word.startswith("y") if word else default
+        return False
 
     async def read(self, path: str) -> AsyncIterator[bytes]:
         """The caller opens the file, so that pipes and `-` work."""
@@ -75,6 +94,7 @@ class Tool:
     name: str
     parameters: tuple[str, ...]
     effect: Literal["reads", "adds", "destroys"] = "reads"
+    server: str = ""  # another MCP server than our own, whose tools answer in plain text
 
 
 @dataclass(frozen=True)
@@ -112,7 +132,7 @@ class Command:
             "description": " ".join((self.function.__doc__ or "").split()),
             "inputSchema": {
                 "type": "object",
-                "properties": {name: _json_schema(p.annotation) for name, p in offered.items()},
+                "properties": {name: json_schema(p.annotation) for name, p in offered.items()},
                 "required": required,
             },
             "annotations": {
@@ -170,7 +190,7 @@ def _value(parameter: inspect.Parameter, arguments: Mapping[str, Any]) -> Any:
         raise UserError(f"{parameter.name.rstrip('_')}: {error}") from None
 
 
-def _json_schema(annotation: Any) -> Any:
+def json_schema(annotation: Any) -> Any:
     """With definitions inlined, since not every client follows references."""
     schema = msgspec.json.schema(annotation)
     definitions = schema.pop("$defs", {})

@@ -71,7 +71,7 @@ class Config:
         return {
             f"{name}.{key}".lstrip("."): value
             for name, table in self.tables.items()
-            for key, value in msgspec.structs.asdict(table).items()
+            for key, value in msgspec.to_builtins(table).items()
         }
 
 
@@ -128,12 +128,21 @@ def _flattened(document: dict[str, Any], schema: Schema, prefix: str = "") -> It
             yield key, value
 
 
+def _resolved(key: str, value: Any, variables: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _resolved(key, item, variables) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_resolved(key, item, variables) for item in value]
+    if not isinstance(value, str):
+        return value
+    for name in _REFERENCE.findall(value):
+        if name not in variables:
+            raise UserError(f"{key} needs ${{{name}}}; run `claude-hooks secret set {name}`")
+    return _REFERENCE.sub(lambda match: variables[match[1]], value)
+
+
 def _checked(key: str, value: Any, kind: Any, variables: Mapping[str, str] | None) -> Any:
-    if isinstance(value, str) and variables is not None:
-        for name in _REFERENCE.findall(value):
-            if name not in variables:
-                raise UserError(f"{key} needs ${{{name}}}; run `claude-hooks secret set {name}`")
-        value = _REFERENCE.sub(lambda match: variables[match[1]], value)
+    value = value if variables is None else _resolved(key, value, variables)
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...client import optout, spool, wire
 from ..claude.events import Event, SessionStart, decode_event
@@ -50,7 +50,8 @@ async def handle(
         return Outcome()
     size = spool.transcript_size(event.transcript_path)
     call = call_for(event, time.time(), size, env, **spool.origin_of(env))
-    return await dispatch(runtime, call)
+    waits = float(fields.get("seconds", event.deadlines.shim))
+    return await dispatch(runtime, call, spare=max(waits - event.deadlines.shim, 0))
 
 
 def call_for(
@@ -71,7 +72,10 @@ def report_oversized(runtime: Runtime, event_name: str) -> None:
     )
 
 
-async def dispatch(runtime: Runtime, call: Call[Event], *, spooled: bool = False) -> Outcome:
+async def dispatch(
+    runtime: Runtime, call: Call[Event], *, spooled: bool = False, spare: float = 0
+) -> Outcome:
+    """`spare` is how much longer than usual the shim waits, and so bounds any extra time."""
     event = call.event
     kept = runtime.service(Markers).kept(call)
     hooks = [
@@ -83,12 +87,15 @@ async def dispatch(runtime: Runtime, call: Call[Event], *, spooled: bool = False
     ]
     if isinstance(event, SessionStart) and event.source == "compact":
         await runtime.seen.reset(event.session_id, event.agent_id)
+    extra = max((hook.extra_seconds(runtime) for _, hook in hooks), default=0)
+    seconds = event.deadlines.daemon + min(extra, spare)
+    call = replace(call, deadline=time.monotonic() + seconds)
     tasks = [asyncio.create_task(hook.handler(runtime, call)) for _, hook in hooks]
     if tasks:
-        await asyncio.wait(tasks, timeout=event.deadlines.daemon)
+        await asyncio.wait(tasks, timeout=seconds)
     replies, saved = [], not runtime.failed
     for (feature, hook), task in zip(hooks, tasks, strict=True):
-        if not _succeeded(runtime, feature, hook, task):
+        if not _succeeded(runtime, feature, hook, task, seconds):
             saved = saved and not hook.saves
         elif reply := task.result():
             replies.append(reply)
@@ -107,12 +114,12 @@ async def confirm_delivery(runtime: Runtime, outcome: Outcome) -> None:
 
 
 def _succeeded(
-    runtime: Runtime, feature: Feature, hook: Hook, task: asyncio.Task[Reply | None]
+    runtime: Runtime, feature: Feature, hook: Hook, task: asyncio.Task[Reply | None], seconds: float
 ) -> bool:
     key = f"hook.{feature.name}.{hook.event.__name__}.{hook.handler.__name__}"
     if not task.done():
         task.cancel()
-        fault = f"missed its deadline of {hook.event.deadlines.daemon:g} s"
+        fault = f"missed its deadline of {seconds:g} s"
     elif task.cancelled():
         fault = "was cancelled"
     elif error := task.exception():

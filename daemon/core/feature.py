@@ -1,5 +1,6 @@
 """What a feature declares."""
 
+import math
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -28,6 +29,7 @@ class Call(Generic[E_co]):
     attended: bool
     transcript_size: int
     env: Mapping[str, str] = field(repr=False)  # the session's; empty for a spooled event
+    deadline: float = math.inf  # on the monotonic clock
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Hook:
     handler: Callable[["Runtime", Call[Any]], Coroutine[Any, Any, Reply | None]]
     matcher: str = ""  # tool names, joined by "|"
     saves: bool = False  # must not miss an event, so it also gets the spooled ones
+    extra_seconds: Callable[["Host"], float] = lambda _: 0  # added to its event's deadlines
 
     def handles(self, event: Event) -> bool:
         named = not self.matcher or event.matched_name in self.matcher.split("|")
@@ -74,9 +77,11 @@ class Parts:
     jobs: Sequence[Job] = ()
     migrations: Sequence[Migration] = ()
     start: Callable[["Runtime"], Awaitable[None]] | None = None  # also after a config change
+    stop: Callable[["Runtime"], Awaitable[None]] | None = None
     checks: Callable[["Host"], Iterable[Check]] | None = None
     live_checks: Callable[["Runtime"], Awaitable[Iterable[Check]]] | None = None
     preparations: Sequence[Preparation] = ()  # offline commands
+    dialogue: str = ""  # an offline command with which the installer sets the feature up
     offers: Sequence[Preparation] = ()  # after the first install
     demonstration: str = ""  # a command with which the installer shows the feature at work
 

@@ -8,6 +8,7 @@ import msgspec
 from ...client import optout
 from ...client.errors import UserError
 from ...client.paths import State
+from ...providers.errors import ProviderError
 from ..claude.decoding import decode
 from .commands import Caller, Command
 from .config import CORE_TABLES, Config, ConfigFile, General
@@ -66,7 +67,7 @@ class Host:
             await send({"result": result, "exit_code": report.exit_code})
         except ConnectionError:
             raise
-        except (UserError, OSError) as error:
+        except (UserError, ProviderError, OSError) as error:
             await send({"error": str(error)})
         except Exception as error:
             log.exception("a command failed")

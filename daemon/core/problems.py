@@ -22,6 +22,7 @@ class Problem(msgspec.Struct):
     expires: float | None = None
     told: bool = False
     acknowledged: bool = False
+    urgent: bool = False  # told at the next prompt, rather than the next session
 
     def __str__(self) -> str:
         return f"{self.message}. Fix: {self.fix}."
@@ -50,6 +51,16 @@ class Problems:
             problem.told, problem.acknowledged = known.told, known.acknowledged
         self._problems[key] = problem
         self._save()
+
+    def report_outage(self, key: str, message: str, fix: str) -> None:
+        """Told once while it lasts, however its symptoms change."""
+        known = self._problems.get(key)
+        self.report(key, message, fix)
+        if (problem := self._problems[key]) is not known:
+            problem.urgent = True
+            if known:
+                problem.told, problem.acknowledged = known.told, known.acknowledged
+            self._save()
 
     def clear(self, key: str) -> None:
         if self._problems.pop(key, None):

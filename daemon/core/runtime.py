@@ -131,8 +131,11 @@ class Runtime(Host):
                 self.jobs.serve(job.kind, partial(self._run_job, job))
 
     async def _stop_feature(self, name: str) -> None:
-        for job in self._started.pop(name, Parts()).jobs:
+        parts = self._started.pop(name, Parts())
+        for job in parts.jobs:
             await self.jobs.retire(job.kind)
+        if parts.stop:
+            await parts.stop(self)
 
     async def _run_job(self, job: Job, payload: bytes) -> None:
         await job.run(self, msgspec.json.decode(payload, type=job.payload))

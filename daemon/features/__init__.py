@@ -1,8 +1,10 @@
 """The feature registry. Replies are merged in this order."""
 
-from . import admin, memory
+from . import admin, memory, models, setup
 
 REGISTRY = (
     memory.FEATURE,
+    models.FEATURE,
+    setup.FEATURE,
     admin.FEATURE,
 )

@@ -1,11 +1,13 @@
 """The built-in model, all-MiniLM-L6-v2 as int8 ONNX: which files it is, and fetching them."""
 
-import hashlib
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from ..download import sha256_of
+from ..errors import RefusedError
 
 NAME = "all-MiniLM-L6-v2"
 DIMENSIONS = 384
@@ -31,13 +33,8 @@ TOKENIZER = PinnedFile(
 FILES = (TOKENIZER, WEIGHTS)
 
 
-class ModelError(Exception):
+class ModelError(RefusedError):
     """A model's files are missing, altered or unusable."""
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def wrong_files(folder: Path) -> list[PinnedFile]:

@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
+from ..download import sha256_of
 from . import Vector, minilm
 from .minilm import ModelError
 
@@ -19,7 +20,7 @@ class OnnxEmbedder:
         weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
         if weights is None or not (folder / minilm.TOKENIZER.path).is_file():
             raise ModelError(f"{folder} does not hold both tokenizer.json and model.onnx")
-        digest = minilm.sha256_of(weights)
+        digest = sha256_of(weights)
         self.name = minilm.NAME if digest == minilm.WEIGHTS.sha256 else f"onnx-{digest[:12]}"
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(os.cpu_count() or 1, 2)  # more gain little on a prompt

@@ -203,8 +203,8 @@ class Index:
         # One spare entry of -1, onto which rows that are newer than this index are clamped.
         self.positions = np.full(row.max(initial=0) + 2, -1, np.int32)
         self.positions[row] = np.arange(len(self))
-        mean_length = max(float(length.sum()) / max(len(self), 1), 1)
-        self.relative_lengths = (length / mean_length).astype(np.float32)
+        self.mean_length = max(float(length.sum()) / max(len(self), 1), 1)
+        self.relative_lengths = (length / self.mean_length).astype(np.float32)
         self.newest = float(self.columns["time"].max(initial=0))
         self._owners = self.positions[self._keys // MAX_PASSAGES]
         leads = np.flatnonzero(self._keys % MAX_PASSAGES == 0)

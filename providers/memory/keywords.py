@@ -33,14 +33,13 @@ class Indexer:
 
     def add(self, row: int, project: int, text: str) -> int:
         """Returns the text's length in terms."""
-        text = plain(text)
-        body = terms(text)
-        tokens = [f"{t}_{project}" for t in body + terms(title(text)) * _EXTRA_TITLE_COPIES]
+        found, length = counted_terms(text)
+        tokens = [f"{term}_{project}" for term in found]
         self._connection.execute(
             "INSERT INTO keywords (rowid, tokens) VALUES (?, ?)", (row, " ".join(tokens))
         )
         self._changes.update(set(tokens))
-        return len(body)
+        return length
 
     def remove(self, row: int, project: int, text: str) -> None:
         self._connection.execute("DELETE FROM keywords WHERE rowid = ?", (row,))
@@ -76,6 +75,7 @@ class KeywordScores:
     matched_terms: Whole
     possible: float  # the weight of all the terms that were looked for
     weights: dict[str, float]  # of the terms that occur in the scope
+    sought: list[str]  # those of them that were rare enough to be looked for
 
 
 def score(
@@ -91,7 +91,7 @@ def score(
 
     def weight(term: str) -> float:
         count = min(sum(homes[term].values()), size) if term in homes else 0
-        return query[term] * math.log1p((size + _IMAGINED_MEMORIES - count + 0.5) / (count + 0.5))
+        return query[term] * rarity(count, size)
 
     weights = {term: weight(term) for term in query}
     possible = sum(value for term, value in weights.items() if term not in homes)
@@ -109,8 +109,7 @@ def score(
     known = places >= 0
     places, frequency = places[known], frequency[known]
     worth = np.array(list(tokens.values()))[which[known]]
-    damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths[places]
-    gain = worth * frequency * (_SATURATION + 1) / (frequency + _SATURATION * damping)
+    gain = worth * saturated(frequency, relative_lengths[places])
     hits, at = np.unique(places, return_inverse=True)
     return KeywordScores(
         places=hits,
@@ -119,7 +118,25 @@ def score(
         matched_terms=np.bincount(at),
         possible=possible,
         weights={term: weights[term] for term in homes},
+        sought=chosen,
     )
+
+
+def rarity(count: int, size: int) -> float:
+    """Of a term that `count` of `size` memories hold."""
+    return math.log1p((size + _IMAGINED_MEMORIES - count + 0.5) / (count + 0.5))
+
+
+def saturated(frequency: Whole, relative_lengths: Floats) -> NDArray[np.floating]:
+    damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths
+    return frequency * (_SATURATION + 1) / (frequency + _SATURATION * damping)
+
+
+def counted_terms(text: str) -> tuple[list[str], int]:
+    """As they are indexed, with the text's length in terms."""
+    text = plain(text)
+    body = terms(text)
+    return body + terms(title(text)) * _EXTRA_TITLE_COPIES, len(body)
 
 
 def _counts(

@@ -16,7 +16,7 @@ from .vectors import Matrix
 
 _BY_KEYWORDS = 40
 _CACHE_BYTES = 48 << 20
-_LATER_PASSAGE_HANDICAP = 0.1  # a long memory has more chances of a lucky passage
+LATER_PASSAGE_HANDICAP = 0.1  # a long memory has more chances of a lucky passage
 _WHOLE_SCOPE = 5000  # up to here, every memory is a candidate
 
 
@@ -46,6 +46,8 @@ class Candidates:
     embedded: NDArray[np.bool_]
     possible: float
     term_weights: Mapping[str, float]
+    sought: list[str]
+    mean_length: float
     bm25_spread: Spread
     cosine_spread: Spread
     newest: float
@@ -109,7 +111,7 @@ def candidates(
     cosine, handicapped = np.full((2, len(places)), np.nan, np.float32)
     passage = np.zeros(len(places), np.int64)
     if similar:
-        fair = similar.cosines - np.float32(_LATER_PASSAGE_HANDICAP) * (similar.passages > 0)
+        fair = similar.cosines - np.float32(LATER_PASSAGE_HANDICAP) * (similar.passages > 0)
         at = np.searchsorted(places, similar.places)
         np.fmax.at(handicapped, at, fair)
         np.fmax.at(cosine, at, similar.cosines)
@@ -129,6 +131,8 @@ def candidates(
         embedded=index.embedded[places],
         possible=scores.possible,
         term_weights=scores.weights,
+        sought=scores.sought,
+        mean_length=index.mean_length,
         bm25_spread=_spread(scores.bm25, len(index)),
         cosine_spread=_spread(similar.sample, len(similar.sample)) if similar else Spread(0, 0, 0),
         newest=index.newest,

@@ -86,3 +86,9 @@ class Filter:
 
 def content_hash(text: str) -> bytes:
     return hashlib.sha256(" ".join(text.split()).encode()).digest()
+
+
+def digest_of(memory: Memory) -> bytes:
+    """Of all but its use, which each machine counts for itself."""
+    unused = msgspec.structs.replace(memory, uses=0, used=None)
+    return hashlib.sha256(msgspec.json.encode(unused, order="sorted")).digest()[:16]

@@ -42,6 +42,31 @@ MIGRATIONS = (
         CREATE TABLE term_counts (checksum INTEGER PRIMARY KEY, memories INTEGER NOT NULL);
         """,
     ),
+    Migration(
+        "changes, copies and staged vectors",
+        """
+        -- Each id's latest change, numbered in order. It holds no text. See changes.py.
+        CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,
+            erased INTEGER NOT NULL DEFAULT 0);
+        INSERT INTO changes (id) SELECT id FROM memories ORDER BY row;
+        -- What each back end holds: an id as of a change, and a digest of its record then.
+        CREATE TABLE copies (backend TEXT, id TEXT, change INTEGER NOT NULL, digest BLOB,
+            PRIMARY KEY (backend, id)) WITHOUT ROWID;
+        -- The next embedder's vectors, until all are there. See staging.py.
+        CREATE TABLE staged (row INTEGER PRIMARY KEY, vectors BLOB NOT NULL);
+
+        CREATE TRIGGER note_added AFTER INSERT ON memories BEGIN
+            DELETE FROM changes WHERE id = new.id; INSERT INTO changes (id) VALUES (new.id); END;
+        CREATE TRIGGER note_embedded AFTER UPDATE OF signs ON memories WHEN new.signs NOTNULL BEGIN
+            DELETE FROM changes WHERE id = new.id; INSERT INTO changes (id) VALUES (new.id); END;
+        CREATE TRIGGER note_removed AFTER DELETE ON memories BEGIN
+            DELETE FROM changes WHERE id = old.id; INSERT INTO changes (id) VALUES (old.id);
+            DELETE FROM staged WHERE row = old.row; END;
+        CREATE TRIGGER note_moved AFTER UPDATE OF key ON projects BEGIN
+            DELETE FROM changes WHERE id IN (SELECT id FROM memories WHERE project = new.number);
+            INSERT INTO changes (id) SELECT id FROM memories WHERE project = new.number; END;
+        """,
+    ),
 )
 
 # Made for each embedder, since its dimensions are part of the table. A vector's rowid is its

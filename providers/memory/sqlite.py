@@ -2,7 +2,7 @@
 
 import importlib.util
 import json
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import apsw
 
 from ..database import Database, Value, copy_database
-from . import anchors, rows, vectors
+from . import anchors, rows, staging, vectors
 from .reading import Indexes
 from .records import Filter, Memory
 from .schema import MIGRATIONS
@@ -36,6 +36,7 @@ class SqliteStore:
         self.indexes = Indexes()
         self.sizes: dict[str, int] = {}  # memories in each project
         self.embedder, self.dimensions = "", 0
+        self.on_change: Callable[[], Awaitable[None]] | None = None
 
     async def open(self) -> None:
         await self.writer.migrate("memory", MIGRATIONS)
@@ -70,7 +71,7 @@ class SqliteStore:
         With `reshapes`, it may alter more than the rows that the writer tracks.
         """
 
-        def transact(connection: apsw.Connection) -> T:
+        def transact(connection: apsw.Connection) -> tuple[T, bool]:
             writer = Writer(connection)
             with connection:
                 result = change(writer)
@@ -87,14 +88,17 @@ class SqliteStore:
                 self.reader.submit(lambda reading: self.indexes.refresh(reading, writer.changed))
             elif writer.used:
                 self.reader.submit(lambda _: self.indexes.note_use(writer.used))
-            return result
+            return result, reshapes or bool(writer.changed)
 
-        return await self.writer.run_bare(transact)
+        result, changed = await self.writer.run_bare(transact)
+        if changed and self.on_change:
+            await self.on_change()
+        return result
 
     async def use_embedder(self, name: str, dimensions: int) -> None:
         if (name, dimensions) != (self.embedder, self.dimensions):
             await self.write(
-                lambda writer: vectors.start_space(writer.connection, name, dimensions),
+                lambda writer: staging.take_over(writer.connection, name, dimensions),
                 reshapes=True,
             )
 
@@ -116,6 +120,14 @@ class SqliteStore:
         by_id = {revision.id: heir for heir in former for revision in heir.history}
         by_id |= {memory.id: memory for memory in await self.get(ids)}
         return list({by_id[one].id: by_id[one] for one in ids if one in by_id}.values())
+
+    async def own_versions(self, copies: Sequence[Memory]) -> dict[str, Memory | None]:
+        """By a copy's id: the memory as it stands here, or None if it has been removed here."""
+        return await self.reader.run(_own_versions, copies)
+
+    async def has_logged(self, memory_id: str) -> bool:
+        """Whether it was ever stored here."""
+        return bool(await self.reader.query("SELECT 1 FROM changes WHERE id = ?", memory_id))
 
     async def anchored(self, names: Sequence[str], projects: Sequence[str] | None) -> list[Memory]:
         """Newest first."""
@@ -195,3 +207,20 @@ class SqliteStore:
             FROM memories JOIN projects ON number = project WHERE {condition} GROUP BY 1, 2""",
             *values,
         )
+
+
+def _own_versions(
+    connection: apsw.Connection, copies: Sequence[Memory]
+) -> dict[str, Memory | None]:
+    found: dict[str, Memory | None] = {}
+    present = rows.select(connection, *rows.among("id", [copy.id for copy in copies]))
+    found |= {memory.id: memory for memory in present.values()}
+    for copy in (one for one in copies if one.id not in found):
+        names = [anchors.former_id(copy.id), anchors.former_text(copy.text)]
+        for where in (rows.with_texts([copy.text]), rows.anchored(names)):
+            for holder in rows.select(connection, *where).values():
+                if copy.project in ("", holder.project):
+                    found.setdefault(copy.id, holder)
+        if connection.execute("SELECT 1 FROM changes WHERE id = ?", (copy.id,)).get:
+            found.setdefault(copy.id, None)
+    return found

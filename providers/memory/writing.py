@@ -45,7 +45,7 @@ class Writer:
         if earlier and not update:
             return Stored(earlier[1], "differs")
         if earlier:
-            self.replace(earlier[0], _inheriting(memory, self._at(earlier[0])))
+            self.replace(earlier[0], inheriting(memory, self._at(earlier[0])))
             return Stored(earlier[1], "updated")
         if heir := self._heir(memory, project, update):
             return Stored(heir, "known")
@@ -70,6 +70,40 @@ class Writer:
         if matrix is not None:
             vectors.write(self.connection, row, matrix)
 
+    def get(self, memory_id: str) -> Memory | None:
+        return next(iter(rows.select(self.connection, "id = ?", [memory_id]).values()), None)
+
+    def remove(self, memory_id: str) -> None:
+        if found := self._one("id = ?", memory_id):
+            self.delete(found[0])
+
+    def rename(self, memory_id: str) -> None:
+        if found := self._one("id = ?", memory_id):
+            memory, matrix = self._at(found[0]), vectors.of_memory(self.connection, found[0])
+            self.delete(found[0])
+            self.adopt(msgspec.structs.replace(memory, id=self._free_id("")), matrix)
+
+    def adopt(self, memory: Memory, matrix: Matrix | None) -> tuple[Memory, bool]:
+        """Stores it under its own id, and folds in any other with its text.
+
+        Returns what is stored, and whether that has vectors.
+        """
+        project = self._project_number(memory.project)
+        same_text = "hash = ? AND project = ? AND id != ?"
+        if twin := self._one(same_text, content_hash(memory.text), project, memory.id):
+            memory = inheriting(memory, self._at(twin[0]))
+            self.delete(twin[0])
+        if self._one("source = ? AND id != ?", memory.source, memory.id):
+            memory = msgspec.structs.replace(memory, source=None)
+        found = self._one("id = ?", memory.id)
+        row = found[0] if found else self._insert(None, project, memory)
+        if found and self._at(row) != memory:
+            self.replace(row, memory)
+        if matrix is not None and not vectors.keys_of(self.connection, row):
+            vectors.write(self.connection, row, matrix)
+            self.changed.add(row)
+        return memory, bool(vectors.keys_of(self.connection, row))
+
     def change(self, memory_id: str, how: Callable[[Memory], Memory]) -> Memory | None:
         """Reads and replaces in one step. None if there is no such memory."""
         if not (found := self._one("id = ?", memory_id)):
@@ -92,7 +126,7 @@ class Writer:
             return False
         older.history.insert(0, older.as_revision(reason))
         self.delete(gone[0])
-        newer = _inheriting(self._at(heir[0]), older)
+        newer = inheriting(self._at(heir[0]), older)
         if older.kind == "preference":  # what replaces a standing rule stands too
             newer.kind = older.kind
         self.replace(heir[0], newer)
@@ -130,6 +164,9 @@ class Writer:
         for row, heir in rows.select(self.connection, *former).items():
             heir.history = [revision for revision in heir.history if revision.id not in ids]
             self.replace(row, heir)
+        # An id in a history counts too: elsewhere it may still be a memory.
+        logged = f"SELECT id, 1 FROM changes WHERE {condition}"
+        self.connection.execute(f"INSERT OR REPLACE INTO changes (id, erased) {logged}", values)
         if self.changed:
             self.connection.execute("DELETE FROM projects WHERE size = 0")
             self.indexer.compact()
@@ -170,7 +207,7 @@ class Writer:
     def _fold_into(self, kept: int, row: int) -> None:
         gone = self._at(row)
         self.delete(row)
-        self.replace(kept, _inheriting(self._at(kept), gone))
+        self.replace(kept, inheriting(self._at(kept), gone))
 
     def _succeeding(self, memory: Memory, project: int) -> Memory:
         """An import may bring a memory that has, elsewhere, taken the place of one of ours."""
@@ -178,7 +215,7 @@ class Writer:
             found = self._one("hash = ? AND project = ?", content_hash(revision.text), project)
             if found and (ours := self._at(found[0])).time <= revision.time:
                 self.delete(found[0])
-                memory = _inheriting(memory, ours)
+                memory = inheriting(memory, ours)
         return memory
 
     def _heir(self, memory: Memory, project: int, update: bool) -> str | None:
@@ -248,7 +285,7 @@ class Writer:
         return int(number)
 
 
-def _inheriting(memory: Memory, earlier: Memory) -> Memory:
+def inheriting(memory: Memory, earlier: Memory) -> Memory:
     """With what the user and use have added to `earlier`."""
     distinct = {revision.id: revision for revision in (*memory.history, *earlier.history)}
     history = sorted(distinct.values(), key=lambda revision: revision.time, reverse=True)

@@ -7,9 +7,14 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+import tomlkit
+
 from claude_hooks.client import control, launch, rpc
+from claude_hooks.client.files import write_atomically
 from claude_hooks.client.paths import State
 from claude_hooks.client.setup import entries, mcp_entry
 from claude_hooks.providers.embedding import minilm
@@ -123,6 +128,22 @@ class User:
 
     def configure(self, text):
         self.state.config.write_text(text)
+
+    def use(self, **tables):
+        """Writes the whole config, from a dictionary for each table."""
+        write_atomically(self.state.config, tomlkit.dumps(tables).encode())
+
+    def checks(self):
+        return {check["name"]: check for check in self.json("doctor", code=None)["checks"]}
+
+    def children(self, name):
+        """The daemon's own descendants that run the program `name`."""
+        found = []
+        for process in psutil.Process(self.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                words = process.cmdline()
+                found += [process] * (name in " ".join(words[:2]) and "-S" not in words[:3])
+        return found
 
     def registered(self):
         return dict(entries.registered(json.loads(self.settings.read_bytes())))

@@ -14,8 +14,8 @@ from ...core.config import General
 from ...core.feature import Check
 from ...core.host import Host
 from ...core.runtime import Runtime
+from ...services.registration import claude_code_version, dotted, registrations, tool_commands
 from .health import open_problems
-from .installation import claude_code_version, dotted, registrations, tool_commands
 
 _INSTALL = "run `claude-hooks install`"
 _LOW_DISK_BYTES = 100 << 20

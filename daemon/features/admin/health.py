@@ -8,28 +8,11 @@ from msgspec import Meta
 from ....client import control, spool
 from ....client.errors import UserError
 from ....client.setup import environment, wiring
-from ...claude.events import SessionStart
 from ...core.commands import Caller, Report
-from ...core.feature import Call
 from ...core.host import Host
-from ...core.merge import Item, Order, Reply, Section
 from ...core.problems import Problem, Problems
 from ...core.runtime import Runtime
 from .installation import product_version
-
-
-async def announce_problems(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
-    fresh = [problem for problem in runtime.problems.open() if not problem.told]
-    if not fresh or not call.attended:  # under -p there is nobody to read it
-        return None
-
-    async def mark_told(_: set[str]) -> None:
-        runtime.problems.mark_told(fresh)
-
-    lines = [f"claude-hooks: {problem}" for problem in fresh]
-    opening = "The user has been shown these notices; act on them only if asked:"
-    section = Section(Order.PROBLEMS, [Item(line) for line in lines], opening)
-    return Reply([section], "\n".join(lines), on_delivered=mark_told)
 
 
 async def ping(runtime: Runtime, caller: Caller) -> Report:

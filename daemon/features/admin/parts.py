@@ -3,12 +3,13 @@
 from ...claude.events import SessionStart
 from ...core.commands import Command
 from ...core.feature import Hook, Parts
+from ...core.notices import announce_problems
 from ...services import projects as project_service
 from ...services import trust
 from . import doctor, health, installation, projects, settings
 
 PARTS = Parts(
-    hooks=[Hook(SessionStart, health.announce_problems)],
+    hooks=[Hook(SessionStart, announce_problems)],
     commands=[
         Command("status", health.status, offline=True),
         Command("doctor", doctor.doctor, offline=True),

@@ -1,23 +1,18 @@
 """Commands that read and change the config. All work with the daemon down."""
 
 import json
-import os
 import re
 import tomllib
-from contextlib import suppress
 from typing import Annotated, Any
 
 import tomlkit
 from msgspec import Meta
-from tomlkit.exceptions import TOMLKitError
 
 from ....client.errors import UserError
-from ....client.files import read_text, write_atomically
-from ....client.setup import wiring
 from ...core import config
 from ...core.commands import Caller, Report, Secret
 from ...core.host import Host
-from .installation import registrations, tool_commands
+from ...services import settings
 
 Key = Annotated[str, Meta(description="A dotted key, such as memory.recall_k.")]
 Name = Annotated[str, Meta(description="A name from `claude-hooks features`.")]
@@ -46,7 +41,7 @@ async def show(host: Host, caller: Caller) -> Report:
     """Print every setting in force."""
     nested: dict[str, Any] = {}
     for key, value in (await _values(host, caller)).items():
-        _assign(nested, key, value, dict)
+        settings.assign(nested, key, value, dict)
     return Report(nested, tomlkit.dumps(nested).rstrip())
 
 
@@ -72,7 +67,7 @@ async def set_value(
     """Change one setting, keeping the file's comments."""
     field = config.fields(host.config_file.schema)[_known(host, key)]
     typed = value if isinstance(field.default, str) else _as_toml(value)
-    _write(host, key, typed)
+    settings.write(host, {key: typed})
     return Report({key: typed}, f"{key} = {json.dumps(typed, ensure_ascii=False)}")
 
 
@@ -85,18 +80,17 @@ async def set_secret(
     """Store a value, typed at the prompt or piped in, in a file that only you can read."""
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise UserError("a secret's name takes only letters, digits and underscores")
-    host.state.create()
-    secrets = config.read_secrets(host.state) | {name: value}
-    write_atomically(host.state.secrets, json.dumps(secrets).encode())
-    host.state.secrets.chmod(0o600)
-    return Report({"name": name}, f"Stored. Refer to it in config.toml as ${{{name}}}.")
+    reference = settings.keep_secret(host, name, value)
+    return Report({"name": name}, f"Stored. Refer to it in config.toml as {reference}.")
 
 
 def _switch(host: Host, name: str, *, on: bool) -> Report:
-    names = [feature.name for feature in host.features if feature.config]
-    if name not in names:
-        raise UserError(f"there is no feature {name}; there are: {', '.join(names)}")
-    _write(host, f"{name}.enabled", on)
+    """Any table with `enabled` will do, and so a back end too."""
+    keys = [key for key in config.fields(host.config_file.schema) if key.endswith(".enabled")]
+    switches = {key.split(".")[-2]: key for key in keys}
+    if name not in switches:
+        raise UserError(f"there is no feature {name}; there are: {', '.join(switches)}")
+    settings.write(host, {switches[name]: on})
     return Report({"name": name, "enabled": on}, f"{name} is {'on' if on else 'off'}.")
 
 
@@ -121,36 +115,3 @@ def _as_toml(value: str) -> Any:
         except tomllib.TOMLDecodeError:
             continue
     return value  # the check against the key's type then names the fault
-
-
-def _assign(document: Any, key: str, value: Any, new_table: Any) -> None:
-    *tables, name = key.split(".")
-    for table in tables:
-        document = document.setdefault(table, new_table())
-    document[name] = value
-
-
-def _write(host: Host, key: str, value: Any) -> None:
-    path, file = host.state.config, host.config_file
-    # Read first, so that a settings.json which cannot be rewired stops the change.
-    wired = key.endswith(".enabled") and wiring.registered_commands()
-    try:
-        document = tomlkit.parse(read_text(path) if path.exists() else "")
-        _assign(document, key, value, tomlkit.table)
-    except (TOMLKitError, TypeError):
-        raise UserError(f"{file.error}; correct that first") from None
-    text = tomlkit.dumps(document)
-    try:
-        config.parse(text, path, file.schema, os.environ | config.read_secrets(host.state))
-    except UserError as error:
-        own_fault = re.sub(rf"^.*, line \d+: (?={re.escape(key)}\b)", "", str(error))
-        raise UserError(f"{own_fault} (nothing was changed)") from None
-    host.state.create()
-    write_atomically(path, text.encode())
-    file.refresh()
-    file.keep_as_last_good()
-    for step in wiring.plan(host.state, registrations(host)) if wired else ():
-        step.apply()
-    with suppress(UserError):  # `doctor` reports it
-        for step in wiring.plan_mcp(host.state, wanted=bool(tool_commands(host))) if wired else ():
-            step.apply()

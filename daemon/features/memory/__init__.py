@@ -1,8 +1,9 @@
 """Store every finished turn, and bring back the right ones on each prompt."""
 
 from ...core.feature import Feature, Parts
-from ...services.embedding_config import EmbeddingConfig
-from .config import MemoryConfig
+from ...services.backends.registry import TABLES
+from ...services.embedding.config import EmbeddingConfig
+from .config import HydeConfig, MemoryConfig
 
 
 def _load() -> Parts:
@@ -16,6 +17,6 @@ FEATURE = Feature(
     summary="Store every finished turn, and recall the ones that bear on a prompt.",
     load=_load,
     config=MemoryConfig,
-    other_tables={"embedding": EmbeddingConfig},
+    other_tables={"embedding": EmbeddingConfig, "hyde": HydeConfig, **TABLES},
     part="memory",
 )

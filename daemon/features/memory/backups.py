@@ -49,6 +49,15 @@ async def users_own(runtime: Runtime) -> list[Path]:
     return await asyncio.to_thread(lambda: list(filter(Path.exists, map(Path, listed))))
 
 
+async def note_users_own(runtime: Runtime, path: Path) -> None:
+    listed = json.dumps([*map(str, await users_own(runtime)), str(path)])
+    await runtime.service(Memories).store.set_setting("backups", listed)
+
+
+def of_postgres(runtime: Runtime) -> list[Path]:
+    return sorted(folder_of(runtime).glob("pgvector-[0-9]*.zip"))
+
+
 async def backup(
     runtime: Runtime,
     caller: Caller,
@@ -66,8 +75,7 @@ async def backup(
         raise UserError(f"{target.parent} is not a folder")
     path, count = await take(runtime, target)
     if target:
-        listed = json.dumps([*map(str, await users_own(runtime)), str(target)])
-        await runtime.service(Memories).store.set_setting("backups", listed)
+        await note_users_own(runtime, target)
     return Report({"file": str(path), "count": count}, f"Backed up {counted(count)} to {path}")
 
 

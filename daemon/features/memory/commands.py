@@ -15,7 +15,9 @@ from ....providers.memory.records import Filter, Kind, Memory
 from ...core.commands import Caller, Report
 from ...core.log import log
 from ...core.runtime import Runtime
+from ...services.backends.fanout import Fanout
 from ...services.memory.memories import Memories
+from ...services.memory.search import Results
 from ...services.projects import GLOBAL, Project
 from . import kinds, ordering, presentation, summary
 from .config import MemoryConfig
@@ -94,11 +96,9 @@ async def search(
     """
     if not query.strip():
         raise UserError("the query is empty; `claude-hooks memory list` shows the newest")
-    memories, half_life = runtime.service(Memories), runtime.config[MemoryConfig].half_life_days
     wanted = narrowing.of(await scope.keys_to_search(runtime, caller))
     await _mention_damage(runtime, caller)
-    await memories.ready()
-    results = await memories.search(memories.ask(query), wanted, max(k, _RIVALS_SOUGHT), half_life)
+    results = await search_everywhere(runtime, query, wanted, max(k, _RIVALS_SOUGHT))
     stale = await _staleness(runtime, caller, [hit.memory for hit in results.hits], scope)
     hits = ordering.stale_lower(results.hits, stale)
     hits = ordering.newer_rivals_first(hits, hits[:_RIVALS_SOUGHT])
@@ -113,6 +113,12 @@ async def search(
         data.append(fields | ({"stale": stale[memory.id]} if memory.id in stale else {}))
         lines.append(line(memory, scope.all, *match, stale=stale.get(memory.id)))
     return Report(data, "\n".join(lines) or "Nothing found.")
+
+
+async def search_everywhere(runtime: Runtime, query: str, wanted: Filter, count: int) -> Results:
+    question = await runtime.service(Memories).ask_patiently(query)
+    half_life = runtime.config[MemoryConfig].half_life_days
+    return await runtime.service(Fanout).search(question, wanted, count, half_life, None)
 
 
 async def list_newest(
@@ -190,6 +196,8 @@ async def stats(runtime: Runtime, caller: Caller, *, scope: Scope) -> Report:
 async def fetch(runtime: Runtime, memory_id: str, *, or_heir: bool = False) -> Memory:
     """With `or_heir`, an id from a history gives the memory that holds it."""
     found = await runtime.service(Memories).store.heirs([bare := bare_id(memory_id)])
+    if not found and bare in runtime.service(Fanout).seen:
+        raise UserError(f"{bare} is in another back end, and can only be shown or forgotten")
     if not found:
         raise UserError(f"there is no memory {bare}; `claude-hooks memory list` shows the ids")
     if found[0].id != bare and not or_heir:
@@ -202,7 +210,9 @@ async def fetch(runtime: Runtime, memory_id: str, *, or_heir: bool = False) -> M
 
 async def fetch_for(runtime: Runtime, caller: Caller, memory_id: str) -> Memory:
     """The user reaches every project by id, and a model only its own and the global memories."""
-    memory = await fetch(runtime, memory_id, or_heir=True)
+    memory = runtime.service(Fanout).seen.get(bare := bare_id(memory_id))
+    if memory is None or await runtime.service(Memories).store.has_logged(bare):
+        memory = await fetch(runtime, memory_id, or_heir=True)
     if caller.is_model and memory.project not in (GLOBAL, await Place().key(runtime, caller)):
         raise UserError(f"{bare_id(memory_id)} belongs to another project")
     return memory

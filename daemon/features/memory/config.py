@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from ....providers.memory.records import Filter, Kind
-from ...core.config import FeatureTable
+from ...core.config import FeatureTable, Table
 
 
 class MemoryConfig(FeatureTable, frozen=True):
@@ -51,6 +51,18 @@ class MemoryConfig(FeatureTable, frozen=True):
     def recall_filter(self, projects: tuple[str, ...], without: frozenset[str]) -> Filter:
         since = days_ago(self.max_age_days)
         return Filter(projects, self.recall_kinds, self.require_tags, since, without=without)
+
+
+class HydeConfig(Table, frozen=True):
+    enabled: Annotated[bool, Meta(description="Widen each prompt with a model's guess.")] = False
+    model: Annotated[str, Meta(description="The chat model; else those of [chat].")] = ""
+    fallback_model: Annotated[str, Meta(description="Tried when that one fails.")] = ""
+    deadline_seconds: Annotated[
+        float, Meta(gt=0, le=20, description="The longest that a prompt waits for it.")
+    ] = 3
+    ground_k: Annotated[int, Meta(ge=1, le=10, description="Hits that the model is shown.")] = 3
+    max_tokens: Annotated[int, Meta(ge=8, description="The longest guess.")] = 100
+    cache_seconds: Annotated[float, Meta(ge=0, description="How long one is reused.")] = 86400
 
 
 def days_ago(days: float) -> float | None:

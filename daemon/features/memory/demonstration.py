@@ -13,7 +13,10 @@ from ....client.setup import wiring
 from ....providers.memory.records import Filter
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
-from ...services.memory.memories import EMBED_JOB, Memories
+from ...services.backends.config import LocalConfig
+from ...services.backends.links import Links
+from ...services.memory.memories import Memories
+from ...services.memory.vectoring import EMBED_JOB
 from ...services.projects import Projects
 from .config import MemoryConfig
 from .ledger import Ledger
@@ -28,7 +31,9 @@ _LATER_PROMPT = "The invoice export is timing out again for a large account"
 async def demonstrate(runtime: Runtime, caller: Caller) -> Report:
     """Store and recall a sample turn through the registered hooks, then erase it."""
     config, memories = runtime.config[MemoryConfig], runtime.service(Memories)
-    narrowed = config.recall_kinds or config.require_tags
+    narrowed = (
+        config.recall_kinds or config.require_tags or not runtime.config[LocalConfig].recall_k
+    )
     if not config.capture or not config.recall_k or narrowed:
         return Report(
             {"ran": False}, "Capture or recall is off or filtered, so no sample turn was tried."
@@ -36,9 +41,12 @@ async def demonstrate(runtime: Runtime, caller: Caller) -> Report:
     commands = wiring.registered_commands(caller.env)
     if not {"UserPromptSubmit", "Stop"} <= commands.keys():
         raise UserError("the hooks are not registered; run `claude-hooks install`")
-    await memories.ready()
+    await memories.vectors.ready()
     first, second = sessions = [str(uuid.uuid4()) for _ in range(2)]
-    with tempfile.TemporaryDirectory(prefix="claude-hooks-sample-") as scratch:
+    with (
+        runtime.service(Links).pause(),  # not every back end could erase it again
+        tempfile.TemporaryDirectory(prefix="claude-hooks-sample-") as scratch,
+    ):
         folder = str(Path(scratch).resolve())  # noqa: ASYNC240
         key = f"path:{folder}"
 

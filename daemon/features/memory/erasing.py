@@ -1,7 +1,7 @@
 """Erasing memories from every place that we keep them, and naming the places that we do not."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from ....client import paths, spool
 from ....providers.memory import snapshots
 from ....providers.memory.records import Memory, Revision
 from ....providers.memory.tombstones import origin_mark, source_mark, text_mark
-from ...core.commands import Caller
 from ...core.log import log
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
 from . import backups
+from .backends.copies import withdraw
 from .ledger import Entry, Ledger
 from .presentation import keys_of
 from .traces import Traces
@@ -53,7 +53,7 @@ async def settle_capture(runtime: Runtime) -> None:
     await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
 
 
-async def erase(runtime: Runtime, caller: Caller, order: Order) -> list[Copy]:
+async def erase(runtime: Runtime, env: Mapping[str, str], order: Order) -> list[Copy]:
     """Returns the copies that remain. Tombstones come first, so a crash leaves nothing unbarred."""
     memories, ledger = runtime.service(Memories), Ledger(runtime.database)
     ids = {one.id for one in order.versions() if one.id}
@@ -84,9 +84,8 @@ async def erase(runtime: Runtime, caller: Caller, order: Order) -> list[Copy]:
             copies.append(Copy(f"{database.path}-wal", "a journal that another program has open"))
     if versions := list(order.versions()):
         copies += await _erase_from_backups(runtime, versions) + await _citations(memories, ids)
-    return (
-        copies + await _out_of_reach(runtime, caller, sessions) if versions or entries else copies
-    )
+        copies += [Copy(*one) for one in await withdraw(runtime, versions)]
+    return copies + await _out_of_reach(runtime, env, sessions) if versions or entries else copies
 
 
 def _is_turn(source: str) -> bool:
@@ -146,9 +145,9 @@ async def _erase_from_backups(runtime: Runtime, versions: list[Memory | Revision
     return copies
 
 
-async def _out_of_reach(runtime: Runtime, caller: Caller, sessions: set[str]) -> list[Copy]:
+async def _out_of_reach(runtime: Runtime, env: Mapping[str, str], sessions: set[str]) -> list[Copy]:
     def transcripts() -> list[Path]:
-        found = (paths.claude_folder(caller.env) / "projects").glob("*/*.jsonl")
+        found = (paths.claude_folder(env) / "projects").glob("*/*.jsonl")
         return sorted(path for path in found if path.stem in sessions)
 
     state, named = runtime.state, await asyncio.to_thread(transcripts)
@@ -157,7 +156,7 @@ async def _out_of_reach(runtime: Runtime, caller: Caller, sessions: set[str]) ->
     ]
     if more := named[_MOST_TRANSCRIPTS_NAMED:]:
         copies.append(Copy(str(more[0].parents[1]), f"{len(more)} more transcripts"))
-    history = paths.claude_folder(caller.env) / "history.jsonl"
+    history = paths.claude_folder(env) / "history.jsonl"
     copies += [Copy(str(history), "Claude Code's prompt history")] * bool(
         named and history.exists()
     )

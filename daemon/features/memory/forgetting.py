@@ -68,7 +68,7 @@ async def forget(
     await _add_dependants(runtime, order)
     if not ids and not yes and (order.memories or order.archived):
         return _preview(order)
-    remaining = await erase(runtime, caller, order) if ids or yes else []
+    remaining = await erase(runtime, caller.env, order) if ids or yes else []
     if order.memories or order.archived:
         lines = [f"Forgot {_amount(order)}."]
     else:

@@ -122,8 +122,8 @@ async def search_nodes(
 ) -> Report:
     """Find entities of the knowledge graph, with their observations and relations."""
     memories, projects = runtime.service(Memories), (await place.key(runtime, caller), GLOBAL)
-    await memories.ready()
-    results = await memories.search(memories.ask(query), Filter(projects, tags=(TAG,)), _SEARCHED)
+    question = await memories.ask_patiently(query)
+    results = await memories.search(question, Filter(projects, tags=(TAG,)), _SEARCHED)
     fitting = [
         h for h in results.hits if h.matched_terms or gate.evidence(h, results) >= gate.ENOUGH
     ]

@@ -1,19 +1,28 @@
 """What the memory feature adds to the daemon."""
 
+import asyncio
+from dataclasses import replace
+
 from ...claude import events
 from ...claude.transcript import AGENT_TOOLS, SHELL_TOOLS
 from ...core.commands import Command, Tool
-from ...core.feature import Hook, Job, Parts, Preparation
+from ...core.feature import Check, Hook, Job, Parts, Preparation
+from ...core.notices import announce_problems
 from ...core.runtime import Runtime
-from ...services.memory.memories import EMBED_JOB, Memories, embed_job
+from ...services.backends.links import Links
+from ...services.memory.memories import Memories, embed_job
+from ...services.memory.vectoring import EMBED_JOB
 from . import (
     backfill,
     backups,
+    bench,
     capture,
     commands,
     correcting,
+    hyde,
     knowledge,
     ledger,
+    legacy,
     recall,
     session,
     subagents,
@@ -22,6 +31,8 @@ from . import (
     upkeep,
     witness,
 )
+from .backends import checks, exchange, postgres, sessions
+from .backends.migrating import migrate
 from .demonstration import demonstrate
 from .forgetting import forget
 from .reconcile import RECONCILE_JOB, reconcile
@@ -34,6 +45,18 @@ async def _start(runtime: Runtime) -> None:
     await ledger.Ledger(runtime.database).prune()
     await backups.start(runtime)
     backfill.capturing_since(runtime)
+    await exchange.start(runtime)
+    await postgres.schedule(runtime)
+    hyde.start(runtime)
+
+
+async def _stop(runtime: Runtime) -> None:
+    await runtime.service(Links).close()
+
+
+async def _live_checks(runtime: Runtime) -> list[Check]:
+    own, others = await asyncio.gather(upkeep.live_checks(runtime), checks.live_checks(runtime))
+    return own + others
 
 
 _STORE = Tool("memory_store", ("text", "kind", "tag", "file", "global"), "adds")
@@ -43,11 +66,37 @@ _OBSERVATIONS = Tool("add_observations", ("observations", "global"), "adds")
 _RELATIONS = Tool("create_relations", ("relations", "global"), "adds")
 _NODES = Tool("search_nodes", ("query", "k"))
 
+_ON_MEMORIES = [
+    Command("memory add", commands.add, tool=_STORE),
+    Command("memory search", commands.search, tool=_SEARCH),
+    Command("memory list", commands.list_newest),
+    Command("memory show", commands.show, tool=Tool("memory_get", ("id",))),
+    Command("memory edit", correcting.edit),
+    Command("memory pin", correcting.pin),
+    Command("memory unpin", correcting.unpin),
+    Command("memory reinstate", correcting.reinstate),
+    Command("memory forget", forget, tool=Tool("memory_forget", ("ids",), "destroys")),
+    Command("memory import", transfer.import_file),
+    Command("memory export", transfer.export),
+    Command("memory backup", backups.backup),
+    Command("memory restore", restore),
+    Command("memory stats", commands.stats, tool=Tool("memory_count", ("global",))),
+    Command("import transcripts", backfill.import_transcripts),
+    Command("knowledge create", knowledge.create_entities, tool=_ENTITIES),
+    Command("knowledge observe", knowledge.add_observations, tool=_OBSERVATIONS),
+    Command("knowledge relate", knowledge.create_relations, tool=_RELATIONS),
+    Command("knowledge search", knowledge.search_nodes, tool=_NODES),
+]
+
 PARTS = Parts(
     hooks=[
         Hook(events.SessionStart, witness.collect_abandoned, saves=True),
         Hook(events.SessionStart, session.greet),
-        Hook(events.UserPromptSubmit, recall.recall),
+        Hook(events.SessionStart, sessions.offer_patterns),
+        Hook(events.SessionStart, exchange.look_for_changes),
+        Hook(events.UserPromptSubmit, recall.recall, extra_seconds=hyde.extra_seconds),
+        Hook(events.UserPromptSubmit, sessions.offer_patterns),
+        Hook(events.UserPromptSubmit, announce_problems),
         Hook(events.UserPromptSubmit, witness.save_prompt, saves=True),
         Hook(events.PreToolUse, tool_recall.offer_gotchas, "Read"),
         Hook(events.PreToolUse, subagents.note_task, "|".join(AGENT_TOOLS)),
@@ -58,29 +107,21 @@ PARTS = Parts(
         Hook(events.Interrupt, witness.save_turn, saves=True),
         Hook(events.PreCompact, witness.save_progress, saves=True),
         Hook(events.SessionEnd, witness.close_session, saves=True),
+        Hook(events.SessionEnd, sessions.note_end, saves=True),
     ],
     commands=[
-        Command("memory add", commands.add, tool=_STORE),
-        Command("memory search", commands.search, tool=_SEARCH),
-        Command("memory list", commands.list_newest),
-        Command("memory show", commands.show, tool=Tool("memory_get", ("id",))),
-        Command("memory edit", correcting.edit),
-        Command("memory pin", correcting.pin),
-        Command("memory unpin", correcting.unpin),
-        Command("memory reinstate", correcting.reinstate),
-        Command("memory forget", forget, tool=Tool("memory_forget", ("ids",), "destroys")),
-        Command("memory import", transfer.import_file),
-        Command("memory export", transfer.export),
-        Command("memory backup", backups.backup),
-        Command("memory restore", restore),
-        Command("memory stats", commands.stats, tool=Tool("memory_count", ("global",))),
+        *(
+            replace(command, function=exchange.in_step(command.function))
+            for command in _ON_MEMORIES
+        ),
+        *legacy.COMMANDS,
+        Command("memory migrate", migrate),
         Command("memory try", demonstrate),
         Command("why", why),
-        Command("import transcripts", backfill.import_transcripts),
-        Command("knowledge create", knowledge.create_entities, tool=_ENTITIES),
-        Command("knowledge observe", knowledge.add_observations, tool=_OBSERVATIONS),
-        Command("knowledge relate", knowledge.create_relations, tool=_RELATIONS),
-        Command("knowledge search", knowledge.search_nodes, tool=_NODES),
+        Command("bench recall", bench.recall),
+        Command("pgvector backup", postgres.backup),
+        Command("pgvector restore", postgres.restore),
+        Command("pgvector canary", postgres.canary),
         Command("model download", upkeep.download_model, offline=True),
         Command("model load", upkeep.load_model, hidden=True),
     ],
@@ -88,6 +129,8 @@ PARTS = Parts(
         "memory": "Search, add, correct and move memories.",
         "import": "Fill memory from earlier sessions.",
         "knowledge": "Build and search the knowledge graph.",
+        "bench": "Measure on your own providers.",
+        "pgvector": "Back up and restore a shared PostgreSQL.",
         "model": "Get the embedding model.",
     },
     jobs=[
@@ -96,11 +139,14 @@ PARTS = Parts(
         Job(EMBED_JOB, None, embed_job),
         Job(RECONCILE_JOB, str, reconcile),
         Job(backups.BACKUP_JOB, None, backups.backup_job),
+        Job(sessions.RETAIN_JOB, str, sessions.retain),
+        Job(postgres.CANARY_JOB, None, postgres.canary_job),
     ],
     migrations=ledger.MIGRATIONS,
     start=_start,
+    stop=_stop,
     checks=upkeep.checks,
-    live_checks=upkeep.live_checks,
+    live_checks=_live_checks,
     preparations=[Preparation("model download", upkeep.needs_model)],
     offers=[Preparation("import transcripts", backfill.has_transcripts)],
     demonstration="memory try",

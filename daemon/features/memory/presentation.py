@@ -79,7 +79,8 @@ def item(
 ) -> Item:
     kind = "" if memory.kind == "general" else f" {memory.kind}"
     warning = f" (possibly stale: {stale})" if stale else ""
-    head = f"[{memory.id}] {memory.time:%Y-%m-%d}{kind}{warning}: "
+    day = f"{memory.time:%Y-%m-%d}" if memory.time.timestamp() else "undated"
+    head = f"[{memory.id}] {day}{kind}{warning}: "
     room = max(room, len(head) + _SHORTEST_ENTRY // 2)
     body = gist(memory, room - len(head), weights, passage)
     if (excess := utf16_units(head + body) - room) > 0:  # an emoji counts twice

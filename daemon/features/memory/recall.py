@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from ...claude.events import UserPromptSubmit
 from ...claude.prompts import is_machine_prompt, typed_text, without_tag
@@ -11,10 +12,11 @@ from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
 from ...services.memory.query import analyse
 from ...services.memory.search import Question
+from . import hyde
 from .config import MemoryConfig
 from .ledger import Ledger
 from .presentation import RECALL_TAG
-from .selection import Occasion, offer
+from .selection import Occasion, ask, offer
 from .traces import FOLLOW_UP
 from .witness import CAPTURE_JOB
 from .worth import is_routine
@@ -38,8 +40,9 @@ async def recall(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
     if not runtime.config[MemoryConfig].recall_k or is_machine_prompt(event.prompt):
         return None
     occasion = Occasion("prompt", without_tag(typed_text(event.prompt), RECALL_TAG))
-    question = runtime.service(Memories).ask(occasion.prompt)
-    reply = await offer(runtime, call, question, occasion)
+    question = ask(runtime, event, occasion.prompt)
+    widen = partial(hyde.widen, runtime, call) if hyde.extra_seconds(runtime) else None
+    reply = await offer(runtime, call, question, replace(occasion, widen=widen))
     if reply.sections[0].items or not _is_follow_up(question.text):
         return reply
     if wider := await _with_previous_turn(runtime, event, question):
@@ -70,4 +73,5 @@ async def _with_previous_turn(
         if (matrix := await memories.store.matrix_of(previous.id)) is not None:
             weight = 1 if analyse(question.text).subject_words else 2
             return Question(text, question.vector, weight * matrix[0])
-    return memories.ask(text)
+    # An embedder that has just been too slow must not use up the rest of the deadline.
+    return Question(text, None) if question.direction() is None else memories.ask(text)

@@ -33,7 +33,9 @@ async def supersede(runtime: Runtime, memory: Memory) -> list[Memory]:
     memories = runtime.service(Memories)
     found = [
         (older, conflict)
-        for older in await _nearest_others(memories, memory, memories.ask(statement))
+        for older in await _nearest_others(
+            memories, memory, await memories.ask_patiently(statement)
+        )
         if older.time < memory.time
         and older.kind not in ("fix", "gotcha")
         and not older.type
@@ -60,7 +62,11 @@ async def _retire(memories: Memories, older: Memory, newer: Memory) -> bool:
 
 async def _merge_repeats(runtime: Runtime, memory: Memory) -> None:
     threshold, memories = runtime.config[MemoryConfig].dedup_threshold, runtime.service(Memories)
-    if not threshold or not memory.source or (ours := await memories.embedded(memory)) is None:
+    if (
+        not threshold
+        or not memory.source
+        or (ours := await memories.vectors.embedded(memory)) is None
+    ):
         return
     text = plain(memory.text)
     nearest = await _nearest_others(memories, memory, Question(text[:400], None, ours[0]))
@@ -70,7 +76,7 @@ async def _merge_repeats(runtime: Runtime, memory: Memory) -> None:
             continue
         if not conflicts.keeps_all_of(plain(newer.text), _outcome(older)):
             continue
-        alike = _least_cosine(ours, await memories.embedded(other)) >= threshold
+        alike = _least_cosine(ours, await memories.vectors.embedded(other)) >= threshold
         if alike and await memories.absorb(newer, older, "merged"):
             log.info("store %s merged into %s", older.id, newer.id)
 

@@ -17,9 +17,11 @@ from ....providers.memory.sqlite import SqliteStore
 from ...core.commands import Caller, Report
 from ...core.log import log
 from ...core.runtime import Runtime
+from ...services.backends.links import Links
 from ...services.memory.memories import DAMAGE_PROBLEM, DATABASE_NAME, Memories
 from ...services.projects import Projects
 from . import backups
+from .backends import exchange
 from .loading import Loader
 from .presentation import counted
 
@@ -115,7 +117,9 @@ def _newest(runtime: Runtime) -> Path:
 
 async def _replace(runtime: Runtime, scratch: Path) -> None:
     memories = runtime.service(Memories)
-    await memories.replace_with(scratch)
+    with runtime.service(Links).pause():
+        await memories.replace_with(scratch)
+        await exchange.start(runtime)
     await runtime.service(Projects).note(memories.store.sizes)
 
 

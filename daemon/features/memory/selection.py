@@ -1,7 +1,7 @@
 """From a question to the memories that are injected, for prompts, subagents and errors alike."""
 
 import time
-from collections.abc import Callable, Container
+from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass, field
 
 from ....providers.memory.records import Filter, Memory
@@ -11,6 +11,7 @@ from ...core.feature import Call
 from ...core.log import log
 from ...core.merge import Reply, Section
 from ...core.runtime import Runtime
+from ...services.backends.fanout import Fanout
 from ...services.memory import gate
 from ...services.memory.memories import Memories
 from ...services.memory.search import Hit, Question, Results
@@ -18,10 +19,12 @@ from ...services.projects import GLOBAL, Project
 from . import ordering, presentation, traces
 from .config import MemoryConfig
 from .presentation import given_key, own_key
+from .safety import Scrubbers
 from .staleness import Staleness
 from .traces import Candidate, Trace, Traces
 
 _CANDIDATES = 12
+_FINISHING_SECONDS = 0.2  # of the hook's time, kept for what follows the search
 
 Judge = Callable[[Results, float], dict[str, str]]
 """Takes the evidence needed. Gives, by id, the reason against each hit that must stay out."""
@@ -41,6 +44,7 @@ class Occasion:
     heading: str = presentation.RECALLED
     judge: Judge = by_evidence
     most: int = 5
+    widen: Callable[[Question, Results], Awaitable[Question | None]] | None = None
     began: float = field(default_factory=time.perf_counter)
 
 
@@ -65,12 +69,30 @@ class Recipient:
         return any(key(one) in self.held for one in ids for key in (given_key, own_key))
 
 
+def ask(runtime: Runtime, event: Event, text: str) -> Question:
+    """Text that will leave this process loses the session's secrets first."""
+    memories = runtime.service(Memories)
+    model = memories.vectors.serving
+    if runtime.service(Fanout).searched() or (model and not model.in_process):
+        text = runtime.service(Scrubbers).of(event.session_id).text(text, traces.PROMPT_CHARS)
+    return memories.ask(text)
+
+
 async def offer(
     runtime: Runtime, call: Call[Event], question: Question, occasion: Occasion
 ) -> Reply:
-    config, memories = runtime.config[MemoryConfig], runtime.service(Memories)
+    config, fanout = runtime.config[MemoryConfig], runtime.service(Fanout)
     recipient = await Recipient.of(runtime, call)
-    results = await memories.search(question, recipient.wanted, _CANDIDATES, config.half_life_days)
+
+    async def search(asked: Question) -> Results:
+        until = call.deadline - _FINISHING_SECONDS
+        return await fanout.search(
+            asked, recipient.wanted, _CANDIDATES, config.half_life_days, until
+        )
+
+    results = await search(question)
+    if wider := await occasion.widen(question, results) if occasion.widen else None:
+        results = await search(wider)
     needed = gate.bar(results, config.caution)
     dropped = occasion.judge(results, needed)
     dropped |= {h.memory.id: "only a name" for h in results.hits if h.memory.type == "entity"}
@@ -79,7 +101,7 @@ async def offer(
         [hit.memory for hit in fitting], recipient.project, call.env
     )
     most = min(config.recall_k, occasion.most)
-    best = ordering.stale_lower(fitting, stale)[:most]
+    best = fanout.within_limits(ordering.stale_lower(fitting, stale))[:most]
     # One that was given earlier keeps its place, or asking again would bring ever worse ones.
     best = ordering.newer_rivals_first(best, results.hits)[:most]
     dropped |= {h.memory.id: "already in the session" for h in best if recipient.holds(h.memory)}
@@ -93,6 +115,7 @@ async def offer(
         for h in chosen
     ]
     trace = _trace(call, occasion, recipient, results, needed, chosen, dropped, stale)
+    trace.hyde = wider is not None
     return traced_reply(runtime, presentation.section(heading, items), trace, rivals=dropped)
 
 
@@ -154,6 +177,7 @@ def _trace(
                 evidence=round(gate.evidence(hit, results), 3),
                 verdict=verdicts.get(one, "better ones filled the places"),
                 stale=stale.get(one),
+                backends=hit.backends,
             )
             for one, hit in hits.items()
         ],

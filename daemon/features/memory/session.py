@@ -6,7 +6,7 @@ from ...core.feature import Call
 from ...core.log import log
 from ...core.merge import Reply, Section
 from ...core.runtime import Runtime
-from ...services.embedding import Embedding
+from ...services.embedding.service import Embedding
 from ...services.memory.memories import Memories
 from ...services.projects import GLOBAL, Project
 from . import presentation
@@ -37,13 +37,15 @@ async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply:
         sections.append(await _resume_work(runtime, event, sections))
     if event.source in ("startup", "clear") and config.status_line:
         notice = _status_line(runtime, project, call.attended) + _CROWDED * crowded
+    if model := memories.vectors.serving:
+        runtime.spawn(model.warm())
     runtime.spawn(memories.store.warm((project.key, GLOBAL)))  # last: it occupies the reader
     return Reply(sections, notice)
 
 
 def _status_line(runtime: Runtime, project: Project, attended: bool) -> str:
     sizes, config = runtime.service(Memories).store.sizes, runtime.config[MemoryConfig]
-    embedding = runtime.service(Embedding)
+    embedding, serving = runtime.service(Embedding), runtime.service(Memories).vectors.serving
     facts = [f"claude-hooks: {counted(sizes.get(project.key, 0))} for {project.name}"]
     if sizes.get(GLOBAL):
         facts.append(f"{sizes[GLOBAL]:,} global")
@@ -51,7 +53,7 @@ def _status_line(runtime: Runtime, project: Project, attended: bool) -> str:
         facts.append("capture is off")
     if not config.recall_k:
         facts.append("recall is off")
-    elif not (embedding.embedder or embedding.loading or embedding.needs_loading()):
+    elif not ((serving and not serving.is_down) or embedding.loading or embedding.needs_loading()):
         facts.append("recall by keywords only")
     return ", ".join(facts)
 

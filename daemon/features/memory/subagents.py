@@ -16,10 +16,9 @@ from ...claude.prompts import without_tag
 from ...core.feature import Call
 from ...core.merge import Reply
 from ...core.runtime import Runtime
-from ...services.memory.memories import Memories
 from .config import MemoryConfig
 from .presentation import RECALL_TAG
-from .selection import Occasion, offer
+from .selection import Occasion, ask, offer
 
 _DEFAULT_TYPE = "general-purpose"
 _TURN_SECONDS = 0.7  # the longest that a call waits for the one before it
@@ -74,5 +73,5 @@ async def brief(runtime: Runtime, call: Call[SubagentStart]) -> Reply | None:
         return None
     task = queue.pop(0)
     task.started.set()
-    question = runtime.service(Memories).ask(task.text)
+    question = ask(runtime, call.event, task.text)
     return await offer(runtime, call, question, Occasion("subagent", task.text))

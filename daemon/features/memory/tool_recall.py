@@ -21,7 +21,7 @@ from . import presentation, summary
 from .config import MemoryConfig
 from .errors import error_lines
 from .kinds import warning_in
-from .selection import Occasion, Recipient, offer, traced_reply
+from .selection import Occasion, Recipient, ask, offer, traced_reply
 from .sketches import is_there
 from .staleness import Staleness
 from .traces import UNCONFIRMED, Candidate, Trace
@@ -45,7 +45,7 @@ async def offer_fix(runtime: Runtime, call: Call[PostToolUseFailure]) -> Reply |
     if call.event.is_interrupt or not error or not runtime.config[MemoryConfig].recall_k:
         return None
     occasion = Occasion("error", error, presentation.SOLVED, partial(_by_error, error), _MOST_FIXES)
-    return await offer(runtime, call, runtime.service(Memories).ask(error), occasion)
+    return await offer(runtime, call, ask(runtime, call.event, error), occasion)
 
 
 def _by_error(error: str, results: Results, _needed: float) -> dict[str, str]:

@@ -14,7 +14,9 @@ from msgspec import Meta
 from ....providers.memory.records import now
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
+from ...services.backends.fanout import Fanout
 from ...services.memory.memories import Memories
+from ...services.memory.search import LOCAL
 from . import presentation
 from .safety import Scrubbers
 from .scope import Scope
@@ -36,6 +38,7 @@ class Candidate(msgspec.Struct):
     evidence: float | None = None
     stale: str | None = None
     tokens: int = 0
+    backends: tuple[str, ...] = (LOCAL,)  # that found it
 
 
 class Trace(msgspec.Struct, kw_only=True):
@@ -48,6 +51,7 @@ class Trace(msgspec.Struct, kw_only=True):
     evidence_needed: float | None = None
     candidates: list[Candidate]
     milliseconds: float
+    hyde: bool = False  # whether a hypothetical answer widened the search
     tokens: int = 0
 
 
@@ -101,6 +105,7 @@ async def why(
 
 async def _described(runtime: Runtime, trace: Trace) -> dict[str, Any]:
     found = await runtime.service(Memories).store.get([one.id for one in trace.candidates])
+    found += filter(None, (runtime.service(Fanout).seen.get(one.id) for one in trace.candidates))
     gists = {memory.id: presentation.gist(memory, _SHOWN_CHARS) for memory in found}
     prompt = runtime.service(Scrubbers).of(trace.session).text(trace.prompt, PROMPT_CHARS)
     candidates = [
@@ -119,8 +124,8 @@ def _text(trace: dict[str, Any]) -> str:
         f"{trace['time'].astimezone():%Y-%m-%d %H:%M:%S}  {trace['occasion']}: {trace['prompt']}",
         f"  {given} of {len(candidates)} candidates given, about {trace['tokens']} tokens,"
         f" in {trace['milliseconds']:.0f} ms. Session {trace['session']}"
-        + f", subagent {trace['agent']}"
-        * bool(trace["agent"]),
+        + f", subagent {trace['agent']}" * bool(trace["agent"])
+        + ". Widened by HyDE" * trace["hyde"],
     ]
     if candidates and trace["evidence_needed"] is not None:
         lines.append(f"  score  cosine  keywords  evidence (needs {trace['evidence_needed']:.2f})")
@@ -130,5 +135,6 @@ def _text(trace: dict[str, Any]) -> str:
             for name in ("score", "cosine", "keywords", "evidence")
         )
         stale = f", ranked lower since {one['stale']}" if one["stale"] else ""
+        stale += f" (found by {', '.join(one['backends'])})" * (one["backends"] != (LOCAL,))
         lines.append(f"  {figures}  {one['verdict']}{stale}\n      [{one['id']}] {one['text']}")
     return "\n".join(lines)

@@ -57,7 +57,7 @@ async def import_file(
 ) -> Report:
     """Load memories. A row keeps the project that it names, unless an option chooses one."""
     memories, loader = runtime.service(Memories), Loader(runtime, revive=including_forgotten)
-    await memories.ready()
+    await memories.vectors.ready()
     forced = bool(scope.project or scope.global_)
     parser = _Parser(memories.store, await scope.key(runtime, caller), forced)
     async for chunk in caller.read(file):

@@ -7,19 +7,28 @@ from datetime import datetime
 from ....client import rpc
 from ....client.errors import UserError
 from ....providers.embedding import minilm
+from ....providers.memory import staging
 from ....providers.memory.records import Filter
 from ...core.commands import Caller, Report
 from ...core.feature import Check
 from ...core.host import Host
 from ...core.runtime import Runtime
-from ...services.embedding import download_folder, model_fix, own_folder
+from ...services.embedding.config import EmbeddingConfig
+from ...services.embedding.service import Embedding
+from ...services.embedding.sources import download_folder, fix_for, own_folder, spec_of
 from ...services.memory.memories import Memories
 from . import backups
 from .presentation import counted
 
 
 def needs_model(host: Host) -> bool:
-    return not own_folder(host) and bool(minilm.wrong_files(download_folder(host)))
+    wanted = _uses_builtin(host) and not own_folder(host)
+    return wanted and bool(minilm.wrong_files(download_folder(host)))
+
+
+def _uses_builtin(host: Host) -> bool:
+    config = host.config[EmbeddingConfig]
+    return "builtin" in (config.primary, config.fallback)
 
 
 async def download_model(host: Host, caller: Caller) -> Report:
@@ -43,23 +52,25 @@ async def download_model(host: Host, caller: Caller) -> Report:
 async def load_model(runtime: Runtime, caller: Caller) -> Report:
     """Load the model if it has arrived, and embed what waits for it."""
     memories = runtime.service(Memories)
-    embedder = await memories.ready()
+    embedder = await memories.vectors.ready()
     await memories.start()
     return Report(embedder and embedder.name)
 
 
 def checks(host: Host) -> Iterator[Check]:
     folder = own_folder(host) or download_folder(host)
+    if not _uses_builtin(host):
+        return
     if needs_model(host) or not folder.is_dir():
         finding = f"missing or damaged in {folder}; recall uses keywords only"
-        yield Check("model", finding, model_fix(host))
+        yield Check("model", finding, fix_for(spec_of(host, "builtin")))
     else:
         yield Check("model", str(folder))
 
 
 async def live_checks(runtime: Runtime) -> list[Check]:
     memories = runtime.service(Memories)
-    await memories.ready()
+    await memories.vectors.ready()
     await memories.check_for_damage()
     backup_check = await backups.check(runtime)
     if damage := memories.unmended_damage():
@@ -69,4 +80,27 @@ async def live_checks(runtime: Runtime) -> list[Check]:
     finding = f"{counted(count)}, {count - embedded:,} waiting for a vector"
     if written := await memories.store.last_write():
         finding += f"; last good write {datetime.fromtimestamp(written):%Y-%m-%d %H:%M}"
-    return [Check("memory", finding), backup_check]
+    return [Check("memory", finding), backup_check, *await _embedder_checks(runtime, count)]
+
+
+async def _embedder_checks(runtime: Runtime, count: int) -> list[Check]:
+    """Each server gets a real request."""
+    embedding, store, found = runtime.service(Embedding), runtime.service(Memories).store, []
+    wanted = embedding.wanted
+    breakers = [route.breaker for route in wanted.routes if not wanted.in_process] if wanted else []
+    for route in wanted.routes[1:] if wanted else ():
+        route.mismatch = ""  # the user may have mended it
+    for breaker in breakers or filter(None, [None if wanted else embedding.first_contact]):
+        well = await breaker.probe_now()
+        assert breaker.outage
+        if not well:
+            message = breaker.outage.message.replace("{}", breaker.fault)
+            found.append(Check(breaker.outage.key, message, breaker.outage.fix))
+    if wanted := embedding.wanted:
+        routes = ", then ".join(str(route.spec) for route in wanted.routes)
+        finding = f"{routes}; {wanted.dimensions} dimensions, cosines scaled by {wanted.scale:.2f}"
+        if wanted.name != store.embedder:
+            staged = await store.reader.run(staging.count)
+            finding += f"; {staged:,} of {count:,} re-embedded, while {store.embedder} serves"
+        found.append(Check("embedder", finding))
+    return found

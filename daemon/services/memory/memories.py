@@ -6,24 +6,21 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-import numpy as np
 
 from ....client.files import fingerprint
 from ....providers.database import DAMAGED
-from ....providers.embedding import Embedder, minilm
 from ....providers.memory.records import Filter, Memory, Revision
 from ....providers.memory.sqlite import SqliteStore
-from ....providers.memory.text import passages, plain, title
 from ....providers.memory.tombstones import Tombstones, source_mark, text_mark
 from ....providers.memory.vectors import Matrix
 from ....providers.memory.writing import Stored, Writer
 from ...core.problems import Problem
 from ...core.runtime import Runtime
-from ..embedding import Embedding, own_folder
+from ..embedding.model import PROMPT_PATIENCE
 from ..projects import Project, Projects
 from .search import Question, Results, ask, search
+from .vectoring import Vectoring
 
-EMBED_JOB = "embed"
 DATABASE_NAME = "memory.db"
 TOMBSTONES_NAME = "forgotten"
 DAMAGE_PROBLEM = "memory-database"
@@ -32,9 +29,7 @@ RESTORING = (
     " `claude-hooks import transcripts` for the turns since"
 )
 
-_EMBED_BATCH = 16
-_PASSAGE_TOKENS = 256
-_TITLE_SHARE = 0.5
+_COMMAND_PATIENCE = 10
 
 
 class Memories:
@@ -42,11 +37,10 @@ class Memories:
         self.store = SqliteStore(runtime.state.root / DATABASE_NAME, self.check_for_damage)
         self.tombstones = Tombstones(runtime.state.root / TOMBSTONES_NAME)
         self._runtime = runtime
-        self._embedding = runtime.service(Embedding)
+        self.vectors = Vectoring(runtime, self.store)
         self._projects = runtime.service(Projects)
         self.was_missing = not (fingerprint(self.store.path) or (0, 0, 0))[2]
         self._opened = False
-        self._embedding_turn = asyncio.Lock()
         self._damage_check: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
@@ -58,8 +52,8 @@ class Memories:
                 await self.store.open()
             self._runtime.on_exit.push_async_callback(self.store.close)
             self._opened = True
-        await self._choose_space()
-        await self._request_embedding()
+        await self.vectors.choose_space()
+        await self.vectors.request()
 
     def unmended_damage(self) -> Problem | None:
         return next((p for p in self._runtime.problems.open() if p.key == DAMAGE_PROBLEM), None)
@@ -71,7 +65,7 @@ class Memories:
         return self._damage_check
 
     async def project(self, cwd: str, start_folder: str, env: Mapping[str, str]) -> Project:
-        await self._notice_new_model()
+        await self.vectors.notice_new_model()
         return await self._gathered(await self._projects.at(cwd, start_folder, env))
 
     async def project_named(self, key: str) -> Project:
@@ -99,7 +93,7 @@ class Memories:
             if self.tombstones and (revive or update):
                 self.tombstones.lift(m for one, _ in memories for m in _marks(one, sources=revive))
             return [
-                writer.put(self._without_forgotten_history(memory), matrix, update)
+                writer.put(self.without_forgotten_history(memory), matrix, update)
                 if not self.is_forgotten(memory, memory.project)
                 else Stored("", "forgotten")
                 for memory, matrix in memories
@@ -107,7 +101,7 @@ class Memories:
 
         stored = await self.store.write(write)
         if any(matrix is None for _, matrix in memories):
-            await self._request_embedding()
+            await self.vectors.request()
         return stored
 
     async def change(self, memory_id: str, how: Callable[[Memory], Memory]) -> Memory | None:
@@ -119,7 +113,7 @@ class Memories:
             return changed
 
         changed = await self.store.write(write)
-        await self._request_embedding()
+        await self.vectors.request()
         return changed
 
     async def absorb(
@@ -129,11 +123,11 @@ class Memories:
 
     async def reinstate(self, heir_id: str, former_id: str, heir_kind: str) -> Stored | None:
         stored = await self.store.write(lambda w: w.reinstate(heir_id, former_id, heir_kind))
-        await self._request_embedding()
+        await self.vectors.request()
         return stored
 
     async def replace_with(self, snapshot: Path) -> None:
-        async with self._embedding_turn:
+        async with self.vectors.turn:
             await self.store.replace_with(snapshot)
         await self.start()
 
@@ -145,86 +139,44 @@ class Memories:
         if ids:
             await self.store.write(lambda writer: writer.note_use(ids))
 
-    def ask(self, text: str) -> Question:
+    def ask(self, text: str, patience: float = PROMPT_PATIENCE) -> Question:
         """Waits for nothing: while the model is missing or loading, keywords alone are used."""
-        return ask(self.store, self._embedding, text)
+        return ask(self.vectors.serving, text, patience)
+
+    async def ask_patiently(self, text: str) -> Question:
+        """For callers that want the best answer rather than the soonest."""
+        await self.vectors.ready()
+        return self.ask(text, _COMMAND_PATIENCE)
 
     async def search(
         self, question: Question, wanted: Filter, count: int, half_life_days: float = 0
     ) -> Results:
-        return await search(self.store, question, wanted, count, half_life_days)
+        return await search(
+            self.store, question, self.vectors.serving, wanted, count, half_life_days
+        )
 
-    async def ready(self) -> Embedder | None:
-        """Waits for the model, for callers that want the best answer rather than the soonest."""
-        await self._notice_new_model()
-        if embedder := await self._embedding.load():
-            await self.store.use_embedder(embedder.name, embedder.dimensions)
-        return embedder
-
-    async def embed_some(self) -> None:
-        """One batch. The job queues itself again while there is more."""
-        embedder = await self.ready()
-        async with self._embedding_turn:
-            batch = await self.store.unembedded(_EMBED_BATCH) if embedder else []
-            if embedder and batch:
-                await self._embed(embedder, batch)
-                await self._request_embedding()
-
-    async def embedded(self, memory: Memory) -> Matrix | None:
-        """Its vectors, made now if they are still to come. None without a model."""
-        embedder = await self.ready()
-        async with self._embedding_turn:
-            row = await self.store.row_of(memory.id)
-            if embedder and row and await self.store.matrix_of(memory.id) is None:
-                await self._embed(embedder, [(row, memory.text)])
-        return await self.store.matrix_of(memory.id)
-
-    async def _embed(self, embedder: Embedder, batch: list[tuple[int, str]]) -> None:
-        done = [(row, text, await self._vectors_for(embedder, text)) for row, text in batch]
-        if self.store.embedder == embedder.name:
-            await self.store.write(lambda writer: writer.set_vectors(done))
-
-    async def _vectors_for(self, embedder: Embedder, text: str) -> Matrix:
-        """One for each passage. The first leans toward the title."""
-        text = plain(text)
-        embed = self._embedding.embed_later
-        matrix = np.array([await embed(embedder, part, _PASSAGE_TOKENS) for part in passages(text)])
-        if heading := title(text):
-            matrix[0] += _TITLE_SHARE * await embed(embedder, heading, _PASSAGE_TOKENS // 2)
-            matrix[0] /= np.linalg.norm(matrix[0])
-        return matrix
+    def lift_tombstones(self, memory: Memory) -> None:
+        if self.tombstones:
+            self.tombstones.lift(_marks(memory, sources=False))
 
     def is_forgotten(self, one: Memory | Revision, project: str) -> bool:
         by_source = one.source is not None and source_mark(one.source) in self.tombstones
         return by_source or self.tombstones.bars(one.text, project)
 
-    def _without_forgotten_history(self, memory: Memory) -> Memory:
+    def without_forgotten_history(self, memory: Memory) -> Memory:
         kept = [old for old in memory.history if not self.is_forgotten(old, memory.project)]
         return msgspec.structs.replace(memory, history=kept) if memory.history else memory
-
-    async def _choose_space(self) -> None:
-        if not own_folder(self._runtime) and not self.store.embedder:
-            # Known before it is downloaded, so that imported vectors can be kept meanwhile.
-            await self.store.use_embedder(minilm.NAME, minilm.DIMENSIONS)
 
     async def _set_aside_if_damaged(self) -> None:
         if damage := await self.store.writer.damage():
             kept = await self.store.set_aside()
-            await self._choose_space()
+            await self.vectors.choose_space()
             self._runtime.problems.report(
                 DAMAGE_PROBLEM,
                 f"The memory database was damaged ({damage[:100]}) and is set aside as {kept}."
                 " New turns go into a new one",
                 f"{RESTORING}; `memory restore --salvage` takes what can still be read",
             )
-
-    async def _notice_new_model(self) -> None:
-        """Whoever loads it first must also have the waiting texts embedded."""
-        if self._embedding.needs_loading():
-            await self._request_embedding()
-
-    async def _request_embedding(self) -> None:
-        await self._runtime.jobs.add(EMBED_JOB, None, key="")
 
     async def _gathered(self, project: Project) -> Project:
         """Brings over what was stored under the project's earlier keys."""
@@ -246,4 +198,4 @@ def _marks(memory: Memory, *, sources: bool) -> Iterator[str]:
 
 
 async def embed_job(runtime: Runtime, _: None) -> None:
-    await runtime.service(Memories).embed_some()
+    await runtime.service(Memories).vectors.work()

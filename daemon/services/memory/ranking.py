@@ -1,6 +1,7 @@
 """Ordering candidates: keywords and meaning together. docs/measurements.md has the evidence."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _TYPICAL_BM25 = Spread(_IMAGINED, 0.5, 1.5)
 
 # What a turn's surroundings add, as shares of their own match.
 _PREVIOUS, _FOLLOWING, _NEXT_BUT_ONE, _SESSION = 0.2, 0.1, 0.1, 0.5
+ALONE = 1 + _SESSION + _PREVIOUS  # the score of a best match that has none
 _NAMED_DATE = 0.5
 _BREVITY, _FULL_LENGTH = 0.15, 20  # a turn of a few words seldom holds an answer
 
@@ -26,10 +28,11 @@ MOST_FADING, MOST_STRENGTHENING = 0.03, 0.03
 _FULL_USES = 5
 
 
-def scores(candidates: Candidates, query: Query, half_life_days: float) -> Floats:
-    """Higher is better. Only their order, and their ratio to the best, mean anything."""
+def scores(candidates: Candidates, query: Query, half_life_days: float) -> tuple[Floats, float]:
+    """Higher is better. They are relative to the best match, which is returned too."""
     match = _match(candidates, query)
-    match /= max(float(match.max(initial=0)), 1e-6)
+    best_match = max(float(match.max(initial=0)), 1e-6)
+    match /= best_match
     columns, now = candidates.columns, time.time()
     total = match + _surroundings(candidates, np.maximum(match, 0))
     if spans := dates.spans(query.text, now):
@@ -39,7 +42,13 @@ def scores(candidates: Candidates, query: Query, half_life_days: float) -> Float
     total += _BREVITY * np.log(fullness) * (columns["session"] > 0)
     if half_life_days:
         total += np.abs(total) * _attention(candidates, now, half_life_days)
-    return total
+    return total, best_match
+
+
+def match_of(scope: Candidates, query: Query, bm25: Floats, cosines: Floats) -> Floats:
+    """For memories from elsewhere, on the scale of the scope's own."""
+    guests = replace(scope, bm25=bm25, handicapped=cosines, embedded=~np.isnan(cosines))
+    return _match(guests, query)
 
 
 def _match(candidates: Candidates, query: Query) -> Floats:
@@ -63,7 +72,7 @@ def _surroundings(candidates: Candidates, match: Floats) -> Floats:
     best = np.zeros(len(sessions), np.float32)
     np.maximum.at(best, which, match)
     # A note has no surroundings, and is not marked down for that.
-    alone = (_SESSION + _PREVIOUS) * match
+    alone = (ALONE - 1) * match
     return np.where(session > 0, near[:-1] + _SESSION * best[which], alone).astype(np.float32)
 
 

@@ -1,8 +1,9 @@
 """One search, from text to ranked hits."""
 
+import asyncio
 from collections.abc import Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import apsw
 import numpy as np
@@ -13,11 +14,14 @@ from ....providers.memory.index import smallest
 from ....providers.memory.keywords import Floats
 from ....providers.memory.records import Filter, Memory
 from ....providers.memory.sqlite import SqliteStore
-from ..embedding import Embedding
+from ..embedding.model import Model
 from . import ranking
 from .query import MAX_TOKENS, Query, analyse, clipped, for_embedding
 
 _CROWD_RANK = 10
+
+
+LOCAL = "sqlite_vec"  # as a back end's name
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Hit:
     coverage: float  # the share of the query's weight that occurs in the memory
     matched_terms: int
     passage: int  # the nearest in meaning
+    backends: tuple[str, ...] = (LOCAL,)  # that found it
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Results:
     term_weights: Mapping[str, float]
     crowd_cosine: float  # the tenth best of each, or 0
     crowd_bm25: float
+    basis: reading.Candidates  # these two let other back ends' finds be scored alike
+    best_match: float
 
 
 @dataclass(frozen=True)
@@ -45,36 +52,50 @@ class Question:
     """Text whose vector is already being computed, that being the slowest step of a search."""
 
     text: str
-    vector: Future[Vector] | None
+    vector: Future[Vector | None] | None
     context: Vector | None = None  # is added to it; the longer, the more it counts
 
     def direction(self) -> Vector | None:
         vector = self.vector.result() if self.vector else None
-        if self.context is None:
+        if self.context is None or (vector is not None and len(vector) != len(self.context)):
             return vector
         both = self.context if vector is None else vector + self.context
         return (both / np.linalg.norm(both)).astype(np.float32)
 
+    async def awaited_direction(self) -> Vector | None:
+        if self.vector and not self.vector.done():
+            await asyncio.shield(asyncio.wrap_future(self.vector))
+        return self.direction()
 
-def ask(store: SqliteStore, embedding: Embedding, text: str) -> Question:
+
+def ask(model: Model | None, text: str, patience: float) -> Question:
     text = clipped(text)
-    usable = embedding.embedder is not None and embedding.embedder.name == store.embedder
-    vector = embedding.embed_query(for_embedding(text), MAX_TOKENS) if usable else None
-    return Question(text, vector)
+    return Question(text, model.query(for_embedding(text), MAX_TOKENS, patience) if model else None)
 
 
 async def search(
-    store: SqliteStore, question: Question, wanted: Filter, count: int, half_life_days: float
+    store: SqliteStore,
+    question: Question,
+    model: Model | None,
+    wanted: Filter,
+    count: int,
+    half_life_days: float,
 ) -> Results:
-    text = question.text
+    if model and not model.in_process:
+        await question.awaited_direction()  # the reading thread must not wait for a server
+
+    def scaled() -> Vector | None:
+        """Its length puts cosines on the built-in model's scale."""
+        vector = question.direction()
+        return vector if vector is None or not model else vector * np.float32(model.scale)
 
     def run(connection: apsw.Connection) -> Results:
-        query = analyse(text)
+        query = analyse(question.text)
+        if model and model.multilingual:
+            query = replace(query, foreign=False)
         index = store.indexes.of(connection, wanted.projects)
-        found = reading.candidates(
-            connection, index, wanted, query.terms, question.direction, count
-        )
-        scores = ranking.scores(found, query, half_life_days)
+        found = reading.candidates(connection, index, wanted, query.terms, scaled, count)
+        scores, best_match = ranking.scores(found, query, half_life_days)
         eligible = np.flatnonzero(found.allowed & ((found.bm25 > 0) | ~np.isnan(found.cosine)))
         best = eligible[smallest(-scores[eligible], count)]
         best = best[np.lexsort((-found.columns["time"][best], -scores[best]))]
@@ -85,12 +106,13 @@ async def search(
             for row, at in zip(best_rows, best.tolist(), strict=True)
             if row in memories
         ]
-        return Results(query, hits, found.term_weights, _crowd(found.cosine), _crowd(found.bm25))
+        crowds = crowd(found.cosine), crowd(found.bm25)
+        return Results(query, hits, found.term_weights, *crowds, found, best_match)
 
     return await store.reader.run(run)
 
 
-def _crowd(values: Floats) -> float:
+def crowd(values: Floats) -> float:
     if len(values) < _CROWD_RANK:
         return 0
     return float(np.partition(np.fmax(values, 0), -_CROWD_RANK)[-_CROWD_RANK])

@@ -1,0 +1,1 @@
+"""Keeping the other back ends in step with the local store, and looking after them."""

@@ -1,0 +1,43 @@
+"""The back ends' lines in `doctor`."""
+
+import asyncio
+
+from .....providers.memory.changes import Outbox
+from ....core.feature import Check
+from ....core.runtime import Runtime
+from ....services.backends.links import Link, Links
+from . import postgres
+from .exchange import catch_up
+from .outbox import in_outbox
+
+_CATCH_UP_SECONDS = 5
+
+
+async def live_checks(runtime: Runtime) -> list[Check]:
+    links = runtime.service(Links).by_name
+    found = await asyncio.gather(*(_check(runtime, link) for link in links.values()))
+    return [*found, *([await postgres.check(runtime)] if "pgvector" in links else [])]
+
+
+async def _check(runtime: Runtime, link: Link) -> Check:
+    """It gets a real search."""
+    if well := await link.breaker.probe_now():
+        await catch_up(runtime, link, _CATCH_UP_SECONDS)
+
+    def backlog(outbox: Outbox) -> tuple[int, int]:
+        if link.kind.by_session:
+            return len(outbox.stale(-1)), 0
+        waiting = outbox.count(outbox.progress().sent, outbox.progress().began)
+        return waiting, outbox.count(0, 0) - waiting
+
+    waiting, earlier = await in_outbox(runtime, link, backlog)
+    finding = f"{waiting:,} waiting to be sent" if link.stores else "store_mode is off"
+    if earlier and link.stores:
+        finding += (
+            f"; {earlier:,} older ones go with `claude-hooks memory migrate sqlite {link.name}`"
+        )
+    outage = link.breaker.outage
+    assert outage
+    if not well:
+        return Check(outage.key, f"{link.breaker.fault}; {finding}", outage.fix)
+    return Check(outage.key, f"{link.description}; {finding}")

@@ -1,0 +1,48 @@
+"""What `forget` does about the copies that back ends hold."""
+
+from collections.abc import Iterable
+
+import apsw
+
+from .....providers.memory.changes import Outbox
+from .....providers.memory.records import Memory, Revision
+from ....core.runtime import Runtime
+from ....services.backends.fanout import Fanout
+from ....services.backends.links import Links
+from ....services.backends.registry import KINDS
+from ....services.memory.memories import Memories
+from .. import backups
+
+
+async def withdraw(runtime: Runtime, gone: Iterable[Memory | Revision]) -> list[tuple[str, str]]:
+    """Returns where copies remain, and why. The log of changes already holds the removals."""
+    versions, links = list(gone), runtime.service(Links).by_name
+    store, seen = runtime.service(Memories).store, runtime.service(Fanout).seen
+    remaining, ids = [], [one.id for one in versions]
+    if [one for one in ids if seen.pop(one, None) and not await store.has_logged(one)]:
+        remaining.append(("a back end", "another tool stored it there; it is no longer recalled"))
+    for name, kind in KINDS.items():
+        keys = list({one.session or "" for one in versions}) if kind.by_session else ids
+        if not await store.writer.run(_mark, name, keys, kind.by_session):
+            continue
+        if not (link := links.get(name)) or not link.stores:
+            remaining.append((name, "it is off or read-only; it is told when it stores again"))
+        elif not link.is_up:
+            remaining.append((name, "it is failing; it is told when it is back"))
+        elif not link.backend.erases:
+            remaining.append((name, "it cannot delete; the text is no longer recalled from it"))
+        elif kind.by_session:
+            await link.wake()
+        if kind.shared:
+            remaining += [
+                (str(path), "a backup of pgvector") for path in backups.of_postgres(runtime)
+            ]
+    return remaining
+
+
+def _mark(connection: apsw.Connection, name: str, keys: list[str], again: bool) -> bool:
+    """Whether it holds any. With `again`, those are sessions to summarise anew."""
+    outbox = Outbox(connection, name)
+    held = outbox.held(keys)
+    outbox.doubt(held if again else ())
+    return bool(held)

@@ -1,0 +1,104 @@
+"""The job that keeps one back end in step, and making commands wait for it."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial, wraps
+from typing import Any
+
+from .....providers.errors import RefusedError
+from .....providers.memory.changes import Outbox
+from ....claude.events import SessionStart
+from ....core.breaker import cause_of
+from ....core.commands import Caller, Report
+from ....core.feature import Call
+from ....core.runtime import Runtime
+from ....services.backends.links import Link, Links
+from ....services.memory.memories import Memories
+from . import sessions
+from .outbox import in_outbox
+from .sending import Sending
+from .taking import take
+
+_FAILURES_BEFORE_TELLING = 3
+_LONGEST_PAUSE = 600
+_COMMAND_SECONDS = 3
+
+
+async def start(runtime: Runtime) -> None:
+    """Also after a change of the config, or of the whole database."""
+    links = runtime.service(Links)
+    runtime.service(Memories).store.on_change = links.wake_all
+    with links.pause():  # until each knows where its log begins
+        await links.apply_config(partial(exchange, runtime))
+        for link in links.by_name.values():
+            await in_outbox(runtime, link, partial(begin, link))
+
+
+def begin(link: Link, outbox: Outbox) -> None:
+    outbox.begin(storing=link.stores and link.settings.enabled)
+    if not link.kind.shared and outbox.progress().address != link.address:
+        outbox.doubt_all()
+        outbox.save(address=link.address)
+
+
+async def exchange(runtime: Runtime, link: Link) -> None:
+    """While the back end is down the changes stay in the log; its recovery queues this again."""
+    if not link.description and link.kind.shared:
+        await link.started(_COMMAND_SECONDS)
+    if not link.is_up:
+        return
+    key = f"provider.{link.name}.writes"
+    try:
+        if link.kind.shared:
+            await take(runtime, link)
+        if link.stores and link.kind.by_session:
+            await sessions.send(runtime, link)
+        elif link.stores:
+            await Sending(runtime, link).run()
+    except Exception as error:  # a boundary: it may be a third party's
+        link.failed_exchanges += 1
+        if not isinstance(error, RefusedError):
+            link.breaker.trip(cause_of(error))
+        if link.failed_exchanges >= _FAILURES_BEFORE_TELLING:
+            runtime.problems.report_outage(
+                key,
+                f"The {link.name} back end answers, but exchanging memories with it fails:"
+                f" {cause_of(error)}. They are kept, and tried again",
+                "mend the cause; `claude-hooks doctor` tries at once",
+            )
+        await link.wake(min(2 ** min(link.failed_exchanges - 1, 10), _LONGEST_PAUSE))
+    else:
+        link.failed_exchanges = 0
+        runtime.problems.clear(key)
+
+
+async def look_for_changes(runtime: Runtime, call: Call[SessionStart]) -> None:
+    """A notice from the server is lost while the machine sleeps."""
+    for link in list(runtime.service(Links).by_name.values()):
+        if link.kind.shared and link.is_up:
+            await link.wake()
+
+
+async def catch_up(runtime: Runtime, link: Link, seconds: float) -> bool:
+    """Whether it is now in step."""
+    await link.wake()
+    await runtime.jobs.catch_up(link.job, seconds)
+    return link.is_up and not link.failed_exchanges and not await runtime.jobs.due(link.job)
+
+
+def in_step(command: Callable[..., Awaitable[Report]]) -> Callable[..., Awaitable[Report]]:
+    """The command sees what other machines have stored, and they then see what it changes."""
+
+    @wraps(command)
+    async def run(runtime: Runtime, caller: Caller, **arguments: Any) -> Report:
+        links = [link for link in runtime.service(Links).by_name.values() if link.kind.shared]
+        for link in list(links):
+            if not await catch_up(runtime, link, _COMMAND_SECONDS):
+                links.remove(link)
+                state = f"is failing ({link.breaker.fault})" if link.breaker.fault else "is behind"
+                await caller.note(f"{link.name} {state}, so this acts on this machine's copy.")
+        report = await command(runtime, caller, **arguments)
+        for link in links:
+            await runtime.jobs.catch_up(link.job, _COMMAND_SECONDS)
+        return report
+
+    return run

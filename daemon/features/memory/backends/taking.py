@@ -1,0 +1,100 @@
+"""Taking what other machines have changed in a shared store."""
+
+import asyncio
+from functools import partial
+
+from .....providers.backends import Page, Position, Shared, Space
+from .....providers.memory.changes import Outbox, Progress
+from .....providers.memory.receiving import Receiver
+from .....providers.memory.records import Memory
+from .....providers.memory.writing import Writer
+from ....core.runtime import Runtime
+from ....services.backends.links import Link
+from ....services.memory.memories import Memories
+from ....services.projects import GLOBAL, Projects
+from ..erasing import Order, erase
+from ..presentation import keys_of
+from .outbox import OnProgress, in_outbox, space_of
+
+
+async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = None) -> int:
+    """Returns how many changes there were."""
+    backend, memories, count = link.backend, runtime.service(Memories), 0
+    assert isinstance(backend, Shared)
+    forgotten_until = memories.tombstones.last_change
+    while True:
+        await runtime.jobs.give_way()
+        async with link.lock:
+            progress, space = await in_outbox(runtime, link, Outbox.progress), space_of(runtime)
+            position = Position(progress.epoch, progress.taken)
+            async with asyncio.timeout(3 * link.settings.timeout):
+                page = await backend.changes(position, space)
+            if page.reached != position or progress.address != link.address:
+                await in_outbox(runtime, link, partial(_notice_restart, link, page, progress))
+                await _erase_forgotten(runtime, link, page)
+                await _apply(runtime, link, page, space, forgotten_until)
+        count += len(page.changes)
+        if on_progress:
+            await on_progress(page.reached.number, page.head)
+        if page.reached.number >= page.head:
+            return count
+
+
+def _notice_restart(link: Link, page: Page, progress: Progress, outbox: Outbox) -> None:
+    if page.restarted and progress.address == link.address:
+        outbox.doubt_all()
+        outbox.save(sent=0)
+    elif page.restarted:
+        outbox.disown_all()
+    outbox.save(address=link.address, epoch=page.reached.epoch)
+    if page.restarted:
+        outbox.save(taken=0)
+
+
+async def _erase_forgotten(runtime: Runtime, link: Link, page: Page) -> None:
+    """As thoroughly as if it had been asked for here."""
+    asked = [change.id for change in page.changes if change.forgotten]
+    ids = await in_outbox(runtime, link, lambda outbox: outbox.held(asked)) if asked else []
+    doomed = [
+        one
+        for holder in (await runtime.service(Memories).store.heirs(ids) if ids else ())
+        for one in (holder, *(old.as_memory(holder.project) for old in holder.history))
+        if one.id in ids
+    ]
+    if doomed:
+        await erase(runtime, {}, Order(doomed))
+
+
+async def _apply(runtime: Runtime, link: Link, page: Page, space: Space, since: float) -> None:
+    memories, projects = runtime.service(Memories), runtime.service(Projects)
+    arrived = [change.memory for change in page.changes if change.memory]
+
+    def admit(memory: Memory) -> Memory | None:
+        if memory.time.timestamp() > since:
+            memories.lift_tombstones(memory)  # it was said anew
+        if memories.is_forgotten(memory, memory.project):
+            return None
+        return memories.without_forgotten_history(memory)
+
+    def write(writer: Writer) -> set[tuple[str, str]]:
+        receiver = Receiver(writer, link.name, admit)
+        for change in page.changes:
+            if change.memory:
+                receiver.arrived(
+                    change.memory, change.vectors if space == space_of(runtime) else None
+                )
+            else:
+                receiver.gone(change.id)
+        Outbox(writer.connection, link.name).save(taken=page.reached.number)
+        return receiver.moves
+
+    ours = {memory.id: memory.text for memory in await memories.store.get([m.id for m in arrived])}
+    await projects.note({memory.project for memory in arrived} - {GLOBAL})
+    for old, new in await memories.store.write(write):
+        # The other machine has merged two projects. Without following, ours would seem emptied.
+        if GLOBAL not in (old, new) and (await projects.named(new)).key != old:
+            await projects.merge(old, (await projects.named(new)).key)
+    if reworded := [one.id for one in arrived if ours.get(one.id, one.text) != one.text]:
+        await runtime.seen.drop([key for one in reworded for key in keys_of(one)])
+    if any(change.memory and change.vectors is None for change in page.changes):
+        await memories.vectors.request()

@@ -1,0 +1,70 @@
+"""The models' lines in `doctor`. No model is called, since that could cost money."""
+
+import asyncio
+from collections.abc import Iterator
+from datetime import datetime
+
+from ....providers import llamafile
+from ....providers.errors import ProviderError, RefusedError
+from ...core.breaker import cause_of
+from ...core.feature import Check
+from ...core.host import Host
+from ...core.runtime import Runtime
+from ...services.models import files, ledger
+from ...services.models.addresses import Address, claude_program
+from ...services.models.chat import Chat, problem_key
+from ...services.models.config import OllamaConfig, OpenAiConfig
+from ...services.models.engines import Engines
+from ...services.models.servers import Servers
+from .local import labels_in_use
+
+_SECONDS = 5
+
+
+def checks(host: Host) -> Iterator[Check]:
+    for label in labels_in_use(host):
+        launch = files.launch_of(host, label)
+        if fault := llamafile.fault_in(launch):
+            yield Check(f"llamafile.{label}", fault, f"run `claude-hooks models pull {label}`")
+        else:
+            yield Check(f"llamafile.{label}", f"{launch.gguf} on {launch.binary}")
+
+
+async def live_checks(runtime: Runtime) -> list[Check]:
+    found = [
+        Check(f"engine.{label}", one.last_fault, f"try `claude-hooks models start {label}`")
+        for label, one in runtime.service(Engines).by_label.items()
+        if one.crashes and not one.is_live
+    ]
+    return found + [await _chat_model(runtime, name) for name in runtime.service(Chat).in_use()]
+
+
+async def _chat_model(runtime: Runtime, name: str) -> Check:
+    try:
+        address = Address.of(name)
+        async with asyncio.timeout(_SECONDS):
+            await _look_for(runtime, address)
+    except (ProviderError, TimeoutError) as error:
+        return Check(f"chat.{name}", cause_of(error, _SECONDS), "mend that, or name another model")
+    key, last = problem_key(address), await ledger.last_success(runtime.database, str(address))
+    finding = f"last good answer {datetime.fromtimestamp(last):%Y-%m-%d %H:%M}" if last else ""
+    finding = finding or "no good answer yet"
+    for problem in runtime.problems.open():
+        if problem.key == key:
+            return Check(key, f"{problem.message}; {finding}", problem.fix)
+    return Check(key, finding)
+
+
+async def _look_for(runtime: Runtime, address: Address) -> None:
+    servers = runtime.service(Servers)
+    if address.scheme == "ollama":
+        if await servers.ollama(runtime.config[OllamaConfig].url).show(address.model) is None:
+            raise RefusedError(f"Ollama lacks it until you run `ollama pull {address.model}`")
+    elif address.scheme == "openai":
+        await servers.openai(runtime.config[OpenAiConfig].url).json("GET", "/models", None, object)
+    elif address.scheme == "anthropic":
+        servers.anthropic()
+    elif address.scheme == "claude":
+        claude_program(runtime)
+    else:
+        files.model_file(runtime, address.model)

@@ -1,0 +1,1 @@
+"""The memory back ends that are on, and searching them all."""

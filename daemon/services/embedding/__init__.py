@@ -1,0 +1,1 @@
+"""Keeping the embedder warm, whichever it is."""

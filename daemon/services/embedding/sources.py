@@ -1,0 +1,181 @@
+"""The places that vectors come from, as the config names them."""
+
+import asyncio
+import os
+import re
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+import numpy as np
+
+from ....providers.embedding import Embedder, minilm, remote
+from ....providers.http import is_loopback
+from ....providers.memory.vectors import Matrix
+from ...core.host import Host
+from ...core.runtime import Runtime
+from ..models.config import OllamaConfig, OpenAiConfig
+from ..models.engines import Engines
+from ..models.files import EMBEDDING, model_file
+from ..models.servers import Servers
+from .config import EmbeddingConfig, Kind
+
+_FAR_BATCH = 32
+_SEARCHING = "Represent this sentence for searching relevant passages: "
+_INSTRUCTED = (
+    "Instruct: Given a developer's request, retrieve earlier notes that bear on it\nQuery:"
+)
+# What each family was trained with, before a query and before a document.
+_PREFIXES = {
+    r"qwen3.embed|e5.*instruct": (_INSTRUCTED, ""),
+    r"(^|[^a-z0-9])e5[^a-z0-9]": ("query: ", "passage: "),
+    r"nomic.embed": ("search_query: ", "search_document: "),
+    r"embeddinggemma": ("task: search result | query: ", "title: none | text: "),
+    r"arctic.embed.*2(\.0|:|$)": ("query: ", ""),
+    r"mxbai.embed|arctic.embed|bge.(small|base|large)": (_SEARCHING, ""),
+}
+
+
+class Spec(msgspec.Struct, frozen=True):
+    kind: Kind
+    model: str  # a name, a file or a folder; empty for the built-in download
+    url: str = ""
+
+    @property
+    def short_name(self) -> str:
+        if self.kind in ("builtin", "llamafile"):
+            return Path(self.model).name.removesuffix(".gguf") or minilm.NAME
+        return self.model.removesuffix(":latest")
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.short_name})"
+
+    def usual_prefixes(self) -> tuple[str, str]:
+        name = self.short_name.lower()
+        return next((both for key, both in _PREFIXES.items() if re.search(key, name)), ("", ""))
+
+
+def own_folder(host: Host) -> Path | None:
+    chosen = host.config[EmbeddingConfig].model_folder
+    return host.state.root / Path(chosen).expanduser() if chosen else None
+
+
+def download_folder(host: Host) -> Path:
+    return host.state.models / minilm.NAME
+
+
+def spec_of(host: Host, kind: Kind) -> Spec:
+    if kind == "builtin":
+        return Spec(kind, str(own_folder(host) or ""))
+    if kind == "llamafile":
+        return Spec(kind, str(model_file(host, EMBEDDING).path))
+    server = host.config[OllamaConfig] if kind == "ollama" else host.config[OpenAiConfig]
+    return Spec(kind, server.embedding_model, server.url)
+
+
+def prefixes_of(host: Host, spec: Spec) -> tuple[str, str]:
+    config, usual = host.config[EmbeddingConfig], spec.usual_prefixes()
+    return (
+        usual[0] if config.query_prefix == "auto" else config.query_prefix,
+        usual[1] if config.document_prefix == "auto" else config.document_prefix,
+    )
+
+
+def fix_for(spec: Spec) -> str:
+    if spec.kind == "builtin":
+        download = "run `claude-hooks model download`"
+        return "correct embedding.model_folder" if spec.model else download
+    if spec.kind == "llamafile":
+        return "see `claude-hooks models start`"
+    return f"start the server, or correct [{spec.kind}] in the config"
+
+
+class Source(Protocol):
+    async def embed(self, texts: Sequence[str], max_tokens: int, *, urgent: bool) -> Matrix:
+        """Unless it is `urgent`, it gives way to hooks."""
+
+
+class Threads:
+    """Queries and background work have one each."""
+
+    def __init__(self, _: object) -> None:
+        self.queries = ThreadPoolExecutor(1, "embed-query")
+        self.background = ThreadPoolExecutor(1, "embed-background", _lower_priority)
+
+
+class InProcess:
+    def __init__(self, runtime: Runtime, embedder: Embedder) -> None:
+        self.embedder = embedder
+        self.threads = runtime.service(Threads)
+        self._jobs = runtime.jobs
+
+    @classmethod
+    async def load(cls, runtime: Runtime, spec: Spec) -> "InProcess":
+        folder = Path(spec.model) if spec.model else download_folder(runtime)
+        return cls(runtime, await asyncio.to_thread(_open, folder, not spec.model))
+
+    async def embed(self, texts: Sequence[str], max_tokens: int, *, urgent: bool) -> Matrix:
+        loop, vectors = asyncio.get_running_loop(), []
+        thread = self.threads.queries if urgent else self.threads.background
+        for text in texts:
+            if not urgent:
+                await self._jobs.give_way()
+            vectors.append(
+                await loop.run_in_executor(thread, self.embedder.embed, text, max_tokens)
+            )
+        return np.array(vectors)
+
+
+class Served:
+    def __init__(self, runtime: Runtime, spec: Spec) -> None:
+        self._runtime, self._spec = runtime, spec
+        # On this machine a batch saves nothing, and a prompt would have to wait for all of it.
+        place = spec.url.rpartition("://")[2].partition("/")[0]
+        self._batch = 1 if not place or is_loopback(place) else _FAR_BATCH
+        self._checked = False
+
+    async def embed(self, texts: Sequence[str], max_tokens: int, *, urgent: bool) -> Matrix:
+        parts = []
+        for start in range(0, len(texts), self._batch):
+            if not urgent:
+                await self._runtime.jobs.give_way()
+            async with asyncio.timeout(self._runtime.config[EmbeddingConfig].timeout):
+                parts.append(await self._embed(texts[start : start + self._batch], max_tokens))
+        return np.concatenate(parts)
+
+    async def _embed(self, texts: Sequence[str], max_tokens: int) -> Matrix:
+        spec, servers = self._spec, self._runtime.service(Servers)
+        if spec.kind == "llamafile":
+            async with self._runtime.service(Engines).client(EMBEDDING, Path(spec.model)) as client:
+                call = partial(remote.call_openai, client, spec.short_name)
+                return await remote.embed(call, texts, max_tokens)
+        if spec.kind == "ollama":
+            if not self._checked:
+                await remote.check_ollama_model(servers.ollama(spec.url), spec.model)
+                self._checked = True
+            call = partial(remote.call_ollama, servers.ollama(spec.url), spec.model)
+        else:
+            call = partial(remote.call_openai, servers.openai(spec.url), spec.model)
+        return await remote.embed(call, texts, max_tokens)
+
+
+async def open_source(runtime: Runtime, spec: Spec) -> Source:
+    return await InProcess.load(runtime, spec) if spec.kind == "builtin" else Served(runtime, spec)
+
+
+def _open(folder: Path, pinned: bool) -> Embedder:
+    if pinned and minilm.wrong_files(folder):
+        raise minilm.ModelError("the embedding model is missing or damaged")
+    from ....providers.embedding.onnx import OnnxEmbedder
+
+    return OnnxEmbedder(folder)
+
+
+def _lower_priority() -> None:
+    if sys.platform == "linux":  # elsewhere this would lower the whole process
+        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)

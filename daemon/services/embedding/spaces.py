@@ -1,0 +1,120 @@
+"""The vector spaces met so far. A space is known by its vectors for a few probes, not by a name."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ....client.files import write_atomically
+from ....providers.embedding import minilm
+from ....providers.memory.vectors import Matrix
+from . import calibration
+from .calibration import Calibration
+from .samples import PAIRS, PROBES, TRANSLATED
+from .sources import InProcess, Source, Spec
+
+PROBE_TOKENS = 128
+_SAME_COSINE = 0.95  # two quantisations of one model reach 0.97; two models, far less
+
+
+class Space(msgspec.Struct):
+    name: str
+    dimensions: int
+    prefixes: tuple[str, str] = ("", "")  # of a query and of a document
+    fingerprint: list[list[float]] = []
+    calibration: Calibration = Calibration()
+    specs: list[Spec] = []  # known to give it, the latest primary first
+
+    def matches(self, fingerprint: Matrix) -> bool:
+        return same_space(np.array(self.fingerprint, np.float32), fingerprint)
+
+
+def same_space(ours: Matrix, theirs: Matrix) -> bool:
+    if ours.shape != theirs.shape:
+        return False
+    # Differences as well, since two models' narrow cones could lie in one direction.
+    apart = [calibration.centred(one, one.mean(axis=0)) for one in (ours, theirs)]
+    likeness = [(ours * theirs).sum(axis=1), (apart[0] * apart[1]).sum(axis=1)]
+    return float(np.mean(likeness, axis=1).min()) >= _SAME_COSINE
+
+
+async def fingerprint_of(source: Source) -> Matrix:
+    return await source.embed(PROBES, PROBE_TOKENS, urgent=True)
+
+
+class Spaces:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._all: list[Space] = []
+        with suppress(OSError, msgspec.MsgspecError):  # each can be measured again
+            self._all = msgspec.json.decode(path.read_bytes(), type=list[Space])
+        if not self.named(minilm.NAME):  # its checksum identifies it, and it needs no calibration
+            self._all.append(Space(minilm.NAME, minilm.DIMENSIONS, specs=[Spec("builtin", "")]))
+
+    def named(self, name: str) -> Space | None:
+        return next((space for space in self._all if space.name == name), None)
+
+    def given_by(self, spec: Spec, prefixes: tuple[str, str]) -> Space | None:
+        return next((s for s in self._all if spec in s.specs and s.prefixes == prefixes), None)
+
+    async def identify(self, spec: Spec, source: Source, prefixes: tuple[str, str]) -> Space:
+        """A model that is new is calibrated."""
+        if isinstance(source, InProcess) and source.embedder.name == minilm.NAME:
+            space = self.named(minilm.NAME)
+            assert space
+        else:
+            fingerprint = await fingerprint_of(source)
+            same = (s for s in self._all if s.prefixes == prefixes and s.matches(fingerprint))
+            space = next(same, None) or Space(
+                self._new_name(spec, source, prefixes, fingerprint),
+                fingerprint.shape[1],
+                prefixes,
+                fingerprint.tolist(),
+                await _calibrated(source, *prefixes),
+            )
+        if space not in self._all or space.specs[:1] != [spec]:
+            self.disown(spec)
+            self._all = [space, *(one for one in self._all if one is not space)]
+            space.specs = [spec, *(one for one in space.specs if one != spec)]
+            self._save()
+        return space
+
+    def confirm(self, space: Space, spec: Spec) -> None:
+        if spec not in space.specs:
+            space.specs.append(spec)
+            self._save()
+
+    def disown(self, spec: Spec) -> None:
+        """It now gives other vectors."""
+        for space in self._all:
+            space.specs = [one for one in space.specs if one != spec]
+        self._save()
+
+    def _new_name(
+        self, spec: Spec, source: Source, prefixes: tuple[str, str], fingerprint: Matrix
+    ) -> str:
+        """The same on every machine that runs the model, so that they share vectors."""
+        model = source.embedder.name if isinstance(source, InProcess) else spec.short_name
+        name = f"{model}@{fingerprint.shape[1]}"
+        if prefixes != spec.usual_prefixes():
+            name += f"+{_digest(repr(prefixes).encode())}"
+        return f"{name}+{_digest(fingerprint.tobytes())}" if self.named(name) else name
+
+    def _save(self) -> None:
+        with suppress(OSError):
+            write_atomically(self._path, msgspec.json.encode(self._all), sync=False)
+
+
+async def _calibrated(source: Source, query_prefix: str, document_prefix: str) -> Calibration:
+    groups = (
+        [query_prefix + prompt for prompt, _ in PAIRS],
+        [document_prefix + turn for _, turn in PAIRS],
+        [query_prefix + prompt for prompt in TRANSLATED],
+    )
+    return calibration.fit(*[await source.embed(one, PROBE_TOKENS, urgent=False) for one in groups])
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:6]

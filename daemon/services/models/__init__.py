@@ -1,0 +1,1 @@
+"""Model servers, the llamafile engine and chat models."""

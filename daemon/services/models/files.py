@@ -1,0 +1,71 @@
+"""Where the engine and its GGUF files are, and where they come from."""
+
+import hashlib
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from ....providers.errors import RefusedError
+from ....providers.llamafile import Launch
+from ...core.host import Host
+from .config import LlamafileConfig
+
+EMBEDDING = "embedding"  # the embedder's label
+_EMBEDDING_CONTEXT = 512  # twice a passage
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    url: str
+    sha256: str
+    pin: str  # the config key of its checksum
+
+
+def is_url(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
+
+
+def engine_file(host: Host) -> ModelFile:
+    config = host.config[LlamafileConfig]
+    on_path = "/" not in config.binary and shutil.which(config.binary)
+    path = _place(host, on_path or config.binary, config.binary_url)
+    return ModelFile(path, config.binary_url, config.binary_sha256, "llamafile.binary_sha256")
+
+
+def model_file(host: Host, label: str) -> ModelFile:
+    config = host.config[LlamafileConfig]
+    if label == EMBEDDING:
+        given, url, sha256 = config.embedding_model, config.embedding_url, config.embedding_sha256
+        pin = "llamafile.embedding_sha256"
+    elif label in config.models:
+        given, url, sha256 = config.models[label].gguf, "", config.models[label].sha256
+        pin = f"llamafile.models.{label}.sha256"
+    else:
+        raise RefusedError(f"there is no local model {label}; see `claude-hooks models list`")
+    given, url = ("", given) if is_url(given) else (given, url)
+    return ModelFile(_place(host, given, url), url, sha256, pin)
+
+
+def launch_of(host: Host, label: str) -> Launch:
+    config, binary = host.config[LlamafileConfig], engine_file(host).path
+    if not config.binary and not binary.exists():
+        binary = Path(shutil.which("llamafile") or shutil.which("llama-server") or binary)
+    gguf = model_file(host, label).path
+    if label == EMBEDDING:
+        return Launch(binary, gguf, True, _EMBEDDING_CONTEXT, 0, config.threads)
+    model = config.models[label]
+    return Launch(binary, gguf, False, model.ctx, model.port, config.threads)
+
+
+def downloads(host: Host) -> Path:
+    return host.state.models / "llamafile"
+
+
+def _place(host: Host, given: str, url: str) -> Path:
+    if given:
+        return host.state.root / Path(given).expanduser()
+    name = re.sub(r"[^\w.-]", "_", unquote(urlsplit(url).path.rpartition("/")[2])).strip(".")
+    return downloads(host) / hashlib.sha256(url.encode()).hexdigest()[:8] / (name[-100:] or "file")

@@ -1,0 +1,1 @@
+"""PostgreSQL with pgvector: whole records, shared between machines."""

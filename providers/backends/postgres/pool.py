@@ -1,0 +1,117 @@
+"""The asyncpg pool, with errors in one line that holds no password."""
+
+import asyncio
+import importlib
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from ...errors import RefusedError, UnreachableError
+
+if TYPE_CHECKING:
+    import asyncpg
+
+Connection = Any  # asyncpg's connection and its pool's stand-in share no type
+
+# Here rather than in SET, which a pool forgets.
+_SETTINGS = {
+    "application_name": "claude-hooks",
+    "hnsw.iterative_scan": "relaxed_order",  # or a filter leaves few of the 40 rows that it reads
+    "hnsw.max_scan_tuples": "5000",
+    "plan_cache_mode": "force_custom_plan",  # a small project is best scanned, a large one not
+    "jit": "off",
+    "idle_in_transaction_session_timeout": "60s",  # a sleeping laptop must not keep the lock
+}
+_CONNECT_SECONDS = 10
+_PASSING_CLASSES = ("08", "40", "53", "57")  # connection, rollback, resources, shutdown
+
+
+class Pool:
+    def __init__(self, dsn: str) -> None:
+        self._dsn = dsn.strip()
+        self._pool: asyncpg.Pool[Any] | None = None
+        self._listener: Connection = None
+
+    async def open(self) -> None:
+        """Drops any earlier connections, which may be dead without knowing it."""
+        self.close()
+        if not self._dsn.startswith(("postgresql://", "postgres://")):
+            raise RefusedError("the dsn must look like postgresql://USER:PASSWORD@HOST/DATABASE")
+        await asyncio.to_thread(importlib.import_module, "asyncpg")
+        import asyncpg
+
+        with _translated():
+            try:
+                self._pool = await asyncpg.create_pool(
+                    self._dsn,
+                    min_size=1,
+                    max_size=4,
+                    max_inactive_connection_lifetime=0,
+                    reset=_no_reset,
+                    timeout=_CONNECT_SECONDS,
+                    server_settings=_SETTINGS,
+                )
+            except (ValueError, IndexError):  # its text may quote the password
+                raise RefusedError("the dsn is malformed; percent-encode its password") from None
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        if (pool := self._pool) is None:
+            raise UnreachableError("it is not connected")
+        with _translated():
+            connection = await pool.acquire()
+            try:
+                yield connection
+            except asyncio.CancelledError:
+                connection.terminate()  # a polite end would wait for a server that may hang
+                raise
+            finally:
+                await pool.release(connection, timeout=1)
+
+    async def listen(
+        self, channel: str, on_notice: Callable[[str], object], on_loss: Callable[[], object]
+    ) -> None:
+        import asyncpg
+
+        with _translated():
+            listener = self._listener = await asyncpg.connect(self._dsn, timeout=_CONNECT_SECONDS)
+
+            def on_end(_: object) -> None:
+                if self._listener is listener:
+                    self._listener = None
+                    on_loss()
+
+            def on_message(_connection: object, _pid: int, _channel: str, payload: object) -> None:
+                on_notice(str(payload))
+
+            listener.add_termination_listener(on_end)
+            await listener.add_listener(channel, on_message)
+
+    @property
+    def is_listening(self) -> bool:
+        return self._listener is not None
+
+    def close(self) -> None:
+        parts, self._pool, self._listener = (self._pool, self._listener), None, None
+        for part in filter(None, parts):
+            part.terminate()
+
+
+async def _no_reset(_: object) -> None:
+    """Nothing here changes a session, and a reset costs each search a round trip."""
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    import asyncpg
+
+    try:
+        yield
+    except asyncpg.PostgresError as error:
+        passing = (error.sqlstate or "")[:2] in _PASSING_CLASSES
+        message = str(error).partition("\n")[0]
+        raise (UnreachableError if passing else RefusedError)(message) from None
+    except ConnectionRefusedError:
+        raise UnreachableError("connection refused") from None
+    except (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+        raise UnreachableError(str(error) or "no answer in time") from None

@@ -1,0 +1,104 @@
+"""The Anthropic Messages API."""
+
+from typing import Any
+
+from .. import http
+from ..errors import RefusedError, UnreachableError
+from . import Answer, Json, Message, OnText, Request, ToolCall, arguments_of
+
+_INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_PASSING = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
+_UNSUPPORTED = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+_UNSUPPORTED |= {"minLength", "maxLength", "minItems", "maxItems"}
+
+
+def headers(key: str) -> dict[str, str]:
+    return {"x-api-key": key.strip(), "anthropic-version": "2023-06-01"}
+
+
+class AnthropicChat:
+    def __init__(self, client: http.Http, model: str) -> None:
+        self._http, self._model = client, model
+
+    async def complete(self, request: Request, on_text: OnText) -> Answer:
+        answer, stop, place = Answer(), "", self._http.place
+        usage: Json = {}
+        calls: dict[int, Json] = {}
+        async with self._http.open("POST", "/v1/messages", self._body(request)) as response:
+            async for data in http.events(response.content.iter_any()):
+                event = http.decoded(data, Json, place)
+                if error := event.get("error"):
+                    kind = UnreachableError if error.get("type") in _PASSING else RefusedError
+                    raise kind(f"{place} broke off: {http.error_text(error)}")
+                if event.get("type") == "ping":  # the server's sign of life, not the model's
+                    continue
+                delta, block = event.get("delta") or {}, event.get("content_block") or {}
+                if block.get("type") == "tool_use":
+                    calls[event["index"]] = block | {"json": ""}
+                if delta.get("type") == "input_json_delta" and event["index"] in calls:
+                    calls[event["index"]]["json"] += delta["partial_json"]
+                counts = event.get("usage") or event.get("message", {}).get("usage") or {}
+                usage |= {name: count for name, count in counts.items() if count is not None}
+                stop = delta.get("stop_reason") or stop
+                answer.text += delta.get("text", "")
+                await on_text(delta.get("text", ""))
+        if not stop:
+            raise UnreachableError(f"{place} ended its answer early")
+        if stop == "refusal":
+            raise RefusedError("the model declined to answer")
+        answer.calls = [
+            ToolCall(c["id"], c["name"], arguments_of(c["json"])) for c in calls.values()
+        ]
+        answer.input_tokens, answer.output_tokens = tokens_in(usage)
+        answer.cut_short = stop in ("max_tokens", "model_context_window_exceeded")
+        return answer
+
+    def _body(self, request: Request) -> Json:
+        body: Json = {
+            "model": self._model,
+            "messages": [_message(one) for one in request.messages],
+            "max_tokens": request.max_tokens,
+            "stream": True,
+        }
+        if request.system:
+            body["system"] = request.system
+        if request.tools:
+            body["tools"] = [
+                {"name": one.name, "description": one.description, "input_schema": one.parameters}
+                for one in request.tools
+            ]
+        if request.schema:
+            wanted = {"type": "json_schema", "schema": _acceptable(request.schema)}
+            body["output_config"] = {"format": wanted}
+        return body
+
+
+def tokens_in(usage: Json) -> tuple[int, int]:
+    return sum(usage.get(name) or 0 for name in _INPUT), usage.get("output_tokens") or 0
+
+
+def _message(message: Message) -> Json:
+    """The API itself joins consecutive messages of one role, as tool results must be."""
+    if message.answers:
+        result = {"type": "tool_result", "tool_use_id": message.answers.id, "content": message.text}
+        return {"role": "user", "content": [result]}
+    blocks: list[Json] = [{"type": "text", "text": message.text}] if message.text else []
+    blocks += [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments or {}}
+        for call in message.calls
+    ]
+    return {"role": message.role, "content": blocks}
+
+
+def _acceptable(node: Any) -> Any:
+    """The API wants closed objects and no bounds. The caller checks the answer against those."""
+    if isinstance(node, list):
+        return list(map(_acceptable, node))
+    if not isinstance(node, dict):
+        return node
+    kept = {
+        name: _acceptable(value)
+        for name, value in node.items()
+        if name not in _UNSUPPORTED or isinstance(value, dict)
+    }
+    return kept | ({"additionalProperties": False} if node.get("type") == "object" else {})

@@ -1,0 +1,90 @@
+"""Embedding over HTTP: Ollama's API, and OpenAI's, which llama-server and others serve too."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ProviderError, RefusedError
+from ..http import Http
+from ..ollama import Ollama
+
+Call = Callable[[list[str]], Awaitable[list[list[float]]]]
+
+_MOST_DIMENSIONS = 8192  # sqlite-vec's limit
+_ABOUT_THE_INPUT = (400, 413, 422, 500)  # servers give any of these for too long a text
+_SHORTENINGS = 3
+
+
+class _Row(msgspec.Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class _OpenAiReply(msgspec.Struct):
+    data: list[_Row]
+
+
+class _OllamaReply(msgspec.Struct):
+    embeddings: list[list[float]]
+
+
+async def call_openai(client: Http, model: str, texts: list[str]) -> list[list[float]]:
+    reply = await client.json("POST", "/embeddings", {"model": model, "input": texts}, _OpenAiReply)
+    return [row.embedding for row in sorted(reply.data, key=lambda row: row.index)]
+
+
+async def call_ollama(server: Ollama, model: str, texts: list[str]) -> list[list[float]]:
+    body = {"model": model, "input": texts, "keep_alive": server.keep_alive}
+    return (await server.http.json("POST", "/api/embed", body, _OllamaReply)).embeddings
+
+
+async def check_ollama_model(server: Ollama, model: str) -> None:
+    """A chat model would answer with vectors too, and poor ones."""
+    shown = await server.show(model)
+    if shown is None:
+        raise RefusedError(f"Ollama lacks {model} until you run `ollama pull {model}`", 404)
+    if "embedding" not in shown.get("capabilities", ["embedding"]):
+        raise RefusedError(f"{model} is not an embedding model")
+
+
+async def embed(call: Call, texts: Sequence[str], max_tokens: int) -> NDArray[np.float32]:
+    """Unit vectors for the start of each text."""
+    cut = [fitted(text, max_tokens) for text in texts]
+    try:
+        rows = await call(cut)
+    except ProviderError as error:
+        if error.status not in _ABOUT_THE_INPUT:
+            raise
+        rows = [row for text in cut for row in await _ever_shorter(call, text)]
+    if len(rows) != len(texts) or len({len(row) for row in rows}) != 1:
+        raise RefusedError(f"it gave {len(rows)} vectors for {len(texts)} texts, or uneven ones")
+    matrix = np.array(rows, np.float32)
+    lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
+    if not (np.isfinite(lengths).all() and lengths.all()) or matrix.shape[1] > _MOST_DIMENSIONS:
+        raise RefusedError("its vectors are empty, not finite or over 8,192 dimensions long")
+    unit: NDArray[np.float32] = matrix / lengths
+    return unit
+
+
+def fitted(text: str, max_tokens: int) -> str:
+    """Cut by a guess at its tokens, since each model counts them differently. Never empty."""
+    quarters = 4 * max_tokens
+    text = text.strip()[:quarters].encode(errors="replace").decode()
+    for at, letter in enumerate(text):
+        quarters -= 1 if letter == " " or (letter.isascii() and letter.isalpha()) else 3
+        if quarters < 0:
+            return text[:at]
+    return text or "-"
+
+
+async def _ever_shorter(call: Call, text: str) -> list[list[float]]:
+    """One text that the model cannot take must not hold up the rest."""
+    for halvings in range(_SHORTENINGS + 1):
+        try:
+            return await call([text[: max(len(text) >> halvings, 1)]])
+        except ProviderError as error:
+            if error.status not in _ABOUT_THE_INPUT:
+                raise
+    return await call(["-"])

@@ -1,0 +1,16 @@
+"""How a provider fails. Each message is one line that can be shown to the user."""
+
+
+class ProviderError(Exception):
+    def __init__(self, message: str, status: int = 0, retry_after: float | None = None) -> None:
+        super().__init__(" ".join(message.split()))
+        self.status = status  # of the HTTP answer, if there was one
+        self.retry_after = retry_after
+
+
+class UnreachableError(ProviderError):
+    """It is down, stalled or overloaded, so the same request may succeed later."""
+
+
+class RefusedError(ProviderError):
+    """It answered, with an error or with something unusable."""

@@ -1,0 +1,188 @@
+"""The one HTTP client: kept connections, errors in one line, and streams by line or event."""
+
+import asyncio
+import importlib
+import ipaddress
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urljoin, urlsplit
+
+import msgspec
+
+from .errors import RefusedError, UnreachableError
+
+if TYPE_CHECKING:
+    import aiohttp
+
+T = TypeVar("T")
+
+MOST_BYTES = 64 << 20
+_KEEP_ALIVE_SECONDS = 4  # llama-server drops an idle connection after five
+_PASSING = (408, 409, 425, 429)
+
+
+class Http:
+    def __init__(self, url: str, headers: Mapping[str, str] | None = None) -> None:
+        self.url = url
+        self.headers = dict(headers or {})
+        self._session: aiohttp.ClientSession | None = None
+
+    @property
+    def place(self) -> str:
+        """For messages: without credentials or path, either of which may be secret."""
+        return self.url.partition("://")[2].partition("/")[0].rpartition("@")[2] or self.url
+
+    async def aclose(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def json(self, method: str, path: str, body: Any, kind: type[T]) -> T:
+        async with self.open(method, path, body) as response:
+            return decoded(await whole(response), kind, self.place)
+
+    @asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        path: str = "",
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        anywhere: bool = False,
+    ) -> AsyncIterator["aiohttp.ClientResponse"]:
+        """The caller sets the time limit. Only `anywhere` follows a redirect to another host."""
+        session = await self._opened()
+        import aiohttp
+
+        data = None if body is None else msgspec.json.encode(body)
+        sent = {**self.headers, **(headers or {})}
+        sent |= {"Content-Type": "application/json"} if data else {}
+        url = self.url.rstrip("/") + path if path else self.url
+        try:
+            for _ in range(3):
+                async with session.request(
+                    method, url, data=data, headers=sent, allow_redirects=anywhere
+                ) as response:
+                    moved = urljoin(url, response.headers.get("Location", ""))
+                    if response.status in (307, 308) and urlsplit(moved)[:2] == urlsplit(url)[:2]:
+                        self.url = self.url if path else moved
+                        url = moved
+                        continue
+                    if response.status >= 300:
+                        await self._fail(response)
+                    yield response
+                    return
+        except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
+            raise RefusedError(f"{self.place} is no http:// or https:// address") from None
+        except aiohttp.ClientConnectorError as error:
+            refused = isinstance(error.os_error, ConnectionRefusedError)
+            cause = "connection refused" if refused else error.os_error
+            raise UnreachableError(f"cannot connect to {self.place} ({cause})") from None
+        except aiohttp.ClientError as error:
+            cause = type(error).__name__  # its text may hold the URL
+            raise UnreachableError(f"the connection to {self.place} broke ({cause})") from None
+        raise RefusedError(f"{self.place} redirects in a circle")
+
+    async def _opened(self) -> "aiohttp.ClientSession":
+        if self._session is None:
+            await asyncio.to_thread(importlib.import_module, "aiohttp")  # takes 400 ms
+        import aiohttp
+
+        if self._session is None or self._session.closed:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(keepalive_timeout=_KEEP_ALIVE_SECONDS),
+                timeout=aiohttp.ClientTimeout(sock_connect=10),
+                trust_env=not is_loopback(self.place),
+            )
+        return self._session
+
+    async def _fail(self, response: "aiohttp.ClientResponse") -> None:
+        status, said = response.status, error_text(await response.content.read(4096))
+        passing = status in _PASSING or (status >= 500 and status != 501)
+        raise (UnreachableError if passing else RefusedError)(
+            f"{self.place} answered {status}: {said or response.reason}",
+            status,
+            retry_after(response.headers.get("Retry-After", "")),
+        )
+
+
+def bearer(key: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key.strip()}"} if key else {}
+
+
+def is_loopback(place: str) -> bool:
+    with suppress(ValueError):
+        host = urlsplit(f"//{place}").hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    return False
+
+
+def retry_after(header: str) -> float | None:
+    """It holds seconds or a date."""
+    with suppress(ValueError):
+        return max(0.0, float(header))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
+    return None
+
+
+def error_text(body: Any) -> str:
+    """The message in any of the usual shapes of an error."""
+    if isinstance(body, bytes):
+        try:
+            body = msgspec.json.decode(body)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            body = body.decode(errors="replace")
+    while isinstance(body, dict) and (names := body.keys() & {"error", "message", "detail"}):
+        body = body[min(names)]
+    return str(body or "")[:200]
+
+
+def decoded(data: bytes, kind: type[T], place: str) -> T:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise RefusedError(f"{place} gave an answer of another kind ({error})") from None
+
+
+async def whole(response: "aiohttp.ClientResponse") -> bytes:
+    data = bytearray()
+    async for chunk in response.content.iter_any():
+        data += chunk
+        _check_size(data)
+    return bytes(data)
+
+
+async def lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    pending = bytearray()
+    async for chunk in chunks:
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield bytes(pending + end).removesuffix(b"\r")
+            pending.clear()
+        pending += rest
+        _check_size(pending)
+    if pending:
+        yield bytes(pending)
+
+
+async def events(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """The data of each server-sent event."""
+    data: list[bytes] = []
+    async for line in lines(chunks):
+        if line.startswith(b"data:"):
+            data.append(line[5:].removeprefix(b" "))
+        elif not line:
+            if any(data):
+                yield b"\n".join(data)
+            data = []
+    if any(data):
+        yield b"\n".join(data)
+
+
+def _check_size(data: bytearray) -> None:
+    if len(data) > MOST_BYTES:
+        raise RefusedError("the answer is over the limit of 64 MiB")

@@ -1,0 +1,138 @@
+"""Each back end in turn is refused, hangs and is restarted."""
+
+import json
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support import servers
+from tests.support.scripted import Hindsight
+from tests.support.session import context_of
+from tests.support.user import eventually
+
+NOTE = "The staging database listens on port 8123"
+
+
+class StdioServer:
+    """The daemon starts it, through a script that can be made to fail."""
+
+    def __init__(self, user, program):
+        self.user, self.script, self.down = user, user.home / "server.sh", user.home / "down"
+        self.script.write_text(f"test -e '{self.down}' && exit 3\nexec '{program}'\n")
+        self.name = Path(program).name
+
+    def start(self):
+        self.down.unlink(missing_ok=True)
+
+    def freeze(self):
+        for process in self.user.children(self.name):
+            process.suspend()
+
+    def kill(self):
+        self.down.touch()
+        for process in self.user.children(self.name):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+@pytest.fixture(params=["pgvector", "qdrant", "memory_kg", "hindsight"])
+def backend(request, full_user, tmp_path, model):
+    """Its name, its server, and a function that gives all the text that it holds."""
+    name = request.param
+    with ExitStack() as stack:
+        if name == "pgvector":
+            request.getfixturevalue("postgres")
+            server = stack.enter_context(servers.Postgres())
+            fields = {"dsn": server.dsn()}
+            held = lambda: str(
+                servers.sql(server.dsn(), "SELECT record FROM claude_hooks.memories")
+            )  # noqa: E731
+        elif name == "qdrant":
+            request.getfixturevalue("qdrant")
+            server = stack.enter_context(servers.qdrant_over_http(tmp_path, model))
+            fields = {"mcp_url": f"{server.url}/mcp"}
+            held = lambda: "".join(
+                p.read_text("latin-1") for p in tmp_path.glob("data/**/*.sqlite")
+            )  # noqa: E731
+        elif name == "memory_kg":
+            server, graph = (
+                StdioServer(full_user, request.getfixturevalue("server_memory")),
+                tmp_path / "g",
+            )
+            fields = {
+                "command": ["/bin/sh", str(server.script)],
+                "env": {"MEMORY_FILE_PATH": str(graph)},
+            }
+            held = lambda: graph.read_text() if graph.exists() else ""  # noqa: E731
+        else:
+            server = stack.enter_context(Hindsight())
+            fields, held = {"url": server.url}, lambda: json.dumps(server.banks)
+        full_user.use(providers={name: {"enabled": True, "timeout": 3} | fields})
+        assert full_user.checks()[f"provider.{name}"]["ok"]
+        yield name, server, held
+
+
+@pytest.mark.parametrize("fault", ["kill", "freeze"])
+def test_prompts_go_on_the_user_is_told_once_and_every_turn_arrives(full_user, backend, fault):
+    user, (name, server, held), shop = full_user, backend, full_user.folder()
+    key, topics = f"provider.{name}", ["invoice export", "payroll rounding", "sitemap crawler"]
+    user.remember(shop, NOTE)
+    getattr(server, fault)()
+    notices = []
+
+    def ask():
+        session = user.session(shop)
+        outputs = [
+            session.start(),
+            session.fire("UserPromptSubmit", prompt="which port does the staging database use"),
+        ]
+        notices.extend(output.get("systemMessage", "") for output in outputs)
+        assert NOTE in context_of(outputs[1])  # so it met its deadline
+
+    ask()
+    eventually(lambda: key in user.problems())
+    for topic in topics:
+        ask()
+        session = user.session(shop)
+        session.turn(f"Why is the {topic} broken?", f"The cause was a stale {topic} cache.")
+        session.fire("SessionEnd")
+    assert sum(f"The {name} back end is failing" in notice for notice in notices) == 1
+    assert list(user.problems()) == [key]
+    if name != "hindsight":  # the breaker is open, so a search does not even try
+        stage = user.json("bench", "recall", "-n", 3, cwd=shop)["stages"][name]
+        assert (stage["p50"], stage["failed"]) == (None, 3)
+
+    server.kill()
+    user.ctl("restart")  # the outbox outlives the daemon too
+    ask()
+    server.start()
+    eventually(lambda: all(f"stale {topic} cache" in held() for topic in topics), 90)
+    eventually(lambda: not user.problems())
+    assert sum("is failing" in notice for notice in notices) == 1
+
+
+@pytest.mark.parametrize("backend", ["pgvector", "qdrant", "memory_kg"], indirect=True)
+def test_a_restart_under_a_running_daemon_heals_by_itself(full_user, backend):
+    (name, server, held), shop = backend, full_user.folder()
+    server.kill()
+    server.start()
+    full_user.session(shop).turn("Why is the export broken?", "The cause was a stale cache.")
+    eventually(lambda: "stale cache" in held() and not full_user.problems(), 60)
+    assert not full_user.json("bench", "recall", "-n", 2, cwd=shop)["stages"][name]["failed"]
+
+
+@pytest.mark.parametrize("backend", ["memory_kg"], indirect=True)
+def test_killed_daemons_leave_no_helper_behind(full_user, backend):
+    """claude-mem #3301"""
+    user, helpers = full_user, []
+    for _ in range(10):
+        helpers += eventually(lambda: user.children("mcp-server-memory"))
+        psutil.Process(user.pid).kill()
+        eventually(lambda: user.pid is None)
+        user.session(user.home).start()
+    helpers += eventually(lambda: user.children("mcp-server-memory"))
+    eventually(lambda: list(filter(servers.is_alive, helpers)) == helpers[-1:])
+    user.ctl("stop")
+    assert not any(map(servers.is_alive, helpers))
