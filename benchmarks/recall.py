@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks.baseline import Baseline
 from benchmarks.setting import SETS, exported, import_rows, read_rows, throwaway_user
+from tests.support.servers import LLAMA_SERVER
 from tests.support.session import context_of, ids_in
 
 RESAMPLES = 10_000
@@ -122,14 +123,21 @@ def main():
     parser.add_argument("--save", type=Path, help="write each query's scores here")
     parser.add_argument("--against", type=Path, help="compare with saved scores, not the baseline")
     parser.add_argument("--caution", type=float, default=0, help="the setting memory.caution")
+    parser.add_argument("--gguf", type=Path, help="embed with this model, on llama-server")
     options, results = parser.parse_args(), {}
     print("| Set | Measure | Queries | Baseline | Ours | Difference (95% interval) |")
     print("|---|---|--:|--:|--:|--:|")
     for name in options.sets:
         ours, theirs = Scores(), Scores()
         with throwaway_user() as user:
-            settings = f"capture = false\nbackups_kept = 0\ncaution = {options.caution}"
-            user.configure(f"[memory]\n{settings}\n")
+            memory = {"capture": False, "backups_kept": 0, "caution": options.caution}
+            engine = (
+                {"binary": str(LLAMA_SERVER), "embedding_model": str(options.gguf.absolute())}
+                if options.gguf
+                else {}
+            )
+            embedding = {"primary": "llamafile" if engine else "builtin"}
+            user.use(memory=memory, embedding=embedding, llamafile=engine)
             for memories, queries in scopes(options.data, name):
                 measure_product(user, memories, queries, ours)
                 if not options.against:

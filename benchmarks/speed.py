@@ -17,6 +17,7 @@ import psutil
 from benchmarks import corpus
 from benchmarks.setting import import_rows, throwaway_user
 from claude_hooks.client import control
+from tests.support.servers import Postgres, sql
 from tests.support.session import context_of
 
 PROMPT_BUDGETS = {10_000: 2.0, 100_000: 3.0}
@@ -112,6 +113,27 @@ class Bench:
         self.user.session(self.project).start()
         self.user.settle()
 
+    def through_postgres(self, dsn, size, prose):
+        """The same store, copied into a PostgreSQL on this machine. Returns a line about that."""
+        user, shared = self.user, {"enabled": True, "dsn": dsn, "canary_hours": 0}
+        user.use(memory={"backups_kept": 0}, providers={"pgvector": shared})
+        began = time.perf_counter()
+        user.call("memory migrate", source="sqlite", target="pgvector")
+        minutes = (time.perf_counter() - began) / 60
+        sql(dsn, "VACUUM ANALYZE")  # as autovacuum would, and then not during the timing
+        sql(dsn, "CHECKPOINT")
+        for name, recall_k, texts in (("and SQLite", 5, prose[::2]), ("alone", 0, prose[1::2])):
+            providers = {"pgvector": shared, "sqlite_vec": {"recall_k": recall_k}}
+            user.use(memory={"backups_kept": 0}, providers=providers)
+            self.fresh_daemon()
+            name = f"Prompt of 15 words, {size:,} memories, pgvector {name}"
+            self.prompts(name, 3.5, texts)
+            traces = user.call("why", self.project, n=50)
+            assert all(any("pgvector" in c["backends"] for c in t["candidates"]) for t in traces)
+        (megabytes,) = sql(dsn, "SELECT pg_database_size(current_database()) / 1000000")
+        user.use(memory={"backups_kept": 0})
+        return f"Migrating to pgvector took {minutes:.0f} minutes, and {megabytes} MB there."
+
     def footprint(self, size):
         daemon = psutil.Process(self.user.pid)
         megabytes = daemon.memory_info().rss / 1e6
@@ -128,6 +150,7 @@ def main():
     parser.add_argument("--data", type=Path, help="the evaluation data, for realistic texts")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--postgres", action="store_true", help="also time pgvector, at the end")
     options = parser.parse_args()
     texts = corpus.real_texts(options.data)
     # Prompts and replies come from texts that are not in the store.
@@ -159,6 +182,9 @@ def main():
         bench.fresh_daemon()
         for megabytes in (1, 50):
             bench.stops(megabytes, others)
+        if options.postgres:
+            with Postgres("shared_buffers=512MB", "max_wal_size=4GB") as server:
+                footprints.append("\n" + bench.through_postgres(server.dsn(), size, prose[200:]))
     print("\n| Memories | Resident MB | Budget | CPU ms in 5 idle s | Disk MB |")
     print("|--:|--:|--:|--:|--:|", *footprints, sep="\n")
     sys.exit(bench.missed)

@@ -37,8 +37,8 @@ class ClaudeCliChat:
                 if not (record := _record(line)):
                     stray = line.decode(errors="replace")[:200] or stray
                 result = record if record.get("type") == "result" else result
-                text = record.get("event", {}).get("delta", {}).get("text", "")
-                await on_text("" if schema else text)
+                event = record["event"] if record.get("type") == "stream_event" else {}
+                await on_text("" if schema else event.get("delta", {}).get("text", ""))
         finally:
             await child.stop()
         if not result:

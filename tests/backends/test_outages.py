@@ -46,16 +46,16 @@ def backend(request, full_user, tmp_path, model):
             request.getfixturevalue("postgres")
             server = stack.enter_context(servers.Postgres())
             fields = {"dsn": server.dsn()}
-            held = lambda: str(
-                servers.sql(server.dsn(), "SELECT record FROM claude_hooks.memories")
-            )  # noqa: E731
+
+            def held():
+                return str(servers.sql(server.dsn(), "SELECT record FROM claude_hooks.memories"))
         elif name == "qdrant":
             request.getfixturevalue("qdrant")
             server = stack.enter_context(servers.qdrant_over_http(tmp_path, model))
             fields = {"mcp_url": f"{server.url}/mcp"}
-            held = lambda: "".join(
-                p.read_text("latin-1") for p in tmp_path.glob("data/**/*.sqlite")
-            )  # noqa: E731
+
+            def held():
+                return "".join(p.read_text("latin-1") for p in tmp_path.glob("data/**/*.sqlite"))
         elif name == "memory_kg":
             server, graph = (
                 StdioServer(full_user, request.getfixturevalue("server_memory")),
@@ -65,7 +65,9 @@ def backend(request, full_user, tmp_path, model):
                 "command": ["/bin/sh", str(server.script)],
                 "env": {"MEMORY_FILE_PATH": str(graph)},
             }
-            held = lambda: graph.read_text() if graph.exists() else ""  # noqa: E731
+
+            def held():
+                return graph.read_text() if graph.exists() else ""
         else:
             server = stack.enter_context(Hindsight())
             fields, held = {"url": server.url}, lambda: json.dumps(server.banks)

@@ -17,7 +17,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.owner.requests.append(self)
         self.server.owner.thawed.wait()
         with suppress(ConnectionError):
-            self.server.owner.serve(self)
+            if self.server.owner.server is self.server:  # else it was killed while frozen
+                self.server.owner.serve(self)
 
     do_GET = do_POST = do_PUT = do_DELETE = _serve  # noqa: N815
 
@@ -51,26 +52,26 @@ class Scripted:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.thawed = threading.Event()
-        self._server = None
+        self.server = None
 
     def serve(self, request):
         (self.steps.pop(0) if len(self.steps) > 1 else self.steps[0])(request)
 
     def start(self):
         self.thawed.set()
-        self._server = ThreadingHTTPServer(("127.0.0.1", self.port), _Handler)
-        self._server.owner = self
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        self.server = ThreadingHTTPServer(("127.0.0.1", self.port), _Handler)
+        self.server.owner = self
+        threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def freeze(self):
         self.thawed.clear()
 
     def kill(self):
-        if self._server:
-            self._server.shutdown()
-            self._server.socket.close()
-            self._server = None
+        if self.server:
+            self.server.shutdown()
+            self.server.socket.close()
+            self.server = None
         self.thawed.set()
 
     __enter__ = start

@@ -68,7 +68,7 @@ class Server:
         return self
 
     def processes(self):
-        return psutil.Process(self._process.pid).children(recursive=True)
+        return psutil.Process(self._process.pid).children(recursive=True) if self._process else []
 
     def freeze(self):
         for process in self.processes():
@@ -93,7 +93,7 @@ class Server:
         return self.start()
 
     def __exit__(self, *_):
-        self.kill() if self._process else None
+        self.kill()
 
 
 def is_alive(process):

@@ -134,6 +134,7 @@ class User:
         write_atomically(self.state.config, tomlkit.dumps(tables).encode())
 
     def checks(self):
+        self.call("ping")
         return {check["name"]: check for check in self.json("doctor", code=None)["checks"]}
 
     def children(self, name):

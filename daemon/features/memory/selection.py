@@ -103,7 +103,7 @@ async def offer(
     most = min(config.recall_k, occasion.most)
     best = fanout.within_limits(ordering.stale_lower(fitting, stale))[:most]
     # One that was given earlier keeps its place, or asking again would bring ever worse ones.
-    best = ordering.newer_rivals_first(best, results.hits)[:most]
+    best = fanout.within_limits(ordering.newer_rivals_first(best, results.hits))[:most]
     dropped |= {h.memory.id: "already in the session" for h in best if recipient.holds(h.memory)}
     chosen = [hit for hit in best if not recipient.holds(hit.memory)]
 

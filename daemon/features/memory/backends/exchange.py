@@ -42,6 +42,7 @@ def begin(link: Link, outbox: Outbox) -> None:
 
 async def exchange(runtime: Runtime, link: Link) -> None:
     """While the back end is down the changes stay in the log; its recovery queues this again."""
+    await runtime.refresh()  # it may have been turned off since the last request
     if not link.description and link.kind.shared:
         await link.started(_COMMAND_SECONDS)
     if not link.is_up:
