@@ -1,8 +1,14 @@
+from contextlib import closing
+
 import apsw
 import pytest
 
 from claude_hooks.client import control
-from claude_hooks.providers.database import Migration, NewerDatabaseError, migrate
+from claude_hooks.providers.database import Migration, NewerDatabaseError, connect, migrate
+from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.schema import MIGRATIONS
+from claude_hooks.providers.memory.sqlite import extension_path
+from claude_hooks.providers.memory.writing import Writer
 
 FIRST = Migration("first", "CREATE TABLE notes (text)")
 SECOND = Migration("second", "ALTER TABLE notes ADD kind DEFAULT 'general'")
@@ -36,3 +42,15 @@ def test_a_damaged_job_database_is_set_aside_and_memories_stay(user):
     assert "set aside" in user.problems()["state-database"]["message"]
     (kept,) = user.state.root.glob("state.db.set-aside-*[0-9]")
     assert kept.read_bytes() == b"junk" * 1000
+
+
+def test_a_store_from_before_the_log_of_changes_opens_whole_and_can_be_migrated(user, dsn):
+    with closing(connect(user.state.root / "memory.db", [extension_path()])) as connection:
+        migrate(connection, "memory", MIGRATIONS[:1])
+        writer = Writer(connection)
+        for text in ("one", "two", "three"):
+            writer.put(Memory(text=text, project="global"), None, update=True)
+        writer.indexer.flush()
+    user.use(providers={"pgvector": {"dsn": dsn}})
+    assert sorted(user.texts()) == ["one", "three", "two"]
+    assert user.json("memory", "migrate", "sqlite", "pgvector")["sent"] == 3
