@@ -14,6 +14,7 @@ Progress = Callable[[int, int | None], Awaitable[None]]
 
 _TRIES_WITHOUT_GAIN = 3
 _STALL_SECONDS = 60
+_START_OVER = 416  # the range does not fit the file that is there now
 _REPORT_BYTES = 1 << 20
 
 
@@ -25,12 +26,13 @@ def sha256_of(path: Path) -> str:
 async def download(url: str, partial: Path, on_progress: Progress) -> None:
     """Completes `partial`. The caller checks it, and only then gives it its name."""
     client, failures = Http(url, {"Accept-Encoding": "identity"}), 0
+    edition = edition_of(partial)
     with _locked(partial) as file:
         try:
             while True:
                 before = file.tell()
                 try:
-                    return await _continue(client, file, on_progress)
+                    return await _continue(client, file, edition, on_progress)
                 except (UnreachableError, TimeoutError) as error:
                     failures = 0 if file.tell() > before else failures + 1
                     if failures >= _TRIES_WITHOUT_GAIN:
@@ -38,6 +40,11 @@ async def download(url: str, partial: Path, on_progress: Progress) -> None:
                     await asyncio.sleep(min(getattr(error, "retry_after", 0) or failures / 2, 60))
         finally:
             await client.aclose()
+
+
+def edition_of(partial: Path) -> Path:
+    """Holds the server's mark of the file, so that parts of two editions are never joined."""
+    return partial.with_name(f"{partial.name}.edition")
 
 
 def _locked(partial: Path) -> BinaryIO:
@@ -51,7 +58,7 @@ def _locked(partial: Path) -> BinaryIO:
     return file
 
 
-async def _continue(client: Http, file: BinaryIO, on_progress: Progress) -> None:
+async def _continue(client: Http, file: BinaryIO, edition: Path, on_progress: Progress) -> None:
     have = file.tell()
     # From the last byte that is here, so that a complete file is no invalid range.
     start = max(have - 1, 0)
@@ -64,13 +71,22 @@ async def _continue(client: Http, file: BinaryIO, on_progress: Progress) -> None
             resumed = response.headers.get("Content-Range", "").startswith(f"bytes {start}-")
             start = reported = file.seek(file.truncate(start if resumed else 0))
             total = response.content_length and start + response.content_length
+            mark = response.headers.get("ETag") or response.headers.get("Last-Modified")
+            if not _is_same_edition(edition, f"{total} {mark}") and start:
+                raise RefusedError("the file has changed", _START_OVER)
             async for chunk in response.content.iter_any():
                 stall.reschedule(asyncio.get_running_loop().time() + _STALL_SECONDS)
                 file.write(chunk)
                 if file.tell() - reported >= _REPORT_BYTES:
                     await on_progress(reported := file.tell(), total)
     except RefusedError as error:
-        if error.status != 416 or not have:
+        if error.status != _START_OVER or not have:
             raise
-        file.seek(file.truncate(0))  # the file there is now shorter than our part of it
-        await _continue(client, file, on_progress)
+        file.seek(file.truncate(0))
+        await _continue(client, file, edition, on_progress)
+
+
+def _is_same_edition(edition: Path, mark: str) -> bool:
+    earlier = edition.read_text() if edition.exists() else mark
+    edition.write_text(mark)
+    return earlier == mark

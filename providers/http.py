@@ -3,10 +3,12 @@
 import asyncio
 import importlib
 import ipaddress
+import re
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 
@@ -20,7 +22,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MOST_BYTES = 64 << 20
-_KEEP_ALIVE_SECONDS = 4  # llama-server drops an idle connection after five
+# llama-server drops an idle connection after five seconds. A distant one is dear to make again.
+_NEAR_KEEP_ALIVE, _FAR_KEEP_ALIVE = 4, 300
+_SECRET_HEADER = re.compile("auth|key|token", re.IGNORECASE)
 _PASSING = (408, 409, 425, 429)
 
 
@@ -33,7 +37,7 @@ class Http:
     @property
     def place(self) -> str:
         """For messages: without credentials or path, either of which may be secret."""
-        return self.url.partition("://")[2].partition("/")[0].rpartition("@")[2] or self.url
+        return self.url.split("://", 1)[-1].partition("/")[0].rpartition("@")[2] or "the address"
 
     async def aclose(self) -> None:
         if self._session:
@@ -61,11 +65,16 @@ class Http:
         sent = {**self.headers, **(headers or {})}
         sent |= {"Content-Type": "application/json"} if data else {}
         url = self.url.rstrip("/") + path if path else self.url
+        if "Authorization" in sent and "@" in url.split("://", 1)[-1].partition("/")[0]:
+            raise RefusedError(f"{self.place} has both a key and a password in its URL; drop one")
         try:
             for _ in range(3):
-                async with session.request(
-                    method, url, data=data, headers=sent, allow_redirects=anywhere
-                ) as response:
+                send = partial(session.request, method, url, data=data, headers=sent)
+                try:
+                    response = await send(allow_redirects=anywhere)
+                except (aiohttp.ServerDisconnectedError, ConnectionResetError):
+                    response = await send(allow_redirects=anywhere)  # a kept one had gone stale
+                async with response:
                     moved = urljoin(url, response.headers.get("Location", ""))
                     if response.status in (307, 308) and urlsplit(moved)[:2] == urlsplit(url)[:2]:
                         self.url = self.url if path else moved
@@ -92,15 +101,22 @@ class Http:
         import aiohttp
 
         if self._session is None or self._session.closed:
+            near = is_loopback(self.place)
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(keepalive_timeout=_KEEP_ALIVE_SECONDS),
+                connector=aiohttp.TCPConnector(
+                    keepalive_timeout=_NEAR_KEEP_ALIVE if near else _FAR_KEEP_ALIVE
+                ),
                 timeout=aiohttp.ClientTimeout(sock_connect=10),
-                trust_env=not is_loopback(self.place),
+                trust_env=not near,
             )
         return self._session
 
     async def _fail(self, response: "aiohttp.ClientResponse") -> None:
-        status, said = response.status, error_text(await response.content.read(4096))
+        status, body = response.status, await response.content.read(4096)
+        for name, value in self.headers.items():  # a server may echo a key that it refuses
+            if _SECRET_HEADER.search(name) and (key := value.rpartition(" ")[2]):
+                body = body.replace(key.encode(), b"[REDACTED]") if len(key) > 4 else body
+        said = error_text(body)
         passing = status in _PASSING or (status >= 500 and status != 501)
         raise (UnreachableError if passing else RefusedError)(
             f"{self.place} answered {status}: {said or response.reason}",

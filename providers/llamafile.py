@@ -13,6 +13,7 @@ from .errors import ProviderError, RefusedError
 from .http import Http, bearer
 
 _LLAMAFILE_MAGIC = (b"MZqFpD", b"jartsr")
+_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _START_SECONDS = 300
 # A detached daemon's environment is already bare; one run by hand may hold credentials.
 _PASSED_ON = ("HOME", "PATH", "TMPDIR", "LANG", "LD_", "CUDA", "HIP", "ROCM", "GGML_", "VK_")
@@ -49,6 +50,10 @@ def gguf_fault(path: Path) -> str:
     if not path.is_file():
         return f"there is no model file {path}"
     return "" if _start_of(path).startswith(b"GGUF") else f"{path} is not a GGUF file"
+
+
+def is_program(path: Path) -> bool:
+    return _start_of(path).startswith((*_LLAMAFILE_MAGIC, b"\x7fELF", b"#!", b"MZ", *_MACH_O))
 
 
 async def start(launch: Launch, *, gpu: bool) -> Server:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 60.0
 _PAUSE_SHARE = 0.2  # of the outage so far
 _QUIET_AFTER_BLIP = 1800
+_RELAPSES = 3
 
 
 class UnavailableError(UnreachableError):
@@ -46,6 +47,8 @@ class Breaker:
         self._mending: asyncio.Task[None] | None = None
         self._probing: asyncio.Task[str] | None = None
         self._quiet_until = 0.0
+        self._trips = 0  # since real work last succeeded; a probe can pass where that fails
+        self.since = 0.0  # the first of them, on the monotonic clock
         self._retired = False
 
     async def call(
@@ -67,11 +70,18 @@ class Breaker:
             raise result
         return result
 
+    def note_success(self) -> None:
+        if self._trips and not self.fault:
+            self._trips = 0
+            self._clear()
+
     def trip(self, cause: str) -> None:
         if self.fault or self._retired:
             return
         self.fault = cause
-        if time.monotonic() > self._quiet_until:
+        self.since = self.since if self._trips else time.monotonic()
+        self._trips += 1
+        if time.monotonic() > self._quiet_until or self._trips >= _RELAPSES:
             self._report()
         self._stop_mending()
         self._mending = self._runtime.spawn(self._mend())
@@ -99,10 +109,12 @@ class Breaker:
     ) -> T | UnavailableError:
         try:
             async with asyncio.timeout(seconds):
-                return await work()
+                result = await work()
         except Exception as error:  # a boundary: a provider may be a third party's
             self.trip(cause := cause_of(error, seconds))
             return UnavailableError(cause)
+        self.note_success()
+        return result
 
     async def _probed(self) -> str:
         try:
@@ -114,21 +126,25 @@ class Breaker:
             return cause
         if not self._retired:
             self.fault = ""
-            if self.outage:
-                self._runtime.problems.clear(self.outage.key)
+            if self._trips < _RELAPSES:
+                self._clear()
             await self._on_recovery()
         return ""
 
     async def _mend(self) -> None:
-        began, probes = time.monotonic(), 0
+        probes = 0
         while self.fault:
-            pause = _PAUSE_SHARE * (time.monotonic() - began)
+            pause = _PAUSE_SHARE * (time.monotonic() - self.since)
             await asyncio.sleep(min(max(pause, _FIRST_PAUSE), _LONGEST_PAUSE))
             probes += 1
             if self.fault:
                 await self.probe_now()
         if probes == 1:  # one that is merely slow now and then is not news each time
             self._quiet_until = time.monotonic() + _QUIET_AFTER_BLIP
+
+    def _clear(self) -> None:
+        if self.outage and not self._retired:
+            self._runtime.problems.clear(self.outage.key)
 
     def _report(self) -> None:
         if self.outage and not self._retired:

@@ -34,6 +34,7 @@ class Supervised(Generic[S]):
         self.last_used = 0.0
         self.crashes = 0  # in a row
         self.last_fault = ""
+        self.last_crashed: S | None = None  # of those that had started
         self.released = asyncio.Event()  # set while there is no lease
         self.released.set()
         self._runtime, self._start = runtime, start
@@ -73,6 +74,7 @@ class Supervised(Generic[S]):
         if self._starting and not self._starting.done():
             self._starting.cancel()
             await asyncio.wait([self._starting])
+        self.crashes *= not self.running
         self._end()
         if self._stopping:
             await asyncio.shield(self._stopping)
@@ -104,6 +106,7 @@ class Supervised(Generic[S]):
 
         def on_end(_: object) -> None:
             if self.running is service:
+                self.last_crashed = service
                 self.crashes *= time.monotonic() - began < _STEADY_SECONDS
                 self._crashed(f"{self.name} ended with {service.child.last_words}")
                 self._end()

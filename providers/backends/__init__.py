@@ -25,6 +25,7 @@ class Change:
     memory: Memory | None  # None once it is gone
     vectors: Matrix | None = None  # one for each passage, if they are ready
     forgotten: bool = False  # gone at the user's wish, rather than merged into another
+    version: int = 0  # higher with each change of the memory
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Page:
     changes: list[Change]
     reached: Position
     head: int
+    identity: str  # of the store; a restore brings back the backup's
     restarted: bool  # the position asked for was not this store's, so it began at the first
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import msgspec
 
-from ..memory.records import Memory, content_hash
+from ..memory.records import Memory, Revision, content_hash
 
 _OURS = "claude_hooks"
+_FOREIGN = "x."  # begins the id that we give to another tool's entry
 _CWD_LINE = re.compile(r"^cwd: (.+)$|<cwd>([^<]+)</cwd>", re.MULTILINE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 UNDATED = datetime.fromtimestamp(0, UTC)
@@ -35,6 +36,10 @@ def is_label(fields: dict[str, Any]) -> bool:
     return _OURS in fields
 
 
+def is_foreign(one: Memory | Revision) -> bool:
+    return one.id.startswith(_FOREIGN)
+
+
 def memory_of(text: str, fields: dict[str, Any]) -> Memory:
     """`fields` hold our label, or whatever another tool wrote."""
     with suppress(msgspec.ValidationError):
@@ -47,5 +52,5 @@ def memory_of(text: str, fields: dict[str, Any]) -> Memory:
     with suppress(ValueError):
         dated = _DATE.search(f"{fields.get('stored_at')} {text[:40]}")
         time = datetime.fromisoformat(dated[0]).replace(tzinfo=UTC) if dated else time
-    memory_id = content_hash(text).hex()[:12]
+    memory_id = _FOREIGN + content_hash(text).hex()[:10]
     return Memory(id=memory_id, text=text, project="", time=time, metadata=metadata)

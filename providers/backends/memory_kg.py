@@ -46,8 +46,12 @@ class MemoryKg:
 
     async def store(self, changes: Sequence[Change], space: Space) -> None:
         """Creating an entity that exists is dropped in silence, so an outdated one goes first."""
-        wanted = [_entity_of(change.memory) for change in changes if change.memory]
-        there = [entity for change in changes for entity in await self._holding(change.id)]
+        wanted, there = [], []
+        for change in changes:
+            there += (old := await self._holding(change.id))
+            if change.memory:
+                wanted.append(entity := _entity_of(change.memory))
+                entity.observations += old[0].observations[2:] if old else []  # others' additions
         if outdated := [entity.name for entity in there if entity not in wanted]:
             await self._client.call("delete_entities", {"entityNames": outdated})
         if fresh := [entity for entity in wanted if entity not in there]:

@@ -4,16 +4,18 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import ProviderError, RefusedError
 from ..http import Http
+from ..memory.vectors import Matrix
 from ..ollama import Ollama
 
 Call = Callable[[list[str]], Awaitable[list[list[float]]]]
 
 _MOST_DIMENSIONS = 8192  # sqlite-vec's limit
-_ABOUT_THE_INPUT = (400, 413, 422, 500)  # servers give any of these for too long a text
+# Servers give any of these for one text that is too long, or that a filter dislikes.
+_ABOUT_THE_INPUT = (400, 403, 413, 422, 500)
+_CONTROL = "a short and harmless text"
 _SHORTENINGS = 3
 
 
@@ -49,23 +51,13 @@ async def check_ollama_model(server: Ollama, model: str) -> None:
         raise RefusedError(f"{model} is not an embedding model")
 
 
-async def embed(call: Call, texts: Sequence[str], max_tokens: int) -> NDArray[np.float32]:
-    """Unit vectors for the start of each text."""
+async def embed(call: Call, texts: Sequence[str], max_tokens: int) -> Matrix:
+    """Unit vectors for the start of each text, and zeros for one that the model will not take."""
     cut = [fitted(text, max_tokens) for text in texts]
-    try:
-        rows = await call(cut)
-    except ProviderError as error:
-        if error.status not in _ABOUT_THE_INPUT:
-            raise
-        rows = [row for text in cut for row in await _ever_shorter(call, text)]
-    if len(rows) != len(texts) or len({len(row) for row in rows}) != 1:
-        raise RefusedError(f"it gave {len(rows)} vectors for {len(texts)} texts, or uneven ones")
-    matrix = np.array(rows, np.float32)
-    lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
-    if not (np.isfinite(lengths).all() and lengths.all()) or matrix.shape[1] > _MOST_DIMENSIONS:
-        raise RefusedError("its vectors are empty, not finite or over 8,192 dimensions long")
-    unit: NDArray[np.float32] = matrix / lengths
-    return unit
+    if (matrix := await _try(call, cut)) is not None:
+        return matrix
+    control = await _vectors(call, [_CONTROL])  # if this fails too, the texts are not to blame
+    return np.concatenate([await _ever_shorter(call, text, control) for text in cut])
 
 
 def fitted(text: str, max_tokens: int) -> str:
@@ -79,12 +71,30 @@ def fitted(text: str, max_tokens: int) -> str:
     return text or "-"
 
 
-async def _ever_shorter(call: Call, text: str) -> list[list[float]]:
-    """One text that the model cannot take must not hold up the rest."""
+async def _ever_shorter(call: Call, text: str, control: Matrix) -> Matrix:
     for halvings in range(_SHORTENINGS + 1):
-        try:
-            return await call([text[: max(len(text) >> halvings, 1)]])
-        except ProviderError as error:
-            if error.status not in _ABOUT_THE_INPUT:
-                raise
-    return await call(["-"])
+        if (vector := await _try(call, [text[: max(len(text) >> halvings, 1)]])) is not None:
+            return vector
+        await _vectors(call, [_CONTROL])
+    return np.zeros_like(control)
+
+
+async def _try(call: Call, texts: list[str]) -> Matrix | None:
+    try:
+        return await _vectors(call, texts)
+    except ProviderError as error:
+        if error.status not in _ABOUT_THE_INPUT:
+            raise
+    return None
+
+
+async def _vectors(call: Call, texts: list[str]) -> Matrix:
+    rows = await call(texts)
+    if len(rows) != len(texts) or len({len(row) for row in rows}) != 1:
+        raise RefusedError(f"it gave {len(rows)} vectors for {len(texts)} texts, or uneven ones")
+    matrix = np.array(rows, np.float32)
+    lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
+    if not (np.isfinite(lengths).all() and lengths.all()) or matrix.shape[1] > _MOST_DIMENSIONS:
+        raise RefusedError("its vectors are zero, not finite or over 8,192 dimensions long", 422)
+    unit: Matrix = matrix / lengths
+    return unit

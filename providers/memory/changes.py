@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import apsw
 import msgspec
@@ -15,12 +16,21 @@ STALE = 0  # as a copy's change: it must be sent again
 
 
 class Progress(msgspec.Struct):
-    began: int = 0  # earlier changes are sent only by `memory migrate`
-    sent: int = 0  # nothing up to here is waiting
-    epoch: str = ""  # these two are how far a shared store's own changes have been taken
+    sent: int = 0  # no change up to here is waiting
+    # Rows that only `memory migrate` sends, as (after, last). Rows, since a change can renumber.
+    withheld: list[tuple[int, int]] = []
+    withholding_after: int | None = 0  # None while it is sent what is stored
+    address: str = ""  # a digest of where it is
+    identity: str = ""  # these three are a shared store's, as far as its changes are taken
+    epoch: str = ""
     taken: int = 0
-    storing: bool = False
-    address: str = ""  # a digest of where the copies are
+
+
+@dataclass(frozen=True)
+class Copy:
+    change: int = STALE
+    digest: bytes | None = None  # None if it is gone there, or may not have arrived
+    version: int = 0  # counts its changes on all machines, so that an old backup's is known as old
 
 
 @dataclass(frozen=True)
@@ -30,18 +40,13 @@ class Waiting:
     memory: Memory | None
     vectors: Matrix | None
     erased: bool
-    digest: bytes | None  # of the back end's copy
-
-
-@dataclass(frozen=True)
-class Copy:
-    change: int
-    digest: bytes | None  # None if it is gone there, or may not have arrived
+    copy: Copy
 
 
 _WAITING = """FROM changes LEFT JOIN copies ON backend = :backend AND copies.id = changes.id
-    WHERE number > :after AND number > ifnull(change, :began)
-    AND (change NOTNULL OR EXISTS (SELECT 1 FROM memories WHERE id = changes.id))"""
+    WHERE number > :after AND ifnull(number > change, EXISTS (
+        SELECT 1 FROM memories WHERE id = changes.id AND NOT EXISTS (
+            SELECT 1 FROM json_each(:withheld) WHERE row > value ->> 0 AND row <= value ->> 1)))"""
 
 
 class Outbox:
@@ -57,7 +62,7 @@ class Outbox:
         stored = self._execute("SELECT value FROM settings WHERE name = ?", (self._setting,)).get
         return msgspec.json.decode(stored, type=Progress) if stored else Progress()
 
-    def save(self, **fields: int | str) -> None:
+    def save(self, **fields: object) -> None:
         progress = msgspec.structs.replace(self.progress(), **fields)
         stored = msgspec.json.encode(progress).decode()
         self._execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (self._setting, stored))
@@ -65,20 +70,25 @@ class Outbox:
     def latest(self) -> int:
         return int(self._execute("SELECT ifnull(max(number), 0) FROM changes").get)
 
-    def begin(self, *, storing: bool) -> None:
-        """What came before a back end was first on, or while it took nothing, is not sent."""
-        if storing and not self.progress().storing:
-            self.save(began=self.latest())
-        self.save(storing=storing)
+    def set_storing(self, storing: bool) -> None:
+        """What came before a back end was first on, or while it took nothing, is withheld."""
+        after = self.progress().withholding_after
+        last = self._execute("SELECT seq FROM sqlite_sequence WHERE name = 'memories'").get or 0
+        if storing and after is not None:
+            self.save(withholding_after=None, withheld=[*self.progress().withheld, (after, last)])
+        elif not storing and after is None:
+            self.save(withholding_after=last)
 
-    def count(self, after: int, began: int) -> int:
-        values = {"backend": self._backend, "after": after, "began": began}
-        return int(self._execute(f"SELECT count(*) {_WAITING}", values).get)
+    def count(self, after: int, *, everything: bool) -> int:
+        return int(self._execute(f"SELECT count(*) {_WAITING}", self._from(after, everything)).get)
 
-    def waiting(self, after: int, began: int, limit: int, *, with_vectors: bool) -> list[Waiting]:
-        found = self._execute(
-            f"SELECT number, changes.id, erased, digest {_WAITING} ORDER BY number LIMIT :limit",
-            {"backend": self._backend, "after": after, "began": began, "limit": limit},
+    def waiting(
+        self, after: int, limit: int, *, everything: bool, with_vectors: bool
+    ) -> list[Waiting]:
+        found: list[Any] = self._execute(
+            f"""SELECT number, changes.id, erased, ifnull(change, 0), digest, ifnull(version, 0)
+            {_WAITING} ORDER BY number LIMIT :limit""",
+            self._from(after, everything) | {"limit": limit},
         ).fetchall()
         stored = rows.select(self._connection, *rows.among("id", [row[1] for row in found]))
         memories = {memory.id: memory for memory in stored.values()}
@@ -87,14 +97,23 @@ class Outbox:
             for row, memory in (stored.items() if with_vectors else ())
         }
         return [
-            Waiting(number, one, memories.get(one), matrices.get(one), bool(erased), digest)  # type: ignore[arg-type]
-            for number, one, erased, digest in found
+            Waiting(number, one, memories.get(one), matrices.get(one), bool(erased), Copy(*copy))
+            for number, one, erased, *copy in found
         ]
 
     def copy_of(self, memory_id: str) -> Copy | None:
-        query = "SELECT change, digest FROM copies WHERE backend = ? AND id = ?"
+        query = "SELECT change, digest, version FROM copies WHERE backend = ? AND id = ?"
         found = self._execute(query, (self._backend, memory_id)).get
         return Copy(*found) if found else None
+
+    def is_erased(self, memory_id: str) -> bool:
+        return bool(self._execute("SELECT erased FROM changes WHERE id = ?", (memory_id,)).get)
+
+    def left_behind(self, ids: Sequence[str]) -> bool:
+        """Whether one of its earlier stores holds any."""
+        condition, values = rows.among("id", ids)
+        query = f"SELECT 1 FROM copies WHERE backend GLOB ? AND {condition} LIMIT 1"
+        return bool(self._execute(query, [f"{self._backend}@*", *values]).get)
 
     def held(self, ids: Sequence[str]) -> list[str]:
         """Those of `ids` that were ever sent to it or taken from it."""
@@ -108,33 +127,49 @@ class Outbox:
     def expect(self, ids: Sequence[str]) -> None:
         """Before sending, so that a removal follows even if the answer is lost."""
         self._execute(
-            "INSERT OR IGNORE INTO copies SELECT ?, value, ?, NULL FROM json_each(?)",
+            "INSERT OR IGNORE INTO copies SELECT ?, value, ?, NULL, 0 FROM json_each(?)",
             (self._backend, STALE, json.dumps(list(ids))),
         )
 
-    def note(self, memory_id: str, change: int, digest: bytes | None) -> None:
+    def note(self, memory_id: str, copy: Copy) -> None:
         self._execute(
-            "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?)",
-            (self._backend, memory_id, change, digest),
+            "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?)",
+            (self._backend, memory_id, copy.change, copy.digest, copy.version),
         )
+        if copy.change == STALE and (number := self.change_of(memory_id)):
+            self.save(sent=min(self.progress().sent, number - 1))
 
-    def stale(self, limit: int) -> list[str]:
-        query = "SELECT id FROM copies WHERE backend = ? AND change = ? LIMIT ?"
-        return [one for (one,) in self._execute(query, (self._backend, STALE, limit))]
+    def stale(self) -> list[str]:
+        query = "SELECT id FROM copies WHERE backend = ? AND change = ?"
+        return [one for (one,) in self._execute(query, (self._backend, STALE))]
 
     def doubt(self, ids: Collection[str]) -> None:
         for one in ids:
-            self.note(one, STALE, None)
+            self.note(one, Copy())
 
     def doubt_all(self) -> None:
-        """It may lack anything. They are sent when the log is next read from its start."""
-        query = "UPDATE copies SET change = ?, digest = NULL WHERE backend = ?"
-        self._execute(query, (STALE, self._backend))
+        """It may lack anything."""
+        self._execute("UPDATE copies SET change = ? WHERE backend = ?", (STALE, self._backend))
+        self.save(sent=0)
 
-    def disown_all(self) -> None:
-        """It is another store, which must not be given the earlier one's memories unasked."""
-        self._execute("DELETE FROM copies WHERE backend = ?", (self._backend,))
-        self.save(began=max(self.progress().began, self.progress().sent))
+    def leave(self, store: str) -> None:
+        """The next store must not be given this one's memories unasked."""
+        held = "SELECT id FROM copies WHERE backend = ?"
+        query = f"SELECT ifnull(max(row), 0) FROM memories WHERE id IN ({held})"
+        last = self._execute(query, (self._backend,)).get
+        self.save(withheld=[*self.progress().withheld, (0, last)])
+        self._rename(self._backend, f"{self._backend}@{store}")
+
+    def return_to(self, store: str) -> None:
+        self._rename(f"{self._backend}@{store}", self._backend)
+        self.save(sent=0)
+
+    def _rename(self, old: str, new: str) -> None:
+        self._execute("UPDATE OR REPLACE copies SET backend = ? WHERE backend = ?", (new, old))
+
+    def _from(self, after: int, everything: bool) -> dict[str, Any]:
+        withheld = json.dumps([] if everything else self.progress().withheld)
+        return {"backend": self._backend, "after": after, "withheld": withheld}
 
     @property
     def _setting(self) -> str:

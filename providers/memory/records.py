@@ -88,7 +88,18 @@ def content_hash(text: str) -> bytes:
     return hashlib.sha256(" ".join(text.split()).encode()).digest()
 
 
+# Each machine counts uses for itself.
+SHARED_FIELDS = [name for name in Memory.__struct_fields__ if name not in ("id", "uses", "used")]
+_FIELD_BYTES = 6
+
+
 def digest_of(memory: Memory) -> bytes:
-    """Of all but its use, which each machine counts for itself."""
-    unused = msgspec.structs.replace(memory, uses=0, used=None)
-    return hashlib.sha256(msgspec.json.encode(unused, order="sorted")).digest()[:16]
+    """Field by field, so that it can later tell which have changed."""
+    values = (msgspec.json.encode(getattr(memory, name), order="sorted") for name in SHARED_FIELDS)
+    return b"".join(hashlib.sha256(value).digest()[:_FIELD_BYTES] for value in values)
+
+
+def changed_fields(memory: Memory, earlier: bytes) -> set[str]:
+    now, size = digest_of(memory), _FIELD_BYTES
+    starts = zip(SHARED_FIELDS, range(0, len(now), size), strict=True)
+    return {name for name, at in starts if now[at : at + size] != earlier[at : at + size]}

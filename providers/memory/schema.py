@@ -49,9 +49,9 @@ MIGRATIONS = (
         CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,
             erased INTEGER NOT NULL DEFAULT 0);
         INSERT INTO changes (id) SELECT id FROM memories ORDER BY row;
-        -- What each back end holds: an id as of a change, and a digest of its record then.
+        -- What each back end holds: an id as of a change, with its record's digest and version.
         CREATE TABLE copies (backend TEXT, id TEXT, change INTEGER NOT NULL, digest BLOB,
-            PRIMARY KEY (backend, id)) WITHOUT ROWID;
+            version INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (backend, id)) WITHOUT ROWID;
         -- The next embedder's vectors, until all are there. See staging.py.
         CREATE TABLE staged (row INTEGER PRIMARY KEY, vectors BLOB NOT NULL);
 

@@ -41,10 +41,6 @@ class Tombstones:
     def __len__(self) -> int:
         return len(self._marks)
 
-    @property
-    def last_change(self) -> float:
-        return self._path.stat().st_mtime if self._path.exists() else 0
-
     def bars(self, text: str, project: str) -> bool:
         return bool(self._marks) and (text_mark(text) in self or text_mark(text, project) in self)
 

@@ -81,7 +81,10 @@ class Writer:
         if found := self._one("id = ?", memory_id):
             memory, matrix = self._at(found[0]), vectors.of_memory(self.connection, found[0])
             self.delete(found[0])
-            self.adopt(msgspec.structs.replace(memory, id=self._free_id("")), matrix)
+            memory.id = self._free_id("")
+            self._insert(found[0], self._project_number(memory.project), memory)
+            if matrix is not None:
+                vectors.write(self.connection, found[0], matrix)
 
     def adopt(self, memory: Memory, matrix: Matrix | None) -> tuple[Memory, bool]:
         """Stores it under its own id, and folds in any other with its text.

@@ -64,6 +64,12 @@ def test_a_turn_in_three_back_ends_is_given_once(full_user, dsn, server_memory, 
     assert context.count(ANSWER) == 1
     (candidate,) = user.call("why", shop)[0]["candidates"]
     assert candidate["backends"] == ["sqlite_vec", "pgvector", "memory_kg"]
+    entity = json.loads(graph.read_text())
+    entity["observations"].append("Added by Claude")
+    graph.write_text(json.dumps(entity))
+    user.call("memory edit", id=ids_in(context)[0], text="The invoice export needs a lock")
+    user.settle()
+    assert "Added by Claude" in graph.read_text() and ANSWER not in graph.read_text()
     user.call("memory forget", ids=ids_in(context))
     user.settle()
     assert "invoice" not in graph.read_text()
@@ -89,7 +95,10 @@ def test_another_tools_entries_are_scored_gated_and_scoped(full_user, server_mem
     (found,) = ids_in(context)
     assert ANSWER in user.cli("memory", "show", found).stdout
     assert "only be shown or forgotten" in user.cli("memory", "pin", found, code=1).stderr
-    assert "another tool stored it" in user.cli("memory", "forget", found).stdout
+    assert (
+        "another tool stored it"
+        in user.cli("memory", "forget", "--query", "invoices index", "--yes", cwd=shop).stdout
+    )
     assert not user.session(shop).prompt(AGAIN)
     assert user.json("memory", "migrate", "memory_kg", "sqlite")["taken"] == 3
     assert user.json("memory", "migrate", "memory_kg", "sqlite")["taken"] == 0
@@ -160,6 +169,15 @@ def test_hindsight_gets_each_session_and_gives_patterns_at_start_and_after_compa
         later = user.session(shop)
         assert ANSWER in context_of(later.start()) and ANSWER in context_of(later.start("compact"))
         assert ANSWER not in context_of(user.session(user.folder()).start())
+
+        user.cli("disable", "hindsight")
+        meanwhile = user.session(user.folder())
+        meanwhile.turn("Why is the sitemap empty?", "The cause was a stale cache.")
+        meanwhile.fire("SessionEnd")
+        user.settle()
+        user.cli("enable", "hindsight")
+        user.checks()
+        del server.banks["a/b c"][meanwhile.id]
 
         server.freeze()
         slow = user.session(shop)

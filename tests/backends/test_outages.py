@@ -1,6 +1,7 @@
 """Each back end in turn is refused, hangs and is restarted."""
 
 import json
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 from tests.support import servers
-from tests.support.scripted import Hindsight
+from tests.support.scripted import Hindsight, Scripted
 from tests.support.session import context_of
 from tests.support.user import eventually
 
@@ -138,3 +139,22 @@ def test_killed_daemons_leave_no_helper_behind(full_user, backend):
     eventually(lambda: list(filter(servers.is_alive, helpers)) == helpers[-1:])
     user.ctl("stop")
     assert not any(map(servers.is_alive, helpers))
+
+
+def test_one_that_is_always_slow_is_told_skipped_and_still_sent_turns(full_user):
+    def qdrant(request):
+        name = request.body.get("params", {}).get("name")
+        time.sleep(0.3 * (name == "qdrant-find"))
+        result = {"tools": [{"name": "qdrant-find"}, {"name": "qdrant-store"}], "content": []}
+        request.reply({"id": request.body.get("id"), "result": result})
+
+    user, shop = full_user, full_user.folder()
+    with Scripted(qdrant) as server:
+        settings = {"enabled": True, "mcp_url": server.url, "recall_seconds": 0.1}
+        user.use(providers={"qdrant": settings})
+        eventually(lambda: "over its recall_seconds" in user.checks()["provider.qdrant"]["finding"])
+        user.remember(shop, NOTE)
+        output = user.session(shop).fire("UserPromptSubmit", prompt="the staging database port?")
+        assert NOTE in context_of(output) and "qdrant back end" in output["systemMessage"]
+        eventually(lambda: any("qdrant-store" in str(one.body) for one in server.requests))
+        assert not any("database port?" in str(one.body) for one in server.requests)

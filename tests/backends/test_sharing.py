@@ -2,18 +2,23 @@
 
 import asyncio
 import json
+import random
 import zipfile
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
+from claude_hooks.client.errors import UserError
 from claude_hooks.providers.backends.postgres.backend import Postgres
 from tests.support.servers import sql
-from tests.support.user import eventually
+from tests.support.user import User, eventually, git
 
 ORIGIN = "https://example.com/acme/shop"
 QUESTION = "Why does the invoice export time out on large accounts?"
 ANSWER = "The cause was a missing index on invoices.account_id."
 AGAIN = "the invoice export is timing out again for a large account"
+
+ACTIONS = ["add", "edit"] * 2 + ["pin", "unpin", "forget", "erase-old", "away", "back", "restore"]
 
 
 def join(user, dsn, **more):
@@ -149,6 +154,7 @@ def test_earlier_memories_go_only_with_migrate_which_resumes_and_sends_only_chan
     user.remember(shop, "One more")
     assert user.json("memory", "migrate", "sqlite", "pgvector")["sent"] == 1
     assert user.json("memory", "migrate", "sqlite", "pgvector")["sent"] == 0
+    assert len(held(dsn)) == user.json("memory", "migrate", "sqlite", "pgvector", "--again")["sent"]
     assert len(held(dsn)) == 451
 
 
@@ -216,8 +222,9 @@ def test_the_canary_runs_by_itself_leaves_no_trace_and_fails_when_it_should(full
     user.remember(user.folder(), "We use port 8123")
     eventually(lambda: "last passed" in user.checks()["pgvector-canary"]["finding"])
     user.use(providers={"pgvector": settings | {"canary_hours": 24}})
+    manual = user.json("pgvector", "backup")["file"]
     assert user.json("pgvector", "canary")["count"] == 1
-    (backup,) = backups.glob("pgvector-*")
+    (backup,) = backups.glob("pgvector-*-canary.zip")
     assert b"8123" in zipfile.ZipFile(backup).read("memories")
     assert (
         sql(dsn, "SELECT count(*) FROM claude_hooks.memories") == ["1"] and len(user.texts()) == 1
@@ -227,7 +234,7 @@ def test_the_canary_runs_by_itself_leaves_no_trace_and_fails_when_it_should(full
     sql(dsn, "ALTER TABLE claude_hooks.memories ADD COLUMN stray int")  # so it cannot be restored
     assert "canary failed" in user.cli("pgvector", "canary", code=1).stderr
     assert not user.checks()["pgvector-canary"]["ok"]
-    assert list(backups.glob("pgvector-*")) == [backup]
+    assert set(map(str, backups.glob("pgvector-*"))) == {str(backup), manual}
 
 
 def test_a_memory_that_the_server_refuses_holds_up_no_other_and_is_told(full_user, dsn):
@@ -241,3 +248,107 @@ def test_a_memory_that_the_server_refuses_holds_up_no_other_and_is_told(full_use
     assert "picky" in user.problems()["provider.pgvector.writes"]["message"]
     sql(dsn, "ALTER TABLE claude_hooks.memories DROP CONSTRAINT picky")
     assert user.json("doctor")["ok"] and "poison" in held(dsn)
+
+
+def test_what_was_withheld_stays_so_when_its_project_is_renamed(full_user, dsn):
+    user, shop = full_user, full_user.repository()
+    user.remember(shop, "From before")
+    join(user, dsn)
+    user.remember(shop, "Shared")
+    user.use()
+    user.remember(shop, "While it was off")
+    user.use(providers={"pgvector": {"dsn": dsn}})
+    user.cli("pgvector", "backup")
+    join(user, dsn)
+    git(shop, "remote", "add", "origin", ORIGIN)
+    assert len(user.texts(shop)) == 3 and sorted(held(dsn)) == ["Shared", "While it was off"]
+
+
+def test_a_restore_onto_a_new_server_is_brought_up_to_date(full_user, postgres, dsn):
+    user, shop = full_user, full_user.folder()
+    join(user, dsn)
+    pinned, doomed = (user.remember(shop, text) for text in ("Once pinned", "Regret"))
+    user.call("memory pin", id=pinned)
+    backup = user.json("pgvector", "canary")["file"]
+    user.call("memory unpin", id=pinned)
+    user.call("memory forget", ids=[doomed])
+    user.remember(shop, "Newer")
+    join(user, moved := postgres.new_database())
+    user.cli("pgvector", "restore", backup)
+    assert not any(memory["pinned"] for memory in user.memories())
+    assert sorted(held(moved)) == sorted(user.texts()) == ["Newer", "Once pinned"]
+
+
+def test_a_forget_outlives_a_rebuild_and_a_supersession_elsewhere(pair, dsn):
+    here, there = pair
+    first, rule = (here.remember(here.shop, t) for t in ("Quokka", "Always use pnpm for quolls"))
+    there.memories()
+    there.use()
+    here.call("memory forget", ids=[first])
+    there.call("memory forget", ids=[rule])
+    assert here.call("memory add", here.shop, text="From now on use npm instead of pnpm")["history"]
+    here.call("memory backup")
+    sql(dsn, "DROP SCHEMA claude_hooks CASCADE")
+    eventually(lambda: here.memories() and here.checks()["provider.pgvector"]["ok"])
+    join(there, dsn)
+    for user in (there, here, there):
+        user.memories()
+    assert len(held(dsn)) == 1 and state_of(here) == state_of(there)
+    assert b"quolls" not in here.stored_bytes() and "Quokka" not in there.texts()
+
+
+def test_changes_to_different_fields_both_hold(pair, dsn):
+    here, there = pair
+    note = here.remember(here.shop, "Port is 1")
+    here.call("memory edit", id=note, text="Port is 2")
+    here.call("memory pin", id=note)
+    there.memories()
+    there.use()
+    there.call("memory edit", id=note, text="Port is 1")
+    there.call("memory unpin", id=note)
+    here.call("memory edit", id=note, tag=["ops"])
+    join(there, dsn)
+    assert state_of(there) == state_of(here)
+    assert [(m["text"], m["pinned"], m["tags"]) for m in here.memories()] == [
+        ("Port is 1", False, ["ops"])
+    ]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_three_machines_converge_after_any_changes_outages_and_restores(tmp_path, dsn, seed):
+    dice, backup, forgotten = random.Random(seed), tmp_path / "backup.zip", set()
+    with ExitStack() as stack:
+        users = [stack.enter_context(closing(User(tmp_path / name).wire())) for name in "abc"]
+        for user in users:
+            join(user, dsn)
+        for step in range(70):
+            user = dice.choice(users)
+            text = f"word{dice.randrange(8)}" if seed % 2 else f"word{step}."
+            known = sorted(user.call("memory list", all=True), key=lambda one: one["text"])
+            one = dice.choice(known) if known else None
+            action = dice.choice(ACTIONS)
+            with suppress(UserError):  # the text is taken, or the machine is away
+                if action in ("away", "back"):
+                    user.use(providers={"pgvector": {"enabled": action == "back", "dsn": dsn}})
+                elif action == "restore" and backup.exists():
+                    user.call("pgvector restore", file=str(backup), replace=True)
+                    backup.unlink()
+                elif action == "restore":
+                    user.call("pgvector backup", file=str(backup))
+                elif action == "add" or not one:
+                    user.call("memory add", text=text, global_=True)
+                elif action == "edit":
+                    user.call("memory edit", id=one["id"], text=text)
+                elif action in ("forget", "erase-old"):
+                    doomed = one if action == "forget" else (one["history"] or [one])[0]
+                    user.call("memory forget", ids=[doomed["id"]])
+                    forgotten.add(doomed["text"])
+                else:
+                    user.call(f"memory {action}", id=one["id"])
+        for user in users * 3:
+            join(user, dsn)
+            user.memories()
+        head, states = sql(dsn, "TABLE claude_hooks.store"), list(map(state_of, users))
+        assert states[0] == states[1] == states[2] and head == sql(dsn, "TABLE claude_hooks.store")
+        assert sorted(held(dsn)) == sorted(one["text"] for one in states[0])
+        assert seed % 2 or not [text for text in forgotten if text in str(states)]

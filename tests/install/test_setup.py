@@ -7,7 +7,7 @@ import subprocess
 
 from tests.support import servers
 from tests.support.gguf_models import E5, MINILM, gguf_of
-from tests.support.scripted import Scripted, says
+from tests.support.scripted import Scripted, fails, says
 
 
 def register(user, **entries):
@@ -27,8 +27,16 @@ def test_the_installer_finds_and_tries_memory_servers(full_user, server_memory):
     (user.home / "notes").symlink_to(server_memory)
     env = {"MEMORY_FILE_PATH": "${HOME}/graph.jsonl", "API_KEY": "s3cr3t-value"}
     dead = {"type": "http", "url": f"http://127.0.0.1:{servers.free_port()}/mcp"}
-    register(user, qdrant=dead, notes={"command": str(user.home / "notes"), "env": env}, odd=[])
+    register(
+        user,
+        qdrant=dead,
+        notes={"command": str(user.home / "notes"), "env": env, "args": ["--password", "s3cr3t"]},
+        odd=[],
+    )
 
+    data = json.loads((user.home / ".claude.json").read_text())
+    data["projects"] = {"/a/client": {"mcpServers": {"memory": {"command": str(server_memory)}}}}
+    (user.home / ".claude.json").write_text(json.dumps(data))
     assert "passed over: cannot connect" in user.cli("install", "--non-interactive").stderr
     assert not user.json("config", "get", "providers.memory_kg.enabled")
     before = graph.read_text()
@@ -101,3 +109,25 @@ def test_a_missing_ollama_model_is_pulled_on_request(user):
         said = setup(user, "ollama", server.url, "", "y", "n", "y", code=1)
     assert pulled == ["qwen3-embedding:0.6b"] and "100%" in said and "input ended" in said
     assert user.json("config", "get", "embedding.primary") == "ollama"
+
+
+def test_neither_a_failed_step_nor_a_chat_server_disturbs_a_working_embedder(user, llama):
+    with servers.llama_server(gguf_of(MINILM), "--embedding", "--api-key", "k3y") as server:
+        setup(user, "openai_compatible", f"{server.url}/v1", "k3y", "", *"nnn")
+        before = user.state.config.read_bytes(), user.state.secrets.read_bytes()
+        with Scripted(fails(401), says("Hello")) as chat:
+            failing = (
+                "llamafile",
+                llama,
+                user.settings,
+                "n",
+                *"nny",
+                "openai://m",
+                chat.url,
+                "bad",
+                "n",
+            )
+            setup(user, *failing)
+            assert before == (user.state.config.read_bytes(), user.state.secrets.read_bytes())
+            setup(user, "", "", "", "", *"nny", "openai://m", chat.url, "other", "n")
+        assert not user.checks().get("model") and user.checks()["embedder"]["ok"]

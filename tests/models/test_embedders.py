@@ -1,5 +1,10 @@
 """Embedders behind the real llama-server and Ollama, with real models."""
 
+import json
+import time
+import urllib.request
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -193,3 +198,71 @@ def test_any_text_is_cut_to_something_that_can_be_sent(text, tokens):
     cut = fitted(text, tokens)
     assert len(cut.encode()) > 0 and len(cut) <= 4 * tokens
     assert sum(not letter.isascii() for letter in cut) <= 4 * tokens // 3
+
+
+def relay(server, interfere):
+    """Passes requests on to a real server, unless `interfere` has answered."""
+
+    def step(request):
+        if not interfere(request):
+            onward = urllib.request.Request(
+                server.url + request.path, json.dumps(request.body).encode()
+            )
+            with urllib.request.urlopen(onward) as response:
+                request.reply(response.read())
+
+    return Scripted(step)
+
+
+@pytest.fixture(scope="module")
+def minilm(llama):
+    with servers.llama_server(gguf_of(MINILM), "--embedding") as server:
+        yield server
+
+
+def through(user, server, **embedding):
+    embedding = {"primary": "openai_compatible"} | embedding
+    user.use(
+        embedding=embedding, openai_compatible={"url": f"{server.url}/v1", "api_key": "k3y-k3y"}
+    )
+
+
+def test_a_refused_text_holds_up_no_other_and_a_run_of_errors_spoils_none(user, minilm):
+    errors = []
+
+    def interfere(request):
+        status = 403 if "§" in request.body["input"][0] else errors and errors.pop()
+        if status:
+            request.reply({"error": f"no, {request.headers['Authorization']}"}, status)
+        return status
+
+    with relay(minilm, interfere) as server:
+        through(user, server)
+        shop = user.folder()
+        user.load(shop, *({"text": text} for text in ["§ forbidden words", *FILLER]))
+        assert stats(user)["embedded"] == 4 and list(user.problems()) == ["model-refusals"]
+        errors += [500] * 5
+        user.remember(shop, NOTE)
+        eventually(lambda: NOTE in user.session(shop).prompt(IN_OTHER_WORDS))
+        assert b"k3y-k3y" not in user.state.log.read_bytes()
+
+
+def test_a_model_swapped_behind_a_running_daemon_stores_no_vector_in_the_old_space(user, minilm):
+    with servers.llama_server(gguf_of(E5), "--embedding") as other:
+        target = SimpleNamespace(url=minilm.url)
+        with relay(target, lambda _: False) as server:
+            through(user, server)
+            shop = user.folder()
+            user.remember(shop, FILLER[0])
+            before, target.url = stats(user)["embedder"], other.url
+            user.remember(shop, NOTE)
+            eventually(lambda: stats(user)["embedder"] != before, 60)
+            assert stats(user)["embedded"] == 2 and by_meaning(user, shop)
+
+
+def test_an_embedder_that_is_always_late_is_told(user, minilm):
+    with relay(minilm, lambda _: time.sleep(0.05)) as server:
+        through(user, server, prompt_seconds=0.02)
+        shop = filled(user)
+        assert all(NOTE in user.session(shop).prompt(IN_ITS_WORDS) for _ in range(5))
+        assert list(user.problems()) == ["model-slow"]

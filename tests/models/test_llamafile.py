@@ -127,6 +127,8 @@ def test_a_plain_llama_server_will_do_and_a_busy_port_is_named(user, llama):
         models(user, "add", "a", "--gguf", gguf_of(SMOL), "--ctx", 256, "--port", port)
         assert f"port {port} cannot be used" in models(user, "start", "a", code=1).stderr
     assert f"port {port}" in models(user, "start", "a").stdout
+    models(user, "stop")
+    assert states(user) == {"a": "stopped"}
 
 
 @pytest.mark.parametrize(
@@ -197,3 +199,16 @@ def test_pull_starts_over_where_ranges_are_ignored_and_refuses_a_web_page(user, 
     assert states(user) == {"a": "stopped", "b": "missing"}
     models(user, "remove", "a")
     assert not list(user.state.root.rglob("*.gguf"))
+
+
+def test_parts_of_two_editions_of_a_file_are_not_joined(user, llama):
+    user.cli("config", "set", "llamafile.binary", llama)
+    with Scripted(serves(b"GGUF" + b"a" * 99, 50), serves(new := b"GGUF" + b"b" * 120)) as server:
+        models(user, "add", "a", "--gguf", f"{server.url}/a.gguf")
+        models(user, "pull", "--yes")
+    assert [path.read_bytes() for path in user.state.models.rglob("*.gguf*")] == [new]
+
+
+def test_the_default_model_is_never_pulled_to_a_mistyped_path(user, llama):
+    user.use(llamafile={"binary": str(llama), "embedding_model": "~/modles/e5.gguf"})
+    assert "correct that path" in models(user, "pull", code=1).stderr

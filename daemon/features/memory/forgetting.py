@@ -17,17 +17,18 @@ from ....providers.memory.terms import is_unspaced, unaccented
 from ....providers.memory.text import plain
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
+from ...services.backends.fanout import Fanout
 from ...services.memory.memories import Memories
 from ...services.projects import GLOBAL
 from . import backups
-from .commands import bare_id, fetch_for, line
+from .commands import bare_id, fetch_for, line, search_everywhere
 from .erasing import Order, erase, settle_capture
 from .keeping import global_source
 from .ledger import Ledger
 from .presentation import counted
 from .scope import Scope
 
-_PREVIEWED = 20
+_PREVIEWED, _SOUGHT_ELSEWHERE = 20, 200
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
@@ -123,6 +124,9 @@ async def _by_selection(
     order = Order(selects=selects, session=None if query else session)
     async for page in runtime.service(Memories).store.pages(Filter(projects)):
         order.memories += await asyncio.to_thread(chosen, page.values())
+    if query and (fanout := runtime.service(Fanout)).searched():
+        hits = (await search_everywhere(runtime, query, Filter(projects), _SOUGHT_ELSEWHERE)).hits
+        order.memories += chosen(hit.memory for hit in hits if hit.memory.id in fanout.seen)
     order.archived = await _only_in_backups(runtime, order, chosen)
     return order
 

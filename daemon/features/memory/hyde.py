@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import time
+from asyncio import FIRST_COMPLETED
 from collections import OrderedDict
 
 from ....providers.chat import Message, Request
@@ -24,7 +25,7 @@ from . import presentation
 from .config import HydeConfig
 from .safety import Scrubbers
 
-PROBLEM = "hyde"
+_PROBLEM, _SLOW_PROBLEM = "hyde", "hyde-slow"
 
 _NOTHING = "NONE"
 _INSTRUCTIONS = (
@@ -35,7 +36,6 @@ _INSTRUCTIONS = (
 _PROMPT_CHARS, _NOTE_CHARS = 1500, 500
 _GROUNDING_EVIDENCE = 0.0  # far below the gate's, since finding those is the point
 _SEARCHING_SECONDS = 0.5  # of the hook's time, kept for the second search
-_LONGEST_SECONDS = 60  # a late answer still loads the model and fills the cache
 _REST_SECONDS = 30
 _LATE_BEFORE_TELLING = 3
 _MOST_CACHED = 500
@@ -54,13 +54,14 @@ def models_of(host: Host) -> list[str]:
 
 def start(runtime: Runtime) -> None:
     runtime.service(Chat).declare("hyde", models := models_of(runtime))
-    runtime.service(_Guesses).resting_until = 0
+    runtime.service(_Guesses).resting_until.clear()
+    runtime.problems.clear(_SLOW_PROBLEM)
     try:
         if not list(map(Address.of, models)) and runtime.config[HydeConfig].enabled:
             raise ProviderError(NO_MODEL.partition(";")[0])
-        runtime.problems.clear(PROBLEM)
+        runtime.problems.clear(_PROBLEM)
     except ProviderError as error:
-        runtime.problems.report(PROBLEM, f"HyDE is on, but {error}", "set hyde.model")
+        runtime.problems.report(_PROBLEM, f"HyDE is on, but {error}", "set hyde.model")
 
 
 class _Guesses:
@@ -68,9 +69,13 @@ class _Guesses:
 
     def __init__(self, _: object) -> None:
         self.cache: OrderedDict[bytes, tuple[float, Vector | None]] = OrderedDict()
-        self.late: asyncio.Task[None] | None = None
+        self.late: dict[str, asyncio.Task[None]] = {}  # by model, as is the next
+        self.resting_until: dict[str, float] = {}
         self.times_late = 0  # in a row
-        self.resting_until = 0.0
+
+    def is_free(self, name: str) -> bool:
+        busy = name in self.late and not self.late[name].done()
+        return not busy and time.monotonic() >= self.resting_until.get(name, 0)
 
 
 async def widen(
@@ -89,46 +94,57 @@ async def widen(
     if time.time() - guesses.cache.get(key, (0, None))[0] > config.cache_seconds:
         guesses.cache.pop(key, None)
         left = min(call.deadline - _SEARCHING_SECONDS - time.monotonic(), config.deadline_seconds)
-        if (guesses.late and not guesses.late.done()) or time.monotonic() < guesses.resting_until:
-            return None
-        task = runtime.spawn(_guess(runtime, shown, key, model))
-        await asyncio.wait([task], timeout=max(left, 0))
-        _note_pace(runtime, None if task.done() else task, left)
+        await _race(runtime, list(filter(guesses.is_free, models)), shown, key, model, left)
     vector = guesses.cache.get(key, (0, None))[1]
     return None if vector is None else Question(question.text, question.vector, vector)
 
 
-async def _guess(runtime: Runtime, shown: str, key: bytes, model: Model) -> None:
-    config, guesses, models = (
-        runtime.config[HydeConfig],
-        runtime.service(_Guesses),
-        models_of(runtime),
-    )
+async def _race(
+    runtime: Runtime, names: list[str], shown: str, key: bytes, model: Model, seconds: float
+) -> None:
+    """Each model has half of the time left before the next joins in.
+
+    None is cut off: a late one still fills the cache, and Ollama would abandon loading it.
+    """
+    guesses, end = runtime.service(_Guesses), time.monotonic() + seconds
+    running: dict[asyncio.Task[None], str] = {}
+    for name in names:
+        running[runtime.spawn(_guess(runtime, name, shown, key, model))] = name
+        until = end if name == names[-1] else (time.monotonic() + end) / 2
+        while running and key not in guesses.cache and (left := until - time.monotonic()) > 0:
+            done, _ = await asyncio.wait(running, timeout=left, return_when=FIRST_COMPLETED)
+            running = {task: its for task, its in running.items() if task not in done}
+        if key in guesses.cache:
+            break
+    guesses.late |= {name: task for task, name in running.items()}
+    if names:
+        _note_pace(runtime, bool(running) and key not in guesses.cache, seconds)
+
+
+async def _guess(runtime: Runtime, name: str, shown: str, key: bytes, model: Model) -> None:
+    config, guesses = runtime.config[HydeConfig], runtime.service(_Guesses)
     request = Request([Message("user", shown)], _INSTRUCTIONS, max_tokens=config.max_tokens)
-    # With a fallback, the first model's silence must leave that one some of the time.
-    stall = config.deadline_seconds / 2 if len(models) > 1 else None
-    errand = Errand("hyde", True, models, retries=0, early_stall_seconds=stall)
     try:
-        async with asyncio.timeout(_LONGEST_SECONDS):
-            text = (await runtime.service(Chat).ask(request, errand)).answer.text.strip()
-            useless = text.upper().startswith(_NOTHING) and len(text) < 2 * len(_NOTHING)
-            vector = None if useless else (await model.passages([text], PASSAGE_TOKENS, 10))[0]
-    except (ProviderError, TimeoutError):
-        guesses.resting_until = time.monotonic() + _REST_SECONDS
+        reply = await runtime.service(Chat).ask(request, Errand("hyde", True, [name], retries=0))
+        text = reply.answer.text.strip()
+        useless = text.upper().startswith(_NOTHING) and len(text) < 2 * len(_NOTHING)
+        vector = None if useless else (await model.passages([text], PASSAGE_TOKENS, 10))[0]
+    except ProviderError:
+        guesses.resting_until[name] = time.monotonic() + _REST_SECONDS
         return
     guesses.cache[key] = time.time(), vector
     if len(guesses.cache) > _MOST_CACHED:
         guesses.cache.popitem(last=False)
 
 
-def _note_pace(runtime: Runtime, late: asyncio.Task[None] | None, seconds: float) -> None:
+def _note_pace(runtime: Runtime, late: bool, seconds: float) -> None:
     guesses = runtime.service(_Guesses)
-    guesses.late, guesses.times_late = late, guesses.times_late + 1 if late else 0
+    guesses.times_late = guesses.times_late + 1 if late else 0
     if not late:
-        runtime.problems.clear(PROBLEM)
+        runtime.problems.clear(_SLOW_PROBLEM)
     elif guesses.times_late >= _LATE_BEFORE_TELLING:
         runtime.problems.report_outage(
-            PROBLEM,
+            _SLOW_PROBLEM,
             f"HyDE keeps missing its {max(seconds, 0):.1f} s, so prompts wait and get plain recall",
             "choose a faster hyde.model, or use `claude-hooks config set hyde.deadline_seconds N`",
         )

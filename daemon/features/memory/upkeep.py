@@ -86,7 +86,7 @@ async def live_checks(runtime: Runtime) -> list[Check]:
 async def _embedder_checks(runtime: Runtime, count: int) -> list[Check]:
     """Each server gets a real request."""
     embedding, store, found = runtime.service(Embedding), runtime.service(Memories).store, []
-    wanted = embedding.wanted
+    wanted, embedding.unusable = embedding.wanted, ""
     breakers = [route.breaker for route in wanted.routes if not wanted.in_process] if wanted else []
     for route in wanted.routes[1:] if wanted else ():
         route.mismatch = ""  # the user may have mended it

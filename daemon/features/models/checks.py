@@ -13,7 +13,7 @@ from ...core.runtime import Runtime
 from ...services.models import files, ledger
 from ...services.models.addresses import Address, claude_program
 from ...services.models.chat import Chat, problem_key
-from ...services.models.config import OllamaConfig, OpenAiConfig
+from ...services.models.config import OllamaConfig
 from ...services.models.engines import Engines
 from ...services.models.servers import Servers
 from .local import labels_in_use
@@ -61,7 +61,7 @@ async def _look_for(runtime: Runtime, address: Address) -> None:
         if await servers.ollama(runtime.config[OllamaConfig].url).show(address.model) is None:
             raise RefusedError(f"Ollama lacks it until you run `ollama pull {address.model}`")
     elif address.scheme == "openai":
-        await servers.openai(runtime.config[OpenAiConfig].url).json("GET", "/models", None, object)
+        await servers.openai().json("GET", "/models", None, object)
     elif address.scheme == "anthropic":
         servers.anthropic()
     elif address.scheme == "claude":

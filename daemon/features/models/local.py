@@ -67,7 +67,7 @@ async def list_models(host: Host, caller: Caller) -> Report:
     config, live = host.config[LlamafileConfig], rpc.ask(host.state, "models running") or {}
     rows: list[dict[str, Any]] = []
     for label in labels_in_use(host):
-        launch, own = files.launch_of(host, label), config.models.get(label)
+        launch = files.launch_of(host, label)
         rows.append(
             {
                 "label": label,
@@ -75,7 +75,7 @@ async def list_models(host: Host, caller: Caller) -> Report:
                 "gguf": str(launch.gguf),
                 "ctx": launch.context,
                 "port": launch.port or None,
-                "idle": config.idle_seconds if not own or own.idle is None else own.idle,
+                "idle": config.idle_seconds_of(label),
             }
             | live.get(label, {})
         )

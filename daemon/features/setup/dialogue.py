@@ -1,10 +1,13 @@
 """Asking until an answer passes its check."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from ....client.errors import UserError
+from ....client.files import write_atomically
+from ....client.redact import redact
 from ....providers.errors import ProviderError
 from ...core.breaker import cause_of
 from ...core.commands import Caller
@@ -23,7 +26,7 @@ class Dialogue:
         await self.caller.note(text)
 
     async def ask(self, question: str, default: str = "", *, secret: bool = False) -> str:
-        shown = f" [{default}]" if default and not secret else ""
+        shown = f" [{redact(default)}]" if default and not secret else ""
         answer = await self.caller.ask(f"{question}{shown}: ", secret=secret)
         if answer is None:
             raise UserError("the input ended before the last question; what was checked is saved")
@@ -40,18 +43,41 @@ class Dialogue:
             await self.say(f"Type a number from 1 to {len(choices)}, or a name.")
 
     async def until_it_works(self, step: Callable[[], Awaitable[T]]) -> T | None:
-        """None if the user gives up."""
+        """None if the user gives up. What a failed step has saved is taken back."""
         while True:
             try:
-                return await step()
+                with self._tentatively():
+                    return await step()
             except (ProviderError, TimeoutError) as error:
                 await self.say(f"That did not work: {cause_of(error)}")
             if not await self.caller.confirm("Try again?", default=True):
                 return None
 
+    @contextmanager
+    def _tentatively(self) -> Iterator[None]:
+        """A step saves first where its check needs the config."""
+        state, changed = self.host.state, list(self.changed)
+        before = {p: p.read_bytes() if p.exists() else None for p in (state.config, state.secrets)}
+        try:
+            yield
+        except BaseException:
+            values = self.host.config.values()
+            for path, content in before.items():
+                if content is None:
+                    path.unlink(missing_ok=True)
+                elif content != path.read_bytes():
+                    write_atomically(path, content)
+            self.host.config_file.refresh()
+            self.changed = changed
+            self.save({key: pin for key, pin in values.items() if key.endswith("sha256") and pin})
+            raise
+
     def save(self, values: Mapping[str, Any]) -> None:
-        settings.write(self.host, values)
-        self.changed += values
+        """A value that is in force is left as written, which may be as a ${NAME}."""
+        current = self.host.config.values()
+        if news := {key: value for key, value in values.items() if current.get(key) != value}:
+            settings.write(self.host, news)
+            self.changed += news
 
     def hidden(self, name: str, value: str) -> str:
         """A reference to the value, which goes into the secrets file."""

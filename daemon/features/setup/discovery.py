@@ -27,6 +27,7 @@ _TOOLS = {"qdrant": (qdrant.FIND,), "memory_kg": memory_kg.TOOLS}
 _HINTS = {"qdrant": r"qdrant", "memory_kg": r"server-memory|^memory\b|memory.?kg|knowledge.?graph"}
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile("key|token|secret|pass|auth", re.IGNORECASE)
+_OF_PROJECT = " of the project "
 _PROBE_SECONDS = 60
 
 
@@ -42,7 +43,7 @@ class _Entry(msgspec.Struct):
 async def adopt_servers(dialogue: Dialogue, *, probe: bool, ask: bool) -> None:
     wanted = [kind for kind in _TOOLS if not _is_set_up(settings_of(dialogue.host, kind))]
     try:
-        servers = dict(_registered(dialogue.caller.env)) if wanted else {}
+        servers = dict(_registered(dialogue.caller.env, ask)) if wanted else {}
     except UserError as error:
         return await dialogue.say(f"No memory servers were looked for: {error}")
     if probe:
@@ -58,24 +59,27 @@ def _is_set_up(settings: object) -> bool:
     return isinstance(settings, McpConfig) and bool(settings.mcp_url or settings.command)
 
 
-def _registered(env: Mapping[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The user's own, as our settings. A project's .mcp.json may name no command or URL."""
+def _registered(env: Mapping[str, str], of_projects: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    """As our settings. A project's own .mcp.json is never read, since it may name any command."""
 
     def expanded(text: str) -> str:
         return _VARIABLE.sub(lambda match: env.get(match[1], match[2] or ""), text)
 
     path = paths.claude_json(env)
     data = parse_object(path, path.read_bytes() if path.exists() else b"")
-    projects = data.get("projects")
-    for scope in (*(projects.values() if isinstance(projects, dict) else ()), data):
+    projects = data.get("projects") if of_projects else None
+    for folder, scope in [("", data), *(projects.items() if isinstance(projects, dict) else ())]:
         servers = scope.get("mcpServers") if isinstance(scope, dict) else None
         for name, given in servers.items() if isinstance(servers, dict) else ():
+            if name == SERVER_NAME or name in (scope.get("disabledMcpServers") or ()):
+                continue
+            name += f"{_OF_PROJECT}{folder}" if folder else ""
             with suppress(msgspec.ValidationError):
                 entry = msgspec.convert(given, _Entry)
                 if entry.url and entry.type != "sse":
                     headers = {key: expanded(value) for key, value in entry.headers.items()}
                     yield name, {"mcp_url": expanded(entry.url), "headers": headers}
-                elif entry.command and name != SERVER_NAME:
+                elif entry.command:
                     program, *words = map(expanded, [entry.command, *entry.args])
                     variables = {key: expanded(value) for key, value in entry.env.items()}
                     command = (shutil.which(program) or program, *words)
@@ -83,7 +87,9 @@ def _registered(env: Mapping[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _kind_by_name(name: str, fields: dict[str, Any]) -> str:
-    words = " ".join([name, fields.get("mcp_url", ""), *fields.get("command", ())]).lower()
+    words = " ".join(
+        [name.partition(_OF_PROJECT)[0], fields.get("mcp_url", ""), *fields.get("command", ())]
+    ).lower()
     return next((kind for kind, hint in _HINTS.items() if re.search(hint, words)), "")
 
 
@@ -107,7 +113,9 @@ async def _adopt(
     exclusive = "QDRANT_LOCAL_PATH" in fields.get("env", ())
     if exclusive:
         await dialogue.say("Only one process can open its folder: Claude Code's copy, or ours.")
-    recalls, stores = not exclusive, False
+    if _OF_PROJECT in name:
+        await dialogue.say("If you use it here, every project will recall from it.")
+    recalls, stores = not exclusive and _OF_PROJECT not in name, False
     if ask:
         recalls = await dialogue.caller.confirm("It answers. Recall from it?", default=recalls)
         stores = recalls and await dialogue.caller.confirm("Store turns there too?", default=True)
@@ -133,8 +141,13 @@ def _without_secrets(dialogue: Dialogue, kind: str, fields: dict[str, Any]) -> d
     words = fields["command"]
     return {
         "command": [
-            safe(f"word_{at}", word, bool(at and re.match(r"--?\S*(key|token)$", words[at - 1])))
+            safe(f"word_{at}", word, _is_secret_value(words[at - 1] if at else "", word))
             for at, word in enumerate(words)
         ],
         "env": {name: safe(name, value) for name, value in fields["env"].items()},
     }
+
+
+def _is_secret_value(before: str, word: str) -> bool:
+    flag = word.partition("=")[0] if word.startswith("-") and "=" in word else before
+    return flag.startswith("-") and bool(_SECRET_NAME.search(flag))

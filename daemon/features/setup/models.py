@@ -40,7 +40,7 @@ async def choose_embedder(dialogue: Dialogue) -> None:
     ):
         return
     if kind != current.primary:
-        dialogue.save({"embedding.primary": kind, "embedding.fallback": None})
+        dialogue.save({"embedding.primary": kind, "embedding.fallback": "none"})
 
     async def fall_back() -> None:
         assert prints is not None
@@ -49,13 +49,17 @@ async def choose_embedder(dialogue: Dialogue) -> None:
         dialogue.save({"embedding.fallback": "llamafile"})
 
     question = "Have llamafile stand in while Ollama is down? It needs a GGUF of the same model."
-    if kind == "ollama" and await dialogue.caller.confirm(question, default=False):
-        await dialogue.until_it_works(fall_back)
+    if kind == "ollama":
+        had_one = dialogue.host.config[EmbeddingConfig].fallback != "none"
+        if await dialogue.caller.confirm(question, default=had_one):
+            await dialogue.until_it_works(fall_back)
+        else:
+            dialogue.save({"embedding.fallback": "none"})
 
 
 async def _ollama(dialogue: Dialogue) -> Matrix:
     current = dialogue.host.config[OllamaConfig]
-    url = await dialogue.ask("Ollama's address", current.url)
+    url = await dialogue.ask("Ollama's address", current.embedding_url or current.url)
     server = Ollama(url)
     async with aclosing(server.http):
         await asyncio.wait_for(server.version(), _SECONDS)
@@ -63,7 +67,8 @@ async def _ollama(dialogue: Dialogue) -> Matrix:
         await _offer_pull(dialogue, server, model)
         await remote.check_ollama_model(server, model)
         prints = await _tried(dialogue, partial(remote.call_ollama, server, model))
-    dialogue.save({"ollama.url": url, "ollama.embedding_model": model})
+    address = "ollama.embedding_url" if current.embedding_url else "ollama.url"
+    dialogue.save({address: url, "ollama.embedding_model": model})
     return prints
 
 
@@ -74,27 +79,48 @@ async def _offer_pull(dialogue: Dialogue, server: Ollama, model: str) -> None:
 
 
 async def _openai(dialogue: Dialogue) -> Matrix:
-    url, key = await _openai_server(dialogue)
-    model = await dialogue.ask(
-        "The embedding model", dialogue.host.config[OpenAiConfig].embedding_model
-    )
-    async with aclosing(openai_client(url, key)) as client:
-        prints = await _tried(dialogue, partial(remote.call_openai, client, model))
-    _save_openai_server(dialogue, url, key)
-    dialogue.save({"openai_compatible.embedding_model": model})
-    return prints
-
-
-async def _openai_server(dialogue: Dialogue) -> tuple[str, str]:
     current = dialogue.host.config[OpenAiConfig]
-    url = await dialogue.ask("The API's address", current.url)
-    known = current.api_key if url == current.url else ""
-    return url, await dialogue.ask("Its key, if any", known, secret=True)
+    apart = current.embedding_url or _chats_with(dialogue, "openai")
+    url, key = await _openai_server(dialogue, "embedding_" if apart else "")
+    model = await dialogue.ask("The embedding model", current.embedding_model)
+    dialogue.save({"openai_compatible.embedding_model": model})
+    async with aclosing(openai_client(url, key)) as client:
+        return await _tried(dialogue, partial(remote.call_openai, client, model))
 
 
-def _save_openai_server(dialogue: Dialogue, url: str, key: str) -> None:
-    reference = dialogue.hidden("openai_compatible_api_key", key)
-    dialogue.save({"openai_compatible.url": url, "openai_compatible.api_key": reference})
+def _chats_with(dialogue: Dialogue, scheme: str) -> bool:
+    return dialogue.host.config[ChatConfig].model.startswith(f"{scheme}://")
+
+
+async def _openai_server(dialogue: Dialogue, prefix: str) -> tuple[str, str]:
+    """`prefix` chooses between the embedder's own keys and the common ones."""
+    current = dialogue.host.config[OpenAiConfig]
+    own = prefix and current.embedding_url
+    before = (
+        (current.embedding_url, current.embedding_api_key)
+        if own
+        else (current.url, current.api_key)
+    )
+    url = await dialogue.ask("The API's address", before[0])
+    key = await dialogue.ask("Its key, if any", before[1] if url == before[0] else "", secret=True)
+    _save_openai_server(dialogue, prefix, url, key)
+    return url, key
+
+
+def _save_openai_server(dialogue: Dialogue, prefix: str, url: str, key: str) -> None:
+    table = f"openai_compatible.{prefix}"
+    dialogue.save({f"{table}url": url, f"{table}api_key": dialogue.hidden(f"{table}api_key", key)})
+
+
+def _leave_embedder_be(dialogue: Dialogue, scheme: str) -> None:
+    """The chat model's address is about to be set, and the embedder may have shared it."""
+    config = dialogue.host.config
+    kinds = config[EmbeddingConfig].primary, config[EmbeddingConfig].fallback
+    ollama, openai = config[OllamaConfig], config[OpenAiConfig]
+    if scheme == "ollama" and "ollama" in kinds and not ollama.embedding_url:
+        dialogue.save({"ollama.embedding_url": ollama.url})
+    if scheme == "openai" and "openai_compatible" in kinds and not openai.embedding_url:
+        _save_openai_server(dialogue, "embedding_", openai.url, openai.api_key)
 
 
 async def _llamafile(dialogue: Dialogue) -> Matrix:
@@ -109,7 +135,7 @@ async def _llamafile(dialogue: Dialogue) -> Matrix:
             f"{what}: its path, or `pull`", str(known) if known.exists() else "pull"
         )
         if answer == "pull":
-            dialogue.save({f"llamafile.{key}": None})
+            dialogue.save({f"llamafile.{key}": ""})
             file = files.engine_file(host) if program else files.model_file(host, files.EMBEDDING)
             try:
                 await dialogue.say(
@@ -141,7 +167,8 @@ async def choose_chat_model(dialogue: Dialogue) -> None:
         return
     await dialogue.say(
         "Name it as ollama://NAME, openai://NAME, anthropic://NAME, claude://haiku (your Claude"
-        " Code login) or llamafile://LABEL. It is asked one short question."
+        " Code login) or llamafile://LABEL (see `claude-hooks models add`). It is asked one"
+        " short question."
     )
     question = "Turn on HyDE? Each prompt then waits up to 3 s for that model, to find more."
     working = await dialogue.until_it_works(partial(_chat_model, dialogue))
@@ -152,6 +179,7 @@ async def choose_chat_model(dialogue: Dialogue) -> None:
 async def _chat_model(dialogue: Dialogue) -> bool:
     host = dialogue.host
     address = Address.of(await dialogue.ask("The model", host.config[ChatConfig].model))
+    _leave_embedder_be(dialogue, address.scheme)
     if address.scheme == "ollama":
         server = Ollama(
             url := await dialogue.ask("Ollama's address", host.config[OllamaConfig].url)
@@ -160,7 +188,7 @@ async def _chat_model(dialogue: Dialogue) -> bool:
             await _offer_pull(dialogue, server, address.model)
         dialogue.save({"ollama.url": url})
     elif address.scheme == "openai":
-        _save_openai_server(dialogue, *await _openai_server(dialogue))
+        await _openai_server(dialogue, "")
     elif address.scheme == "anthropic":
         key = await dialogue.ask("The API key", host.config[AnthropicConfig].api_key, secret=True)
         dialogue.save({"anthropic.api_key": dialogue.hidden("anthropic_api_key", key)})

@@ -1,5 +1,6 @@
 """The `[providers.NAME]` tables."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -42,7 +43,8 @@ class PgvectorConfig(BackendConfig, frozen=True):
 
     @property
     def address(self) -> object:
-        return self.dsn.rpartition("@")[2].partition("?")[0], self.schema
+        place, _, query = self.dsn.rpartition("@")[2].partition("?")
+        return place, re.findall(r"\b(?:host|port|dbname|database)=[^&]*", query), self.schema
 
 
 class McpConfig(BackendConfig, frozen=True):
@@ -53,7 +55,10 @@ class McpConfig(BackendConfig, frozen=True):
 
     @property
     def address(self) -> object:
-        return self.mcp_url, self.command, self.env
+        """A new key, or a new version of the program, is no new store."""
+        places = {k: v for k, v in self.env.items() if re.search("URL|PATH|COLLECTION", k)}
+        places.pop("PATH", None)
+        return self.mcp_url or sorted(places.items()) or self.command
 
 
 class QdrantConfig(McpConfig, frozen=True):
@@ -61,7 +66,7 @@ class QdrantConfig(McpConfig, frozen=True):
 
     @property
     def address(self) -> object:
-        return self.mcp_url, self.command, self.env, self.collection
+        return super().address, self.collection
 
 
 class HindsightConfig(BackendConfig, frozen=True):

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 
 from ....providers.backends import Backend, Found, Search, Shared
+from ....providers.errors import UnreachableError
 from ...core.breaker import Breaker, Outage, UnavailableError
 from ...core.host import Host
 from ...core.runtime import Runtime
@@ -49,12 +50,13 @@ class Link:
         self.failed_exchanges = 0  # in a row
         self._runtime = runtime
         self._earlier = earlier
-        self._waited_for_start = False
+        self._waited_for_start = self._only_slow = False
+        self._failed_search: Search | None = None  # the fairest probe
         outage = Outage(
             f"provider.{name}",
-            f"The {name} back end is failing ({{}}). Recall goes on without it, and what is"
-            " stored meanwhile reaches it when it is back",
-            f"start it, or correct [providers.{name}] in the config",
+            f"The {name} back end is failing ({{}}). Recall goes on without it, and no turn"
+            " is lost",
+            f"see to the server, or correct [providers.{name}] in the config",
         )
         self.breaker = Breaker(
             runtime, outage if settings.enabled else None, self._probe, self.wake
@@ -74,7 +76,16 @@ class Link:
 
     @property
     def is_up(self) -> bool:
-        return bool(self.description) and not self.breaker.fault
+        """One that is too slow for a prompt can still be sent changes."""
+        return bool(self.description) and not self.is_failing
+
+    @property
+    def is_failing(self) -> bool:
+        return bool(self.breaker.fault) and not self._only_slow
+
+    def fail(self, cause: str) -> None:
+        self._only_slow = False
+        self.breaker.trip(cause)
 
     @property
     def stores(self) -> bool:
@@ -98,12 +109,13 @@ class Link:
         began = time.monotonic()
         await self.started(patience)
         patience -= time.monotonic() - began
-        with suppress(UnavailableError):
-            if self.is_up and patience > 0:
-                return await self.breaker.call(
-                    partial(self.backend.search, search), seconds, patience
-                )
-        return None
+        if self.breaker.fault or not self.description or patience <= 0:
+            return None
+        try:
+            return await self.breaker.call(partial(self.backend.search, search), seconds, patience)
+        except UnavailableError:
+            self._failed_search = search if self.breaker.fault else None
+            return None
 
     async def close(self) -> None:
         self.breaker.retire()
@@ -113,11 +125,29 @@ class Link:
                 await asyncio.wait_for(self.backend.close(), self.settings.timeout)
 
     async def _probe(self) -> None:
-        """One that was merely slow keeps its session, since a program is slow to start again."""
-        if self.description:
-            with suppress(Exception):
-                await asyncio.wait_for(self.backend.search(_TRIAL), self.settings.timeout / 2)
-                return
+        """One that answers keeps its session, since a program is slow to start again."""
+        if (seconds := await self._timed_search()) is None:
+            self._only_slow, self._failed_search = False, None
+            return await self._connect()
+        self._only_slow = seconds > self.settings.recall_seconds and self._is_on_prompts
+        if self._only_slow:
+            await self.wake()
+            raise UnreachableError(f"it takes {seconds:.1f} s, which is over its recall_seconds")
+        self._failed_search = None
+
+    @property
+    def _is_on_prompts(self) -> bool:
+        return self.settings.recall_k > 0 and not self.kind.by_session
+
+    async def _timed_search(self) -> float | None:
+        began, search = time.monotonic(), self._failed_search or _TRIAL
+        with suppress(Exception):  # connecting again will tell what is wrong
+            if self.description:
+                await asyncio.wait_for(self.backend.search(search), self.settings.timeout / 2)
+                return time.monotonic() - began
+        return None
+
+    async def _connect(self) -> None:
         self.description = ""
         if self._earlier:
             await asyncio.wait([self._earlier])

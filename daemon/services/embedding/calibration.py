@@ -17,6 +17,10 @@ _LEAST_RANKED_FIRST = 0.3
 _TRANSLATED_SHARE = 0.7
 
 
+class UnusableModelError(RefusedError):
+    """Trying again would change nothing."""
+
+
 class Calibration(msgspec.Struct, frozen=True):
     query_centre: list[float] = []
     document_centre: list[float] = []
@@ -27,7 +31,7 @@ class Calibration(msgspec.Struct, frozen=True):
 def centred(vectors: Matrix, centre: Matrix) -> Matrix:
     if not len(centre):
         return vectors
-    moved = vectors - centre
+    moved = (vectors - centre) * vectors.any(axis=-1, keepdims=True)  # zeros stand for no vector
     unit: Matrix = moved / np.maximum(np.linalg.norm(moved, axis=-1, keepdims=True), 1e-6)
     return unit
 
@@ -50,7 +54,7 @@ def fit(queries: Matrix, documents: Matrix, translated: Matrix) -> Calibration:
         low, high = (share, high) if unrelated / UNRELATED > related / RELATED else (low, share)
     first = (asked @ stored.T).argmax(axis=1) == np.arange(len(asked))
     if first.mean() < _LEAST_RANKED_FIRST or related <= 0:
-        raise RefusedError("its vectors do not tell related texts from unrelated ones")
+        raise UnusableModelError("its vectors do not tell related texts from unrelated ones")
     abroad, abroad_unrelated = averages(centred(translated, share * query_mean), stored)
     at_home, _ = averages(asked[: len(translated)], stored)
     return Calibration(

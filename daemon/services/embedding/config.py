@@ -22,6 +22,9 @@ class EmbeddingConfig(Table, frozen=True):
         str, Meta(description="Put before each prompt; `auto` goes by the model's name.")
     ] = "auto"
     document_prefix: Annotated[str, Meta(description="The same for each stored text.")] = "auto"
+    prompt_seconds: Annotated[
+        float, Meta(gt=0, le=0.7, description="The longest that a prompt waits for a server.")
+    ] = 0.4
     timeout: Annotated[
         float, Meta(gt=0, description="Seconds after which a request counts as an outage.")
     ] = 30

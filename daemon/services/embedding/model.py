@@ -10,7 +10,7 @@ import numpy as np
 
 from ....client.redact import redact
 from ....providers.embedding import Vector
-from ....providers.errors import RefusedError
+from ....providers.errors import RefusedError, UnreachableError
 from ....providers.memory.vectors import Matrix
 from ...core.breaker import Breaker, Outage, UnavailableError
 from ...core.runtime import Runtime
@@ -18,8 +18,10 @@ from .calibration import centred
 from .sources import InProcess, Source, Spec, open_source
 from .spaces import Space, fingerprint_of
 
-PROMPT_PATIENCE = 0.4  # seconds; then the prompt goes by keywords
-_RECHECK_SECONDS = 600
+SLOW_PROBLEM = "model-slow"
+
+_LATE_BEFORE_TELLING = 5
+_GONE_AFTER_SECONDS = 60
 _PREFIX_CHARS_PER_TOKEN = 3
 
 
@@ -40,17 +42,19 @@ class Route:
         self.breaker = Breaker(runtime, outage, self._verify, on_recovery)
         self.mismatch = ""  # remembered, so that probes do not keep a useless engine alive
         self._runtime, self._space, self._on_mismatch = runtime, space, on_mismatch
-        self._verified: float | None = None
+        self._verified = False
 
     async def embed(self, texts: Sequence[str], max_tokens: int, patience: float | None) -> Matrix:
         async def work() -> Matrix:
-            due = self._verified is None or time.monotonic() > self._verified + _RECHECK_SECONDS
-            if self._verified is None or (due and patience is None):
+            if not self._verified:
                 await self._verify()
             assert self.source
             matrix = await self.source.embed(texts, max_tokens, urgent=patience is not None)
-            if matrix.shape[1] != self._space.dimensions:
+            # What is stored must be this space's, and a server may have changed its model.
+            checked = patience is not None or await self._space.still_given_by(self.source)
+            if not checked or matrix.shape[1] != self._space.dimensions:
                 await self._verify()
+                raise UnreachableError("its vectors vary from one request to the next")
             return matrix
 
         return await self.breaker.call(work, None, patience)
@@ -59,7 +63,7 @@ class Route:
         if not self.mismatch:
             self.source = self.source or await open_source(self._runtime, self.spec)
             if self._space.matches(await fingerprint_of(self.source)):
-                self._verified = time.monotonic()
+                self._verified = True
                 return
             self.mismatch = f"it is refused, since its vectors are not those of {self._space.name}"
             self._on_mismatch()
@@ -75,6 +79,7 @@ class Model:
         self._query_prefix, self._document_prefix = space.prefixes
         self._query_centre = np.array(space.calibration.query_centre, np.float32)
         self._document_centre = np.array(space.calibration.document_centre, np.float32)
+        self._times_late = 0  # in a row
         source = routes[0].source
         self._here = source if isinstance(source, InProcess) else None
 
@@ -85,6 +90,13 @@ class Model:
     @property
     def is_down(self) -> bool:
         return all(route.breaker.fault for route in self.routes)
+
+    @property
+    def is_gone(self) -> bool:
+        """Rather than down for a moment."""
+        first = self.routes[0]
+        lasting = time.monotonic() - first.breaker.since > _GONE_AFTER_SECONDS
+        return self.is_down and (lasting or bool(first.mismatch))
 
     def query(self, text: str, max_tokens: int, patience: float) -> Future[Vector | None]:
         """Starts at once, so that the caller can do other work meanwhile."""
@@ -103,6 +115,10 @@ class Model:
             matrix = await self._here.embed(texts, max_tokens, urgent=patience is not None)
         else:
             matrix = await self._by_any_route(texts, max_tokens, patience)
+            if not matrix.any(axis=1).all():
+                message = "The embedder refuses some texts, so those are found by keyword only"
+                fix = "see its server's log"
+                self._runtime.problems.report("model-refusals", message, fix, incident=True)
         return centred(matrix, self._document_centre)
 
     async def warm(self) -> None:
@@ -120,11 +136,21 @@ class Model:
         return centred(vector, self._query_centre)
 
     async def _query_served(self, text: str, max_tokens: int, patience: float) -> Vector | None:
-        with suppress(UnavailableError):
-            return centred(
-                (await self._by_any_route([text], max_tokens, patience))[0], self._query_centre
-            )
-        return None
+        try:
+            (vector,) = await self._by_any_route([text], max_tokens, patience)
+        except UnavailableError:
+            self._times_late += not self.is_down
+            if self._times_late >= _LATE_BEFORE_TELLING and not self.is_down:
+                self._runtime.problems.report_outage(
+                    SLOW_PROBLEM,
+                    f"The embedder keeps taking over {patience:g} s, so prompts go by keywords",
+                    "raise embedding.prompt_seconds, keep it loaded longer, or use a smaller model",
+                )
+            return None
+        self._times_late = 0
+        if patience < 1:  # a command waits far longer than a prompt
+            self._runtime.problems.clear(SLOW_PROBLEM)
+        return centred(vector, self._query_centre) if vector.any() else None
 
     async def _by_any_route(
         self, texts: Sequence[str], max_tokens: int, patience: float | None

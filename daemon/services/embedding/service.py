@@ -14,8 +14,9 @@ from ...core.breaker import Breaker, Outage
 from ...core.log import log
 from ...core.runtime import Runtime
 from ..models.config import LlamafileConfig, OpenAiConfig
+from .calibration import UnusableModelError
 from .config import EmbeddingConfig
-from .model import Model, Route
+from .model import SLOW_PROBLEM, Model, Route
 from .sources import (
     InProcess,
     Source,
@@ -42,6 +43,7 @@ class Embedding:
         self.former: Model | None = None
         self.on_ready: Callable[[], Coroutine[Any, Any, None]] = _nothing  # after an outage
         self.first_contact: Breaker | None = None  # keeps trying a model that has never answered
+        self.unusable = ""  # why, if it could not be calibrated; so that probes do not try again
         self._runtime = runtime
         self._spaces = Spaces(runtime.state.root / SPACES_NAME)
         self._settings: tuple[object, object] = (None, None)  # a config, and what matters in it
@@ -83,7 +85,7 @@ class Embedding:
         runtime, config = self._runtime, self._runtime.config[EmbeddingConfig]
         if self._settings[0] is not runtime.config:
             kinds = [kind for kind in (config.primary, config.fallback) if kind != "none"]
-            key = "openai_compatible" in kinds and runtime.config[OpenAiConfig].api_key
+            key = "openai_compatible" in kinds and runtime.config[OpenAiConfig].key_for_embedding
             engine = "llamafile" in kinds and runtime.config[LlamafileConfig].binary
             specs = [spec_of(runtime, kind) for kind in kinds]
             self._settings = runtime.config, (config, specs, key, engine)
@@ -99,7 +101,8 @@ class Embedding:
         spec = spec_of(runtime, runtime.config[EmbeddingConfig].primary)
         known = self._spaces.given_by(spec, prefixes_of(runtime, spec))
         await self._set_aside(stored_space, keep=not known or known.name != stored_space)
-        self._awaited_folder = None
+        self._awaited_folder, self.unusable = None, ""
+        runtime.problems.clear(SLOW_PROBLEM)
         self._loaded_for = self._situation()
         if runtime.config[EmbeddingConfig].fallback == "none":
             runtime.problems.clear(FALLBACK_PROBLEM)
@@ -153,8 +156,14 @@ class Embedding:
 
     async def _identify(self, spec: Spec) -> None:
         contact = self.first_contact
+        if self.unusable:
+            raise UnusableModelError(self.unusable)
         source = await open_source(self._runtime, spec)
-        space = await self._spaces.identify(spec, source, prefixes_of(self._runtime, spec))
+        try:
+            space = await self._spaces.identify(spec, source, prefixes_of(self._runtime, spec))
+        except UnusableModelError as error:
+            self.unusable = str(error)
+            raise
         if contact is self.first_contact:  # else the config has changed meanwhile
             self._adopt(space, spec, source)
 

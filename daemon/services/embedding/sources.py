@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from ....providers.embedding import Embedder, minilm, remote
-from ....providers.http import is_loopback
+from ....providers.http import Http, is_loopback
 from ....providers.memory.vectors import Matrix
 from ...core.host import Host
 from ...core.runtime import Runtime
@@ -75,7 +75,7 @@ def spec_of(host: Host, kind: Kind) -> Spec:
     if kind == "llamafile":
         return Spec(kind, str(model_file(host, EMBEDDING).path))
     server = host.config[OllamaConfig] if kind == "ollama" else host.config[OpenAiConfig]
-    return Spec(kind, server.embedding_model, server.url)
+    return Spec(kind, server.embedding_model, server.embedding_url or server.url)
 
 
 def prefixes_of(host: Host, spec: Spec) -> tuple[str, str]:
@@ -135,17 +135,20 @@ class Served:
     def __init__(self, runtime: Runtime, spec: Spec) -> None:
         self._runtime, self._spec = runtime, spec
         # On this machine a batch saves nothing, and a prompt would have to wait for all of it.
-        place = spec.url.rpartition("://")[2].partition("/")[0]
-        self._batch = 1 if not place or is_loopback(place) else _FAR_BATCH
+        self._batch = 1 if not spec.url or is_loopback(Http(spec.url).place) else _FAR_BATCH
         self._checked = False
 
     async def embed(self, texts: Sequence[str], max_tokens: int, *, urgent: bool) -> Matrix:
-        parts = []
-        for start in range(0, len(texts), self._batch):
+        parts, size = [], self._batch
+        for start in range(0, len(texts), size):
             if not urgent:
                 await self._runtime.jobs.give_way()
-            async with asyncio.timeout(self._runtime.config[EmbeddingConfig].timeout):
-                parts.append(await self._embed(texts[start : start + self._batch], max_tokens))
+            try:
+                async with asyncio.timeout(self._runtime.config[EmbeddingConfig].timeout):
+                    parts.append(await self._embed(texts[start : start + size], max_tokens))
+            except TimeoutError:
+                self._batch = max(size // 4, 1)  # it may be merely slow
+                raise
         return np.concatenate(parts)
 
     async def _embed(self, texts: Sequence[str], max_tokens: int) -> Matrix:
@@ -160,7 +163,7 @@ class Served:
                 self._checked = True
             call = partial(remote.call_ollama, servers.ollama(spec.url), spec.model)
         else:
-            call = partial(remote.call_openai, servers.openai(spec.url), spec.model)
+            call = partial(remote.call_openai, servers.openai_embedder(spec.url), spec.model)
         return await remote.embed(call, texts, max_tokens)
 
 

@@ -30,6 +30,12 @@ class Space(msgspec.Struct):
     def matches(self, fingerprint: Matrix) -> bool:
         return same_space(np.array(self.fingerprint, np.float32), fingerprint)
 
+    async def still_given_by(self, source: Source) -> bool:
+        """A quick look, with one probe."""
+        (vector,) = await source.embed(PROBES[:1], PROBE_TOKENS, urgent=False)
+        ours = np.array(self.fingerprint[0], np.float32)
+        return ours.shape == vector.shape and float(ours @ vector) >= _SAME_COSINE
+
 
 def same_space(ours: Matrix, theirs: Matrix) -> bool:
     if ours.shape != theirs.shape:
@@ -75,7 +81,7 @@ class Spaces:
                 await _calibrated(source, *prefixes),
             )
         if space not in self._all or space.specs[:1] != [spec]:
-            self.disown(spec)
+            self.disown(spec, prefixes)
             self._all = [space, *(one for one in self._all if one is not space)]
             space.specs = [spec, *(one for one in space.specs if one != spec)]
             self._save()
@@ -86,10 +92,11 @@ class Spaces:
             space.specs.append(spec)
             self._save()
 
-    def disown(self, spec: Spec) -> None:
+    def disown(self, spec: Spec, prefixes: tuple[str, str] | None = None) -> None:
         """It now gives other vectors."""
         for space in self._all:
-            space.specs = [one for one in space.specs if one != spec]
+            if prefixes in (None, space.prefixes):
+                space.specs = [one for one in space.specs if one != spec]
         self._save()
 
     def _new_name(

@@ -16,7 +16,7 @@ from ....providers.memory.vectors import Matrix
 from ....providers.memory.writing import Stored, Writer
 from ...core.problems import Problem
 from ...core.runtime import Runtime
-from ..embedding.model import PROMPT_PATIENCE
+from ..embedding.config import EmbeddingConfig
 from ..projects import Project, Projects
 from .search import Question, Results, ask, search
 from .vectoring import Vectoring
@@ -139,8 +139,9 @@ class Memories:
         if ids:
             await self.store.write(lambda writer: writer.note_use(ids))
 
-    def ask(self, text: str, patience: float = PROMPT_PATIENCE) -> Question:
+    def ask(self, text: str, patience: float = 0) -> Question:
         """Waits for nothing: while the model is missing or loading, keywords alone are used."""
+        patience = patience or self._runtime.config[EmbeddingConfig].prompt_seconds
         return ask(self.vectors.serving, text, patience)
 
     async def ask_patiently(self, text: str) -> Question:
@@ -156,8 +157,9 @@ class Memories:
         )
 
     def lift_tombstones(self, memory: Memory) -> None:
+        """Of its present text only."""
         if self.tombstones:
-            self.tombstones.lift(_marks(memory, sources=False))
+            self.tombstones.lift(_marks(msgspec.structs.replace(memory, history=[]), sources=True))
 
     def is_forgotten(self, one: Memory | Revision, project: str) -> bool:
         by_source = one.source is not None and source_mark(one.source) in self.tombstones

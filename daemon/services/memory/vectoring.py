@@ -58,7 +58,7 @@ class Vectoring:
         wanted = await self._embedding.load(self._store.embedder, seconds)
         if wanted:
             former = self._embedding.former
-            bridging = former and not former.is_down and any(self._store.sizes.values())
+            bridging = former and not former.is_gone and any(self._store.sizes.values())
             if wanted.name == self._store.embedder or not bridging or former is not self.serving:
                 await self._take_over(wanted)
         return self.serving
@@ -68,7 +68,11 @@ class Vectoring:
         serving, wanted = await self.ready(None), self._embedding.wanted
         async with self.turn:
             try:
-                if serving and (batch := await self._store.unembedded(_BATCH)):
+                if (
+                    serving
+                    and not serving.is_down
+                    and (batch := await self._store.unembedded(_BATCH))
+                ):
                     await self._embed(serving, batch)
                 elif wanted and wanted is not serving:
                     await self._stage_some(wanted)
@@ -121,5 +125,5 @@ async def _with_vectors(
         leanings = await model.passages(list(filter(None, titles)), PASSAGE_TOKENS // 2)
         for matrix, leaning in zip(titled, leanings, strict=True):
             matrix[0] += _TITLE_SHARE * leaning
-            matrix[0] /= np.linalg.norm(matrix[0])
+            matrix[0] /= np.linalg.norm(matrix[0]) or 1
     return [(row, text, matrix) for (row, text), matrix in zip(batch, matrices, strict=True)]

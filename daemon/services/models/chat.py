@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,6 +32,10 @@ class CapReachedError(RefusedError):
     """Background work has used today's allowance."""
 
 
+class _StalledError(UnreachableError):
+    """It had the request, which may have to be paid for."""
+
+
 async def _ignore(_: str) -> None:
     pass
 
@@ -41,7 +46,6 @@ class Errand:
     background: bool  # the user did not ask for it, so it counts toward the cap
     models: Sequence[str] = ()  # in turn; else those of [chat]
     retries: int | None = None
-    early_stall_seconds: float | None = None  # for each model but the last
     on_text: OnText = _ignore
     on_failure: Callable[[str], Awaitable[None]] = _ignore  # any text so far is void
 
@@ -66,7 +70,11 @@ class Chat:
     def declare(self, feature: str, models: Sequence[str]) -> None:
         """For `doctor` to check. Problems of models that are no longer named are cleared."""
         self._declared[feature] = models
-        named = {f"chat.{one if '://' in one else f'ollama://{one}'}" for one in self.in_use()}
+        self._resting.clear()  # this follows a change of the config
+        named = set()
+        for name in self.in_use():
+            with suppress(ProviderError):
+                named.add(problem_key(Address.of(name)))
         for problem in self._runtime.problems.all():
             if problem.key.startswith("chat.") and problem.key not in named:
                 self._runtime.problems.clear(problem.key)
@@ -89,10 +97,12 @@ class Chat:
             schema=json_schema(shape) if shape else request.schema,
         )
         faults = []
-        addresses = list(dict.fromkeys(map(Address.of, names)))
-        for address in addresses:
-            if address == addresses[-1]:
-                errand = replace(errand, early_stall_seconds=None)
+        for name in dict.fromkeys(names):
+            try:
+                address = Address.of(name)
+            except ProviderError as error:
+                faults.append(str(error))
+                continue
             try:
                 reply = await self._with_retries(address, request, errand, shape)
             except CapReachedError:
@@ -113,7 +123,7 @@ class Chat:
     async def _with_retries(
         self, address: Address, request: Request, errand: Errand, shape: Any
     ) -> Reply:
-        if (rest := self._resting.get(address, 0) - time.monotonic()) > 0:
+        if (rest := self._resting.get(address, 0) - time.monotonic()) > 0 and errand.background:
             raise UnreachableError(f"it has asked to be left alone for {rest:.0f} s more")
         config, attempt = self._runtime.config[ChatConfig], 0
         retries = config.retries if errand.retries is None else errand.retries
@@ -137,23 +147,26 @@ class Chat:
     ) -> Reply:
         """One try, which goes into the ledger however it ends."""
         entry = ledger.Entry(time.time(), errand.feature, str(address), errand.background)
-        so_far = Answer()
+        so_far, received = Answer(), True
         try:
             so_far = await self._streamed(address, request, errand, so_far)
             reply = Reply(str(address), so_far, _value_of(so_far, shape))
             entry.outcome = "ok"
             return reply
-        except ProviderError:
+        except ProviderError as error:
             entry.outcome = "failed"
+            received = bool(so_far.text) or isinstance(error, _StalledError)
             raise
         finally:
-            self._count(entry, address, request, so_far)
+            if received and not so_far.output_tokens:  # it broke off, or reports no usage
+                so_far = _estimated(request, so_far)
+            self._price(entry, address, so_far)
             await ledger.enter(self._runtime.database, entry)
 
     async def _streamed(
         self, address: Address, request: Request, errand: Errand, so_far: Answer
     ) -> Answer:
-        seconds = errand.early_stall_seconds or self._runtime.config[ChatConfig].stall_seconds
+        seconds = self._runtime.config[ChatConfig].stall_seconds
 
         async def on_text(text: str) -> None:
             stall.reschedule(asyncio.get_running_loop().time() + seconds)
@@ -162,24 +175,15 @@ class Chat:
                 await errand.on_text(text)
 
         try:
-            # A local engine may take minutes to start, which only a hurried caller counts.
-            async with (
-                asyncio.timeout(errand.early_stall_seconds) as stall,
-                opened(self._runtime, address) as model,
-            ):
-                await on_text("")
+            async with opened(self._runtime, address) as model, asyncio.timeout(seconds) as stall:
                 return await model.complete(request, on_text)
         except TimeoutError:
-            raise UnreachableError(f"it stalled for {seconds:g} s") from None
+            raise _StalledError(f"it stalled for {seconds:g} s") from None
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise RefusedError(f"its answer is malformed ({cause_of(error)})") from None
 
-    def _count(self, entry: ledger.Entry, address: Address, request: Request, got: Answer) -> None:
+    def _price(self, entry: ledger.Entry, address: Address, got: Answer) -> None:
         entry.input_tokens, entry.output_tokens = got.input_tokens, got.output_tokens
-        if (got.text or got.calls) and not got.output_tokens:  # cut off, or it reports no usage
-            asked = len(request.system) + sum(len(one.text) for one in request.messages)
-            entry.input_tokens = asked // _CHARS_PER_TOKEN
-            entry.output_tokens = len(got.text) // _CHARS_PER_TOKEN + 1
         prices = self._runtime.config[ChatConfig].prices
         if price := prices.get(str(address)) or prices.get(address.model):
             entry.dollars = (price[0] * entry.input_tokens + price[1] * entry.output_tokens) / 1e6
@@ -199,6 +203,12 @@ class Chat:
         message = f"Background model calls have reached {cap} and pause until midnight"
         problems.report(CAP_PROBLEM, message, "wait, or raise that setting", incident=True)
         raise CapReachedError(message)
+
+
+def _estimated(request: Request, got: Answer) -> Answer:
+    asked = len(request.system) + sum(len(one.text) for one in request.messages)
+    sent, said = (-(-length // _CHARS_PER_TOKEN) for length in (asked, len(got.text)))
+    return replace(got, input_tokens=sent, output_tokens=said)
 
 
 def _value_of(answer: Answer, shape: Any) -> Any:

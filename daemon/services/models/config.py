@@ -11,6 +11,7 @@ SHA256 = "^([0-9a-fA-F]{64})?$"
 LABEL = "^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 Checksum = Annotated[str, Meta(pattern=SHA256, description="Its SHA-256; `pull` pins one.")]
 Key = Annotated[str, Meta(description="Its key, best written as ${NAME}.")]
+OwnUrl = Annotated[str, Meta(description="For embeddings, if another server makes them.")]
 Price = Annotated[float, Meta(ge=0)]
 
 
@@ -19,6 +20,7 @@ class OllamaConfig(Table, frozen=True):
     embedding_model: Annotated[str, Meta(description="The model that embeds.")] = (
         "qwen3-embedding:0.6b"
     )
+    embedding_url: OwnUrl = ""
     keep_alive: Annotated[str, Meta(description="How long Ollama keeps a model loaded.")] = "30m"
     num_ctx: Annotated[int, Meta(ge=256, description="A chat model's context length.")] = 16384
 
@@ -31,6 +33,12 @@ class OpenAiConfig(Table, frozen=True):
     embedding_model: Annotated[str, Meta(description="The model that embeds.")] = (
         "text-embedding-3-small"
     )
+    embedding_url: OwnUrl = ""
+    embedding_api_key: Annotated[str, Meta(description="That other server's key.")] = ""
+
+    @property
+    def key_for_embedding(self) -> str:
+        return self.embedding_api_key if self.embedding_url else self.api_key
 
 
 class AnthropicConfig(Table, frozen=True):
@@ -75,6 +83,10 @@ class LlamafileConfig(Table, frozen=True):
         dict[Annotated[str, Meta(pattern=LABEL)], LocalModel],
         Meta(description="Chat models by label; see `claude-hooks models add`."),
     ] = {}
+
+    def idle_seconds_of(self, label: str) -> float:
+        own = self.models[label].idle if label in self.models else None
+        return self.idle_seconds if own is None else own
 
 
 class ChatConfig(Table, frozen=True):

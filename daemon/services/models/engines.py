@@ -13,6 +13,7 @@ from ....providers.llamafile import Launch, Server
 from ...core.log import log
 from ...core.runtime import Runtime
 from ...core.supervisor import Supervised
+from ..embedding.config import EmbeddingConfig
 from .config import LlamafileConfig
 from .files import EMBEDDING, launch_of
 
@@ -21,21 +22,18 @@ class Engine(Supervised[Server]):
     def __init__(self, runtime: Runtime, label: str, launch: Launch, gpu: str) -> None:
         super().__init__(runtime, f"the {label} engine", self._start_server)
         self.launch, self.gpu = launch, gpu
+        self.predecessor: asyncio.Task[None] | None = None  # its retiring; it may hold the port
         self._spare_gpu = gpu == "off"
-        self._ran_on_gpu = False
 
     async def _start_server(self) -> Server:
         """Once the GPU is to blame for a failure, it stays on the CPU."""
-        self._spare_gpu |= self._ran_on_gpu and self.crashes > 0
-        self._ran_on_gpu = False
-        if not self._spare_gpu:
+        if self.predecessor:
+            await asyncio.wait([self.predecessor])
+        if not self._spare_gpu and not (self.last_crashed and self.last_crashed.gpu):
             try:
-                server = await llamafile.start(self.launch, gpu=True)
+                return await llamafile.start(self.launch, gpu=True)
             except RefusedError as error:
                 log.warning("%s is tried on the CPU, since %s", self.name, error)
-            else:
-                self._ran_on_gpu = True
-                return server
         server = await llamafile.start(self.launch, gpu=False)
         self._spare_gpu = True
         return server
@@ -45,6 +43,7 @@ class Engines:
     def __init__(self, runtime: Runtime) -> None:
         self.by_label: dict[str, Engine] = {}
         self._runtime = runtime
+        self._retiring: dict[str, asyncio.Task[None]] = {}
         self._making_room = asyncio.Lock()
         runtime.on_exit.push_async_callback(self._stop_all)
 
@@ -58,7 +57,7 @@ class Engines:
             engine = self._engine(label, launch)
         if not engine.is_live:
             if fault := llamafile.fault_in(engine.launch):
-                raise RefusedError(f"{fault}; run `claude-hooks models pull {label}`")
+                raise RefusedError(f"{fault}; see `claude-hooks models pull {label}`")
             if label != EMBEDDING:
                 async with self._making_room:
                     await self._make_room_for(engine)
@@ -68,29 +67,27 @@ class Engines:
     def apply_config(self) -> None:
         """An engine whose settings have changed stops as soon as its requests have ended."""
         config = self._runtime.config[LlamafileConfig]
+        embedding = self._runtime.config[EmbeddingConfig]
+        embeds = "llamafile" in (embedding.primary, embedding.fallback)
         for label, engine in list(self.by_label.items()):
-            known = label == EMBEDDING or label in config.models
+            known = (label == EMBEDDING and embeds) or label in config.models
             if known and (engine.launch, engine.gpu) == (
                 launch_of(self._runtime, label),
                 config.gpu,
             ):
-                engine.set_idle_seconds(self._idle_seconds(label))
+                engine.set_idle_seconds(config.idle_seconds_of(label))
             else:
-                self._runtime.spawn(_retire(self.by_label.pop(label)))
+                self._retiring[label] = self._runtime.spawn(_retire(self.by_label.pop(label)))
 
     def _engine(self, label: str, launch: Launch) -> Engine:
         if label in self.by_label and self.by_label[label].launch != launch:
             self.apply_config()  # the engine has just been pulled
         if label not in self.by_label:
-            gpu = self._runtime.config[LlamafileConfig].gpu
-            self.by_label[label] = Engine(self._runtime, label, launch, gpu)
-            self.by_label[label].set_idle_seconds(self._idle_seconds(label))
+            config = self._runtime.config[LlamafileConfig]
+            engine = self.by_label[label] = Engine(self._runtime, label, launch, config.gpu)
+            engine.set_idle_seconds(config.idle_seconds_of(label))
+            engine.predecessor = self._retiring.pop(label, None)
         return self.by_label[label]
-
-    def _idle_seconds(self, label: str) -> float:
-        config = self._runtime.config[LlamafileConfig]
-        own = config.models[label].idle if label in config.models else None
-        return config.idle_seconds if own is None else own
 
     async def _make_room_for(self, engine: Engine) -> None:
         """Stops the least recently used that is idle, or waits for one to be."""

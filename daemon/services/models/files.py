@@ -13,6 +13,7 @@ from ...core.host import Host
 from .config import LlamafileConfig
 
 EMBEDDING = "embedding"  # the embedder's label
+_DEFAULTS = LlamafileConfig()
 _EMBEDDING_CONTEXT = 512  # twice a passage
 
 
@@ -30,9 +31,12 @@ def is_url(text: str) -> bool:
 
 def engine_file(host: Host) -> ModelFile:
     config = host.config[LlamafileConfig]
-    on_path = "/" not in config.binary and shutil.which(config.binary)
-    path = _place(host, on_path or config.binary, config.binary_url)
-    return ModelFile(path, config.binary_url, config.binary_sha256, "llamafile.binary_sha256")
+    given, url = config.binary, config.binary_url
+    if given and "/" not in given:
+        given = shutil.which(given) or given
+    elif not given and url == _DEFAULTS.binary_url and not _place(host, "", url).exists():
+        given = shutil.which("llamafile") or shutil.which("llama-server") or ""
+    return _file(host, given, url, config.binary_sha256, "llamafile.binary_sha256")
 
 
 def model_file(host: Host, label: str) -> ModelFile:
@@ -46,13 +50,11 @@ def model_file(host: Host, label: str) -> ModelFile:
     else:
         raise RefusedError(f"there is no local model {label}; see `claude-hooks models list`")
     given, url = ("", given) if is_url(given) else (given, url)
-    return ModelFile(_place(host, given, url), url, sha256, pin)
+    return _file(host, given, url, sha256, pin)
 
 
 def launch_of(host: Host, label: str) -> Launch:
     config, binary = host.config[LlamafileConfig], engine_file(host).path
-    if not config.binary and not binary.exists():
-        binary = Path(shutil.which("llamafile") or shutil.which("llama-server") or binary)
     gguf = model_file(host, label).path
     if label == EMBEDDING:
         return Launch(binary, gguf, True, _EMBEDDING_CONTEXT, 0, config.threads)
@@ -62,6 +64,13 @@ def launch_of(host: Host, label: str) -> Launch:
 
 def downloads(host: Host) -> Path:
     return host.state.models / "llamafile"
+
+
+def _file(host: Host, given: str, url: str, sha256: str, pin: str) -> ModelFile:
+    """Our default download never goes under a name of the user's, which may be a slip."""
+    if given and url in (_DEFAULTS.binary_url, _DEFAULTS.embedding_url):
+        return ModelFile(_place(host, given, url), "", "", pin)
+    return ModelFile(_place(host, given, url), url, sha256, pin)
 
 
 def _place(host: Host, given: str, url: str) -> Path:

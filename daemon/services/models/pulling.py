@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from ....client.errors import UserError
-from ....providers.download import download, sha256_of
+from ....providers.download import download, edition_of, sha256_of
 from ....providers.errors import ProviderError
-from ....providers.llamafile import gguf_fault
+from ....providers.llamafile import gguf_fault, is_program
 from ...core.commands import Caller
 from ...core.host import Host
 from .. import settings
@@ -22,7 +22,7 @@ async def pull(host: Host, caller: Caller, file: ModelFile, *, program: bool, ye
             await verify(file.path, file.sha256, f"delete it and pull again, or change {file.pin}")
         return f"{file.path} is there."
     if not file.url:
-        raise UserError(f"there is no file {file.path}, and no URL to get it from")
+        raise UserError(f"there is no file {file.path}; correct that path in the config")
     part = file.path.with_name(f"{file.path.name}.part")
     try:
         await download(file.url, part, partial(caller.progress, file.path.name))
@@ -33,10 +33,9 @@ async def pull(host: Host, caller: Caller, file: ModelFile, *, program: bool, ye
     try:
         if file.sha256:
             await verify(part, file.sha256, f"it was deleted; check the URL and {file.pin}")
-        if not program and gguf_fault(part):
-            raise UserError(
-                f"what was downloaded as {file.path.name} is no GGUF file; check the URL"
-            )
+        if not is_program(part) if program else gguf_fault(part):
+            kind = "program" if program else "GGUF file"
+            raise UserError(f"what was downloaded as {file.path.name} is no {kind}; check the URL")
     except UserError:
         part.unlink()
         raise
@@ -44,6 +43,7 @@ async def pull(host: Host, caller: Caller, file: ModelFile, *, program: bool, ye
         await _pin(host, caller, file, part, yes)
     part.chmod(0o700 if program else 0o600)
     part.replace(file.path)
+    edition_of(part).unlink(missing_ok=True)
     return f"Pulled {file.path}"
 
 

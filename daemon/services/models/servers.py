@@ -26,10 +26,15 @@ class Servers:
         server.http = self._shared(server.http)
         return server
 
-    def openai(self, url: str) -> Http:
-        """The key goes only to the address that it is set for."""
+    def openai(self) -> Http:
         config = self._runtime.config[OpenAiConfig]
-        return self._shared(openai_client(url, config.api_key if url == config.url else ""))
+        return self._shared(openai_client(config.url, config.api_key))
+
+    def openai_embedder(self, url: str) -> Http:
+        """The key goes only to the address that it is set for, not to a previous model's."""
+        config = self._runtime.config[OpenAiConfig]
+        current = url == (config.embedding_url or config.url)
+        return self._shared(openai_client(url, config.key_for_embedding if current else ""))
 
     def anthropic(self) -> Http:
         config = self._runtime.config[AnthropicConfig]

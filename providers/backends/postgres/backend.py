@@ -60,24 +60,24 @@ class Postgres:
         """They can be found, but are no change that a machine would take."""
         await self._write(changes, space, None, numbered=False)
 
-    async def remove_unseen(self, memory_id: str) -> None:
-        await self.store_unseen([Change(memory_id, None)], Space("", 0))
+    async def remove_unseen(self, prefix: str = "") -> None:
         async with self.pool.connection() as connection:
-            await connection.execute(
-                self.schema("DELETE FROM $S.memories WHERE id = $1"), memory_id
-            )
+            unseen = "FROM $S.memories WHERE number = 0 AND starts_with(id, $1)"
+            found = await connection.fetch(self.schema(f"SELECT id {unseen}"), prefix)
+            await self.store_unseen([Change(one, None) for (one,) in found], Space("", 0))
+            await connection.execute(self.schema(f"DELETE {unseen}"), prefix)
 
     async def changes(self, after: Position, space: Space) -> Page:
         await self._listen()
         async with (
             self.pool.connection() as connection,
-            connection.transaction(isolation="repeatable_read", readonly=True),
+            self.schema.snapshot(connection),
         ):
-            epoch, head = await connection.fetchrow(self.schema("TABLE $S.store"))
+            identity, epoch, head = await connection.fetchrow(self.schema("TABLE $S.store"))
             restarted = epoch != after.epoch or head < after.number
             found = await connection.fetch(
                 self.schema(
-                    """SELECT id, record, forgotten, number FROM $S.memories
+                    """SELECT id, record, forgotten, version, number FROM $S.memories
                     WHERE number > $1 ORDER BY number LIMIT $2"""
                 ),
                 0 if restarted else after.number,
@@ -85,18 +85,20 @@ class Postgres:
             )
             vectors = await self._vectors(connection, [row["id"] for row in found], space)
         changes = [
-            Change(one, record and msgspec.json.decode(record, type=Memory), vectors.get(one), gone)
-            for one, record, gone, _ in found
+            Change(
+                one, record and msgspec.json.decode(record, type=Memory), vectors.get(one), *rest
+            )
+            for one, record, *rest, _ in found
         ]
         reached = found[-1]["number"] if len(found) == _PAGE else head
-        return Page(changes, Position(epoch, reached), head, restarted)
+        return Page(changes, Position(epoch, reached), head, identity, restarted)
 
     async def _write(
         self, changes: Sequence[Change], space: Space, seen: Position | None, numbered: bool = True
     ) -> Position:
         rows, schema = await asyncio.to_thread(list, map(writing.Row.of, changes)), self.schema
         async with self.pool.connection() as connection, connection.transaction():
-            epoch, head = await connection.fetchrow(schema("TABLE $S.store FOR UPDATE"))
+            _, epoch, head = await connection.fetchrow(schema("TABLE $S.store FOR UPDATE"))
             if seen and (seen.epoch != epoch or seen.number > head):
                 raise BehindError
             used = await writing.write(

@@ -34,7 +34,7 @@ async def take(connection: Connection, schema: Schema, target: Path) -> Manifest
     try:
         part.touch(0o600)
         with zipfile.ZipFile(part, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            async with connection.transaction(isolation="repeatable_read", readonly=True):
+            async with schema.snapshot(connection):
                 spaces, rows = await schema.spaces(connection), {}
                 for table in (*TABLES, *map(table_of, spaces)):
                     with archive.open(table, "w", force_zip64=True) as member:

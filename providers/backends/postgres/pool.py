@@ -23,7 +23,8 @@ _SETTINGS = {
     "idle_in_transaction_session_timeout": "60s",  # a sleeping laptop must not keep the lock
 }
 _CONNECT_SECONDS = 10
-_PASSING_CLASSES = ("08", "40", "53", "57")  # connection, rollback, resources, shutdown
+# Connection, rollback, resources, shutdown; and a lost table, which connecting again makes anew.
+_PASSING = ("08", "40", "53", "57", "42P01", "3F000")
 
 
 class Pool:
@@ -108,7 +109,7 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except asyncpg.PostgresError as error:
-        passing = (error.sqlstate or "")[:2] in _PASSING_CLASSES
+        passing = (error.sqlstate or "").startswith(_PASSING)
         message = str(error).partition("\n")[0]
         raise (UnreachableError if passing else RefusedError)(message) from None
     except ConnectionRefusedError:

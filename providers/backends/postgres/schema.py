@@ -1,6 +1,8 @@
 """The tables, all in one schema. In a statement, `$S` stands for it."""
 
 import hashlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from ...database import Migration
 from ...errors import RefusedError
@@ -12,13 +14,14 @@ MIGRATIONS = (
         "memories",
         """
         -- One row. `head` numbers the changes, and its row lock puts their commits in that order.
-        CREATE TABLE $S.store (epoch text NOT NULL, head bigint NOT NULL);
-        INSERT INTO $S.store VALUES (gen_random_uuid(), 0);
+        CREATE TABLE $S.store (identity text NOT NULL, epoch text NOT NULL, head bigint NOT NULL);
+        INSERT INTO $S.store VALUES (gen_random_uuid(), gen_random_uuid(), 0);
 
         -- A memory that is gone keeps its id and number, so that every machine learns of it.
         CREATE TABLE $S.memories (
             id text PRIMARY KEY, number bigint NOT NULL, forgotten boolean NOT NULL DEFAULT false,
-            project text, hash bytea, digest bytea, record text, terms tsvector);
+            project text, hash bytea, digest bytea, record text, terms tsvector,
+            version bigint NOT NULL);
         CREATE INDEX ON $S.memories (number);
         CREATE INDEX ON $S.memories USING gin (terms) WITH (gin_pending_list_limit = 128);
         CREATE TABLE $S.term_counts (token text COLLATE "C" PRIMARY KEY, memories int NOT NULL);
@@ -65,6 +68,13 @@ class Schema:
         for migration in (one for one in MIGRATIONS if one.name not in applied):
             await connection.execute(self(migration.script))
             await connection.execute(self("INSERT INTO $S.migrations VALUES ($1)"), migration.name)
+
+    @asynccontextmanager
+    async def snapshot(self, connection: Connection) -> AsyncIterator[None]:
+        """The lock comes first, since a snapshot from before a restore would see empty tables."""
+        async with connection.transaction(isolation="repeatable_read", readonly=True):
+            await connection.execute(self("LOCK $S.store IN ACCESS SHARE MODE"))
+            yield
 
     async def spaces(self, connection: Connection) -> list[Space]:
         return [Space(*row) for row in await connection.fetch(self("TABLE $S.spaces ORDER BY 1"))]

@@ -69,13 +69,15 @@ async def write(
     await connection.execute(schema("DELETE FROM $S.memories WHERE id = ANY($1)"), reworded)
     await connection.executemany(
         schema(
-            """INSERT INTO $S.memories VALUES ($1, $2, $3, $4, $5, $6, $7, array_to_tsvector($8))
-            ON CONFLICT (id) DO UPDATE SET number = $2, forgotten = $3, digest = $6, record = $7"""
+            """INSERT INTO $S.memories
+            VALUES ($1, $2, $3, $4, $5, $6, $7, array_to_tsvector($8), $9)
+            ON CONFLICT (id) DO UPDATE
+            SET number = $2, forgotten = $3, digest = $6, record = $7, version = $9"""
         ),
         [
             (
                 *(one, 0 if head is None else head + count, row.change.forgotten),
-                *(row.project, row.hash, row.digest, row.record, row.tokens),
+                *(row.project, row.hash, row.digest, row.record, row.tokens, row.change.version),
             )
             for count, (one, row) in enumerate(news.items(), 1)
         ],
@@ -110,7 +112,7 @@ async def write_vectors(
 
 def _is_news(row: Row, old: Connection) -> bool:
     if old is None:
-        return row.record is not None
+        return row.record is not None or row.change.version > 0  # another machine may hold it
     return bool(old["digest"] != row.digest or (row.change.forgotten and not old["forgotten"]))
 
 

@@ -21,14 +21,15 @@ async def live_checks(runtime: Runtime) -> list[Check]:
 
 async def _check(runtime: Runtime, link: Link) -> Check:
     """It gets a real search."""
-    if well := await link.breaker.probe_now():
+    well = await link.breaker.probe_now()
+    if link.is_up:
         await catch_up(runtime, link, _CATCH_UP_SECONDS)
 
     def backlog(outbox: Outbox) -> tuple[int, int]:
         if link.kind.by_session:
-            return len(outbox.stale(-1)), 0
-        waiting = outbox.count(outbox.progress().sent, outbox.progress().began)
-        return waiting, outbox.count(0, 0) - waiting
+            return len(outbox.stale()), 0
+        waiting = outbox.count(outbox.progress().sent, everything=False)
+        return waiting, outbox.count(0, everything=True) - waiting
 
     waiting, earlier = await in_outbox(runtime, link, backlog)
     finding = f"{waiting:,} waiting to be sent" if link.stores else "store_mode is off"

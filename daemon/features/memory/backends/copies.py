@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import apsw
 
+from .....providers.backends import labels
 from .....providers.memory.changes import Outbox
 from .....providers.memory.records import Memory, Revision
 from ....core.runtime import Runtime
@@ -19,11 +20,15 @@ async def withdraw(runtime: Runtime, gone: Iterable[Memory | Revision]) -> list[
     versions, links = list(gone), runtime.service(Links).by_name
     store, seen = runtime.service(Memories).store, runtime.service(Fanout).seen
     remaining, ids = [], [one.id for one in versions]
-    if [one for one in ids if seen.pop(one, None) and not await store.has_logged(one)]:
+    for one in ids:
+        seen.pop(one, None)
+    if any(labels.is_foreign(one) for one in versions):
         remaining.append(("a back end", "another tool stored it there; it is no longer recalled"))
     for name, kind in KINDS.items():
         keys = list({one.session or "" for one in versions}) if kind.by_session else ids
-        if not await store.writer.run(_mark, name, keys, kind.by_session):
+        held, left_behind = await store.writer.run(_mark, name, keys, kind.by_session)
+        remaining += [(name, "the store at its earlier address")] * left_behind
+        if not held:
             continue
         if not (link := links.get(name)) or not link.stores:
             remaining.append((name, "it is off or read-only; it is told when it stores again"))
@@ -40,9 +45,14 @@ async def withdraw(runtime: Runtime, gone: Iterable[Memory | Revision]) -> list[
     return remaining
 
 
-def _mark(connection: apsw.Connection, name: str, keys: list[str], again: bool) -> bool:
-    """Whether it holds any. With `again`, those are sessions to summarise anew."""
+def _mark(
+    connection: apsw.Connection, name: str, keys: list[str], again: bool
+) -> tuple[bool, bool]:
+    """Whether it holds any, and whether its earlier stores do.
+
+    With `again`, those are sessions to summarise anew.
+    """
     outbox = Outbox(connection, name)
     held = outbox.held(keys)
     outbox.doubt(held if again else ())
-    return bool(held)
+    return bool(held), outbox.left_behind(keys)

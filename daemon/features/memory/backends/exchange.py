@@ -34,9 +34,12 @@ async def start(runtime: Runtime) -> None:
 
 
 def begin(link: Link, outbox: Outbox) -> None:
-    outbox.begin(storing=link.stores and link.settings.enabled)
-    if not link.kind.shared and outbox.progress().address != link.address:
-        outbox.doubt_all()
+    if link.settings.enabled:
+        outbox.set_storing(link.stores)
+    if not link.kind.shared and (before := outbox.progress().address) != link.address:
+        if before:
+            outbox.leave(before)
+        outbox.return_to(link.address)
         outbox.save(address=link.address)
 
 
@@ -58,17 +61,18 @@ async def exchange(runtime: Runtime, link: Link) -> None:
     except Exception as error:  # a boundary: it may be a third party's
         link.failed_exchanges += 1
         if not isinstance(error, RefusedError):
-            link.breaker.trip(cause_of(error))
-        if link.failed_exchanges >= _FAILURES_BEFORE_TELLING:
+            link.fail(cause_of(error))
+        elif link.failed_exchanges >= _FAILURES_BEFORE_TELLING:
             runtime.problems.report_outage(
                 key,
-                f"The {link.name} back end answers, but exchanging memories with it fails:"
+                f"The {link.name} back end answers, but refuses to exchange memories:"
                 f" {cause_of(error)}. They are kept, and tried again",
                 "mend the cause; `claude-hooks doctor` tries at once",
             )
         await link.wake(min(2 ** min(link.failed_exchanges - 1, 10), _LONGEST_PAUSE))
     else:
         link.failed_exchanges = 0
+        link.breaker.note_success()
         runtime.problems.clear(key)
 
 
@@ -95,7 +99,7 @@ def in_step(command: Callable[..., Awaitable[Report]]) -> Callable[..., Awaitabl
         for link in list(links):
             if not await catch_up(runtime, link, _COMMAND_SECONDS):
                 links.remove(link)
-                state = f"is failing ({link.breaker.fault})" if link.breaker.fault else "is behind"
+                state = f"is failing ({link.breaker.fault})" if link.is_failing else "is behind"
                 await caller.note(f"{link.name} {state}, so this acts on this machine's copy.")
         report = await command(runtime, caller, **arguments)
         for link in links:

@@ -10,7 +10,7 @@ from msgspec import Meta
 from .....client.errors import UserError
 from .....providers.backends import Listable
 from .....providers.errors import ProviderError
-from .....providers.memory.changes import Outbox
+from .....providers.memory.changes import Copy, Outbox
 from .....providers.memory.records import Filter, Memory, digest_of
 from ....core.breaker import cause_of
 from ....core.commands import Caller, Report
@@ -36,6 +36,8 @@ async def migrate(
     caller: Caller,
     source: Annotated[str, Meta(title="FROM", description="sqlite, pgvector or memory_kg.")],
     target: Annotated[str, Meta(title="TO", description="sqlite, or any back end.")],
+    *,
+    again: Annotated[bool, Meta(description="Also what TO was sent before, and has lost.")] = False,
 ) -> Report:
     """Copy every project's memories to another back end. A second run sends only what changed."""
     source, target = _known(source), _known(target)
@@ -48,6 +50,8 @@ async def migrate(
                 taken = await _take_all(runtime, link, partial(caller.progress, f"From {source}"))
         if target != LOCAL:
             async with opened(runtime, target) as link:
+                if again:
+                    await in_outbox(runtime, link, Outbox.doubt_all)
                 report = partial(caller.progress, f"To {target}")
                 sent = await _send_all(runtime, link, "" if source == LOCAL else source, report)
     except (ProviderError, TimeoutError) as error:
@@ -64,7 +68,8 @@ async def opened(runtime: Runtime, name: str) -> AsyncIterator[Link]:
     kept = runtime.service(Links).by_name.get(name)
     link = kept or Link(runtime, name, settings_of(runtime, name))
     try:
-        if not link.is_up and not await link.breaker.probe_now():
+        await link.breaker.probe_now()
+        if not link.is_up:
             raise UserError(f"{name} is failing ({link.breaker.fault}); see [providers.{name}]")
         if not kept:
             await in_outbox(runtime, link, partial(begin, link))
@@ -111,7 +116,7 @@ async def _take_all(runtime: Runtime, link: Link, on_progress: OnProgress) -> in
 def _note_as_held(memories: list[Memory], outbox: Outbox) -> None:
     """So that they are not sent back."""
     for memory in memories:
-        outbox.note(memory.id, outbox.change_of(memory.id), digest_of(memory))
+        outbox.note(memory.id, Copy(outbox.change_of(memory.id), digest_of(memory)))
 
 
 async def _send_all(runtime: Runtime, link: Link, source: str, on_progress: OnProgress) -> int:
@@ -124,6 +129,8 @@ async def _send_all(runtime: Runtime, link: Link, source: str, on_progress: OnPr
             every |= {one.session for one in page.values() if one.session and one.id in ids}
         await in_outbox(runtime, link, lambda outbox: outbox.expect(list(every)))
         return await sessions.send(runtime, link, on_progress)
+    if link.kind.shared:
+        await take(runtime, link)  # it may be another store than last time
     sending = Sending(runtime, link, everything=True, only_from=source, on_progress=on_progress)
     await sending.run()
     return sending.count

@@ -34,6 +34,7 @@ from .migrating import opened
 from .outbox import space_of
 
 CANARY_JOB = PROBLEM = "pgvector-canary"
+_CANARYS = "-canary"  # ends the names of the backups that are rotated
 _PROBE_PROJECT = "claude-hooks:canary"
 _FIRST_LOOK_SECONDS, _LOOK_SECONDS = 300, 3600
 _LONGEST_SECONDS = 3600
@@ -71,6 +72,7 @@ async def restore(
             raise UserError(f"the database holds {counted(held)}; add --replace to overwrite them")
         async with connection.transaction():
             count = (await archive.restore(connection, server.schema, source, index=True)).memories
+        await server.remove_unseen()  # a canary's backup holds its probe
     return Report(
         {"file": str(source), "count": count}, f"Restored {counted(count)} from {source}."
     )
@@ -116,7 +118,7 @@ async def check(runtime: Runtime) -> Check:
 
 
 async def _fly(runtime: Runtime) -> tuple[Path, int]:
-    target = _next_file(runtime)
+    target = _next_file(runtime, _CANARYS)
     try:
         async with asyncio.timeout(_LONGEST_SECONDS), _postgres(runtime) as server:
             count = await _prove(runtime, server, target)
@@ -128,7 +130,8 @@ async def _fly(runtime: Runtime) -> tuple[Path, int]:
         raise UserError(message) from None
     runtime.problems.clear(PROBLEM)
     await runtime.service(Memories).store.set_setting(PROBLEM, time.time())
-    for old in backups.of_postgres(runtime)[: -runtime.config[PgvectorConfig].backups_kept]:
+    own = [path for path in backups.of_postgres(runtime) if path.stem.endswith(_CANARYS)]
+    for old in own[: -runtime.config[PgvectorConfig].backups_kept]:
         old.unlink()
     return target, count
 
@@ -179,6 +182,6 @@ async def _last_pass(runtime: Runtime) -> float:
     return float(await runtime.service(Memories).store.setting(PROBLEM) or 0)
 
 
-def _next_file(runtime: Runtime) -> Path:
+def _next_file(runtime: Runtime, ending: str = "") -> Path:
     backups.folder_of(runtime).mkdir(mode=0o700, exist_ok=True)
-    return backups.folder_of(runtime) / f"pgvector-{datetime.now():%Y%m%d-%H%M%S%f}.zip"
+    return backups.folder_of(runtime) / f"pgvector-{datetime.now():%Y%m%d-%H%M%S%f}{ending}.zip"

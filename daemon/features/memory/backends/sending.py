@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .....providers.backends import BehindError, Change, Position, Shared
 from .....providers.errors import RefusedError
-from .....providers.memory.changes import Outbox, Waiting
+from .....providers.memory.changes import STALE, Copy, Outbox, Waiting
 from .....providers.memory.records import digest_of
 from ....core.runtime import Runtime
 from ....services.backends.links import Link, Links
@@ -32,21 +32,20 @@ class Sending:
     async def run(self) -> None:
         runtime, link = self.runtime, self.link
         progress = await in_outbox(runtime, link, Outbox.progress)
-        after, began = (0, 0) if self.everything else (progress.sent, progress.began)
+        after, everything = 0 if self.everything else progress.sent, self.everything
         done = total = 0
         if self.on_progress:
-            total = await in_outbox(runtime, link, lambda outbox: outbox.count(after, began))
+            total = await in_outbox(runtime, link, lambda o: o.count(after, everything=everything))
         while not runtime.service(Links).paused:
             await runtime.jobs.give_way()
             try:
                 async with link.lock:
-                    batch = await self._next(after, began)
+                    batch = await self._next(after)
                     await self._send_or_divide(await self._chosen(batch))
             except BehindError:
                 await take(runtime, link)
                 progress = await in_outbox(runtime, link, Outbox.progress)
-                after = after if self.everything else min(after, progress.sent)
-                began = began if self.everything else progress.began
+                after = min(after, progress.sent)
                 continue
             if not batch:
                 break
@@ -56,11 +55,13 @@ class Sending:
         if self.refusal:
             raise self.refusal
 
-    async def _next(self, after: int, began: int) -> list[Waiting]:
+    async def _next(self, after: int) -> list[Waiting]:
         whole = not self.link.kind.text_only
 
         def read(outbox: Outbox) -> list[Waiting]:
-            batch = outbox.waiting(after, began, self.link.kind.batch, with_vectors=whole)
+            batch = outbox.waiting(
+                after, self.link.kind.batch, everything=self.everything, with_vectors=whole
+            )
             if not (self.refusal or self.everything):
                 outbox.save(sent=after if batch else outbox.latest())
             return batch
@@ -91,13 +92,15 @@ class Sending:
         if not batch:
             return
         runtime, link, backend = self.runtime, self.link, self.link.backend
-        digests = {one.id: digest_of(one.memory) if one.memory else None for one in batch}
+        copies = {one.id: _copy_once_sent(one) for one in batch}
         changes = [
-            Change(one.id, one.memory, one.vectors, one.erased)
+            Change(one.id, one.memory, one.vectors, one.erased, copies[one.id].version)
             for one in batch
-            if one.vectors is not None or not one.memory or digests[one.id] != one.digest
+            if one.vectors is not None
+            or one.copy.change == STALE
+            or copies[one.id].version != one.copy.version
         ]
-        await in_outbox(runtime, link, lambda outbox: outbox.expect(list(digests)))
+        await in_outbox(runtime, link, lambda outbox: outbox.expect(list(copies)))
         progress = await in_outbox(runtime, link, Outbox.progress)
         seen = Position(progress.epoch, progress.taken)
         async with asyncio.timeout(link.settings.timeout + len(batch)):
@@ -108,9 +111,14 @@ class Sending:
                 await backend.store(changes, space_of(runtime))
 
         def note(outbox: Outbox) -> None:
-            for one in batch:
-                outbox.note(one.id, one.number, digests[one.id])
+            for memory_id, copy in copies.items():
+                outbox.note(memory_id, copy)
             outbox.save(taken=seen.number)
 
         await in_outbox(runtime, link, note)
         self.count += len(changes)
+
+
+def _copy_once_sent(one: Waiting) -> Copy:
+    digest = digest_of(one.memory) if one.memory else None
+    return Copy(one.number, digest, one.copy.version + (not digest or digest != one.copy.digest))

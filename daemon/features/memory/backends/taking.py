@@ -19,9 +19,8 @@ from .outbox import OnProgress, in_outbox, space_of
 
 async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = None) -> int:
     """Returns how many changes there were."""
-    backend, memories, count = link.backend, runtime.service(Memories), 0
+    backend, count = link.backend, 0
     assert isinstance(backend, Shared)
-    forgotten_until = memories.tombstones.last_change
     while True:
         await runtime.jobs.give_way()
         async with link.lock:
@@ -32,7 +31,7 @@ async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = No
             if page.reached != position or progress.address != link.address:
                 await in_outbox(runtime, link, partial(_notice_restart, link, page, progress))
                 await _erase_forgotten(runtime, link, page)
-                await _apply(runtime, link, page, space, forgotten_until)
+                await _apply(runtime, link, page, space)
         count += len(page.changes)
         if on_progress:
             await on_progress(page.reached.number, page.head)
@@ -41,14 +40,15 @@ async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = No
 
 
 def _notice_restart(link: Link, page: Page, progress: Progress, outbox: Outbox) -> None:
-    if page.restarted and progress.address == link.address:
-        outbox.doubt_all()
-        outbox.save(sent=0)
-    elif page.restarted:
-        outbox.disown_all()
-    outbox.save(address=link.address, epoch=page.reached.epoch)
+    """A store at the same address has been rebuilt. One at another is a stranger, or an old one."""
     if page.restarted:
-        outbox.save(taken=0)
+        if page.identity != progress.identity:
+            if progress.identity and progress.address != link.address:
+                outbox.leave(progress.identity)
+            outbox.return_to(page.identity)
+        outbox.doubt_all()
+        outbox.save(identity=page.identity, epoch=page.reached.epoch, taken=0)
+    outbox.save(address=link.address)
 
 
 async def _erase_forgotten(runtime: Runtime, link: Link, page: Page) -> None:
@@ -65,26 +65,22 @@ async def _erase_forgotten(runtime: Runtime, link: Link, page: Page) -> None:
         await erase(runtime, {}, Order(doomed))
 
 
-async def _apply(runtime: Runtime, link: Link, page: Page, space: Space, since: float) -> None:
+async def _apply(runtime: Runtime, link: Link, page: Page, space: Space) -> None:
     memories, projects = runtime.service(Memories), runtime.service(Projects)
     arrived = [change.memory for change in page.changes if change.memory]
 
-    def admit(memory: Memory) -> Memory | None:
-        if memory.time.timestamp() > since:
-            memories.lift_tombstones(memory)  # it was said anew
-        if memories.is_forgotten(memory, memory.project):
-            return None
+    def admit(memory: Memory) -> Memory:
+        memories.lift_tombstones(memory)  # to store a text on another machine is to say it anew
         return memories.without_forgotten_history(memory)
 
     def write(writer: Writer) -> set[tuple[str, str]]:
         receiver = Receiver(writer, link.name, admit)
         for change in page.changes:
             if change.memory:
-                receiver.arrived(
-                    change.memory, change.vectors if space == space_of(runtime) else None
-                )
+                vectors = change.vectors if space == space_of(runtime) else None
+                receiver.arrived(change.memory, change.version, vectors)
             else:
-                receiver.gone(change.id)
+                receiver.gone(change.id, change.version, change.forgotten)
         Outbox(writer.connection, link.name).save(taken=page.reached.number)
         return receiver.moves
 
