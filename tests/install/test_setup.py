@@ -86,7 +86,7 @@ def test_ollama_with_llamafile_as_its_fallback(user, ollama, llama):
     said = setup(
         user,
         *("ollama", ollama.url, "smol", "y", ollama.url, "minilm"),
-        *("y", llama, gguf_of(E5), "y", "", gguf_of(MINILM)),
+        *("y", llama, gguf_of(E5), "y", llama, gguf_of(MINILM)),
         *"nnn",
     )
     assert "not an embedding model" in said and "their vectors differ" in said
