@@ -51,8 +51,6 @@ def is_recent(python: str) -> bool:
 
 def main() -> None:
     ensure_recent_python()
-    if os.name != "posix":
-        sys.exit("claude-hooks runs on Linux and macOS; on Windows, install it inside WSL.")
     # The checkout is the package `claude_hooks`, whatever its folder is called.
     sys.dont_write_bytecode = True
     spec = importlib.util.spec_from_file_location("claude_hooks", CHECKOUT / "__init__.py")

@@ -129,7 +129,10 @@ class Bench:
             name = f"Prompt of 15 words, {size:,} memories, pgvector {name}"
             self.prompts(name, 3.5, texts)
             traces = user.call("why", self.project, n=50)
-            assert all(any("pgvector" in c["backends"] for c in t["candidates"]) for t in traces)
+            # Not in all, since among near copies the two may each pick others.
+            heard = [any("pgvector" in c["backends"] for c in t["candidates"]) for t in traces]
+            assert sum(heard) > len(heard) / 2, heard
+            assert "provider.pgvector" not in user.state.log.read_text(), "it was skipped"
         (megabytes,) = sql(dsn, "SELECT pg_database_size(current_database()) / 1000000")
         user.use(memory={"backups_kept": 0})
         return f"Migrating to pgvector took {minutes:.0f} minutes, and {megabytes} MB there."

@@ -1,25 +1,14 @@
 """Starting, stopping and waiting for the daemon on the user's behalf."""
 
-import os
-import signal
+import sys
 import time
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from . import launch, rpc, spool
+from . import launch, rpc, service, spool, system
 from .errors import UserError
 from .paths import State
 
 _STOP_SECONDS = 10.0
-_SERVICE_FILES = (
-    ".config/systemd/user/claude-hooks.service",
-    "Library/LaunchAgents/claude-hooks.plist",
-)
-
-
-def service_installed() -> bool:
-    return any((Path.home() / name).exists() for name in _SERVICE_FILES)
 
 
 def status(state: State) -> dict[str, Any]:
@@ -53,19 +42,26 @@ def start(state: State) -> dict[str, Any]:
 def stop(state: State) -> None:
     """Hooks then spool, and start nothing until `start` or a reboot."""
     launch.mark_stopped(state)
-    _end(state, signal.SIGTERM)
+    service.stop(state)
+    _end(state, force=False)
+
+
+def stop_for_good(state: State) -> None:
+    try:
+        stop(state)
+    except UserError:
+        kill(state)
 
 
 def kill(state: State) -> None:
-    _end(state, signal.SIGKILL)
+    _end(state, force=True)
 
 
 def restart(state: State) -> dict[str, Any]:
     launch.mark_stopped(state)
-    try:
-        _end(state, signal.SIGTERM if rpc.ask(state, "ping") else signal.SIGKILL)
-    except UserError:
+    if not rpc.ask(state, "ping"):
         kill(state)
+    stop_for_good(state)
     return start(state)
 
 
@@ -84,15 +80,16 @@ def wait(state: State, seconds: float) -> None:
         time.sleep(0.02)
 
 
-def _end(state: State, how: signal.Signals) -> None:
+def _end(state: State, *, force: bool) -> None:
     deadline = time.monotonic() + _STOP_SECONDS
     signalled = 0
     while (pid := launch.running_pid(state)) is not None:
         if signalled and pid not in (0, signalled):
             return  # a hook has already started its successor
         if pid and not signalled:
-            with suppress(ProcessLookupError):
-                os.kill(pid, how)
+            if sys.platform == "win32" and not force:
+                rpc.ask(state, "shutdown")
+            system.end_process(pid, force=force)
             signalled = pid
         if time.monotonic() > deadline:
             raise UserError(f"the daemon (pid {pid}) runs on; use `claude-hooks-daemon-ctl kill`")

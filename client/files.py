@@ -2,6 +2,8 @@
 
 import codecs
 import os
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from .errors import UserError
@@ -47,9 +49,19 @@ def write_atomically(path: Path, data: bytes, *, sync: bool = True) -> None:
                 os.fsync(file.fileno())
         if target.exists():
             temporary.chmod(target.stat().st_mode & 0o7777)
-        temporary.replace(target)
+        _replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while another process reads the target, which is seldom for long."""
+    for _ in range(20 if os.name == "nt" else 0):
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(0.02)
+    source.replace(target)
 
 
 def fingerprint(path: Path) -> tuple[int, int, int] | None:
@@ -58,4 +70,4 @@ def fingerprint(path: Path) -> tuple[int, int, int] | None:
         status = path.stat()
     except OSError:
         return None
-    return status.st_ino, status.st_ctime_ns, status.st_size
+    return status.st_ino, status.st_ctime_ns + status.st_mtime_ns, status.st_size

@@ -4,13 +4,36 @@ While the daemon answers, only builtin modules are imported: `json`, `os` or `ty
 cost a large share of the whole run.
 """
 
-import _signal
-import posix
 import sys
 from time import monotonic
 
 from . import wire
 from .transport import Connection
+
+if sys.platform == "win32":
+    from nt import _exit
+
+    from .pipe import environment, within
+else:
+    import _signal
+    from posix import _exit, environ
+
+    def environment() -> dict[bytes, bytes]:
+        return environ
+
+    def within(seconds: float, work: "object") -> None:
+        """Runs `work` for no longer than `seconds`."""
+        try:
+            _signal.signal(_signal.SIGALRM, _time_out)
+            _signal.setitimer(_signal.ITIMER_REAL, seconds)
+            work()  # type: ignore[operator]
+        except OSError:
+            pass
+        _signal.setitimer(_signal.ITIMER_REAL, 0)
+
+    def _time_out(*_: object) -> None:
+        raise TimeoutError
+
 
 _SPOOL_SECONDS = 1.0
 
@@ -21,7 +44,7 @@ def run(state: str, event: str, seconds: str, on_failure: str) -> None:
     Registered hooks pass these arguments by position, so their order is fixed.
     """
     try:
-        if posix.environ.get(b"CLAUDE_HOOKS_DISABLED", b"").strip().lower() in (
+        if environment().get(b"CLAUDE_HOOKS_DISABLED", b"").strip().lower() in (
             b"",
             b"0",
             b"false",
@@ -32,13 +55,14 @@ def run(state: str, event: str, seconds: str, on_failure: str) -> None:
         else:
             _read_stdin(float(seconds))  # Claude Code reports a hook that closes its input early
     finally:
-        posix._exit(0)  # also skips interpreter teardown, a third of a bare Python's run
+        _exit(0)  # also skips interpreter teardown, a third of a bare Python's run
 
 
 def _forward(state: str, event: str, seconds: float, on_failure: str) -> None:
     deadline = monotonic() + seconds
     payload, size = _read_stdin(seconds / 2)
     fields = {b"event": event.encode(), b"seconds": b"%g" % seconds}
+    fields[b"python"] = sys.executable.encode("utf-8", "surrogateescape")  # it may be a newer one's
     if size > wire.MAX_PAYLOAD:
         fields[b"oversized"] = b"%d" % size
     try:
@@ -48,7 +72,7 @@ def _forward(state: str, event: str, seconds: float, on_failure: str) -> None:
             from .launch import connect_or_start
 
             connection = connect_or_start(state, deadline)
-        connection.send(wire.pack_hook(fields, posix.environ, payload))
+        connection.send(wire.pack_hook(fields, environment(), payload))
         answer = connection.receive()
     except OSError as error:
         _print(_spool(state, event, payload, size, on_failure, error))
@@ -66,36 +90,34 @@ def _forward(state: str, event: str, seconds: float, on_failure: str) -> None:
 def _spool(
     state: str, event: str, payload: bytes, size: int, on_failure: str, error: OSError | None
 ) -> bytes:
-    _set_alarm(_SPOOL_SECONDS)
-    from .spool import fall_back
+    notices = []
 
-    notice = fall_back(state, event, payload, size, on_failure, error)
-    _set_alarm(0)
-    return notice
+    def work() -> None:
+        from .spool import fall_back
+
+        notices.append(fall_back(state, event, payload, size, on_failure, error))
+        if isinstance(error, TimeoutError):
+            from .launch import end_if_frozen
+
+            end_if_frozen(state)
+
+    within(_SPOOL_SECONDS, work)
+    return b"".join(notices)
 
 
 def _read_stdin(seconds: float) -> tuple[bytes, int]:
     """The payload (empty if over the limit) and its size. Input that never ends is cut off."""
     parts, size = [], 0
-    try:
-        _set_alarm(seconds)
-        while part := posix.read(0, 1 << 16):
+
+    def work() -> None:
+        nonlocal size
+        while part := sys.stdin.buffer.raw.read(1 << 16):  # type: ignore[union-attr]
             size += len(part)
             if size <= wire.MAX_PAYLOAD:
                 parts.append(part)
-    except OSError:
-        pass
-    _set_alarm(0)
+
+    within(seconds, work)
     return b"".join(parts) if size <= wire.MAX_PAYLOAD else b"", size
-
-
-def _set_alarm(seconds: float) -> None:
-    _signal.signal(_signal.SIGALRM, _time_out)
-    _signal.setitimer(_signal.ITIMER_REAL, seconds)
-
-
-def _time_out(*_: object) -> None:
-    raise TimeoutError
 
 
 def _print(output: bytes) -> None:

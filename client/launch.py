@@ -1,12 +1,11 @@
 """Starting the daemon, and telling whether it runs. A held file lock means "running"."""
 
-import fcntl
 import os
-import subprocess
 import sys
 import time
 from contextlib import suppress
 
+from . import service, system
 from .paths import State
 from .transport import Connection
 
@@ -15,58 +14,74 @@ DAEMON_MODULE = "claude_hooks.daemon.main"
 _FREE_ATTEMPTS = 3
 _MAX_BACK_OFF = 300.0
 # All that a detached daemon inherits. The session's credentials stay with the session.
-_INHERITED = ("HOME", "USER", "LOGNAME", "PATH", "LANG", "TZ", "TMPDIR", "CLAUDE_CONFIG_DIR")
-_INHERITED_PREFIXES = ("LC_", "XDG_", "SSL_CERT_", "LD_LIBRARY_PATH")
+_INHERITED = (
+    *("HOME", "USER", "LOGNAME", "PATH", "LANG", "TZ", "TMPDIR", "CLAUDE_CONFIG_DIR"),
+    *("SYSTEMROOT", "WINDIR", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
+    *("PATHEXT", "COMSPEC"),
+)
+_INHERITED_PREFIXES = ("LC_", "XDG_", "SSL_CERT_", "LD_LIBRARY_PATH", "PROCESSOR_", "WINE")
+_FROZEN_SECONDS = 3.0
+_SERVICE_SECONDS = 1.0  # for a service to take the lock, before we start the daemon ourselves
 
 
 class DaemonDownError(ConnectionError):
     """The daemon is not running and was not started; the message says why."""
 
 
-def daemon_command() -> list[str]:
-    # The folder is resolved so that an upgrade does not swap modules under a running daemon.
-    folder, name = os.path.split(sys.executable)
-    return [os.path.join(os.path.realpath(folder), name), "-I", "-m", DAEMON_MODULE]
+def resolved(python: str) -> str:
+    """Its folder is resolved, so that an upgrade does not swap modules under a running daemon."""
+    folder, name = os.path.split(python)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def daemon_command(python: str = sys.executable) -> list[str]:
+    return [resolved(python), "-I", "-X", "utf8", "-m", DAEMON_MODULE]
 
 
 def take_lock(state: State) -> int | None:
     """A descriptor that holds the lock, or None if another process does."""
     state.create()
-    descriptor = os.open(state.lock, os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
-    os.ftruncate(descriptor, 0)
+    if (descriptor := system.take_lock(state.lock)) is not None:
+        os.ftruncate(descriptor, 0)
     return descriptor
 
 
 def record_pid(lock: int, pid: int) -> None:
     with suppress(OSError):  # on a full disk the daemon still has work that it can do
-        os.pwrite(lock, b"%-10d" % pid, 0)
+        if sys.platform == "win32":
+            os.lseek(lock, 0, os.SEEK_SET)
+            os.write(lock, b"%-10d" % pid)
+        else:
+            os.pwrite(lock, b"%-10d" % pid, 0)  # parent and child share one offset
 
 
 def running_pid(state: State) -> int | None:
     """The pid of the lock's holder (0 if it is not yet known), or None if nobody holds it."""
-    try:
-        with state.lock.open("rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return int(file.read().strip() or 0)
-    except FileNotFoundError:
-        pass
+    with suppress(FileNotFoundError):
+        if system.is_locked(state.lock):
+            return int(state.lock.read_bytes().strip() or 0)
     return None
+
+
+def end_if_frozen(folder: str) -> None:
+    """A shim that times out leaves a mark, which a daemon that is alive removes within a second."""
+    state = State(folder)
+    if not (pid := running_pid(state)) or not state.ready.exists():
+        return  # it is starting, and may have a long migration to do
+    if not state.unanswered.exists():
+        state.unanswered.touch()
+    elif abs(time.time() - state.unanswered.stat().st_mtime) >= _FROZEN_SECONDS:
+        state.unanswered.unlink()
+        system.end_process(pid, force=True)
 
 
 def mark_stopped(state: State) -> None:
     state.create()
-    state.stopped.write_text(_boot_id())
+    state.stopped.write_text(system.boot_id())
 
 
 def is_stopped(state: State) -> bool:
-    return state.stopped.exists() and state.stopped.read_text() == _boot_id()
+    return state.stopped.exists() and state.stopped.read_text() == system.boot_id()
 
 
 def allow_start(state: State) -> None:
@@ -76,18 +91,21 @@ def allow_start(state: State) -> None:
 
 def connect_or_start(folder: str, deadline: float) -> Connection:
     state = State(folder)
-    started = False
+    started, our_turn = False, None
     while True:
         with suppress(FileNotFoundError, ConnectionRefusedError, BlockingIOError):
             return Connection(folder, deadline)
         if is_stopped(state):
             raise DaemonDownError("it was stopped; run `claude-hooks-daemon-ctl start`")
-        if (lock := take_lock(state)) is not None:
+        if our_turn is None:
+            asked = running_pid(state) is None and service.start(state, deadline)
+            our_turn = time.monotonic() + _SERVICE_SECONDS * asked
+        if time.monotonic() >= our_turn and (lock := take_lock(state)) is not None:
             try:
                 if started:
                     raise DaemonDownError(f"it failed to start: {last_words(state)}")
                 _count_attempt(state)
-                _spawn(state, lock)
+                spawn(state, lock)
                 started = True
             finally:
                 os.close(lock)
@@ -114,31 +132,15 @@ def _count_attempt(state: State) -> None:
     state.ready.unlink(missing_ok=True)
 
 
-def _spawn(state: State, lock: int) -> None:
+def spawn(state: State, lock: int, python: str = sys.executable) -> None:
     """The child inherits the held lock, so racing shims start one daemon between them."""
     env = {
         name: value
         for name, value in os.environ.items()
         if name in _INHERITED or name.startswith(_INHERITED_PREFIXES)
     }
+    env["CLAUDE_HOOKS_HOME"] = str(state)
     with state.stderr.open("wb") as output:
-        process = subprocess.Popen(
-            [*daemon_command(), "--lock-fd", str(lock)],
-            cwd="/",
-            env=env | {"CLAUDE_HOOKS_HOME": str(state)},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            pass_fds=[lock],
-            start_new_session=True,
-        )
-    record_pid(lock, process.pid)
-
-
-def _boot_id() -> str:
-    try:
-        with open("/proc/sys/kernel/random/boot_id") as file:
-            return file.read()
-    except OSError:
-        command = ["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"]
-        return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        pid = system.spawn_with_lock([*daemon_command(python), "--lock-fd"], env, output, lock)
+    if pid:
+        record_pid(lock, pid)

@@ -1,12 +1,15 @@
 """Where our files and Claude Code's files live."""
 
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+HOME_VARIABLE = "USERPROFILE" if os.name == "nt" else "HOME"
+
 
 def claude_folder(env: Mapping[str, str] = os.environ) -> Path:
-    return _from_env("CLAUDE_CONFIG_DIR", env) or Path(env.get("HOME") or Path.home(), ".claude")
+    return _from_env("CLAUDE_CONFIG_DIR", env) or _home(env) / ".claude"
 
 
 def settings_file(env: Mapping[str, str] = os.environ) -> Path:
@@ -15,8 +18,7 @@ def settings_file(env: Mapping[str, str] = os.environ) -> Path:
 
 def claude_json(env: Mapping[str, str] = os.environ) -> Path:
     """Where Claude Code lists the user's MCP servers."""
-    home = Path(env.get("HOME") or Path.home())
-    return (_from_env("CLAUDE_CONFIG_DIR", env) or home) / ".claude.json"
+    return (_from_env("CLAUDE_CONFIG_DIR", env) or _home(env)) / ".claude.json"
 
 
 def commands_folder() -> Path:
@@ -30,6 +32,23 @@ def environments_folder() -> Path:
 def current_environment() -> Path:
     """A link to the environment in use. Replacing it switches versions in one step."""
     return environments_folder() / "current"
+
+
+def account_home() -> str:
+    """Whatever the environment says."""
+    if sys.platform == "win32":
+        import ctypes
+
+        folder = ctypes.create_unicode_buffer(1024)
+        ctypes.windll.shell32.SHGetFolderPathW(None, 40, None, 0, folder)  # CSIDL_PROFILE
+        return folder.value
+    import pwd
+
+    return pwd.getpwuid(os.getuid()).pw_dir
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get(HOME_VARIABLE) or Path.home())
 
 
 def _from_env(name: str, env: Mapping[str, str] = os.environ) -> Path | None:
@@ -59,6 +78,10 @@ class State:
         self.stopped = self.run / "stopped"
         self.starts = self.run / "starts"
         self.ready = self.run / "ready"
+        self.unanswered = self.run / "unanswered"
+        self.service = self.root / "service"  # names the manager that runs the daemon
+        self.successor = self.root / "successor"  # names the Python of a newer installation
+        self.backups = self.root / "backups"
         self.stderr = self.run / "stderr"
 
     def __str__(self) -> str:

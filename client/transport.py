@@ -1,24 +1,51 @@
-"""The client's end of the connection, and all that is particular to UNIX sockets on this side.
+"""The client's end of the connection: a UNIX socket, or on Windows a named pipe.
 
 Builtin modules only: this is on the shim's path.
 """
 
-import _socket
-import posix
+import sys
 from time import monotonic
 
 from . import wire
 
-_MAX_SOCKET_PATH = 100
+if sys.platform == "win32":
+    from nt import urandom
 
+    from .pipe import Stream, address
+else:
+    import _socket
+    from posix import getuid, urandom
 
-def address(state: str) -> str:
-    """Depends on nothing but the state folder, since sessions differ in TMPDIR and the like."""
-    path = state + "/run/daemon.sock"
-    encoded = path.encode("utf-8", "surrogateescape")
-    if len(encoded) <= _MAX_SOCKET_PATH:
-        return path
-    return f"/tmp/claude-hooks-{posix.getuid()}/{wire.hmac_sha256(b'', encoded).hex()[:24]}.sock"
+    _MAX_SOCKET_PATH = 100
+
+    def address(state: str) -> str:
+        """Depends on nothing but the state folder, since sessions differ in TMPDIR and the like."""
+        path = state + "/run/daemon.sock"
+        encoded = path.encode("utf-8", "surrogateescape")
+        if len(encoded) <= _MAX_SOCKET_PATH:
+            return path
+        return f"/tmp/claude-hooks-{getuid()}/{wire.hmac_sha256(b'', encoded).hex()[:24]}.sock"
+
+    class Stream:
+        def __init__(self, state: str, seconds: float) -> None:
+            self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+            try:
+                self._socket.settimeout(seconds)
+                self._socket.connect(address(state))
+            except BaseException:
+                self.close()
+                raise
+
+        def write(self, data: bytes, seconds: float | None) -> None:
+            self._socket.settimeout(seconds)
+            self._socket.sendall(data)
+
+        def read(self, most: int, seconds: float | None) -> bytes:
+            self._socket.settimeout(seconds)
+            return self._socket.recv(most)
+
+        def close(self) -> None:
+            self._socket.close()
 
 
 def key_file(state: str) -> str:
@@ -35,11 +62,9 @@ class Connection:
 
     def __init__(self, state: str, deadline: float) -> None:
         self.deadline: float | None = deadline
-        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        self._stream = Stream(state, self._left() or 0)
         try:
-            self._arm()
-            self._socket.connect(address(state))
-            nonce = posix.urandom(wire.NONCE_BYTES)
+            nonce = urandom(wire.NONCE_BYTES)
             self._write(wire.frame(wire.MAGIC + nonce))
             answer = self._read_frame(wire.MAX_HANDSHAKE_FRAME)
             # The key is read only now, because the daemon replaces a lost one before it answers.
@@ -58,17 +83,16 @@ class Connection:
         return self._signer.open(self._read_frame(wire.MAX_FRAME))
 
     def close(self) -> None:
-        self._socket.close()
+        self._stream.close()
 
-    def _arm(self) -> None:
+    def _left(self) -> float | None:
         remaining = None if self.deadline is None else self.deadline - monotonic()
         if remaining is not None and remaining <= 0:
             raise TimeoutError("timed out")
-        self._socket.settimeout(remaining)
+        return remaining
 
     def _write(self, data: bytes) -> None:
-        self._arm()
-        self._socket.sendall(data)
+        self._stream.write(data, self._left())
 
     def _read_frame(self, limit: int) -> bytes:
         return self._read(wire.frame_length(self._read(4), limit))
@@ -76,8 +100,7 @@ class Connection:
     def _read(self, count: int) -> bytes:
         parts = []
         while count:
-            self._arm()
-            part = self._socket.recv(min(count, 1 << 20))
+            part = self._stream.read(min(count, 1 << 20), self._left())
             if not part:
                 raise ConnectionResetError("the daemon closed the connection")
             parts.append(part)

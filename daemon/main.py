@@ -12,18 +12,27 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-import uvloop
 
-from ..client import launch
+from ..client import launch, system
 from ..client.errors import UserError
 from ..client.paths import State
 from ..providers.database import NewerDatabaseError
 from .core.host import Host
-from .core.listener import listening
 from .core.log import LogFile, log
 from .core.runtime import Runtime
 from .core.server import Server, current_key
+from .core.succession import Succession
+from .core.watch import watch
 from .features import REGISTRY
+
+if sys.platform == "win32":
+    from asyncio import run
+
+    from .core.pipe_listener import Listener, notify_ready
+else:
+    from uvloop import run
+
+    from .core.listener import Listener, notify_ready
 
 
 def main() -> None:
@@ -32,13 +41,18 @@ def main() -> None:
     )
     parser.add_argument("--lock-fd", type=int, help=argparse.SUPPRESS)  # held for us by a shim
     parser.add_argument("--once", action="store_true", help=argparse.SUPPRESS)
-    options, state = parser.parse_args(), State()
+    parser.add_argument(
+        "--service", metavar="DIR", help="run under a manager, on this state folder"
+    )
+    options = parser.parse_args()
+    state = State(options.service)
+    os.environ["CLAUDE_HOOKS_HOME"] = str(state)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
     try:
         if options.once:
             asyncio.run(_answer_once(state))
         else:
-            _run_daemon(state, options.lock_fd)
+            _run_daemon(state, options.lock_fd, bool(options.service))
     except (UserError, OSError, NewerDatabaseError) as error:
         sys.exit(f"claude-hooks-daemon: {error}")
     except KeyboardInterrupt:
@@ -59,45 +73,73 @@ async def _answer_once(state: State) -> None:
     await Host(state, REGISTRY).run_command(sys.stdin.buffer.readline(), send, receive)
 
 
-def _run_daemon(state: State, inherited_lock: int | None) -> None:
+def _run_daemon(state: State, inherited_lock: int | None, managed: bool) -> None:
     os.umask(0o077)
     os.chdir("/")
-    faulthandler.enable()  # its report is how a shim tells a crash from a kill
-    lock = _take_lock(state) if inherited_lock is None else inherited_lock
+    lock = _take_lock(state) if inherited_lock is None else system.inherited_lock(inherited_lock)
+    if lock is None:
+        if managed:
+            return notify_ready()  # a hook's daemon serves, so there is nothing to restart
+        raise UserError(f"already running (pid {launch.running_pid(state)})")
     os.set_inheritable(lock, False)
     launch.record_pid(lock, os.getpid())
+    state.ready.unlink(missing_ok=True)
+    if sys.stderr is None:  # under pythonw.exe
+        sys.stderr = state.stderr.open("w", encoding="utf-8")
+    faulthandler.enable()  # its report is how a shim tells a crash from a kill
     sys.setswitchinterval(0.0005)  # a hook must not wait 5 ms for each turn of a busy thread
-    log_file = LogFile(state.log)
-    try:
-        uvloop.run(_serve(state, log_file))
-    finally:
-        log_file.close()
+    succession = Succession(state)
+    if not succession.successor:
+        log_file = LogFile(state.log)
+        try:
+            run(_serve(state, log_file, lock, succession))
+        finally:
+            log_file.close()
+    if succession.successor and not launch.is_stopped(state):
+        _hand_over(state, lock, succession.successor)
 
 
-def _take_lock(state: State) -> int:
+def _take_lock(state: State) -> int | None:
     for _ in range(20):  # a `status` holds the lock for an instant
         if (lock := launch.take_lock(state)) is not None:
             launch.allow_start(state)
             return lock
         time.sleep(0.01)
-    raise UserError(f"already running (pid {launch.running_pid(state)})")
+    return None
 
 
-async def _serve(state: State, log_file: LogFile) -> None:
-    stopping = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+def _hand_over(state: State, lock: int, python: str) -> None:
+    """The lock is held throughout, so hooks wait rather than start an old version again."""
+    if sys.platform == "win32":
+        return launch.spawn(state, lock, python)
+    os.set_inheritable(lock, True)
+    Listener.pass_on()
+    command = [*launch.daemon_command(python), "--lock-fd", str(lock)]
+    os.execv(command[0], command)  # as the same process, which a service manager goes on watching
+
+
+async def _serve(state: State, log_file: LogFile, lock: int, succession: Succession) -> None:
     current_key(state)
     runtime = Runtime(state, REGISTRY, log_file)
+    if sys.platform != "win32":
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, runtime.stopping.set)
     try:
         await runtime.start()
-        server = Server(runtime)
-        async with listening(state, server.serve):
+        server = Server(runtime, lock, succession)
+        listener = Listener(state, server.serve)
+        try:
+            await listener.open()
             with suppress(OSError):
                 state.ready.touch()
+            notify_ready()
             gc.freeze()  # keeps the modules out of every later collection
-            log.info("started, pid %d", os.getpid())
-            await stopping.wait()
+            log.info("started, pid %d, in %s", os.getpid(), sys.prefix)
+            await watch(runtime, lock, succession, listener.mend)
+        finally:
+            listener.close()
+        if runtime.stopping.is_set():
+            succession.successor = None
         await server.finish(2)
     finally:
         await runtime.close()

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -36,8 +37,11 @@ class Database:
         path: Path,
         extensions: Sequence[str] = (),
         on_damage: Callable[[], object] | None = None,
+        backup: Path | None = None,
     ) -> None:
+        """`backup` gets a copy before tables that exist are migrated."""
         self.path = path
+        self._backup = backup
         self._on_damage = on_damage
         self._extensions = extensions
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=path.stem)
@@ -71,7 +75,7 @@ class Database:
         return await self.run(lambda connection: connection.execute(sql, values).fetchall())
 
     async def migrate(self, owner: str, migrations: Sequence[Migration]) -> None:
-        await self.run_bare(lambda connection: migrate(connection, owner, migrations))
+        await self.run_bare(lambda connection: migrate(connection, owner, migrations, self._backup))
 
     async def damage(self) -> str | None:
         """What an integrity check finds wrong, if anything."""
@@ -146,7 +150,23 @@ def copy_database(source: apsw.Connection, target: apsw.Connection) -> None:
         backup.step()
 
 
-def migrate(connection: apsw.Connection, owner: str, migrations: Sequence[Migration]) -> None:
+def _back_up(connection: apsw.Connection, target: Path) -> None:
+    target.parent.mkdir(mode=0o700, exist_ok=True)
+    partial = target.with_name(f".{target.name}.partial")
+    try:
+        with closing(apsw.Connection(str(partial))) as copy:
+            copy_database(connection, copy)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def migrate(
+    connection: apsw.Connection,
+    owner: str,
+    migrations: Sequence[Migration],
+    backup: Path | None = None,
+) -> None:
     connection.execute(
         "CREATE TABLE IF NOT EXISTS migrations (owner TEXT, name TEXT, PRIMARY KEY (owner, name))"
     )
@@ -156,6 +176,8 @@ def migrate(connection: apsw.Connection, owner: str, migrations: Sequence[Migrat
         raise NewerDatabaseError(
             f"{connection.filename} was written by a newer claude-hooks; install that version again"
         )
+    if backup and 0 < len(applied) < len(migrations):
+        _back_up(connection, backup)
     for migration in migrations:
         if migration.name not in applied:
             with connection:

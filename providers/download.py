@@ -1,8 +1,8 @@
 """Downloading a large file, resuming where an earlier try stopped."""
 
 import asyncio
-import fcntl
 import hashlib
+import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +14,7 @@ Progress = Callable[[int, int | None], Awaitable[None]]
 
 _TRIES_WITHOUT_GAIN = 3
 _STALL_SECONDS = 60
+_FAR_BEYOND = 1 << 40  # Windows locks bytes, even against our own writes
 _START_OVER = 416  # the range does not fit the file that is there now
 _REPORT_BYTES = 1 << 20
 
@@ -51,8 +52,17 @@ def _locked(partial: Path) -> BinaryIO:
     partial.parent.mkdir(parents=True, exist_ok=True)
     file = partial.open("ab")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        if sys.platform == "win32":
+            import msvcrt
+
+            file.seek(_FAR_BEYOND)
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            file.seek(0, 2)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
         file.close()
         raise RefusedError("another command is downloading it") from None
     return file

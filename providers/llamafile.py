@@ -17,6 +17,7 @@ _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _START_SECONDS = 300
 # A detached daemon's environment is already bare; one run by hand may hold credentials.
 _PASSED_ON = ("HOME", "PATH", "TMPDIR", "LANG", "LD_", "CUDA", "HIP", "ROCM", "GGML_", "VK_")
+_PASSED_ON_WINDOWS = ("SYSTEMROOT", "USERPROFILE", "TEMP", "TMP")
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,11 @@ def is_program(path: Path) -> bool:
 async def start(launch: Launch, *, gpu: bool) -> Server:
     """Returns once it is healthy."""
     port, key = _free_port(launch.port), secrets.token_urlsafe(24)
-    env = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(_PASSED_ON + _PASSED_ON_WINDOWS)
+    }
     # The key is in the environment, since other users can read a command line.
     child = await Child.start(command(launch, port, gpu), env | {"LLAMA_API_KEY": key}, Path("/"))
     server = Server(child, port, key, gpu)
@@ -79,7 +84,8 @@ async def start(launch: Launch, *, gpu: bool) -> Server:
 def command(launch: Launch, port: int, gpu: bool) -> list[str]:
     """Few flags, since they drift from one release to the next."""
     if _start_of(launch.binary).startswith(_LLAMAFILE_MAGIC):  # a shell script with no #! line
-        words = ["/bin/sh", str(launch.binary), "--server", "--gpu", "auto" if gpu else "disable"]
+        shell = ["/bin/sh"] * (os.name != "nt")
+        words = [*shell, str(launch.binary), "--server", "--gpu", "auto" if gpu else "disable"]
     else:
         words = [str(launch.binary), *([] if gpu else ["--device", "none"])]
     words += ["-m", str(launch.gguf), "--host", "127.0.0.1", "--port", str(port), "--no-slots"]

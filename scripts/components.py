@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
 """Install the real components that tests use into .components/. Name some, or none for all."""
 
+import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +42,29 @@ def qdrant() -> None:
         run("qdrant", pip, "install", "--quiet", "--prefer-binary", "mcp-server-qdrant==0.8.1")
 
 
+def from_debian(program: str, *packages: str) -> None:
+    if shutil.which(program):
+        return
+    if not shutil.which("apt-get") or os.geteuid():
+        sys.exit(f"Install {' and '.join(packages)} with your system's package manager.")
+    run(program, "apt-get", "update", "-qq")
+    run(program, "apt-get", "install", "-qqy", "--no-install-recommends", *packages)
+
+
+def windows() -> None:
+    """CPython for Windows, Wine, and the wheels for pip to install there."""
+    from_debian("wine", "wine", "wine64")
+    if not (FOLDER / "windows" / "python.exe").exists():
+        words = ["-p", FOLDER / "windows", "--platform", "win-64", "-c", "conda-forge"]
+        run("Python for Windows", "micromamba", "create", "-qy", *words, "python=3.12")
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))
+    wanted = [one for one in project["project"]["dependencies"] if ";" not in one]
+    wanted += [*project["build-system"]["requires"], "colorama", "tzdata"]
+    target = ["--platform", "win_amd64", "--python-version", "3.12", "--only-binary", ":all:"]
+    pip = [sys.executable, "-m", "pip", "download", "--quiet", "-c", "constraints.txt"]
+    run("the wheels for Windows", *pip, *target, "-d", FOLDER / "windows-wheels", *wanted)
+
+
 COMPONENTS = {
     "claude-code": partial(from_npm, "claude-code", "@anthropic-ai/claude-code@2.1.358"),
     "postgres": partial(from_conda, "postgres", "initdb", "postgresql=18", "pgvector=0.8"),
@@ -49,6 +74,9 @@ COMPONENTS = {
     ),
     "ollama": partial(from_conda, "ollama", "ollama", "ollama=0.24=cpu*"),
     "qdrant": qdrant,
+    "systemd": partial(from_debian, "systemd-analyze", "systemd"),
+    "faketime": partial(from_debian, "faketime", "faketime"),
+    "windows": windows,
 }
 
 

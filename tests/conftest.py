@@ -22,7 +22,7 @@ def pytest_configure(config):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="also test Ollama and Qdrant's server")
+    parser.addoption("--full", action="store_true", help="also test Ollama, Qdrant and Wine")
 
 
 def lacking(component, remedy):

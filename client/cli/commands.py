@@ -1,11 +1,12 @@
 """Parse the command line against the catalogue, run the command and show its result."""
 
 import sys
+from typing import Any
 
 from .. import rpc
 from ..errors import UserError
 from ..paths import State
-from . import parser
+from . import completion, parser
 from .terminal import Display, say, say_json
 
 
@@ -21,9 +22,14 @@ def run() -> int:
         return serve(words[1:])
     state = State()
     catalogue = rpc.ask_anyway(state, "catalogue")
+    if words[:1] == ["--complete"]:
+        return _complete(catalogue, *words[1:])
     if words and words[0] in catalogue["disabled"]:
         raise UserError(f"{words[0]} is turned off; run `claude-hooks enable {words[0]}`")
     parsed = parser.build(catalogue).parse_args(words)
+    if words[:1] == ["completion"]:
+        say(completion.SCRIPTS[parsed.shell], end="")
+        return 0
     command = parsed._command
     if command is None:
         parsed._parser.print_help()
@@ -37,3 +43,22 @@ def run() -> int:
     elif answer["result"]:
         say(answer["result"])
     return int(answer["exit_code"])
+
+
+def _complete(catalogue: dict[str, Any], program: str = "", *words: str) -> int:
+    from ..setup import options
+    from . import ctl
+
+    root, typed = parser.build(catalogue), list(words)
+    if program.endswith("-ctl"):
+        root = ctl.build_parser()
+    elif program.endswith("-models"):
+        typed.insert(0, "models")
+    elif typed[:-1][:1] == ["install"]:
+        root = options.build_parser("install")
+    switches = [key.split(".")[-2] for key in catalogue["keys"] if key.endswith(".enabled")]
+    values = dict.fromkeys(("config get", "config set"), catalogue["keys"])
+    values |= {"enable": switches, "disable": switches, "completion": list(completion.SCRIPTS)}
+    for candidate in completion.candidates(root, typed, values):
+        say(candidate)
+    return 0

@@ -1,9 +1,8 @@
 """The `claude-hooks-daemon-ctl` command."""
 
-import argparse
 from collections import deque
 
-from .. import control
+from .. import control, service
 from ..errors import UserError
 from ..paths import State
 from .parser import Parser
@@ -24,7 +23,7 @@ def main() -> None:
     run_program("claude-hooks-daemon-ctl", _run)
 
 
-def _parse() -> argparse.Namespace:
+def build_parser() -> Parser:
     parser = Parser(prog="claude-hooks-daemon-ctl", description="Control the claude-hooks daemon.")
     group = parser.add_subparsers(dest="verb", metavar="VERB", required=True)
     verbs = {verb: group.add_parser(verb, help=summary) for verb, summary in _VERBS.items()}
@@ -32,11 +31,11 @@ def _parse() -> argparse.Namespace:
         verb.add_argument("--json", action="store_true", help="print JSON")
     verbs["tail"].add_argument("-n", type=int, default=80, help="lines to print (80)")
     verbs["wait"].add_argument("--timeout", type=float, default=60, help="seconds to wait (60)")
-    return parser.parse_args()
+    return parser
 
 
 def _run() -> int:
-    options, state = _parse(), State()
+    options, state = build_parser().parse_args(), State()
     if options.verb == "tail":
         lines = _tail(state, max(options.n, 0))
         if options.json:
@@ -55,7 +54,7 @@ def _run() -> int:
         say(control.describe(daemon))
     if options.verb != "status" or daemon["state"] == "running":
         return 0
-    return 1 if control.service_installed() else 2
+    return 1 if service.is_installed() else 2
 
 
 def _tail(state: State, count: int) -> list[str]:

@@ -7,6 +7,7 @@ import sys
 from typing import Any, NoReturn
 
 from ..errors import UserError
+from .completion import SCRIPTS
 
 
 def _json(text: str) -> Any:
@@ -53,6 +54,8 @@ def build(catalogue: dict[str, Any]) -> Parser:
         )
     parser_for("install", "Wire Claude Code to this installation, or undo that.")
     parser_for("mcp", "Serve the MCP tools on stdin and stdout.")
+    summary = "Print a script for your shell's profile to load."
+    parser_for("completion", summary).add_argument("shell", choices=SCRIPTS)
     return root
 
 

@@ -28,7 +28,10 @@ def say_json(value: Any) -> None:
 
 def run_program(name: str, body: Callable[[], int]) -> NoReturn:
     """The boundary of every command: an error is one line, never a traceback."""
-    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    if sys.stdin:
+        sys.stdin.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         code = body()
         sys.stdout.flush()

@@ -15,7 +15,7 @@ from pathlib import Path
 from .. import paths
 from ..cli.terminal import say
 from ..errors import UserError
-from . import command, options, settings
+from . import command, environment, options, settings
 
 _PROG = "install.py"
 
@@ -57,7 +57,7 @@ def _build(checkout: Path, folder: Path, *pip_flags: str) -> None:
             checkout,
             "could not make a virtual environment; on Debian or Ubuntu, install python3-venv",
         )
-        pip = [str(folder / "bin" / "python"), "-I", "-m", "pip", "install", *pip_flags]
+        pip = [str(environment.program("python", folder)), "-I", "-m", "pip", "install", *pip_flags]
         _run(
             [*pip, "--no-input", "--prefer-binary", "-c", "constraints.txt", "."],
             checkout,
@@ -87,5 +87,7 @@ def _run(words: list[str], cwd: Path, failure: str) -> None:
 def _hand_over(folder: Path, words: list[str]) -> int:
     sys.stdout.flush()
     program = "from claude_hooks.client.cli import main; main()"
-    python = str(folder / "bin" / "python")
-    return subprocess.call([python, "-I", "-c", program, "install", "--managed", *words])
+    python = str(environment.program("python", folder))
+    return subprocess.call(
+        [python, "-I", "-X", "utf8", "-c", program, "install", "--managed", *words]
+    )

@@ -5,16 +5,17 @@ import os
 import shlex
 import shutil
 import sys
+import textwrap
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .. import control, launch, paths, rpc, transport
+from .. import control, launch, paths, rpc, service, transport
 from ..cli.terminal import Display, say
 from ..errors import UserError
 from ..files import write_atomically
 from ..paths import State
-from . import environment, settings, wiring
+from . import duplicates, environment, service_plan, settings, wiring
 from .entries import Registration
 from .options import parse
 from .plan import Step
@@ -29,7 +30,7 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
     options, state = parse(words, prog), State()
     if options.uninstall:
         return _uninstall(options, state)
-    needs = rpc.call_offline(state, rpc.request("needs"))["result"]
+    needs = rpc.call_offline(state, rpc.request("needs", {"groups": options.groups}))["result"]
     first_time = not state.config.exists()
     if not _carry_out(_plan_install(options, state, needs), options):
         return 0 if options.dry_run else 1
@@ -42,7 +43,13 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
     for offer in needs["offers"] if first_time else ():
         _offer(state, offer, options)
     say("\nInstalled. Claude Code picks the hooks up by itself, in running sessions too.")
-    if str(paths.commands_folder()) not in os.get_exec_path():
+    for warning in duplicates.found():
+        say(f"Warning: {warning.finding}; {warning.fix}.")
+    if str(paths.commands_folder()) in os.get_exec_path():
+        return 0
+    if sys.platform == "win32":
+        say("To use the commands, open a new terminal.")
+    else:
         folder = shlex.quote(str(paths.commands_folder()))
         say(f'To use the commands, add this to your shell profile: export PATH={folder}:"$PATH"')
     return 0
@@ -54,21 +61,43 @@ def _plan_install(options: argparse.Namespace, state: State, needs: dict[str, An
         write_atomically(state.config, _NEW_CONFIG)
 
     steps = [] if state.config.exists() else [Step(f"Create {state.config}", create_state)]
+    steps += [Step(f"Turn on {name}", partial(_enable, state, name)) for name in needs["off"]]
     steps += environment.plan_switch() if options.managed else []
     steps += environment.plan_commands(options.managed)
     steps += [Step(step["summary"], partial(_prepare, state, step)) for step in needs["steps"]]
     wanted = [Registration(**fields) for fields in needs["registrations"]]
     steps += wiring.plan(state, wanted, managed=options.managed)
     steps += _plan_mcp(state, needs["tools"], options)
-    daemon = control.status(state)
-    if daemon["pid"] is None:
-        steps.append(Step("Start the daemon", partial(control.start, state)))
-    elif (daemon.get("environment"), daemon["version"]) != (
-        str(environment.this_one()),
-        needs["version"],
-    ):
-        steps.append(Step("Restart the daemon", partial(control.restart, state)))
+    steps += [Step(f"Remove {state.successor}", state.successor.unlink)] * state.successor.exists()
+    steps += (for_service := _plan_service(state, options))
+    if for_service or control.status(state)["pid"] is None:
+        steps.append(Step("Start the daemon", partial(_run_this_version, state, needs["version"])))
+    elif not _runs_this_version(state, needs["version"]):
+        steps.append(
+            Step("Restart the daemon", partial(_run_this_version, state, needs["version"]))
+        )
     return steps
+
+
+def _plan_service(state: State, options: argparse.Namespace) -> list[Step]:
+    if options.no_service:
+        return service_plan.plan_removal(state)
+    manager = service.MANAGERS[options.service]() if options.service else None
+    manager = manager or service.of(state) or service_plan.usable_manager()
+    return service_plan.plan(state, manager, options.managed) if manager else []
+
+
+def _runs_this_version(state: State, version: str) -> bool:
+    daemon = control.status(state)
+    return (daemon.get("environment"), daemon["version"]) == (str(environment.this_one()), version)
+
+
+def _run_this_version(state: State, version: str) -> None:
+    """Looked at again, since a hook may have brought the swap about meanwhile."""
+    if launch.running_pid(state) is None:
+        control.start(state)
+    elif not _runs_this_version(state, version):
+        control.restart(state)
 
 
 def _plan_mcp(state: State, wanted: bool, options: argparse.Namespace) -> list[Step]:
@@ -103,6 +132,12 @@ def _converse(state: State, command: str, options: argparse.Namespace) -> None:
         say(f"Skipped, since {error}. To go on with it: claude-hooks {command}")
 
 
+def _enable(state: State, feature: str) -> None:
+    rpc.call_offline(
+        state, rpc.request("config set", {"key": f"{feature}.enabled", "value": "true"})
+    )
+
+
 def _prepare(state: State, step: dict[str, str]) -> None:
     """A feature works without its preparation, if less well, so a failure does not stop us."""
     try:
@@ -117,8 +152,9 @@ def _uninstall(options: argparse.Namespace, state: State) -> int:
     for path in dict.fromkeys([paths.settings_file(), *settings.wired_files(state)]):
         steps += settings.plan_removal(state, path)
     steps += _plan_mcp(state, False, options)
+    steps += service_plan.plan_removal(state)
     if launch.running_pid(state) is not None:
-        steps.append(Step("Stop the daemon", partial(_stop_for_good, state)))
+        steps.append(Step("Stop the daemon", partial(control.stop_for_good, state)))
     steps += environment.plan_removal()
     if options.purge and state.root.exists():
         if not any(path.exists() for path in (state.config, state.database, state.run)):
@@ -129,6 +165,10 @@ def _uninstall(options: argparse.Namespace, state: State) -> int:
             state.run,
             state.models,
             state.install_record,
+            state.successor,
+            state.mcp_token,
+            state.problems,
+            *sorted(state.root.glob(f"{state.log.name}*")),
             Path(transport.key_file(str(state))),
         )
         steps += [Step(f"Remove {p}", partial(_remove, p)) for p in leftovers if p.exists()]
@@ -137,13 +177,6 @@ def _uninstall(options: argparse.Namespace, state: State) -> int:
     kept = f" Your memories stay in {state}." if state.root.exists() else ""
     say(f"Uninstalled.{kept}")
     return 0
-
-
-def _stop_for_good(state: State) -> None:
-    try:
-        control.stop(state)
-    except UserError:
-        control.kill(state)
 
 
 def _remove(path: Path) -> None:
@@ -159,7 +192,7 @@ def _carry_out(steps: list[Step], options: argparse.Namespace) -> bool:
     if not steps:
         say("Nothing to change.")
     elif options.dry_run or ask:
-        say("Plan:\n" + "\n".join(f"  - {step.description}" for step in steps))
+        say("Plan:\n" + "\n".join(_described(step, options.dry_run) for step in steps))
     if options.dry_run or (ask and not _confirm("Go ahead?", default=not options.purge)):
         say("Nothing was changed.")
         return False
@@ -168,6 +201,11 @@ def _carry_out(steps: list[Step], options: argparse.Namespace) -> bool:
         sys.stdout.flush()
         step.apply()
     return True
+
+
+def _described(step: Step, in_detail: bool) -> str:
+    detail = textwrap.indent(step.detail.rstrip(), " " * 8) if in_detail else ""
+    return "\n".join(filter(None, [f"  - {step.description}", detail]))
 
 
 def _may_ask(options: argparse.Namespace) -> bool:

@@ -50,12 +50,17 @@ def runs_shim(command: str) -> bool:
     return f"from {_PACKAGE}.hook " in command
 
 
-def registered(settings: Settings) -> Iterator[tuple[str, list[str]]]:
-    """Each of our hooks, as its event and its command line."""
+def all_hooks(settings: Settings) -> Iterator[tuple[str, dict[str, Any]]]:
     for event, groups in settings.get("hooks", {}).items():
         for group in groups:
-            for hook in filter(is_ours, _hooks_in(group)):
-                yield event, [hook.get("command", ""), *hook["args"]]
+            yield from ((event, hook) for hook in _hooks_in(group) if isinstance(hook, dict))
+
+
+def registered(settings: Settings) -> Iterator[tuple[str, list[str]]]:
+    """Each of our hooks, as its event and its command line."""
+    for event, hook in all_hooks(settings):
+        if is_ours(hook):
+            yield event, [hook.get("command", ""), *hook["args"]]
 
 
 def merged(settings: Settings, ours: Mapping[str, Settings]) -> Settings:

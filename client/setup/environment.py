@@ -3,13 +3,19 @@
 import os
 import shutil
 import sys
+import sysconfig
 from functools import partial
 from pathlib import Path
 
 from .. import paths
 from ..errors import UserError
+from ..files import write_atomically
 from .plan import Step
 
+if sys.platform == "win32":
+    from . import windows_commands
+
+_WINDOWS = sys.platform == "win32"
 COMMANDS = ("claude-hooks", "claude-hook", "claude-hooks-daemon", "claude-hooks-daemon-ctl")
 # The predecessor has commands of these names too. While it does, they stay its own.
 SHARED_NAMES = ("claude-hooks-models", "claude-hook-pgvector-mcp", "sqlite-vec-mcp")
@@ -19,14 +25,32 @@ def this_one() -> Path:
     return Path(sys.prefix).resolve()
 
 
+def program(name: str, environment: Path | None = None) -> Path:
+    """One of an environment's programs; by default, of this one's."""
+    name += ".exe" * _WINDOWS
+    if environment:
+        return environment / ("Scripts" if _WINDOWS else "bin") / name
+    return (
+        Path(sysconfig.get_path("scripts"), name)
+        if _WINDOWS
+        else Path(sys.executable).with_name(name)
+    )
+
+
+def _current() -> Path:
+    """Windows has a file that names it, since a link needs a privilege there."""
+    pointer = paths.current_environment()
+    return Path(pointer.read_text("utf-8")) if pointer.is_file() else pointer.resolve()
+
+
 def is_current() -> bool:
-    return paths.current_environment().resolve() == this_one()
+    return _current() == this_one()
 
 
 def lasting(path: Path, managed: bool) -> Path:
     """`path` as reached through the `current` link, so that it outlives an upgrade."""
     path = path.parent.resolve() / path.name
-    if (managed or is_current()) and path.is_relative_to(this_one()):
+    if not _WINDOWS and (managed or is_current()) and path.is_relative_to(this_one()):
         return paths.current_environment() / path.relative_to(this_one())
     return path
 
@@ -35,10 +59,13 @@ def plan_switch() -> list[Step]:
     if is_current():
         return []
     current = paths.current_environment()
-    previous = current.resolve()
+    previous = _current()
 
     def switch() -> None:
-        _link(current, this_one())
+        if _WINDOWS:
+            write_atomically(current, str(this_one()).encode())
+        else:
+            _link(current, this_one())
         for folder in (paths.environments_folder() / "versions").iterdir():
             if folder.resolve() not in (this_one(), previous):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -47,10 +74,13 @@ def plan_switch() -> list[Step]:
 
 
 def plan_commands(managed: bool) -> list[Step]:
+    if sys.platform == "win32":
+        programs = {program(name): name in SHARED_NAMES for name in COMMANDS + SHARED_NAMES}
+        return windows_commands.plan(programs)
     folder = paths.commands_folder()
     steps = []
     for name in COMMANDS + SHARED_NAMES:
-        link, target = folder / name, lasting(Path(sys.executable).with_name(name), managed)
+        link, target = folder / name, lasting(program(name), managed)
         if link.is_symlink() and link.readlink() == target:
             continue
         if os.path.lexists(link) and not _is_our_link(link):
@@ -66,6 +96,8 @@ def plan_commands(managed: bool) -> list[Step]:
 def plan_removal() -> list[Step]:
     links = [paths.commands_folder() / name for name in COMMANDS + SHARED_NAMES]
     steps = [Step(f"Remove {link}", link.unlink) for link in links if _is_our_link(link)]
+    if sys.platform == "win32":
+        steps = windows_commands.plan_removal(COMMANDS + SHARED_NAMES)
     if (folder := paths.environments_folder()).exists():
         steps.append(Step(f"Remove {folder}", partial(shutil.rmtree, folder)))
     return steps

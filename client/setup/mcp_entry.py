@@ -40,7 +40,7 @@ def plan(path: Path, wanted: dict[str, Any] | None) -> list[Step]:
 def _is_ours(entry: object) -> bool:
     return (
         isinstance(entry, dict)
-        and Path(str(entry.get("command"))).name == "claude-hooks"
+        and Path(str(entry.get("command"))).name.removesuffix(".exe") == "claude-hooks"
         and entry.get("args") == ["mcp"]
     )
 

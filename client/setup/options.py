@@ -5,8 +5,10 @@ import os
 from pathlib import Path
 
 from ..cli.parser import Parser
+from ..paths import HOME_VARIABLE
+from ..service import MANAGERS
 
-_FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_HOOKS_HOME", "XDG_DATA_HOME")
+_FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_HOOKS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
 _FLAGS = {
     "--non-interactive": "ask nothing",
     "--dry-run": "print the plan and change nothing",
@@ -17,22 +19,30 @@ _FLAGS = {
 }
 
 
-def parse(words: list[str], prog: str) -> argparse.Namespace:
-    """Also applies --home to this process, so that every path and child follows it."""
+def build_parser(prog: str) -> Parser:
     parser = Parser(prog=prog, description="Install claude-hooks for the current user.")
     for flag, summary in _FLAGS.items():
         parser.add_argument(flag, action="store_true", help=summary)
-    parser.add_argument("--groups", metavar="A,B", default="core", help="sets of features (core)")
+    parser.add_argument("--groups", metavar="A,B", default="", help="sets of features to add")
+    parser.add_argument(
+        "--service", choices=MANAGERS, help="use this manager, not the system's own"
+    )
     parser.add_argument("--home", metavar="DIR", help="treat DIR as the home folder")
     parser.add_argument("--managed", action="store_true", help=argparse.SUPPRESS)  # by install.py
+    return parser
+
+
+def parse(words: list[str], prog: str) -> argparse.Namespace:
+    """Also applies --home to this process, so that every path and child follows it."""
+    parser = build_parser(prog)
     options = parser.parse_args(words)
     if options.purge and not options.uninstall:
         parser.error("--purge goes with --uninstall")
-    if unknown := {name.strip().lower() for name in options.groups.split(",")} - {"core", ""}:
-        parser.error(f"unknown group {min(unknown)}: this version has only core")
+    if options.service and options.no_service:
+        parser.error("give --service or --no-service, not both")
     if options.home:
         home = Path(options.home).expanduser().absolute()
-        os.environ["HOME"] = str(home)
+        os.environ["HOME"] = os.environ[HOME_VARIABLE] = str(home)
         for name in _FOLDER_VARIABLES:
             if not Path(os.environ.get(name, "")).is_relative_to(home):
                 os.environ.pop(name, None)

@@ -8,3 +8,4 @@ from dataclasses import dataclass
 class Step:
     description: str
     apply: Callable[[], object]
+    detail: str = ""  # shown in a dry run

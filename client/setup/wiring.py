@@ -23,7 +23,7 @@ def plan(state: State, wanted: Iterable[Registration], *, managed: bool = False)
 
 
 def plan_mcp(state: State, *, wanted: bool, managed: bool = False) -> list[Step]:
-    command = environment.lasting(Path(sys.executable).with_name("claude-hooks"), managed)
+    command = environment.lasting(environment.program("claude-hooks"), managed)
     entry = mcp_entry.entry_for(command, str(state)) if wanted else None
     return mcp_entry.plan(paths.claude_json(), entry)
 

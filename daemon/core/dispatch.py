@@ -16,6 +16,8 @@ from .markers import Markers
 from .merge import Reply, merge
 from .runtime import Runtime
 
+ECHO = b'{"hook_event_name": "claude-hooks doctor"'  # is sent back, to prove the wiring
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -30,6 +32,8 @@ async def handle(
     runtime: Runtime, fields: Mapping[str, str], env: Mapping[str, str], payload: bytes
 ) -> Outcome:
     name = fields.get("event", "")
+    if payload.startswith(ECHO):
+        return Outcome(payload)
     if "oversized" in fields:
         report_oversized(runtime, name)
         return Outcome()

@@ -95,4 +95,5 @@ class Feature:
     load: Callable[[], Parts]
     config: type[FeatureTable] | None = None  # without a table of its own it is always on
     other_tables: Schema = field(default_factory=dict)
+    group: str = "core"  # for `install --groups`
     part: str | None = None  # the name under which an opt-out marker can keep it

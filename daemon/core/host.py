@@ -29,6 +29,7 @@ class Host:
     def __init__(self, state: State, features: Sequence[Feature]) -> None:
         self.state = state
         self.features = features
+        self.assumed_groups: set[str] = set()  # as if they were on, for planning an install
         schema = dict(CORE_TABLES)
         for feature in features:
             schema |= {feature.name: feature.config} if feature.config else {}
@@ -40,6 +41,8 @@ class Host:
         return self.config_file.current
 
     def is_enabled(self, feature: Feature) -> bool:
+        if feature.group in self.assumed_groups:
+            return True
         return feature.config is None or self.config[feature.config].enabled
 
     def active(self) -> list[tuple[Feature, Parts]]:

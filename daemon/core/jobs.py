@@ -118,6 +118,12 @@ class JobQueue:
         )
         return [dict(zip(("kind", "state", "count", "error"), row, strict=True)) for row in rows]
 
+    async def shift(self, seconds: float) -> None:
+        """After the clock has been set, so that each job keeps its delay."""
+        await self._database.query("UPDATE jobs SET due = due + ? WHERE due > 0", seconds)
+        for _, added in self._workers.values():
+            added.set()
+
     async def retry_failed(self) -> int:
         rows = await self._database.query(
             "UPDATE jobs SET dead = 0, attempts = 0, due = 0 WHERE attempts RETURNING id"

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ...client.paths import State
-from ...providers.database import DAMAGED, Database
+from ...providers.database import DAMAGED, Database, NewerDatabaseError
 from . import jobs, seen
 from .config import Logging
 from .feature import Feature, Job, Parts
@@ -19,14 +19,17 @@ from .problems import Problems
 
 S = TypeVar("S")
 
+UPGRADE_BACKUP = "state-before-upgrade.db"
+
 
 class Runtime(Host):
     def __init__(self, state: State, features: Sequence[Feature], log_file: LogFile) -> None:
         super().__init__(state, features)
         self.problems = Problems(state.problems)
-        self.database = Database(state.database)
+        self.database = Database(state.database, backup=state.backups / UPGRADE_BACKUP)
         self.jobs = jobs.JobQueue(self.database, self.problems)
         self.seen = seen.Seen(self.database)
+        self.stopping = asyncio.Event()
         self.on_exit = AsyncExitStack()
         self.failed: set[str] = set()  # features that are on but could not start
         self._log_file = log_file
@@ -108,6 +111,8 @@ class Runtime(Host):
             else:
                 await self._stop_feature(feature.name)
         except Exception as error:
+            if isinstance(error, NewerDatabaseError) and feature.config is None:
+                raise  # without it, not even `status` could say why
             log.exception("feature %s failed to start", feature.name)
             await self._stop_feature(feature.name)
             self.failed.add(feature.name)

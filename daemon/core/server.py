@@ -16,6 +16,8 @@ from . import dispatch
 from .log import log
 from .replay import Replay
 from .runtime import Runtime
+from .succession import Succession
+from .watch import holds_lock
 
 _STALL_SECONDS = 10.0
 _KEY_BYTES = 32
@@ -76,8 +78,8 @@ class _Channel:
 
 
 class Server:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, runtime: Runtime, lock: int, succession: Succession) -> None:
+        self._runtime, self._lock, self._succession = runtime, lock, succession
         self._replay = Replay(runtime)
         self._connections: set[asyncio.Task[Any]] = set()
         self._replay.poke()
@@ -108,6 +110,8 @@ class Server:
 
     async def _converse(self, channel: _Channel) -> None:
         runtime = self._runtime
+        if not holds_lock(runtime, self._lock):  # it would store into deleted files
+            return runtime.stopping.set()
         async with asyncio.timeout(_STALL_SECONDS):
             await channel.authenticate(runtime.state)
             body = await channel.receive()
@@ -119,8 +123,9 @@ class Server:
             await runtime.run_command(body[1:], channel.send_message, channel.receive_chunk)
 
     async def _answer_hook(self, channel: _Channel, body: bytes) -> None:
+        fields, env, payload = wire.unpack_hook(body)
         with self._runtime.jobs.held():
-            outcome = await dispatch.handle(self._runtime, *wire.unpack_hook(body))
+            outcome = await dispatch.handle(self._runtime, fields, env, payload)
             await channel.send((wire.HANDLED if outcome.saved else wire.UNSAVED) + outcome.output)
             # Background work waits for the shim's exit, which Claude Code is waiting for too.
             receipts: list[bytes] = []
@@ -130,3 +135,5 @@ class Server:
                         receipts.append(await channel.receive())
         if wire.DELIVERED in receipts:
             await dispatch.confirm_delivery(self._runtime, outcome)
+        if python := fields.get("python"):
+            self._succession.hear_of(python)

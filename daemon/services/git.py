@@ -36,6 +36,7 @@ async def git(
             input=stdin.encode(),
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise GitError(str(error)) from None

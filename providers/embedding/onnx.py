@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from tokenizers import Tokenizer
 
 from ..download import sha256_of
@@ -22,6 +21,10 @@ class OnnxEmbedder:
             raise ModelError(f"{folder} does not hold both tokenizer.json and model.onnx")
         digest = sha256_of(weights)
         self.name = minilm.NAME if digest == minilm.WEIGHTS.sha256 else f"onnx-{digest[:12]}"
+        # Read at import. Without it, it keeps a device id and usage events in the home folder.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(os.cpu_count() or 1, 2)  # more gain little on a prompt
         # The second thread shares a core with the keyword search, so it takes work as it can.

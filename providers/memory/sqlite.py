@@ -29,9 +29,11 @@ def extension_path() -> str:
 
 
 class SqliteStore:
-    def __init__(self, path: Path, on_damage: Callable[[], object] | None = None) -> None:
+    def __init__(
+        self, path: Path, on_damage: Callable[[], object] | None = None, backup: Path | None = None
+    ) -> None:
         self.path = path
-        self.writer = Database(path, [extension_path()], on_damage)
+        self.writer = Database(path, [extension_path()], on_damage, backup)
         self.reader = Database(path, [extension_path()], on_damage)
         self.indexes = Indexes()
         self.sizes: dict[str, int] = {}  # memories in each project

@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 
 import pytest
 
@@ -47,3 +48,54 @@ def test_a_problem_can_be_acknowledged(user):
     assert "no open problem" in user.cli("problems", "ack", "nope", code=1).stderr
     user.cli("problems", "ack")
     assert user.json("problems") == []
+
+
+def test_fix_mends_what_is_safe_and_overrules_no_choice(full_user):
+    user = full_user
+    edit_settings(user, lambda settings: settings["hooks"].pop("Stop"))
+    (user.home / ".claude.json").unlink()
+    user.state.root.chmod(0o755)
+    shutil.rmtree(user.state.models)
+    user.ctl("stop")
+    assert len(failures(user)) == 5
+    user.cli("doctor", "--fix", code=1)
+    assert list(failures(user)) == ["daemon"] and user.pid is None
+
+
+def test_the_round_trip_fails_if_a_registered_hook_leads_nowhere(full_user):
+    assert full_user.checks()["round-trip"]["ok"]
+    text = full_user.settings.read_text()
+    full_user.settings.write_text(text.replace(".hook import run;", ".hook import gone;"))
+    assert not full_user.checks()["round-trip"]["ok"]
+
+
+def test_groups_are_added_and_duplicate_wiring_is_warned_of(full_user):
+    user, project = full_user, full_user.folder("shop/.claude").parent
+    shutil.copy(user.settings, project / ".claude/settings.local.json")
+    older = {"hooks": [{"type": "command", "command": "/opt/claude-hooks/bin/claude-hook Stop"}]}
+    edit_settings(user, lambda settings: settings["hooks"]["Stop"].append(older))
+    user.cli("disable", "memory")
+    assert "has: core" in user.cli("install", "--groups", "nope", code=1).stderr
+    said = user.cli("install", "--groups", "Core", cwd=project).stdout
+    assert "Turn on memory" in said and said.count("Warning:") == 2
+    assert "UserPromptSubmit" in user.registered() and list(failures(user)) == ["duplicates"]
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("claude-hooks memory fo", ["forget"]),
+        ("claude-hooks memory add --kind x --gl", ["--global"]),
+        ("claude-hooks config set memory.recall_ki", ["memory.recall_kinds"]),
+        ("claude-hooks install --service l", ["launchd"]),
+        ("claude-hooks-daemon-ctl st", ["status", "start", "stop"]),
+        ("claude-hooks-models p", ["pull"]),
+    ],
+)
+def test_completion_in_bash(shared, line, offered):
+    script = shared.cli("completion", "bash").stdout
+    script += (
+        f"COMP_WORDS=({line}); COMP_CWORD={line.count(' ')}; _claude_hooks; echo ${{COMPREPLY[@]}}"
+    )
+    env = shared.env | {"PATH": f"{shared.programs}:{shared.env['PATH']}"}
+    assert subprocess.check_output(["bash", "-c", script], env=env, text=True).split() == offered

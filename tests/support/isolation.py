@@ -9,7 +9,7 @@ from claude_hooks.providers.embedding import minilm
 CHECKOUT = Path(__file__).resolve().parents[2]
 COMPONENTS = CHECKOUT / ".components"
 
-_DROPPED = ("CLAUDE", "ANTHROPIC", "XDG_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_DROPPED = ("CLAUDE", "ANTHROPIC", "XDG_", "DBUS_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 def isolate(home):

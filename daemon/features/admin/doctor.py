@@ -1,34 +1,44 @@
 """`claude-hooks doctor`: every feature's checks, each with its fix."""
 
 import os
+import platform
 import shutil
+import subprocess
+import sys
+import time
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
+from typing import Annotated
 
-from ....client import control, launch, optout, paths, rpc, transport
+from msgspec import Meta
+
+from ....client import control, launch, optout, paths, rpc, service
 from ....client.errors import UserError
-from ....client.setup import settings, wiring
+from ....client.setup import duplicates, service_plan, settings, wiring
 from ...core.commands import Caller, Report
 from ...core.config import General
+from ...core.dispatch import ECHO
 from ...core.feature import Check
 from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.registration import claude_code_version, dotted, registrations, tool_commands
+from . import repairs
 from .health import open_problems
 
 _INSTALL = "run `claude-hooks install`"
 _LOW_DISK_BYTES = 100 << 20
 
 
-async def doctor(host: Host, caller: Caller) -> Report:
+async def doctor(
+    host: Host,
+    caller: Caller,
+    *,
+    fix: Annotated[bool, Meta(description="First apply the fixes that lose nothing.")] = False,
+) -> Report:
     """Check the installation and name the fix for each fault."""
-    checks = [c for _, parts in host.active()[::-1] if parts.checks for c in parts.checks(host)]
-    if rpc.ask(host.state, "ping"):
-        checks += [Check(**fields) for fields in rpc.ask(host.state, "live-checks", 120) or ()]
-    checks.append(_marker(host, caller.cwd))
-    named = {check.name for check in checks if check.fix}
-    checks += [Check(p.key, p.message, p.fix) for p in open_problems(host) if p.key not in named]
+    checks = _all_checks(host, caller)
+    if fix and await repairs.apply(host, caller, [check for check in checks if check.fix]):
+        checks = _all_checks(host, caller)
     width = max(len(check.name) for check in checks)
     lines = [
         f"{'FAIL' if check.fix else 'ok':<4}  {check.name:<{width}}  {check.finding}"
@@ -38,6 +48,19 @@ async def doctor(host: Host, caller: Caller) -> Report:
     healthy = not any(check.fix for check in checks)
     data = {"ok": healthy, "checks": [asdict(check) | {"ok": not check.fix} for check in checks]}
     return Report(data, "\n".join(lines), 0 if healthy else 1)
+
+
+def _all_checks(host: Host, caller: Caller) -> list[Check]:
+    checks = [c for _, parts in host.active()[::-1] if parts.checks for c in parts.checks(host)]
+    if rpc.ask(host.state, "ping"):
+        checks += _round_trip()
+        checks += [Check(**fields) for fields in rpc.ask(host.state, "live-checks", 120) or ()]
+    checks += [Check("duplicates", *one) for one in duplicates.found(caller.cwd)]
+    checks.append(_marker(host, caller.cwd))
+    named = {check.name for check in checks if check.fix}
+    return checks + [
+        Check(p.key, p.message, p.fix) for p in open_problems(host) if p.key not in named
+    ]
 
 
 async def live_checks(runtime: Runtime, caller: Caller) -> Report:
@@ -53,7 +76,9 @@ def own_checks(host: Host) -> Iterator[Check]:
     yield Check("config", error, "correct it") if error else Check("config", str(host.state.config))
     version = claude_code_version()
     yield Check("claude", dotted(version) if version else "not on the PATH; assumed to be current")
+    yield Check("python", f"{platform.python_version()}, {sys.executable}")
     yield _hooks(host)
+    yield _service(host)
     yield _mcp(host)
     yield _daemon(host)
     yield _permissions(host)
@@ -78,6 +103,8 @@ def _hooks(host: Host) -> Check:
         if settings.load(path).get("disableAllHooks"):
             return Check("hooks", f"{path} sets disableAllHooks", "remove that setting")
         commands = wiring.registered_commands()
+        if not commands and duplicates.has_plugin():
+            return Check("hooks", "through the plugin; `claude-hooks install` makes them quicker")
         if not commands:
             return Check("hooks", f"none is registered in {path}", _INSTALL)
         for python, *_ in commands.values():
@@ -88,6 +115,33 @@ def _hooks(host: Host) -> Check:
     except UserError as error:
         return _failed("hooks", error)
     return Check("hooks", f"{len(commands)} events in {path}")
+
+
+def _round_trip() -> list[Check]:
+    """Through a hook exactly as it is registered: interpreter, shim, key, socket and daemon."""
+    payload = ECHO + b', "nonce": "%s"}' % os.urandom(8).hex().encode()
+    env = {name: value for name, value in os.environ.items() if name != "CLAUDE_HOOKS_DISABLED"}
+    try:
+        command = next(iter(wiring.registered_commands().values()))
+        began = time.perf_counter()
+        done = subprocess.run(command, input=payload, env=env, capture_output=True, timeout=30)
+    except (StopIteration, UserError, OSError, subprocess.TimeoutExpired):
+        return []  # the check of the hooks says why
+    if done.stdout != payload:
+        return [Check("round-trip", "a registered hook does not reach the daemon", _INSTALL)]
+    return [Check("round-trip", f"{1000 * (time.perf_counter() - began):.0f} ms")]
+
+
+def _service(host: Host) -> Check:
+    if not (manager := service.of(host.state)):
+        return Check("service", "none; hooks start the daemon on demand")
+    if not service_plan.is_current(service_plan.wanted_files(host.state, manager)):
+        return Check("service", f"{manager.files[-1]} is missing or out of date", _INSTALL)
+    try:
+        service.run(manager.query, 5)
+    except UserError as error:
+        return Check("service", f"{manager.name} does not have it: {error}", _INSTALL)
+    return Check("service", f"{manager.name}, {manager.files[-1]}")
 
 
 def _mcp(host: Host) -> Check:
@@ -120,10 +174,15 @@ def _daemon(host: Host) -> Check:
 
 def _permissions(host: Host) -> Check:
     state = host.state
-    for path in (state.root, state.run, Path(transport.key_file(str(state))), state.secrets):
-        if path.exists() and path.stat().st_mode & 0o077:
+    for path in repairs.private_paths(state):
+        if os.name != "nt" and path.exists() and path.stat().st_mode & 0o077:
             return Check("permissions", f"others can read {path}", f"run `chmod go= '{path}'`")
-    return Check("permissions", "the state folder and key are private")
+    return Check(
+        "permissions",
+        "the state folder and key are private"
+        if os.name != "nt"
+        else "not checked; the folder has your profile's",
+    )
 
 
 def _marker(host: Host, cwd: str) -> Check:

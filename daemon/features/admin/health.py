@@ -30,6 +30,12 @@ async def ping(runtime: Runtime, caller: Caller) -> Report:
     )
 
 
+async def shutdown(runtime: Runtime, caller: Caller) -> Report:
+    """Stop, for where there are no signals."""
+    runtime.stopping.set()
+    return Report(True)
+
+
 def open_problems(host: Host) -> list[Problem]:
     """Read from their file, and with the config judged afresh, since the daemon may be down."""
     problems = Problems(host.state.problems)

@@ -1,11 +1,14 @@
 """What the client needs to know about the features: their commands and their wiring."""
 
+import copy
 from collections.abc import Iterable
 from functools import cache
 from typing import Annotated
 
 from msgspec import Meta
 
+from ....client.errors import UserError
+from ...core import config
 from ...core.commands import Caller, Report
 from ...core.feature import Preparation
 from ...core.host import Host
@@ -27,6 +30,7 @@ async def catalogue(host: Host, caller: Caller) -> Report:
             "version": product_version(),
             "commands": [command.describe() for parts in active for command in parts.commands],
             "groups": {k: v for parts in active for k, v in parts.command_groups.items()},
+            "keys": list(config.fields(host.config_file.schema)),
             "disabled": [f.name for f in host.features if not host.is_enabled(f)],
         }
     )
@@ -43,8 +47,17 @@ async def list_tools(
     return Report({"version": product_version(), "tools": tools})
 
 
-async def needs(host: Host, caller: Caller) -> Report:
+async def needs(
+    host: Host, caller: Caller, *, groups: Annotated[str, Meta(description="To add, as A,B.")] = ""
+) -> Report:
     """Tell the installer what the enabled features need."""
+    wanted = {name.strip().lower() for name in groups.split(",")} - {""}
+    known = dict.fromkeys(feature.group for feature in host.features if feature.group)
+    if unknown := wanted - known.keys():
+        raise UserError(f"unknown group {min(unknown)}; this version has: {', '.join(known)}")
+    off = [f.name for f in host.features if f.group in wanted and not host.is_enabled(f)]
+    host = copy.copy(host)
+    host.assumed_groups = wanted
     active = [parts for _, parts in host.active()]
 
     def needed(steps: Iterable[Preparation]) -> list[dict[str, str]]:
@@ -57,6 +70,7 @@ async def needs(host: Host, caller: Caller) -> Report:
     return Report(
         {
             "version": product_version(),
+            "off": off,
             "registrations": registrations(host),
             "tools": bool(tool_commands(host)),
             "steps": needed(step for parts in active for step in parts.preparations),

@@ -29,6 +29,7 @@ PARTS = Parts(
         Command("project list", projects.list_all),
         Command("project merge", projects.merge),
         Command("trust", projects.set_trust),
+        Command("shutdown", health.shutdown, hidden=True),
         Command("ping", health.ping, hidden=True),
         Command("live-checks", doctor.live_checks, hidden=True),
         Command("catalogue", installation.catalogue, offline=True, hidden=True),

@@ -35,7 +35,7 @@ class Backups:
 
 
 def folder_of(runtime: Runtime) -> Path:
-    return runtime.state.root / "backups"
+    return runtime.state.backups
 
 
 def daily(runtime: Runtime) -> list[Path]:

@@ -1,5 +1,6 @@
 """`memory edit`, `pin`, `unpin` and `reinstate`."""
 
+import os
 import secrets
 from collections.abc import Callable
 from functools import partial
@@ -43,7 +44,7 @@ async def edit(
     reworded = wording != draft.text
     project = await Place().here(runtime, caller)
     # Whoever rewords it has seen the files as they are now.
-    kept = [f"{project.folder}/{name}" if name[:1] != "/" else name for name in draft.files]
+    kept = [os.path.join(project.folder, name) for name in draft.files]
     if file or (reworded and kept and project.key == draft.project):
         await attach_files(runtime, caller, draft, file or kept, project)
 

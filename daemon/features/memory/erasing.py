@@ -13,7 +13,7 @@ from ....providers.memory import snapshots
 from ....providers.memory.records import Memory, Revision
 from ....providers.memory.tombstones import origin_mark, source_mark, text_mark
 from ...core.log import log
-from ...core.runtime import Runtime
+from ...core.runtime import UPGRADE_BACKUP, Runtime
 from ...services.memory.memories import Memories
 from . import backups
 from .backends.copies import withdraw
@@ -78,6 +78,7 @@ async def erase(runtime: Runtime, env: Mapping[str, str], order: Order) -> list[
             trace.session in sessions or order.selects(trace.project, trace.session, trace.prompt)
         )
     )
+    (runtime.state.backups / UPGRADE_BACKUP).unlink(missing_ok=True)  # it holds recent turns
     log.info("forget %d memories", len(order.memories))
     for database in (memories.store.writer, runtime.database):
         if not await database.scrub():

@@ -57,7 +57,10 @@ def of_files(folder: str, files: list[str]) -> dict[str, str]:
 
 
 def is_inside(name: str) -> bool:
-    return not name.startswith(("/", "~")) and ".." not in name.split("/") and name.isprintable()
+    return (
+        not (name.startswith("~") or Path(name).anchor or ".." in Path(name).parts)
+        and name.isprintable()
+    )
 
 
 def is_there(path: Path) -> bool:

@@ -26,7 +26,7 @@ def files_of(paths: Iterable[str], folder: str) -> list[str]:
 
 def relative(path: str, folder: str) -> str:
     real = os.path.realpath(path) if os.path.isabs(path) else path
-    return real.removeprefix(folder.rstrip("/") + "/")
+    return real.removeprefix(folder.rstrip(os.sep) + os.sep).replace(os.sep, "/")
 
 
 def text_of(

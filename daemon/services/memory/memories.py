@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -34,7 +35,11 @@ _COMMAND_PATIENCE = 10
 
 class Memories:
     def __init__(self, runtime: Runtime) -> None:
-        self.store = SqliteStore(runtime.state.root / DATABASE_NAME, self.check_for_damage)
+        # Among the daily backups, where `forget` reaches it and it is rotated.
+        backup = (
+            runtime.state.backups / f"memory-{datetime.now():%Y%m%d-%H%M%S}000-before-upgrade.db"
+        )
+        self.store = SqliteStore(runtime.state.root / DATABASE_NAME, self.check_for_damage, backup)
         self.tombstones = Tombstones(runtime.state.root / TOMBSTONES_NAME)
         self._runtime = runtime
         self.vectors = Vectoring(runtime, self.store)

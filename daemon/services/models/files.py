@@ -1,9 +1,10 @@
 """Where the engine and its GGUF files are, and where they come from."""
 
 import hashlib
+import os
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -36,7 +37,9 @@ def engine_file(host: Host) -> ModelFile:
         given = shutil.which(given) or given
     elif not given and url == _DEFAULTS.binary_url and not _place(host, "", url).exists():
         given = shutil.which("llamafile") or shutil.which("llama-server") or ""
-    return _file(host, given, url, config.binary_sha256, "llamafile.binary_sha256")
+    file = _file(host, given, url, config.binary_sha256, "llamafile.binary_sha256")
+    needs_suffix = os.name == "nt" and not given and file.path.suffix != ".exe"
+    return replace(file, path=Path(f"{file.path}.exe")) if needs_suffix else file
 
 
 def model_file(host: Host, label: str) -> ModelFile:

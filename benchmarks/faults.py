@@ -1,0 +1,30 @@
+"""The long form of the fault suite. It stops at the first lost or repeated turn."""
+
+import argparse
+
+from benchmarks.setting import throwaway_user
+from tests.support import faults
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--events", type=int, default=100_000)
+    options = parser.parse_args()
+    if options.events:
+        with throwaway_user() as user:
+            print(f"50 racing shims started {faults.race(user, 50)} daemon.")
+            user.remember(user.folder("flood"), "A KeyError in the cache means that it is stale")
+            print("| Events | Resident MB | Descriptors | Disk MB |\n|--:|--:|--:|--:|")
+            for part in range(1, 5):
+                resident, descriptors, disk = faults.flood(user, options.events // 4)
+                sent = part * options.events // 4
+                print(f"| {sent:,} | {resident:.0f} | {descriptors} | {disk:.1f} |", flush=True)
+    if options.kills:
+        with throwaway_user() as user:
+            turns = faults.kill_storm(user, 32, options.kills)
+            print(f"32 sessions, {options.kills} kills: {turns:,} turns, each stored once.")
+
+
+if __name__ == "__main__":
+    main()

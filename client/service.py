@@ -1,0 +1,127 @@
+"""Talking to the user's service manager. Without one, hooks start the daemon on demand."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import UserError
+from .paths import State
+
+Commands = list[list[str]]
+NAME = "claude-hooks"
+_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Manager:
+    name: str  # also the folder of its templates
+    files: list[Path]
+    enable: Commands
+    disable: Commands
+    start: Commands
+    stop: Commands
+    query: Commands  # succeeds if it is enabled
+
+
+def _systemd() -> Manager:
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user")
+    units, ask = [f"{NAME}.socket", f"{NAME}.service"], ["systemctl", "--user"]
+    return Manager(
+        "systemd",
+        [folder / unit for unit in units],
+        enable=[[*ask, "daemon-reload"], [*ask, "enable", *units]],
+        disable=[[*ask, "disable", "--now", *units]],
+        start=[[*ask, "start", "--no-block", *units]],
+        stop=[[*ask, "stop", *units]],
+        query=[[*ask, "is-enabled", *units]],
+    )
+
+
+def _launchd() -> Manager:
+    plist = Path.home() / "Library" / "LaunchAgents" / f"{NAME}.plist"
+    domain = f"gui/{getattr(os, 'getuid', int)()}"
+    return Manager(
+        "launchd",
+        [plist],
+        enable=[["launchctl", "bootstrap", domain, str(plist)]],
+        disable=[["launchctl", "bootout", f"{domain}/{NAME}"]],
+        start=[["launchctl", "kickstart", f"{domain}/{NAME}"]],
+        stop=[["launchctl", "kill", "TERM", f"{domain}/{NAME}"]],
+        query=[["launchctl", "print", f"{domain}/{NAME}"]],
+    )
+
+
+def _windows() -> Manager:
+    task = Path.home() / ".local" / "share" / NAME / f"{NAME}.xml"
+    name = f"{NAME}-{os.environ.get('USERNAME', 'user')}"  # all users share one list of tasks
+    return Manager(
+        "windows",
+        [task],
+        enable=[["schtasks", "/create", "/tn", name, "/xml", str(task), "/f"]],
+        disable=[["schtasks", "/delete", "/tn", name, "/f"]],
+        start=[["schtasks", "/run", "/tn", name]],
+        query=[["schtasks", "/query", "/tn", name]],
+        stop=[],  # its /end kills, and the task ends with the daemon anyway
+    )
+
+
+MANAGERS: dict[str, Callable[[], Manager]] = {
+    "systemd": _systemd,
+    "launchd": _launchd,
+    "windows": _windows,
+}
+
+
+def native() -> Manager:
+    return MANAGERS[{"win32": "windows", "darwin": "launchd"}.get(sys.platform, "systemd")]()
+
+
+def is_installed() -> bool:
+    return any(path.exists() for manager in MANAGERS.values() for path in manager().files)
+
+
+def of(state: State) -> Manager | None:
+    """The one that runs this state folder's daemon."""
+    with suppress(OSError, KeyError):
+        return MANAGERS[state.service.read_text("ascii", "ignore").strip()]()
+    return None
+
+
+def start(state: State, deadline: float) -> bool:
+    """Whether a manager has taken it on."""
+    with suppress(UserError):
+        if manager := of(state):
+            run(manager.start, (deadline - time.monotonic()) / 4)
+            return True
+    return False
+
+
+def stop(state: State) -> None:
+    with suppress(UserError):  # the daemon is then signalled
+        if manager := of(state):
+            run(manager.stop)
+
+
+def run(commands: Commands, seconds: float = _SECONDS) -> str:
+    said = ""
+    for command in commands:
+        try:
+            done = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=seconds,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise UserError(f"{command[0]} cannot be run ({error})") from None
+        said = done.stdout.decode(errors="replace")
+        if done.returncode:
+            cause = " ".join((done.stderr.decode(errors="replace") or said).split())[:200]
+            raise UserError(f"`{' '.join(command[:3])}` failed ({cause or done.returncode})")
+    return said

@@ -1,0 +1,101 @@
+"""The steps that install and remove the service."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from .. import control, launch, paths, service, transport
+from ..cli.terminal import say
+from ..errors import UserError
+from ..files import encoding_of, write_atomically
+from ..paths import State
+from ..service import Manager
+from . import environment
+from .plan import Step
+from .service_files import Description, render
+
+_PASSED_ON = ("PATH", "CLAUDE_CONFIG_DIR", "LANG")
+
+
+def usable_manager() -> Manager | None:
+    """A manager serves the real home, so under any other it is left alone."""
+    manager = service.native()
+    try:
+        if manager.name == "systemd":
+            said = service.run([["systemctl", "--user", "show-environment"]], 5)
+            # An unusual value is quoted, and then the account's home stands in for it.
+            home = re.search(r"^HOME=(.*)$", said, re.MULTILINE)
+            real = home and (paths.account_home() if home[1].startswith("$'") else home[1])
+        else:
+            real = paths.account_home()
+    except UserError:
+        return None
+    return manager if not real or Path(real).resolve() == Path.home().resolve() else None
+
+
+def wanted_files(state: State, manager: Manager, managed: bool = False) -> dict[Path, bytes]:
+    python = environment.lasting(Path(sys.executable), managed)
+    command = [str(python), *launch.daemon_command()[1:], "--service", str(state)]
+    env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    socket = transport.address(str(state))
+    return render(manager, Description(command, env, socket, str(state.stderr)))
+
+
+def plan(state: State, manager: Manager, managed: bool) -> list[Step]:
+    files = wanted_files(state, manager, managed)
+    with suppress(UserError):
+        if service.of(state) == manager and is_current(files):
+            service.run(manager.query)
+            return []
+    steps = [
+        Step(f"Write {path}", partial(_write, path, data), data.decode(encoding_of(data)))
+        for path, data in files.items()
+    ]
+    return [*steps, Step(f"Have {manager.name} run the daemon", partial(_enable, state, manager))]
+
+
+def is_current(files: dict[Path, bytes]) -> bool:
+    """Apart from the environment, since each shell's PATH differs a little."""
+
+    def essence(data: bytes) -> bytes:
+        return re.sub(rb"Environment=.*|<dict><key>(?!Successful).*", b"", data)
+
+    return all(p.exists() and essence(p.read_bytes()) == essence(data) for p, data in files.items())
+
+
+def plan_removal(state: State) -> list[Step]:
+    """Of a service that runs this state folder's daemon, or did before that folder was deleted."""
+    manager = service.of(state) or service.native()
+    there = [path for path in manager.files if path.exists()]
+    if not service.of(state) and not (there and not state.config.exists() and usable_manager()):
+        return []
+    steps = [Step(f"Take the daemon away from {manager.name}", partial(_disable, state, manager))]
+    return steps + [Step(f"Remove {path}", path.unlink) for path in there]
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, data)
+
+
+def _enable(state: State, manager: Manager) -> None:
+    control.stop_for_good(state)
+    if manager.name == "launchd":
+        _disable(state, manager)  # it keeps the file as it was when loaded
+    try:
+        service.run(manager.enable)
+        write_atomically(state.service, manager.name.encode())
+    except UserError as error:
+        for path in (state.service, *manager.files):
+            path.unlink(missing_ok=True)
+        say(f"    Skipped, since {error}. Hooks start the daemon on demand instead.")
+    launch.allow_start(state)
+
+
+def _disable(state: State, manager: Manager) -> None:
+    with suppress(UserError):  # it may never have been loaded
+        service.run(manager.disable)
+    state.service.unlink(missing_ok=True)

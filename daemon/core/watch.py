@@ -1,0 +1,45 @@
+"""Once a second, a few `stat` calls for what can happen to the daemon from outside."""
+
+import asyncio
+import os
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from ...client.files import fingerprint
+from .log import log
+from .runtime import Runtime
+from .succession import Succession
+
+_SECONDS = 1.0
+_JUMP_SECONDS = 10
+
+
+def holds_lock(runtime: Runtime, lock: int) -> bool:
+    """Not once the state folder has been deleted, when another daemon can start."""
+    return (fingerprint(runtime.state.lock) or [None])[0] == os.fstat(lock).st_ino
+
+
+async def watch(
+    runtime: Runtime, lock: int, succession: Succession, mend: Callable[[], Awaitable[None]]
+) -> None:
+    """Returns when the daemon is to stop."""
+    offset = time.time() - time.monotonic()
+    while not runtime.stopping.is_set():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(runtime.stopping.wait(), _SECONDS)
+        if not holds_lock(runtime, lock):
+            log.warning("the state folder has been deleted")
+            return
+        succession.look_at_own_files()
+        if succession.successor:
+            return
+        with suppress(OSError):
+            runtime.state.unanswered.unlink()
+        try:
+            await mend()
+            before, offset = offset, time.time() - time.monotonic()
+            if offset - before < -_JUMP_SECONDS:  # forward, jobs merely come due early
+                await runtime.jobs.shift(offset - before)
+        except Exception:  # a boundary: the daemon is of use without either
+            log.exception("the watch failed")

@@ -1,0 +1,191 @@
+"""Units are checked and activated by systemd's own tools. The managers themselves are fakes."""
+
+import os
+import plistlib
+import shlex
+import shutil
+import socket
+import subprocess
+import xml.etree.ElementTree as ElementTree
+from pathlib import Path
+
+import psutil
+import pytest
+
+from claude_hooks.client import service, transport
+from claude_hooks.client.setup.service_files import Description, render
+from tests.conftest import lacking
+from tests.support import servers
+from tests.support.user import eventually
+
+AWKWARD = ["Pat Example", "100%h & <more> $HOME", "Zoë's 文件"]
+
+
+@pytest.fixture
+def systemd():
+    if not shutil.which("systemd-analyze"):
+        lacking("systemd's tools", "run `python3 scripts/components.py systemd`")
+
+
+def rendered(manager, folder):
+    command = [f"{folder}/python.exe", "--service", f"{folder}/state"]
+    description = Description(
+        command, {"PATH": str(folder)}, f"/run/{folder.name}/s", f"{folder}/e"
+    )
+    files = render(service.MANAGERS[manager](), description)
+    return command, {path.name: data for path, data in files.items()}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_systemd_reads_the_units_as_meant(systemd, tmp_path, name):
+    (folder := tmp_path / name).mkdir()
+    command, units = rendered("systemd", folder)
+    Path(command[0]).symlink_to("/bin/true")
+    for unit, data in units.items():
+        (tmp_path / unit).write_bytes(data)
+    done = subprocess.run(
+        [
+            "systemd-analyze",
+            "verify",
+            "--user",
+            "--man=no",
+            "--recursive-errors=no",
+            *(tmp_path / u for u in units),
+        ],
+        env=os.environ | {"XDG_RUNTIME_DIR": str(tmp_path), "SYSTEMD_LOG_LEVEL": "debug"},
+        capture_output=True,
+        text=True,
+    )
+    assert not done.returncode, done.stderr
+    lines = [line.strip() for line in done.stdout.splitlines()]
+    assert (
+        f"Environment: PATH={folder}" in lines
+        and f"RequiresMountsFor: /run/{name}/s (origin-file)" in lines
+    )
+    (line,) = {line for line in lines if line.startswith("Command Line:")}
+    words = [word.replace("\\$", "$").replace("$$", "$") for word in shlex.split(line)]
+    assert words[-3:] == command
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_the_launch_agent_and_the_task_hold_any_path(tmp_path, name):
+    command, files = rendered("launchd", tmp_path / name)
+    agent = plistlib.loads(files["claude-hooks.plist"])
+    assert agent["ProgramArguments"] == command
+    assert agent["EnvironmentVariables"] == {"PATH": str(tmp_path / name)}
+    task = ElementTree.fromstring(rendered("windows", tmp_path / name)[1]["claude-hooks.xml"])
+    assert task.find(".//{*}Command").text == f'"{tmp_path / name}/pythonw.exe"'
+    assert shlex.split(task.find(".//{*}Arguments").text) == command[1:]
+
+
+def test_socket_activation_and_readiness(systemd, user, tmp_path_factory):
+    address, told = transport.address(str(user.state)), str(tmp_path_factory.mktemp("n") / "n")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(told)
+        manager.settimeout(30)
+        command = [
+            "systemd-socket-activate",
+            "-E",
+            "HOME",
+            "-E",
+            f"NOTIFY_SOCKET={told}",
+            "-l",
+            address,
+        ]
+        command += [user.programs / "claude-hooks-daemon", "--service", user.state]
+        with servers.Server(command, user.env, is_ready=Path(address).exists) as server:
+            inode = os.stat(address).st_ino
+            assert user.pid is None
+            user.session(user.folder()).turn("Why is it slow?", "The cause was a missing index.")
+            assert manager.recv(99) == b"READY=1" and len(user.memories()) == 1
+            assert user.pid == server.processes()[0].pid
+            user.ctl("stop")
+            assert os.stat(address).st_ino == inode  # it is still systemd's
+
+
+def fake(user, program, script=""):
+    """Logs its calls, and starts the daemon as a manager would."""
+    daemon = shlex.join([str(user.programs / "claude-hooks-daemon"), "--service", str(user.state)])
+    path, log = user.folder("bin") / program, user.home / "calls"
+    path.write_text(
+        f"""#!/bin/sh
+echo "$*" >> '{log}'
+{script}
+case "$*" in *start*|*/run*) MANAGED=1 {daemon} </dev/null >/dev/null 2>&1 & esac
+"""
+    )
+    path.chmod(0o755)
+    user.env["PATH"] = f"{path.parent}:{user.env['PATH']}"
+    return log
+
+
+def is_managed(user):
+    return "MANAGED" in psutil.Process(eventually(lambda: user.pid)).environ()
+
+
+@pytest.mark.parametrize(
+    ("flags", "program", "file", "removal"),
+    [
+        ([], "systemctl", ".config/systemd/user/claude-hooks.service", "disable --now"),
+        (
+            ["--service", "launchd"],
+            "launchctl",
+            "Library/LaunchAgents/claude-hooks.plist",
+            "bootout",
+        ),
+        (
+            ["--service", "windows"],
+            "schtasks",
+            ".local/share/claude-hooks/claude-hooks.xml",
+            "/delete",
+        ),
+    ],
+)
+def test_a_service_from_install_to_uninstall(newcomer, model, flags, program, file, removal):
+    user, file = newcomer, newcomer.home / file
+    log = fake(user, program)
+    plan = user.cli("install", "--dry-run", *flags).stdout
+    assert f"Write {file}" in plan and "claude_hooks.daemon.main" in plan and not file.exists()
+    user.cli("install", *flags)
+    user.ctl("restart")
+    assert is_managed(user) and "Nothing to change" in user.cli("install").stdout
+    user.ctl("kill")
+    user.ctl("status", code=1)
+    user.session(user.home).start()
+    assert is_managed(user) and user.checks()["service"]["ok"]
+
+    file.unlink()
+    assert not user.checks()["service"]["ok"]
+    user.cli("doctor", "--fix")
+    user.ctl("start")
+    daemon = psutil.Process(user.pid)
+    log.unlink()
+    user.cli("install", "--uninstall")
+    assert removal in log.read_text()
+    eventually(lambda: not servers.is_alive(daemon))
+    left = {p.name for p in user.home.rglob("*") if not p.is_dir()} - {program, "calls"}
+    assert {name for name in left if not name.startswith(("memory.db", "state.db"))} <= {
+        *("config.toml", "config.last-good.toml", "capturing-since", "embedders.json")
+    }
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo 'Failed to connect to bus' >&2; exit 1",
+        "echo HOME=/home/another",
+        'case "$*" in *enable*) exit 1;; esac',
+    ],
+)
+def test_without_a_manager_for_this_home_it_starts_on_demand(newcomer, model, script):
+    fake(newcomer, "systemctl", script)
+    newcomer.cli("install")
+    assert not is_managed(newcomer) and not list(newcomer.home.rglob("*.service"))
+
+
+def test_a_manager_that_starts_nothing_is_stood_in_for_and_can_be_dropped(newcomer, model):
+    fake(newcomer, "systemctl", "exit 0")
+    newcomer.cli("install")
+    assert not is_managed(newcomer) and list(newcomer.home.rglob("*.service"))
+    newcomer.cli("install", "--no-service")
+    assert not list(newcomer.home.rglob("*.service"))
