@@ -66,13 +66,25 @@ def running_pid(state: State) -> int | None:
 def end_if_frozen(folder: str) -> None:
     """A shim that times out leaves a mark, which a daemon that is alive removes within a second."""
     state = State(folder)
-    if not (pid := running_pid(state)) or not state.ready.exists():
-        return  # it is starting, and may have a long migration to do
-    if not state.unanswered.exists():
-        state.unanswered.touch()
+    # Not while it starts, with a long migration to do; nor from a container, where pids differ.
+    if not (pid := running_pid(state)) or state.ready.read_text("utf-8") != _pid_space():
+        return
+    if not state.unanswered.exists() or state.unanswered.read_bytes() != b"%d" % pid:
+        state.unanswered.write_bytes(b"%d" % pid)
     elif abs(time.time() - state.unanswered.stat().st_mtime) >= _FROZEN_SECONDS:
         state.unanswered.unlink()
         system.end_process(pid, force=True)
+
+
+def mark_ready(state: State) -> None:
+    with suppress(OSError):
+        state.ready.write_text(_pid_space(), "utf-8")
+
+
+def _pid_space() -> str:
+    with suppress(OSError):
+        return os.readlink("/proc/self/ns/pid") + system.boot_id()
+    return sys.platform
 
 
 def mark_stopped(state: State) -> None:
@@ -98,13 +110,16 @@ def connect_or_start(folder: str, deadline: float) -> Connection:
         if is_stopped(state):
             raise DaemonDownError("it was stopped; run `claude-hooks-daemon-ctl start`")
         if our_turn is None:
-            asked = running_pid(state) is None and service.start(state, deadline)
+            if down := running_pid(state) is None:
+                _respect_back_off(state)
+            asked = down and service.start(state, deadline)
             our_turn = time.monotonic() + _SERVICE_SECONDS * asked
         if time.monotonic() >= our_turn and (lock := take_lock(state)) is not None:
             try:
                 if started:
                     raise DaemonDownError(f"it failed to start: {last_words(state)}")
-                _count_attempt(state)
+                _respect_back_off(state)
+                count_attempt(state)
                 spawn(state, lock)
                 started = True
             finally:
@@ -119,17 +134,25 @@ def last_words(state: State) -> str:
     return "it left no message"
 
 
-def _count_attempt(state: State) -> None:
-    """Raises while a daemon that keeps dying on start-up, or crashing natively, must wait."""
-    failures, last = 0, 0.0
+def count_attempt(state: State) -> None:
+    with suppress(OSError):
+        state.starts.write_text(str(_failures(state)[0]))
+    state.ready.unlink(missing_ok=True)
+
+
+def _failures(state: State) -> tuple[int, float]:
+    """How often in a row it has died on start-up, or crashed natively, and when it last began."""
     with suppress(OSError, ValueError):
         if not state.ready.exists() or last_words(state).startswith("Fatal"):
-            failures, last = int(state.starts.read_text()) + 1, state.starts.stat().st_mtime
+            return int(state.starts.read_text()) + 1, state.starts.stat().st_mtime
+    return 0, 0
+
+
+def _respect_back_off(state: State) -> None:
+    failures, last = _failures(state)
     pause = min(2.0 ** min(failures, 10), _MAX_BACK_OFF)
     if failures >= _FREE_ATTEMPTS and 0 <= time.time() - last < pause:
         raise DaemonDownError(f"it failed {failures} times in a row: {last_words(state)}")
-    state.starts.write_text(str(failures))
-    state.ready.unlink(missing_ok=True)
 
 
 def spawn(state: State, lock: int, python: str = sys.executable) -> None:

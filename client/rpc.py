@@ -61,6 +61,8 @@ def call(state: State, message: Message, listener: Listener | None = None) -> Me
 def ask(state: State, command: str, seconds: float = 2.0, arguments: Message | None = None) -> Any:
     """A command's result if the daemon answers in time, else None. Never starts the daemon."""
     try:
+        if launch.running_pid(state) is None:
+            return None  # connecting would have systemd start it
         connection = Connection(str(state), time.monotonic() + seconds)
         return _finish(
             _exchange(connection, request(command, arguments)), None, partial(_answer, connection)

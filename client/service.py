@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import UserError
+from .files import read_text
 from .paths import State
 
 Commands = list[list[str]]
@@ -85,10 +87,31 @@ def is_installed() -> bool:
     return any(path.exists() for manager in MANAGERS.values() for path in manager().files)
 
 
+def tag_of(state: State) -> str:
+    """In the service's files, to say whose daemon it runs. A user has one service."""
+    return f"state-{zlib.crc32(os.fsencode(state.root)):08x}"
+
+
+def serves(manager: Manager, state: State) -> bool | None:
+    """None if it has no service of ours."""
+    with suppress(OSError, UserError):
+        return tag_of(state) in read_text(manager.files[-1])
+    return None
+
+
+def choice(state: State) -> str:
+    """A manager's name, or "none"; empty if the installer has made no choice."""
+    with suppress(OSError):
+        return state.service.read_text("ascii", "ignore").strip()
+    return ""
+
+
 def of(state: State) -> Manager | None:
-    """The one that runs this state folder's daemon."""
-    with suppress(OSError, KeyError):
-        return MANAGERS[state.service.read_text("ascii", "ignore").strip()]()
+    """The one that runs this state folder's daemon, or is meant to."""
+    for name, make in MANAGERS.items():
+        serving = serves(manager := make(), state)
+        if serving or (serving is None and choice(state) == name):
+            return manager
     return None
 
 

@@ -34,6 +34,8 @@ else:
 
     from .core.listener import Listener, notify_ready
 
+_NOT_WORTH_RESTARTING = 78  # as in the systemd unit; launchd knows only 0 for that
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(
@@ -54,7 +56,12 @@ def main() -> None:
         else:
             _run_daemon(state, options.lock_fd, bool(options.service))
     except (UserError, OSError, NewerDatabaseError) as error:
-        sys.exit(f"claude-hooks-daemon: {error}")
+        print(message := f"claude-hooks-daemon: {error}", file=sys.stderr)
+        if not options.service:
+            sys.exit(1)
+        with suppress(OSError):  # where hooks and `doctor` look for it
+            state.stderr.write_text(message, "utf-8")
+        sys.exit(0 if sys.platform == "darwin" else _NOT_WORTH_RESTARTING)
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -76,7 +83,11 @@ async def _answer_once(state: State) -> None:
 def _run_daemon(state: State, inherited_lock: int | None, managed: bool) -> None:
     os.umask(0o077)
     os.chdir("/")
-    lock = _take_lock(state) if inherited_lock is None else system.inherited_lock(inherited_lock)
+    lock = (
+        _take_lock(state, managed)
+        if inherited_lock is None
+        else system.inherited_lock(inherited_lock)
+    )
     if lock is None:
         if managed:
             return notify_ready()  # a hook's daemon serves, so there is nothing to restart
@@ -89,7 +100,7 @@ def _run_daemon(state: State, inherited_lock: int | None, managed: bool) -> None
     faulthandler.enable()  # its report is how a shim tells a crash from a kill
     sys.setswitchinterval(0.0005)  # a hook must not wait 5 ms for each turn of a busy thread
     succession = Succession(state)
-    if not succession.successor:
+    if not succession.successor or succession.vet():
         log_file = LogFile(state.log)
         try:
             run(_serve(state, log_file, lock, succession))
@@ -99,10 +110,16 @@ def _run_daemon(state: State, inherited_lock: int | None, managed: bool) -> None
         _hand_over(state, lock, succession.successor)
 
 
-def _take_lock(state: State) -> int | None:
-    for _ in range(20):  # a `status` holds the lock for an instant
+def _take_lock(state: State, managed: bool) -> int | None:
+    tries = 20  # a `status` holds the lock for an instant
+    if managed and "LISTEN_FDS" in os.environ and (pid := launch.running_pid(state)):
+        # Else systemd would start us again and again for the connection that waits at its socket.
+        system.end_process(pid, force=False)
+        tries = 1000
+    for _ in range(tries):
         if (lock := launch.take_lock(state)) is not None:
-            launch.allow_start(state)
+            state.stopped.unlink(missing_ok=True)
+            (launch.count_attempt if managed else launch.allow_start)(state)
             return lock
         time.sleep(0.01)
     return None
@@ -130,8 +147,7 @@ async def _serve(state: State, log_file: LogFile, lock: int, succession: Success
         listener = Listener(state, server.serve)
         try:
             await listener.open()
-            with suppress(OSError):
-                state.ready.touch()
+            launch.mark_ready(state)
             notify_ready()
             gc.freeze()  # keeps the modules out of every later collection
             log.info("started, pid %d, in %s", os.getpid(), sys.prefix)

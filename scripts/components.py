@@ -52,15 +52,18 @@ def from_debian(program: str, *packages: str) -> None:
 
 
 def windows() -> None:
-    """CPython for Windows, Wine, and the wheels for pip to install there."""
+    """CPython for Windows, Wine, and the wheels for pip to install there.
+
+    Python 3.12 copies files with a call that Wine 8 lacks.
+    """
     from_debian("wine", "wine", "wine64")
     if not (FOLDER / "windows" / "python.exe").exists():
         words = ["-p", FOLDER / "windows", "--platform", "win-64", "-c", "conda-forge"]
-        run("Python for Windows", "micromamba", "create", "-qy", *words, "python=3.12")
+        run("Python for Windows", "micromamba", "create", "-qy", *words, "python=3.11")
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))
     wanted = [one for one in project["project"]["dependencies"] if ";" not in one]
     wanted += [*project["build-system"]["requires"], "colorama", "tzdata"]
-    target = ["--platform", "win_amd64", "--python-version", "3.12", "--only-binary", ":all:"]
+    target = ["--platform", "win_amd64", "--python-version", "3.11", "--only-binary", ":all:"]
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "-c", "constraints.txt"]
     run("the wheels for Windows", *pip, *target, "-d", FOLDER / "windows-wheels", *wanted)
 

@@ -80,8 +80,11 @@ def _plan_install(options: argparse.Namespace, state: State, needs: dict[str, An
 
 
 def _plan_service(state: State, options: argparse.Namespace) -> list[Step]:
-    if options.no_service:
-        return service_plan.plan_removal(state)
+    if options.no_service and service.choice(state) != "none":
+        note = partial(write_atomically, state.service, b"none")
+        return [*service_plan.plan_removal(state), Step("Note that no service is wanted", note)]
+    if service.choice(state) == "none" and not options.service:
+        return []
     manager = service.MANAGERS[options.service]() if options.service else None
     manager = manager or service.of(state) or service_plan.usable_manager()
     return service_plan.plan(state, manager, options.managed) if manager else []
@@ -166,6 +169,8 @@ def _uninstall(options: argparse.Namespace, state: State) -> int:
             state.models,
             state.install_record,
             state.successor,
+            state.service,
+            state.root / "update.json",
             state.mcp_token,
             state.problems,
             *sorted(state.root.glob(f"{state.log.name}*")),

@@ -18,7 +18,9 @@ class Duplicate(NamedTuple):
 
 
 def has_plugin(env: Mapping[str, str] = os.environ) -> bool:
-    plugins = settings.load(paths.settings_file(env)).get("enabledPlugins")
+    plugins = None
+    with suppress(UserError):
+        plugins = settings.load(paths.settings_file(env)).get("enabledPlugins")
     named = plugins.items() if isinstance(plugins, dict) else ()
     return any(on and name.startswith("hooks-memory@") for name, on in named)
 

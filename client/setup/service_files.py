@@ -21,6 +21,7 @@ class Description:
     environment: dict[str, str]
     socket: str
     errors: str  # the file that gets its stderr
+    tag: str = ""
 
 
 def render(manager: Manager, service: Description) -> dict[Path, bytes]:
@@ -31,7 +32,7 @@ def render(manager: Manager, service: Description) -> dict[Path, bytes]:
     encoding = "utf-16" if manager.name == "windows" else "utf-8"
     return {
         path: Template((_TEMPLATES / manager.name / path.name).read_text("utf-8"))
-        .substitute(values, description=_DESCRIPTION)
+        .substitute(values, description=f"{_DESCRIPTION} ({service.tag})")
         .encode(encoding)
         for path in manager.files
     }

@@ -17,7 +17,18 @@ from . import environment
 from .plan import Step
 from .service_files import Description, render
 
-_PASSED_ON = ("PATH", "CLAUDE_CONFIG_DIR", "LANG")
+_PASSED_ON = (
+    "PATH",
+    "CLAUDE_CONFIG_DIR",
+    "LANG",
+    "TZ",
+    "LD_LIBRARY_PATH",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_CACHE_HOME",
+)
 
 
 def usable_manager() -> Manager | None:
@@ -41,10 +52,14 @@ def wanted_files(state: State, manager: Manager, managed: bool = False) -> dict[
     command = [str(python), *launch.daemon_command()[1:], "--service", str(state)]
     env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     socket = transport.address(str(state))
-    return render(manager, Description(command, env, socket, str(state.stderr)))
+    return render(
+        manager, Description(command, env, socket, str(state.stderr), service.tag_of(state))
+    )
 
 
 def plan(state: State, manager: Manager, managed: bool) -> list[Step]:
+    if service.serves(manager, state) is False:
+        return []  # it is another state folder's, so this one's daemon starts on demand
     files = wanted_files(state, manager, managed)
     with suppress(UserError):
         if service.of(state) == manager and is_current(files):
@@ -67,11 +82,9 @@ def is_current(files: dict[Path, bytes]) -> bool:
 
 
 def plan_removal(state: State) -> list[Step]:
-    """Of a service that runs this state folder's daemon, or did before that folder was deleted."""
-    manager = service.of(state) or service.native()
-    there = [path for path in manager.files if path.exists()]
-    if not service.of(state) and not (there and not state.config.exists() and usable_manager()):
+    if not (manager := service.of(state)):
         return []
+    there = [path for path in manager.files if path.exists()]
     steps = [Step(f"Take the daemon away from {manager.name}", partial(_disable, state, manager))]
     return steps + [Step(f"Remove {path}", path.unlink) for path in there]
 

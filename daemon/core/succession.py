@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 import sysconfig
 from contextlib import suppress
@@ -49,6 +50,25 @@ class Succession:
                 write_atomically(self._state.successor, os.fsencode(python))
         elif len(self._older) < _MOST_KNOWN:
             self._older.add(os.path.dirname(python))
+
+    def vet(self) -> str:
+        """Blocks. A successor that cannot even be imported is dropped, and the cause returned."""
+        python = self.successor
+        assert python
+        words = [python, "-I", "-c", f"import {launch.DAEMON_MODULE}"]
+        try:
+            done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
+            if not done.returncode:
+                return ""
+            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        except (OSError, subprocess.TimeoutExpired) as error:
+            cause = str(error)
+        self.successor = None
+        self._record = next(self._packages.glob(_RECORD), None)
+        self._installed = self._record and fingerprint(self._record)
+        self._older.add(os.path.dirname(python))
+        self._state.successor.unlink(missing_ok=True)
+        return f"The installation at {python} does not load ({cause}), so this one runs on"
 
     def look_at_own_files(self) -> None:
         """After `pip install --upgrade`. They must be the same twice, so that pip has finished."""

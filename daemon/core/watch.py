@@ -32,10 +32,12 @@ async def watch(
             log.warning("the state folder has been deleted")
             return
         succession.look_at_own_files()
-        if succession.successor:
-            return
         with suppress(OSError):
             runtime.state.unanswered.unlink()
+        if succession.successor and not runtime.stopping.is_set():
+            if not (fault := await asyncio.to_thread(succession.vet)):
+                return
+            runtime.problems.report("upgrade", fault, "run its installer again", incident=True)
         try:
             await mend()
             before, offset = offset, time.time() - time.monotonic()

@@ -7,8 +7,10 @@ import shutil
 import socket
 import subprocess
 import xml.etree.ElementTree as ElementTree
+from contextlib import closing
 from pathlib import Path
 
+import apsw
 import psutil
 import pytest
 
@@ -95,6 +97,7 @@ def test_socket_activation_and_readiness(systemd, user, tmp_path_factory):
         command += [user.programs / "claude-hooks-daemon", "--service", user.state]
         with servers.Server(command, user.env, is_ready=Path(address).exists) as server:
             inode = os.stat(address).st_ino
+            user.ctl("status", code=2)
             assert user.pid is None
             user.session(user.folder()).turn("Why is it slow?", "The cause was a missing index.")
             assert manager.recv(99) == b"READY=1" and len(user.memories()) == 1
@@ -188,4 +191,30 @@ def test_a_manager_that_starts_nothing_is_stood_in_for_and_can_be_dropped(newcom
     newcomer.cli("install")
     assert not is_managed(newcomer) and list(newcomer.home.rglob("*.service"))
     newcomer.cli("install", "--no-service")
+    newcomer.cli("install")
     assert not list(newcomer.home.rglob("*.service"))
+
+
+def test_the_service_belongs_to_one_state_folder_even_once_that_is_deleted(newcomer, model):
+    user, unit = newcomer, newcomer.home / ".config/systemd/user/claude-hooks.service"
+    fake(user, "systemctl", "exit 0")
+    user.cli("install")
+    before, other = unit.read_bytes(), {"CLAUDE_HOOKS_HOME": str(user.home / "second")}
+    user.cli("install", env=other)
+    user.cli("install", "--uninstall", env=other)
+    assert unit.read_bytes() == before
+    user.ctl("kill")
+    shutil.rmtree(user.state.root)
+    user.cli("config", "set", "memory.recall_k", 3)
+    user.cli("install", "--uninstall")
+    assert not unit.exists()
+
+
+def test_a_managed_daemon_that_cannot_start_says_why_and_is_backed_off(user):
+    command = ["--service", user.state]
+    with closing(apsw.Connection(str(user.state.database))) as connection:
+        connection.execute("CREATE TABLE migrations AS SELECT 'core' owner, 'later' name")
+    for _ in range(4):
+        user.run("claude-hooks-daemon", *command, code=78)
+    assert "newer claude-hooks" in user.cli("doctor", code=1).stdout
+    assert "4 times in a row" in user.session(user.home).start()["systemMessage"]

@@ -157,3 +157,14 @@ def test_a_failing_update_check_gives_up_and_says_so(user, step):
         eventually(lambda: "update-check" in user.problems())
         user.settle()
     assert len(server.requests) == 3 and not notices(user, 1)
+
+
+def test_a_newer_installation_that_does_not_load_is_not_handed_over_to(user, tmp_path):
+    python, packages = installation(tmp_path / "broken", "9.9")
+    (packages / "uvloop.py").write_text("raise ImportError('half installed')")
+    user.settle()
+    pid = user.pid
+    hook_with(user, python, user.settings.read_text())
+    turn(user)
+    assert "half installed" in eventually(lambda: user.problems().get("upgrade"))["message"]
+    assert user.pid == pid and not user.state.successor.exists()

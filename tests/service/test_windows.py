@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import uuid
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -46,7 +47,8 @@ class Windows:
         self.env = os.environ | {
             "WINEPREFIX": str(self.prefix),
             "WINEDEBUG": "-all",
-            "WINEDLLOVERRIDES": "mscoree,mshtml,wbemprox=",
+            # numpy needs Microsoft's C runtime, which comes with that Python.
+            "WINEDLLOVERRIDES": "mscoree,mshtml,wbemprox=;ucrtbase=n,b",
             "WINEPATH": on_windows(PYTHON.parent / "Library" / "bin"),
             "LC_ALL": "C.UTF-8",
             "PIP_NO_INDEX": "1",
@@ -64,16 +66,17 @@ class Windows:
         self.state = self.home / ".claude" / "claude-hooks"
 
     def run(self, *words, stdin=b"", code=0):
-        done = subprocess.run(
-            ["wine", *map(str, words)],
-            env=self.env,
-            cwd=self.home,
-            input=stdin,
-            capture_output=True,
-            timeout=900,
-        )
-        assert done.returncode == code, (done.stdout + done.stderr).decode(errors="replace")
-        return done.stdout.decode()
+        """Waits for the exit and not for the output's end, which under Wine a daemon inherits."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with subprocess.Popen(["wine", *words], env=self.env, cwd=self.home, **pipes) as process:
+            process.stdin.write(stdin)
+            process.stdin.close()
+            process.wait(400)
+            for pipe in (process.stdout, process.stderr):
+                os.set_blocking(pipe.fileno(), False)
+            said, errors = (pipe.read() or b"" for pipe in (process.stdout, process.stderr))
+        assert process.returncode == code, (said + errors).decode(errors="replace")
+        return said.decode()
 
     def cli(self, *words, program="claude-hooks", **options):
         return self.run(self.home / ".local" / "bin" / f"{program}.exe", *words, **options)
@@ -105,7 +108,7 @@ class Windows:
         ]
 
     def texts(self):
-        self.ctl("wait", "--timeout", 120)
+        self.ctl("wait", "--timeout", "120")
         return [one["text"] for one in json.loads(self.cli("memory", "list", "--all", "--json"))]
 
 
@@ -114,9 +117,10 @@ def windows(request, tmp_path):
     in_full_run(request, PYTHON, "windows")
     machine = Windows(tmp_path)
     yield machine
-    machine.server.terminate()  # it takes the prefix's processes along
+    for process in machine.processes(""):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     machine.server.wait()
-    shutil.rmtree(machine.prefix)
 
 
 def test_from_install_to_uninstall(windows, model):

@@ -147,6 +147,8 @@ def _service(host: Host) -> Check:
 def _mcp(host: Host) -> Check:
     path, tools = paths.claude_json(), len(tool_commands(host))
     try:
+        if duplicates.has_plugin() and not wiring.registered_commands():
+            return Check("mcp", "the plugin has no MCP server; `claude-hooks install` adds it")
         if tools and wiring.plan_mcp(host.state, wanted=True):
             return Check("mcp", f"this installation's server is not registered in {path}", _INSTALL)
     except UserError as error:
