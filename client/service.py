@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import zlib
 from collections.abc import Callable
@@ -131,20 +132,25 @@ def stop(state: State) -> None:
 
 
 def run(commands: Commands, seconds: float = _SECONDS) -> str:
+    """The last one's output."""
     said = ""
     for command in commands:
         try:
-            done = subprocess.run(
-                command,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=seconds,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
+            # A file, since whatever the manager starts could hold a pipe open for good.
+            with tempfile.TemporaryFile() as output:
+                code = subprocess.call(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    timeout=seconds,
+                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                )
+                output.seek(0)
+                said = output.read().decode(errors="replace")
         except (OSError, subprocess.TimeoutExpired) as error:
             raise UserError(f"{command[0]} cannot be run ({error})") from None
-        said = done.stdout.decode(errors="replace")
-        if done.returncode:
-            cause = " ".join((done.stderr.decode(errors="replace") or said).split())[:200]
-            raise UserError(f"`{' '.join(command[:3])}` failed ({cause or done.returncode})")
+        if code:
+            cause = " ".join(said.split())[:200] or code
+            raise UserError(f"`{' '.join(command[:3])}` failed ({cause})")
     return said

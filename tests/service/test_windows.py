@@ -140,7 +140,11 @@ def test_from_install_to_uninstall(windows, model):
     )
     shutil.copytree(model, w.state / "models" / model.name)
     said = w.run(PYTHON, on_windows(CHECKOUT / "install.py"), "--non-interactive")
-    assert "Have windows run the daemon" in said and "Claude is given" in said
+    assert (
+        "Have windows run the daemon" in said
+        and "Skipped" not in said
+        and "Claude is given" in said
+    )
     path = w.run(PYTHON, "-c", READ_PATH)
     assert repr(LONG_PATH)[:-1] in path and path.strip().endswith(r".local\\bin', 2)")
     assert w.run("cmd", "/c", r"%USERPROFILE%\.local\bin\claude-hooks", "--version").strip()
