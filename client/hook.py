@@ -35,7 +35,8 @@ else:
         raise TimeoutError
 
 
-_SPOOL_SECONDS = 1.0
+# Spooling takes a tenth of this, but not on an overloaded machine. Claude Code allows three.
+_SPOOL_SECONDS = 2.5
 
 
 def run(state: str, event: str, seconds: str, on_failure: str) -> None:
