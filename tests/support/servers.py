@@ -110,8 +110,9 @@ class Postgres(Server):
             runner = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
             shutil.chown(self.folder, "nobody")
             if subprocess.call([*runner, "/bin/sh", "-c", 'test -x "$0"', programs / "initdb"]):
-                shutil.copytree(POSTGRES, self.folder / "programs", symlinks=True)
-                programs = self.folder / "programs" / "bin"
+                # The checkout is in a private folder, and its programs cannot be moved.
+                runner += ["--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+                runner += ["--securebits=+no_setuid_fixup"]
         data, env = self.folder / "data", {"TZ": "GMT", "LC_ALL": "C"}
         subprocess.run(
             [
