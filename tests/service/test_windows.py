@@ -59,9 +59,13 @@ class Windows:
         }
         self.env.pop("PIP_CONSTRAINT", None)
         self.prefix.mkdir()
-        self.server = subprocess.Popen(["wineserver", "--foreground", "--persistent"], env=self.env)
         for command in (["wineboot", "-i"], ["winecfg", "-v", "win10"]):
             subprocess.run(["wine", *command], env=self.env, check=True, stderr=subprocess.DEVNULL)
+        subprocess.run(
+            ["wineserver", "--wait"], env=self.env
+        )  # its services start at the next boot
+        self.server = subprocess.Popen(["wineserver", "--foreground", "--persistent"], env=self.env)
+        subprocess.run(["wine", "wineboot"], env=self.env, check=True, stderr=subprocess.DEVNULL)
         (self.home,) = (p for p in self.prefix.glob("drive_c/users/*") if p.name != "Public")
         self.state = self.home / ".claude" / "claude-hooks"
 
