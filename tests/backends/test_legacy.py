@@ -59,14 +59,19 @@ async def test_the_eight_tools(full_user, dsn, program, prefix):
         assert servers.sql(dsn, "SELECT count(*) FROM claude_hooks.memories") == ["5"]
 
 
-def test_over_http_it_needs_the_token_and_refuses_web_pages(user):
+@pytest.mark.parametrize(
+    ("program", "prefix"),
+    [("claude-hook-pgvector-mcp", "pgvector"), ("sqlite-vec-mcp", "sqlite-vec")],
+)
+def test_over_http_it_needs_the_token_and_refuses_web_pages(user, dsn, program, prefix):
+    user.use(providers={"pgvector": {"enabled": prefix == "pgvector", "dsn": dsn}})
     port = servers.free_port()
-    command = [user.programs / "sqlite-vec-mcp", "--http", "--project", user.folder()]
-    env = user.env | {"SQLITE_VEC_MCP_HTTP_PORT": str(port)}
+    command = [user.programs / program, "--http", "--project", user.folder()]
+    env = user.env | {f"{prefix}_MCP_HTTP_PORT".upper().replace("-", "_"): str(port)}
     with servers.Server(command, env, port) as server:
 
         def post(**headers):
-            call = {"name": "sqlite-vec-count", "arguments": {}}
+            call = {"name": f"{prefix}-count", "arguments": {}}
             body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call})
             try:
                 request = urllib.request.Request(f"{server.url}/mcp", body.encode(), headers)

@@ -7,7 +7,7 @@ import subprocess
 
 from tests.support import servers
 from tests.support.gguf_models import E5, MINILM, gguf_of
-from tests.support.scripted import Scripted, fails, says
+from tests.support.scripted import Hindsight, Scripted, fails, says
 
 
 def register(user, **entries):
@@ -131,3 +131,15 @@ def test_neither_a_failed_step_nor_a_chat_server_disturbs_a_working_embedder(use
             assert before == (user.state.config.read_bytes(), user.state.secrets.read_bytes())
             setup(user, "", "", "", "", *"nny", "openai://m", chat.url, "other", "n")
         assert not user.checks().get("model") and user.checks()["embedder"]["ok"]
+
+
+def test_a_real_qdrant_is_found_and_hindsight_is_set_up(user, qdrant, model, tmp_path):
+    with servers.qdrant_over_http(tmp_path, model) as server, Hindsight("t0ken") as hindsight:
+        register(user, qdrant={"type": "http", "url": f"{server.url}/mcp"})
+        said = setup(
+            user, *"yy", "", "n", "y", hindsight.url, "wrong", "y", hindsight.url, "t0ken", "n"
+        )
+        checks = user.checks()
+        assert (
+            "401" in said and checks["provider.qdrant"]["ok"] and checks["provider.hindsight"]["ok"]
+        )

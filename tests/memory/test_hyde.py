@@ -106,4 +106,5 @@ def test_with_a_real_model(full_user, shop, llama):
     with servers.llama_server(gguf_of(SMOL), "--temp", 0) as server:
         turn_on(full_user, server, deadline_seconds=20, max_tokens=20)
         assert NOTE in full_user.session(shop).prompt(PLAIN)
+        assert "hyde" in full_user.json("bench", "recall", "-n", 2, "--hyde", cwd=shop)["stages"]
     assert eventually(lambda: full_user.json("cost"))[0]["output_tokens"]
