@@ -68,6 +68,18 @@ def windows() -> None:
     run("the wheels for Windows", *pip, *target, "-d", FOLDER / "windows-wheels", *wanted)
 
 
+def rust() -> None:
+    """conda-forge has no rust-analyzer. Debian 12's is of the same release as this compiler."""
+    from_conda("rust", "cargo", "rust=1.96", "rust-src=1.96")
+    from_debian("/usr/bin/rust-analyzer", "rust-web-analyzer")
+
+
+def gitnexus() -> None:
+    """Its other install scripts download from the web. This one copies a binary that it ships."""
+    from_npm("gitnexus", "gitnexus@1.6.3", "--ignore-scripts")
+    run("gitnexus", "node", FOLDER / "gitnexus/node_modules/@ladybugdb/core/install.js")
+
+
 COMPONENTS = {
     "claude-code": partial(from_npm, "claude-code", "@anthropic-ai/claude-code@2.1.358"),
     "postgres": partial(from_conda, "postgres", "initdb", "postgresql=18", "pgvector=0.8"),
@@ -85,6 +97,8 @@ COMPONENTS = {
     "chromium": partial(from_debian, "chromium", "chromium", "fonts-dejavu-core"),
     "gopls": partial(from_conda, "gopls", "gopls", "gopls=0.20", "go-nocgo"),
     "axon": partial(from_pypi, "axon", "axon", "axoniq==1.0.1", "mcp<2"),
+    "gitnexus": gitnexus,
+    "rust": rust,
     "systemd": partial(from_debian, "systemd-analyze", "systemd"),
     "faketime": partial(from_debian, "faketime", "faketime"),
     "mosquitto": partial(from_conda, "mosquitto", "mosquitto_sub", "mosquitto=2.0"),

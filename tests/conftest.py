@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -13,7 +14,7 @@ from tests.support.user import User
 
 COMPONENT_FIXTURES = {
     *("postgres", "llama", "server_memory", "qdrant", "ollama", "pyright", "typescript"),
-    *("ccusage", "gopls", "axon", "claude"),
+    *("ccusage", "gopls", "axon", "gitnexus", "rust", "claude"),
 }
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -132,6 +133,20 @@ def gopls():
 @pytest.fixture(scope="session")
 def axon(request):
     return in_full_run(request, COMPONENTS / "axon" / "bin" / "axon", "axon")
+
+
+@pytest.fixture(scope="session")
+def gitnexus(request):
+    program = COMPONENTS / "gitnexus" / "node_modules" / ".bin" / "gitnexus"
+    return in_full_run(request, program, "gitnexus")
+
+
+@pytest.fixture(scope="session")
+def rust(request):
+    """A PATH with cargo and rust-analyzer, and without rustup's stand-ins for them."""
+    in_full_run(request, Path("/usr/bin/rust-analyzer"), "rust")
+    cargo = installed(COMPONENTS / "rust" / "bin" / "cargo", "rust")
+    return {"PATH": f"{cargo.parent}:/usr/bin:/bin", "CARGO_NET_OFFLINE": "true"}
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,7 +19,7 @@ from .framing import Json
 
 CREATED, CHANGED, DELETED = 1, 2, 3
 
-_START_SECONDS = 60
+_START_SECONDS, _LOAD_SECONDS = 60, 600
 _SILENCE_SECONDS = 3  # some servers say nothing of a file that was clean and still is
 _PULL = "textDocument/diagnostic"
 _LANGUAGES = {
@@ -42,6 +43,7 @@ _CAPABILITIES = {
         "workspaceFolders": True,
         "didChangeWatchedFiles": {"dynamicRegistration": True},
     },
+    "experimental": {"serverStatusNotification": True},
 }
 
 
@@ -62,6 +64,7 @@ class LanguageServer:
         self._folder = {"uri": root.as_uri(), "name": root.name}
         self._settings, self._most_open = settings, most_open
         self._pulls = self._hears_of_saves = self._is_tsserver = False
+        self._status: Json = {}  # rust-analyzer's
         self._news: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     @classmethod
@@ -88,6 +91,15 @@ class LanguageServer:
 
     async def stop(self) -> None:
         await self.connection.close()
+
+    async def until_loaded(self) -> None:
+        """While rust-analyzer loads a project, it answers that nothing is wrong."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LOAD_SECONDS):
+                while self._status.get("quiescent") is False:
+                    await self.connection.unless_ended(self._news, None)
+        if self._status.get("health") == "error":
+            raise UnreachableError(" ".join(str(self._status.get("message")).split())[:200])
 
     def show(self, path: Path, text: str) -> Document:
         """Makes `text` the server's view of the file."""
@@ -165,6 +177,8 @@ class LanguageServer:
         self._pulls |= self._is_tsserver or bool(offered.get("diagnosticProvider"))
         syncing = offered.get("textDocumentSync")
         self._hears_of_saves = isinstance(syncing, dict) and syncing.get("save", False) is not False
+        if isinstance(answer, dict) and "rust-analyzer" in str(answer.get("serverInfo")):
+            self._status = {"quiescent": False}
         self.connection.notify("initialized", {})
         self.connection.notify("workspace/didChangeConfiguration", {"settings": self._settings})
 
@@ -185,6 +199,8 @@ class LanguageServer:
             return [self._folder]
         if method == "client/registerCapability":
             self._pulls |= any(one["method"] == _PULL for one in parameters["registrations"])
+        elif method == "experimental/serverStatus":
+            self._status = dict(parameters)
         elif method == "textDocument/publishDiagnostics" and not self._is_tsserver:
             document = self.documents.get(path_of(parameters["uri"]))
             if not document or parameters.get("version") not in (None, document.version):

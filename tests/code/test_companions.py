@@ -1,11 +1,13 @@
+import json
 import os
+import shutil
 import time
 
 import pytest
 
 from tests.support.servers import free_port
 from tests.support.session import context_of
-from tests.support.user import eventually, while_alive, write_files
+from tests.support.user import commit_all, eventually, while_alive, write_files
 
 INDEXER = """#!/bin/sh
 name=$(basename "$0")
@@ -41,7 +43,7 @@ def test_they_run_only_where_set_up_and_trusted_one_at_a_time(user, session):
     assert runs(user) == [] and "trust" in state()["gitnexus"]
     user.cli("trust", cwd=session.cwd)
     session.start()
-    once = ["gitnexus analyze --skip-agents-md", "claudemem index --quiet"]
+    once = ["gitnexus analyze --force --skip-agents-md", "claudemem index --quiet"]
     eventually(lambda: runs(user) == once)
     session.turn("What is this?", "A shop.")
     time.sleep(0.8)
@@ -63,6 +65,28 @@ def test_openwolf_projects_are_listed(user, session):
     write_files(session.cwd, {".wolf/cerebrum.md": ""})
     session.start()
     assert f"{session.cwd}: cerebrum.md; changed on" in user.cli("graph", "companions").stdout
+
+
+def test_real_gitnexus_indexes_an_edit_that_is_not_committed(user, gitnexus):
+    files = {"a.py": "def f(): ...\n", ".gitnexus/.keep": "", ".gitignore": ".gitnexus\n"}
+    commit_all(project := write_files(user.repository(), files))
+    user.use(companions={"debounce_seconds": 0})
+    user.cli("trust", cwd=project)
+    node = os.path.dirname(shutil.which("node"))
+    env = {"PATH": os.pathsep.join([str(gitnexus.parent), node, "/usr/bin"])}
+    session = user.session(project, **env)
+
+    def nodes():
+        state = user.json("companions", cwd=project, env=env)["gitnexus"]
+        meta = project / ".gitnexus/meta.json"
+        return json.loads(meta.read_bytes())["stats"]["nodes"] if state == "up to date" else 0
+
+    assert "mcp__gitnexus__*" in context_of(session.start())
+    before = eventually(nodes, 90)
+    session.edit("a.py", "def f(): ...\ndef g(): ...\n")
+    session.stop("Done.")
+    assert eventually(nodes, 90) > before
+    assert not {"AGENTS.md", "CLAUDE.md"} & {path.name for path in project.iterdir()}
 
 
 def test_real_axon_is_reindexed_and_hosted(user, axon):

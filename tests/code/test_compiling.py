@@ -83,3 +83,36 @@ def test_findings_outlive_a_commit_and_a_formatter_and_old_ones_stay_old(user):
     session.edit("a.x", " old\n")
     checked()
     assert session.after_command() == ""
+
+
+def test_cargo_check_in_a_workspace_blames_the_line_that_was_written(user, rust):
+    package = '[package]\nname = "{}"\nversion = "0.1.0"\nedition = "2021"\n'
+    money = "pub fn total(a: u32) -> u32 {\n    a\n}\n"
+    cart = "pub fn sum() -> u32 {\n    let unused = 1;\n    money::total(1)\n}\n"
+    files = {
+        "Cargo.toml": '[workspace]\nmembers = ["money", "cart"]\nresolver = "2"\n',
+        "money/Cargo.toml": package.format("money"),
+        "cart/Cargo.toml": package.format("cart") + '[dependencies]\nmoney.path = "../money"\n',
+        "money/src/lib.rs": money,
+        "cart/src/lib.rs": cart,
+        ".gitignore": "target\n",
+        SETTINGS: "[compile_aware]\ndebounce_seconds = 0.1\n",
+    }
+    project = write_files(user.repository(), files)
+    user.cli("enable", "lsp")
+    user.cli("trust", cwd=project)
+    assert "cargo check" in user.cli("lsp", "propose", "--write", cwd=project).stdout
+    without_the_server = rust["PATH"].partition(":")[0]
+    session = user.session(project, **rust | {"PATH": without_the_server})
+    session.start()
+    eventually(lambda: "1 finding" in str(user.call("lsp status")), 90)
+    session.edit("money/src/lib.rs", money.replace("a: u32", "a: u32, _b: u32"))
+    said = eventually(session.after_command, 60)
+    assert "brought 1 finding" in said and "cart/src/lib.rs:3:5: error: this function takes" in said
+    in_a_test = "#[cfg(test)]\nstruct A;\n#[test]\nfn same() {\n    assert_eq!(A, A);\n}\n"
+    session.edit("money/src/lib.rs", money + in_a_test)
+    said = eventually(session.after_command, 60)
+    assert "money/src/lib.rs:8:5: error: binary operation" in said and "rustlib" not in said
+    session.edit("money/Cargo.toml", "[package")
+    session.edit("money/src/lib.rs", money)
+    assert "money/Cargo.toml:1:9: error: unclosed table" in eventually(session.after_command, 60)

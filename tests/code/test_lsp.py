@@ -231,3 +231,29 @@ def test_typescript_and_tsc(user, typescript):
 def test_status_names_a_settings_file_that_cannot_be_read(user):
     project = write_files(user.turn_on(lsp={}).repository(), {SETTINGS: "```toml"})
     assert "lsp-engine.toml: Invalid" in user.cli("lsp", "status", cwd=project).stderr
+
+
+def test_rust_analyzer_is_heard_out_once_it_has_loaded(user, rust):
+    main = 'fn main() {\n    let _old: u32 = "a";\n}\n'
+    manifest = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n'
+    project = trusted(user, {"Cargo.toml": manifest, "src/main.rs": main, ".gitignore": "target"})
+    session = user.session(project, **rust)
+    said = heard(session, session.edit("src/main.rs", main + "fn f() -> u32 {\n    true\n}\n"))
+    assert "brought 1 finding" in said and "src/main.rs:5:5: error:" in said
+    hover = user.cli("lsp", "hover", "src/main.rs", 4, "f", cwd=project, env=rust).stdout
+    assert "fn f() -> u32" in hover
+    assert quiet(user, session, "src/main.rs") and not (project / "target/flycheck0").exists()
+
+
+def test_a_project_that_rust_analyzer_cannot_load_is_a_problem_until_mended(user, rust):
+    main = "fn main() {\n    let _a: u32 = true;\n}\n"
+    project = trusted(user, {"Cargo.toml": "[package", "src/main.rs": main})
+
+    def diagnostics():
+        done = user.cli("lsp", "diagnostics", "src/main.rs", cwd=project, env=rust, code=None)
+        return done.stdout + done.stderr
+
+    assert "Failed to load" in diagnostics() and "Failed to load" in str(user.problems())
+    write_files(project, {"Cargo.toml": '[package]\nname = "shop"\nedition = "2021"\n'})
+    eventually(lambda: "src/main.rs:2:19: error" in diagnostics(), 60)
+    assert "rust-analyzer" not in str(user.problems())

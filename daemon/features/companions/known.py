@@ -23,7 +23,10 @@ class Companion(NamedTuple):
 COMPANIONS = (
     Companion("axon", ("analyze", "."), "its mcp__axon__* tools", "meta.json"),
     Companion(
-        "gitnexus", ("analyze", "--skip-agents-md"), "its mcp__gitnexus__* tools", "meta.json"
+        "gitnexus",
+        ("analyze", "--force", "--skip-agents-md"),  # unforced, it looks only for a new commit
+        "its mcp__gitnexus__* tools",
+        "meta.json",
     ),
     Companion("claudemem", ("index", "--quiet"), "`claudemem search`", "index.db"),
 )

@@ -53,6 +53,8 @@ def _from_cargo(line: str) -> Iterator[dict[str, str]]:
     with suppress(msgspec.MsgspecError, LookupError, TypeError):
         message = msgspec.json.decode(line)["message"]
         for span in [one for one in message["spans"] if one["is_primary"]][:1]:
+            while span.get("expansion"):  # to where the macro is used, which is what can be mended
+                span = span["expansion"]["span"] | {"label": span.get("label")}
             yield {
                 "file": str(span["file_name"]),
                 "line": str(span["line_start"]),

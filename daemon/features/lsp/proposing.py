@@ -20,7 +20,7 @@ from . import project
 _NAMING_FILES = lazy_regex(r"\[(?:tool\.)?mypy\](?:\n(?!\[).*)*?\n(?:files|packages|modules) *=")
 # The key, the files and what one must hold, and the command.
 _RECIPES = (
-    ("rs", {"Cargo.toml": ""}, "cargo check --message-format=json"),
+    ("rs", {"Cargo.toml": ""}, "cargo check --workspace --all-targets --message-format=json"),
     ("ts", {"tsconfig.json": ""}, "tsc --noEmit --pretty false"),
     ("go", {"go.mod": ""}, "go vet ./..."),
     (

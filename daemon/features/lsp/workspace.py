@@ -51,6 +51,8 @@ class Workspace:
                 try:
                     async with asyncio.timeout(config.stall_seconds):
                         await self._catch_up(server)
+                    await server.until_loaded()
+                    async with asyncio.timeout(config.stall_seconds):
                         yield server
                 except TimeoutError:
                     await self.supervised.stop()
@@ -119,6 +121,9 @@ class Workspace:
             raise RefusedError(f"{self.name} has been stopped")
         self._shown, self._tree, self.may_lag = {}, await self._stamps(), False
         options, most = self.server.initialization_options, self.settings.memory.max_files_per_lsp
+        if self.name == "rust-analyzer":
+            # Its own `cargo check` speaks of the file on disk, whatever version it was shown.
+            options = {"checkOnSave": False} | options
         return await LanguageServer.start(
             self.server.command, self.env, self._folder, options, most
         )
