@@ -16,6 +16,7 @@ UNSURE = [
     {"text": f"The {name} job may leak connections", "kind": "general", "confidence": 0.4}
     for name in "ab"
 ]
+REPLY = "The cause was that the quokka proxy, PgBouncer, had a default_pool_size of 5 slots."
 ANSWER = says(json.dumps({"learnings": [SURE, *UNSURE]}))
 
 
@@ -26,9 +27,7 @@ def turn_on(user, server, **drain):
     )
 
 
-def finish(
-    user, folder, reply="The cause was that the pool of the quokka proxy was far too small."
-):
+def finish(user, folder, reply=REPLY):
     session = user.session(folder)
     session.turn("Why do the checkout requests keep queueing under load?", reply)
     session.fire("SessionEnd")
@@ -59,6 +58,21 @@ def test_a_finished_session_is_distilled_once_and_doubtful_items_wait(user):
     user.cli("disable", "drain")
     user.call("memory forget", folder, query="quokka", yes=True)
     assert not any(word in user.stored_bytes() for word in (b"PgBouncer", b"leak connections"))
+
+
+def test_what_the_record_does_not_bear_out_waits_and_invented_names_are_dropped(user):
+    """The shapes of SmolLM2-135M's answers."""
+    invented = {"name": "gotcha", "type": "decision"}
+    relation = {"source": "PgBouncer", "relation": "is", "target": "gotcha"}
+    named = SURE | {"entities": [*SURE["entities"], invented], "relations": [relation]}
+    empty = {"text": "Decision-making with solutions", "kind": "decision", "confidence": 0.9}
+    with Scripted(says(json.dumps({"learnings": [named, empty]}))) as server:
+        turn_on(user, server)
+        finish(user, folder := user.folder())
+    assert len(learnings(user, folder)) == 1
+    assert [one["text"] for one in user.json("review")] == [empty["text"]]
+    graph = user.call("knowledge search", folder, query="PgBouncer gotcha")
+    assert [one["name"] for one in graph["entities"]] == ["PgBouncer"] and not graph["relations"]
 
 
 def test_an_error_text_or_a_malformed_answer_is_retried_and_never_stored(user):

@@ -20,6 +20,7 @@ from ...core.runtime import Runtime
 from ...services.memory import conflicts, presentation
 from ...services.memory.memories import Memories
 from ...services.models.chat import Chat, Errand
+from ...services.models.grounding import Source
 from . import ConsolidateConfig
 
 COMPRESSED = "compressed"  # a tag
@@ -77,14 +78,15 @@ async def make_plan(runtime: Runtime, project: str) -> Plan:
 async def summarise(runtime: Runtime, plan: Plan, *, background: bool) -> None:
     """Puts a model's words in place of the extracts. Raises, with the plan unused, if it fails."""
     worded = []
-    for memory, _ in plan.shortened[:_MOST_SUMMARISED]:
+    for memory, extract in plan.shortened[:_MOST_SUMMARISED]:
         request = Request(
             [Message("user", shorten(memory.text, _SENT_CHARS))], _INSTRUCTIONS, max_tokens=500
         )
         reply = await runtime.service(Chat).ask(
             request, Errand("consolidate", background), _Summary
         )
-        worded.append((memory, redact(reply.value.summary)))
+        summary = redact(reply.value.summary)
+        worded.append((memory, summary if Source(memory.text).bears_out(summary) else extract))
     plan.shortened = worded
 
 

@@ -17,12 +17,13 @@ from ...services.memory.memories import Memories
 from ...services.memory.signals import SessionSettled, TurnSettled
 from ...services.models import ledger
 from ...services.models.chat import CapReachedError, Chat, Errand
+from ...services.models.grounding import Source
 from . import DrainConfig, learnings, review
 from .learnings import Distillate, Finding, Learning
 
 DRAIN_JOB = "drain"
 
-_MOST_TURNS, _MOST_LEARNINGS = 200, 5
+_MOST_TURNS = 200
 _CHARS_PER_TOKEN = 3  # on the safe side, for code
 _FEWEST_CHARS = 100
 _DAY = 24 * 3600
@@ -105,7 +106,10 @@ async def _distil(runtime: Runtime, config: DrainConfig, entries: list[Entry]) -
             reply = await runtime.service(Chat).ask(request, errand, Distillate)
     except TimeoutError:
         raise RefusedError(f"the model took over drain.seconds ({config.seconds:g})") from None
-    fields = redacted(msgspec.to_builtins(reply.value.learnings[:_MOST_LEARNINGS]))
+    fields = redacted(msgspec.to_builtins(reply.value.learnings[: learnings.MOST]))
+    source = await asyncio.to_thread(Source, record)
     return [
-        msgspec.convert(one, Learning) for one in fields if one["text"].replace(MASK, "").strip()
+        learnings.checked(msgspec.convert(one, Learning), source)
+        for one in fields
+        if one["text"].replace(MASK, "").strip()
     ]

@@ -1,0 +1,45 @@
+"""SmolLM2-135M on llama-server. It is too small to be good at this, which tries the checks."""
+
+import pytest
+
+from tests.support import lessons, servers
+from tests.support.gguf_models import SMOL, gguf_of
+
+
+@pytest.fixture(scope="module")
+def server(request, llama):
+    if not request.config.getoption("--full"):
+        pytest.skip("a model's long answers are tested with --full")
+    with servers.llama_server(gguf_of(SMOL), "--temp", 0, "-c", 2048) as server:
+        yield server
+
+
+@pytest.fixture
+def user(user, server):
+    user.use(
+        drain={"enabled": True, "seconds": 500, "output_tokens": 600},
+        chat={"model": "openai://smol", "retries": 0},
+        openai_compatible={"url": f"{server.url}/v1"},
+    )
+    return user
+
+
+def test_the_drain_takes_a_real_answer_and_keeps_nothing_that_is_made_up(user):
+    prompt, reply, _ = lessons.SESSIONS[2]
+    lessons.finish_session(user, folder := user.folder(), prompt, reply)
+    user.settle(600)
+    assert "turns up to" in user.checks()["drain"]["finding"]
+    stored, held = user.memories(folder, tag=["learning"]), user.call("review")
+    assert stored or held
+    assert all("Redis" in one["text"] or "PostgreSQL" in one["text"] for one in stored)
+    names = [name for one in stored for name in one["metadata"]["entities"]]
+    names += [entity["name"] for one in held for entity in one["entities"]]
+    assert all(name.lower() in f"{prompt} {reply}".lower() for name in names)
+
+
+def test_reflect_writes_no_rule_that_a_real_model_makes_up(user):
+    patterns = lessons.load_statements(user, folder := user.folder())
+    rules = user.call("reflect", folder, use_model=True)["rules"]
+    assert all(lessons.is_right(one, patterns) for one in rules)
+    assert (folder / "CLAUDE.md").exists() == bool(rules)
+    assert "reflect" in user.cli("cost", "--by", "feature").stdout
