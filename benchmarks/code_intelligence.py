@@ -122,6 +122,8 @@ async def callers(root, store, sample):
     """Counts pairs of a caller and a callee, by who finds them."""
     sites, counts = call_sites(root), Counter()
     options = {"settings": {"python": {"pythonPath": sys.executable}}}
+    # Otherwise it sees no references in code for other systems.
+    (root / "pyrightconfig.json").write_text('{"pythonPlatform": "All"}')
     server = await LanguageServer.start([str(PYRIGHT), "--stdio"], os.environ, root, options, 5000)
     for path in root.rglob("*.py"):
         server.show(path, path.read_text())
@@ -132,18 +134,22 @@ async def callers(root, store, sample):
         position = {"line": symbol.line - 1, "character": line.index(f" {symbol.name}") + 1}
         asked = {"textDocument": {"uri": path.as_uri()}, "position": position}
         asked["context"] = {"includeDeclaration": False}
-        theirs = set()
+        theirs, naming = set(), set()
         for one in await server.connection.request("textDocument/references", asked) or ():
             file, start = path_of(one["uri"]), one["range"]["start"]
+            if not file.is_relative_to(root) or file.suffix != ".py":
+                continue
+            name = file.relative_to(root).as_posix()
+            naming.add(user := (name, store.facts(name).innermost(start["line"] + 1)))
             if (file, start["line"] + 1, start["character"]) in sites:
-                name = file.relative_to(root).as_posix()
-                theirs.add((name, store.facts(name).innermost(start["line"] + 1)))
+                theirs.add(user)
         links = [one for one in users_of(store, symbol) if one.kind == "calls"]
         counts["theirs"] += len(theirs)
         for kind, ours in (("sure", [one for one in links if not one.guess]), ("all", links)):
             found = {(one.other.path, one.other.qualname) for one in ours}
             counts[kind] += len(found)
             counts[f"{kind} right"] += len(found & theirs)
+            counts[f"{kind} named"] += len(found & naming)
     await server.stop()
     return counts
 
@@ -154,9 +160,9 @@ def accuracy(user, package, sample):
     with opened(user.state.root / "graphs" / file_name(str(root))) as store:
         counts = asyncio.run(callers(root, store, sample))
     figures = [
-        f"{100 * counts[f'{kind} right'] / counts[whole]:.1f}"
+        f"{100 * counts[f'{kind} {part}'] / counts[whole]:.1f}"
         for kind in ("sure", "all")
-        for whole in (kind, "theirs")
+        for part, whole in (("named", kind), ("right", kind), ("right", "theirs"))
     ]
     return f"| {package} | {counts['theirs']:,} | {' | '.join(figures)} |"
 
@@ -178,8 +184,9 @@ def main():
             diagnostics(bench, "a server that answers at once", "lsp", "wrong", instant)
             print("\n| Work | Time | Ratio | Budget |", "|---|--:|---|--:|", *lines, sep="\n")
             missed = bench.missed
-        print("\n| Package | pyright's | Precision | Recall | With guesses: precision | Recall |")
-        print("|---|--:|--:|--:|--:|--:|")
+        columns = "Precision | Strict | Recall"
+        print(f"\n| Package | pyright's calls | {columns} | With guesses: {columns} |")
+        print("|---" + "|--:" * 7 + "|")
         for package in options.packages:
             print(accuracy(user, package, options.sample), flush=True)
     sys.exit(missed)
