@@ -12,7 +12,7 @@ SESSIONS = [
     ),
     (
         "The nightly export crashes with a UnicodeDecodeError. Can you fix it?",
-        "Fixed. The root cause: the supplier's CSV is in cp1252, and importer.py opened it as UTF-8."
+        "Fixed. The root cause: the vendor's CSV is in cp1252, and importer.py opened it as UTF-8."
         " It now opens it as cp1252, and the export finishes.",
         r"(?i)cp1252",
     ),
