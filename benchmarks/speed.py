@@ -96,8 +96,8 @@ class Bench:
         texts = cycle(texts)
 
         def prepare():
+            (session := self.user.session(self.project)).start()
             self.user.settle()
-            session = self.user.session(self.project)
             session.prompt_id = session.id
             sessions.append(session)
             return session.payload("UserPromptSubmit", prompt=next(texts))

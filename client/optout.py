@@ -52,7 +52,7 @@ def kept_in(folder: str, name: str) -> Kept:
 def kept_in_session(cwd: str, start_folder: str, name: str) -> Kept:
     """A session that wanders out of its starting folder takes that folder's marker along."""
     here = kept_in(cwd, name)
-    if Path(cwd).is_relative_to(start_folder):
+    if cwd == start_folder or Path(cwd).is_relative_to(start_folder):
         return here
     there = kept_in(start_folder, name)
     return there if here is None else here if there is None else here & there

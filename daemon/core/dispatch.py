@@ -86,7 +86,7 @@ def call_for(
 ) -> Call[E]:
     cwd = (event.cwd or start_folder or env.get("PWD") or "/").replace("\0", "")
     cwd = os.path.realpath(cwd)
-    start = os.path.realpath(start_folder) if start_folder else cwd
+    start = cwd if start_folder in ("", cwd) else os.path.realpath(start_folder)
     return Call(event, at, cwd, start, attended, size, env, payload=payload)
 
 
@@ -107,13 +107,14 @@ async def dispatch(
     kept = runtime.service(Markers).kept(call)
     hooks = [
         (feature, hook)
-        for feature, parts in runtime.active()
-        for hook in parts.hooks
+        for feature, hook in runtime.hooks_for(type(event))
         if hook.handles(event) and (hook.saves or not spooled)
         if optout.allows(kept, feature.part) or hook.unconditional
     ]
     if isinstance(event, SessionStart) and event.source == "compact":
         await runtime.seen.reset(event.session_id, event.agent_id)
+    elif isinstance(event, SessionStart) and event.source in ("startup", "clear"):
+        runtime.seen.begin(event.session_id, event.agent_id)
     extra = max((hook.extra_seconds(runtime) for _, hook in hooks), default=0)
     seconds = event.deadlines.daemon + min(extra, spare)
     call = replace(call, deadline=time.monotonic() + seconds, kept=kept)

@@ -97,7 +97,8 @@ class JobQueue:
         """Long jobs call this between steps."""
         if not self._free.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._free.wait(), _LONGEST_HOLD)
+                async with asyncio.timeout(_LONGEST_HOLD):
+                    await self._free.wait()
 
     async def due(self, *kinds: str) -> int:
         """Jobs that are running or waiting their turn."""

@@ -14,7 +14,7 @@ from ...client.paths import State
 from ...providers.database import DAMAGED, Database, NewerDatabaseError
 from . import jobs, seen
 from .config import Logging
-from .feature import Feature, Job, Parts
+from .feature import Feature, Hook, Job, Parts
 from .host import Host
 from .log import LogFile, log
 from .problems import Problems
@@ -41,6 +41,7 @@ class Runtime(Host):
         self.latency: dict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=500))
         self._log_file, self._began = log_file, time.monotonic()
         self._started: dict[str, Parts] = {}
+        self._hooks: dict[type, list[tuple[Feature, Hook]]] = {}  # of those, by event
         self._services: dict[object, Any] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._reconfiguring = asyncio.Lock()
@@ -65,6 +66,12 @@ class Runtime(Host):
 
     def active(self) -> list[tuple[Feature, Parts]]:
         return [(f, self._started[f.name]) for f in self.features if f.name in self._started]
+
+    def hooks_for(self, event: type) -> list[tuple[Feature, Hook]]:
+        if event not in self._hooks:
+            every = ((feature, hook) for feature, parts in self.active() for hook in parts.hooks)
+            self._hooks[event] = [pair for pair in every if pair[1].event is event]
+        return self._hooks[event]
 
     async def tell(self, signal: object, *, even_if_off: bool = False) -> list[str]:
         """Returns the names of the features that failed to hear it, each with a problem raised."""
@@ -172,10 +179,10 @@ class Runtime(Host):
         await self.database.migrate(feature.name, parts.migrations)
         if parts.start:
             await parts.start(self)
-        self._started[feature.name] = parts
+        self._started[feature.name], self._hooks = parts, {}
 
     async def _stop_feature(self, name: str) -> None:
-        parts = self._started.pop(name, Parts())
+        parts, self._hooks = self._started.pop(name, Parts()), {}
         for job in parts.jobs:
             await self.jobs.retire(job.kind)
         if parts.stop:

@@ -34,6 +34,10 @@ class Seen:
         self._cache.move_to_end(holder)
         return self._cache[holder]
 
+    def begin(self, session: str, agent: str = "") -> None:
+        """A new session holds nothing, which spares each of its first handlers a query."""
+        self._cache.renewed((session, agent), set())
+
     async def add(self, session: str, agent: str, items: Collection[str]) -> None:
         if not session or not items:
             return

@@ -5,7 +5,7 @@ and the passages that they pick are scored again from sqlite-vec.
 """
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import Any
 
@@ -119,9 +119,10 @@ class Index:
     def allowed(self, connection: apsw.Connection, wanted: Filter) -> Mask:
         mask = np.ones(len(self), np.bool_)
         if wanted.kinds:
-            mask &= self._where("kind", lambda kind: kind in wanted.kinds)
+            codes = np.array([self._codes.get(kind, -1) for kind in wanted.kinds], np.int32)
+            mask &= np.isin(self.columns["kind"], codes, kind="sort")  # for so few, the quickest
         if wanted.tags:
-            mask &= self._where("tags", lambda tags: set(wanted.tags) <= set(json.loads(tags)))
+            mask &= self._tagged(set(wanted.tags))
         if wanted.since is not None:
             mask &= self.columns["time"] >= wanted.since
         if wanted.session is not None:
@@ -224,12 +225,12 @@ class Index:
             self._sample = vectors.read(connection, self._keys[spread].tolist(), self.dimensions)
             self._sampled_at = len(leads)
 
-    def _where(self, column: str, accepts: Callable[[str], bool]) -> Mask:
-        present = np.flatnonzero(np.bincount(self.columns[column], minlength=1))
+    def _tagged(self, tags: set[str]) -> Mask:
+        present = np.flatnonzero(np.bincount(self.columns["tags"], minlength=1))
         texts = list(self._codes)
         verdicts = np.zeros(len(texts), np.bool_)
-        verdicts[present] = [accepts(texts[code] or "") for code in present]
-        return verdicts[self.columns[column]]
+        verdicts[present] = [tags <= set(json.loads(texts[code] or "[]")) for code in present]
+        return verdicts[self.columns["tags"]]
 
 
 def _counting_up(counts: Array) -> Array:

@@ -20,6 +20,9 @@ _EXTRA_TITLE_COPIES = 2
 _IMAGINED_MEMORIES = 10  # so that in a tiny project a matched term is not worth next to nothing
 _MOST_TERMS = 32
 _MOST_POSTINGS = 3000  # bounds a query's cost; the terms left out are the commonest
+_MERGE = """INSERT INTO keywords (keywords, rank) SELECT 'usermerge', 2
+    WHERE NOT EXISTS (SELECT 1 FROM keywords_config WHERE k = 'usermerge');
+    INSERT INTO keywords (keywords, rank) VALUES ('merge', 32)"""  # pages at most
 
 Floats = NDArray[np.float32]
 Whole = NDArray[np.integer]
@@ -66,6 +69,9 @@ class Indexer:
             [(checksum,) for checksum, count in changes if count < 0],
         )
         self._changes.clear()
+        if changes:
+            # A search reads every segment, and by itself FTS5 lets small writes pile up 16 a level.
+            self._connection.execute(_MERGE)
 
 
 class KeywordScores(Struct, frozen=True):

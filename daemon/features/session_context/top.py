@@ -1,12 +1,13 @@
 """The project's top memories: after the pinned ones, those that match the branch and the primer."""
 
+import asyncio
 import re
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from ....providers.lazy_regex import lazy_regex
-from ....providers.memory.records import Memory
+from ....providers.memory.records import Filter, Memory
 from ....providers.memory.terms import terms
 from ...core.merge import Section
 from ...core.runtime import Runtime
@@ -41,17 +42,16 @@ async def top_section(
     recent = [text for step in primer.work[:2] for text in (step.asked, *step.edited[:3])]
     topic = " ".join([*primer.next_steps, *primer.blockers, *recent])
     chosen: list[Memory] = []
-    if branch or topic:
-        standing = await memories.store.standing(
-            replace(wanted, kinds=(), tags=(), since=None), most
+    kinds = tuple(kind for kind in _KINDS if kind in (wanted.kinds or _KINDS))
+    if kinds and (branch or topic):
+        given = {step.memory or "" for step in primer.work[:shown]}
+        others = replace(wanted, kinds=kinds, without=wanted.without | given)
+        standing, found = await asyncio.gather(
+            memories.store.standing(replace(wanted, kinds=(), tags=(), since=None), most),
+            _matching(memories, others, branch, topic),
         )
-        pinned = [one.id for one in standing if one.pinned]
-        given = {*pinned, *(step.memory or "" for step in primer.work[:shown])}
-        kinds = tuple(kind for kind in _KINDS if kind in (wanted.kinds or _KINDS))
-        wanted = replace(wanted, kinds=kinds, without=wanted.without | given)
-        if kinds and len(pinned) < most:
-            found = await _matching(memories, replace(recipient, wanted=wanted), branch, topic)
-            chosen = [one for one in found if one.type != "entity"][: most - len(pinned)]
+        room = most - sum(one.pinned for one in standing)
+        chosen = [one for one in found if one.type != "entity" and not one.pinned][:room]
     chosen = [one for one in chosen if not recipient.holds(one)]
     stale = await runtime.service(Staleness).of(chosen, recipient.project, env)
     weights = dict.fromkeys(terms(branch), 1.0)
@@ -59,11 +59,9 @@ async def top_section(
     return presentation.section(_HEADING, items)
 
 
-async def _matching(
-    memories: Memories, recipient: Recipient, branch: str, topic: str
-) -> list[Memory]:
+async def _matching(memories: Memories, wanted: Filter, branch: str, topic: str) -> list[Memory]:
     """By keywords, since a vector would take longer than the whole start."""
-    store, wanted, of_branch = memories.store, recipient.wanted, set(terms(branch))
+    store, of_branch = memories.store, set(terms(branch))
     size = sum(store.sizes.get(key, 0) for key in wanted.projects or ())
     if size > _QUICK_TO_INDEX and not store.indexes.has(wanted.projects):
         found = await store.holding([[{term} for term in of_branch]], wanted, _CANDIDATES)

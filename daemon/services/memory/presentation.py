@@ -27,7 +27,7 @@ _SHORTEST_ENTRY = 120
 _PROMPT_CHARS = 160
 _FINDING_CHARS = 400
 _FILES_SHOWN = 3
-_TERMS_FOR_EXCERPT = 10
+_TERMS_FOR_EXCERPT, _TERMS_TRIED = 10, 100
 
 _SENTENCE = lazy_regex(
     r"(?:[^\n.!?。！？]{1,100}+(?:[.!?]++(?=\S))?){1,2}[^\s.!?。！？]{0,30}[.!?。！？]*"
@@ -150,10 +150,13 @@ def _excerpt(text: str, room: int, weights: Mapping[str, float], nearest: str) -
 
 def _stems_in(text: str, weights: Mapping[str, float]) -> dict[str, float]:
     """The query's weightiest terms in the text. Substrings are near enough here, and cheap."""
-    whole = _folded(text)
-    stems = {t.removesuffix("i"): w for t, w in weights.items() if len(t) > 2 or not t.isascii()}
-    present = sorted(filter(whole.__contains__, stems), key=stems.__getitem__)
-    return {stem: stems[stem] for stem in present[-_TERMS_FOR_EXCERPT:]}
+    whole, found = _folded(text), {}
+    for term in sorted(weights, key=weights.__getitem__)[: -_TERMS_TRIED - 1 : -1]:
+        if (len(term) > 2 or not term.isascii()) and (stem := term.removesuffix("i")) in whole:
+            found[stem] = weights[term]
+            if len(found) == _TERMS_FOR_EXCERPT:
+                break
+    return found
 
 
 def _folded(text: str) -> str:
