@@ -29,7 +29,7 @@ def pytest_configure(config):
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="not only the quick suite")
-    parser.addoption("--full", action="store_true", help="--all, and the heavier components")
+    parser.addoption("--full", action="store_true", help="--all, and every other real component")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -52,7 +52,8 @@ def lacking(component, remedy):
 
 
 def installed(path, component):
-    if not path.exists():
+    """`path` may be None, as `shutil.which` gives it."""
+    if not (path and Path(path).exists()):
         lacking(component, f"run `python3 scripts/components.py {component}`")
     return path
 
@@ -87,8 +88,8 @@ def smol(llama):
 
 
 @pytest.fixture(scope="session")
-def server_memory():
-    return installed(servers.SERVER_MEMORY, "server-memory")
+def server_memory(request):
+    return in_full_run(request, servers.SERVER_MEMORY, "server-memory")
 
 
 @pytest.fixture(scope="session")
@@ -111,23 +112,23 @@ def ollama(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def pyright():
-    return installed(servers.PYRIGHT, "pyright")
+def pyright(request):
+    return in_full_run(request, servers.PYRIGHT, "pyright")
 
 
 @pytest.fixture(scope="session")
-def typescript():
-    return installed(COMPONENTS / "typescript" / "node_modules" / ".bin" / "tsc", "typescript")
+def typescript(request):
+    return in_full_run(request, COMPONENTS / "typescript/node_modules/.bin/tsc", "typescript")
 
 
 @pytest.fixture(scope="session")
-def ccusage():
-    return installed(COMPONENTS / "ccusage" / "node_modules" / ".bin" / "ccusage", "ccusage")
+def ccusage(request):
+    return in_full_run(request, COMPONENTS / "ccusage/node_modules/.bin/ccusage", "ccusage")
 
 
 @pytest.fixture(scope="session")
-def gopls():
-    return installed(COMPONENTS / "gopls" / "bin" / "gopls", "gopls")
+def gopls(request):
+    return in_full_run(request, COMPONENTS / "gopls" / "bin" / "gopls", "gopls")
 
 
 @pytest.fixture(scope="session")

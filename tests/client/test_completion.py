@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.conftest import lacking
+from tests.conftest import in_full_run
 
 # Each prints what its shell would offer for the line in $LINE.
 DRIVERS = {
@@ -31,10 +31,8 @@ DRIVERS = {
     ],
 )
 def test_each_shell_completes(request, shared, project, shell, line, offered):
-    if shell != "bash" and not request.config.getoption("--full"):
-        pytest.skip(f"{shell} is tested with --full")
-    if not shutil.which(shell):
-        lacking(shell, f"run `python3 scripts/components.py {shell}`")
+    if shell != "bash":
+        in_full_run(request, shutil.which(shell), shell)
     env = shared.env | {"LINE": line, "PATH": f"{shared.programs}:{os.environ['PATH']}"}
     said = subprocess.check_output([shell, "-c", DRIVERS[shell]], env=env, cwd=project, timeout=60)
     assert offered in said.decode().split() and "status" not in said.decode().split()

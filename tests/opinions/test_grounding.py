@@ -7,7 +7,7 @@ from urllib.request import urlopen
 import openai
 import pytest
 
-from tests.conftest import installed
+from tests.conftest import in_full_run
 from tests.support.isolation import COMPONENTS
 from tests.support.scripted import calls, fails, says
 from tests.support.servers import free_port
@@ -169,8 +169,8 @@ def test_the_hook_keeps_the_old_one_and_never_holds_up_a_commit(user, shop):
     assert hook.read_text() == backup.read_text() == theirs and (user.home / "theirs").exists()
 
 
-def test_the_real_caliber_refreshes_through_the_proxy(user, shop, client, models):
-    program = installed(COMPONENTS / "caliber/node_modules/.bin/caliber", "caliber")
+def test_the_real_caliber_refreshes_through_the_proxy(request, user, shop, client, models):
+    program = in_full_run(request, COMPONENTS / "caliber/node_modules/.bin/caliber", "caliber")
     commit_all(write_files(shop, {"CLAUDE.md": "# Shop\n"}))
     write_files(shop, {"shop/refunds.py": "def refund(): pass\n"})
     git(shop, "add", "-A")

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from claude_hooks.client import transport
-from tests.conftest import lacking
+from tests.conftest import in_full_run
 from tests.support import faults, servers
 from tests.support.user import User, eventually
 
@@ -97,9 +97,9 @@ def test_a_full_disk_is_told_and_recovered_from(user):
         subprocess.check_call(["umount", "--lazy", user.state.root])
 
 
-def test_a_clock_that_jumps_loses_no_turn_and_strands_no_job(user):
-    if not (library := next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)):
-        lacking("libfaketime", "run `python3 scripts/components.py faketime`")
+def test_a_clock_that_jumps_loses_no_turn_and_strands_no_job(request, user):
+    libraries = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    library = in_full_run(request, next(libraries, None), "faketime")
     (clock := user.home / "clock").write_text("+0")
     env = user.env | {"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(clock)}
     env |= {"FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1"}

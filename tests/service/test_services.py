@@ -16,7 +16,7 @@ import pytest
 
 from claude_hooks.client import service, transport
 from claude_hooks.client.setup.service_files import Description, render
-from tests.conftest import lacking
+from tests.conftest import in_full_run
 from tests.support import servers
 from tests.support.user import eventually
 
@@ -24,9 +24,8 @@ AWKWARD = ["Pat Example", "100%h & <more> $HOME", "Zoë's 文件"]
 
 
 @pytest.fixture
-def systemd():
-    if not shutil.which("systemd-analyze"):
-        lacking("systemd's tools", "run `python3 scripts/components.py systemd`")
+def systemd(request):
+    in_full_run(request, shutil.which("systemd-analyze"), "systemd")
 
 
 def rendered(manager, folder):

@@ -1,12 +1,12 @@
 import pytest
 
-from tests.conftest import in_full_run, installed
+from tests.conftest import in_full_run
 from tests.support import servers
 
 
 @pytest.fixture
-def broker(tmp_path):
-    installed(servers.MOSQUITTO, "mosquitto")
+def broker(request, tmp_path):
+    in_full_run(request, servers.MOSQUITTO, "mosquitto")
     with servers.mosquitto(tmp_path) as server:
         yield server
 

@@ -5,7 +5,7 @@ import wave
 
 import pytest
 
-from tests.conftest import lacking
+from tests.conftest import in_full_run
 from tests.support.scripted import Scripted, fails
 from tests.support.telemetry import replay
 from tests.support.user import eventually
@@ -53,9 +53,8 @@ def test_a_failing_command_is_a_problem_until_it_works(user, recorder):
     assert "push.failing" not in user.problems() and user.checks()["push"]["ok"]
 
 
-def test_the_voices_are_tried_in_order_and_each_phrase_is_paid_once(user, recorder):
-    if not shutil.which("espeak-ng"):
-        lacking("espeak-ng", "run `python3 scripts/components.py espeak`")
+def test_the_voices_are_tried_in_order_and_each_phrase_is_paid_once(request, user, recorder):
+    in_full_run(request, shutil.which("espeak-ng"), "espeak")
 
     def speaks(request):
         request.reply(b"\1\2" * 100, Content_Type="audio/pcm")

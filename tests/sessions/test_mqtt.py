@@ -9,7 +9,7 @@ from claude_hooks.daemon.core.config import remote_keys
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.features import REGISTRY
 from claude_hooks.daemon.features.mqtt.messages import topic_level
-from tests.conftest import installed
+from tests.conftest import in_full_run
 from tests.install.test_end_to_end import ask
 from tests.support import servers
 from tests.support.claude_rig import Reply, tool
@@ -155,8 +155,8 @@ def test_only_telemetry_and_notifications_can_be_switched_from_afar(newcomer):
     assert not {key.partition(".")[2] for key in keys} & {"enabled", "content", "transcripts"}
 
 
-def test_tls_and_a_login(user, tmp_path):
-    installed(servers.MOSQUITTO, "mosquitto")
+def test_tls_and_a_login(request, user, tmp_path):
+    in_full_run(request, servers.MOSQUITTO, "mosquitto")
     key, certificate, logins = (tmp_path / name for name in ("key", "certificate", "logins"))
     words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=broker"
     words += " -addext subjectAltName=IP:127.0.0.1"

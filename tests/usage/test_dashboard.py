@@ -7,7 +7,7 @@ from urllib.request import Request, urlopen
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.conftest import lacking
+from tests.conftest import in_full_run
 from tests.support import history
 from tests.support.servers import free_port
 from tests.support.upstream import Upstream, whole
@@ -16,9 +16,8 @@ HOSTILE = '<img src=x onerror="document.title=1"> invoices round half up'
 
 
 @pytest.fixture
-def page():
-    if not (program := shutil.which("chromium")):
-        lacking("Chromium", "run `python3 scripts/components.py chromium`")
+def page(request):
+    program = in_full_run(request, shutil.which("chromium"), "chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
         page, errors = browser.new_page(viewport={"width": 1240, "height": 860}, locale="en-US"), []
