@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,13 +12,13 @@ from msgspec import Struct
 
 from ..child import Child
 from ..errors import ProviderError, UnreachableError
-from . import tsserver
+from . import rust_analyzer, tsserver
 from .connection import Connection
 from .framing import Json
 
 CREATED, CHANGED, DELETED = 1, 2, 3
 
-_START_SECONDS, _LOAD_SECONDS = 60, 600
+_START_SECONDS = 60
 _SILENCE_SECONDS = 3  # some servers say nothing of a file that was clean and still is
 _PULL = "textDocument/diagnostic"
 _LANGUAGES = {
@@ -94,12 +93,13 @@ class LanguageServer:
 
     async def until_loaded(self) -> None:
         """While rust-analyzer loads a project, it answers that nothing is wrong."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_LOAD_SECONDS):
-                while self._status.get("quiescent") is False:
-                    await self.connection.unless_ended(self._news, None)
-        if self._status.get("health") == "error":
-            raise UnreachableError(" ".join(str(self._status.get("message")).split())[:200])
+        while self._status.get("quiescent") is False:
+            await self.connection.unless_ended(self._news, None)
+
+    @property
+    def fault(self) -> str:
+        """Why finding nothing may not mean that nothing is wrong."""
+        return rust_analyzer.fault_in(self._status)
 
     def show(self, path: Path, text: str) -> Document:
         """Makes `text` the server's view of the file."""
@@ -177,7 +177,7 @@ class LanguageServer:
         self._pulls |= self._is_tsserver or bool(offered.get("diagnosticProvider"))
         syncing = offered.get("textDocumentSync")
         self._hears_of_saves = isinstance(syncing, dict) and syncing.get("save", False) is not False
-        if isinstance(answer, dict) and "rust-analyzer" in str(answer.get("serverInfo")):
+        if isinstance(answer, dict) and rust_analyzer.NAME in str(answer.get("serverInfo")):
             self._status = {"quiescent": False}
         self.connection.notify("initialized", {})
         self.connection.notify("workspace/didChangeConfiguration", {"settings": self._settings})

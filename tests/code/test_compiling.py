@@ -113,6 +113,9 @@ def test_cargo_check_in_a_workspace_blames_the_line_that_was_written(user, rust)
     session.edit("money/src/lib.rs", money + in_a_test)
     said = eventually(session.after_command, 60)
     assert "money/src/lib.rs:8:5: error: binary operation" in said and "rustlib" not in said
+    own = "macro_rules! twice {\n    ($a:expr) => { $a * factr };\n}\n"
+    session.edit("money/src/lib.rs", own + money.replace("    a\n", "    twice!(a)\n"))
+    assert "money/src/lib.rs:2:25: error: cannot find" in eventually(session.after_command, 60)
     session.edit("money/Cargo.toml", "[package")
     session.edit("money/src/lib.rs", money)
     assert "money/Cargo.toml:1:9: error: unclosed table" in eventually(session.after_command, 60)

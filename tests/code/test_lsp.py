@@ -257,3 +257,20 @@ def test_a_project_that_rust_analyzer_cannot_load_is_a_problem_until_mended(user
     write_files(project, {"Cargo.toml": '[package]\nname = "shop"\nedition = "2021"\n'})
     eventually(lambda: "src/main.rs:2:19: error" in diagnostics(), 60)
     assert "rust-analyzer" not in str(user.problems())
+
+
+def test_crates_lie_deep_and_one_broken_manifest_silences_no_other(user, rust):
+    settings = '[[servers]]\nextensions = ["rs"]\ncommand = ["env", "rust-analyzer"]\n'
+    settings += 'initializationOptions.settings.rust-analyzer.cargo.features = "all"\n'
+    files = {
+        "services/api/Cargo.toml": '[package]\nname = "api"\nedition = "2021"\n',
+        "services/api/src/main.rs": "fn main() {}\n",
+        "old/Cargo.toml": "[package",
+        ".gitignore": "target",
+        SETTINGS: settings,
+    }
+    session = user.session(project := trusted(user, files), **rust)
+    edit = session.edit("services/api/src/main.rs", "fn main() {\n    let _a: u32 = true;\n}\n")
+    assert "services/api/src/main.rs:2:19: error" in heard(session, edit)
+    assert "may miss errors" in str(user.problems()) and "Failed to load" in str(user.problems())
+    assert not list(project.rglob("flycheck*"))

@@ -16,7 +16,7 @@ UNSURE = [
     {"text": f"The {name} job may leak connections", "kind": "general", "confidence": 0.4}
     for name in "ab"
 ]
-REPLY = "The cause was that the quokka proxy, PgBouncer, had a default_pool_size of 5 slots."
+REPLY = "The cause was that the quokka proxy, PgBouncer, had a default_pool_size of 5, not 50."
 ANSWER = says(json.dumps({"learnings": [SURE, *UNSURE]}))
 
 
@@ -71,6 +71,7 @@ def test_what_the_record_does_not_bear_out_waits_and_invented_names_are_dropped(
         finish(user, folder := user.folder())
     assert len(learnings(user, folder)) == 1
     assert [one["text"] for one in user.json("review")] == [empty["text"]]
+    assert "0.90" in (said := user.cli("review").stdout) and "Held since few of its words" in said
     graph = user.call("knowledge search", folder, query="PgBouncer gotcha")
     assert [one["name"] for one in graph["entities"]] == ["PgBouncer"] and not graph["relations"]
 

@@ -1,6 +1,7 @@
 """The job that distils one session."""
 
 import asyncio
+import re
 import time
 
 import msgspec
@@ -67,9 +68,9 @@ async def drain(runtime: Runtime, session: str) -> None:
     sources = [entry.source for entry in entries]
     if not {*sources} <= {one.source for one in await _stored_turns(runtime, session, until)}:
         raise RefusedError("part of the session was forgotten meanwhile")
-    for learning in found:
-        finding = Finding(learning, entries[-1].project, session, sources)
-        sure = learning.confidence >= config.min_confidence
+    for learning, doubt in found:
+        finding = Finding(learning, entries[-1].project, session, sources, doubt)
+        sure = learning.confidence >= config.min_confidence and not doubt
         await (learnings.store if sure else review.hold)(runtime, finding)
     await query("INSERT OR REPLACE INTO drained VALUES (?, ?)", session, entries[-1].time)
     await query("DELETE FROM drained WHERE until < ?", time.time() - 60 * _DAY)
@@ -90,7 +91,10 @@ def _is_promising(entries: list[Entry]) -> bool:
     )
 
 
-async def _distil(runtime: Runtime, config: DrainConfig, entries: list[Entry]) -> list[Learning]:
+async def _distil(
+    runtime: Runtime, config: DrainConfig, entries: list[Entry]
+) -> list[tuple[Learning, str]]:
+    """Each with any reason to doubt it."""
     room = config.input_tokens * _CHARS_PER_TOKEN - len(learnings.INSTRUCTIONS)
     memories = await runtime.service(Memories).store.heirs(
         [entry.memory or "" for entry in entries]
@@ -107,9 +111,12 @@ async def _distil(runtime: Runtime, config: DrainConfig, entries: list[Entry]) -
     except TimeoutError:
         raise RefusedError(f"the model took over drain.seconds ({config.seconds:g})") from None
     fields = redacted(msgspec.to_builtins(reply.value.learnings[: learnings.MOST]))
-    source = await asyncio.to_thread(Source, record)
+    source = await asyncio.to_thread(Source, re.sub(r"(?m)^## \w+$", "", record))
     return [
-        learnings.checked(msgspec.convert(one, Learning), source)
+        (
+            learnings.without_invented_names(msgspec.convert(one, Learning), source),
+            source.doubt(one["text"]),
+        )
         for one in fields
         if one["text"].replace(MASK, "").strip()
     ]

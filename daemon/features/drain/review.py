@@ -1,4 +1,4 @@
-"""Learnings that the model was unsure of wait here. None is recalled until it is accepted."""
+"""Learnings that are in doubt wait here. None is recalled until it is accepted."""
 
 import hashlib
 import time
@@ -54,7 +54,7 @@ async def review(runtime: Runtime, caller: Caller) -> Report:
             await (accept if letter == "y" else reject)(runtime, caller, [key])
     left = await waiting(runtime)
     rows = [
-        {"id": key, "project": one.project, **msgspec.to_builtins(one.learning)}
+        {"id": key, "project": one.project, "doubt": one.doubt, **msgspec.to_builtins(one.learning)}
         for key, one in left.items()
     ]
     lines = [_line(*one) for one in left.items()]
@@ -105,4 +105,5 @@ async def _drop(runtime: Runtime, ids: list[str]) -> None:
 
 def _line(key: str, finding: Finding) -> str:
     learning, text = finding.learning, " ".join(finding.learning.text.split())
-    return f"[{key}] {learning.kind}, {learning.confidence:.2f}, {finding.project}: {text}"
+    why = f"\n  Held since {finding.doubt}." * bool(finding.doubt)
+    return f"[{key}] {learning.kind}, {learning.confidence:.2f}, {finding.project}: {text}{why}"

@@ -71,6 +71,7 @@ async def diagnostics(runtime: Runtime, caller: Caller, file: File) -> Report:
         try:
             async with workspace.turn() as server:
                 found += await workspace.diagnose(server, path)
+                faults += [f"{workspace.name} may miss errors: {server.fault}"] * bool(server.fault)
         except ProviderError as error:
             faults.append(str(error))
     for check in checks:

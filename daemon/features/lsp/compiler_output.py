@@ -53,7 +53,7 @@ def _from_cargo(line: str) -> Iterator[dict[str, str]]:
     with suppress(msgspec.MsgspecError, LookupError, TypeError):
         message = msgspec.json.decode(line)["message"]
         for span in [one for one in message["spans"] if one["is_primary"]][:1]:
-            while span.get("expansion"):  # to where the macro is used, which is what can be mended
+            while span.get("expansion") and _is_foreign(span["file_name"]):
                 span = span["expansion"]["span"] | {"label": span.get("label")}
             yield {
                 "file": str(span["file_name"]),
@@ -63,3 +63,8 @@ def _from_cargo(line: str) -> Iterator[dict[str, str]]:
                 "text": ": ".join(filter(None, [message["message"], span.get("label")])),
                 "code": (message.get("code") or {}).get("code", ""),
             }
+
+
+def _is_foreign(file: str) -> bool:
+    """Another crate's macro can be mended only where it is used. cargo's own paths are relative."""
+    return os.path.isabs(file) or file.startswith(("<", "/"))

@@ -20,7 +20,12 @@ from . import project
 _NAMING_FILES = lazy_regex(r"\[(?:tool\.)?mypy\](?:\n(?!\[).*)*?\n(?:files|packages|modules) *=")
 # The key, the files and what one must hold, and the command.
 _RECIPES = (
-    ("rs", {"Cargo.toml": ""}, "cargo check --workspace --all-targets --message-format=json"),
+    (
+        "rs",
+        {"Cargo.toml": ""},
+        # Without --keep-going, which targets' errors are shown varies from run to run.
+        "cargo check --workspace --all-targets --keep-going --message-format=json",
+    ),
     ("ts", {"tsconfig.json": ""}, "tsc --noEmit --pretty false"),
     ("go", {"go.mod": ""}, "go vet ./..."),
     (

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from ....providers.errors import ProviderError, RefusedError, UnreachableError
+from ....providers.lsp import rust_analyzer
 from ....providers.lsp.framing import Json
 from ....providers.lsp.server import CHANGED, CREATED, DELETED, LanguageServer
 from ...core.runtime import Runtime
@@ -22,6 +23,7 @@ from .project import Server, Settings, suffix_of
 _SEVERITIES = {1: "error", 2: "warning"}
 _SETTINGS_FILES = ("toml", "json", "mod", "work", "cfg")
 _NEIGHBOURS = 8
+_LOAD_SECONDS = 600
 
 
 class Workspace:
@@ -51,7 +53,7 @@ class Workspace:
                 try:
                     async with asyncio.timeout(config.stall_seconds):
                         await self._catch_up(server)
-                    await server.until_loaded()
+                    await self._until_loaded(server)
                     async with asyncio.timeout(config.stall_seconds):
                         yield server
                 except TimeoutError:
@@ -62,9 +64,7 @@ class Workspace:
         except ProviderError as error:
             is_down = isinstance(error, UnreachableError) or not self.supervised.running
             if is_down and not self.is_closed:
-                message = f"{self.name} gives no diagnostics in {self.root}: {error}"
-                fix = f"see that `{' '.join(self.server.command)}` works there"
-                self._runtime.problems.report(self.problem, message, fix, incident=True)
+                self._report(f"gives no diagnostics in {self.root}: {error}")
             raise type(error)(f"{self.name} failed: {error}") from None
 
     async def diagnose(
@@ -84,7 +84,10 @@ class Workspace:
             others = [one for one in self._diagnosed.items() if one[0] != path]
             self._diagnosed = dict(others[-_NEIGHBOURS:])
         self._diagnosed[path] = self._converted(path, text, results)
-        self._runtime.problems.clear(self.problem)
+        if server.fault:
+            self._report(f"may miss errors in {self.root}: {server.fault}")
+        else:
+            self._runtime.problems.clear(self.problem)
         return self._diagnosed[path]
 
     def show(self, server: LanguageServer, path: Path) -> str | None:
@@ -116,14 +119,25 @@ class Workspace:
         """The files that were read or edited last, which an edit to this one may break."""
         return [one for one in self._diagnosed if one != path]
 
+    def _report(self, fault: str) -> None:
+        fix = f"see that `{' '.join(self.server.command)}` works there"
+        self._runtime.problems.report(self.problem, f"{self.name} {fault}", fix, incident=True)
+
+    async def _until_loaded(self, server: LanguageServer) -> None:
+        try:
+            async with asyncio.timeout(_LOAD_SECONDS):
+                await server.until_loaded()
+        except TimeoutError:
+            await self.supervised.stop()
+            raise UnreachableError(f"it did not load the project in {_LOAD_SECONDS} s") from None
+
     async def _start(self) -> LanguageServer:
         if self.is_closed:  # for work that was waiting its turn
             raise RefusedError(f"{self.name} has been stopped")
         self._shown, self._tree, self.may_lag = {}, await self._stamps(), False
         options, most = self.server.initialization_options, self.settings.memory.max_files_per_lsp
-        if self.name == "rust-analyzer":
-            # Its own `cargo check` speaks of the file on disk, whatever version it was shown.
-            options = {"checkOnSave": False} | options
+        if rust_analyzer.is_run_by(self.server.command):
+            options = rust_analyzer.with_defaults(options, self._folder, self._tree)
         return await LanguageServer.start(
             self.server.command, self.env, self._folder, options, most
         )

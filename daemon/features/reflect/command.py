@@ -42,9 +42,9 @@ async def reflect(
     wanted = Filter(None if place.global_ else (key,), _KINDS)
     memories = await store.newest(wanted, config.max_memories)
     statements = await asyncio.to_thread(patterns.statements_in, memories)
-    fewest = config.min_pattern_count
+    fewest, unfounded = config.min_pattern_count, 0
     if (use_model or config.use_model) and len(statements) >= fewest:
-        rules = await patterns.by_model(runtime, statements, fewest)
+        rules, unfounded = await patterns.by_model(runtime, statements, fewest)
     else:
         rules = await asyncio.to_thread(patterns.by_words, statements, fewest)
     path = caller.path(file) if file else await _claude_md(runtime, caller, place)
@@ -73,7 +73,11 @@ async def reflect(
     )
     rows = [{"rule": rule.line[2:], "evidence": [s.id for s in rule.evidence]} for rule in rules]
     data = {"file": str(path), "rules": rows, "diff": diff, "written": writes}
-    return Report(data, said if rules or diff else f"Nothing has recurred {fewest} times yet.")
+    if not (rules or diff):
+        said = "Nothing was written." if unfounded else f"Nothing has recurred {fewest} times yet."
+    if unfounded:
+        said += f" Left out as not borne out by the statements: {unfounded} of the model's rules."
+    return Report(data | {"unfounded": unfounded}, said)
 
 
 async def _claude_md(runtime: Runtime, caller: Caller, place: Place) -> Path:
