@@ -34,7 +34,7 @@ _ASCII_TOKEN = lazy_regex(r"[a-zA-Z0-9]++(?:(?:_+|[.-])[a-zA-Z0-9]++)*")  # the 
 _UNSPACED_START = lazy_regex(f"[{_UNSPACED}]")
 _PART = lazy_regex(r"[A-Z]+(?:s\b|(?![a-z]))|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 _ACCENT = lazy_regex("[\u0300-\u036f]")
-_UNACCENTED = str.maketrans({"ß": "ss", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "ı": "i"})
+_UNACCENTED = {"ß": "ss", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "ı": "i"}
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -52,7 +52,9 @@ def tokens(text: str) -> list[str]:
 def unaccented(text: str) -> str:
     if text.isascii():
         return text
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).translate(_UNACCENTED)
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+    for letter, plain in _UNACCENTED.items():  # many times quicker than `translate`
+        bare = bare.replace(letter, plain)
     return unicodedata.normalize("NFC", bare)
 
 

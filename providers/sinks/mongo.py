@@ -42,7 +42,11 @@ class Mongo:
                 client = self._client = await asyncio.to_thread(self._new_client)
             except (ValueError, errors.InvalidURI):  # its text may quote the password
                 raise RefusedError("the uri is malformed; percent-encode its password") from None
-            await client.admin.command("ping")
+            try:
+                await client.admin.command("ping")
+            except errors.PyMongoError:
+                await self.close()  # or it would go on knocking twice a second
+                raise
             with suppress(errors.OperationFailure):
                 self._spellings = {one.lower(): one for one in await client.list_database_names()}
 

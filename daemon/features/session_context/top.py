@@ -2,13 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import islice
 
 from msgspec.structs import replace
 
 from ....providers.lazy_regex import lazy_regex
 from ....providers.memory.records import Filter, Memory
-from ....providers.memory.terms import terms
+from ....providers.memory.terms import terms, unaccented
 from ...core.merge import Section
 from ...core.runtime import Runtime
 from ...services.memory import presentation
@@ -51,7 +52,8 @@ async def top_section(
             _matching(memories, others, branch, topic),
         )
         room = most - sum(one.pinned for one in standing)
-        chosen = [one for one in found if one.type != "entity" and not one.pinned][:room]
+        fitting = (one for one in found if one.type != "entity" and not one.pinned)
+        chosen = list(islice(fitting, room))
     chosen = [one for one in chosen if not recipient.holds(one)]
     stale = await runtime.service(Staleness).of(chosen, recipient.project, env)
     weights = dict.fromkeys(terms(branch), 1.0)
@@ -59,17 +61,25 @@ async def top_section(
     return presentation.section(_HEADING, items)
 
 
-async def _matching(memories: Memories, wanted: Filter, branch: str, topic: str) -> list[Memory]:
+async def _matching(
+    memories: Memories, wanted: Filter, branch: str, topic: str
+) -> Iterable[Memory]:
     """By keywords, since a vector would take longer than the whole start."""
     store, of_branch = memories.store, set(terms(branch))
     size = sum(store.sizes.get(key, 0) for key in wanted.projects or ())
     if size > _QUICK_TO_INDEX and not store.indexes.has(wanted.projects):
         found = await store.holding([[{term} for term in of_branch]], wanted, _CANDIDATES)
-        return list(filter(wanted.admits, found))
+        return filter(wanted.admits, found)
     results = await memories.search(Question(f"{branch}\n{topic}", None), wanted, _CANDIDATES)
-    return [
+    return (
         hit.memory
         for hit in results.hits
-        if hit.matched_terms >= 2
-        or (hit.matched_terms and of_branch & set(terms(hit.memory.text[:2000])))
-    ]
+        if hit.matched_terms >= 2 or (hit.matched_terms and _has_any(hit.memory.text, of_branch))
+    )
+
+
+def _has_any(text: str, sought: set[str]) -> bool:
+    """Only the few lines that can hold one are cut into terms. Stemming alters at most the end."""
+    text, starts = unaccented(text[:2000]), [term[: max(len(term) - 2, 3)] for term in sought]
+    lines = (line for line in text.split("\n") if any(map(line.casefold().__contains__, starts)))
+    return any(not sought.isdisjoint(terms(line)) for line in lines)
