@@ -93,8 +93,12 @@ class LanguageServer:
 
     async def until_loaded(self) -> None:
         """While rust-analyzer loads a project, it answers that nothing is wrong."""
-        while self._status.get("quiescent") is False:
+        while self.is_loading:
             await self.connection.unless_ended(self._news, None)
+
+    @property
+    def is_loading(self) -> bool:
+        return self._status.get("quiescent") is False
 
     @property
     def fault(self) -> str:

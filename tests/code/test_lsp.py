@@ -253,6 +253,7 @@ def test_a_project_that_rust_analyzer_cannot_load_is_a_problem_until_mended(user
         done = user.cli("lsp", "diagnostics", "src/main.rs", cwd=project, env=rust, code=None)
         return done.stdout + done.stderr
 
+    assert "Waiting for rust-analyzer to load" in diagnostics()
     assert "Failed to load" in diagnostics() and "Failed to load" in str(user.problems())
     write_files(project, {"Cargo.toml": '[package]\nname = "shop"\nedition = "2021"\n'})
     eventually(lambda: "src/main.rs:2:19: error" in diagnostics(), 60)

@@ -134,7 +134,8 @@ def test_a_models_bad_summary_is_never_stored(user):
         with_model(user, server)
         user.cli("consolidate", "--use-model", cwd=folder, code=1)
         assert LONG.strip() in user.texts(folder)[0]
-        user.call("consolidate", folder, use_model=True)
+        said = user.cli("consolidate", "--use-model", cwd=folder).stderr
+        assert "1 of the model's summaries strayed" in said
         assert "missing index" in user.texts(folder)[0] and len(user.texts(folder)[0]) < 800
         user.call("consolidate", folder, undo=True)
         user.call("consolidate", folder, use_model=True)

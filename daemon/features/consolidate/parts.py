@@ -45,6 +45,11 @@ async def consolidate(
             count = await journal.undo(runtime, (project.key, *project.aliases))
         return Report({"restored": count}, f"Restored {presentation.counted(count)}.")
     plan = await _run(runtime, project.key, dry_run=dry_run, use_model=use_model, background=False)
+    if plan.unfaithful:
+        await caller.note(
+            f"{plan.unfaithful} of the model's summaries strayed from their turns,"
+            " which were cut to their question and finding instead."
+        )
     sorts = {
         "merged": [goes for _, goes in plan.merges],
         "compressed": [one for one, _ in plan.shortened],

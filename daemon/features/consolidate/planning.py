@@ -44,6 +44,7 @@ class Plan(msgspec.Struct):
     merges: list[tuple[Memory, Memory]] = []  # which stays, and which goes
     shortened: list[tuple[Memory, str]] = []
     pruned: list[Memory] = []
+    unfaithful: int = 0  # a model's summaries that were not used
 
 
 async def make_plan(runtime: Runtime, project: str) -> Plan:
@@ -86,7 +87,9 @@ async def summarise(runtime: Runtime, plan: Plan, *, background: bool) -> None:
             request, Errand("consolidate", background), _Summary
         )
         summary = redact(reply.value.summary)
-        worded.append((memory, summary if _is_faithful(summary, memory) else extract))
+        is_faithful = _is_faithful(summary, memory)
+        plan.unfaithful += not is_faithful
+        worded.append((memory, summary if is_faithful else extract))
     plan.shortened = worded
 
 

@@ -67,7 +67,7 @@ async def diagnostics(runtime: Runtime, caller: Caller, file: File) -> Report:
     checks = [check for key, check in site.checks.items() if is_set_off(key, path)]
     found, faults = list[Diagnostic](), []
     if site.workspace_for(path) or not checks:
-        workspace = _workspace(site, path)
+        workspace = await _workspace(caller, site, path)
         try:
             async with workspace.turn() as server:
                 found += await workspace.diagnose(server, path)
@@ -120,8 +120,10 @@ async def _site_of(runtime: Runtime, caller: Caller, file: str) -> tuple[Site, P
     return site, path
 
 
-def _workspace(site: Site, path: Path) -> Workspace:
+async def _workspace(caller: Caller, site: Site, path: Path) -> Workspace:
     if workspace := site.workspace_for(path):
+        if workspace.has_to_load() and not caller.is_model:
+            await caller.note(f"Waiting for {workspace.name} to load the project.")
         return workspace
     suffix = project.suffix_of(path.name)
     usual = [one.command[0] for one in project.usual_servers() if suffix in one.extensions]
@@ -131,7 +133,7 @@ def _workspace(site: Site, path: Path) -> Workspace:
 
 async def _ask(runtime: Runtime, caller: Caller, method: str, file: str, line: int, at: str) -> Any:
     site, path = await _site_of(runtime, caller, file)
-    workspace = _workspace(site, path)
+    workspace = await _workspace(caller, site, path)
     async with workspace.turn() as server:
         await workspace.diagnose(server, path)  # a server that is still loading answers in part
         text = "".join(server.documents[path].text.split("\n")[line - 1 : line])

@@ -108,6 +108,11 @@ class Workspace:
         results = server.results(document)
         return None if results is None else self._converted(path, document.text, results)
 
+    def has_to_load(self) -> bool:
+        """Whether a turn would first wait, perhaps for minutes."""
+        server = self.supervised.running
+        return server.is_loading if server else rust_analyzer.is_run_by(self.server.command)
+
     def takes(self, path: Path) -> bool:
         return self.server.takes(self.root, path)
 
