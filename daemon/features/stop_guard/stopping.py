@@ -60,9 +60,10 @@ async def check(runtime: Runtime, call: Call[Stop]) -> Reply | None:
     if event.stop_hook_active or event.background_tasks or event.permission_mode == "plan":
         return None
     sentences = _own_sentences(event.last_assistant_message, config)
-    sentences = sentences if config.patterns else _without_good_reasons(sentences)
-    if not config.patterns and not patterns.compiled(_ANY).find_now(["\n".join(sentences)]):
-        return None
+    if not config.patterns:
+        if not patterns.compiled(_ANY).find_now(["\n".join(sentences)]):
+            return None
+        sentences = _without_good_reasons(sentences)
     for phrase in config.patterns or phrases.PHRASES:
         if found := await patterns.find_configured(runtime, _KEY, phrase.pattern, sentences):
             break
