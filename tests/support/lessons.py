@@ -1,6 +1,7 @@
 """Made-up sessions and statements for a real chat model. Their lessons are model-labelled."""
 
 import re
+from itertools import zip_longest
 
 # The prompt, the reply, and a pattern that a right learning matches.
 SESSIONS = [
@@ -60,8 +61,8 @@ def finish_session(user, folder, prompt, reply):
 
 def load_statements(user, folder):
     """Returns each one's pattern by its id."""
-    said = [(text, pattern) for pattern, texts in STATEMENTS.items() for text in texts]
-    said.sort(key=lambda one: one[0][::-1])  # so that a group's statements do not stand together
+    groups = [[(text, pattern) for text in texts] for pattern, texts in STATEMENTS.items()]
+    said = [one for row in zip_longest(*groups) for one in row if one]  # no group stands together
     rows = [{"id": f"s{at}", "text": one[0], "kind": "preference"} for at, one in enumerate(said)]
     user.load(folder, *rows)
     return {f"s{at}": one[1] for at, one in enumerate(said)}

@@ -101,7 +101,8 @@ async def by_model(
 ) -> tuple[list[Rule], int]:
     """And how many of the model's rules its evidence does not bear out."""
     sent = statements[:_MOST_SENT]
-    listing = "\n".join(f"{at}. {' '.join(one.text.split())}" for at, one in enumerate(sent))
+    # From one, since that is how models count whatever the lines say.
+    listing = "\n".join(f"{at}. {' '.join(one.text.split())}" for at, one in enumerate(sent, 1))
     request = Request([Message("user", listing)], _INSTRUCTIONS)
     reply = await runtime.service(Chat).ask(
         request, Errand("reflect", background=False), _shape(len(sent), fewest)
@@ -113,18 +114,19 @@ def _checked(
     proposals: list[Any], statements: list[Statement], fewest: int
 ) -> tuple[list[Rule], int]:
     """Each statement supports one rule at most. The unused are grouped by words."""
-    unused, rules = dict(enumerate(statements)), []
+    unused, rules = dict(enumerate(statements, 1)), []
     for one in proposals:
         subject = words_of(one.rule)
         cited = {
             at: said
             for at, said in unused.items()
-            if at in one.evidence and at < _MOST_SENT and subject & words_of(said.text)
+            if at in one.evidence and at <= _MOST_SENT and subject & words_of(said.text)
         }
         if len(cited) < fewest or not _follows(one.rule, [said.text for said in cited.values()]):
             continue
         cited |= {at: said for at, said in unused.items() if _repeats(said, cited.values())}
-        rules.append(Rule(one.rule, [unused.pop(at) for at in sorted(cited)]))
+        text = re.sub(r'^"([^"]*)"$', r"\1", one.rule.strip())
+        rules.append(Rule(text, [unused.pop(at) for at in sorted(cited)]))
     return _best(rules + by_words([*unused.values()], fewest), fewest), len(proposals) - len(rules)
 
 
