@@ -1,6 +1,7 @@
 """`plugin extract` and `plugin restore`."""
 
 import hashlib
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -57,7 +58,7 @@ async def extract(
             to: source.read_bytes().replace(_ROOT_VARIABLE, root) for to, source in copies.items()
         }
         digests = {str(to): _digest(content) for to, content in contents.items()}
-        shutil.copytree(plugin.folder, kept / "plugin", symlinks=True, dirs_exist_ok=True)
+        _copy_over(plugin.folder, kept / "plugin")
         record = Record(plugin.id, str(plugin.settings), was_enabled, digests)
         write_atomically(
             kept / "record.json", msgspec.json.encode(record)
@@ -115,15 +116,25 @@ async def restore(host: Host, caller: Caller, name: Name) -> Report:
 def _copies(plugin: installed.Plugin, claude_folder: Path) -> dict[Path, Path]:
     """By where each file goes. A name that is taken gets the plugin's in front."""
     copies: dict[Path, Path] = {}
+    taken: set[Path] = set()
     for kind, piece in plugin.pieces():
         names = (claude_folder / kind / one for one in (piece.name, f"{plugin.name}-{piece.name}"))
-        target = next((one for one in names if not one.exists() and one not in copies), None)
+        target = next((one for one in names if not one.exists() and one not in taken), None)
         if target is None:
             raise UserError(f"{claude_folder / kind / piece.name} exists already; move it away")
+        taken.add(target)
         for file in sorted(piece.rglob("*")) if piece.is_dir() else [piece]:
             if file.is_file() and file.resolve().is_relative_to(plugin.folder):
                 copies[target / file.relative_to(piece)] = file
     return copies
+
+
+def _copy_over(source: Path, target: Path) -> None:
+    """An earlier extraction's files stay, as kept copies use them. copytree replaces no link."""
+    for link in [one for one in target.rglob("*") if one.is_symlink()]:
+        if os.path.lexists(source / link.relative_to(target)):
+            link.unlink()
+    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
 
 
 def _switches(document: Settings) -> dict[str, Any]:
