@@ -122,3 +122,22 @@ def test_a_client_pushes_through_an_outage_and_takes_back_what_it_forgets(user, 
     assert SAID in hit["raw"] and "Acme" not in hit["raw"] and hit["project"].endswith("café")
     colleague.call("memory forget", session=session.id, yes=True)
     eventually(lambda: not user.call("episodic", query=["cookie"]))
+
+
+def test_what_came_before_connecting_waits_for_the_server(user, colleague):
+    for one in (user, colleague):
+        one.cli("enable", "episodic")
+    assert "there is no token" in user.cli("episodic", "token", code=1).stderr
+    assert "http://HOST:PORT" in colleague.cli("episodic", "connect", "host:1", code=1).stderr
+    assert "has no session" in colleague.cli("episodic", "show", "unknown", code=1).stderr
+    url = user.json("episodic", "serve", "--port", free_port())["url"]
+    env = {"EPISODIC_TOKEN": user.json("episodic", "token")["token"]}
+    user.ctl("stop")
+    colleague.session(colleague.folder()).turn(ASKED, SAID)
+    colleague.settle()
+    assert colleague.json("episodic", "connect", url, env=env) == {"connected": False}
+    colleague.settle()
+    user.ctl("start")
+    colleague.call("jobs retry")
+    (hit,) = eventually(lambda: user.call("episodic", query=["cookie"]))
+    assert SAID in hit["raw"]

@@ -136,6 +136,29 @@ def test_reflects_notes(shared, project):
     assert (note["time"][:10], note["metadata"]["forget_after"]) == ("2026-02-03", "2999-05-06")
 
 
+def test_reflects_graph_leaves_out_what_has_ended_and_names_a_broken_sidecar(shared, project):
+    folder = shared.folder() / ".learnings/documents"
+    folder.mkdir(parents=True)
+    (folder / "a.md").write_text("The shop keeps carts in Redis.")
+    (folder / "a.entities.yaml").write_text(
+        """entities:
+- {name: Shop, type: service, description: sells hats}
+- {name: Redis, type: db}
+- {name: Untyped}
+relationships:
+- {source: Shop, type: uses, target: Redis}
+- {source: Shop, type: used, target: Memcached, tvalid_end: 2025-01-01}"""
+    )
+    (folder / "b.md").write_text("Hats ship on Fridays.")
+    (folder / "b.entities.yaml").write_text("entities: [a")
+    (error,) = run(shared, folder, project)["errors"]
+    assert "b.entities.yaml" in error and "Hats ship on Fridays." in shared.texts(project)
+    graph = shared.call("knowledge search", project, query="Shop")
+    assert graph["entities"][0]["observations"] == ["sells hats"]
+    assert [one["to"] for one in graph["relations"]] == ["Redis"]
+    assert "Untyped" not in str(shared.texts(project))
+
+
 def test_agents_files_are_found_imported_and_updated(shared, project):
     (agents := project / "AGENTS.md").write_text("# Tests\nRun make check.")
     slug = "".join(letter if letter.isalnum() else "-" for letter in str(project))
@@ -176,3 +199,18 @@ def test_the_predecessors_config_and_hooks(user):
         "PreToolUse", tool_name="Bash", tool_input={"command": "git push --force origin main"}
     )
     assert answer["hookSpecificOutput"]["permissionDecision"] == "ask"
+
+
+def test_a_config_names_its_stores_and_other_json_is_refused(user):
+    path = user.folder() / "claude-hooks.json"
+    path.write_text(json.dumps({"name": "a package"}))
+    refused = user.cli("import", path, "--format", "config", code=1)
+    assert "is not a claude-hooks.json" in refused.stderr
+    stores = {
+        "sqlite_vec": {"enabled": True, "db_path": "~/old.db"},
+        "pgvector": {"dsn": "postgresql://me:hunter2x9@127.0.0.1/old"},
+    }
+    path.write_text(json.dumps({"providers": stores}))
+    said = user.cli("import", path, "--dry-run").stdout
+    assert "`claude-hooks import ~/old.db`" in said and "--format pgvector" in said
+    assert "hunter2x9" not in said

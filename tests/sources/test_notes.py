@@ -103,3 +103,25 @@ def test_an_export_is_readable(shared, project, tmp_path):
     shared.call("memory export", project, markdown=True, to=str(tmp_path))
     (note,) = tmp_path.glob("*/*-invoices-round-half-up-*.md")
     assert note.read_text().endswith("- money\n---\n\nInvoices round half up.\n")
+
+
+def test_folders_may_not_overlap_and_can_move_to_another_project(shared, project, vault):
+    add(shared, vault, other := shared.folder())
+    (inner := vault / "inner").mkdir()
+    assert f"overlaps {vault}" in shared.cli("notes", "add", inner, code=1).stderr
+    assert "is not followed" in shared.cli("notes", "remove", inner, code=1).stderr
+    add(shared, vault, project)
+    assert shared.texts(other) == [] and len(shared.texts(project)) == 2
+
+
+def test_the_users_own_permissions_stay(user):
+    listed, added = user.folder(), user.folder()
+    own = {"permissions": {"allow": ["Read"], "additionalDirectories": [str(listed)]}}
+    user.settings.write_text(json.dumps(own))
+    for verb, options in (("add", {"for_claude": True}), ("remove", {})):
+        for vault in (listed, added):
+            user.call(f"notes {verb}", folder=str(vault), **options)
+    assert json.loads(user.settings.read_text()) == own
+    user.settings.write_text(json.dumps({"permissions": {"additionalDirectories": "~/a"}}))
+    assert "not a list" in user.cli("notes", "add", added, "--for-claude", code=1).stderr
+    assert user.call("notes list") == []

@@ -97,6 +97,7 @@ def test_the_log_holds_figures_and_no_credential_or_text(user, proxy, upstream):
     for record in proxy.log(4):
         assert {name: record[name] for name in expected} == expected
     assert b"hunter2" not in user.stored_bytes() and b"private" not in user.stored_bytes()
+    user.ctl("start")  # a status line does not wait long for a daemon that is starting
     assert "5h 42%" in user.cli("statusline").stdout
 
 
