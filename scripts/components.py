@@ -19,11 +19,17 @@ def run(what: str, *command: object) -> None:
 
 
 def from_npm(name: str, package: str, *others: str) -> None:
+    """Once, and into an empty folder: npm fails when run again over gitnexus's."""
+    prefix, wanted = FOLDER / name, " ".join([package, *others])
+    if (stamp := prefix / ".installed").exists() and stamp.read_text() == wanted:
+        return
     if not shutil.which("npm"):
         sys.exit(f"{package} comes from npm; install Node.js first.")
-    (prefix := FOLDER / name).mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(prefix, ignore_errors=True)
+    prefix.mkdir(parents=True)
     flags = ["--no-audit", "--no-fund", "--loglevel=error"]
     run(package, "npm", "install", "--prefix", prefix, *flags, package, *others)
+    stamp.write_text(wanted)
 
 
 def from_conda(name: str, program: str, *packages: str) -> None:
