@@ -111,9 +111,9 @@ async def dispatch(
         if hook.handles(event) and (hook.saves or not spooled)
         if optout.allows(kept, feature.part) or hook.unconditional
     ]
-    if isinstance(event, SessionStart) and event.source == "compact":
+    if isinstance(event, SessionStart) and event.source in ("compact", "clear"):
         await runtime.seen.reset(event.session_id, event.agent_id)
-    elif isinstance(event, SessionStart) and event.source in ("startup", "clear"):
+    elif isinstance(event, SessionStart) and event.source == "startup":
         runtime.seen.begin(event.session_id, event.agent_id)
     extra = max((hook.extra_seconds(runtime) for _, hook in hooks), default=0)
     seconds = event.deadlines.daemon + min(extra, spare)

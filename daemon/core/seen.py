@@ -48,7 +48,7 @@ class Seen:
 
     async def reset(self, session: str, agent: str = "") -> None:
         await self._database.query("DELETE FROM seen WHERE session=? AND agent=?", session, agent)
-        self._cache.pop((session, agent), None)
+        self._cache[session, agent] = set()
 
     async def drop(self, items: Collection[str]) -> set[str]:
         """From every session. Returns the sessions that held any."""

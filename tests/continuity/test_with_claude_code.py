@@ -5,13 +5,14 @@ import re
 import subprocess
 
 import psutil
+import pytest
 
 from tests.install.test_end_to_end import ask
 from tests.service.test_plugin import plugin_command
 from tests.support import claude_rig
 from tests.support.claude_rig import Reply, tool
 from tests.support.isolation import CHECKOUT
-from tests.support.user import eventually, git, while_alive
+from tests.support.user import eventually, git, while_alive, write_files
 
 NOTE = "Invoice rounding must use banker's rule"
 TASKS = ["--allowedTools", "TaskCreate"]
@@ -28,15 +29,30 @@ def branch_with_a_note(user):
     return project, work
 
 
-def assert_it_knows_where_work_stopped(result):
+def assert_it_knows_where_work_stopped(result, git_states=1):
     added = json.dumps(result.requests[-1].body["messages"])
-    for text in (
-        "Next:\\n- Cover negative totals",
-        "Branch: invoice-rounding",
-        "?? totals.py",
-        NOTE,
-    ):
-        assert text in added
+    assert added.count("Next:\\n- Cover negative totals") == added.count(NOTE) == 1
+    assert added.count("ranch: invoice-rounding") == added.count("?? totals.py") == git_states
+
+
+@pytest.mark.parametrize("off", [None, "setting", "project", "variable", "prompt", "remote"])
+def test_git_is_given_once_whether_or_not_claude_code_gives_its_own(claude, full_user, off):
+    user, project = full_user, full_user.repository()
+    user.session(project).start()
+    git(project, "commit", "--allow-empty", "-qm", "Round the totals")
+    (project / "draft.txt").touch()
+    own = json.loads(user.settings.read_text()) if off == "setting" else {}
+    if off in ("setting", "project"):
+        folder = user.home if off == "setting" else project
+        setting = json.dumps(own | {"includeGitInstructions": False})
+        write_files(folder, {".claude/settings.json": setting})
+    names = {"variable": "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "remote": "CLAUDE_CODE_REMOTE"}
+    env = {names[off]: "1"} if off in names else {}
+    args = ["--system-prompt", "Be brief."] * (off == "prompt")
+    result = claude_rig.run(claude, user.home, project, "hello", args=args, env=env)
+    given = json.dumps(result.requests[-1].body)
+    for text in ("Round the totals", "?? draft.txt", "Since the last session: 1 new commit"):
+        assert given.count(text) == 1, text
 
 
 def test_after_a_real_compaction(claude, full_user):
@@ -46,7 +62,7 @@ def test_after_a_real_compaction(claude, full_user):
     summary = Reply("<summary>Some work was done.</summary>", when="")
     ask(claude, full_user, project, "/compact", [summary], args=resume)
     result = ask(claude, full_user, project, "go on", args=resume)
-    assert_it_knows_where_work_stopped(result)
+    assert_it_knows_where_work_stopped(result, git_states=2)  # as compacted, and as resumed
     (wrapup,) = full_user.state.root.glob("projects/*/wrapups/*.md")
     assert "Start on the totals" in wrapup.read_text()
 

@@ -2,23 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
-from ....client import paths
 from ....client.errors import UserError
-from ....client.repository import find_repository
 from ....client.setup import settings
 from ....providers.lazy_regex import lazy_regex
 from ...claude.events import PreToolUse
 from ...core.feature import Call
+from ...services import session_settings
 from ...services.shell.model import UNKNOWN, Script
 
-_MANAGED = (
-    "/etc/claude-code",
-    "/Library/Application Support/ClaudeCode",
-    "C:/Program Files/ClaudeCode",
-)
 _RULE = lazy_regex(r"\b(Bash|Read|Edit)\b(?:\((.*?)\)(?=[\s,\"']|$))?", re.DOTALL)
 _RULE_FLAGS = ("--disallowedTools", "--disallowed-tools", "--settings")
 
@@ -58,34 +50,12 @@ def _holds_in_order(text: str, pieces: list[str], *, whole: bool) -> bool:
 
 
 def _rules(call: Call[PreToolUse]) -> Iterator[str]:
-    files = [paths.settings_file(call.env)]
-    for folder in map(Path, _MANAGED):
-        files += [folder / "managed-settings.json", *folder.glob("managed-settings.d/*.json")]
-    files.append(paths.claude_folder(call.env) / "remote-settings.json")
-    projects = {Path(call.cwd), Path(call.start_folder)}
-    for repository in filter(None, map(find_repository, (call.cwd, call.start_folder))):
-        projects |= {repository.top, repository.common.parent}
-    files += [
-        one / ".claude" / f"settings{kind}.json" for one in projects for kind in ("", ".local")
-    ]
-    words = _command_line(call)
+    words = session_settings.command_line(call)
     for at, word in enumerate(words):
         if word.partition("=")[0] in _RULE_FLAGS:
             yield from words[at:]
-            named = Path(
-                call.start_folder, word.partition("=")[2] or "".join(words[at + 1 : at + 2])
-            )
-            files += [named] * (named.suffix == ".json")
-    for file in filter(Path.is_file, files):
+    for file in session_settings.files(call, words):
         if isinstance(permissions := settings.load(file).get("permissions"), dict):
             yield from (
                 str(rule) for kind in ("deny", "ask") for rule in permissions.get(kind) or ()
             )
-
-
-def _command_line(call: Call[PreToolUse]) -> list[str]:
-    import psutil  # slow to import, and seldom needed
-
-    with suppress(psutil.Error, ValueError):
-        return psutil.Process(int(call.env.get("CLAUDE_PID", ""))).cmdline()
-    return []

@@ -11,7 +11,7 @@ from ...core.feature import Feature, parts_in
 class SessionContextConfig(FeatureTable, frozen=True):
     enabled: Annotated[bool, Meta(description="Whether the feature runs.")] = True
     primer: Annotated[bool, Meta(description="Keep and give the primer.")] = True
-    git: Annotated[bool, Meta(description="Give the branch, commits and changed files.")] = True
+    git: Annotated[bool, Meta(description="Give what Claude Code omits of git's state.")] = True
     top_memories: Annotated[
         int, Meta(ge=0, le=5, description="How many a session starts with, pinned ones included.")
     ] = 3

@@ -7,14 +7,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ....client.files import fingerprint
+from ....client.files import fingerprint, read_text
 from ....client.redact import redact
 from ....client.repository import Repository, find_repository
+from ...claude.events import SessionStart
+from ...core.feature import Call
 from ...core.merge import Item
 from ...core.runtime import Runtime
-from ...services import project_folders
+from ...services import project_folders, session_settings
 from ...services.framing import listed, one_line
-from ...services.git import GitError, changes, git
+from ...services.git import GitError, branch_of, changes, git
 from ...services.projects import Project
 
 _MOST_COMMITS, _MOST_FILES, _MOST_WORK_TREES = 5, 12, 100
@@ -26,6 +28,8 @@ _STATES = {
     "rebase-apply": "rebase",
     "CHERRY_PICK_HEAD": "cherry-pick",
 }
+
+_GIT_SETTING = "includeGitInstructions"
 
 
 class Logs:
@@ -45,6 +49,27 @@ class Logs:
         return self._known[top][1]
 
 
+def comes_from_claude_code(call: Call[SessionStart]) -> bool:
+    """Whether it gives the model a fresh branch, status and log of its own. In doubt, no."""
+    env = call.env
+    if (
+        call.event.source not in ("startup", "clear", "compact")  # else it keeps the old ones
+        or env.get("CLAUDE_CODE_ENTRYPOINT") not in ("cli", "sdk-cli")
+        or env.get("CLAUDE_CODE_REMOTE")
+        or env.get("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS")
+        or call.cwd != call.start_folder
+    ):
+        return False
+    words = session_settings.command_line(call)
+    if not words or any(w.startswith("--system-prompt") or _GIT_SETTING in w for w in words):
+        return False
+    try:
+        texts = (read_text(file, "replace") for file in session_settings.files(call, words))
+        return not any(re.search(rf'"{_GIT_SETTING}"\s*:\s*false', text) for text in texts)
+    except OSError:
+        return False
+
+
 def is_small(repository: Repository) -> bool:
     try:
         return (repository.own / "index").stat().st_size <= _SMALL_INDEX_BYTES
@@ -60,9 +85,9 @@ async def note_head(runtime: Runtime, project: Project, env: Mapping[str, str]) 
 
 
 async def history(
-    runtime: Runtime, project: Project, branch: str, env: Mapping[str, str], *, is_new: bool
+    runtime: Runtime, project: Project, env: Mapping[str, str], *, is_new: bool, brief: bool
 ) -> list[Item]:
-    """`is_new`: the session is not the one that last worked here."""
+    """`is_new`: the session is not the one that last worked here. `brief`: it has the basics."""
     top = Path(project.folder)
     commits = await runtime.service(Logs).recent(top, env)
     head = commits[0][0] if commits else ""
@@ -70,10 +95,12 @@ async def history(
     states = {
         name for file, name in _STATES.items() if repository and (repository.own / file).exists()
     }
+    branch = await branch_of(runtime, project.folder, env)
     where = f"Branch: {branch or 'none (detached HEAD)'}" + "".join(
         f"; a {s} is in progress" for s in states
     )
-    texts = [where, listed("Recent commits", (f"{c[0][:7]} {c[1]} {c[3]}" for c in commits))]
+    log = listed("Recent commits", (f"{c[0][:7]} {c[1]} {c[3]}" for c in commits))
+    texts = [where * bool(states)] if brief else [where, log]
     if (last := _swap_head(runtime, project, head)) and is_new and head and last != head:
         with suppress(GitError):  # as when that commit has been rebased away and pruned
             texts.insert(1, await _since(runtime, top, env, last))

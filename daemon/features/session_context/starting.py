@@ -43,8 +43,7 @@ async def give_git(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
         repository := find_repository(project.folder)
     ):
         return None
-    branch = await branch_of(runtime, project.folder, call.env)
-    compacted = call.event.source == "compact"
+    compacted, brief = call.event.source == "compact", git_state.comes_from_claude_code(call)
     # A large repository's changes come with the first prompt, but none may follow a compaction.
     waits = compacted or git_state.is_small(repository)
 
@@ -53,13 +52,9 @@ async def give_git(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
             await runtime.jobs.give_way()
         return await git_state.work_tree(runtime, repository, call.env)
 
-    asked = [
-        runtime.spawn(_or_nothing(runtime, question))
-        for question in (
-            git_state.history(runtime, project, branch, call.env, is_new=not compacted),
-            work_tree(),
-        )
-    ]
+    history = git_state.history(runtime, project, call.env, is_new=not compacted, brief=brief)
+    questions = [history] if brief else [history, work_tree()]
+    asked = [runtime.spawn(_or_nothing(runtime, question)) for question in questions]
     waiting = runtime.service(Lookups).by_session
     waiting[call.event.session_id] = asked
     await asyncio.wait(asked if waits else asked[:1], timeout=_GIT_SECONDS)
