@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import optout, wire
+from . import launch, optout, wire
 from .errors import UserError
 from .files import read_text, write_atomically
 from .paths import State
@@ -60,7 +60,7 @@ def fall_back(
         if kept is not None and not kept.intersection(parts.split(",")):
             return b""
     if event == "StatusLine":
-        return b"claude-hooks is not answering\n"
+        return f"claude-hooks is {_condition(state)}\n".encode()
     outcome = "Turns are kept and will be stored when it is back."
     try:
         state.create()
@@ -85,6 +85,13 @@ def fall_back(
 def waiting(state: State) -> list[Path]:
     """The spooled events, oldest first."""
     return sorted(state.spool.glob("[0-9]*.json"))
+
+
+def _condition(state: State) -> str:
+    if launch.is_stopped(state):
+        return "stopped"
+    starting = launch.running_pid(state) is not None and not state.ready.exists()
+    return "starting" if starting else "not answering"
 
 
 def _first_to_tell(state: State) -> bool:

@@ -1,9 +1,11 @@
 import json
+import os
 import subprocess
 import time
 
 import pytest
 
+from claude_hooks.client import launch
 from tests.support.user import eventually
 
 GIVEN = {"model": {"display_name": "Opus 5.6"}, "context_window": {"used_percentage": 41.6}}
@@ -55,7 +57,16 @@ def test_it_wraps_the_users_own_which_works_on_and_comes_back(user):
     # The first refresh starts the daemon, and may not wait until it is up.
     eventually(lambda: registered(user, given).startswith("Opus 5.6\nshop · Opus"))
     user.ctl("stop")
-    assert registered(user, GIVEN) == "Opus 5.6\nclaude-hooks is not answering\n"
+    assert registered(user, GIVEN) == "Opus 5.6\nclaude-hooks is stopped\n"
+    launch.allow_start(user.state)
+    lock = launch.take_lock(user.state)  # as a daemon holds it, before and after it is ready
+    try:
+        user.state.ready.unlink(missing_ok=True)
+        assert registered(user, GIVEN).endswith("is starting\n")
+        user.state.ready.touch()
+        assert registered(user, GIVEN).endswith("is not answering\n")
+    finally:
+        os.close(lock)
     user.cli("statusline", "uninstall")
     assert json.loads(user.settings.read_text()) == before
 
