@@ -115,6 +115,11 @@ class Projects:
         query = "SELECT key, folder FROM projects WHERE alias_of ISNULL ORDER BY key"
         return {key: folder for key, folder in await self._runtime.database.query(query)}
 
+    async def labeller(self) -> Callable[[str], str]:
+        """From a key to what a reader is shown. A commit says less than its folder does."""
+        known = await self.known()
+        return lambda key: (key.startswith("commit:") and known.get(key)) or key
+
     async def locator(self) -> Callable[[str], str]:
         """From a folder to the key of the known project that it lies in, without asking git."""
         keys = {folder: key for key, folder in (await self.known()).items() if folder}

@@ -20,6 +20,25 @@ def test_git_and_what_has_changed_since_the_last_session(shared):
     assert "Add the draft ‹/session" in context and "Uncommitted: nothing" in context
 
 
+def test_a_cleared_session_is_told_again(shared):
+    session = shared.session(shared.repository())
+    for source in ("startup", "clear", "clear"):
+        assert "Branch: " in context_of(session.start(source))
+
+
+def test_a_project_without_a_remote_is_shown_by_its_folder(shared):
+    memory = shared.remember(folder := shared.repository(), "The kiln is fired on Mondays")
+    for words in (
+        "stats",
+        f"show {memory}",
+        "list --all",
+        "search kiln --all",
+        "forget --query zz",
+    ):
+        said = shared.cli("memory", *words.split(), cwd=folder).stdout
+        assert str(folder) in said and "commit:" not in said, words
+
+
 def test_a_new_or_detached_repository(shared):
     assert "Branch: " in context_of(shared.session(shared.repository(commit=False)).start())
     git(folder := shared.repository(), "checkout", "-q", "--detach")

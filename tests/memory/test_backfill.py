@@ -30,8 +30,12 @@ def test_old_sessions_are_stored_once_in_their_projects(full_user):
     user.settle()
 
     assert user.json("import", "transcripts", "--project", there)["imported"] == 1
+    foreseen = user.json("import", "transcripts", "--dry-run")
+    assert user.cli("import", "transcripts", "--dry-run").stdout.startswith("Would store 1 memory.")
+    assert user.memories(here) == []
     done = user.cli("import", "transcripts", "--json")
     counts = json.loads(done.stdout)
+    assert counts == foreseen
     assert [counts[name] for name in ("imported", "chores", "barred", "unreadable")] == [1] * 4
     assert "100%" in done.stderr
     (memory,) = user.memories(here)
@@ -44,6 +48,7 @@ def test_old_sessions_are_stored_once_in_their_projects(full_user):
     assert "Fixed the index" in user.session(here).prompt("the orders page is slow")
 
     shutil.copy(session.transcript, session.transcript.with_name("a-fork.jsonl"))
+    assert user.json("import", "transcripts", "--dry-run")["imported"] == 0
     assert user.json("import", "transcripts")["imported"] == 0
     assert (len(user.texts(here)), len(user.texts(there)), user.texts(barred)) == (1, 2, [])
 

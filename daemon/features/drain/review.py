@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Callable
 from typing import Annotated
 
 import msgspec
@@ -12,6 +13,7 @@ from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.memory.memories import required
 from ...services.memory.signals import Forgotten
+from ...services.projects import Projects
 from . import learnings
 from .learnings import Finding
 
@@ -44,9 +46,10 @@ async def waiting(runtime: Runtime) -> dict[str, Finding]:
 
 async def review(runtime: Runtime, caller: Caller) -> Report:
     """Go through the learnings that the drain was unsure of. Without a terminal, list them."""
+    label = await runtime.service(Projects).labeller()
     for key, finding in ({} if caller.wants_json else await waiting(runtime)).items():
         answer = await caller.ask(
-            f"\n{_line(key, finding)}\nKeep it? [y]es, [n]o, Enter to skip, [q]uit "
+            f"\n{_line(key, finding, label)}\nKeep it? [y]es, [n]o, Enter to skip, [q]uit "
         )
         if answer is None or (letter := answer.strip().lower()[:1]) == "q":
             break
@@ -57,7 +60,7 @@ async def review(runtime: Runtime, caller: Caller) -> Report:
         {"id": key, "project": one.project, "doubt": one.doubt, **msgspec.to_builtins(one.learning)}
         for key, one in left.items()
     ]
-    lines = [_line(*one) for one in left.items()]
+    lines = [_line(*one, label) for one in left.items()]
     advice = "Settle them with `claude-hooks review accept ID` or `review reject ID`."
     return Report(rows, "\n".join([*lines, advice]) if lines else "Nothing waits for review.")
 
@@ -103,7 +106,9 @@ async def _drop(runtime: Runtime, ids: list[str]) -> None:
         await runtime.database.query("DELETE FROM review WHERE id = ?", one)
 
 
-def _line(key: str, finding: Finding) -> str:
+def _line(key: str, finding: Finding, label: Callable[[str], str]) -> str:
     learning, text = finding.learning, " ".join(finding.learning.text.split())
     why = f"\n  Held since {finding.doubt}." * bool(finding.doubt)
-    return f"[{key}] {learning.kind}, {learning.confidence:.2f}, {finding.project}: {text}{why}"
+    return (
+        f"[{key}] {learning.kind}, {learning.confidence:.2f}, {label(finding.project)}: {text}{why}"
+    )

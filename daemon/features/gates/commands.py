@@ -10,6 +10,7 @@ from ....client.errors import UserError
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services import marked_block
+from ...services.projects import Projects
 from . import learning, rules
 from .book import Book, file_of
 from .matching import message_of
@@ -29,15 +30,17 @@ async def list_gates(runtime: Runtime, caller: Caller) -> Report:
     await book.armed()
     if book.error:
         await caller.note(f"{book.error}; showing the last good gates")
-    rows, lines = [], []
+    rows, lines, label = [], [], await runtime.service(Projects).labeller()
     for gate, armed in book.gates:
         fault = armed if isinstance(armed, str) else None
         rows.append(msgspec.to_builtins(gate) | {"fault": fault})
         state = "broken" if fault else gate.level if gate.enabled else "off"
-        lines.append(_line(state, gate.name, fault or message_of(gate), gate.project))
+        lines.append(_line(state, gate.name, fault or message_of(gate), label(gate.project)))
     for one in await learning.candidates(runtime):
         rows.append(one.as_gate() | {"level": "pending", "enabled": False, "count": one.count})
-        lines.append(_line(f"seen {one.count}", one.name, one.correction.sentence, one.project))
+        lines.append(
+            _line(f"seen {one.count}", one.name, one.correction.sentence, label(one.project))
+        )
     lines.append(f"\nThe gates are in {file_of(runtime)}.")
     if not _has_block(caller):
         lines.append("To have Claude log corrections too: claude-hooks gates claude-md")

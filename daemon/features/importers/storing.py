@@ -8,17 +8,18 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ....client.redact import redact
-from ....providers.memory.records import MAX_TEXT_BYTES, Memory, content_hash
+from ....providers.memory.records import MAX_TEXT_BYTES, Memory
 from ...claude.decoding import storable
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.memory.intake import accepted_tags, redacted
-from ...services.memory.loading import Loader
+from ...services.memory.loading import Forecast, Loader
 from ...services.memory.markdown import pieces
 from ...services.memory.memories import Memories
 from ...services.memory.mirroring import mirror, source_of
 from ...services.memory.presentation import counted
 from ...services.memory.summary import relative
+from ...services.projects import Projects
 from .placing import UNMATCHED, Placer
 from .reading import Fault, Items, LeftOut
 
@@ -32,7 +33,7 @@ class Import:
         self._memories, self._loader = runtime.service(Memories), Loader(runtime)
         self._left_out: Counter[str] = Counter()
         self._faults: list[str] = []
-        self._seen: set[tuple[str, bytes]] = set()  # for a dry run, which stores no first copy
+        self._forecast, self._projects = Forecast(runtime), runtime.service(Projects)
 
     async def take(self, items: Items) -> None:
         prepared = _prepared(items)
@@ -67,14 +68,7 @@ class Import:
             self._loader.outcomes.update(one.outcome for one in updated)
 
     async def _foresee(self, new: list[Memory]) -> None:
-        twins = await self._memories.store.with_texts([one.text for one in new]) if new else []
-        self._seen |= {(twin.project, content_hash(twin.text)) for twin in twins}
-        for memory in new:
-            identity = memory.project, content_hash(memory.text)
-            outcome = "known" if identity in self._seen else "added"
-            if self._memories.is_forgotten(memory, memory.project):
-                outcome = "forgotten"
-            self._seen.add(identity)
+        for memory, outcome in zip(new, await self._forecast.outcomes(new), strict=True):
             self._loader.outcomes[outcome] += 1
             self._loader.projects.update([memory.project] * (outcome == "added"))
 
@@ -92,7 +86,8 @@ class Import:
         }
         labels = ("updated", "already stored", "left out: forgotten", "could not be read whole")
         lines = [f"{'Would import' if self._dry_run else 'Imported'} {counted(outcomes['added'])}."]
-        lines += [f"  {count:,} into {key}" for key, count in projects.most_common()]
+        shown = await self._projects.labeller()
+        lines += [f"  {count:,} into {shown(key)}" for key, count in projects.most_common()]
         lines += [f"{n:,} {label}." for n, label in zip(counts.values(), labels, strict=True) if n]
         lines += [f"{count:,} left out: {reason}." for reason, count in self._left_out.items()]
         lines += [

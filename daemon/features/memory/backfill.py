@@ -22,6 +22,7 @@ from ...services.memory import past
 from ...services.memory.barring import is_barred
 from ...services.memory.config import MemoryConfig
 from ...services.memory.ledger import Entry, Ledger
+from ...services.memory.loading import Forecast
 from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
 from ...services.memory.scope import Place
@@ -53,6 +54,7 @@ async def import_transcripts(
     project: Annotated[
         str | None, Meta(title="DIR", description="Only the sessions of this folder's project.")
     ] = None,
+    dry_run: Annotated[bool, Meta(description="Say what would be done.")] = False,
 ) -> Report:
     """Store the turns of your earlier Claude Code sessions."""
     places = list(map(caller.path, paths_)) or [paths.claude_folder(caller.env) / "projects"]
@@ -60,7 +62,7 @@ async def import_transcripts(
         raise UserError(f"there is no {missing[0]}")
     sizes = await asyncio.to_thread(past.transcripts_in, places)
     only = await Place(project).key(runtime, caller) if project else None
-    backfill, done, total = _Backfill(runtime, caller, only), 0, sum(sizes.values())
+    backfill, done, total = _Backfill(runtime, caller, only, dry_run), 0, sum(sizes.values())
     for path, size in sizes.items():
         try:
             await backfill.read(path, size, done, total)
@@ -72,18 +74,21 @@ async def import_transcripts(
         done += size
         await caller.progress(_LABEL, done, total)
     counts = {name: backfill.counts[name] for name in ("imported", *_WORDS)}
-    log.info("store %d turns from transcripts", counts["imported"])
+    if not dry_run:
+        log.info("store %d turns from transcripts", counts["imported"])
     passed = ", ".join(
         f"{counts[name]:,} {words}" for name, words in _WORDS.items() if counts[name]
     )
-    said = f"Stored {counted(counts['imported'])}. Transcripts read: {len(sizes):,}."
+    said = f"{'Would store' if dry_run else 'Stored'} {counted(counts['imported'])}."
+    said += f" Transcripts read: {len(sizes):,}."
     said += f" Passed over: {passed}." if passed else ""
     data = counts | {"transcripts": len(sizes), "failed": backfill.failed}
     return Report(data, said, 1 if backfill.failed else 0)
 
 
 class _Backfill:
-    def __init__(self, runtime: Runtime, caller: Caller, only: str | None) -> None:
+    def __init__(self, runtime: Runtime, caller: Caller, only: str | None, dry_run: bool) -> None:
+        self._forecast = Forecast(runtime) if dry_run else None
         self.counts: Counter[str] = Counter()
         self.failed: list[str] = []
         self._runtime, self._caller, self._only = runtime, caller, only
@@ -126,11 +131,15 @@ class _Backfill:
                     self.counts[verdict or await self._keep(entry, grown)] += 1
                     # A barred turn is looked at again next time, when its marker may be gone.
                     last = turn.start if self.counts["barred"] == barred else last
-                await store.set_setting(cursor, json.dumps([0, last]))
+                await self._advance(cursor, 0, last)
                 await self._caller.progress(_LABEL, done + min(batch[-1].start, size), total)
         if self.counts["barred"] == barred:
-            await store.set_setting(cursor, json.dumps([size, last]))
+            await self._advance(cursor, size, last)
         self.counts["unreadable"] += transcript.reader.unreadable
+
+    async def _advance(self, cursor: str, size: int, offset: int) -> None:
+        if not self._forecast:
+            await self._memories.store.set_setting(cursor, json.dumps([size, offset]))
 
     async def _verdict_of_hooks(self, memory_id: str | None) -> str | None:
         """What the hooks did not keep stays out. What they kept comes back if it has been lost."""
@@ -152,6 +161,10 @@ class _Backfill:
         made = await memories_of(runtime, entry)
         if memories.is_forgotten(made[0], made[0].project):
             return "barred"
+        if self._forecast:
+            is_new = not await memories.store.from_sources([entry.source])
+            is_new = is_new and await self._forecast.outcomes(made[:1]) == ["added"]
+            return "imported" if is_new else "known"
         stored = await memories.put([(one, None) for one in made], update=may_have_grown)
         for one in stored:
             if one.outcome in ("added", "updated"):

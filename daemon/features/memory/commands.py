@@ -1,7 +1,7 @@
 """The everyday `memory` commands."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,7 +24,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
 from ...services.memory.scope import Narrowing, Place, Scope
 from ...services.memory.staleness import Staleness, footing
-from ...services.projects import GLOBAL, Project
+from ...services.projects import GLOBAL, Project, Projects
 from . import ordering
 from .reconcile import supersede
 
@@ -114,7 +114,7 @@ async def search(
         and all(gate.evidence(h, results) < gate.ENOUGH for h in hits)
     ):
         await caller.note("Nothing is close. These are the nearest.")
-    data, lines = [], []
+    data, lines, label = [], [], await project_labels(runtime, scope.all)
     for hit in hits[:k]:
         memory, match = hit.memory, (results.term_weights, hit.passage)
         fields = data_of(memory, caller) | {"score": round(hit.score, 3)}
@@ -123,7 +123,7 @@ async def search(
         if caller.is_model and len(memory.text) > _MODEL_CHARS:
             fields |= {"text": presentation.gist(memory, _MODEL_CHARS, *match), "shortened": True}
         data.append(fields | ({"stale": stale[memory.id]} if memory.id in stale else {}))
-        lines.append(line(memory, scope.all, *match, stale=stale.get(memory.id)))
+        lines.append(line(memory, label, *match, stale=stale.get(memory.id)))
     return Report(data, "\n".join(lines) or "Nothing found.")
 
 
@@ -141,7 +141,8 @@ async def list_newest(
     found = await runtime.service(Memories).store.newest(wanted, n or -1)
     if caller.wants_json:
         return Report(found)
-    return Report(None, "\n".join(line(one, scope.all) for one in found) or "No memories here.")
+    label = await project_labels(runtime, scope.all)
+    return Report(None, "\n".join(line(one, label) for one in found) or "No memories here.")
 
 
 async def show(runtime: Runtime, caller: Caller, id: Id, *, scope: Scope) -> Report:
@@ -150,7 +151,7 @@ async def show(runtime: Runtime, caller: Caller, id: Id, *, scope: Scope) -> Rep
     stale = (await _staleness(runtime, caller, [memory], scope)).get(memory.id)
     facts: dict[str, Any] = {
         "Id": memory.id + (" (pinned)" if memory.pinned else ""),
-        "Project": memory.project,
+        "Project": (await runtime.service(Projects).labeller())(memory.project),
         "Time": f"{memory.time.astimezone():%Y-%m-%d %H:%M %Z}",
         "Kind": memory.kind,
         "Session": memory.session,
@@ -190,10 +191,12 @@ async def stats(runtime: Runtime, caller: Caller, *, scope: Scope) -> Report:
         "newest": max(times, default=None),
         "database_bytes": sum(p.stat().st_size for p in store.path.parent.glob("memory.db*")),
     }
+    label = await runtime.service(Projects).labeller()
     lines = [
         f"{counted(data['count'])}, {data['embedded']:,} embedded with {store.embedder}",
         *([f"From {min(times):%Y-%m-%d} to {max(times):%Y-%m-%d}"] if times else []),
-        *(f"{count:>8,}  {name}" for name, count in projects.most_common() + kinds.most_common()),
+        *(f"{count:>8,}  {label(key)}" for key, count in projects.most_common()),
+        *(f"{count:>8,}  {kind}" for kind, count in kinds.most_common()),
         f"{store.path} takes {data['database_bytes'] / 2**20:.1f} MiB for all projects",
     ]
     return Report(data, "\n".join(lines))
@@ -239,13 +242,17 @@ def data_of(memory: Memory, caller: Caller) -> dict[str, Any]:
 
 def line(
     memory: Memory,
-    with_project: bool = False,
+    label: Callable[[str], str] | None = None,
     weights: Mapping[str, float] | None = None,
     passage: int = 0,
     stale: str | None = None,
 ) -> str:
     text = presentation.item(memory, _LINE_CHARS, weights, passage, stale).text
-    return text + "  (pinned)" * memory.pinned + f"  <{memory.project}>" * with_project
+    return text + "  (pinned)" * memory.pinned + (f"  <{label(memory.project)}>" if label else "")
+
+
+async def project_labels(runtime: Runtime, wanted: bool) -> Callable[[str], str] | None:
+    return await runtime.service(Projects).labeller() if wanted else None
 
 
 async def _mention_damage(runtime: Runtime, caller: Caller) -> None:

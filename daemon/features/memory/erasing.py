@@ -18,6 +18,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.moments import CAPTURE_JOB, Moment
 from ...services.memory.presentation import keys_of
 from ...services.memory.signals import Forgotten
+from ...services.projects import Projects
 from . import backups
 from .backends.copies import withdraw
 from .traces import Traces
@@ -60,7 +61,7 @@ async def erase(runtime: Runtime, env: Mapping[str, str], order: Order) -> list[
     sources = {one.source for one in order.versions() if one.source}
     entries = [e for e in await ledger.all() if _is_meant(e, order, ids, sources)]
     sources |= {entry.source for entry in entries}
-    marks, copies = await _text_marks(memories, order, ids)
+    marks, copies = await _text_marks(runtime, order, ids)
     marks += map(source_mark, sources)
     marks += [origin_mark(source.rpartition("/")[2]) for source in sources if _is_turn(source)]
     marks += [origin_mark(order.session)] if order.session else []
@@ -118,19 +119,19 @@ def _is_doomed(payload: bytes, order: Order, sources: set[str]) -> bool:
 
 
 async def _text_marks(
-    memories: Memories, order: Order, ids: set[str]
+    runtime: Runtime, order: Order, ids: set[str]
 ) -> tuple[list[str], list[Copy]]:
     """A text is barred in every project, unless another still holds it."""
     texts = {
         (old.text, one.project) for one in order.memories + order.archived for old in one.versions()
     }
-    others = await memories.store.with_texts([text for text, _ in texts])
+    others = await runtime.service(Memories).store.with_texts([text for text, _ in texts])
     kept = {text_mark(twin.text): twin for twin in others if twin.id not in ids}
-    marks, copies = [], []
+    marks, copies, label = [], [], await runtime.service(Projects).labeller()
     for text, project in texts:
         twin = kept.get(text_mark(text))
         if twin:
-            copies.append(Copy(f"memory {twin.id}", f"the same text, in {twin.project}"))
+            copies.append(Copy(f"memory {twin.id}", f"the same text, in {label(twin.project)}"))
         if not twin or twin.project != project:
             marks.append(text_mark(text, project if twin else ""))
     return marks, copies

@@ -25,9 +25,9 @@ from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
 from ...services.memory.scope import Scope
 from ...services.memory.signals import Selecting
-from ...services.projects import GLOBAL
+from ...services.projects import GLOBAL, Projects
 from . import backups
-from .commands import bare_id, fetch_for, line
+from .commands import bare_id, fetch_for, line, project_labels
 from .erasing import Order, erase, settle_capture
 from .keeping import global_source
 
@@ -74,12 +74,13 @@ async def forget(
         listed = frozenset(one.source or "" for one in order.versions())
         await runtime.tell(Selecting(order.selects, listed, order.others), even_if_off=True)
     if not ids and not yes and (order.memories or order.archived or order.others):
-        return _preview(order)
+        return await _preview(runtime, order)
     remaining = await erase(runtime, caller.env, order) if ids or yes else []
     if order.memories or order.archived or order.others:
         lines = [f"Forgot {_amount(order)}."]
     else:
-        where = f" in {' or '.join(projects)}; --all covers every project" if projects else ""
+        named = " or ".join(map(await runtime.service(Projects).labeller(), projects or ()))
+        where = f" in {named}; --all covers every project" if named else ""
         lines = [f"No memory matches{where}."]
     lines += ["Copies that could not be erased:"] * bool(remaining)
     lines += [f"  {copy.where}: {copy.what}" for copy in remaining]
@@ -192,12 +193,11 @@ def _amount(order: Order) -> str:
     return counted(len(order.memories)) + archived + others
 
 
-def _preview(order: Order) -> Report:
+async def _preview(runtime: Runtime, order: Order) -> Report:
     selected = order.memories + order.archived
-    several = len({memory.project for memory in selected}) > 1
+    label = await project_labels(runtime, len({memory.project for memory in selected}) > 1)
     lines = [
-        line(one, several).replace("[]", "[in a backup]", not one.id)
-        for one in selected[:_PREVIEWED]
+        line(one, label).replace("[]", "[in a backup]", not one.id) for one in selected[:_PREVIEWED]
     ]
     lines += order.others[:_PREVIEWED]
     lines += ["…"] * (max(len(selected), len(order.others)) > _PREVIEWED)

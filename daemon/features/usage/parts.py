@@ -157,7 +157,9 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
 
     roller = runtime.service(Roller)
     if not roller.database.exists():
-        return [Check("usage", "nothing has been counted yet")]
+        return [
+            Check("usage", "transcripts have not been read yet; `claude-hooks usage` reads them")
+        ]
     try:
         data = await runtime.service(Worker).call(reports.table, await roller.books(), "day", 7, 0)
     except (UserError, ProviderError) as error:

@@ -57,9 +57,9 @@ class Roller:
 
         runtime = self._runtime
         await self.ingest(env)
-        known = await runtime.service(Projects).known()
-        # A key that is a commit tells a reader less than its folder does.
-        names = {f: f if key.startswith("commit:") else key for key, f in known.items() if f}
+        projects = runtime.service(Projects)
+        label = await projects.labeller()
+        names = {folder: label(key) for key, folder in (await projects.known()).items() if folder}
         return Books(
             self.database, runtime.config[UsageConfig], limits.stored(runtime.state), names
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ....providers.memory.records import Memory
+from ....providers.memory.records import Memory, content_hash
 from ....providers.memory.vectors import Matrix
 from ...core.runtime import Runtime
 from ..projects import GLOBAL, Projects
@@ -12,6 +12,27 @@ Batch = list[tuple[Memory, Matrix | None]]
 
 _AT_ONCE = 1000
 _COMPACT_AFTER = 1000
+
+
+class Forecast:
+    """What storing would come to, for a dry run."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._memories = runtime.service(Memories)
+        self._held: set[tuple[str, bytes]] = set()  # with what would be, as no first copy is stored
+
+    async def outcomes(self, new: list[Memory]) -> list[str]:
+        twins = await self._memories.store.with_texts([one.text for one in new]) if new else []
+        self._held |= {(twin.project, content_hash(twin.text)) for twin in twins}
+        return [self._outcome(memory) for memory in new]
+
+    def _outcome(self, memory: Memory) -> str:
+        if self._memories.is_forgotten(memory, memory.project):
+            return "forgotten"
+        if (identity := (memory.project, content_hash(memory.text))) in self._held:
+            return "known"
+        self._held.add(identity)
+        return "added"
 
 
 class Loader:
