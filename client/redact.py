@@ -14,6 +14,12 @@ _PRIVATE_TAG = re.compile(r"<(/?)\s{0,8}private(?:\s[^<>=]{1,20}=[^<>]{0,80})?\s
 _LONG_WORD = re.compile(r"[\w.:\\-]{15,}", re.ASCII)  # only these are searched for a key's shape
 # A line runs on after a backslash, and where a label's value may stand on the next.
 _LINE_END = re.compile(r"""\n(?<![\\:|>-]\n)(?<![\\:|>-]\r\n)(?![ \t"']{0,40}value)""")
+_FLAGS = re.I | re.S
+_RULES_BY_WORD = {
+    word: [number for number, (its_words, _, _) in enumerate(RULES) if word in its_words]
+    for words, _, _ in RULES
+    for word in words
+}
 
 
 def redact(text: str) -> str:
@@ -71,12 +77,13 @@ def _mask_spans(text: str, found: set[str]) -> str:
 
 def _mask_values(text: str, found: set[str]) -> str:
     text = _LONG_WORD.sub(lambda word: TOKEN.sub(MASK, word[0]), text)
-    lines, lowered = _LINE_END.split(text), text.lower()
-    lowered_lines = [line.lower() for line in lines]
-    for words, pattern, judge in RULES:
-        present = [word for word in words if word in lowered]
-        for number in {n for w in present for n, line in enumerate(lowered_lines) if w in line}:
-            lines[number] = _apply(re.compile(pattern, re.I | re.S), judge, lines[number], found)
+    present = list(filter(text.lower().__contains__, _RULES_BY_WORD))
+    lines = _LINE_END.split(text) if present else [text]
+    for number, line in enumerate(lines):
+        words = filter(line.lower().__contains__, present)
+        for rule in sorted({rule for word in words for rule in _RULES_BY_WORD[word]}):
+            _, pattern, judge = RULES[rule]
+            lines[number] = _apply(re.compile(pattern, _FLAGS), judge, lines[number], found)
     return "\n".join(lines)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 
@@ -16,14 +17,17 @@ def find_repository(folder: str) -> Repository | None:
     """Reads the file system only, since this is on every prompt's path."""
     top, child = os.path.normpath(folder.replace("\0", "")), "."
     while child:
-        if os.access(os.path.join(top, ".git"), os.F_OK) and (found := _repository_at(Path(top))):
+        if os.access(os.path.join(top, ".git"), os.F_OK) and (found := _repository_at(top)):
             return found
         top, child = os.path.split(top)
     return None
 
 
-def _repository_at(top: Path) -> Repository | None:
-    marker = top / ".git"
+def _repository_at(folder: str) -> Repository | None:
+    usual = _usual(folder)
+    top, marker = usual.top, usual.own
+    if os.access(f"{marker}/HEAD", os.F_OK) and not os.access(f"{marker}/commondir", os.F_OK):
+        return usual
     try:
         if os.path.isfile(marker):
             marker = top / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
@@ -33,3 +37,8 @@ def _repository_at(top: Path) -> Repository | None:
         return Repository(top, marker, marker) if os.access(f"{marker}/HEAD", os.F_OK) else None
     except (OSError, ValueError):
         return None
+
+
+@lru_cache(maxsize=256)  # making the paths takes far longer than the file system's answers
+def _usual(top: str) -> Repository:
+    return Repository(Path(top), marker := Path(top, ".git"), marker)

@@ -62,6 +62,7 @@ class Connection:
 
     def __init__(self, state: str, deadline: float) -> None:
         self.deadline: float | None = deadline
+        self._unsent = b""
         self._stream = Stream(state, self._left() or 0)
         try:
             nonce = urandom(wire.NONCE_BYTES)
@@ -71,7 +72,7 @@ class Connection:
             nonces = nonce + answer[: wire.NONCE_BYTES]
             self._signer = wire.Signer(read_key(state), nonces, daemon=False)
             self._signer.check_proof(answer[wire.NONCE_BYTES :])
-            self._write(wire.frame(self._signer.proof))
+            self._unsent = wire.frame(self._signer.proof)  # one write wakes the daemon once
         except BaseException:
             self.close()
             raise
@@ -92,6 +93,7 @@ class Connection:
         return remaining
 
     def _write(self, data: bytes) -> None:
+        data, self._unsent = self._unsent + data, b""
         self._stream.write(data, self._left())
 
     def _read_frame(self, limit: int) -> bytes:

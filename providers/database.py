@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -60,8 +61,11 @@ class Database:
         return await self.run_bare(transact)
 
     async def run_bare(self, work: Callable[[apsw.Connection], T]) -> T:
+        # Not `shield` around `wrap_future`, which costs each query two more turns of the loop.
+        answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self.submit(work).add_done_callback(partial(_hand_over, answer))
         try:
-            return await asyncio.shield(asyncio.wrap_future(self.submit(work)))
+            return await answer
         except DAMAGED:
             if self._on_damage:
                 self._on_damage()
@@ -120,6 +124,19 @@ class Database:
             self._connection = None
 
 
+def _hand_over(answer: asyncio.Future[T], done: Future[T]) -> None:
+    def settle() -> None:
+        if answer.cancelled():
+            return
+        if (error := done.exception()) is not None:
+            answer.set_exception(error)
+        else:
+            answer.set_result(done.result())
+
+    with suppress(RuntimeError):  # the loop has closed
+        answer.get_loop().call_soon_threadsafe(settle)
+
+
 def reason(error: Exception) -> str:
     """apsw begins each message with the error's class."""
     return str(error).removeprefix(f"{type(error).__name__}: ")
@@ -152,13 +169,13 @@ def copy_database(source: apsw.Connection, target: apsw.Connection) -> None:
 
 def _back_up(connection: apsw.Connection, target: Path) -> None:
     target.parent.mkdir(mode=0o700, exist_ok=True)
-    partial = target.with_name(f".{target.name}.partial")
+    unfinished = target.with_name(f".{target.name}.partial")
     try:
-        with closing(apsw.Connection(str(partial))) as copy:
+        with closing(apsw.Connection(str(unfinished))) as copy:
             copy_database(connection, copy)
-        partial.replace(target)
+        unfinished.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)
 
 
 def migrate(

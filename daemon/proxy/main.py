@@ -9,7 +9,6 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from importlib.metadata import version
 
 from aiohttp import web
 
@@ -20,6 +19,7 @@ from ...client.http_guard import LOOPBACK
 from ...client.paths import State
 from ..core.config import ConfigFile
 from ..core.ports import cannot_listen
+from ..services.installed import product_version
 from ..services.usage.config import ProxyConfig, ProxyFiles
 from .forwarding import Forwarder
 from .journal import Journal
@@ -80,7 +80,7 @@ class _Proxy:
         self._journal = Journal(state)
         self._config = self._wanted = self._file.current[ProxyConfig]
         self._is_draining = False
-        self._version = version("claude-hooks")
+        self._version = product_version()
         self._fault = ""
         self._refused: ProxyConfig | None = None
 

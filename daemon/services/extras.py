@@ -7,7 +7,6 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Mapping
-from importlib.metadata import requires
 from typing import Any
 
 from msgspec import Struct
@@ -19,7 +18,7 @@ from ...providers.errors import RefusedError
 from ..core import config
 from ..core.commands import Caller
 from ..core.host import Host
-from . import settings
+from . import installed, settings
 
 _PIP_SECONDS = 600
 
@@ -35,7 +34,7 @@ class Extra(Struct, frozen=True):
 
     @property
     def command(self) -> list[str]:
-        listed = (one.partition(";") for one in requires("claude-hooks") or ())
+        listed = (one.partition(";") for one in installed.requirements())
         wanted = [what.strip() for what, _, marker in listed if marker[:-1].endswith(self.name)]
         return [sys.executable, "-m", "pip", "install", *wanted]
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from ...client.files import write_atomically
@@ -26,6 +27,7 @@ def folder_of(runtime: Runtime, project: Project) -> Path:
     return folder
 
 
+@lru_cache(maxsize=256)
 def file_name(text: str) -> str:
     """Readable, and distinct even where a file system ignores case."""
     digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]

@@ -13,7 +13,7 @@ from ...core.host import Host
 from ...core.problems import Problem, Problems
 from ...core.runtime import Runtime
 from ...services.framing import aligned
-from .installation import product_version
+from ...services.installed import product_version
 
 _SHARES = (("median_ms", 0.5), ("p95_ms", 0.95), ("max_ms", 1))
 

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable
-from functools import cache
 from typing import Annotated
 
 from msgspec import Meta
@@ -12,14 +11,8 @@ from ...core import config
 from ...core.commands import Caller, Report
 from ...core.feature import Preparation
 from ...core.host import Host
+from ...services.installed import product_version
 from ...services.registration import registrations, tool_commands
-
-
-@cache
-def product_version() -> str:
-    from importlib.metadata import version
-
-    return version("claude-hooks")
 
 
 async def catalogue(host: Host, caller: Caller) -> Report:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from importlib.metadata import version
 
 from ....client.errors import UserError
 from ...claude.events import Event, SessionStart, UserPromptSubmit
@@ -10,6 +9,7 @@ from ...core.commands import Command
 from ...core.feature import Call, Check, Hook, Parts, Preparation
 from ...core.host import Host
 from ...core.runtime import Runtime
+from ...services.installed import product_version
 from ...services.usage.config import ProxyConfig
 from . import commands, running, wiring
 
@@ -48,11 +48,7 @@ class Keeper:
             raise UserError(f"the proxy at {wiring.shown(url)} does not answer")
         if not config.remote_url and not answer:
             answer = running.start(runtime)
-        if (
-            answer
-            and not config.remote_url
-            and running.is_outdated(answer, version("claude-hooks"))
-        ):
+        if answer and not config.remote_url and running.is_outdated(answer, product_version()):
             answer = running.restart(runtime)
         if answer and setting.is_intact and setting.present() != url:
             setting.take(url)

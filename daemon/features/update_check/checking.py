@@ -4,7 +4,6 @@ import asyncio
 import time
 from contextlib import aclosing, suppress
 from datetime import datetime
-from importlib.metadata import version
 
 import msgspec
 
@@ -18,6 +17,7 @@ from ...core.feature import Call, Check, Hook, Job, Parts
 from ...core.host import Host
 from ...core.merge import Reply
 from ...core.runtime import Runtime
+from ...services.installed import product_version
 from . import UpdateCheckConfig
 
 _JOB = _PROBLEM = "update-check"
@@ -97,11 +97,11 @@ async def _latest(url: str) -> str:
 
 
 async def _tell(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
-    record, ours = _read(runtime), await asyncio.to_thread(version, "claude-hooks")
-    due = record.told < runtime.config[UpdateCheckConfig].max_notifications
+    record = _read(runtime)
+    due = record.latest and record.told < runtime.config[UpdateCheckConfig].max_notifications
     if not (due and call.attended and call.event.source == "startup"):
         return None
-    if _numbers(record.latest) <= _numbers(ours):
+    if _numbers(record.latest) <= _numbers(ours := await asyncio.to_thread(product_version)):
         return None
 
     async def count(_: set[str]) -> None:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from ...core.config import Schema
+from ..installed import entry_points
 from . import config
 
 if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
     from ....providers.backends import Backend
     from ....providers.mcp import McpClient
 
@@ -56,14 +58,14 @@ def _hindsight(settings: config.HindsightConfig) -> "Backend":
     return Hindsight(settings.url, settings.api_key, settings.bank)
 
 
-def _plugin(point: EntryPoint, settings: config.PluginConfig) -> "Backend":
+def _plugin(point: "EntryPoint", settings: config.PluginConfig) -> "Backend":
     backend: Backend = point.load()(settings.options)
     return backend
 
 
 KINDS = {
     point.name: Kind(config.PluginConfig, partial(_plugin, point))
-    for point in entry_points(group=ENTRY_POINTS)
+    for point in entry_points(ENTRY_POINTS)
     if point.name.isidentifier() and point.name != "sqlite_vec"
 } | {
     "pgvector": Kind(config.PgvectorConfig, _pgvector, batch=200, shared=True),
