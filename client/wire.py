@@ -37,8 +37,8 @@ DELIVERED = b"A"  # shim: the reply was printed
 MESSAGE = b"M"  # either side of a command: JSON
 CHUNK = b"C"  # command client: the next part of an uploaded file, empty at its end
 
-_INNER_PAD = bytes(byte ^ 0x36 for byte in range(256))
-_OUTER_PAD = bytes(byte ^ 0x5C for byte in range(256))
+_INNER_PAD = int.from_bytes(b"\x36" * 64)
+_OUTER_PAD = int.from_bytes(b"\x5c" * 64)
 
 
 class ProtocolError(ConnectionError):
@@ -46,16 +46,16 @@ class ProtocolError(ConnectionError):
 
 
 def hmac_sha256(key: bytes, *parts: bytes) -> bytes:
-    block = (sha256(key).digest() if len(key) > 64 else key).ljust(64, b"\0")
+    block = int.from_bytes((sha256(key).digest() if len(key) > 64 else key).ljust(64, b"\0"))
     start = sha256
     if sum(map(len, parts)) > LARGE:  # now OpenSSL's speed repays its loading
         import hashlib
 
         start = hashlib.sha256
-    inner = start(block.translate(_INNER_PAD))
+    inner = start((block ^ _INNER_PAD).to_bytes(64))
     for part in parts:
         inner.update(part)
-    digest: bytes = sha256(block.translate(_OUTER_PAD) + inner.digest()).digest()
+    digest: bytes = sha256((block ^ _OUTER_PAD).to_bytes(64) + inner.digest()).digest()
     return digest
 
 

@@ -76,7 +76,8 @@ class Database:
         return self._thread.submit(lambda: work(self._connect()))
 
     async def query(self, sql: str, *values: Value) -> list[Any]:
-        return await self.run(lambda connection: connection.execute(sql, values).fetchall())
+        run = self.run if ";" in sql else self.run_bare  # one statement is a transaction already
+        return await run(lambda connection: connection.execute(sql, values).fetchall())
 
     async def migrate(self, owner: str, migrations: Sequence[Migration]) -> None:
         await self.run_bare(lambda connection: migrate(connection, owner, migrations, self._backup))

@@ -3,7 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 from msgspec import Struct, field
@@ -30,6 +31,7 @@ class Outcome(Struct, frozen=True):
     event: Event = field(default_factory=Event)
     keys: set[str] = set()
     replies: Sequence[Reply] = ()
+    later: Callable[[], Awaitable[None]] | None = None  # to be run once the shim has left
 
 
 async def handle(
@@ -118,10 +120,8 @@ async def dispatch(
     extra = max((hook.extra_seconds(runtime) for _, hook in hooks), default=0)
     seconds = event.deadlines.daemon + min(extra, spare)
     call = replace(call, deadline=time.monotonic() + seconds, kept=kept)
-    if later := [(feature, hook) for feature, hook in hooks if hook.later]:
+    if later := [(feature, hook) for feature, hook in hooks if hook.later and not spooled]:
         hooks = [(feature, hook) for feature, hook in hooks if not hook.later]
-        runtime.trailing.add(trail := runtime.spawn(_run_later(runtime, later, call, seconds)))
-        trail.add_done_callback(runtime.trailing.discard)
     taken: dict[str, float] = {}
     tasks = [asyncio.create_task(_timed(runtime, f, hook, call, taken)) for f, hook in hooks]
     if tasks:
@@ -147,7 +147,8 @@ async def dispatch(
     output = encode_output(
         event, merged.context, merged.notice, merged.decision, merged.new_input, merged.title
     )
-    return Outcome(output, saved, event, merged.keys, replies)
+    rest = partial(_run_later, runtime, later, call, seconds) if later else None
+    return Outcome(output, saved, event, merged.keys, replies, rest)
 
 
 async def confirm_delivery(runtime: Runtime, outcome: Outcome) -> None:

@@ -16,7 +16,6 @@ from .problems import Problems
 
 MAX_ATTEMPTS = 10
 _LONGEST_HOLD = 0.25  # so that a stream of hooks cannot starve the background
-_EXIT_SECONDS = 0.003  # a shim's socket closes before Claude Code has heard of its exit
 _LONGEST_SLEEP = 60.0  # timers stand still while the machine sleeps
 
 MIGRATIONS = (
@@ -90,12 +89,9 @@ class JobQueue:
         try:
             yield
         finally:
-            asyncio.get_running_loop().call_later(_EXIT_SECONDS, self._release)
-
-    def _release(self) -> None:
-        self._holds -= 1
-        if not self._holds:
-            self._free.set()
+            self._holds -= 1
+            if not self._holds:
+                self._free.set()
 
     async def give_way(self) -> None:
         """Long jobs call this between steps."""

@@ -36,7 +36,7 @@ class Runtime(Host):
         self.stopping = asyncio.Event()
         self.on_exit = AsyncExitStack()
         self.failed: set[str] = set()  # features that are on but could not start
-        self.trailing: set[asyncio.Task[None]] = set()  # handlers whose hook has been answered
+        self.trailing: set[asyncio.Task[Any]] = set()  # at work on a hook that has been answered
         # The seconds that handlers have lately taken, by feature and event.
         self.latency: dict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=500))
         self._log_file, self._began = log_file, time.monotonic()

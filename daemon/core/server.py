@@ -20,6 +20,7 @@ from .succession import Succession
 from .watch import holds_lock
 
 _STALL_SECONDS = 10.0
+_EXIT_SECONDS = 0.004  # a shim's socket closes too early to tell that it has gone
 _KEY_BYTES = 32
 
 
@@ -60,6 +61,19 @@ class _Channel:
         self._writer.write(self._signer.seal(body))
         await self._writer.drain()
 
+    async def deliver(self, output: bytes, saved: bool) -> bool:
+        """Returns once the shim has left: whether it printed the output."""
+        receipts: list[bytes] = []
+        with suppress(ConnectionError, TimeoutError):
+            await self.send((wire.HANDLED if saved else wire.UNSAVED) + output)
+            if not output:
+                await asyncio.sleep(_EXIT_SECONDS)
+                return False
+            async with asyncio.timeout(_STALL_SECONDS):
+                while len(receipts) < 2:
+                    receipts.append(await self.receive())
+        return wire.DELIVERED in receipts
+
     async def send_message(self, message: dict[str, Any]) -> None:
         body = msgspec.json.encode(message)
         if len(body) > wire.MAX_PAYLOAD:
@@ -88,9 +102,7 @@ class Server:
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if self._finished:  # with the features stopping, its event would pass as handled
             return writer.close()
-        task = asyncio.current_task()
-        assert task
-        self._connections.add(task)
+        self._connections.add(task := _this_task())
         try:
             await self._converse(_Channel(reader, writer))
         except wire.ProtocolError as error:
@@ -101,6 +113,7 @@ class Server:
             log.exception("a connection failed")
         finally:
             self._connections.discard(task)
+            self._runtime.trailing.discard(task)
             writer.close()
 
     async def finish(self, seconds: float) -> None:
@@ -130,17 +143,20 @@ class Server:
             await runtime.run_command(body[1:], channel.send_message, channel.receive_chunk)
 
     async def _answer_hook(self, channel: _Channel, body: bytes) -> None:
-        fields, env, payload = wire.unpack_hook(body)
-        with self._runtime.jobs.held():
-            outcome = await dispatch.handle(self._runtime, fields, env, payload)
-            await channel.send((wire.HANDLED if outcome.saved else wire.UNSAVED) + outcome.output)
-            # Background work waits for the shim's exit, which Claude Code is waiting for too.
-            receipts: list[bytes] = []
-            with suppress(ConnectionResetError, TimeoutError):
-                async with asyncio.timeout(_STALL_SECONDS):
-                    while len(receipts) < 2:
-                        receipts.append(await channel.receive())
-        if wire.DELIVERED in receipts:
-            await dispatch.confirm_delivery(self._runtime, outcome)
+        runtime, (fields, env, payload) = self._runtime, wire.unpack_hook(body)
+        with runtime.jobs.held():  # until the shim's exit, which Claude Code is waiting for too
+            outcome = await dispatch.handle(runtime, fields, env, payload)
+            runtime.trailing.add(_this_task())
+            delivered = await channel.deliver(outcome.output, outcome.saved)
+        if delivered:
+            await dispatch.confirm_delivery(runtime, outcome)
         if python := fields.get("python"):
             self._succession.hear_of(python)
+        if outcome.later:
+            await outcome.later()
+
+
+def _this_task() -> asyncio.Task[Any]:
+    task = asyncio.current_task()
+    assert task
+    return task

@@ -1,6 +1,7 @@
 """Small facts about a session that outlive the daemon, such as its title."""
 
 import time
+from collections.abc import Mapping
 
 from ...providers.database import Migration
 from ..core.recent import Recent
@@ -29,12 +30,15 @@ class SessionNotes:
         return (await self._of(session)).get(name, "")
 
     async def set(self, session: str, name: str, value: str) -> None:
-        (await self._of(session))[name] = value
+        await self.update(session, {name: value})
+
+    async def update(self, session: str, notes: Mapping[str, str]) -> None:
+        (await self._of(session)).update(notes)
         await self._database.query(
-            "DELETE FROM session_notes WHERE time < ?;"
-            " INSERT OR REPLACE INTO session_notes VALUES (?, ?, ?, ?)",
+            "DELETE FROM session_notes WHERE time < ?; INSERT OR REPLACE INTO session_notes VALUES "
+            + ", ".join(["(?, ?, ?, ?)"] * len(notes)),
             time.time() - _KEPT_SECONDS,
-            *(session, name, value, time.time()),
+            *(value for note in notes.items() for value in (session, *note, time.time())),
         )
 
     async def all_named(self, name: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Which folders the user trusts, and finding programs without running an untrusted one."""
 
+import asyncio
 import os
 import shutil
 from collections.abc import Mapping
@@ -22,6 +23,29 @@ class Distrusted(Struct, frozen=True):
     folder: str
 
 
+class Trusted:
+    """Held in memory, since some features ask at every prompt."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._database = runtime.database
+        self._folders: set[str] | None = None
+        self._turn = asyncio.Lock()
+
+    async def folders(self) -> set[str]:
+        async with self._turn:
+            if self._folders is None:
+                rows = await self._database.query("SELECT folder FROM trusted_folders")
+                self._folders = {folder for (folder,) in rows}
+            return self._folders
+
+    async def change(self, folder: str, trusted: bool) -> None:
+        grant = "INSERT OR IGNORE INTO trusted_folders VALUES (?)"
+        revoke = "DELETE FROM trusted_folders WHERE folder = ?"
+        async with self._turn:
+            self._folders = None
+            await self._database.query(grant if trusted else revoke, folder)
+
+
 def project_folder(call: Call[Event]) -> str:
     """The folder that `trust` would be about."""
     repository = find_repository(call.cwd) or find_repository(call.start_folder)
@@ -35,15 +59,11 @@ def top_of(folder: str) -> str:
 
 async def is_trusted(runtime: Runtime, folder: str) -> bool:
     """Trust belongs to a folder, not a project key: any repository can claim any origin."""
-    return bool(
-        await runtime.database.query("SELECT 1 FROM trusted_folders WHERE folder = ?", folder)
-    )
+    return folder in await runtime.service(Trusted).folders()
 
 
 async def set_trusted(runtime: Runtime, folder: str, trusted: bool) -> None:
-    grant = "INSERT OR IGNORE INTO trusted_folders VALUES (?)"
-    revoke = "DELETE FROM trusted_folders WHERE folder = ?"
-    await runtime.database.query(grant if trusted else revoke, folder)
+    await runtime.service(Trusted).change(folder, trusted)
     if not trusted:
         await runtime.tell(Distrusted(folder))
 

@@ -187,8 +187,8 @@ async def test_a_later_handler_waits_for_the_shim_and_its_fault_is_told(start):
 
     runtime = await start(Hook(events.Stop, failing, later=True))
     with runtime.jobs.held():
-        await fire(runtime, "Stop")
-        await asyncio.sleep(0)
-        assert runtime.trailing and not runtime.problems.open()
-    await asyncio.wait(runtime.trailing)
+        later = asyncio.ensure_future((await fire(runtime, "Stop")).later())
+        await asyncio.sleep(0.01)
+        assert not runtime.problems.open()
+    await later
     assert "boom" in runtime.problems.open()[0].message

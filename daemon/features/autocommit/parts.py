@@ -21,7 +21,7 @@ from ...services.framing import counted
 from ...services.git import GitError
 from ...services.models.optional import OptionalModel
 from ...services.status_line import segments
-from ...services.trust import is_trusted, project_folder
+from ...services.trust import Trusted, is_trusted, project_folder
 from . import AutocommitConfig, committing, repositories
 from .watching import Watch
 
@@ -157,8 +157,8 @@ async def _stop(runtime: Runtime) -> None:
 async def _live_checks(runtime: Runtime) -> list[Check]:
     config = runtime.config[AutocommitConfig]
     actions = ", ".join(name for name in ("commit", "pull", "push") if getattr(config, name))
-    rows = await runtime.database.query("SELECT folder FROM trusted_folders")
-    if trusted := sum(bool(find_repository(folder)) for (folder,) in rows):
+    folders = await runtime.service(Trusted).folders()
+    if trusted := sum(bool(find_repository(folder)) for folder in folders):
         return [Check("autocommit", f"{actions or 'nothing'}, in {counted(trusted, 'project')}")]
     return [Check("autocommit", "no repository is trusted", "run `claude-hooks trust` in one")]
 

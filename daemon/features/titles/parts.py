@@ -47,6 +47,7 @@ async def show_name(runtime: Runtime, call: Call[StatusLine]) -> Reply:
 
 
 async def _ask_model(runtime: Runtime, session: str, prompt: str) -> None:
+    await runtime.jobs.give_way()
     names = await _model(runtime).ask(_INSTRUCTIONS, prompt, Names)
     if names and (names := names.tidied()).title and names.agent_name:
         notes = runtime.service(SessionNotes)
@@ -56,8 +57,7 @@ async def _ask_model(runtime: Runtime, session: str, prompt: str) -> None:
 
 
 async def _keep(notes: SessionNotes, session: str, names: Names) -> None:
-    await notes.set(session, AGENT_NAME, names.agent_name)
-    await notes.set(session, _NEXT_TITLE, names.title)
+    await notes.update(session, {AGENT_NAME: names.agent_name, _NEXT_TITLE: names.title})
 
 
 async def _forget(runtime: Runtime, signal: Forgotten) -> None:
@@ -65,8 +65,7 @@ async def _forget(runtime: Runtime, signal: Forgotten) -> None:
     sessions = {source.partition("/")[0] for source in signal.sources}
     for session, title in (await notes.all_named(_NEXT_TITLE)).items():
         if session in sessions or signal.selects("", session, title):
-            for name in (_NEXT_TITLE, TITLE, AGENT_NAME):
-                await notes.set(session, name, "")
+            await notes.update(session, dict.fromkeys((_NEXT_TITLE, TITLE, AGENT_NAME), ""))
 
 
 def _model(runtime: Runtime) -> OptionalModel:

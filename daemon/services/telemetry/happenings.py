@@ -125,7 +125,7 @@ def hooks_for(offer: Callable[[Runtime, Call[Event]], None]) -> list[Hook]:
     async def queue(runtime: Runtime, call: Call[Event]) -> None:
         offer(runtime, call)
 
-    return [Hook(event, queue) for event in KINDS]
+    return [Hook(event, queue, later=True) for event in KINDS]
 
 
 class Observer:
