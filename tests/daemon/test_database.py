@@ -1,10 +1,18 @@
+import asyncio
+import threading
 from contextlib import closing
 
 import apsw
 import pytest
 
 from claude_hooks.client import control
-from claude_hooks.providers.database import Migration, NewerDatabaseError, connect, migrate
+from claude_hooks.providers.database import (
+    Database,
+    Migration,
+    NewerDatabaseError,
+    connect,
+    migrate,
+)
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.schema import MIGRATIONS
 from claude_hooks.providers.memory.sqlite import extension_path
@@ -54,3 +62,16 @@ def test_a_store_from_before_the_log_of_changes_opens_whole_and_can_be_migrated(
     user.use(providers={"pgvector": {"dsn": dsn}})
     assert sorted(user.texts()) == ["one", "three", "two"]
     assert user.json("memory", "migrate", "sqlite", "pgvector")["sent"] == 3
+
+
+async def test_work_is_done_though_its_caller_gives_up_and_a_fault_reaches_its_caller(tmp_path):
+    database, gate = Database(tmp_path / "a.db"), threading.Event()
+    await database.migrate("sample", [FIRST])
+    database.submit(lambda _: gate.wait())
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(database.query("INSERT INTO notes VALUES ('kept')"), 0.01)
+    gate.set()
+    with pytest.raises(apsw.SQLError, match="nowhere"):
+        await database.query("INSERT INTO notes VALUES ('undone'); DELETE FROM nowhere")
+    assert await database.query("SELECT text FROM notes") == [("kept",)]
+    await database.close()

@@ -7,6 +7,8 @@ import pytest
 
 from claude_hooks.client import transport, wire
 from claude_hooks.client.errors import UserError
+from tests.support.servers import free_port
+from tests.support.user import eventually
 
 
 def connect(user):
@@ -82,3 +84,15 @@ def test_the_socket_and_the_state_are_private(shared):
 def test_a_bad_request_gets_one_clear_line(shared, command, arguments, message):
     with pytest.raises(UserError, match=message):
         shared.call(command, **arguments)
+
+
+def test_later_handlers_run_though_the_shim_leaves_early_and_the_daemon_stops(user):
+    user.turn_on(mqtt={"host": "127.0.0.1", "port": free_port()})
+    assert "; 0 waiting" in user.checks()["mqtt"]["finding"]
+    session = user.session(user.folder())
+    connection = transport.Connection(str(user.state), time.monotonic() + 20)
+    connection.send(wire.pack_hook({}, {}, json.dumps(session.payload("Stop")).encode()))
+    connection.close()
+    user.call("shutdown")
+    eventually(lambda: not user.pid)
+    assert "; 3 waiting" in user.checks()["mqtt"]["finding"]  # a Stop is three messages

@@ -113,6 +113,16 @@ def test_memory_can_be_searched_edited_pinned_and_forgotten_and_stays_text(full_
     assert len(user.memories(shop)) == 1 and page.title() == "claude-hooks"
 
 
+def test_a_project_without_a_remote_is_shown_by_its_folder(full_user, page):
+    full_user.remember(folder := full_user.repository(), "The kiln is fired on Mondays")
+    full_user.session(folder).prompt("when is the kiln fired?")
+    page.goto(opened(full_user)["url"])
+    for tab in ("Prompts", "Memory"):
+        page.get_by_role("link", name=tab).press("Enter")
+        expect(page.get_by_label("Project")).to_contain_text(str(folder))
+        expect(page.locator("summary small")).to_contain_text(str(folder))
+
+
 def test_a_page_on_another_origin_can_read_and_change_nothing(user, page):
     memory, link = user.remember(user.home, "a note"), opened(user)
     page.goto(link["url"])

@@ -29,9 +29,10 @@ async def show(runtime: Runtime, caller: Caller, *, project: Folder = None) -> R
 
 async def list_all(runtime: Runtime, caller: Caller) -> Report:
     """List the known projects."""
-    known = await runtime.service(Projects).known()
+    projects = runtime.service(Projects)
+    known, label = await projects.known(), await projects.labeller()
     return Report(
-        [{"key": key, "folder": folder} for key, folder in known.items()],
+        [{"key": key, "folder": folder, "label": label(key)} for key, folder in known.items()],
         "\n".join(f"{key}  {folder}".rstrip() for key, folder in known.items()) or "None yet.",
     )
 

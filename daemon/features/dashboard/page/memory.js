@@ -6,9 +6,13 @@ const state = { query: "", project: "" };
 const scope = () =>
   state.project === "global" ? { global_: true } : state.project ? { project: state.project } : { all: true };
 
+const labels = new Map();
+const labelOf = (key) => labels.get(key) ?? key;
+
 async function projectChooser(refresh) {
-  const keys = (await run("project list")).map((one) => one.key).filter((key) => key !== "global");
-  const options = [["", "All projects"], ["global", "Global"], ...keys.map((key) => [key, key])];
+  labels.clear();
+  for (const { key, label } of await run("project list")) if (key !== "global") labels.set(key, label);
+  const options = [["", "All projects"], ["global", "Global"], ...labels];
   return select("Project", options, state.project, (value) => { state.project = value; refresh(); });
 }
 
@@ -32,7 +36,7 @@ export async function memory(refresh) {
 const gist = (text) => (text.replace(/^#+ .*$/gm, " ").trim() || text).slice(0, 200);
 
 function entry(one, open = false) {
-  const facts = [one.pinned && "pinned", one.kind, moment(one.time), one.project, one.id];
+  const facts = [one.pinned && "pinned", one.kind, moment(one.time), labelOf(one.project), one.id];
   const body = h("div");
   const element = h("details", { open },
     h("summary", {}, gist(one.text), h("small", {}, facts.filter(Boolean).join(" · "))), body);
@@ -77,11 +81,12 @@ function entry(one, open = false) {
 
 export async function prompts(refresh) {
   const traces = await run("why", { n: MOST, ...scope() });
+  const chooser = await projectChooser(refresh);
   const rounded = (value) => value?.toFixed(2) ?? "–";
   const timeline = traces.map((trace, place) => {
     const given = trace.candidates.filter((one) => one.kept).length;
     const facts = [moment(trace.time), trace.occasion, `${given} of ${trace.candidates.length} given`,
-      `${trace.tokens} tokens`, `${number(trace.milliseconds)} ms`, trace.project];
+      `${trace.tokens} tokens`, `${number(trace.milliseconds)} ms`, labelOf(trace.project)];
     return h("details", { open: !place },
       h("summary", {}, trace.prompt, h("small", {}, facts.join(" · "))),
       trace.candidates.length
@@ -92,8 +97,7 @@ export async function prompts(refresh) {
         : empty("No memory came near."));
   });
   return [
-    h("div.bar", {}, h("p.muted", {}, "Prompts are kept only in the daemon's memory, and only the last 50."),
-      await projectChooser(refresh)),
+    h("div.bar", {}, h("p.muted", {}, "Prompts are kept only in the daemon's memory, and only the last 50."), chooser),
     card("What each prompt received, and why", "whole",
       timeline.length ? timeline : empty("No prompt has been seen since the daemon started.")),
   ];
