@@ -3,8 +3,8 @@
 import asyncio
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -143,22 +143,25 @@ class Runtime(Host):
                 self.problems.clear("config")
                 self.config_file.keep_as_last_good()
             self._log_file.configure(self.config[Logging])
+            # In rounds, since a start may need another feature's tables, and a job its listeners.
+            loaded = []
             for feature in self.features:
-                await self._apply_to(feature)
-            # Only now, since a job may need another feature's tables or listeners.
+                async with self._reporting_faults(feature):
+                    if self.is_enabled(feature):
+                        loaded.append((feature, await self._load(feature)))
+                    else:
+                        await self._turn_off(feature.name)
+            for feature, parts in loaded:
+                async with self._reporting_faults(feature):
+                    await self._start_feature(feature.name, parts)
             for job in (job for parts in self._started.values() for job in parts.jobs):
                 if not self.jobs.serves(job.kind):
                     self.jobs.serve(job.kind, partial(self._run_job, job))
 
-    async def _apply_to(self, feature: Feature) -> None:
+    @asynccontextmanager
+    async def _reporting_faults(self, feature: Feature) -> AsyncIterator[None]:
         try:
-            if self.is_enabled(feature):
-                await self._start_feature(feature)
-            else:
-                await self._stop_feature(feature.name)
-                for problem in self.problems.all():
-                    if problem.key.partition(".")[0] == feature.name:
-                        self.problems.clear(problem.key)
+            yield
         except Exception as error:
             if isinstance(error, NewerDatabaseError) and feature.config is None:
                 raise  # without it, not even `status` could say why
@@ -170,16 +173,28 @@ class Runtime(Host):
                 f"The {feature.name} feature could not start: {error}",
                 "mend the cause, then run `claude-hooks-daemon-ctl restart`",
             )
-        else:
-            self.failed.discard(feature.name)
-            self.problems.clear(f"feature.{feature.name}")
 
-    async def _start_feature(self, feature: Feature) -> None:
+    async def _load(self, feature: Feature) -> Parts:
         parts = self._started.get(feature.name) or await asyncio.to_thread(feature.load)
         await self.database.migrate(feature.name, parts.migrations)
+        return parts
+
+    async def _start_feature(self, name: str, parts: Parts) -> None:
         if parts.start:
             await parts.start(self)
-        self._started[feature.name], self._hooks = parts, {}
+        self._started[name], self._hooks = parts, {}
+        self._clear_failure(name)
+
+    async def _turn_off(self, name: str) -> None:
+        await self._stop_feature(name)
+        for problem in self.problems.all():
+            if problem.key.partition(".")[0] == name:
+                self.problems.clear(problem.key)
+        self._clear_failure(name)
+
+    def _clear_failure(self, name: str) -> None:
+        self.failed.discard(name)
+        self.problems.clear(f"feature.{name}")
 
     async def _stop_feature(self, name: str) -> None:
         parts, self._hooks = self._started.pop(name, Parts()), {}
