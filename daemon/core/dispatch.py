@@ -31,7 +31,7 @@ class Outcome(Struct, frozen=True):
     event: Event = field(default_factory=Event)
     keys: set[str] = set()
     replies: Sequence[Reply] = ()
-    later: Callable[[], Awaitable[None]] | None = None  # to be run once the shim has left
+    later: Callable[[], Awaitable[None]] | None = None
 
 
 async def handle(
@@ -151,7 +151,17 @@ async def dispatch(
     return Outcome(output, saved, event, merged.keys, replies, rest)
 
 
-async def confirm_delivery(runtime: Runtime, outcome: Outcome) -> None:
+async def follow_up(runtime: Runtime, outcome: Outcome, *, delivered: bool) -> None:
+    """Once the shim has left."""
+    try:
+        if delivered:
+            await _confirm_delivery(runtime, outcome)
+    finally:
+        if outcome.later:
+            await outcome.later()
+
+
+async def _confirm_delivery(runtime: Runtime, outcome: Outcome) -> None:
     await runtime.seen.add(outcome.event.session_id, outcome.event.agent_id, outcome.keys)
     for reply in outcome.replies:
         if reply.on_delivered:

@@ -148,12 +148,9 @@ class Server:
             outcome = await dispatch.handle(runtime, fields, env, payload)
             runtime.trailing.add(_this_task())
             delivered = await channel.deliver(outcome.output, outcome.saved)
-        if delivered:
-            await dispatch.confirm_delivery(runtime, outcome)
+        await dispatch.follow_up(runtime, outcome, delivered=delivered)
         if python := fields.get("python"):
             self._succession.hear_of(python)
-        if outcome.later:
-            await outcome.later()
 
 
 def _this_task() -> asyncio.Task[Any]:

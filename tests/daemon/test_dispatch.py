@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 from hypothesis import given
@@ -16,6 +16,7 @@ from claude_hooks.daemon.core.feature import Feature, Hook, Parts
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section, merge
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.server import Server
+from claude_hooks.providers.database import Migration
 from tests.support.isolation import CHECKOUT
 
 items = st.builds(Item, st.text("a😀\n", min_size=1, max_size=40), st.sampled_from(["", "a", "b"]))
@@ -144,7 +145,7 @@ async def test_an_item_is_seen_only_once_delivered(start):
     runtime = await start(Hook(events.UserPromptSubmit, speak))
     outcome = await fire(runtime, "UserPromptSubmit")
     assert await runtime.seen.items("s") == set()
-    await dispatch.confirm_delivery(runtime, outcome)
+    await dispatch.follow_up(runtime, outcome, delivered=True)
     assert await runtime.seen.items("s") == {"key"}
     assert await runtime.seen.items("s", "a-subagent") == set()
 
@@ -187,8 +188,32 @@ async def test_a_later_handler_waits_for_the_shim_and_its_fault_is_told(start):
 
     runtime = await start(Hook(events.Stop, failing, later=True))
     with runtime.jobs.held():
-        later = asyncio.ensure_future((await fire(runtime, "Stop")).later())
+        outcome = await fire(runtime, "Stop")
+        later = asyncio.create_task(dispatch.follow_up(runtime, outcome, delivered=False))
         await asyncio.sleep(0.01)
         assert not runtime.problems.open()
     await later
     assert "boom" in runtime.problems.open()[0].message
+
+
+async def test_a_later_handler_runs_though_the_delivery_cannot_be_recorded(start):
+    async def unrecordable(runtime, call):
+        return Reply(notice="hello", on_delivered=AsyncMock(side_effect=OSError("disk full")))
+
+    later = AsyncMock(__name__="later")
+    runtime = await start(Hook(events.Stop, unrecordable), Hook(events.Stop, later, later=True))
+    with pytest.raises(OSError, match="disk full"):
+        await dispatch.follow_up(runtime, await fire(runtime, "Stop"), delivered=True)
+    later.assert_awaited_once()
+
+
+async def test_every_table_is_made_before_any_feature_starts(tmp_path):
+    async def count(runtime):
+        await runtime.database.query("SELECT * FROM shared")
+
+    tables = Parts(migrations=[Migration("shared", "CREATE TABLE shared (text)")])
+    features = [Feature("a", "", lambda: Parts(start=count)), Feature("b", "", lambda: tables)]
+    (state := State(tmp_path)).create()
+    await (runtime := Runtime(state, features, Mock())).start()
+    assert [feature.name for feature, _ in runtime.active()] == ["a", "b"]
+    await runtime.close()

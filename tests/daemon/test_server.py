@@ -1,5 +1,6 @@
 import json
 import socket
+import sys
 import time
 from pathlib import Path
 
@@ -7,7 +8,6 @@ import pytest
 
 from claude_hooks.client import transport, wire
 from claude_hooks.client.errors import UserError
-from tests.support.servers import free_port
 from tests.support.user import eventually
 
 
@@ -86,13 +86,12 @@ def test_a_bad_request_gets_one_clear_line(shared, command, arguments, message):
         shared.call(command, **arguments)
 
 
-def test_later_handlers_run_though_the_shim_leaves_early_and_the_daemon_stops(user):
-    user.turn_on(mqtt={"host": "127.0.0.1", "port": free_port()})
-    assert "; 0 waiting" in user.checks()["mqtt"]["finding"]
-    session = user.session(user.folder())
+def test_a_later_handler_runs_though_the_shim_leaves_early(user):
+    pushed = user.home / "pushed"
+    user.turn_on(push={"command": [sys.executable, "-c", f"open({str(pushed)!r}, 'w')"]})
+    user.call("ping")
+    payload = user.session(user.folder()).payload("Notification", message="Claude needs you")
     connection = transport.Connection(str(user.state), time.monotonic() + 20)
-    connection.send(wire.pack_hook({}, {}, json.dumps(session.payload("Stop")).encode()))
+    connection.send(wire.pack_hook({}, {}, json.dumps(payload).encode()))
     connection.close()
-    user.call("shutdown")
-    eventually(lambda: not user.pid)
-    assert "; 3 waiting" in user.checks()["mqtt"]["finding"]  # a Stop is three messages
+    assert eventually(pushed.exists)

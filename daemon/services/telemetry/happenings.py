@@ -120,12 +120,12 @@ def project_name(call: Call[Event]) -> str:
 
 
 def hooks_for(offer: Callable[[Runtime, Call[Event]], None]) -> list[Hook]:
-    """On every event, since a family can be switched on from afar."""
+    """On every event, since a family can be switched on from afar. Not `later`, to keep order."""
 
     async def queue(runtime: Runtime, call: Call[Event]) -> None:
         offer(runtime, call)
 
-    return [Hook(event, queue, later=True) for event in KINDS]
+    return [Hook(event, queue) for event in KINDS]
 
 
 class Observer:

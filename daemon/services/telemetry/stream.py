@@ -21,7 +21,7 @@ from .outbox import MOST_BYTES, Entry, Outbox
 
 Item = TypeVar("Item")
 
-_GATHERING_SECONDS = 0.05
+_GATHERING_SECONDS = 0.05  # by then the hook has been answered
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10
 _PARTING_SECONDS = 2
 _MOST_IN_MEMORY = 2000
@@ -74,6 +74,7 @@ class Stream(ABC, Generic[Item]):
     async def disconnect(self) -> None: ...
 
     def offer(self, call: Call[Event]) -> None:
+        """All that a hook waits for."""
         if len(self._calls) >= _MOST_IN_MEMORY or self._bytes_held > MOST_BYTES:
             self._overflow += 1
         else:
