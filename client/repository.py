@@ -12,6 +12,11 @@ class Repository:
     common: Path  # the git folder that all its worktrees share
     own: Path  # the one with this work tree's HEAD and index
 
+    @property
+    def main_top(self) -> Path:
+        """The same for all of its worktrees."""
+        return self.common.parent if self.common.name == ".git" else self.top
+
 
 def find_repository(folder: str) -> Repository | None:
     """Reads the file system only, since this is on every prompt's path."""

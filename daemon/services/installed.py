@@ -27,16 +27,16 @@ def requirements() -> list[str]:
 
 
 def entry_points(group: str) -> list["EntryPoint"]:
-    if not any(_names(folder, group) for folder in sys.path):
+    if not any(_may_name(folder, group) for folder in sys.path):
         return []
     from importlib import metadata
 
     return list(metadata.entry_points(group=group))
 
 
-def _names(folder: str, group: str) -> bool:
+def _may_name(folder: str, group: str) -> bool:
     for name in glob.iglob("*-info/entry_points.txt", root_dir=folder or None):
         with suppress(OSError):
             if group.encode() in Path(folder, name).read_bytes():
                 return True
-    return False
+    return Path(folder).is_file()  # an archive

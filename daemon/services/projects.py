@@ -117,8 +117,9 @@ class Projects:
 
     async def labeller(self) -> Callable[[str], str]:
         """From a key to what a reader is shown. A commit says less than its folder does."""
-        known = await self.known()
-        return lambda key: (key.startswith("commit:") and known.get(key)) or key
+        known = (await self.known()).items()
+        labels = {key: _main_top(at) for key, at in known if at and key.startswith("commit:")}
+        return lambda key: labels.get(key, key)
 
     async def locator(self) -> Callable[[str], str]:
         """From a folder to the key of the known project that it lies in, without asking git."""
@@ -243,6 +244,13 @@ class Projects:
         with suppress(GitError):
             return await self._repository_key(other, env) == key
         return False
+
+
+def _main_top(folder: str) -> str:
+    """A project is last seen in whichever of its worktrees, and that may be gone."""
+    found = find_repository(folder)
+    is_its_own = found and (str(found.top) == folder or ".claude" in Path(folder).parts[-3:])
+    return str(found.main_top) if found and is_its_own else folder
 
 
 def _lies_in(folder: str, repository: Repository) -> bool:

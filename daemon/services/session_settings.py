@@ -1,5 +1,6 @@
 """What a Claude Code session is configured by: its settings files and its command line."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -29,9 +30,9 @@ def files(call: Call[Event], words: list[str]) -> Iterator[Path]:
     ]
     for word, following in zip(words, [*words[1:], ""], strict=False):
         flag, _, value = word.partition("=")
-        if flag == "--settings" and (value or following).endswith(".json"):
+        if flag == "--settings" and not (value or following).lstrip().startswith("{"):
             found.append(Path(call.start_folder, value or following))
-    return filter(Path.is_file, found)
+    return filter(os.path.isfile, found)
 
 
 def command_line(call: Call[Event]) -> list[str]:

@@ -28,6 +28,8 @@ def test_a_cleared_session_is_told_again(shared):
 
 def test_a_project_without_a_remote_is_shown_by_its_folder(shared):
     memory = shared.remember(folder := shared.repository(), "The kiln is fired on Mondays")
+    git(folder, "worktree", "add", "-q", side := shared.folder())
+    shared.session(side).start()
     for words in (
         "stats",
         f"show {memory}",
@@ -36,7 +38,7 @@ def test_a_project_without_a_remote_is_shown_by_its_folder(shared):
         "forget --query zz",
     ):
         said = shared.cli("memory", *words.split(), cwd=folder).stdout
-        assert str(folder) in said and "commit:" not in said, words
+        assert str(folder) in said and "commit:" not in said and str(side) not in said, words
 
 
 def test_a_new_or_detached_repository(shared):

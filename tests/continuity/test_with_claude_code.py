@@ -35,7 +35,9 @@ def assert_it_knows_where_work_stopped(result, git_states=1):
     assert added.count("ranch: invoice-rounding") == added.count("?? totals.py") == git_states
 
 
-@pytest.mark.parametrize("off", [None, "setting", "project", "variable", "prompt", "remote"])
+@pytest.mark.parametrize(
+    "off", [None, "setting", "project", "file", "variable", "prompt", "agent", "remote"]
+)
 def test_git_is_given_once_whether_or_not_claude_code_gives_its_own(claude, full_user, off):
     user, project = full_user, full_user.repository()
     user.session(project).start()
@@ -48,7 +50,16 @@ def test_git_is_given_once_whether_or_not_claude_code_gives_its_own(claude, full
         write_files(folder, {".claude/settings.json": setting})
     names = {"variable": "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", "remote": "CLAUDE_CODE_REMOTE"}
     env = {names[off]: "1"} if off in names else {}
-    args = ["--system-prompt", "Be brief."] * (off == "prompt")
+    agent = "---\nname: terse\ndescription: Terse\n---\nBe brief."
+    write_files(
+        user.home,
+        {".claude/agents/terse.md": agent, "own.jsonc": '{"includeGitInstructions": false}'},
+    )
+    args = {
+        "prompt": ["--system-prompt", "Be brief."],
+        "agent": ["--agent", "terse"],
+        "file": ["--settings", str(user.home / "own.jsonc")],
+    }.get(off, [])
     result = claude_rig.run(claude, user.home, project, "hello", args=args, env=env)
     given = json.dumps(result.requests[-1].body)
     for text in ("Round the totals", "?? draft.txt", "Since the last session: 1 new commit"):

@@ -63,9 +63,7 @@ async def restate(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
 def project_folder(call: Call[Event]) -> str:
     """The same for all of a repository's worktrees."""
     repository = find_repository(call.cwd)
-    if repository is None:
-        return call.start_folder
-    return str(repository.common.parent if repository.common.name == ".git" else repository.top)
+    return str(repository.main_top) if repository else call.start_folder
 
 
 def message_of(gate: Gate) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from ....client.files import fingerprint, read_text
 from ....client.redact import redact
 from ....client.repository import Repository, find_repository
+from ....providers.lazy_regex import lazy_regex
 from ...claude.events import SessionStart
 from ...core.feature import Call
 from ...core.merge import Item
@@ -29,7 +30,10 @@ _STATES = {
     "CHERRY_PICK_HEAD": "cherry-pick",
 }
 
-_GIT_SETTING = "includeGitInstructions"
+# With a system prompt or an agent of the user's own, or by its setting, Claude Code may give none.
+_WITHOUT_GIT = lazy_regex(
+    r'^--(?:system-prompt|agent\b)|"agent"\s*:\s*"|"includeGitInstructions"\s*:\s*false'
+)
 
 
 class Logs:
@@ -57,15 +61,15 @@ def comes_from_claude_code(call: Call[SessionStart]) -> bool:
         or env.get("CLAUDE_CODE_ENTRYPOINT") not in ("cli", "sdk-cli")
         or env.get("CLAUDE_CODE_REMOTE")
         or env.get("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS")
-        or call.cwd != call.start_folder
+        or find_repository(call.cwd) != find_repository(call.start_folder)
     ):
         return False
     words = session_settings.command_line(call)
-    if not words or any(w.startswith("--system-prompt") or _GIT_SETTING in w for w in words):
+    if not words or any(map(_WITHOUT_GIT.search, words)):
         return False
     try:
         texts = (read_text(file, "replace") for file in session_settings.files(call, words))
-        return not any(re.search(rf'"{_GIT_SETTING}"\s*:\s*false', text) for text in texts)
+        return not any(map(_WITHOUT_GIT.search, texts))
     except OSError:
         return False
 
