@@ -5,12 +5,13 @@ Every timed hook is paired with a run of that floor, and the ratio is the median
 
 import argparse
 import json
+import os
 import shlex
 import statistics
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import cycle
 from operator import truediv
 from pathlib import Path
@@ -38,6 +39,20 @@ EVERYDAY = (
 RISKY = ("rm -rf ~/old", "git push -f origin main", "npm install left-pad", "alembic downgrade -1")
 
 
+@contextmanager
+def on_one_core(number):
+    """Else a pair's two processes take different cores, of which one may be 40% slower."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, [cores[number % len(cores)]])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 class Bench:
     def __init__(self, user, rounds):
         self.user, self.rounds = user, rounds
@@ -52,11 +67,13 @@ class Bench:
         """`prepare` makes each payload, untimed. Returns the hook's outputs."""
         command = command or self.user.registered()[event]
         floors, times, outputs = [], [], []
-        for _ in range(rounds or self.rounds):
+        for number in range(rounds or self.rounds):
             payload = json.dumps(prepare()).encode()
             self.pause(event)
-            floors.append(self.timed([command[0], "-I", "-S", "-c", "pass"], payload)[0])
-            seconds, output = self.timed(command, payload)
+            # A daemon that the hook starts would be bound to that core too.
+            with on_one_core(number) if self.user.pid else nullcontext():
+                floors.append(self.timed([command[0], "-I", "-S", "-c", "pass"], payload)[0])
+                seconds, output = self.timed(command, payload)
             assert b"not answering" not in output
             times.append(seconds)
             outputs.append(json.loads(output or "{}") if event else output.decode())
