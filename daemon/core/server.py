@@ -68,7 +68,6 @@ class _Channel:
             await self.send((wire.HANDLED if saved else wire.UNSAVED) + output)
             if not output:
                 await asyncio.sleep(_EXIT_SECONDS)
-                return False
             async with asyncio.timeout(_STALL_SECONDS):
                 while len(receipts) < 2:
                     receipts.append(await self.receive())

@@ -2,6 +2,7 @@ import json
 import socket
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,12 @@ def test_a_later_handler_runs_though_the_shim_leaves_early(user):
     connection.send(wire.pack_hook({}, {}, json.dumps(payload).encode()))
     connection.close()
     assert eventually(pushed.exists)
+
+
+def test_the_daemon_waits_for_a_slow_shim_after_an_empty_reply(shared):
+    with closing(transport.Connection(str(shared.state), time.monotonic() + 20)) as connection:
+        connection.send(wire.pack_hook({}, {}, b'{"hook_event_name": "Unheard"}'))
+        assert connection.receive() == wire.HANDLED
+        connection.deadline = time.monotonic() + 0.1
+        with pytest.raises(TimeoutError):  # rather than a closed connection
+            connection.receive()
