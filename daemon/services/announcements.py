@@ -14,8 +14,8 @@ from ..core.config import REMOTE, OptInTable
 from ..core.debounce import Debouncer
 from ..core.feature import Call, Hook
 from ..core.runtime import Runtime
+from ..workspace.trust import project_folder
 from .session_notes import AGENT_NAME, SessionNotes
-from .trust import project_folder
 
 _NEEDS = {"permission_prompt": "needs your permission", "idle_prompt": "is waiting for you"}
 _NEED_NOTHING = ("auth_success", "elicitation_complete", "elicitation_response")

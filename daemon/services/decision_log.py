@@ -13,8 +13,8 @@ from ..claude.events import Event, ToolEvent
 from ..core.config import Guards
 from ..core.feature import Call
 from ..core.runtime import Runtime
+from ..workspace.projects import Projects
 from .memory.signals import Forgotten
-from .projects import Projects
 
 FOLDER = "guard-log"
 

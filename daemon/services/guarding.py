@@ -12,8 +12,8 @@ from ..claude.output import Decision
 from ..core.feature import Call, Hook, Parts
 from ..core.merge import Item, Order, Reply, Section
 from ..core.runtime import Runtime
+from ..workspace.shell.model import TooLargeError
 from .decision_log import DecisionLog
-from .shell.model import TooLargeError
 
 PART = "guards"
 SHELLS = "|".join(SHELL_TOOLS)

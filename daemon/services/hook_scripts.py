@@ -10,7 +10,7 @@ from ...client.repository import Repository, find_repository
 from ...providers.lazy_regex import lazy_regex
 from ..core.commands import Caller
 from ..core.runtime import Runtime
-from .git import GitError, git
+from ..workspace.git import GitError, git
 
 _BEGIN, _END = "# >>> claude-hooks >>>", "# <<< claude-hooks <<<"
 _OURS = lazy_regex(f"^{_BEGIN}\r?\n.*?^{_END}\r?\n".encode(), re.DOTALL | re.MULTILINE)

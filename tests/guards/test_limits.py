@@ -16,9 +16,9 @@ from claude_hooks.daemon.features.process_guard.polling import endless_waits
 from claude_hooks.daemon.features.process_guard.self_match import self_matches
 from claude_hooks.daemon.features.safety_scan.rules import RULES
 from claude_hooks.daemon.features.safety_scan.targets import targets
-from claude_hooks.daemon.services.shell import scripts
-from claude_hooks.daemon.services.shell.model import Setting
-from claude_hooks.daemon.services.shell.reading import OutOfTimeError
+from claude_hooks.daemon.workspace.shell import scripts
+from claude_hooks.daemon.workspace.shell.model import Setting
+from claude_hooks.daemon.workspace.shell.reading import OutOfTimeError
 from tests.support.guards import reason_of, shell, verdict_of
 from tests.support.user import eventually
 

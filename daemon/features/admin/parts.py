@@ -4,8 +4,9 @@ from ...claude.events import SessionStart
 from ...core.commands import Command
 from ...core.feature import Hook, Parts
 from ...core.notices import announce_problems
-from ...services import projects as project_service
-from ...services import session_notes, trust
+from ...services import session_notes
+from ...workspace import projects as project_service
+from ...workspace import trust
 from . import doctor, health, installation, projects, settings
 
 PARTS = Parts(

@@ -7,8 +7,8 @@ from msgspec import Meta
 from ....client.errors import UserError
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
-from ...services import trust
-from ...services.projects import Project, Projects
+from ...workspace import trust
+from ...workspace.projects import Project, Projects
 
 Folder = Annotated[str | None, Meta(title="DIR", description="A folder other than the current.")]
 

@@ -20,7 +20,7 @@ from ...services.agent.tools import Toolbox
 from ...services.agent.workspace import Workspace
 from ...services.framing import counted
 from ...services.memory.signals import Forgotten
-from ...services.projects import Projects
+from ...workspace.projects import Projects
 from . import AdvisorConfig
 from .choosing import context_of, model_of
 

@@ -12,10 +12,10 @@ import msgspec
 from ....client.files import encoding_of, fingerprint
 from ....client.redact import redact, redact_within
 from ...core.runtime import Runtime
-from ...services import git
 from ...services.framing import counted, listed, one_line
 from ...services.models.optional import OptionalModel
 from ...services.secret_files import is_secret_file
+from ...workspace import git
 from . import AutocommitConfig
 from .repositories import Locks, obstacle
 from .watching import Spell, Watch, uncommitted

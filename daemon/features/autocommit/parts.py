@@ -18,10 +18,10 @@ from ...core.merge import Order, Reply
 from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services.framing import counted
-from ...services.git import GitError
 from ...services.models.optional import OptionalModel
 from ...services.status_line import segments
-from ...services.trust import Trusted, is_trusted, project_folder
+from ...workspace.git import GitError
+from ...workspace.trust import Trusted, is_trusted, project_folder
 from . import AutocommitConfig, committing, repositories
 from .watching import Watch
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ....client.repository import Repository
 from ...core.runtime import Runtime
-from ...services import git
 from ...services.framing import counted
+from ...workspace import git
 from . import AutocommitConfig
 
 _UNDER_WAY = {

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from ....client.repository import Repository
 from ...core.runtime import Runtime
-from ...services import git
+from ...workspace import git
 
 _SLACK = 0.05  # a file's time comes from a coarser clock
 _HOOK_SECONDS = 0.5  # between a tool's end and our hearing of it

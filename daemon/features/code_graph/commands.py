@@ -14,8 +14,8 @@ from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.code import graphs
 from ...services.code.languages import SUFFIXES
-from ...services.git import changes as git_status
-from ...services.git import diff
+from ...workspace.git import changes as git_status
+from ...workspace.git import diff
 
 if TYPE_CHECKING:
     from ...services.code.symbols import Answer

@@ -16,9 +16,9 @@ from ...core.runtime import Runtime
 from ...core.supervisor import Supervised
 from ...services.code.config import CodeGraphConfig
 from ...services.code.languages import is_source
-from ...services.git import GitError, files_in
-from ...services.project_folders import file_name
-from ...services.trust import find_program, is_trusted
+from ...workspace.git import GitError, files_in
+from ...workspace.project_folders import file_name
+from ...workspace.trust import find_program, is_trusted
 from . import CompanionsConfig
 from .known import Companion, modified, set_up_in
 

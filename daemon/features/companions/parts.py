@@ -15,8 +15,8 @@ from ...core.feature import Call, Check, Hook, Listener, Parts
 from ...core.host import Host
 from ...core.merge import Item, Order, Reply, Section
 from ...core.runtime import Runtime
-from ...services.projects import Projects
-from ...services.trust import Distrusted, find_program, is_trusted, project_folder
+from ...workspace.projects import Projects
+from ...workspace.trust import Distrusted, find_program, is_trusted, project_folder
 from . import CompanionsConfig
 from .indexers import Indexers
 from .known import COMPANIONS, Companion, modified, set_up_in

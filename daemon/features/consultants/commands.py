@@ -16,7 +16,7 @@ from ...services.agent.archive import Archive
 from ...services.agent.asking import Cwd, Question, root_of, text_of
 from ...services.agent.citation_forms import claims_in
 from ...services.framing import counted
-from ...services.projects import Projects
+from ...workspace.projects import Projects
 from . import ConsultantsConfig, Effort, Strictness, scopes, showing
 from .engine import Engine
 from .records import KIND, Consultation, Part, Turn

@@ -14,7 +14,7 @@ from ...core import config
 from ...core.runtime import Runtime
 from ...services import settings
 from ...services.models.config import ChatConfig
-from ...services.trust import is_trusted
+from ...workspace.trust import is_trusted
 from . import ConsultantsConfig, Role, RoleName
 
 ROLES: tuple[RoleName, ...] = get_args(RoleName)

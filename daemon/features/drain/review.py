@@ -13,7 +13,7 @@ from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.memory.memories import required
 from ...services.memory.signals import Forgotten
-from ...services.projects import Projects
+from ...workspace.projects import Projects
 from . import learnings
 from .learnings import Finding
 

@@ -10,7 +10,7 @@ from ....client.errors import UserError
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services import marked_block
-from ...services.projects import Projects
+from ...workspace.projects import Projects
 from . import learning, rules
 from .book import Book, file_of
 from .matching import message_of

@@ -22,9 +22,9 @@ from ...core.feature import Call
 from ...core.merge import Reply
 from ...core.runtime import Runtime
 from ...services.memory.signals import Forgotten
-from ...services.projects import Projects
-from ...services.shell import scripts
-from ...services.shell.model import Setting, TooLargeError
+from ...workspace.projects import Projects
+from ...workspace.shell import scripts
+from ...workspace.shell.model import Setting, TooLargeError
 from . import GatesConfig, rules
 from .book import Book
 from .corrections import Correction, corrections_in

@@ -14,7 +14,7 @@ from ...core.merge import Item, Order, Reply, Section
 from ...core.runtime import Runtime
 from ...services.guarding import Finding
 from ...services.patterns import report_slow
-from ...services.shell.scripts import script_of
+from ...workspace.shell.scripts import script_of
 from .book import Book
 from .rules import Armed, Gate
 

@@ -14,8 +14,8 @@ from ...core.config import General
 from ...core.feature import Check, Job, Parts
 from ...core.runtime import Runtime
 from ...services import hook_scripts
-from ...services.git import git
 from ...services.memory.memories import required
+from ...workspace.git import git
 from . import GitHookConfig, script
 from .recording import RECORD_JOB, Inbox, Noted, record
 

@@ -17,9 +17,9 @@ from ....providers.memory.records import Memory
 from ....providers.memory.tombstones import source_mark
 from ...core.config import General
 from ...core.runtime import Runtime
-from ...services.git import GitError, git
 from ...services.memory.memories import Memories, is_running
 from ...services.memory.mirroring import mirror, source_of
+from ...workspace.git import GitError, git
 
 RECORD_JOB = "commit"
 _TICK_SECONDS = 2

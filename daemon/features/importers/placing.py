@@ -14,7 +14,7 @@ from ...claude.decoding import storable
 from ...core.commands import Caller
 from ...core.config import General
 from ...core.runtime import Runtime
-from ...services.projects import GLOBAL, Project, Projects
+from ...workspace.projects import GLOBAL, Project, Projects
 
 UNMATCHED = "imported:"
 

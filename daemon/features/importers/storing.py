@@ -19,7 +19,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.mirroring import mirror, source_of
 from ...services.memory.presentation import counted
 from ...services.memory.summary import relative
-from ...services.projects import Projects
+from ...workspace.projects import Projects
 from .placing import UNMATCHED, Placer
 from .reading import Fault, Items, LeftOut
 

@@ -16,13 +16,13 @@ from ....providers.memory.anchors import DERIVED_FROM
 from ....providers.memory.records import Memory
 from ...claude.transcript import Repair, essence
 from ...core.runtime import Runtime
-from ...services import project_folders
 from ...services.memory import kinds
 from ...services.memory.ledger import Entry, Ledger
 from ...services.memory.memories import Memories
 from ...services.memory.signals import Forgotten, TurnSettled
 from ...services.memory.summary import files_of, relative
-from ...services.projects import Project
+from ...workspace import project_folders
+from ...workspace.projects import Project
 from . import InstinctsConfig
 from .instinct import Instinct, Sighting, name_of
 

@@ -3,9 +3,9 @@
 from ...core.commands import Caller, Command, Report
 from ...core.feature import Listener, Parts
 from ...core.runtime import Runtime
-from ...services import project_folders
 from ...services.memory.scope import Place
 from ...services.memory.signals import Forgotten, TurnSettled
+from ...workspace import project_folders
 from . import learning
 
 

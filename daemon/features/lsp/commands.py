@@ -16,8 +16,8 @@ from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.diagnostics import Diagnostic, line_of, source_text
 from ...services.framing import counted, one_line
-from ...services.projects import Projects
-from ...services.trust import top_of
+from ...workspace.projects import Projects
+from ...workspace.trust import top_of
 from . import project
 from .compiling import is_set_off
 from .engine import Engine, Site

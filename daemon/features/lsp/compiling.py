@@ -11,7 +11,7 @@ from ....providers.errors import ProviderError, RefusedError
 from ...core.runtime import Runtime
 from ...services.code.stamps import stamp_of
 from ...services.diagnostics import Diagnostic, line_of, source_text
-from ...services.project_folders import file_name
+from ...workspace.project_folders import file_name
 from . import compiler_output
 from .project import suffix_of
 

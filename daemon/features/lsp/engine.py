@@ -15,8 +15,8 @@ from ...core.runtime import Runtime
 from ...services.code import graphs, ranking
 from ...services.code.config import CodeGraphConfig
 from ...services.code.stamps import checkout_stamp
-from ...services.project_folders import file_name
-from ...services.trust import is_trusted
+from ...workspace.project_folders import file_name
+from ...workspace.trust import is_trusted
 from . import project
 from .compiling import CompileCheck
 from .project import Server, Settings, suffix_of

@@ -15,7 +15,7 @@ from ...core.merge import Reply
 from ...core.runtime import Runtime
 from ...services.code.stamps import checkout_stamp
 from ...services.diagnostics import Diagnostic, source_text
-from ...services.trust import project_folder
+from ...workspace.trust import project_folder
 from . import project
 from .compiling import is_set_off
 from .engine import Engine, Site, UntrustedError, usual_server

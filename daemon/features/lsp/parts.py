@@ -8,7 +8,7 @@ from ...core.commands import Command, Tool
 from ...core.feature import Check, Hook, Listener, Parts
 from ...core.host import Host
 from ...core.runtime import Runtime
-from ...services.trust import Distrusted
+from ...workspace.trust import Distrusted
 from . import commands, hooks, project, proposing
 from .engine import Engine
 

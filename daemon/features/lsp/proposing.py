@@ -12,9 +12,9 @@ from ....client.files import read_text, write_atomically
 from ....providers.lazy_regex import lazy_regex
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
-from ...services.projects import Projects
 from ...services.settings import assign
-from ...services.trust import is_trusted
+from ...workspace.projects import Projects
+from ...workspace.trust import is_trusted
 from . import project
 
 _NAMING_FILES = lazy_regex(r"\[(?:tool\.)?mypy\](?:\n(?!\[).*)*?\n(?:files|packages|modules) *=")

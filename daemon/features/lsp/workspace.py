@@ -15,8 +15,8 @@ from ...core.supervisor import Supervised
 from ...services.code.config import CodeGraphConfig
 from ...services.code.stamps import stamp_of
 from ...services.diagnostics import Diagnostic, line_of, source_text
-from ...services.git import GitError, files_in
-from ...services.project_folders import file_name
+from ...workspace.git import GitError, files_in
+from ...workspace.project_folders import file_name
 from . import LspConfig
 from .project import Server, Settings, suffix_of
 

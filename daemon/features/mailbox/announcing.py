@@ -14,7 +14,7 @@ from ...services import presence
 from ...services.framing import age, listed, section
 from ...services.session_notes import TITLE, SessionNotes
 from ...services.status_line import segments
-from ...services.trust import project_folder
+from ...workspace.trust import project_folder
 from . import MailboxConfig
 from .addresses import as_alias
 from .office import Member, Office

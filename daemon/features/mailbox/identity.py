@@ -5,7 +5,7 @@ import os
 from ....client.errors import UserError
 from ...core.commands import Caller
 from ...services import presence
-from ...services.trust import top_of
+from ...workspace.trust import top_of
 from .addresses import as_alias
 from .office import Member, Office
 from .records import Box

@@ -19,7 +19,7 @@ from ...services.backends.fanout import Fanout
 from ...services.memory.memories import Memories
 from ...services.memory.scope import Place
 from ...services.memory.search import LOCAL
-from ...services.projects import GLOBAL
+from ...workspace.projects import GLOBAL
 from . import hyde as widening
 
 T = TypeVar("T")

@@ -24,7 +24,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
 from ...services.memory.scope import Narrowing, Place, Scope
 from ...services.memory.staleness import Staleness, footing
-from ...services.projects import GLOBAL, Project, Projects
+from ...workspace.projects import GLOBAL, Project, Projects
 from . import ordering
 from .reconcile import supersede
 

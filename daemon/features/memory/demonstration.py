@@ -21,7 +21,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.moments import CAPTURE_JOB
 from ...services.memory.signals import Forgotten
 from ...services.memory.vectoring import EMBED_JOB
-from ...services.projects import Projects
+from ...workspace.projects import Projects
 from .traces import Traces
 
 _PROMPT = "Why does the invoice export time out on large accounts?"

@@ -18,7 +18,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.moments import CAPTURE_JOB, Moment
 from ...services.memory.presentation import keys_of
 from ...services.memory.signals import Forgotten
-from ...services.projects import Projects
+from ...workspace.projects import Projects
 from . import backups
 from .backends.copies import withdraw
 from .traces import Traces

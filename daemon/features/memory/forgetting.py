@@ -25,7 +25,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
 from ...services.memory.scope import Scope
 from ...services.memory.signals import Selecting
-from ...services.projects import GLOBAL, Projects
+from ...workspace.projects import GLOBAL, Projects
 from . import backups
 from .commands import bare_id, fetch_for, line, project_labels
 from .erasing import Order, erase, settle_capture

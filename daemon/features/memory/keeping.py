@@ -13,7 +13,7 @@ from ...services.memory.ledger import Entry
 from ...services.memory.memories import Memories
 from ...services.memory.presentation import own_key
 from ...services.memory.staleness import footing
-from ...services.projects import GLOBAL
+from ...workspace.projects import GLOBAL
 from .reconcile import RECONCILE_JOB
 from .worth import is_worth_keeping
 

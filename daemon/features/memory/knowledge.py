@@ -17,7 +17,7 @@ from ...core.runtime import Runtime
 from ...services.memory import gate, graph
 from ...services.memory.memories import Memories
 from ...services.memory.scope import Place
-from ...services.projects import GLOBAL
+from ...workspace.projects import GLOBAL
 
 _SEARCHED = 30
 

@@ -16,7 +16,7 @@ from ...services.backends.searching import search_everywhere
 from ...services.memory.intake import redacted
 from ...services.memory.memories import Memories
 from ...services.memory.scope import Place
-from ...services.projects import GLOBAL
+from ...workspace.projects import GLOBAL
 from . import commands, knowledge
 from .backends.exchange import in_step
 from .knowledge import Name

@@ -12,7 +12,7 @@ from ....providers.memory.records import Memory
 from ....providers.memory.text import plain
 from ...core.commands import Caller, Report
 from ...services.memory.presentation import counted
-from ...services.project_folders import file_name
+from ...workspace.project_folders import file_name
 
 _TITLE_CHARS = 70
 _SHOWN = ("id", "time", "kind", "project", "tags", "files", "commit", "pinned")

@@ -13,7 +13,7 @@ from ...services.memory.conflicts import Conflict
 from ...services.memory.kinds import holds_other_work, statement_of
 from ...services.memory.memories import Memories
 from ...services.memory.search import Question
-from ...services.projects import GLOBAL
+from ...workspace.projects import GLOBAL
 
 RECONCILE_JOB = "reconcile"
 _COMPARED = 10

@@ -21,7 +21,7 @@ from ...services.backends.links import Links
 from ...services.memory.loading import Loader
 from ...services.memory.memories import DAMAGE_PROBLEM, DATABASE_NAME, Memories
 from ...services.memory.presentation import counted
-from ...services.projects import Projects
+from ...workspace.projects import Projects
 from . import backups
 from .backends import exchange
 

@@ -14,7 +14,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.moments import CAPTURE_JOB
 from ...services.memory.presentation import counted
 from ...services.memory.recipient import Recipient
-from ...services.projects import GLOBAL, Project
+from ...workspace.projects import GLOBAL, Project
 from .standing import standing_section
 
 _TURNS_AFTER_COMPACTION = 5

@@ -16,8 +16,8 @@ from ...core.feature import Call
 from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from ...services.shell.model import TooLargeError
-from ...services.shell.scripts import script_of
+from ...workspace.shell.model import TooLargeError
+from ...workspace.shell.scripts import script_of
 from . import MemoryWarningsConfig
 from .warning import REFUSED, has_memory, subject_of
 

@@ -17,9 +17,9 @@ from ...core.runtime import Runtime
 from ...services import patterns
 from ...services.guarding import Finding, quoted
 from ...services.memory.memories import Memories, is_running
-from ...services.projects import GLOBAL
-from ...services.shell.model import Command
-from ...services.shell.scripts import script_of
+from ...workspace.projects import GLOBAL
+from ...workspace.shell.model import Command
+from ...workspace.shell.scripts import script_of
 from . import MemoryWarningsConfig
 from .index import Index, warnings_in
 

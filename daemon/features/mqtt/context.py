@@ -12,10 +12,11 @@ from ...claude.events import SessionEnd
 from ...core.dispatch import call_for
 from ...core.feature import Call
 from ...core.runtime import Runtime
-from ...services import git, presence
+from ...services import presence
 from ...services.session_notes import SessionNotes
 from ...services.telemetry.happenings import Happening, Json
 from ...services.telemetry.todos import Todo, Todos
+from ...workspace import git
 from . import MqttConfig
 from .messages import Message, as_json
 

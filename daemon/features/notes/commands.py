@@ -15,7 +15,7 @@ from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.memory.memories import required
 from ...services.memory.scope import Place
-from ...services.projects import GLOBAL
+from ...workspace.projects import GLOBAL
 from .following import Follower
 from .index import Folder, Index
 

@@ -13,7 +13,7 @@ from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services.telemetry.happenings import Json, project_name
 from ...services.telemetry.mongodb import MongoStream
-from ...services.trust import project_folder
+from ...workspace.trust import project_folder
 from . import OmnispindleConfig
 
 COLLECTION = "todos"

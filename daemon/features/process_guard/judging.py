@@ -7,8 +7,8 @@ from ...claude.events import PreToolUse
 from ...core.feature import Call, Parts
 from ...core.runtime import Runtime
 from ...services.guarding import Finding, guard
-from ...services.shell.model import Script
-from ...services.shell.scripts import script_of, work_on
+from ...workspace.shell.model import Script
+from ...workspace.shell.scripts import script_of, work_on
 from .polling import endless_waits
 from .self_match import self_matches
 

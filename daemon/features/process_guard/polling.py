@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ....providers.lazy_regex import lazy_regex
-from ...services.shell.model import Loop, Script
+from ...workspace.shell.model import Loop, Script
 
 _BOUNDED = lazy_regex(r"SECONDS|date \S?\+%s|\(\(|\blet |\bexpr |\+\+")
 _SEES_FAILURE = lazy_regex(

@@ -9,7 +9,7 @@ from functools import lru_cache
 from ....client.redact import redact
 from ....providers.lazy_regex import lazy_regex
 from ...services.guarding import quoted
-from ...services.shell.model import UNKNOWN, Command, Script
+from ...workspace.shell.model import UNKNOWN, Command, Script
 
 _VALUED = "-d -g -G -P -s -t -u -U -F -O -r --signal --euid --uid --delimiter --older --parent"
 _NARROWED = "-x --exact -A --ignore-ancestors -P --parent -F -o -O -t -g -s".split()  # noqa: SIM905

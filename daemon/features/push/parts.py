@@ -14,7 +14,7 @@ from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.announcements import Announcement, hooks_for
 from ...services.framing import one_line
-from ...services.trust import named_program
+from ...workspace.trust import named_program
 from . import PushConfig
 
 _SECONDS = 30

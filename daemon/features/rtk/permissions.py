@@ -9,7 +9,7 @@ from ....providers.lazy_regex import lazy_regex
 from ...claude.events import PreToolUse
 from ...core.feature import Call
 from ...services import session_settings
-from ...services.shell.model import UNKNOWN, Script
+from ...workspace.shell.model import UNKNOWN, Script
 
 _RULE = lazy_regex(r"\b(Bash|Read|Edit)\b(?:\((.*?)\)(?=[\s,\"']|$))?", re.DOTALL)
 _RULE_FLAGS = ("--disallowedTools", "--disallowed-tools", "--settings")

@@ -22,9 +22,9 @@ from ...core.merge import Reply
 from ...core.runtime import Runtime
 from ...services import guarding
 from ...services.decision_log import DecisionLog
-from ...services.shell.model import TooLargeError
-from ...services.shell.scripts import script_of
-from ...services.trust import find_program, project_folder
+from ...workspace.shell.model import TooLargeError
+from ...workspace.shell.scripts import script_of
+from ...workspace.trust import find_program, project_folder
 from . import RtkConfig
 from .permissions import could_match
 

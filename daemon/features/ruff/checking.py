@@ -18,7 +18,7 @@ from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services.diagnostics import Diagnostic, introduced, items_of, report, source_text
 from ...services.framing import counted
-from ...services.trust import find_program, project_folder
+from ...workspace.trust import find_program, project_folder
 from . import RuffConfig
 from .running import check, our_ruff
 

@@ -12,11 +12,11 @@ from ....providers.lazy_regex import lazy_regex
 from ...claude.events import Event
 from ...core.feature import Call
 from ...core.runtime import Runtime
-from ...services.git import GitError, changes
 from ...services.guarding import quoted
-from ...services.shell.model import UNKNOWN, Command
-from ...services.shell.paths import resolved
-from ...services.shell.scripts import FINISHING_SECONDS
+from ...workspace.git import GitError, changes
+from ...workspace.shell.model import UNKNOWN, Command
+from ...workspace.shell.paths import resolved
+from ...workspace.shell.scripts import FINISHING_SECONDS
 from . import places
 from .places import Places
 from .rules import DEVICE, SYSTEM_PATH

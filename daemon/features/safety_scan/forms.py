@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from fnmatch import translate
 from functools import cached_property
 
-from ...services.shell.model import Command
+from ...workspace.shell.model import Command
 
 _HARMLESS = ("--help", "-help", "--dry-run", "--dryrun", "-whatif", "--what-if", "--simulate")
 

@@ -3,7 +3,7 @@
 import re
 
 from ....providers.lazy_regex import lazy_regex
-from ...services.shell.model import UNKNOWN, Command
+from ...workspace.shell.model import UNKNOWN, Command
 from . import sql
 from .forms import Rule, Rules
 

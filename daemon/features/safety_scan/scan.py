@@ -8,9 +8,9 @@ from ...core.feature import Call, Parts
 from ...core.runtime import Runtime
 from ...services import patterns
 from ...services.guarding import Finding, guard, quoted
-from ...services.shell.model import Command, Script
-from ...services.shell.reading import OutOfTimeError
-from ...services.shell.scripts import FINISHING_SECONDS, script_of, work_on
+from ...workspace.shell.model import Command, Script
+from ...workspace.shell.reading import OutOfTimeError
+from ...workspace.shell.scripts import FINISHING_SECONDS, script_of, work_on
 from . import SafetyScanConfig, deletes, rules
 from .deletes import Files, Objection
 

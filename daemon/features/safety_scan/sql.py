@@ -4,8 +4,8 @@ import os
 import re
 
 from ....providers.lazy_regex import lazy_regex
-from ...services.shell.model import Command
-from ...services.shell.paths import resolved
+from ...workspace.shell.model import Command
+from ...workspace.shell.paths import resolved
 
 CLIENTS = (
     "sql|psql|pgcli|mysql|mariadb|mycli|sqlite3|duckdb|sqlcmd|invoke-sqlcmd|sqlplus|cockroach|usql"

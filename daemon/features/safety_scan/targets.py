@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ....providers.lazy_regex import lazy_regex
-from ...services.shell.model import UNKNOWN, Command, Word
+from ...workspace.shell.model import UNKNOWN, Command, Word
 from .forms import Form, is_rehearsal
 
 Harm = Literal["tree", "file", "revert", "permissions", "overwrite", "append"]

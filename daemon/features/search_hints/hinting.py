@@ -19,9 +19,9 @@ from ...services.code.config import CodeGraphConfig
 from ...services.code.stamps import stamp_of
 from ...services.code.store import opened
 from ...services.framing import counted, one_line
-from ...services.shell.model import TooLargeError
-from ...services.shell.scripts import script_of
-from ...services.trust import project_folder
+from ...workspace.shell.model import TooLargeError
+from ...workspace.shell.scripts import script_of
+from ...workspace.trust import project_folder
 from . import SearchHintsConfig
 
 _SEARCHERS = ("grep", "egrep", "rg", "ag")

@@ -15,10 +15,11 @@ from ...claude.events import SessionStart
 from ...core.feature import Call
 from ...core.merge import Item
 from ...core.runtime import Runtime
-from ...services import project_folders, session_settings
+from ...services import session_settings
 from ...services.framing import listed, one_line
-from ...services.git import GitError, branch_of, changes, git
-from ...services.projects import Project
+from ...workspace import project_folders
+from ...workspace.git import GitError, branch_of, changes, git
+from ...workspace.projects import Project
 
 _MOST_COMMITS, _MOST_FILES, _MOST_WORK_TREES = 5, 12, 100
 _SMALL_INDEX_BYTES = 200_000  # about 2,000 files, which `git status` goes through in milliseconds

@@ -11,11 +11,11 @@ from ...core.commands import Caller, Command, Report, Tool
 from ...core.feature import Check, Hook, Job, Listener, Parts
 from ...core.host import Host
 from ...core.runtime import Runtime
-from ...services.git import branch_of
 from ...services.memory.config import MemoryConfig
 from ...services.memory.moments import CAPTURE_JOB
 from ...services.memory.signals import Forgotten, Selecting, TurnSettled
-from ...services.projects import Projects
+from ...workspace.git import branch_of
+from ...workspace.projects import Projects
 from . import SessionContextConfig, primers, slots, starting, wrapups
 
 _SETTLE_SECONDS = 5

@@ -12,11 +12,11 @@ from ....client import paths
 from ....client.files import read_text
 from ....client.redact import redact_within
 from ...core.runtime import Runtime
-from ...services import project_folders
-from ...services.git import branch_of
 from ...services.memory.memories import Memories
 from ...services.memory.signals import Forgotten, TurnSettled
-from ...services.projects import Project
+from ...workspace import project_folders
+from ...workspace.git import branch_of
+from ...workspace.projects import Project
 from . import SessionContextConfig
 from .git_state import note_head
 from .primer import Primer

@@ -12,10 +12,10 @@ from ....client.redact import redact
 from ...core.commands import Caller, Report
 from ...core.merge import Item
 from ...core.runtime import Runtime
-from ...services import project_folders
 from ...services.memory.scope import Place
 from ...services.memory.signals import Forgotten, Selecting
-from ...services.projects import GLOBAL, Project, Projects
+from ...workspace import project_folders
+from ...workspace.projects import GLOBAL, Project, Projects
 from . import SessionContextConfig
 
 Name = Annotated[str, Meta(description="Letters, digits, _ and -.")]

@@ -11,13 +11,13 @@ from ...core.merge import Item, Order, Reply, Section
 from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services.framing import section
-from ...services.git import GitError, branch_of
 from ...services.memory.config import MemoryConfig
 from ...services.memory.ledger import Ledger
 from ...services.memory.memories import is_running
 from ...services.memory.moments import CAPTURE_JOB
 from ...services.memory.recipient import Recipient
-from ...services.projects import Project, Projects
+from ...workspace.git import GitError, branch_of
+from ...workspace.projects import Project, Projects
 from . import SessionContextConfig, git_state, openwolf, primers, slots, wrapups
 from .primer import Primer
 from .top import top_section

@@ -17,14 +17,14 @@ from ...claude.events import PreCompact
 from ...core.commands import Caller, Report
 from ...core.feature import Call
 from ...core.runtime import Runtime
-from ...services import project_folders
 from ...services.framing import one_line
-from ...services.git import GitError, branch_of
 from ...services.memory.ledger import Entry, Ledger
 from ...services.memory.memories import Memories, is_running, required
 from ...services.memory.moments import CAPTURE_JOB, Moment
 from ...services.memory.signals import Forgotten
-from ...services.projects import Project
+from ...workspace import project_folders
+from ...workspace.git import GitError, branch_of
+from ...workspace.projects import Project
 from . import SessionContextConfig, git_state, primers
 from .primer import Note, Primer
 

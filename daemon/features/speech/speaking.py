@@ -10,7 +10,7 @@ from ....client.files import write_atomically
 from ....providers import speech
 from ....providers.errors import ProviderError, RefusedError
 from ...core.runtime import Runtime
-from ...services.trust import named_program
+from ...workspace.trust import named_program
 from . import SpeechConfig
 
 NO_VOICE = "install espeak-ng, or set speech.elevenlabs_key or speech.openai_key"

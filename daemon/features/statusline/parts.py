@@ -22,7 +22,7 @@ from ...core.runtime import Runtime
 from ...services.borrowing import Borrowed
 from ...services.framing import counted
 from ...services.status_line import TIMELINE, segments
-from ...services.trust import project_folder
+from ...workspace.trust import project_folder
 
 Timeline = Annotated[bool, Meta(description="Add lines for recent recall, capture and errors.")]
 

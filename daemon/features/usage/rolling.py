@@ -14,9 +14,9 @@ from ...core.config import General
 from ...core.log import log
 from ...core.runtime import Runtime
 from ...core.worker import Worker
-from ...services.projects import Projects
 from ...services.usage import limits
 from ...services.usage.config import ProxyFiles
+from ...workspace.projects import Projects
 from . import UsageConfig
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from ....client.errors import UserError
 from ....client.redact import redact
 from ...claude.decoding import storable
 from ...core.commands import Caller
-from ..trust import top_of
+from ...workspace.trust import top_of
 
 Question = Annotated[str, Meta(title="TEXT", description="What to ask; - reads it from stdin.")]
 Cwd = Annotated[str | None, Meta(title="DIR", description="The project; else this folder's.")]

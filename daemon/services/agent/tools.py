@@ -14,9 +14,9 @@ from ....providers.errors import ProviderError
 from ....providers.memory.records import Filter
 from ...claude.decoding import storable
 from ...core.commands import json_schema
+from ...workspace.projects import GLOBAL
 from ..code import graphs
 from ..code.config import CodeGraphConfig
-from ..projects import GLOBAL
 from . import looking
 from .files import Files
 from .workspace import Workspace

@@ -11,7 +11,7 @@ from ....client.errors import UserError
 from ...core.config import General
 from ...core.runtime import Runtime
 from ...core.worker import Worker
-from ..git import files_in
+from ...workspace.git import files_in
 from . import citations
 from .citation_forms import may_cite
 from .files import Files

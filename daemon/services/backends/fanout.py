@@ -17,11 +17,11 @@ from ....providers.memory.records import MAX_TEXT_BYTES, Filter, Memory, content
 from ...core.breaker import UnavailableError
 from ...core.recent import Recent
 from ...core.runtime import Runtime
+from ...workspace.projects import GLOBAL, Projects
 from ..embedding.model import Model
 from ..memory.memories import Memories
 from ..memory.search import LOCAL, Hit, Question, Results
 from ..memory.vectoring import PASSAGE_TOKENS
-from ..projects import GLOBAL, Projects
 from . import guests
 from .config import LocalConfig
 from .guests import Guest

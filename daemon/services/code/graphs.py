@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 from ....client.errors import UserError
 from ...core.runtime import Runtime
 from ...core.worker import Worker
-from ..git import files_in
-from ..project_folders import file_name
+from ...workspace.git import files_in
+from ...workspace.project_folders import file_name
 from .config import CodeGraphConfig
 from .languages import is_source
 

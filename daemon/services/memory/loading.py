@@ -5,7 +5,7 @@ from collections import Counter
 from ....providers.memory.records import Memory, content_hash
 from ....providers.memory.vectors import Matrix
 from ...core.runtime import Runtime
-from ..projects import GLOBAL, Projects
+from ...workspace.projects import GLOBAL, Projects
 from .memories import Memories
 
 Batch = list[tuple[Memory, Matrix | None]]

@@ -18,8 +18,8 @@ from ....providers.memory.vectors import Matrix
 from ....providers.memory.writing import Stored, Writer
 from ...core.problems import Problem
 from ...core.runtime import Runtime
+from ...workspace.projects import Project, Projects
 from ..embedding.config import EmbeddingConfig
-from ..projects import Project, Projects
 from .search import Question, Results, ask, search
 from .vectoring import Vectoring
 

@@ -12,7 +12,7 @@ from ....client.files import write_atomically
 from ....client.setup import entries
 from ...claude.transcript import Reader, Turn, stop_hooks_in
 from ...core.runtime import Runtime
-from ..projects import Project
+from ...workspace.projects import Project
 from .ledger import Entry
 from .memories import Memories
 from .safety import Scrubber

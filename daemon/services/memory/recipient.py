@@ -6,7 +6,7 @@ from ....providers.memory.records import Filter, Memory
 from ...claude.events import Event
 from ...core.feature import Call
 from ...core.runtime import Runtime
-from ..projects import GLOBAL, Project
+from ...workspace.projects import GLOBAL, Project
 from .config import MemoryConfig
 from .memories import Memories
 from .presentation import given_key, own_key

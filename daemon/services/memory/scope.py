@@ -9,7 +9,7 @@ from ....client.errors import UserError
 from ....providers.memory.records import Filter, Kind
 from ...core.commands import Caller
 from ...core.runtime import Runtime
-from ..projects import GLOBAL, Project, Projects
+from ...workspace.projects import GLOBAL, Project, Projects
 from .config import days_ago
 from .memories import Memories
 

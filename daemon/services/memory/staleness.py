@@ -9,8 +9,8 @@ from ....client.repository import find_repository
 from ....providers.lazy_regex import lazy_regex
 from ....providers.memory.records import Memory
 from ...core.runtime import Runtime
-from ..git import GitError, git
-from ..projects import Project
+from ...workspace.git import GitError, git
+from ...workspace.projects import Project
 from . import sketches
 
 _COMMIT = lazy_regex("[0-9a-f]{7,64}")

@@ -17,8 +17,8 @@ from ...claude.events import Event
 from ...core.feature import Call, Hook
 from ...core.recent import Recent
 from ...core.runtime import Runtime
+from ...workspace.trust import project_folder
 from ..session_notes import AGENT_NAME, SessionNotes
-from ..trust import project_folder
 from ..usage.requests import TOKENS, Request, from_transcript
 from .cleaning import Cleaner
 from .config import Families

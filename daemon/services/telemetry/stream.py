@@ -14,8 +14,8 @@ from ...claude.events import Event
 from ...core.breaker import cause_of
 from ...core.feature import Call, Check
 from ...core.runtime import Runtime
+from ...workspace.projects import Projects
 from ..memory.signals import Forgotten
-from ..projects import Projects
 from .config import QueueConfig
 from .outbox import MOST_BYTES, Entry, Outbox
 

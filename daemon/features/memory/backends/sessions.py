@@ -22,7 +22,7 @@ from ....services.memory import presentation
 from ....services.memory.config import MemoryConfig
 from ....services.memory.memories import Memories
 from ....services.memory.moments import CAPTURE_JOB
-from ....services.projects import GLOBAL, Project
+from ....workspace.projects import GLOBAL, Project
 from .outbox import OnProgress, in_outbox, space_of
 
 RETAIN_JOB = "retain"

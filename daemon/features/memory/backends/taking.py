@@ -12,7 +12,7 @@ from ....core.runtime import Runtime
 from ....services.backends.links import Link
 from ....services.memory.memories import Memories
 from ....services.memory.presentation import keys_of
-from ....services.projects import GLOBAL, Projects
+from ....workspace.projects import GLOBAL, Projects
 from ..erasing import Order, erase
 from .outbox import OnProgress, in_outbox, space_of
 
