@@ -66,6 +66,7 @@ class State:
         self.config = self.root / "config.toml"
         self.last_good_config = self.root / "config.last-good.toml"
         self.secrets = self.root / "secrets.json"
+        self.known_secrets = self.root / "known-secrets"
         self.overrides = self.root / "remote-flags.json"
         self.mcp_token = self.root / "mcp-token"
         self.problems = self.root / "problems.json"

@@ -1,52 +1,78 @@
 """Removing secrets from text before it is written anywhere. Shared by the daemon and the spool."""
 
-import re
-from collections.abc import Collection
+import math
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-from .secret_rules import KEY_BLOCK, RULES, TOKEN, Judge, bare, is_odd
+from .redaction.known import KnownSecrets
+from .redaction.private import find_private, recognisable_parts
+from .redaction.spans import MASK, Span, lowered, masked, regex
+from .secret_rules import find_by_setting, find_key_blocks, find_tokens
 
-MASK = "[REDACTED]"
+__all__ = ["MASK", "learn", "redact", "redact_within", "remember_in", "save_known", "shorten"]
+
 _GAP = "\n[…]\n"
-_MARGIN = 8192
-_REUSABLE_CHARS = range(4, 201)
+_MARGIN = 8192  # read beyond a cut, for the label or the end of a secret that the cut splits
+_BLOB_CHARS = _MARGIN // 2
+_PIECE_CHARS = 64_000  # a search holds the interpreter's lock, so long texts are learnt in pieces
 
-_PRIVATE_TAG = re.compile(r"<(/?)\s{0,8}private(?:\s[^<>=]{1,20}=[^<>]{0,80})?\s{0,8}>", re.I)
-_LONG_WORD = re.compile(r"[\w.:\\-]{15,}", re.ASCII)  # only these are searched for a key's shape
-# A line runs on after a backslash, and where a label's value may stand on the next.
-_LINE_END = re.compile(r"""\n(?<![\\:|>-]\n)(?<![\\:|>-]\r\n)(?![ \t"']{0,40}value)""")
-_FLAGS = re.I | re.S
-_RULES_BY_WORD = {
-    word: [number for number, (its_words, _, _) in enumerate(RULES) if word in its_words]
-    for words, _, _ in RULES
-    for word in words
-}
+_known = KnownSecrets()
+
+
+def remember_in(path: Path) -> None:
+    """From now on this process shares its known secrets, through this file, with the others."""
+    global _known
+    _known = KnownSecrets(path)
+
+
+def save_known() -> None:
+    """Writes the secrets that could not be written when they were learnt, or raises OSError."""
+    _known.save()
+
+
+def learn(text: str, deadline: float = math.inf) -> bool:
+    """Remembers the labelled and private values, so that they are masked in any later text.
+
+    False if `time.monotonic()` passed the deadline before all of the text was read.
+    """
+    for _, content in find_private(text):
+        if time.monotonic() > deadline:
+            return False
+        _known.add(_spellings(recognisable_parts(content)))
+    secrets: list[str] = []
+    finished = True
+    for piece in _pieces(text):
+        if time.monotonic() > deadline:
+            finished = False
+            break
+        secrets += _distinctive(piece, find_by_setting(piece, lowered(piece)))
+    _known.add(_spellings(secrets))
+    return finished
 
 
 def redact(text: str) -> str:
-    return _mask_values(_mask_spans(text, set()), set())
+    text, private = _without_blocks(text)
+    (spans,) = _find_secrets([text], private, remember=False)
+    return masked(text, spans)
 
 
-def redact_within(text: str, limit: int, found: set[str] | None = None) -> str:
+def redact_within(text: str, limit: int, *, remember: bool = False) -> str:
     """Redacted and cut to `limit` characters, at a cost that the limit bounds.
 
-    `found` receives the secrets that could be known again without their labels.
+    With `remember`, it also learns from as much of the text as it reads.
     """
-    found = set() if found is None else found
-    text = _mask_spans(text, found)
+    text, private = _without_blocks(text)
+    if len(text) > limit + 2 * _MARGIN:
+        text = _with_short_blobs(text)
     if len(text) <= limit + 2 * _MARGIN:
-        return shorten(_mask_values(text, found), limit)
-    # A secret that the first, generous cut splits lies in the margin that the second cut drops.
+        (spans,) = _find_secrets([text], private, remember)
+        return shorten(masked(text, spans), limit)
     half = (limit - len(_GAP)) // 2
-    head = _mask_values(text[: half + _MARGIN], found)
-    tail = _mask_values(text[-half - _MARGIN :], found)
-    return head[:-_MARGIN][:half] + _GAP + tail[_MARGIN:][-half:]
-
-
-def without_secrets(text: str, secrets: Collection[str]) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        if secret not in MASK:
-            text = text.replace(secret, MASK)
-    return text
+    head, tail = text[: half + _MARGIN], text[-half - _MARGIN :]
+    in_head, in_tail = _find_secrets([head, tail], private, remember)
+    head, tail = masked(head, in_head, end=half), masked(tail, in_tail, start=_MARGIN)
+    return head[:half] + _GAP + tail[-half:]
 
 
 def shorten(text: str, limit: int) -> str:
@@ -57,44 +83,78 @@ def shorten(text: str, limit: int) -> str:
     return text[:half] + _GAP + text[-half:]
 
 
-def _mask_spans(text: str, found: set[str]) -> str:
-    kept, position, depth = [], 0, 0
-    for tag in _PRIVATE_TAG.finditer(text):
-        if not tag[1]:
-            if not depth:
-                kept += [text[position : tag.start()], MASK]
-                position = tag.end()
-            depth += 1
-        elif depth:
-            depth -= 1
-            if not depth and len(span := text[position : tag.start()].strip()) in _REUSABLE_CHARS:
-                found.update([span], filter(is_odd, map(bare, span.split())))
-            position = position if depth else tag.end()
-    if not depth:  # a span that is never closed runs to the end
-        kept.append(text[position:])
-    return KEY_BLOCK.sub(MASK, "".join(kept))
+def _without_blocks(text: str) -> tuple[str, list[str]]:
+    """Masks what may be of any length. Also returns the recognisable parts of private spans."""
+    spans = list(find_key_blocks(text))
+    parts: list[str] = []
+    for span, content in find_private(text):
+        spans.append(span)
+        if len(parts) < 5000:  # `learn` reads them all; here the cost must be bounded
+            parts += recognisable_parts(content)
+    return masked(text, spans), parts
 
 
-def _mask_values(text: str, found: set[str]) -> str:
-    text = _LONG_WORD.sub(lambda word: TOKEN.sub(MASK, word[0]), text)
-    present = list(filter(text.lower().__contains__, _RULES_BY_WORD))
-    lines = _LINE_END.split(text) if present else [text]
-    for number, line in enumerate(lines):
-        words = filter(line.lower().__contains__, present)
-        for rule in sorted({rule for word in words for rule in _RULES_BY_WORD[word]}):
-            _, pattern, judge = RULES[rule]
-            lines[number] = _apply(re.compile(pattern, _FLAGS), judge, lines[number], found)
-    return "\n".join(lines)
+def _find_secrets(texts: list[str], private: list[str], remember: bool) -> list[list[Span]]:
+    """For each of the parts of one text. What one labels is also found where another has it."""
+    found = [list(find_by_setting(text, lowered(text))) for text in texts]
+    labelled = [
+        secret
+        for text, spans in zip(texts, found, strict=True)
+        for secret in _distinctive(text, spans)
+    ]
+    stores = [_known]
+    if labelled or private:
+        if not remember:
+            stores.append(KnownSecrets())
+        stores[-1].add(_spellings(labelled))
+        stores[-1].add(_spellings(private))
+    for text, spans in zip(texts, found, strict=True):
+        spans += find_tokens(text)
+        for store in stores:
+            spans += store.find(text)
+    return found
 
 
-def _apply(pattern: re.Pattern[str], is_secret: Judge, text: str, found: set[str]) -> str:
-    def replace(match: re.Match[str]) -> str:
-        name, value = text[match.start() : match.start("value")], match["value"]
-        if not is_secret(value, name):
-            return match[0]
-        # A password such as "postgres" is also a word, which must survive elsewhere.
-        if is_odd(secret := bare(value).rstrip(".")) and len(secret) in _REUSABLE_CHARS:
-            found.add(secret)
-        return name + MASK + text[match.end("value") : match.end()]
+def _distinctive(text: str, spans: Iterable[Span]) -> list[str]:
+    return [text[span.start : span.end] for span in spans if span.distinctive]
 
-    return pattern.sub(replace, text)
+
+def _spellings(secrets: Iterable[str]) -> dict[str, None]:
+    """Each secret as it was written, and as a URL would spell it or had spelt it."""
+    spellings: dict[str, None] = {}
+    for secret in secrets:
+        if MASK in secret or secret in MASK:
+            continue
+        spellings[secret] = None
+        if " " not in secret:
+            plain = regex("%([2-7][0-9A-Fa-f])").sub(lambda code: chr(int(code[1], 16)), secret)
+            escaped = regex(r"[!-,/:-@\[-^`{-}]").sub(lambda sign: f"%{ord(sign[0]):02X}", plain)
+            spellings[plain] = spellings[escaped] = None
+    return spellings
+
+
+def _with_short_blobs(text: str) -> str:
+    """Drops the middle of each huge token, so that its label and its end fit in one margin."""
+    kept, position = [], 0
+    for probe in range(0, len(text), _BLOB_CHARS):
+        if probe >= position:
+            blob = regex(rf"[A-Za-z0-9_+/=.~%-]{{{_BLOB_CHARS},}}+").match(text, probe)
+            if blob:
+                kept += [text[position : probe + 256], "..."]
+                position = blob.end() - 256
+    return "".join(kept) + text[position:]
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """They overlap, and end between lines or words where they can, so no secret is split."""
+    start = 0
+    while len(text) - start > _PIECE_CHARS:
+        earliest, latest = start + _PIECE_CHARS // 2, start + _PIECE_CHARS
+        end = text.rfind("\n", earliest, latest)
+        if end < 0:
+            end = max(text.rfind(sign, earliest, latest) for sign in " ,")
+        if end < 0:
+            end = latest
+        yield text[start:end]
+        start = end - 1000
+    yield text[start:]

@@ -4,7 +4,9 @@ Every pattern does bounded work for each starting point, so cost grows with the 
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+
+from .redaction.spans import Span
 
 KEY_BLOCK = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
@@ -216,3 +218,34 @@ RULES: tuple[tuple[tuple[str, ...], str, Judge], ...] = (
         _unwordlike,
     ),
 )
+
+
+def find_key_blocks(text: str) -> Iterator[Span]:
+    return (Span(*block.span()) for block in KEY_BLOCK.finditer(text))
+
+
+def find_tokens(text: str) -> Iterator[Span]:
+    for word in re.finditer(r"(?a)[\w.:\\-]{15,}", text):
+        for token in TOKEN.finditer(text, *word.span()):
+            yield Span(*token.span())
+
+
+def find_by_setting(text: str, lower: str) -> Iterator[Span]:
+    rules = [rule for rule in RULES if any(word in lower for word in rule[0])]
+    start = 0
+    line_end = r"""\n(?<![\\:|>-]\n)(?<![\\:|>-]\r\n)(?![ \t"']{0,40}value)"""
+    for line in re.split(line_end, text) if rules else []:
+        small = lower[start : start + len(line)]
+        for words, pattern, is_secret in rules:
+            if not any(word in small for word in words):
+                continue
+            for match in re.finditer(pattern, line, re.I | re.S):
+                value, at = match["value"], match.start("value")
+                if is_secret(value, line[match.start() : at]):
+                    secret = bare(value).rstrip(".")
+                    if "&" in secret and line[: match.start()].endswith(("?", "&")):
+                        continue
+                    yield Span(start + at, start + at + len(value))
+                    at += value.find(secret)
+                    yield Span(start + at, start + at + len(secret), is_odd(secret))
+        start += len(line) + 1

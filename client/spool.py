@@ -17,7 +17,8 @@ from . import launch, optout, wire
 from .errors import UserError
 from .files import read_text, write_atomically
 from .paths import State
-from .redact import redact_within
+from .redact import redact_within, remember_in
+from .redaction.events import learn_from_event
 from .repository import find_repository
 
 MAX_EVENTS = 20_000
@@ -67,7 +68,7 @@ def fall_back(
         if size > wire.MAX_PAYLOAD:
             _append(state, {"event": event, "oversized": size})
         elif fields and action == "spool":
-            record = {"event": event, "time": time.time(), "payload": _redacted(fields)}
+            record = {"event": event, "time": time.time(), "payload": _redacted(state, fields)}
             size = transcript_size(str(fields.get("transcript_path", "")))
             if repository := find_repository(cwd):  # a worktree may be gone by the replay
                 record["repository"] = str(repository.common.parent)
@@ -121,10 +122,14 @@ def _parse(payload: bytes) -> dict[str, Any]:
     return fields if isinstance(fields, dict) else {}
 
 
-def _redacted(fields: dict[str, Any]) -> dict[str, Any]:
+def _redacted(state: State, fields: dict[str, Any]) -> dict[str, Any]:
     """Keeps plain values only: nested ones are tool data, which the transcript has."""
+    remember_in(state.known_secrets)
+    if not learn_from_event(fields):
+        # The reply may quote a secret that was not reached. The daemon reads it in the transcript.
+        fields = {name: one for name, one in fields.items() if name != "last_assistant_message"}
     return {
-        name: redact_within(value, _MAX_TEXT)
+        name: redact_within(value, _MAX_TEXT, remember=True)
         if isinstance(value, str) and not name.endswith(("_id", "_path", "cwd"))
         else value
         for name, value in fields.items()

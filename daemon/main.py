@@ -20,6 +20,7 @@ import msgspec
 from ..client import launch, system
 from ..client.errors import UserError
 from ..client.paths import State
+from ..client.redact import remember_in
 from ..providers.database import NewerDatabaseError
 from .core.host import Host
 from .core.log import LogFile, log
@@ -53,6 +54,7 @@ def main() -> None:
     options = parser.parse_args()
     state = State(options.service)
     os.environ["CLAUDE_HOOKS_HOME"] = str(state)
+    remember_in(state.known_secrets)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
     try:
         if options.once:

@@ -6,6 +6,8 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from claude_hooks.client import redact
+from claude_hooks.client.redaction.known import KnownSecrets
 from claude_hooks.providers.embedding.minilm import ModelError
 from tests.support import servers
 from tests.support.gguf_models import MINILM, SMOL, gguf_of
@@ -62,6 +64,12 @@ def in_full_run(request, path, component):
     if not request.config.getoption("--full"):
         pytest.skip(f"{component} is tested with --full")
     return installed(path, component)
+
+
+@pytest.fixture(autouse=True)
+def no_known_secrets(monkeypatch):
+    """What one test taught this process must not be masked in the next."""
+    monkeypatch.setattr(redact, "_known", KnownSecrets())
 
 
 @pytest.fixture(scope="session")

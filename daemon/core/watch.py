@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ...client.files import fingerprint
+from ...client.redact import save_known
 from .log import log
 from .runtime import Runtime
 from .succession import Succession
@@ -34,6 +35,7 @@ async def watch(
         succession.look_at_own_files()
         with suppress(OSError):
             runtime.state.unanswered.unlink()
+        _save_known_secrets(runtime)
         if succession.successor and not runtime.stopping.is_set():
             if not (fault := await asyncio.to_thread(succession.vet)):
                 return
@@ -45,3 +47,20 @@ async def watch(
                 await runtime.jobs.shift(min(offset - before, 0))
         except Exception:  # a boundary: the daemon is of use without either
             log.exception("the watch failed")
+
+
+def _save_known_secrets(runtime: Runtime) -> None:
+    """Does nothing unless a write failed earlier."""
+    try:
+        save_known()
+    except BlockingIOError:
+        pass  # a shim is writing
+    except OSError as error:
+        runtime.problems.report(
+            "known-secrets",
+            f"{runtime.state.known_secrets} cannot be written ({error.strerror}), so secrets"
+            " that were met since would not be recognised after a restart",
+            "free some space, or make the file writable",
+        )
+    else:
+        runtime.problems.clear("known-secrets")

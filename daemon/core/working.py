@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ...client.errors import UserError
+from ...client.paths import State
+from ...client.redact import remember_in
 
 HEADER_BYTES = 8
 
@@ -23,6 +25,7 @@ def frame(message: Any) -> bytes:
 def main() -> None:
     if sys.platform != "win32":
         os.nice(15)
+    remember_in(State().known_secrets)
     gc.set_threshold(200_000, 100, 100)  # parsing makes millions of objects and few cycles
     requests, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     writing = threading.Lock()

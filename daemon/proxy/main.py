@@ -17,6 +17,7 @@ from ...client.errors import UserError
 from ...client.files import fingerprint
 from ...client.http_guard import LOOPBACK
 from ...client.paths import State
+from ...client.redact import remember_in
 from ..core.config import ConfigFile
 from ..core.ports import cannot_listen
 from ..services.installed import product_version
@@ -44,6 +45,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     state = State(options.service)
+    remember_in(state.known_secrets)
     try:
         os.umask(0o077)
         os.chdir("/")

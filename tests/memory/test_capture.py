@@ -294,7 +294,7 @@ def test_a_secret_stays_masked_where_it_is_repeated_without_its_label(user, spoo
     (text,) = user.texts()
     assert "hunter22" not in text
     assert "Bloggs" not in text
-    assert spooled or b"hunter22" not in user.stored_bytes()
+    assert b"hunter22" not in user.stored_bytes()
 
 
 def test_denied_commands_and_failed_edits_are_not_recorded_as_done(shared, project):

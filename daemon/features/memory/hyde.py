@@ -5,6 +5,7 @@ import hashlib
 import time
 from asyncio import FIRST_COMPLETED
 
+from ....client.redact import redact_within
 from ....providers.chat import Message, Request
 from ....providers.embedding import Vector
 from ....providers.errors import ProviderError
@@ -17,7 +18,6 @@ from ...services.embedding.model import Model
 from ...services.memory import gate, presentation
 from ...services.memory.config import HydeConfig
 from ...services.memory.memories import Memories
-from ...services.memory.safety import Scrubbers
 from ...services.memory.search import Question, Results
 from ...services.memory.vectoring import PASSAGE_TOKENS
 from ...services.models.addresses import Address
@@ -86,7 +86,7 @@ async def widen(
     grounds = [h for h in results.hits if gate.evidence(h, results) > _GROUNDING_EVIDENCE]
     if not (model and models and grounds and gate.has_subject(results)):
         return None
-    prompt = runtime.service(Scrubbers).of(call.event.session_id).text(question.text, _PROMPT_CHARS)
+    prompt = redact_within(question.text, _PROMPT_CHARS, remember=True)
     notes = [presentation.gist(hit.memory, _NOTE_CHARS) for hit in grounds[: config.ground_k]]
     shown = "\n".join(["Notes:", *(f"- {note}" for note in notes), "", f"Request: {prompt}"])
     key = hashlib.sha256(repr((shown, models, model.name)).encode()).digest()

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Container
 
 from msgspec import Struct, field
 
+from ....client.redact import redact_within
 from ...claude.events import Event
 from ...core.config import Context
 from ...core.feature import Call
@@ -16,7 +17,6 @@ from ...services.memory import gate, presentation
 from ...services.memory.config import MemoryConfig
 from ...services.memory.memories import Memories
 from ...services.memory.recipient import Recipient
-from ...services.memory.safety import Scrubbers
 from ...services.memory.search import Hit, Question, Results
 from ...services.memory.staleness import Staleness
 from . import ordering, traces
@@ -47,11 +47,11 @@ class Occasion(Struct, frozen=True):
 
 
 def ask(runtime: Runtime, event: Event, text: str) -> Question:
-    """Text that will leave this process loses the session's secrets first."""
+    """Text that will leave this process loses its secrets first."""
     memories = runtime.service(Memories)
     model = memories.vectors.serving
     if runtime.service(Fanout).searched() or (model and not model.in_process):
-        text = runtime.service(Scrubbers).of(event.session_id).text(text, traces.PROMPT_CHARS)
+        text = redact_within(text, traces.PROMPT_CHARS, remember=True)
     return memories.ask(text)
 
 

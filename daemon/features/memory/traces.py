@@ -11,13 +11,13 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from ....client.redact import redact_within
 from ....providers.memory.records import now
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.backends.fanout import Fanout
 from ...services.memory import presentation
 from ...services.memory.memories import Memories
-from ...services.memory.safety import Scrubbers
 from ...services.memory.scope import Scope
 from ...services.memory.search import LOCAL
 
@@ -107,7 +107,7 @@ async def _described(runtime: Runtime, trace: Trace) -> dict[str, Any]:
     found = await runtime.service(Memories).store.get([one.id for one in trace.candidates])
     found += filter(None, (runtime.service(Fanout).seen.get(one.id) for one in trace.candidates))
     gists = {memory.id: presentation.gist(memory, _SHOWN_CHARS) for memory in found}
-    prompt = runtime.service(Scrubbers).of(trace.session).text(trace.prompt, PROMPT_CHARS)
+    prompt = redact_within(trace.prompt, PROMPT_CHARS)
     candidates = [
         msgspec.structs.asdict(one)
         | {"kept": one.verdict.startswith(KEPT), "text": gists.get(one.id, "(no longer stored)")}

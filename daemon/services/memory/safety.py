@@ -2,10 +2,9 @@
 
 import msgspec
 
-from ....client.redact import redact_within, shorten, without_secrets
+from ....client.redact import redact, redact_within, shorten
 from ...claude.prompts import without_tag
 from ...claude.transcript import Repair, Task, Turn
-from ...core.recent import Recent
 from .errors import error_lines
 from .presentation import RECALL_TAG
 
@@ -18,30 +17,16 @@ _ERROR_CHARS = 20_000
 _MOST_ERRORS = 5
 _MOST_TASKS = 200
 _REMARKS_CHARS = 8000
-_MOST_SESSIONS = 256
-_SECRETS_KEPT = 1000  # of a session's first, and as many of its last
 
 
 class Scrubber:
-    """Remembers the secrets that it has met, since a reply may repeat one without its label."""
-
-    def __init__(self) -> None:
-        self._secrets: tuple[str, ...] = ()  # replaced whole, since two threads may use it
-
     def text(self, text: str, limit: int) -> str:
         """Without secrets, and without our own injected text, which would feed on itself."""
-        return self.redacted(without_tag(text, RECALL_TAG).replace("\0", ""), limit).strip()
-
-    def redacted(self, text: str, limit: int) -> str:
-        found: set[str] = set()
-        text = redact_within(text, limit, found)
-        known = tuple(dict.fromkeys([*self._secrets, *found])) if found else self._secrets
-        if found:
-            self._secrets = known[:_SECRETS_KEPT] + known[_SECRETS_KEPT:][-_SECRETS_KEPT:]
-        return without_secrets(text, known)
+        text = without_tag(text, RECALL_TAG).replace("\0", "")
+        return redact_within(text, limit, remember=True).strip()
 
     def again(self, redacted: str) -> str:
-        return without_secrets(redacted, self._secrets)
+        return redact(redacted)
 
     def turn(self, turn: Turn) -> Turn:
         errors = (self.text(output, _ERROR_CHARS) for output in turn.errors[-_MOST_ERRORS:])
@@ -83,10 +68,8 @@ class Scrubber:
 
 
 class Scrubbers:
-    """One for each recent session. They are never written anywhere."""
-
     def __init__(self, _: object) -> None:
-        self._by_session: Recent[str, Scrubber] = Recent(_MOST_SESSIONS)
+        pass
 
     def of(self, session: str) -> Scrubber:
-        return self._by_session.renewed(session, Scrubber())
+        return Scrubber()

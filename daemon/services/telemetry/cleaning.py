@@ -4,10 +4,10 @@ import math
 import re
 from typing import Any
 
-from ....client.redact import MASK, redact
+from ....client.redact import MASK, learn, redact, redact_within
+from ....client.redaction.events import texts_in
 from ....providers.lazy_regex import lazy_regex
 from ...claude.decoding import storable
-from ..memory.safety import Scrubber
 
 _MOST_IN_ONE_TEXT = 64_000
 _MOST_IN_ALL = 1_000_000  # characters: twice that is still within MongoDB's 16 MB
@@ -17,13 +17,13 @@ _LABEL = lazy_regex("key|token|secret|pass|pwd|auth|credential|cookie", re.IGNOR
 
 
 class Cleaner:
-    """One for each session, since a secret that was labelled once may come back without."""
+    """Cleans one value at a time."""
 
     def __init__(self) -> None:
-        self._scrubber = Scrubber()
         self._room = 0
 
     def clean(self, value: Any) -> Any:
+        learn("\n".join(texts_in(value)))  # a secret may stand bare before it is labelled
         self._room = _MOST_IN_ALL
         return self._value(value, "", 0)
 
@@ -53,9 +53,9 @@ class Cleaner:
     def _text(self, text: str, label: str) -> str:
         if len(text) < 500 and _LABEL.search(label):
             labelled = f'"{label}": "{text}"'
-            if redact(text) == text and self._scrubber.redacted(labelled, 1000) != labelled:
+            if redact(text) == text and redact(labelled) != labelled:
                 text = MASK
         limit = max(min(self._room, _MOST_IN_ONE_TEXT), 200)
-        text = self._scrubber.redacted(storable(text), limit)
+        text = redact_within(storable(text), limit)
         self._room -= len(text)
         return text

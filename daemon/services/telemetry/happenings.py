@@ -133,11 +133,10 @@ class Observer:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._cleaners: Recent[str, Cleaner] = Recent()
         self._subagents: Recent[str, float] = Recent(1024)  # when each began
 
     async def observe(self, call: Call[Event], config: Families, *, content: bool) -> Happening:
-        event, cleaner = call.event, self._cleaners.renewed(call.event.session_id, Cleaner())
+        event, cleaner = call.event, Cleaner()
         # A summary may tell of turns that were opted out of.
         unwanted = {"compact_summary", *CONTENT * (not content)}
         if not content and isinstance(event, events.PermissionDenied):
