@@ -21,6 +21,10 @@ def claude_json(env: Mapping[str, str] = os.environ) -> Path:
     return (_from_env("CLAUDE_CONFIG_DIR", env) or _home(env)) / ".claude.json"
 
 
+def default_state_folder() -> Path:
+    return Path.home() / ".claude" / "claude-hooks"
+
+
 def commands_folder() -> Path:
     return Path.home() / ".local" / "bin"
 
@@ -57,10 +61,10 @@ def _from_env(name: str, env: Mapping[str, str] = os.environ) -> Path | None:
 
 
 class State:
-    """The state folder."""
+    """The state folder. Each file that is made in it is listed in setup/state_files.py."""
 
     def __init__(self, root: str | Path | None = None) -> None:
-        chosen = root or _from_env("CLAUDE_HOOKS_HOME") or Path.home() / ".claude" / "claude-hooks"
+        chosen = root or _from_env("CLAUDE_HOOKS_HOME") or default_state_folder()
         # Resolved, because the socket's address is derived from this spelling.
         self.root = Path(chosen).resolve()
         self.config = self.root / "config.toml"

@@ -77,9 +77,11 @@ def ask_anyway(state: State, command: str, arguments: Message | None = None) -> 
     return call_offline(state, request(command, arguments))["result"] if result is None else result
 
 
-def call_offline(state: State, message: Message, listener: Listener | None = None) -> Message:
+def call_offline(
+    state: State, message: Message, listener: Listener | None = None, python: str = sys.executable
+) -> Message:
     with subprocess.Popen(
-        [*launch.daemon_command(), "--once"],
+        [*launch.daemon_command(python), "--once"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"CLAUDE_HOOKS_HOME": str(state)},

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from claude_hooks.client.setup import state_files
 from tests.install.test_end_to_end import ask
 from tests.support.claude_rig import Reply, tool
 from tests.support.everything import turn_everything_on
@@ -41,6 +42,14 @@ def test_a_session_is_given_nothing_twice_and_no_handler_fails(user, shop):
     assert f"{start}{prompt}".count("missing index") == 1 and "zanzibar" in start
     assert not [key for key in user.problems() if key.startswith("feature.")]
     assert not [one for one in user.problems().values() if "handler failed" in one["message"]]
+
+
+def test_uninstalling_knows_every_file_that_they_make(user, shop):
+    whole_life(user.session(shop))
+    user.call("memory backup")
+    user.settle()
+    linked_model = list(user.state.models.iterdir())
+    assert state_files.survey(user.state).foreign == linked_model
 
 
 def test_two_reasons_to_go_on_cost_one_turn_and_a_deny_beats_an_ask(user, shop):

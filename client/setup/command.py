@@ -1,38 +1,45 @@
-"""`claude-hooks install`: the plans for installing and uninstalling, and the dialogue."""
+"""`claude-hooks install`: the plan for installing, and the dialogue."""
 
 import argparse
 import os
 import shlex
-import shutil
 import sys
-import textwrap
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from .. import control, launch, paths, rpc, service, transport
+from .. import control, launch, paths, rpc, service
 from ..cli.terminal import Display, confirm, say
 from ..errors import UserError
 from ..files import write_atomically
 from ..paths import State
-from . import duplicates, environment, picker, service_plan, settings, skills, wiring
+from . import (
+    duplicates,
+    environment,
+    installations,
+    picker,
+    service_plan,
+    skills,
+    state_files,
+    uninstall,
+    wiring,
+)
 from .entries import Registration
 from .options import parse
-from .plan import Step
+from .plan import Step, carry_out, listed, may_ask
 
-_NEW_CONFIG = b"""\
-# Settings for claude-hooks. Changes apply at once.
-# `claude-hooks config show` lists every key with its value.
-"""
+_NEW_CONFIG = state_files.CONFIG_HEADING + (
+    b" Changes apply at once.\n# `claude-hooks config show` lists every key with its value.\n"
+)
 
 
 def run(words: list[str], prog: str = "claude-hooks install") -> int:
     options, state = parse(words, prog), State()
     if options.uninstall:
-        return _uninstall(options, state)
+        return uninstall.run(options)
+    _refuse_foreign_folder(state)
     needs = rpc.call_offline(state, rpc.request("needs", {"groups": options.groups}))["result"]
     first_time = not state.config.exists()
-    if not _carry_out(_plan_install(options, state, needs), options):
+    if not carry_out(_plan_install(options, state, needs), options):
         return 0 if options.dry_run else 1
     control.start(state)
     for command in needs["dialogues"]:
@@ -41,7 +48,7 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
         with Display() as display:
             say(rpc.call(state, rpc.request(command, as_json=False), display)["result"])
     if first_time:
-        for name in (picked := picker.pick(needs["optional"], ask=_may_ask(options))):
+        for name in (picked := picker.pick(needs["optional"], ask=may_ask(options))):
             _prepare(state, "enable", name=name)
         needs = rpc.call_offline(state, rpc.request("needs"))["result"] if picked else needs
         for offer in needs["offers"]:
@@ -59,6 +66,21 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
     return 0
 
 
+def _refuse_foreign_folder(state: State) -> None:
+    """One that an earlier version was installed into is in use, whatever else it holds."""
+    if state_files.has_been_used(state) or state.root == paths.default_state_folder().resolve():
+        return
+    foreign = state_files.survey(state).foreign
+    check = rpc.request("config check")
+    if state.config in foreign and rpc.call_offline(state, check)["result"]["ok"]:
+        foreign.remove(state.config)  # it was written for us beforehand
+    if foreign:
+        raise UserError(
+            f"{state} holds files that are not ours ({listed(foreign)}); set CLAUDE_HOOKS_HOME to"
+            " a new or empty folder"
+        )
+
+
 def _plan_install(options: argparse.Namespace, state: State, needs: dict[str, Any]) -> list[Step]:
     def create_state() -> None:
         state.create()
@@ -71,6 +93,7 @@ def _plan_install(options: argparse.Namespace, state: State, needs: dict[str, An
     steps = [] if state.config.exists() else [Step(f"Create {state.config}", create_state)]
     steps += [Step(f"Turn on {name}", partial(_enable, state, name)) for name in needs["off"]]
     steps += environment.plan_switch() if options.managed else []
+    steps += installations.plan_listing() if options.managed else []
     steps += environment.plan_commands(options.managed)
     steps += preparations(after_service=False)
     wanted = [Registration(**fields) for fields in needs["registrations"]]
@@ -150,7 +173,7 @@ def _plan_mcp(state: State, wanted: bool, options: argparse.Namespace) -> list[S
 
 
 def _offer(state: State, offer: dict[str, str], options: argparse.Namespace) -> None:
-    if _may_ask(options) and confirm(f"\n{offer['summary']}?", default=True):
+    if may_ask(options) and confirm(f"\n{offer['summary']}?", default=True):
         with Display() as display:
             say(rpc.call(state, rpc.request(offer["command"], as_json=False), display)["result"])
     else:
@@ -159,7 +182,7 @@ def _offer(state: State, offer: dict[str, str], options: argparse.Namespace) -> 
 
 def _converse(state: State, command: str, options: argparse.Namespace) -> None:
     """The hooks work without it, so a failure does not stop us."""
-    arguments = {"probe": options.probe, "non_interactive": not _may_ask(options), "brief": True}
+    arguments = {"probe": options.probe, "non_interactive": not may_ask(options), "brief": True}
     sys.stdout.flush()
     try:
         with Display() as display:
@@ -185,78 +208,3 @@ def _prepare(state: State, command: str, /, **arguments: Any) -> None:
             rpc.call_offline(state, rpc.request(command, arguments), display)
     except UserError as error:
         say(f"    Skipped: {error}")
-
-
-def _uninstall(options: argparse.Namespace, state: State) -> int:
-    steps = []
-    for path in dict.fromkeys([paths.settings_file(), *settings.wired_files(state)]):
-        steps += settings.plan_removal(state, path)
-    steps += _plan_mcp(state, False, options) + skills.plan_removal()
-    if any(state.root.glob("*/wiring.json")):  # last, as a restored settings.json may hold it
-        steps.append(Step("Undo the proxy and the status line", partial(_prepare, state, "unwire")))
-    steps += service_plan.plan_removal(state)
-    if launch.running_pid(state) is not None:
-        steps.append(Step("Stop the daemon", partial(control.stop_for_good, state)))
-    steps += environment.plan_removal()
-    if options.purge and state.root.exists():
-        if not any(path.exists() for path in (state.config, state.database, state.run)):
-            raise UserError(f"{state} does not look like our state folder; delete it by hand")
-        steps.append(Step(f"Delete {state}, with all memories", partial(shutil.rmtree, state.root)))
-    else:
-        leftovers = (
-            state.run,
-            state.models,
-            state.install_record,
-            state.successor,
-            state.service,
-            state.root / "update.json",
-            state.root / "commits",  # without it, the git hooks do nothing
-            state.mcp_token,
-            state.overrides,
-            state.root / "speech",
-            state.root / "dashboard-token",
-            state.root / "grounding-token",
-            state.root / "graphs",
-            state.problems,
-            *sorted(state.root.glob(f"{state.log.name}*")),
-            Path(transport.key_file(str(state))),
-        )
-        steps += [Step(f"Remove {p}", partial(_remove, p)) for p in leftovers if p.exists()]
-    if not _carry_out(steps, options):
-        return 0 if options.dry_run else 1
-    kept = f" Your memories stay in {state}." if state.root.exists() else ""
-    say(f"Uninstalled.{kept}")
-    return 0
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def _carry_out(steps: list[Step], options: argparse.Namespace) -> bool:
-    """False if the plan was only shown."""
-    ask = bool(steps) and _may_ask(options)
-    if not steps:
-        say("Nothing to change.")
-    elif options.dry_run or ask:
-        say("Plan:\n" + "\n".join(_described(step, options.dry_run) for step in steps))
-    if options.dry_run or (ask and not confirm("Go ahead?", default=not options.purge)):
-        say("Nothing was changed.")
-        return False
-    for step in steps:
-        say(f"  - {step.description}")
-        sys.stdout.flush()
-        step.apply()
-    return True
-
-
-def _described(step: Step, in_detail: bool) -> str:
-    detail = textwrap.indent(step.detail.rstrip(), " " * 8) if in_detail else ""
-    return "\n".join(filter(None, [f"  - {step.description}", detail]))
-
-
-def _may_ask(options: argparse.Namespace) -> bool:
-    return not options.non_interactive and sys.stdin.isatty()

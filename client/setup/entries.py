@@ -66,6 +66,12 @@ def registered(settings: Settings) -> Iterator[tuple[str, list[str]]]:
             yield event, [hook.get("command", ""), *hook["args"]]
 
 
+def state_folder_in(command: list[str]) -> str:
+    """Of a command line from `registered`."""
+    code = next(index for index, word in enumerate(command) if runs_shim(word))
+    return command[code + 2]
+
+
 def merged(settings: Settings, ours: Mapping[str, Settings]) -> Settings:
     """The settings with exactly the groups in `ours`, by event. Nothing of the user's changes."""
     result = copy.deepcopy(settings)

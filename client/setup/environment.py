@@ -1,9 +1,11 @@
 """The installed program: its environments, the link to the one in use, and its commands."""
 
 import os
+import re
 import shutil
 import sys
 import sysconfig
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +18,8 @@ if sys.platform == "win32":
     from . import windows_commands
 
 _WINDOWS = sys.platform == "win32"
+_VERSION = re.compile(r"\d[\w.+!]*-[0-9a-f]{10}")  # as bootstrap.py names them
+_OUR_SCRIPT = re.compile(rb"from claude_hooks\.(client\.cli|daemon\.(proxy\.)?main)\b")
 COMMANDS = ("claude-hooks", "claude-hook", "claude-hooks-daemon", "claude-hooks-daemon-ctl")
 # The predecessor has commands of these names too. While it does, they stay its own.
 SHARED_NAMES = (
@@ -48,14 +52,14 @@ def program(name: str, environment: Path | None = None) -> Path:
     )
 
 
-def _current() -> Path:
+def current() -> Path:
     """Windows has a file that names it, since a link needs a privilege there."""
     pointer = paths.current_environment()
     return Path(pointer.read_text("utf-8")) if pointer.is_file() else pointer.resolve()
 
 
 def is_current() -> bool:
-    return _current() == this_one()
+    return current() == this_one()
 
 
 def lasting(path: Path, managed: bool) -> Path:
@@ -69,19 +73,20 @@ def lasting(path: Path, managed: bool) -> Path:
 def plan_switch() -> list[Step]:
     if is_current():
         return []
-    current = paths.current_environment()
-    previous = _current()
+    pointer, previous = paths.current_environment(), current()
+    if os.path.lexists(pointer) and not _is_our_pointer():
+        raise UserError(f"{pointer} exists and is not ours; move it away and try again")
 
     def switch() -> None:
         if _WINDOWS:
-            write_atomically(current, str(this_one()).encode())
+            write_atomically(pointer, str(this_one()).encode())
         else:
-            _link(current, this_one())
-        for folder in (paths.environments_folder() / "versions").iterdir():
+            _link(pointer, this_one())
+        for folder in _versions():
             if folder.resolve() not in (this_one(), previous):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    return [Step(f"Point {current} at this version's environment", switch)]
+    return [Step(f"Point {pointer} at this version's environment", switch)]
 
 
 def plan_commands(managed: bool) -> list[Step]:
@@ -104,20 +109,57 @@ def plan_commands(managed: bool) -> list[Step]:
     return steps
 
 
-def plan_removal() -> list[Step]:
+def plan_removal(list_file: Path) -> list[Step]:
     links = [paths.commands_folder() / name for name in COMMANDS + SHARED_NAMES]
-    steps = [Step(f"Remove {link}", link.unlink) for link in links if _is_our_link(link)]
+    ours = [link for link in links if _is_our_link(link) and not _is_package_managers(link)]
+    # Last to first: a link whose program is gone is known by the one to `claude-hooks`.
+    steps = [Step(f"Remove {link}", link.unlink) for link in reversed(ours)]
     if sys.platform == "win32":
         steps = windows_commands.plan_removal(COMMANDS + SHARED_NAMES)
     if (folder := paths.environments_folder()).exists():
-        steps.append(Step(f"Remove {folder}", partial(shutil.rmtree, folder)))
+        steps.append(Step(f"Remove our environments from {folder}", partial(_remove, list_file)))
     return steps
+
+
+def _remove(list_file: Path) -> None:
+    """The folder may hold the user's checkout too, or the state folder."""
+    for version in _versions():
+        (version / ".complete").unlink(missing_ok=True)  # so that half of one is never used
+        shutil.rmtree(version)
+    if _is_our_pointer():
+        paths.current_environment().unlink()
+    list_file.unlink(missing_ok=True)
+    for folder in (paths.environments_folder() / "versions", paths.environments_folder()):
+        with suppress(OSError):  # it holds something else
+            folder.rmdir()
+
+
+def _versions() -> list[Path]:
+    found = sorted(paths.environments_folder().glob("versions/*"))
+    return [path for path in found if _VERSION.fullmatch(path.name) and not path.is_symlink()]
+
+
+def _is_our_pointer() -> bool:
+    pointer = paths.current_environment()
+    is_pointer = pointer.is_file() if _WINDOWS else pointer.is_symlink()
+    return is_pointer and current().parent.name == "versions"
 
 
 def _is_our_link(link: Path) -> bool:
     if not link.is_symlink() or link.readlink().name != link.name:
         return False
-    return not link.exists() or b"from claude_hooks." in link.read_bytes()
+    if link.exists():
+        return link.is_file() and _OUR_SCRIPT.search(link.read_bytes()) is not None
+    main = link.with_name(COMMANDS[0])
+    return link.readlink().is_relative_to(paths.environments_folder()) or (
+        main.is_symlink() and main.readlink().parent == link.readlink().parent
+    )
+
+
+def _is_package_managers(link: Path) -> bool:
+    """pipx and uv make these links themselves, and remove them with the package."""
+    environment = link.resolve().parent.parent
+    return any((environment / name).exists() for name in ("pipx_metadata.json", "uv-receipt.toml"))
 
 
 def _link(link: Path, target: Path) -> None:

@@ -1,7 +1,15 @@
 """A plan is a list of steps. Computing one changes nothing."""
 
-from collections.abc import Callable
+import argparse
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+from ..cli.terminal import confirm, say
+
+_MOST_LISTED = 8
 
 
 @dataclass(frozen=True)
@@ -9,3 +17,34 @@ class Step:
     description: str
     apply: Callable[[], object]
     detail: str = ""  # shown in a dry run
+
+
+def carry_out(steps: list[Step], options: argparse.Namespace) -> bool:
+    """False if the plan was only shown."""
+    ask = bool(steps) and may_ask(options)
+    if not steps:
+        say("Nothing to change.")
+    elif options.dry_run or ask:
+        say("Plan:\n" + "\n".join(_described(step, options.dry_run) for step in steps))
+    if options.dry_run or (ask and not confirm("Go ahead?", default=not options.purge)):
+        say("Nothing was changed.")
+        return False
+    for step in steps:
+        say(f"  - {step.description}")
+        sys.stdout.flush()
+        step.apply()
+    return True
+
+
+def may_ask(options: argparse.Namespace) -> bool:
+    return not options.non_interactive and sys.stdin.isatty()
+
+
+def listed(files: Sequence[Path]) -> str:
+    shown = ", ".join(map(str, files[:_MOST_LISTED]))
+    return f"{shown} and {len(files) - _MOST_LISTED} more" if len(files) > _MOST_LISTED else shown
+
+
+def _described(step: Step, in_detail: bool) -> str:
+    detail = textwrap.indent(step.detail.rstrip(), " " * 8) if in_detail else ""
+    return "\n".join(filter(None, [f"  - {step.description}", detail]))

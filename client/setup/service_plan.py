@@ -17,6 +17,8 @@ from . import environment
 from .plan import Step
 from .service_files import Description, render
 
+PROXY_NAME = "claude-hooks-proxy"
+
 _PASSED_ON = (
     "PATH",
     "CLAUDE_CONFIG_DIR",
@@ -89,8 +91,20 @@ def plan_removal(state: State) -> list[Step]:
     if not (manager := service.of(state)):
         return []
     there = [path for path in manager.files if path.exists()]
-    steps = [Step(f"Take the daemon away from {manager.name}", partial(_disable, state, manager))]
+    steps = [Step(f"Take the daemon away from {manager.name}", partial(_take_away, state, manager))]
     return steps + [Step(f"Remove {path}", path.unlink) for path in there]
+
+
+def proxy_manager(state: State) -> Manager | None:
+    managers = (make(PROXY_NAME) for make in service.MANAGERS.values())
+    return next((manager for manager in managers if service.serves(manager, state)), None)
+
+
+def remove_proxy_service(state: State) -> None:
+    if manager := proxy_manager(state):
+        _unload(manager)
+        for path in manager.files:
+            path.unlink(missing_ok=True)
 
 
 def _write(path: Path, data: bytes) -> None:
@@ -101,7 +115,8 @@ def _write(path: Path, data: bytes) -> None:
 def _enable(state: State, manager: Manager) -> None:
     control.stop_for_good(state)
     if manager.name == "launchd":
-        _disable(state, manager)  # it keeps the file as it was when loaded
+        with suppress(UserError):
+            _take_away(state, manager)  # it keeps the file as it was when loaded
     try:
         service.run(manager.enable)
         write_atomically(state.service, manager.name.encode())
@@ -112,7 +127,22 @@ def _enable(state: State, manager: Manager) -> None:
     launch.allow_start(state)
 
 
-def _disable(state: State, manager: Manager) -> None:
-    with suppress(UserError):  # it may never have been loaded
-        service.run(manager.disable)
+def _take_away(state: State, manager: Manager) -> None:
+    _unload(manager)
     state.service.unlink(missing_ok=True)
+
+
+def _unload(manager: Manager) -> None:
+    try:
+        service.run(manager.disable)
+    except UserError:
+        if _is_enabled(manager):  # else it was never loaded
+            raise
+
+
+def _is_enabled(manager: Manager) -> bool:
+    try:
+        service.run(manager.query)
+    except UserError:
+        return False
+    return True

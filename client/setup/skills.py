@@ -58,7 +58,9 @@ def _wanted() -> dict[Path, bytes]:
 def _is_free(path: Path) -> bool:
     text = _read(path)
     seal = _SEAL.search(text)
-    return not text or bool(seal and seal[1].decode() == _digest(text[: seal.start()]))
+    return not os.path.lexists(path) or bool(
+        seal and seal[1].decode() == _digest(text[: seal.start()])
+    )
 
 
 def _read(path: Path) -> bytes:

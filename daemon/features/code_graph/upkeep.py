@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ....client.errors import UserError
 from ....client.repository import find_repository
+from ....client.setup import state_files
 from ....providers.errors import ProviderError
 from ...claude.events import Event, SessionStart, Stop, UserPromptSubmit
 from ...core.debounce import Debouncer
@@ -117,7 +118,7 @@ def _prune(parent: Path) -> None:
     """Graphs of work trees that are gone, or long unused."""
     from ...services.code.answering import ROOT_FILE
 
-    for marker in parent.glob(f"*/{ROOT_FILE}"):
+    for marker in (folder / ROOT_FILE for folder in state_files.ours_in(parent)):
         with suppress(OSError):
             is_old = marker.stat().st_mtime < time.time() - _UNUSED_SECONDS
             if is_old or not Path(marker.read_text("utf-8")).is_dir():

@@ -12,6 +12,7 @@ import msgspec
 
 from ....client import optout
 from ....client.redact import redact, redact_within
+from ....client.setup import state_files
 from ....providers.lazy_regex import lazy_regex
 from ....providers.memory.records import Memory
 from ....providers.memory.tombstones import source_mark
@@ -55,7 +56,7 @@ class Inbox:
             self._task.cancel()
         self._task = None
         with suppress(OSError):
-            for path in self.folder.iterdir() if for_good else ():
+            for path in state_files.ours_in(self.folder) if for_good else ():
                 path.unlink()
             if for_good:
                 self.folder.rmdir()
@@ -76,7 +77,9 @@ class Inbox:
 
     def _waiting(self) -> list[tuple[Path, Noted | None]]:
         waiting: list[tuple[Path, Noted | None]] = []
-        for path in sorted(self.folder.iterdir(), key=lambda path: path.stat().st_mtime_ns):
+        for path in sorted(
+            state_files.ours_in(self.folder), key=lambda path: path.stat().st_mtime_ns
+        ):
             if found := _NOTED.fullmatch(path.read_text("utf-8", "replace")):
                 off = optout.is_disabled({"CLAUDE_HOOKS_DISABLED": found[5]})
                 waiting.append((path, Noted(found[1], found[2], found[3], found[4], off)))

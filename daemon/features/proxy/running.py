@@ -18,7 +18,7 @@ from ...core.host import Host
 from ...core.ports import local_url
 from ...services.usage.config import HEALTH_PATH, ProxyConfig, ProxyFiles
 
-NAME = "claude-hooks-proxy"
+NAME = service_plan.PROXY_NAME
 
 _MODULE = "claude_hooks.daemon.proxy.main"
 _START_SECONDS, _MANAGER_SECONDS, _STOP_SECONDS = 20, 3, 5
@@ -112,8 +112,7 @@ def wanted_files(host: Host) -> dict[Path, bytes]:
 
 
 def installed_manager(host: Host) -> service.Manager | None:
-    managers = (make(NAME) for make in service.MANAGERS.values())
-    return next((one for one in managers if service.serves(one, host.state)), None)
+    return service_plan.proxy_manager(host.state)
 
 
 def install_service(host: Host) -> str:
@@ -136,8 +135,4 @@ def install_service(host: Host) -> str:
 
 
 def remove_service(host: Host) -> None:
-    if manager := installed_manager(host):
-        with suppress(UserError):  # it may never have been loaded
-            service.run(manager.disable)
-        for path in manager.files:
-            path.unlink(missing_ok=True)
+    service_plan.remove_proxy_service(host.state)

@@ -9,10 +9,10 @@ from ....client.errors import UserError
 from ....client.redact import redact
 from ....client.setup import service_plan
 from ....client.setup import settings as claude_settings
+from ....client.setup.borrowing import Borrowed
 from ...core.commands import Caller
 from ...core.host import Host
 from ...services import settings
-from ...services.borrowing import Borrowed
 from ...services.usage.config import ANTHROPIC, ProxyConfig, ProxyFiles
 from . import running
 
@@ -26,7 +26,7 @@ _BYPASSING = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_
 
 
 def base_url_setting(host: Host) -> Borrowed:
-    return Borrowed(host.state, "proxy", "env", VARIABLE)
+    return Borrowed(host.state, "proxy")
 
 
 def is_needed(host: Host) -> bool:
@@ -41,7 +41,7 @@ async def wire(host: Host, caller: Caller) -> None:
 
 
 def unwire(host: Host) -> str:
-    was_wired = base_url_setting(host).give_back()
+    was_wired = base_url_setting(host).give_back_everywhere()
     running.stop(host)
     running.remove_service(host)
     adopted = ProxyFiles(host.state).adopted

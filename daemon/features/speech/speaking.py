@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ....client.errors import UserError
 from ....client.files import write_atomically
+from ....client.setup import state_files
 from ....providers import speech
 from ....providers.errors import ProviderError, RefusedError
 from ...core.runtime import Runtime
@@ -85,8 +86,7 @@ class Speaker:
         raise RefusedError(f"there is none; {NO_VOICE}")
 
     def _keep(self, file: Path, sound: bytes) -> None:
-        for old in sorted(self._folder.iterdir(), key=lambda one: -one.stat().st_mtime)[
-            _MOST_KEPT:
-        ]:
+        kept = sorted(state_files.ours_in(self._folder), key=lambda one: -one.stat().st_mtime)
+        for old in kept[_MOST_KEPT:]:
             old.unlink()
         write_atomically(file, sound, sync=False)

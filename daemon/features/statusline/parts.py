@@ -13,16 +13,18 @@ from msgspec import Meta
 from ....client import launch, paths
 from ....client.errors import UserError
 from ....client.setup import entries, environment
+from ....client.setup.borrowing import Borrowed
 from ...claude.events import StatusLine, nested
 from ...core.commands import Caller, Command, Report
 from ...core.feature import Call, Check, Hook, Parts, Preparation
 from ...core.host import Host
 from ...core.merge import Order, Reply
 from ...core.runtime import Runtime
-from ...services.borrowing import Borrowed
 from ...services.framing import counted
 from ...services.status_line import TIMELINE, segments
 from ...workspace.trust import project_folder
+
+_AS_IT_WAS = "The status line is as it was."
 
 Timeline = Annotated[bool, Meta(description="Add lines for recent recall, capture and errors.")]
 
@@ -64,15 +66,15 @@ async def install(
 
 async def uninstall(host: Host, caller: Caller) -> Report:
     """Put the status line back as it was."""
-    return Report(None, _unwire(host) or "It was not installed.")
+    return Report(None, _AS_IT_WAS if _setting(host).give_back() else "It was not installed.")
 
 
 def _setting(host: Host) -> Borrowed:
-    return Borrowed(host.state, "statusline", "statusLine")
+    return Borrowed(host.state, "statusline")
 
 
 def _unwire(host: Host) -> str:
-    return "The status line is as it was." * _setting(host).give_back()
+    return _AS_IT_WAS if _setting(host).give_back_everywhere() else ""
 
 
 def _shim(host: Host) -> str:

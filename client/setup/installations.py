@@ -1,0 +1,67 @@
+"""Which of Claude Code's config folders run our hooks. Several can share a daemon or a program."""
+
+import json
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from claude_hooks.client import paths
+from claude_hooks.client.errors import UserError
+from claude_hooks.client.files import write_atomically
+from claude_hooks.client.paths import State
+from claude_hooks.client.setup import entries, settings
+from claude_hooks.client.setup.plan import Step
+
+
+def list_file() -> Path:
+    """Beside the program, since installations with different state folders share that."""
+    return paths.environments_folder() / "installations.json"
+
+
+def plan_listing() -> list[Step]:
+    listed = _listed()
+    if paths.settings_file() in listed:
+        return []
+    write = partial(_write, [*listed, paths.settings_file()])
+    return [Step(f"Note this installation in {list_file()}", write)]
+
+
+def state_of(settings_file: Path) -> State | None:
+    """The state folder that its hooks use. None if it has none of ours."""
+    for _, command in entries.registered(settings.load(settings_file)):
+        return State(entries.state_folder_in(command))
+    return None
+
+
+def others(state: State) -> dict[Path, State]:
+    """Each settings file with our hooks, other than the present one, and its state folder."""
+    candidates = [
+        *_listed(),
+        *settings.wired_files(state),
+        # Installations that are older than the list, as far as they can be found.
+        *settings.wired_files(State(paths.default_state_folder())),
+        *sorted(Path.home().glob(".claude*/settings.json")),
+    ]
+    found = {}
+    for path in dict.fromkeys(candidates):
+        if path.resolve() == paths.settings_file().resolve():
+            continue
+        try:
+            if theirs := state_of(path):
+                found[path] = theirs
+        except (UserError, OSError):  # it is broken for now, and its hooks may be meant to stay
+            with suppress(OSError):
+                if entries.runs_shim(path.read_text("utf-8", "replace")):
+                    found[path] = state
+    return found
+
+
+def _listed() -> list[Path]:
+    with suppress(OSError, ValueError, TypeError):
+        return [Path(path) for path in json.loads(list_file().read_bytes())]
+    return []
+
+
+def _write(files: list[Path]) -> None:
+    list_file().parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(list_file(), json.dumps([str(path) for path in files], indent=2).encode())
