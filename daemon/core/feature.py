@@ -16,6 +16,7 @@ from .config import FeatureTable, Schema
 from .merge import Reply
 
 if TYPE_CHECKING:
+    from ..turns.erasure import Store
     from .host import Host
     from .runtime import Runtime
 
@@ -67,6 +68,7 @@ class Job(Struct, frozen=True):
     kind: str
     payload: Any  # its type
     run: Callable[["Runtime", Any], Awaitable[None]]
+    long: bool = False  # `forget` does not wait for it; see `Erasures`
 
 
 class Listener(Struct, frozen=True):
@@ -100,6 +102,7 @@ class Parts(Struct, frozen=True):
     jobs: Sequence[Job] = ()
     listeners: Sequence[Listener] = ()
     migrations: Sequence[Migration] = ()
+    stores: Sequence["Store"] = ()  # wherever it keeps anyone's words, for `forget`
     start: Callable[["Runtime"], Awaitable[None]] | None = None  # also after a config change
     stop: Callable[["Runtime"], Awaitable[None]] | None = None
     checks: Callable[["Host"], Iterable[Check]] | None = None

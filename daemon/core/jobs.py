@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 import apsw
@@ -38,6 +39,7 @@ class JobQueue:
         self._problems = problems
         self._first_retry = first_retry
         self._workers: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
+        self._running: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by kind
         self._holds = 0
         self._free = asyncio.Event()
         self._free.set()
@@ -58,13 +60,6 @@ class JobQueue:
 
     async def cancel(self, kind: str, key: str) -> None:
         await self._database.query("DELETE FROM jobs WHERE kind = ? AND key = ?", kind, key)
-
-    async def discard(self, kind: str, unwanted: Callable[[bytes], bool]) -> None:
-        """Removes the jobs whose payload is `unwanted`, dead ones too."""
-        rows = await self._database.query("SELECT id, payload FROM jobs WHERE kind = ?", kind)
-        for job, payload in rows:
-            if unwanted(payload):
-                await self._database.query("DELETE FROM jobs WHERE id = ?", job)
 
     def serve(self, kind: str, worker: Worker) -> None:
         """A job can run twice, after a crash, so workers are idempotent."""
@@ -92,6 +87,14 @@ class JobQueue:
             self._holds -= 1
             if not self._holds:
                 self._free.set()
+
+    @asynccontextmanager
+    async def paused(self, kinds: Iterable[str]) -> AsyncIterator[None]:
+        """Waits for each kind's running job in turn. No other of these kinds starts meanwhile."""
+        async with AsyncExitStack() as stack:
+            for kind in kinds:
+                await stack.enter_async_context(self._running[kind])
+            yield
 
     async def give_way(self) -> None:
         """Long jobs call this between steps."""
@@ -143,7 +146,8 @@ class JobQueue:
             await self.give_way()
             added.clear()
             try:
-                pause = await self._run_next(kind, worker)
+                async with self._running[kind]:
+                    pause = await self._run_next(kind, worker)
                 self._problems.clear("queue")
             except apsw.Error as error:
                 fix = "free some disk space, then run `claude-hooks-daemon-ctl restart`"

@@ -1,6 +1,7 @@
 """Faults that the user should know of: each has a key, names its fix, and clears when mended."""
 
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -65,6 +66,12 @@ class Problems:
     def clear(self, key: str) -> None:
         if self._problems.pop(key, None):
             log.info("problem %s is mended", key)
+            self._save()
+
+    def drop(self, keys: Collection[str]) -> None:
+        """With those that have expired, which the file still holds."""
+        if len(kept := [one for one in self.all() if one.key not in keys]) < len(self._problems):
+            self._problems = {one.key: one for one in kept}
             self._save()
 
     def all(self) -> list[Problem]:

@@ -9,6 +9,11 @@ from .recent import Recent
 
 _CACHED_SESSIONS = 256
 _KEPT_SECONDS = 90 * 24 * 3600
+# Added to the agent of an item that is no longer held. Its transcript still has it, and `forget`
+# must be able to name that.
+_EARLIER = " earlier"
+_RELEASE = f"UPDATE OR REPLACE seen SET agent = agent || '{_EARLIER}' WHERE"
+_AMONG = "item IN (SELECT value FROM json_each(?))"
 
 MIGRATIONS = (
     Migration(
@@ -47,18 +52,25 @@ class Seen:
         await self._database.run(lambda connection: connection.executemany(insert, rows).get)
 
     async def reset(self, session: str, agent: str = "") -> None:
-        await self._database.query("DELETE FROM seen WHERE session=? AND agent=?", session, agent)
+        await self._database.query(f"{_RELEASE} session = ? AND agent = ?", session, agent)
         self._cache[session, agent] = set()
 
-    async def drop(self, items: Collection[str]) -> set[str]:
-        """From every session. Returns the sessions that held any."""
-        rows = await self._database.query(
-            "DELETE FROM seen WHERE item IN (SELECT value FROM json_each(?)) RETURNING session",
-            json.dumps(list(items)),
-        )
+    async def remove_session(self, session: str) -> None:
+        await self._database.query("DELETE FROM seen WHERE session = ?", session)
+        self._cache.pop((session, ""), None)
+
+    async def drop(self, items: Collection[str]) -> None:
+        """From every session, so that they can be given again."""
+        query = f"{_RELEASE} {_AMONG} AND agent NOT LIKE '%{_EARLIER}'"
+        await self._database.query(query, json.dumps(list(items)))
         for held in self._cache.values():
             held.difference_update(items)
-        return {session for (session,) in rows}
+
+    async def holders(self, items: Collection[str]) -> set[tuple[str, str]]:
+        """Each session and agent that was ever given one of these."""
+        query = f"SELECT session, agent FROM seen WHERE {_AMONG}"
+        rows = await self._database.query(query, json.dumps(list(items)))
+        return {(session, agent.removesuffix(_EARLIER)) for session, agent in rows}
 
     async def prune(self) -> None:
         await self._database.query("DELETE FROM seen WHERE time < ?", time.time() - _KEPT_SECONDS)

@@ -4,23 +4,34 @@ import asyncio
 import json
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import filterfalse
 from typing import Any
 
-from ...client.files import write_atomically
 from ...client.redact import redact_within
 from ..claude.events import Event, ToolEvent
 from ..core.config import Guards
 from ..core.feature import Call
 from ..core.runtime import Runtime
-from ..workspace.projects import Projects
-from .memory.signals import Forgotten
+from ..turns.selection import Piece
+from ..turns.stores import Lines
 
 FOLDER = "guard-log"
 
 _PROBLEM = "guard-log"
 _COMMAND_CHARS = 500
 _MOST_BYTES_A_DAY = 16 << 20
+
+
+def _piece(line: str) -> Piece:
+    row = dict(json.loads(line))
+    return Piece(
+        text=f"{row['command']}\n{row['reason']}",
+        folder=row["cwd"],
+        session=row["session"],
+        sources=[f"{row['session']}/{row.get('prompt')}"],
+    )
+
+
+STORE = Lines("the guards' log", f"{FOLDER}/*.jsonl", _piece)
 
 
 class DecisionLog:
@@ -45,6 +56,7 @@ class DecisionLog:
             "tool": event.tool_name,
             "cwd": call.cwd,
             "session": call.event.session_id,
+            "prompt": call.event.prompt_id,
         }
         self._runtime.spawn(self._write(record))
 
@@ -65,25 +77,6 @@ class DecisionLog:
             if path.stem < f"{oldest:%Y-%m-%d}":
                 path.unlink(missing_ok=True)
 
-    async def forget(self, signal: Forgotten) -> None:
-        key_of = await self._runtime.service(Projects).locator()
-
-        def is_meant(line: bytes) -> bool:
-            with suppress(ValueError, KeyError, TypeError):
-                row = json.loads(line)
-                return signal.selects(
-                    key_of(row["cwd"]), row["session"], f"{row['command']} {row['reason']}"
-                )
-            return False
-
-        def erase() -> None:
-            for path in self._folder.glob("*.jsonl"):
-                lines = path.read_bytes().splitlines(keepends=True)
-                if len(kept := list(filterfalse(is_meant, lines))) < len(lines):
-                    write_atomically(path, b"".join(kept))
-
-        await asyncio.to_thread(erase)
-
     async def _write(self, record: dict[str, Any]) -> None:
         await self._runtime.jobs.give_way()
         try:
@@ -100,7 +93,7 @@ class DecisionLog:
         if not path.exists():
             self._folder.mkdir(mode=0o700, exist_ok=True)
             self.prune()
-        with path.open("ab") as file:
+        with STORE.lock, path.open("ab") as file:
             if file.tell() > _MOST_BYTES_A_DAY:
                 raise OSError("today's file is full")
             file.write(json.dumps(record).encode() + b"\n")

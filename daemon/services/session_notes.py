@@ -1,11 +1,14 @@
 """Small facts about a session that outlive the daemon, such as its title."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from typing import cast
 
 from ...providers.database import Migration
 from ..core.recent import Recent
 from ..core.runtime import Runtime
+from ..turns.erasure import Copy, Hint
+from ..turns.selection import Piece
 
 TITLE, AGENT_NAME = "title", "agent name"  # those that we gave it
 
@@ -50,3 +53,26 @@ class SessionNotes:
         query = "SELECT name, value FROM session_notes WHERE session = ?"
         stored = {} if session in self._cache else dict(await self._database.query(query, session))
         return self._cache.renewed(session, stored)
+
+
+class NoteStore:
+    """The notes of these names, for `forget`. `read` gets a session and its note."""
+
+    places = ("state.db:session_notes",)
+
+    def __init__(self, label: str, names: Sequence[str], read: Callable[[str, str], Piece]) -> None:
+        self.label, self._names, self._read = label, names, read
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        for name in self._names:
+            page = []
+            for session, note in (await runtime.service(SessionNotes).all_named(name)).items():
+                page.append(piece := self._read(session, note))
+                piece.key, piece.session = (session, name), session
+            yield page
+
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+        for piece in pieces:
+            session, name = cast(tuple[str, str], piece.key)
+            await runtime.service(SessionNotes).set(session, name, "")
+        return []

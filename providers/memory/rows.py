@@ -45,8 +45,15 @@ def among(column: str, values: Sequence[Any]) -> tuple[str, list[Value]]:
 
 
 def with_texts(texts: Sequence[str]) -> tuple[str, list[Value]]:
-    hashes = json.dumps([content_hash(text).hex() for text in texts])
-    return "hash IN (SELECT unhex(value) FROM json_each(?))", [hashes]
+    return with_hashes([content_hash(text).hex() for text in texts])
+
+
+def with_hashes(hashes: Sequence[str]) -> tuple[str, list[Value]]:
+    return "hash IN (SELECT unhex(value) FROM json_each(?))", [json.dumps(list(hashes))]
+
+
+def with_history() -> tuple[str, list[Value]]:
+    return "row IN (SELECT row FROM anchors WHERE name GLOB 'id:*')", []
 
 
 def anchored(names: Sequence[str]) -> tuple[str, list[Value]]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import apsw
 
-from ..database import DAMAGED, NewerDatabaseError, connect, copy_database, migrate, reason
-from . import anchors, rows
+from ..database import DAMAGED, NewerDatabaseError, Value, connect, copy_database, migrate, reason
+from . import rows
 from .records import Memory, Revision
 from .schema import MIGRATIONS
 from .sqlite import extension_path
@@ -69,29 +69,27 @@ def count(snapshot: Path) -> int:
         return _count(connection)
 
 
-def select(snapshot: Path, choose: Callable[[Iterable[Memory]], list[Memory]]) -> list[Memory]:
+def pages(snapshot: Path, condition: str, values: Sequence[Value]) -> Iterator[list[Memory]]:
+    """The memories whose rows meet the condition."""
     with _opened(snapshot) as connection:
         migrate(connection, "memory", MIGRATIONS)
-        return choose(_memories(connection))
+        query = f"SELECT row FROM memories WHERE {condition}"
+        found = [row for (row,) in connection.execute(query, values)]
+        for start in range(0, len(found), _PAGE):
+            page = rows.select(connection, *rows.among("row", found[start : start + _PAGE]))
+            yield list(page.values())
 
 
-def erase(snapshot: Path, versions: Sequence[Memory | Revision], is_forgotten: IsForgotten) -> None:
-    """Finds them by text and turn too, since they may have had other ids when it was made."""
-    texts, ids = [one.text for one in versions], [one.id for one in versions if one.id]
-    sources = [one.source for one in versions if one.source]
-    former = [*map(anchors.former_text, texts), *map(anchors.edited_source, sources)]
+def erase(
+    snapshot: Path,
+    holders: tuple[str, Sequence[Value]],
+    is_meant: Callable[[Memory | Revision], bool],
+) -> None:
+    """Texts of the memories whose rows meet the condition `holders`."""
     with _opened(snapshot) as connection:
         migrate(connection, "memory", MIGRATIONS)
-        holders = [
-            memory
-            for where in (
-                rows.with_texts(texts),
-                rows.among("source", sources),
-                rows.anchored(former),
-            )
-            for memory in rows.select(connection, *where).values()
-        ]
-        _erase(connection, {*ids, *_forgotten(holders, is_forgotten)})
+        found = rows.select(connection, *holders).values()
+        _erase(connection, {one.id for m in found for one in m.versions() if is_meant(one)})
 
 
 def _copy(database: Path, target: Path) -> None:

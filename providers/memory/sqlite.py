@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import apsw
 
 from ..database import Database, Value, copy_database
+from ..lazy_regex import lazy_regex
 from . import anchors, keywords, rows, staging, vectors
 from .reading import Indexes
 from .records import Filter, Memory
@@ -19,6 +20,8 @@ from .writing import Writer
 T = TypeVar("T")
 
 _REBUILD_AFTER_CHANGES = 20_000
+_FEW_IDS = 20
+_CITED = lazy_regex(r"\[(\w{8})\]")
 
 
 def extension_path() -> str:
@@ -149,8 +152,15 @@ class SqliteStore:
 
     async def citing(self, ids: Sequence[str]) -> list[Memory]:
         """Those whose text holds one of the ids. It reads every text, so not on a hook's thread."""
-        condition = "EXISTS (SELECT 1 FROM json_each(?) WHERE instr(text, value))"
-        return list((await self.writer.run(rows.select, condition, [json.dumps(ids)])).values())
+        if not ids:
+            return []
+        if len(ids) <= _FEW_IDS:
+            condition = "EXISTS (SELECT 1 FROM json_each(?) WHERE instr(text, value))"
+            return list((await self.writer.run(rows.select, condition, [json.dumps(ids)])).values())
+        # Many would each cost a pass, so only those in brackets are looked for.
+        found = await self.writer.run(rows.select, "text GLOB '*[[]????????]*'")
+        cited = set(ids)
+        return [one for one in found.values() if cited.intersection(_CITED.findall(one.text))]
 
     async def holding(self, sought: keywords.Sought, wanted: Filter, limit: int) -> list[Memory]:
         """Unranked and newest first, and so much quicker than a search."""

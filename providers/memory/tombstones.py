@@ -14,7 +14,12 @@ from .records import content_hash
 
 def text_mark(text: str, project: str = "") -> str:
     """Without a project, it holds in all."""
-    return _mark("text", project, content_hash(text).hex())
+    return hash_mark(content_hash(text).hex(), project)
+
+
+def hash_mark(text_hash: str, project: str = "") -> str:
+    """The same, from the text's hash in hexadecimal."""
+    return _mark("text", project, text_hash)
 
 
 def source_mark(source: str) -> str:

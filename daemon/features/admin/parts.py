@@ -7,7 +7,7 @@ from ...core.notices import announce_problems
 from ...services import session_notes
 from ...workspace import projects as project_service
 from ...workspace import trust
-from . import doctor, health, installation, projects, settings
+from . import doctor, health, installation, projects, settings, stores
 
 PARTS = Parts(
     everyday={
@@ -51,6 +51,7 @@ PARTS = Parts(
         "project": "Show which project a folder is, or merge two.",
     },
     migrations=[*project_service.MIGRATIONS, *trust.MIGRATIONS, *session_notes.MIGRATIONS],
+    stores=stores.STORES,
     checks=doctor.own_checks,
     live_checks=doctor.own_live_checks,
 )

@@ -3,9 +3,8 @@
 from ....client.errors import UserError
 from ....providers.errors import ProviderError
 from ...core.commands import Command
-from ...core.feature import Check, Listener, Parts
+from ...core.feature import Check, Parts
 from ...core.runtime import Runtime
-from ...services.memory.signals import Forgotten
 from ...services.models.chat import Chat
 from . import AdvisorConfig, choosing, talking
 
@@ -32,7 +31,7 @@ _COMMANDS = (
 PARTS = Parts(
     commands=[Command(f"advisor {one.__name__.replace('_', '-')}", one) for one in _COMMANDS],
     command_groups={"advisor": "Talk a question over with another model."},
-    listeners=[Listener(Forgotten, talking.forget)],
+    stores=[talking.STORE],
     start=_declare,
     stop=_declare,
     live_checks=_live_checks,

@@ -14,12 +14,12 @@ from ....providers.chat import Message
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.agent import citations, loop
-from ...services.agent.archive import Archive
+from ...services.agent.archive import Archive, Records, piece_of
 from ...services.agent.asking import Cwd, Question, cost, root_of, text_of
 from ...services.agent.tools import Toolbox
 from ...services.agent.workspace import Workspace
 from ...services.framing import counted
-from ...services.memory.signals import Forgotten
+from ...turns.erasure import Erasures, Watch
 from ...workspace.projects import Projects
 from . import AdvisorConfig
 from .choosing import context_of, model_of
@@ -70,6 +70,7 @@ async def turn(
     config, model, began = runtime.config[AdvisorConfig], model_of(runtime), time.monotonic()
     question = await text_of(caller, message)
     async with runtime.service(_Locks).setdefault(sid, asyncio.Lock()):
+        watch = runtime.service(Erasures).watch()
         talk = await _opened(runtime, sid, root_of(caller, cwd) if first else None)
         if cwd and root_of(caller, cwd) != talk.root:
             raise UserError(f"{sid} is about {talk.root}; begin another conversation")
@@ -96,7 +97,7 @@ async def turn(
             raise UserError(f"{error}; ask something shorter, or run `{reset}`") from None
         checked = await workspace.checked(loop.answer_of(thread))
         talk.turns += 1
-        await _save(runtime, caller, sid, talk)
+        await _save(runtime, caller, sid, talk, watch)
     share = thread.held_tokens / (context or _ASSUMED_CONTEXT)
     data = {"sid": sid, "turn": talk.turns, "answer": checked.text, "model": thread.model}
     data |= {
@@ -125,8 +126,9 @@ async def reset(
     """Empty a conversation, keeping a summary of yours for its next turn."""
     summary = await text_of(caller, carryover) if carryover.strip() else ""
     async with runtime.service(_Locks).setdefault(sid, asyncio.Lock()):
+        watch = runtime.service(Erasures).watch()
         talk = await _opened(runtime, sid, None)
-        await _save(runtime, caller, sid, Conversation(talk.root, [], summary, talk.turns))
+        await _save(runtime, caller, sid, Conversation(talk.root, [], summary, talk.turns), watch)
     return Report({"sid": sid}, f"{sid} is reset; go on with `turn {sid}`.")
 
 
@@ -138,11 +140,7 @@ async def cleanup(runtime: Runtime, caller: Caller) -> Report:
     return Report({"removed": old}, f"Deleted {counted(len(old), 'conversation')}.")
 
 
-async def forget(runtime: Runtime, signal: Forgotten) -> None:
-    archive = runtime.service(Archive)
-    for sid in await archive.touched_by(KIND, signal):
-        await archive.remove(KIND, sid)
-        await archive.database.scrub()
+STORE = Records("talks with the advisor", KIND, Conversation)
 
 
 async def _opened(runtime: Runtime, sid: str, new_in: str | None) -> Conversation:
@@ -156,6 +154,11 @@ async def _opened(runtime: Runtime, sid: str, new_in: str | None) -> Conversatio
     return talk or Conversation(new_in or "")
 
 
-async def _save(runtime: Runtime, caller: Caller, sid: str, talk: Conversation) -> None:
+async def _save(
+    runtime: Runtime, caller: Caller, sid: str, talk: Conversation, watch: Watch
+) -> None:
     project = await runtime.service(Projects).at(talk.root, talk.root, caller.env)
-    await runtime.service(Archive).save(KIND, sid, project.key, talk)
+    async with runtime.service(Erasures).lock:
+        if watch.has_forgotten(piece_of(sid, project.key, talk)):
+            raise UserError(f"part of {sid} was forgotten meanwhile; begin another conversation")
+        await runtime.service(Archive).save(KIND, sid, project.key, talk)

@@ -16,7 +16,9 @@ from ....providers.memory.records import Memory
 from ....providers.memory.writing import DuplicateError, Writer
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from ...services.memory.signals import Forgotten
+from ...services.memory.pieces import former_key, former_pieces_of
+from ...turns.selection import Piece
+from ...turns.stores import Files
 from .planning import COMPRESSED, Plan
 
 _RUNS_KEPT = 20
@@ -31,16 +33,17 @@ class Run(msgspec.Struct):
     texts: dict[str, str] = {}  # by id, for those that stayed: as the run left them
 
 
+def touched_by(plan: Plan) -> list[Memory]:
+    merged = [one for pair in plan.merges for one in pair]
+    return [*merged, *(one for one, _ in plan.shortened), *plan.pruned]
+
+
 async def carry_out(runtime: Runtime, project: str, plan: Plan) -> None:
     memories = runtime.service(Memories)
     staying = {stays.id: stays.text for stays, _ in plan.merges} | {
         one.id: text for one, text in plan.shortened
     }
-    touched = [
-        *(one for pair in plan.merges for one in pair),
-        *(one for one, _ in plan.shortened),
-        *plan.pruned,
-    ]
+    touched = touched_by(plan)
     if not touched:
         return
     run = Run(project, list({one.id: one for one in touched}.values()), staying)
@@ -83,28 +86,24 @@ async def undo(runtime: Runtime, projects: tuple[str, ...]) -> int:
     return count
 
 
-async def forget(runtime: Runtime, signal: Forgotten) -> None:
-    def is_meant(memory: Memory) -> bool:
-        return any(
-            one.id in signal.ids
-            or one.source in signal.sources
-            or signal.selects(memory.project, one.session, one.text)
-            for one in memory.versions()
-        )
+def _pieces(path: Path) -> Iterator[Piece]:
+    run = msgspec.json.decode(path.read_bytes(), type=Run)
+    for original in run.originals:
+        yield from former_pieces_of(original)
+        if (text := run.texts.get(original.id, original.text)) != original.text:
+            yield from former_pieces_of(replace(original, text=text, history=[]))
 
-    def erase() -> bool:
-        found = False
-        for path, run in _runs(runtime):
-            if len(kept := [one for one in run.originals if not is_meant(one)]) < len(
-                run.originals
-            ):
-                texts = {one.id: run.texts[one.id] for one in kept if one.id in run.texts}
-                _save(path, Run(run.project, kept, texts))
-                found = True
-        return found
 
-    if await asyncio.to_thread(erase):  # the keyword index still holds a pruned memory's words
-        await runtime.service(Memories).store.write(lambda writer: writer.indexer.compact())
+def _rewrite(path: Path, keys: set[tuple[str, str]]) -> None:
+    run, ids = msgspec.json.decode(path.read_bytes(), type=Run), {key[0] for key in keys}
+    kept = [one for one in run.originals if one.id not in ids]
+    for one in kept:
+        one.history = [old for old in one.history if former_key(old) not in keys]
+    texts = {one.id: run.texts[one.id] for one in kept if one.id in run.texts}
+    _save(path, Run(run.project, kept, texts))
+
+
+STORE = Files("consolidation's journals", "consolidated/[0-9]*.json", _pieces, _rewrite)
 
 
 def _change(changes: list[tuple[Memory, str]], writer: Writer) -> None:

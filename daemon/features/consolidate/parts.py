@@ -13,8 +13,10 @@ from ...core.runtime import Runtime
 from ...services.memory import presentation
 from ...services.memory.ledger import Ledger
 from ...services.memory.memories import Memories, required
+from ...services.memory.pieces import former_pieces_of
 from ...services.memory.scope import Place
-from ...services.memory.signals import Forgotten, SessionSettled
+from ...services.memory.signals import SessionSettled
+from ...turns.erasure import Erasures
 from . import ConsolidateConfig, expiry, journal, planning
 
 CONSOLIDATE_JOB = "consolidate"
@@ -41,7 +43,7 @@ async def consolidate(
     if undo and dry_run:
         raise UserError("give --undo or --dry-run, not both")
     if undo:
-        async with runtime.service(OneRun):
+        async with runtime.service(OneRun), runtime.service(Erasures).lock:
             count = await journal.undo(runtime, (project.key, *project.aliases))
         return Report({"restored": count}, f"Restored {presentation.counted(count)}.")
     plan = await _run(runtime, project.key, dry_run=dry_run, use_model=use_model, background=False)
@@ -72,12 +74,20 @@ async def consolidate(
 async def _run(
     runtime: Runtime, project: str, *, dry_run: bool, use_model: bool, background: bool
 ) -> planning.Plan:
+    erasures = runtime.service(Erasures)
     async with runtime.service(OneRun):
+        watch = erasures.watch()
         plan = await planning.make_plan(runtime, project)
         if not dry_run:
             if use_model or runtime.config[ConsolidateConfig].use_model:
                 await planning.summarise(runtime, plan, background=background)
-            await journal.carry_out(runtime, project, plan)
+            async with erasures.lock:
+                pieces = (
+                    piece for one in journal.touched_by(plan) for piece in former_pieces_of(one)
+                )
+                if watch.selections and any(map(watch.has_forgotten, pieces)):
+                    raise UserError("some of these memories were forgotten meanwhile; run it again")
+                await journal.carry_out(runtime, project, plan)
     return plan
 
 
@@ -106,7 +116,8 @@ async def _start(runtime: Runtime) -> None:
 
 PARTS = Parts(
     commands=[Command("consolidate", consolidate)],
-    jobs=[Job(CONSOLIDATE_JOB, str, _job), Job(expiry.EXPIRE_JOB, None, expiry.expire)],
-    listeners=[Listener(SessionSettled, _count_session), Listener(Forgotten, journal.forget)],
+    jobs=[Job(CONSOLIDATE_JOB, str, _job, long=True), Job(expiry.EXPIRE_JOB, None, expiry.expire)],
+    listeners=[Listener(SessionSettled, _count_session)],
+    stores=[journal.STORE],
     start=_start,
 )

@@ -14,7 +14,6 @@ from ...core.debounce import Debouncer
 from ...core.runtime import Runtime
 from ...core.worker import Worker
 from ...services.agent.archive import Archive
-from ...services.memory.signals import Forgotten
 from . import ConsultantsConfig, notes, panel, sandbox
 from .council import Council
 from .records import KIND, Consultation
@@ -80,18 +79,6 @@ class Engine:
         await self._interrupt(sid)
         await self._archive.remove(KIND, sid)
         await asyncio.to_thread(shutil.rmtree, sandbox.folder_of(self._runtime, sid), True)
-
-    async def forget(self, signal: Forgotten) -> None:
-        sids = await self._archive.touched_by(KIND, signal)
-        for sid in sids:
-            await self.remove(sid)
-        derived = [
-            n.id for n in await self._archive.all(notes.KIND, notes.Note) if {*n.sources} & {*sids}
-        ]
-        for note in (gone := derived + await self._archive.touched_by(notes.KIND, signal)):
-            await self._archive.remove(notes.KIND, note)
-        if sids or gone:
-            await self._archive.database.scrub()
 
     async def _resume(self) -> None:
         if not self._archive.database.path.exists():

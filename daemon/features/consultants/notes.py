@@ -13,6 +13,7 @@ from ....providers.chat import Message, Request
 from ...core.runtime import Runtime
 from ...services.agent.archive import Archive
 from ...services.models.chat import Chat, Errand
+from ...turns.erasure import Erasures
 from . import Namespace, prompts
 from .sitting import Sitting
 
@@ -37,6 +38,10 @@ class Note(msgspec.Struct):
     expires: float
     distiller: list[str]  # models
     distilled_days: float
+
+
+def consultation_name(consultation: str) -> str:
+    return f"consultation:{consultation}"
 
 
 async def about(sitting: Sitting) -> str:
@@ -105,7 +110,10 @@ async def expire(runtime: Runtime, _: None) -> None:
             text=redact(reply.answer.text),
             expires=time.time() + 86400 * first.distilled_days,
         )
-        await archive.save(KIND, note.id, note.project, note)
+        async with runtime.service(Erasures).lock:
+            if not {one.id for one in fresh} <= {one.id for one in await archive.all(KIND, Note)}:
+                return await schedule(runtime)  # some were forgotten meanwhile
+            await archive.save(KIND, note.id, note.project, note)
     for one in batch:
         await archive.remove(KIND, one.id)
     await schedule(runtime)

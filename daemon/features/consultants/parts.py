@@ -4,12 +4,11 @@ from collections.abc import Awaitable, Callable
 
 from ....client.errors import UserError
 from ...core.commands import Command, Report
-from ...core.feature import Check, Job, Listener, Parts
+from ...core.feature import Check, Job, Parts
 from ...core.runtime import Runtime
 from ...services.framing import counted
-from ...services.memory.signals import Forgotten
 from ...services.models.chat import Chat
-from . import ConsultantsConfig, commands, configuring, notes, scopes
+from . import ConsultantsConfig, commands, configuring, notes, scopes, stores
 from .engine import Engine
 
 
@@ -28,10 +27,6 @@ async def _start(runtime: Runtime) -> None:
 async def _stop(runtime: Runtime) -> None:
     _declare(runtime)
     await runtime.service(Engine).stop()
-
-
-async def _forget(runtime: Runtime, signal: Forgotten) -> None:
-    await runtime.service(Engine).forget(signal)
 
 
 async def _live_checks(runtime: Runtime) -> list[Check]:
@@ -69,8 +64,8 @@ PARTS = Parts(
         "consultants": "Put a question to a council of models.",
         "consultants config": "Show or change the council's settings.",
     },
-    jobs=[Job(notes.EXPIRY_JOB, None, notes.expire)],
-    listeners=[Listener(Forgotten, _forget)],
+    jobs=[Job(notes.EXPIRY_JOB, None, notes.expire, long=True)],
+    stores=stores.STORES,
     start=_start,
     stop=_stop,
     live_checks=_live_checks,

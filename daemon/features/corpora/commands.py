@@ -147,5 +147,6 @@ PARTS = Parts(
         Command("corpus rebuild", rebuild),
         Command("corpus delete", delete),
     ],
+    stores=[corpus.STORE],
     command_groups={"corpus": "Save a subset of memories by name, and ask questions of it."},
 )

@@ -14,6 +14,8 @@ from ....providers.memory.records import Filter, Kind, Memory
 from ...core.runtime import Runtime
 from ...services.memory import gate
 from ...services.memory.memories import required
+from ...turns.selection import Piece
+from ...turns.stores import Files
 
 MOST_MEMORIES = 5000
 
@@ -74,6 +76,16 @@ async def build(runtime: Runtime, corpus: Corpus) -> Corpus:
 async def members(runtime: Runtime, corpus: Corpus) -> list[Memory]:
     """As they are now, and without those that have been forgotten."""
     return await required(runtime).store.heirs(corpus.ids)
+
+
+def _pieces(path: Path) -> list[Piece]:
+    """Its terms are the user's words."""
+    corpus = msgspec.json.decode(path.read_bytes(), type=Corpus)
+    project = corpus.projects[0] if corpus.projects else ""
+    return [Piece(text=" ".join([corpus.name, *corpus.terms]), project=project)]
+
+
+STORE = Files("corpora", "corpora/[!.]*.json", _pieces)
 
 
 def _parsed(terms: list[str]) -> tuple[Filter, datetime | None, str]:

@@ -19,6 +19,7 @@ from ...services.memory.signals import SessionSettled, TurnSettled
 from ...services.models import ledger
 from ...services.models.chat import CapReachedError, Chat, Errand
 from ...services.models.grounding import Source
+from ...turns.erasure import Erasures
 from . import DrainConfig, learnings, review
 from .learnings import Distillate, Finding, Learning
 
@@ -66,12 +67,13 @@ async def drain(runtime: Runtime, session: str) -> None:
         )
         return
     sources = [entry.source for entry in entries]
-    if not {*sources} <= {one.source for one in await _stored_turns(runtime, session, until)}:
-        raise RefusedError("part of the session was forgotten meanwhile")
-    for learning, doubt in found:
-        finding = Finding(learning, entries[-1].project, session, sources, doubt)
-        sure = learning.confidence >= config.min_confidence and not doubt
-        await (learnings.store if sure else review.hold)(runtime, finding)
+    async with runtime.service(Erasures).lock:
+        if not {*sources} <= {one.source for one in await _stored_turns(runtime, session, until)}:
+            raise RefusedError("part of the session was forgotten meanwhile")
+        for learning, doubt in found:
+            finding = Finding(learning, entries[-1].project, session, sources, doubt)
+            sure = learning.confidence >= config.min_confidence and not doubt
+            await (learnings.store if sure else review.hold)(runtime, finding)
     await query("INSERT OR REPLACE INTO drained VALUES (?, ?)", session, entries[-1].time)
     await query("DELETE FROM drained WHERE until < ?", time.time() - 60 * _DAY)
 

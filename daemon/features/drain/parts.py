@@ -5,7 +5,7 @@ from datetime import datetime
 from ...core.commands import Command
 from ...core.feature import Check, Job, Listener, Parts
 from ...core.runtime import Runtime
-from ...services.memory.signals import Forgotten, SessionSettled, TurnSettled
+from ...services.memory.signals import SessionSettled, TurnSettled
 from ...services.models.chat import NO_MODEL, Chat
 from ...services.models.config import ChatConfig
 from . import DrainConfig, draining, review
@@ -47,12 +47,12 @@ PARTS = Parts(
         Command("review accept", review.accept),
         Command("review reject", review.reject),
     ],
-    jobs=[Job(draining.DRAIN_JOB, str, draining.drain)],
+    jobs=[Job(draining.DRAIN_JOB, str, draining.drain, long=True)],
     listeners=[
         Listener(TurnSettled, draining.after_turn),
         Listener(SessionSettled, draining.after_session),
-        Listener(Forgotten, review.forget),
     ],
+    stores=[review.STORE],
     migrations=draining.MIGRATIONS,
     start=_start,
     stop=_stop,

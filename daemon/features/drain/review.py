@@ -12,7 +12,9 @@ from ....client.errors import UserError
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.memory.memories import required
-from ...services.memory.signals import Forgotten
+from ...turns.erasure import Erasures
+from ...turns.selection import Piece
+from ...turns.stores import Row, Rows, text_in
 from ...workspace.projects import Projects
 from . import learnings
 from .learnings import Finding
@@ -38,8 +40,6 @@ async def hold(runtime: Runtime, finding: Finding) -> None:
 
 
 async def waiting(runtime: Runtime) -> dict[str, Finding]:
-    if not await runtime.database.query("SELECT 1 FROM sqlite_master WHERE name = 'review'"):
-        return {}  # the drain has never been on
     rows = await runtime.database.query("SELECT id, finding FROM review ORDER BY time")
     return {key: msgspec.json.decode(finding, type=Finding) for key, finding in rows}
 
@@ -68,7 +68,8 @@ async def review(runtime: Runtime, caller: Caller) -> Report:
 async def accept(runtime: Runtime, caller: Caller, ids: Ids) -> Report:
     """Store these learnings."""
     required(runtime)
-    stored = [await learnings.store(runtime, one) for one in await _named(runtime, ids)]
+    async with runtime.service(Erasures).lock:
+        stored = [await learnings.store(runtime, one) for one in await _named(runtime, ids)]
     await _drop(runtime, ids)
     return Report(
         {"stored": stored}, f"Stored as {', '.join(filter(None, stored)) or 'nothing new'}."
@@ -82,16 +83,17 @@ async def reject(runtime: Runtime, caller: Caller, ids: Ids) -> Report:
     return Report({"rejected": ids}, "Discarded.")
 
 
-async def forget(runtime: Runtime, signal: Forgotten) -> None:
-    await _drop(
-        runtime,
-        [
-            key
-            for key, one in (await waiting(runtime)).items()
-            if signal.sources & {*one.sources}
-            or signal.selects(one.project, one.session, repr(one.learning))
-        ],
+def _piece(row: Row) -> Piece:
+    finding = msgspec.json.decode(row["finding"], type=Finding)
+    return Piece(
+        text=text_in([finding.learning, finding.doubt], without=["kind"]),
+        project=finding.project,
+        session=finding.session,
+        sources=finding.sources,
     )
+
+
+STORE = Rows("learnings under review", "review", _piece)
 
 
 async def _named(runtime: Runtime, ids: list[str]) -> list[Finding]:

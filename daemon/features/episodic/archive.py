@@ -1,7 +1,7 @@
 """Every exchange of every conversation, in a store of its own that is never injected."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 from ....client.redact import shorten
 from ....providers.memory.records import MAX_TEXT_BYTES, Filter, Memory
 from ....providers.memory.sqlite import SqliteStore
+from ....providers.memory.text import plain
 from ....providers.memory.tombstones import source_mark
 from ...claude.transcript import Turn
 from ...core.breaker import UnavailableError
@@ -17,8 +18,9 @@ from ...core.runtime import Runtime
 from ...services.memory import gate, presentation
 from ...services.memory.memories import Memories, required
 from ...services.memory.search import ask, search
-from ...services.memory.signals import Forgotten
 from ...services.memory.vectoring import with_vectors
+from ...turns.erasure import Erasures, Watch
+from ...turns.selection import Piece
 
 EMBED_JOB = "episodic.embed"
 
@@ -53,6 +55,16 @@ def exchange(
     )
 
 
+def piece_of(exchange: Memory) -> Piece:
+    return Piece(
+        key=exchange.id,
+        text=plain(exchange.text),
+        project=exchange.project,
+        session=exchange.session,
+        turn=exchange.source or "",
+    )
+
+
 class Archive:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -63,18 +75,24 @@ class Archive:
             self._opening = self._runtime.spawn(self._open())
         return await asyncio.shield(self._opening)
 
-    async def put(self, exchanges: Sequence[Memory], replacing: Sequence[Memory] = ()) -> int:
+    async def put(
+        self,
+        exchanges: Sequence[Memory],
+        replacing: Sequence[Memory] = (),
+        watch: Watch | None = None,
+    ) -> int:
         """Returns how many are new. Those of `replacing` that are not among them are erased."""
         barred = self._runtime.service(Memories).tombstones
-        exchanges = [one for one in exchanges if source_mark(one.source or "") not in barred]
         sources = {one.source for one in exchanges}
         store, gone = await self.store(), [one.id for one in replacing if one.source not in sources]
         if gone:
             await store.write(lambda writer: writer.erase(gone))
             await store.writer.scrub()
-        stored = await store.write(
-            lambda writer: [writer.put(one, None, True) for one in exchanges]
-        )
+        async with self._runtime.service(Erasures).lock:
+            kept = [one for one in exchanges if source_mark(one.source or "") not in barred]
+            if watch:
+                kept = [one for one in kept if not watch.has_forgotten(piece_of(one))]
+            stored = await store.write(lambda writer: [writer.put(one, None, True) for one in kept])
         await self._runtime.jobs.add(EMBED_JOB, None, key="")
         return sum(one.outcome == "added" for one in stored)
 
@@ -118,29 +136,6 @@ class Archive:
             FROM memories"""
         (row,) = await (await self.store()).reader.query(query)
         return dict(zip(("conversations", "exchanges", "embedded", "projects"), row, strict=True))
-
-    async def chosen(self, is_meant: Callable[[Memory], bool]) -> list[Memory]:
-        found: list[Memory] = []
-        if path_of(self._runtime).exists():
-            async for page in (await self.store()).pages(Filter()):
-                found += await asyncio.to_thread(list, filter(is_meant, page.values()))
-        return found
-
-    async def forget(self, signal: Forgotten) -> set[str]:
-        """Returns the sessions of this machine that it changed."""
-        doomed = await self.chosen(
-            lambda one: (
-                one.source in signal.sources or signal.selects(one.project, one.session, one.text)
-            )
-        )
-        # Else the next sync or push would bring them back.
-        marks = [
-            source_mark(one.source or "") for one in doomed if one.source not in signal.sources
-        ]
-        if doomed:
-            await asyncio.to_thread(self._runtime.service(Memories).tombstones.add, marks)
-            await self.put([], doomed)
-        return {one.session for one in doomed if one.session and not one.metadata}
 
     async def _open(self) -> SqliteStore:
         store = SqliteStore(path_of(self._runtime))

@@ -14,9 +14,9 @@ from ...services.memory.barring import is_barred
 from ...services.memory.config import MemoryConfig
 from ...services.memory.ledger import Entry, Ledger
 from ...services.memory.memories import required
-from ...services.memory.presentation import gist
-from ...services.memory.signals import Forgotten, Selecting, SessionSettled, TurnSettled
-from . import EpisodicConfig, sharing
+from ...services.memory.signals import SessionSettled, TurnSettled
+from ...turns.erasure import Erasures
+from . import sharing
 from .archive import Archive, exchange
 
 SYNC_JOB = "episodic.sync"
@@ -33,25 +33,6 @@ async def after_session(runtime: Runtime, signal: SessionSettled) -> None:
     await sharing.queue(runtime, signal.session)
 
 
-async def select(runtime: Runtime, signal: Selecting) -> None:
-    found = await runtime.service(Archive).chosen(
-        lambda one: (
-            one.source not in signal.sources and signal.selects(one.project, one.session, one.text)
-        )
-    )
-    signal.found.extend(f"[a conversation] {one.time:%Y-%m-%d} {gist(one, 160)}" for one in found)
-
-
-async def forget(runtime: Runtime, signal: Forgotten) -> None:
-    config, sessions = runtime.config[EpisodicConfig], await runtime.service(Archive).forget(signal)
-    for session in sessions:
-        await sharing.queue(runtime, session)
-    if sessions and config.server_url and not (config.enabled and config.mode == "client"):
-        signal.remaining.append(
-            ("the episodic server", "what was sent there, since this is no client now")
-        )
-
-
 async def sync_job(runtime: Runtime, _: None) -> None:
     await sync(runtime, paths.claude_folder())
 
@@ -60,14 +41,14 @@ async def sync(runtime: Runtime, claude_folder: Path) -> int:
     """Reads the transcripts that have grown. Returns the number of new exchanges."""
     required(runtime)
     archive, added = runtime.service(Archive), 0
-    store = await archive.store()
+    store, watch = await archive.store(), runtime.service(Erasures).watch()
     for path, size in (
         await asyncio.to_thread(past.transcripts_in, [claude_folder / "projects"])
     ).items():
         if await store.setting(f"transcript:{path}") != size:
             await runtime.jobs.give_way()
             with suppress(FileNotFoundError):
-                added += (new := await archive.put(await _read(runtime, path)))
+                added += (new := await archive.put(await _read(runtime, path), watch=watch))
                 await store.set_setting(f"transcript:{path}", size)
                 if new:
                     await sharing.queue(runtime, path.stem)

@@ -8,8 +8,8 @@ from ...core.commands import Command
 from ...core.feature import Check, Job, Listener, Parts
 from ...core.ports import Port
 from ...core.runtime import Runtime
-from ...services.memory.signals import Forgotten, Selecting, SessionSettled, TurnSettled
-from . import EpisodicConfig, archive, collecting, commands, sharing
+from ...services.memory.signals import SessionSettled, TurnSettled
+from . import EpisodicConfig, archive, collecting, commands, sharing, store
 from .commands import SERVER_PROBLEM
 
 if TYPE_CHECKING:
@@ -83,16 +83,15 @@ PARTS = Parts(
         Command("episodic connect", commands.connect),
     ],
     jobs=[
-        Job(archive.EMBED_JOB, None, archive.embed),
-        Job(collecting.SYNC_JOB, None, collecting.sync_job),
-        Job(sharing.PUSH_JOB, str, sharing.push),
+        Job(archive.EMBED_JOB, None, archive.embed, long=True),
+        Job(collecting.SYNC_JOB, None, collecting.sync_job, long=True),
+        Job(sharing.PUSH_JOB, str, sharing.push, long=True),
     ],
     listeners=[
         Listener(TurnSettled, collecting.after_turn),
         Listener(SessionSettled, collecting.after_session),
-        Listener(Selecting, collecting.select),
-        Listener(Forgotten, collecting.forget),
     ],
+    stores=[store.Exchanges()],
     start=_start,
     stop=_stop,
     live_checks=_live_checks,

@@ -21,8 +21,6 @@ from ...claude.prompts import is_machine_prompt, typed_text
 from ...core.feature import Call
 from ...core.merge import Reply
 from ...core.runtime import Runtime
-from ...services.memory.signals import Forgotten
-from ...workspace.projects import Projects
 from ...workspace.shell import scripts
 from ...workspace.shell.model import Setting, TooLargeError
 from . import GatesConfig, rules
@@ -144,20 +142,6 @@ async def learn(runtime: Runtime, sighting: Sighting) -> None:
     for candidate in await candidates(runtime):
         if 0 < runtime.config[GatesConfig].corrections_needed <= candidate.count:
             await adopt(runtime, candidate, told=False)
-
-
-async def forget(runtime: Runtime, signal: Forgotten) -> None:
-    query, key_of = runtime.database.query, await runtime.service(Projects).locator()
-    if not await query("SELECT 1 FROM sqlite_schema WHERE name = 'corrections'"):
-        return  # the gates have never been on
-    for row, source, folder, sentence in await query(
-        "SELECT rowid, source, project, sentence FROM corrections"
-    ):
-        _, session, prompt = source.split(" ", 2)
-        if f"{session}/{prompt}" in signal.sources or signal.selects(
-            key_of(folder), session, sentence
-        ):
-            await query("DELETE FROM corrections WHERE rowid = ?", row)
 
 
 async def candidates(runtime: Runtime) -> list[Candidate]:

@@ -6,12 +6,11 @@ from ....client.errors import UserError
 from ....client.files import read_text
 from ...claude import events
 from ...core.commands import Command
-from ...core.feature import Check, Hook, Job, Listener, Parts, Preparation
+from ...core.feature import Check, Hook, Job, Parts, Preparation
 from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.guarding import guard
-from ...services.memory.signals import Forgotten
-from . import book, commands, learning, matching, rules
+from . import book, commands, learning, matching, rules, stores
 
 
 async def _start(runtime: Runtime) -> None:
@@ -52,7 +51,7 @@ PARTS = Parts(
     offers=[Preparation("gates claude-md", lambda _: True)],
     command_groups={"gates": "See and change your rules for tool calls."},
     jobs=[Job(learning.LEARN_JOB, learning.Sighting, learning.learn)],
-    listeners=[Listener(Forgotten, learning.forget)],
+    stores=stores.STORES,
     migrations=learning.MIGRATIONS,
     start=_start,
     checks=_checks,

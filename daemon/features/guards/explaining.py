@@ -11,13 +11,12 @@ from ....client import optout
 from ...claude.events import PreToolUse
 from ...core.commands import Caller, Command, Report
 from ...core.dispatch import call_for
-from ...core.feature import Listener, Parts
+from ...core.feature import Parts
 from ...core.markers import Markers
 from ...core.runtime import Runtime
-from ...services import guarding
+from ...services import decision_log, guarding
 from ...services.decision_log import DecisionLog
 from ...services.framing import aligned
-from ...services.memory.signals import Forgotten
 
 _STRICTEST_FIRST = ("deny", "ask", "warn")
 
@@ -75,8 +74,6 @@ async def _start(runtime: Runtime) -> None:
 PARTS = Parts(
     commands=[Command("guard explain", explain), Command("guard log", show_log)],
     command_groups={"guard": "See what the guards make of a command."},
-    listeners=[
-        Listener(Forgotten, lambda runtime, signal: runtime.service(DecisionLog).forget(signal))
-    ],
+    stores=[decision_log.STORE],
     start=_start,
 )

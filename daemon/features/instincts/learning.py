@@ -1,6 +1,5 @@
 """Making instincts and small learnings of finished turns."""
 
-import asyncio
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,8 +18,10 @@ from ...core.runtime import Runtime
 from ...services.memory import kinds
 from ...services.memory.ledger import Entry, Ledger
 from ...services.memory.memories import Memories
-from ...services.memory.signals import Forgotten, TurnSettled
+from ...services.memory.signals import TurnSettled
 from ...services.memory.summary import files_of, relative
+from ...turns.selection import Piece
+from ...turns.stores import Files, text_in
 from ...workspace import project_folders
 from ...workspace.projects import Project
 from . import InstinctsConfig
@@ -68,21 +69,28 @@ async def learn(runtime: Runtime, signal: TurnSettled) -> None:
         )
 
 
-async def forget(runtime: Runtime, signal: Forgotten) -> None:
-    def erase() -> None:
-        for path, instinct in stored(project_folders.root(runtime).glob("*/instincts/*.md")):
-            kept = [
-                one
-                for one in instinct.sightings
-                if one.source not in signal.sources
-                and not signal.selects(instinct.project, one.source.partition("/")[0], repr(one))
-            ]
-            if not kept:
-                path.unlink()
-            elif kept != instinct.sightings:
-                project_folders.write(path, Instinct(instinct.project, kept).markdown().encode())
+def _pieces(path: Path) -> Iterator[Piece]:
+    instinct = Instinct.read(read_text(path))
+    for one in instinct.sightings:
+        yield Piece(
+            key=one.source,
+            text=text_in([one.repair, one.fix]),
+            project=instinct.project,
+            session=one.source.partition("/")[0],
+            sources=[one.source],
+        )
 
-    await asyncio.to_thread(erase)
+
+def _rewrite(path: Path, sources: set[str]) -> None:
+    instinct = Instinct.read(read_text(path))
+    instinct.sightings = [one for one in instinct.sightings if one.source not in sources]
+    if instinct.sightings:
+        project_folders.write(path, instinct.markdown().encode())
+    else:
+        path.unlink()
+
+
+STORE = Files("instincts", "projects/*/instincts/*.md", _pieces, _rewrite)
 
 
 def stored(paths: Iterator[Path]) -> Iterator[tuple[Path, Instinct]]:

@@ -4,7 +4,7 @@ from ...core.commands import Caller, Command, Report
 from ...core.feature import Listener, Parts
 from ...core.runtime import Runtime
 from ...services.memory.scope import Place
-from ...services.memory.signals import Forgotten, TurnSettled
+from ...services.memory.signals import TurnSettled
 from ...workspace import project_folders
 from . import learning
 
@@ -28,5 +28,6 @@ async def list_instincts(runtime: Runtime, caller: Caller, *, place: Place) -> R
 
 PARTS = Parts(
     commands=[Command("instincts", list_instincts)],
-    listeners=[Listener(TurnSettled, learning.learn), Listener(Forgotten, learning.forget)],
+    listeners=[Listener(TurnSettled, learning.learn)],
+    stores=[learning.STORE],
 )

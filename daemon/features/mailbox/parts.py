@@ -11,6 +11,7 @@ from ...core.runtime import Runtime
 from ...services.framing import counted
 from . import announcing, commands
 from .office import Office
+from .store import Mail
 
 
 async def _live_checks(runtime: Runtime) -> list[Check]:
@@ -51,6 +52,7 @@ PARTS = Parts(
     ],
     command_groups={"mail": "Write to other sessions, and read what they wrote."},
     migrations=[Migration("mail", TABLES)],
+    stores=[Mail()],
     start=lambda runtime: runtime.service(Office).start(),
     stop=lambda runtime: runtime.service(Office).stop(),
     live_checks=_live_checks,

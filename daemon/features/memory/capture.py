@@ -16,8 +16,10 @@ from ...services.memory.ledger import Entry, Ledger
 from ...services.memory.memories import Memories
 from ...services.memory.moments import CAPTURE_JOB, Moment
 from ...services.memory.safety import Scrubbers
-from ...services.memory.signals import Forgotten, SessionSettled, TurnSettled
+from ...services.memory.signals import SessionSettled, TurnSettled
 from ...services.memory.turns import TURNS_TO_LOOK_BACK, Sighting, absorb, locate, same_text
+from ...turns.erasure import erase_derived
+from ...turns.selection import Selection, any_turn_of
 from .keeping import keep, withdraw
 from .reports import keep_report
 
@@ -133,8 +135,8 @@ class _Capture:
         if entry.memory:  # stored as it stood earlier
             await withdraw(self._runtime, entry)
         if entry.located or entry.memory:
-            gone = Forgotten(frozenset(filter(None, [entry.memory])), frozenset([entry.source]))
-            await self._runtime.tell(gone)
+            names = frozenset([entry.source, any_turn_of(entry.session)])
+            await erase_derived(self._runtime, Selection(names=names))
         entry.turn = Turn(prompt_id=entry.turn.prompt_id)
         entry.barred, entry.located, entry.memory = True, False, None
         await self._ledger.save(entry)

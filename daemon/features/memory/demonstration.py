@@ -19,8 +19,9 @@ from ...services.memory.config import MemoryConfig
 from ...services.memory.ledger import Ledger
 from ...services.memory.memories import Memories
 from ...services.memory.moments import CAPTURE_JOB
-from ...services.memory.signals import Forgotten
 from ...services.memory.vectoring import EMBED_JOB
+from ...turns.erasure import erase_derived
+from ...turns.selection import Search, Selection
 from ...workspace.projects import Projects
 from .traces import Traces
 
@@ -92,10 +93,10 @@ async def _erase(runtime: Runtime, sessions: list[str], project: str) -> None:
     for session in sessions:
         await runtime.jobs.cancel(CAPTURE_JOB, session)
         await Ledger(runtime.database).remove_session(session)
-        await runtime.seen.reset(session)
+        await runtime.seen.remove_session(session)
         stored = await memories.store.newest(Filter(session=session))
         await memories.erase([memory.id for memory in stored])
-    await runtime.tell(Forgotten(frozenset(), frozenset(), lambda _, one, __: one in sessions))
+        await erase_derived(runtime, Selection(Search(session=session)))
     runtime.service(Traces).drop(lambda trace: trace.session in sessions)
     await runtime.service(Projects).drop(project)
     await memories.store.writer.scrub()

@@ -1,38 +1,30 @@
-"""`memory forget`: choosing what goes. `erasing` carries it out."""
+"""`memory forget`: from its arguments to a selection, and from the plan to a report."""
 
-import asyncio
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
-import apsw
-import msgspec
 from msgspec import Meta
 
-from ....client.errors import UserError
-from ....providers.lazy_regex import lazy_regex
-from ....providers.memory import anchors, snapshots
-from ....providers.memory.records import Filter, Memory
-from ....providers.memory.terms import is_unspaced, unaccented
-from ....providers.memory.text import plain
-from ...core.commands import Caller, Report
-from ...core.runtime import Runtime
-from ...services.backends.fanout import Fanout
-from ...services.backends.searching import search_everywhere
-from ...services.memory.ledger import Ledger
-from ...services.memory.memories import Memories
-from ...services.memory.presentation import counted
-from ...services.memory.scope import Scope
-from ...services.memory.signals import Selecting
-from ...workspace.projects import GLOBAL, Projects
-from . import backups
-from .commands import bare_id, fetch_for, line, project_labels
-from .erasing import Order, erase, settle_capture
-from .keeping import global_source
+from claude_hooks.client.errors import UserError
+from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.features.memory import erasing
+from claude_hooks.daemon.features.memory.commands import bare_id, fetch_for, line, project_labels
+from claude_hooks.daemon.features.memory.stores import BACKUPS, MEMORIES, entity_name, versions_of
+from claude_hooks.daemon.services.backends.fanout import Fanout
+from claude_hooks.daemon.services.backends.searching import search_everywhere
+from claude_hooks.daemon.services.framing import one_line
+from claude_hooks.daemon.services.memory.ledger import Ledger
+from claude_hooks.daemon.services.memory.presentation import counted
+from claude_hooks.daemon.services.memory.scope import Scope
+from claude_hooks.daemon.turns.erasure import Copy, Erasures, Plan, Store, make_plan
+from claude_hooks.daemon.turns.selection import Piece, Search, Selection, memory_name, words_of
+from claude_hooks.daemon.workspace.projects import Projects
+from claude_hooks.providers.memory.records import Filter
 
-_PREVIEWED, _SOUGHT_ELSEWHERE = 20, 200
-_HUMP = lazy_regex("(?<=[a-z])(?=[A-Z])")
+_SHOWN_FOR_EACH_STORE, _SOUGHT_ELSEWHERE = 20, 200
+_EXCERPT_CHARS = 160
 
 
 async def forget(
@@ -41,7 +33,7 @@ async def forget(
     ids: Annotated[list[str], Meta(title="ID", description="The memories to erase.")] = [],
     *,
     query: Annotated[
-        str | None, Meta(title="WORDS", description="Every memory that holds all of these words.")
+        str | None, Meta(title="WORDS", description="Everything that holds all of these words.")
     ] = None,
     session: Annotated[str | None, Meta(title="ID", description="All from this session.")] = None,
     yes: Annotated[
@@ -58,149 +50,110 @@ async def forget(
         raise UserError("give ids, or --query or --session, not both")
     if not (ids or whole or query or session) or "" in (query and query.strip(), session):
         raise UserError("say what to forget: ids, --query, --session, --project, --global or --all")
-    await settle_capture(runtime)
+    await erasing.settle_capture(runtime, open_turns=bool(query))
     projects = None
     if ids:
-        order = await _by_id(runtime, caller, ids)
+        selection = await _by_id(runtime, caller, ids)
     else:
         if whole:
             projects = await scope.keys(runtime, caller)
         elif not session:
             projects = await scope.keys_to_search(runtime, caller)
-        session = session and await _whole_session_id(runtime, session)
-        order = await _by_selection(runtime, projects, query, session)
-    await _add_dependants(runtime, order)
-    if not ids:
-        listed = frozenset(one.source or "" for one in order.versions())
-        await runtime.tell(Selecting(order.selects, listed, order.others), even_if_off=True)
-    if not ids and not yes and (order.memories or order.archived or order.others):
-        return await _preview(runtime, order)
-    remaining = await erase(runtime, caller.env, order) if ids or yes else []
-    if order.memories or order.archived or order.others:
-        lines = [f"Forgot {_amount(order)}."]
+        selection = await _by_search(runtime, projects, query or "", session)
+    if ids or yes:
+        plan, copies = await erasing.erase(runtime, selection, caller.env)
     else:
-        named = " or ".join(map(await runtime.service(Projects).labeller(), projects or ()))
-        where = f" in {named}; --all covers every project" if named else ""
-        lines = [f"No memory matches{where}."]
-    lines += ["Copies that could not be erased:"] * bool(remaining)
-    lines += [f"  {copy.where}: {copy.what}" for copy in remaining]
-    forgotten = [memory.id for memory in order.memories]
-    return Report({"forgotten": forgotten, "copies": remaining}, "\n".join(lines))
+        async with runtime.service(Erasures).lock:  # a restore would change it halfway
+            plan = await erasing.plan_for(runtime, selection)
+        if _shown(plan):
+            return await _preview(runtime, plan)
+        copies = plan.unread
+    if _shown(plan):
+        said = f"Forgot {_amount(plan)}."
+    elif projects:
+        named = " or ".join(map(await runtime.service(Projects).labeller(), projects))
+        said = f"No memory matches in {named}; --all covers every project."
+    else:
+        said = "No memory matches."
+    data = {"forgotten": erasing.memory_ids(plan), "counts": _counts(plan), "copies": copies}
+    return Report(data, "\n".join([said, *_copy_lines(copies)]))
 
 
-async def _whole_session_id(runtime: Runtime, given: str) -> str:
-    """The log shows the first eight characters."""
-    if not re.fullmatch("[0-9a-f]{8}", given):
-        return given
-    found = await Ledger(runtime.database).sessions_starting(given)
-    return found[0] if len(found) == 1 else given
-
-
-async def _by_id(runtime: Runtime, caller: Caller, ids: list[str]) -> Order:
-    order = Order()
+async def _by_id(runtime: Runtime, caller: Caller, ids: list[str]) -> Selection:
+    names = set()
     for one in dict.fromkeys(map(bare_id, ids)):
-        holder = await fetch_for(runtime, caller, one)
-        order.memories += [m for m in (holder, *_earlier(holder)) if m.id == one]
-    return order
+        names.add(memory_name(one))
+        try:
+            holder = await fetch_for(runtime, caller, one)
+        except UserError:
+            alone = Selection(names=frozenset([memory_name(one)]))
+            if caller.is_model or not (await make_plan(runtime, alone, [BACKUPS])).pieces():
+                raise
+        else:
+            if holder.id == one and holder.type == "entity":
+                names.add(entity_name(holder.graph.get("entity", ""), holder.project))
+    return Selection(names=frozenset(names))
 
 
-async def _by_selection(
-    runtime: Runtime, projects: tuple[str, ...] | None, query: str | None, session: str | None
-) -> Order:
-    """By exact words, not by likeness: what is erased for good must be predictable."""
-    words = [_word_pattern(word) for word in unaccented(query or "").casefold().split()]
-
-    def selects(project: str, in_session: str | None, text: str) -> bool:
-        if (projects is not None and project not in projects) or session not in (None, in_session):
-            return False
-        folded = unaccented(f"{text} {_HUMP.sub(' ', text)}").casefold() if words else ""
-        return all(word.search(folded) for word in words)
-
-    def chosen(memories: Iterable[Memory]) -> list[Memory]:
-        def is_selected(memory: Memory) -> bool:
-            metadata = msgspec.json.encode(memory.metadata).decode() if memory.metadata else ""
-            text = " ".join([plain(memory.text), metadata, *memory.tags, *memory.files])
-            return selects(memory.project, memory.session, text)
-
-        return [
-            one
-            for memory in memories
-            for one in ([memory] if is_selected(memory) else filter(is_selected, _earlier(memory)))
-        ]
-
-    order = Order(selects=selects, session=None if query else session)
-    async for page in runtime.service(Memories).store.pages(Filter(projects)):
-        order.memories += await asyncio.to_thread(chosen, page.values())
-    if query and (fanout := runtime.service(Fanout)).searched():
-        hits = (await search_everywhere(runtime, query, Filter(projects), _SOUGHT_ELSEWHERE)).hits
-        order.memories += chosen(hit.memory for hit in hits if hit.memory.id in fanout.seen)
-    order.archived = await _only_in_backups(runtime, order, chosen)
-    return order
+async def _by_search(
+    runtime: Runtime, projects: tuple[str, ...] | None, query: str, session: str | None
+) -> Selection:
+    if session and re.fullmatch("[0-9a-f]{8}", session):  # as the log shows it
+        found = await Ledger(runtime.database).sessions_starting(session)
+        session = found[0] if len(found) == 1 else session
+    if query and runtime.service(Fanout).searched():  # what they find joins the memories
+        await search_everywhere(runtime, query, Filter(projects), _SOUGHT_ELSEWHERE)
+    keys = None
+    if projects is not None:
+        known = [await runtime.service(Projects).named(key) for key in projects]
+        keys = frozenset(key for one in known for key in (one.key, *one.aliases))
+    return Selection(Search(words_of(query), keys, session))
 
 
-async def _only_in_backups(
-    runtime: Runtime, order: Order, chosen: Callable[[Iterable[Memory]], list[Memory]]
-) -> list[Memory]:
-    """Their ids and turns may by now belong to memories that stay, so those are left off."""
-    found: dict[str, Memory] = {}
-    for path in backups.daily(runtime):
-        with suppress(apsw.Error, snapshots.SnapshotError):  # `erase` names such a backup
-            selected = await asyncio.to_thread(snapshots.select, path, chosen)
-            found |= {one.text: one for m in selected for one in (m, *_earlier(m))}
-    for version in order.versions():
-        found.pop(version.text, None)
-    store = runtime.service(Memories).store
-    for memory in await store.with_texts(list(found)):
-        if memory.text in found and found[memory.text].project == memory.project:
-            del found[memory.text]  # it was selected by something that it no longer has
-    live = {m.source for m in await store.from_sources([m.source or "" for m in found.values()])}
-    return [
-        msgspec.structs.replace(m, id="", history=[], source=None if m.source in live else m.source)
-        for m in found.values()
-    ]
+def _shown(plan: Plan) -> list[tuple[Store, Piece]]:
+    return [(store, piece) for store, piece in plan.pieces() if piece.text]
 
 
-def _word_pattern(word: str) -> re.Pattern[str]:
-    escaped = re.escape(word)
-    return re.compile(escaped if is_unspaced(word) else rf"(?<![^\W_]){escaped}(?![^\W_])")
+def _counts(plan: Plan) -> dict[str, int]:
+    return dict(Counter(store.label for store, _ in _shown(plan)))
 
 
-def _earlier(memory: Memory) -> list[Memory]:
-    """Its history, each text as the memory that it was."""
-    return [old.as_memory(memory.project) for old in memory.history]
+def _amount(plan: Plan) -> str:
+    counts = _counts(plan)
+    memories = counted(counts.pop(MEMORIES.label, 0))
+    others = ", ".join(f"{label} ({count:,})" for label, count in counts.items())
+    return f"{memories}, and from {others}" if others else memories
 
 
-async def _add_dependants(runtime: Runtime, order: Order) -> None:
-    """An entity takes its observations and relations along, and a turn what was made of it."""
-    store = runtime.service(Memories).store
-    sources = [global_source(one.source) for one in order.versions() if one.source]
-    more = await store.from_sources(sources)
-    origins = [anchors.derived_from(one.source) for one in order.versions() if one.source]
-    more += await store.anchored(origins, None)
-    for memory in order.memories:
-        if memory.type == "entity" and "entity" in memory.graph:
-            rows = await store.anchored([anchors.entity(memory.graph["entity"])], None)
-            # A global entity serves every project that has none of that name.
-            served = {row.project for row in rows if memory.project == GLOBAL}
-            served -= {row.project for row in rows if row.type == "entity"}
-            more += [row for row in rows if row.project in (memory.project, *served)]
-    order.memories = list({memory.id: memory for memory in order.memories + more}.values())
+def _copy_lines(copies: list[Copy]) -> list[str]:
+    lines = [f"  {copy.where}: {copy.what}" for copy in copies]
+    return ["Copies that could not be erased:", *lines] if lines else []
 
 
-def _amount(order: Order) -> str:
-    archived = f", and {len(order.archived):,} that only backups hold" if order.archived else ""
-    others = f", and {len(order.others):,} parts of conversations or slots" if order.others else ""
-    return counted(len(order.memories)) + archived + others
+async def _preview(runtime: Runtime, plan: Plan) -> Report:
+    ids, search = erasing.memory_ids(plan), plan.selection.search or Search()
+    first = await versions_of(runtime, ids[:_SHOWN_FOR_EACH_STORE])
+    label = await project_labels(runtime, len({memory.project for memory in first}) > 1)
+    lines = [line(memory, label) for memory in first]
+    rows: list[dict[str, Any]] = []
+    listed = Counter[str]()
+    for store, piece in _shown(plan):
+        excerpt = _excerpt(piece.text, search)
+        row = {"store": store.label, "project": piece.project, "session": piece.session}
+        rows.append(row | {"id": piece.key if store is MEMORIES else None, "text": excerpt})
+        listed[store.label] += 1
+        if store is not MEMORIES and listed[store.label] <= _SHOWN_FOR_EACH_STORE:
+            lines.append(f"[{'in a backup' if store is BACKUPS else store.label}] {excerpt}")
+    if max(listed.values()) > _SHOWN_FOR_EACH_STORE:
+        lines.append("… --json lists them all.")
+    lines += _copy_lines(plan.unread)
+    lines.append(f"Nothing was erased. Add --yes to forget for good: {_amount(plan)}.")
+    data = {"forgotten": [], "selected": ids, "counts": _counts(plan), "pieces": rows}
+    return Report(data | {"copies": plan.unread}, "\n".join(lines), 1)
 
 
-async def _preview(runtime: Runtime, order: Order) -> Report:
-    selected = order.memories + order.archived
-    label = await project_labels(runtime, len({memory.project for memory in selected}) > 1)
-    lines = [
-        line(one, label).replace("[]", "[in a backup]", not one.id) for one in selected[:_PREVIEWED]
-    ]
-    lines += order.others[:_PREVIEWED]
-    lines += ["…"] * (max(len(selected), len(order.others)) > _PREVIEWED)
-    lines.append(f"Nothing was erased. Add --yes to forget for good: {_amount(order)}.")
-    data = {"forgotten": [], "selected": [memory.id for memory in order.memories]}
-    return Report(data, "\n".join(lines), 1)
+def _excerpt(text: str, search: Search) -> str:
+    """From just before the query's first word, if it has that."""
+    found = re.search(re.escape(search.words[0]), text, re.IGNORECASE) if search.words else None
+    start = max(found.start() - _EXCERPT_CHARS // 3, 0) if found else 0
+    return ("…" if start else "") + one_line(text[start:], _EXCERPT_CHARS)

@@ -21,6 +21,7 @@ from ...services.backends.links import Links
 from ...services.memory.loading import Loader
 from ...services.memory.memories import DAMAGE_PROBLEM, DATABASE_NAME, Memories
 from ...services.memory.presentation import counted
+from ...turns.erasure import Erasures
 from ...workspace.projects import Projects
 from . import backups
 from .backends import exchange
@@ -41,9 +42,17 @@ async def restore(
     ] = False,
 ) -> Report:
     """Bring back what a backup holds, apart from what was forgotten. Newer memories stay."""
-    memories = runtime.service(Memories)
     if replace and salvage:
         raise UserError("give --replace or --salvage, not both")
+    # Its working copy is cleaned once, at the start, so nothing may be forgotten until it is done.
+    async with runtime.service(Erasures).lock:
+        return await _restore(runtime, caller, file, replace=replace, salvage=salvage)
+
+
+async def _restore(
+    runtime: Runtime, caller: Caller, file: str | None, *, replace: bool, salvage: bool
+) -> Report:
+    memories = runtime.service(Memories)
     path = caller.path(file) if file else _set_aside(runtime) if salvage else _newest(runtime)
     if not path.is_file():
         raise UserError(f"there is no file {path}")
@@ -81,7 +90,7 @@ async def restore(
 
 
 async def _salvage(runtime: Runtime, caller: Caller, path: Path, scratch: Path) -> Report:
-    loader = Loader(runtime)
+    loader = Loader(runtime, holds_lock=True)
     try:
         with closing(snapshots.salvage(path, scratch)) as readable:
             while batch := await asyncio.to_thread(
@@ -124,7 +133,7 @@ async def _replace(runtime: Runtime, scratch: Path) -> None:
 
 
 async def _merge(runtime: Runtime, caller: Caller, scratch: Path, total: int) -> int:
-    source, loader = SqliteStore(scratch), Loader(runtime)
+    source, loader = SqliteStore(scratch), Loader(runtime, holds_lock=True)
     try:
         await source.open()
         same_space = source.embedder == runtime.service(Memories).store.embedder

@@ -9,6 +9,8 @@ from ...core.runtime import Runtime
 from ...services import patterns
 from ...services.guarding import guard
 from ...services.memory.memories import is_running
+from ...turns.selection import Piece
+from ...turns.stores import Jobs
 from . import MemoryWarningsConfig, refusals, warning
 from .index import Index
 
@@ -22,6 +24,11 @@ async def _warm(runtime: Runtime, _: Call[events.SessionStart]) -> None:
 
 async def _start(runtime: Runtime) -> None:
     patterns.vet(runtime, warning.KEY, runtime.config[MemoryWarningsConfig].risky_patterns)
+
+
+def _waiting(one: refusals.Refusal) -> Piece:
+    text = f"{one.refused}\n{one.instead}"
+    return Piece(text=text, project=one.project, session=one.session, turn=one.source)
 
 
 def _checks(host: Host) -> Iterator[Check]:
@@ -40,6 +47,7 @@ PARTS = Parts(
         Hook(events.Interrupt, refusals.note_refusal),
     ],
     jobs=[Job(refusals.REFUSAL_JOB, refusals.Refusal, refusals.store)],
+    stores=[Jobs(refusals.REFUSAL_JOB, refusals.Refusal, _waiting)],
     start=_start,
     checks=_checks,
 )

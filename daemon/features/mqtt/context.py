@@ -13,9 +13,10 @@ from ...core.dispatch import call_for
 from ...core.feature import Call
 from ...core.runtime import Runtime
 from ...services import presence
-from ...services.session_notes import SessionNotes
+from ...services.session_notes import NoteStore, SessionNotes
 from ...services.telemetry.happenings import Happening, Json
 from ...services.telemetry.todos import Todo, Todos
+from ...turns.selection import Piece
 from ...workspace import git
 from . import MqttConfig
 from .messages import Message, as_json
@@ -90,6 +91,14 @@ class Contexts:
             with suppress(OSError):  # a repository may be read-only
                 (path := repository.own / _FILE).unlink(missing_ok=True)  # it may be a link
                 write_atomically(path, as_json(context).encode(), sync=False)
+
+
+def _piece(session: str, note: str) -> Piece:
+    one = msgspec.json.decode(note, type=_Open)
+    return Piece(text=str(one.context.get("todo_title", "")), folder=one.cwd)
+
+
+STORE = NoteStore("retained contexts", [_NOTE], _piece)
 
 
 def _retained(payload: str) -> list[Message]:

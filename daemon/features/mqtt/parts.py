@@ -18,7 +18,7 @@ from ...services.extras import Integration
 from ...services.framing import one_line
 from ...services.telemetry.happenings import hooks_for
 from ...services.telemetry.parts import parts_of
-from . import MqttConfig
+from . import MqttConfig, context
 from .flags import RemoteFlags
 from .publishing import AIOMQTT, Publisher
 
@@ -55,6 +55,6 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
 
 
 PARTS = replace(
-    parts_of(Publisher, Integration(AIOMQTT, _suggested), hooks_for(_offer)),
+    parts_of(Publisher, Integration(AIOMQTT, _suggested), hooks_for(_offer), [context.STORE]),
     live_checks=_live_checks,
 )

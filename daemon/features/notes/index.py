@@ -3,8 +3,9 @@
 import asyncio
 import json
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
+from typing import cast
 
 import apsw
 from msgspec import Struct
@@ -19,7 +20,8 @@ from ...core.runtime import Runtime
 from ...services.memory.markdown import memories_of, read_note
 from ...services.memory.memories import Memories
 from ...services.memory.mirroring import mirror, source_of
-from ...services.memory.signals import Forgotten
+from ...turns.erasure import Copy, Hint
+from ...turns.selection import Piece
 from .scanning import Listing, scan
 
 MIGRATIONS = (
@@ -123,16 +125,25 @@ class Index:
         await self._runtime.database.run(_record, one.folder, stamps, read)
 
 
-async def bar_forgotten(runtime: Runtime, forgotten: Forgotten) -> None:
+class Sections:
     """A memory's text names its file, so its own tombstone would not survive a renaming."""
-    query = runtime.database.query
-    if await query("SELECT 1 FROM sqlite_schema WHERE name = 'note_files'"):
-        rows = await query(
-            """SELECT value FROM note_files, json_each(sections)
-            WHERE key IN (SELECT value FROM json_each(?))""",
-            json.dumps(list(forgotten.sources)),
-        )
-        await _bar(runtime.service(Memories), [mark for (mark,) in rows])
+
+    label, places = "notes", ("state.db:note_files",)
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        query = runtime.database.query
+        if hint.names and await query("SELECT 1 FROM sqlite_schema WHERE name = 'note_files'"):
+            rows = await query(
+                "SELECT note_files.path, key, value FROM note_files, json_each(sections)"
+            )
+            yield [
+                Piece(key=(path, mark), text="", sources=[source]) for path, source, mark in rows
+            ]
+
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+        keys = [cast(tuple[bytes, str], piece.key) for piece in pieces]
+        await _bar(runtime.service(Memories), [mark for _, mark in keys])
+        return [Copy(storable(os.fsdecode(path)), "your own note") for path, _ in keys]
 
 
 async def _bar(memories: Memories, marks: list[str]) -> None:

@@ -5,12 +5,11 @@ import os
 
 from ...claude import events
 from ...core.commands import Command
-from ...core.feature import Call, Check, Hook, Listener, Parts
+from ...core.feature import Call, Check, Hook, Parts
 from ...core.runtime import Runtime
-from ...services.memory.signals import Forgotten
 from . import commands
 from .following import Follower
-from .index import MIGRATIONS, Index, bar_forgotten
+from .index import MIGRATIONS, Index, Sections
 
 
 async def _start(runtime: Runtime) -> None:
@@ -44,7 +43,7 @@ PARTS = Parts(
         Command("notes remove", commands.remove),
     ],
     command_groups={"notes": "Recall from an Obsidian vault or any folder of Markdown."},
-    listeners=[Listener(Forgotten, bar_forgotten)],
+    stores=[Sections()],
     migrations=MIGRATIONS,
     start=_start,
     stop=_stop,

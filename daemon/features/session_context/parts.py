@@ -13,7 +13,7 @@ from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.memory.config import MemoryConfig
 from ...services.memory.moments import CAPTURE_JOB
-from ...services.memory.signals import Forgotten, Selecting, TurnSettled
+from ...services.memory.signals import TurnSettled
 from ...workspace.git import branch_of
 from ...workspace.projects import Projects
 from . import SessionContextConfig, primers, slots, starting, wrapups
@@ -84,10 +84,7 @@ PARTS = Parts(
     ],
     command_groups={"slot": "Keep small scratchpads that every session starts with."},
     jobs=[Job(wrapups.WRAPUP_JOB, str, wrapups.write_job)],
-    listeners=[
-        Listener(TurnSettled, primers.note_turn),
-        Listener(Selecting, slots.select),
-        *(Listener(Forgotten, one.forget) for one in (primers, wrapups, slots)),
-    ],
+    listeners=[Listener(TurnSettled, primers.note_turn)],
+    stores=[primers.STORE, wrapups.STORE, slots.STORE],
     checks=_checks,
 )

@@ -11,6 +11,7 @@ from ...services.framing import listed, one_line
 from ...services.memory.kinds import preferences_in
 from ...services.memory.ledger import Entry
 from ...services.memory.summary import files_of
+from ...turns.selection import any_turn_of
 from .closing import closing_of, outcome_of
 
 MOST_STEPS = 30  # with the other sections, under 100 lines
@@ -81,6 +82,15 @@ class Note(msgspec.Struct):
     time: float
     next: str = ""
     blockers: list[str] = []
+    sources: list[str] = []  # the turns that it sums up; an older file names none
+
+    @property
+    def name(self) -> str:
+        """By which a wrap-up, or a session that was given it, names it."""
+        return f"primer-note:{self.session}:{self.time}"
+
+    def made_from(self) -> list[str]:
+        return self.sources or [any_turn_of(self.session)]
 
 
 class Primer(msgspec.Struct, kw_only=True):
@@ -89,6 +99,7 @@ class Primer(msgspec.Struct, kw_only=True):
     steps: list[Step] = []  # oldest first
     tasks: dict[str, Task] = {}
     tasks_session: str = ""
+    task_sources: dict[str, str] = {}  # the turn that worded each; an older file names none
     note: Note | None = None
 
     def add(self, entry: Entry) -> None:
@@ -108,15 +119,21 @@ class Primer(msgspec.Struct, kw_only=True):
             self.tasks[task.id] = Task(
                 task.id, task.subject or known.subject, task.status or known.status
             )
+            if task.subject:
+                self.task_sources[task.id] = step.source
             if task.id == "*":
                 self.tasks = {}
         self.tasks = {key: task for key, task in self.tasks.items() if task.status in _OPEN}
+        self.task_sources = {k: turn for k, turn in self.task_sources.items() if k in self.tasks}
 
-    def remove(self, steps: list[Step]) -> None:
-        sessions = {step.session for step in steps}
-        self.steps = [step for step in self.steps if step not in steps]
-        self.tasks = {} if self.tasks_session in sessions else self.tasks
-        self.note = None if self.note and self.note.session in sessions else self.note
+    def sources(self, steps: int) -> set[str]:
+        """Of what `brief` shows."""
+        failing = [step for step in self.steps[-_FAILURES_LAST:] if step.failing]
+        found = {step.source for step in (*self.work[:steps], *self._last_word(), *failing)}
+        found |= {
+            self.task_sources.get(key) or any_turn_of(self.tasks_session) for key in self.tasks
+        }
+        return found | {self.note.name} if self.note else found
 
     @property
     def work(self) -> list[Step]:

@@ -1,8 +1,7 @@
 """Keeping the primers on disk, and finding the user's own."""
 
-import asyncio
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +12,9 @@ from ....client.files import read_text
 from ....client.redact import redact_within
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from ...services.memory.signals import Forgotten, TurnSettled
+from ...services.memory.signals import TurnSettled
+from ...turns.selection import Piece, any_turn_of, memory_name
+from ...turns.stores import Files, text_in
 from ...workspace import project_folders
 from ...workspace.git import branch_of
 from ...workspace.projects import Project
@@ -59,25 +60,51 @@ async def note_turn(runtime: Runtime, signal: TurnSettled) -> None:
         change(runtime, project, branch, lambda primer: primer.add(entry))
 
 
-async def forget(runtime: Runtime, signal: Forgotten) -> None:
-    for path in await asyncio.to_thread(
-        list, project_folders.root(runtime).glob("*/primers/*.json")
-    ):
-        if not (primer := _read(path)):
-            continue
-        doomed = [
-            step
-            for step in primer.steps
-            if step.source in signal.sources
-            or step.memory in signal.ids
-            or signal.selects(primer.project, step.session, msgspec.json.encode(step).decode())
-        ]
-        rest = msgspec.json.encode([primer.tasks, primer.note]).decode()
-        if selected := signal.selects(primer.project, primer.tasks_session, rest):
-            primer.tasks, primer.note = {}, None
-        if doomed or selected:
-            primer.remove(doomed)
-            _write(path, primer, Project(primer.project, "").name or "Primer")
+def _pieces(path: Path) -> Iterator[Piece]:
+    primer = msgspec.json.decode(path.read_bytes(), type=Primer)
+    for step in primer.steps:
+        yield Piece(
+            key=("step", step.source),
+            text=text_in(step, without=("source", "session", "memory")),
+            project=primer.project,
+            session=step.session,
+            turn=step.source,
+            sources=[memory_name(step.memory)] if step.memory else [],
+        )
+    for key, task in primer.tasks.items():
+        turn = primer.task_sources.get(key, "")
+        yield Piece(
+            key=("task", key),
+            text=task.subject,
+            project=primer.project,
+            session=primer.tasks_session,
+            turn=turn,
+            sources=[] if turn else [any_turn_of(primer.tasks_session)],
+        )
+    if note := primer.note:
+        yield Piece(
+            key=("note", ""),
+            text=text_in([note.next, note.blockers]),
+            project=primer.project,
+            session=note.session,
+            sources=note.made_from(),
+            names=[note.name],
+        )
+
+
+def _rewrite(path: Path, keys: set[tuple[str, str]]) -> None:
+    primer = msgspec.json.decode(path.read_bytes(), type=Primer)
+    primer.steps = [step for step in primer.steps if ("step", step.source) not in keys]
+    for kind, key in keys:
+        if kind == "task":
+            primer.tasks.pop(key, None)
+            primer.task_sources.pop(key, None)
+        elif kind == "note":
+            primer.note = None
+    _write(path, primer, Project(primer.project, "").name or "Primer")
+
+
+STORE = Files("primers", "projects/*/primers/*.json", _pieces, _rewrite, rendering=".md")
 
 
 def users_own(project: Project, env: Mapping[str, str]) -> tuple[Path, str] | None:

@@ -13,9 +13,10 @@ from ...core.commands import Caller, Report
 from ...core.merge import Item
 from ...core.runtime import Runtime
 from ...services.memory.scope import Place
-from ...services.memory.signals import Forgotten, Selecting
+from ...turns.selection import Piece
+from ...turns.stores import Lines, digest_of
 from ...workspace import project_folders
-from ...workspace.projects import GLOBAL, Project, Projects
+from ...workspace.projects import GLOBAL, Project
 from . import SessionContextConfig
 
 Name = Annotated[str, Meta(description="Letters, digits, _ and -.")]
@@ -65,14 +66,17 @@ async def append(
 ) -> Report:
     """Add a line to a slot, making it if it is new. It fails past the slot's cap."""
     path = await _path(runtime, caller, name, place)
-    return _store(runtime, path, f"{_read(path)}\n{text}")
+    with STORE.lock:
+        return _store(runtime, path, f"{_read(path)}\n{text}")
 
 
 async def replace(
     runtime: Runtime, caller: Caller, name: Name, text: Text, *, place: Place
 ) -> Report:
     """Replace all of a slot's text."""
-    return _store(runtime, await _path(runtime, caller, name, place), text)
+    path = await _path(runtime, caller, name, place)
+    with STORE.lock:
+        return _store(runtime, path, text)
 
 
 async def delete(runtime: Runtime, caller: Caller, name: Name, *, place: Place) -> Report:
@@ -100,24 +104,18 @@ def items(runtime: Runtime, project: Project) -> list[Item]:
     ]
 
 
-async def select(runtime: Runtime, signal: Selecting) -> None:
-    for key, path in await _all(runtime):
-        lines = (one for one in _read(path).split("\n") if signal.selects(key, None, one))
-        signal.found.extend(f"[slot {path.stem}] {one[:160]}" for one in lines)
+def line_names(items: list[Item]) -> list[str]:
+    """By which `forget` knows the sessions that were given a line."""
+    return [_line_name(line) for item in items for line in item.text.split("\n")[1:]]
 
 
-async def forget(runtime: Runtime, signal: Forgotten) -> None:
-    for key, path in await _all(runtime):
-        lines = _read(path).split("\n")
-        if not (kept := [one for one in lines if not signal.selects(key, None, one)]):
-            path.unlink()
-        elif kept != lines:
-            project_folders.write(path, "\n".join(kept).encode())
+def _line_name(line: str) -> str:
+    return f"slot-line:{digest_of(line)}"
 
 
-async def _all(runtime: Runtime) -> list[tuple[str, Path]]:
-    keys = dict.fromkeys((GLOBAL, *await runtime.service(Projects).known()))
-    return [(key, path) for key in keys for path in _files(runtime, Project(key, ""))]
+STORE = Lines(
+    "slots", "projects/*/slots/[!.]*.md", lambda line: Piece(text=line, names=[_line_name(line)])
+)
 
 
 async def _path(runtime: Runtime, caller: Caller, name: str, place: Place) -> Path:

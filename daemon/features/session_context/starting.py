@@ -84,11 +84,12 @@ async def give_primer(runtime: Runtime, call: Call[SessionStart]) -> Reply:
         step.session == event.session_id for step in primer.steps
     )
     shown = 0 if has_turns or not config.primer else _STEPS_SHOWN
-    sections = []
+    sections, sources = [], set[str]()
     if config.primer and (
         event.source in ("startup", "clear", "compact") or not (has_turns or held)
     ):
         sections.append(_primer_section(runtime, call, project, primer, shown))
+        sources = primer.sources(shown)
     if (
         remembers
         and config.top_memories
@@ -100,15 +101,18 @@ async def give_primer(runtime: Runtime, call: Call[SessionStart]) -> Reply:
         sections.append(
             await top_section(runtime, recipient, primer, own, config.top_memories, call.env)
         )
-    return Reply(sections)
+    # So that `forget` can name this session's transcript.
+    return Reply(sections, on_delivered=lambda _: runtime.seen.add(event.session_id, "", sources))
 
 
 async def give_notes(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     config, project = runtime.config[SessionContextConfig], await _project(runtime, call)
     held, found = await runtime.seen.items(call.event.session_id), []
+    lines: list[str] = []
     if config.slots:
         heading = "Scratchpads that you and the user keep, through the slot tools."
-        found.append((heading, slots.items(runtime, project)))
+        found.append((heading, items := slots.items(runtime, project)))
+        lines = slots.line_names(items)
     if config.openwolf and (wolf := Path(project.folder, ".wolf")).is_dir():
         items, fault = await asyncio.to_thread(openwolf.items, wolf)
         found.append(("From OpenWolf's files in this project.", items))
@@ -118,7 +122,8 @@ async def give_notes(runtime: Runtime, call: Call[SessionStart]) -> Reply:
         [
             section(Order.OTHER, head, (i for i in items if i.key not in held))
             for head, items in found
-        ]
+        ],
+        on_delivered=lambda _: runtime.seen.add(call.event.session_id, "", lines),
     )
 
 

@@ -21,7 +21,9 @@ from ...services.framing import one_line
 from ...services.memory.ledger import Entry, Ledger
 from ...services.memory.memories import Memories, is_running, required
 from ...services.memory.moments import CAPTURE_JOB, Moment
-from ...services.memory.signals import Forgotten
+from ...turns.erasure import Erasures
+from ...turns.selection import Piece, any_turn_of
+from ...turns.stores import Files
 from ...workspace import project_folders
 from ...workspace.git import GitError, branch_of
 from ...workspace.projects import Project
@@ -36,6 +38,7 @@ _MOST_LISTED = 30
 _SETTLE_SECONDS = 10
 _SUMMARY = lazy_regex(r"(?s)<!-- summary -->\n(.*?)\n<!-- /summary -->")
 _ORIGIN = lazy_regex(r"<!-- project=(.*) session=(\S*) -->")
+_SOURCES = lazy_regex(r"\n<!-- turns=(.*) note=(\S*) -->\n\Z")
 
 
 def path_of(runtime: Runtime, project: Project, session: str) -> Path:
@@ -52,7 +55,9 @@ async def before_compaction(runtime: Runtime, call: Call[PreCompact]) -> None:
 
 
 async def write_job(runtime: Runtime, session: str) -> None:
-    await _write(runtime, session, "")
+    await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
+    if entries := await _entries(runtime, session):
+        await _write(runtime, entries, "")
 
 
 async def wrapup(
@@ -77,31 +82,38 @@ async def wrapup(
         CAPTURE_JOB, Moment(kind="checkpoint", session=session, time=time.time())
     )
     await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
-    if not await _entries(runtime, session):
-        raise UserError("no turn of that session has been captured, so there is nothing to wrap up")
-    if next or blocker:
-        said = [
-            one_line(redact_within(text, _PROMPT_CHARS), _PROMPT_CHARS) for text in (next, *blocker)
-        ]
-        note = Note(session, time.time(), said[0], said[1:])
-        branch = await branch_of(runtime, project.folder, caller.env)
-        primers.change(runtime, project, branch, lambda primer: setattr(primer, "note", note))
-    path = await _write(runtime, session, redact_within(summary, _NOTE_CHARS))
-    assert path
-    text = path.read_text("utf-8")
+    async with runtime.service(Erasures).lock:
+        if not (entries := await _entries(runtime, session)):
+            raise UserError(
+                "no turn of that session has been captured, so there is nothing to wrap up"
+            )
+        if next or blocker:
+            said = [
+                one_line(redact_within(text, _PROMPT_CHARS), _PROMPT_CHARS)
+                for text in (next, *blocker)
+            ]
+            note = Note(session, time.time(), said[0], said[1:], [one.source for one in entries])
+            branch = await branch_of(runtime, project.folder, caller.env)
+            primers.change(runtime, project, branch, lambda primer: setattr(primer, "note", note))
+        path = await _write(runtime, entries, redact_within(summary, _NOTE_CHARS))
+        text = _SOURCES.sub("", path.read_text("utf-8"))
     return Report({"file": str(path), "text": text}, f"{text}\nSaved in {path}")
 
 
-async def forget(runtime: Runtime, signal: Forgotten) -> None:
-    sessions = {source.partition("/")[0] for source in signal.sources}
+def _pieces(path: Path) -> list[Piece]:
+    text = path.read_text("utf-8", "replace")
+    if not (origin := _ORIGIN.search(text)):
+        return [Piece(text=text)]
+    project, session = origin.groups()
+    sources = [any_turn_of(session)]  # an older file names no turns
+    # Past `_MOST_TURNS`, its summary may be older than the turns that it names.
+    if (named := _SOURCES.search(text)) and len(named[1].split()) < _MOST_TURNS:
+        sources = [*(f"{session}/{key}" for key in named[1].split()), *named[2].split()]
+    body = _SOURCES.sub("", text[origin.end() :])
+    return [Piece(text=body, project=project, session=session, sources=sources)]
 
-    def erase() -> None:
-        for path in project_folders.root(runtime).glob("*/wrapups/*.md"):
-            origin = _ORIGIN.search(text := path.read_text("utf-8", "replace"))
-            if origin and (origin[2] in sessions or signal.selects(origin[1], origin[2], text)):
-                path.unlink()
 
-    await asyncio.to_thread(erase)
+STORE = Files("wrap-ups", "projects/*/wrapups/*.md", _pieces)
 
 
 async def _entries(runtime: Runtime, session: str) -> list[Entry]:
@@ -109,10 +121,7 @@ async def _entries(runtime: Runtime, session: str) -> list[Entry]:
     return [one for one in reversed(entries) if not one.barred and one.turn.prompts]
 
 
-async def _write(runtime: Runtime, session: str, summary: str) -> Path | None:
-    await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
-    if not (entries := await _entries(runtime, session)):
-        return None
+async def _write(runtime: Runtime, entries: list[Entry], summary: str) -> Path:
     known = await runtime.service(Memories).project_named(entries[-1].project)
     project = Project(known.key, entries[-1].folder, known.aliases)
     branch = await branch_of(runtime, project.folder, {})
@@ -127,7 +136,7 @@ async def _write(runtime: Runtime, session: str, summary: str) -> Path | None:
                 f"Branch: {branch}",
                 *(i.text for i in await git_state.work_tree(runtime, repository, {})),
             ]
-    path = path_of(runtime, project, session)
+    path = path_of(runtime, project, entries[-1].session)
     with suppress(OSError):
         earlier = _SUMMARY.search(path.read_text("utf-8", "replace"))
         summary = summary or (earlier[1] if earlier else "")
@@ -161,7 +170,8 @@ def _markdown(
         ),
         last and f"## Last reply\n{shorten(last, _REPLY_CHARS)}",
     ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    keys, note = " ".join(entry.key for entry in entries), own.note.name if own.note else ""
+    return "\n\n".join(filter(None, parts)) + f"\n\n<!-- turns={keys} note={note} -->\n"
 
 
 def _save(path: Path, text: str, kept: int) -> None:

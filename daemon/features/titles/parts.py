@@ -5,13 +5,14 @@ from collections.abc import Collection
 from ....client.redact import redact_within
 from ...claude.events import StatusLine, UserPromptSubmit
 from ...claude.prompts import is_machine_prompt, typed_text
-from ...core.feature import Call, Check, Hook, Listener, Parts
+from ...core.feature import Call, Check, Hook, Parts
 from ...core.merge import Order, Reply
 from ...core.runtime import Runtime
-from ...services.memory.signals import Forgotten
 from ...services.models.optional import OptionalModel
-from ...services.session_notes import AGENT_NAME, TITLE, SessionNotes
+from ...services.session_notes import AGENT_NAME, TITLE, NoteStore, SessionNotes
 from ...services.status_line import segments
+from ...turns.erasure import Erasures
+from ...turns.selection import Piece, any_turn_of
 from . import TitlesConfig
 from .naming import Names, from_prompt
 
@@ -47,25 +48,28 @@ async def show_name(runtime: Runtime, call: Call[StatusLine]) -> Reply:
 
 
 async def _ask_model(runtime: Runtime, session: str, prompt: str) -> None:
+    erasures = runtime.service(Erasures)
+    watch = erasures.watch()
     await runtime.jobs.give_way()
     names = await _model(runtime).ask(_INSTRUCTIONS, prompt, Names)
     if names and (names := names.tidied()).title and names.agent_name:
         notes = runtime.service(SessionNotes)
         if names.agent_name.lower() in prompt.lower():  # the name goes where the prompt may not
             names.agent_name = await notes.get(session, AGENT_NAME)
-        await _keep(notes, session, names)
+        asked = Piece(text=prompt, session=session, sources=[any_turn_of(session)])
+        async with erasures.lock:
+            if not watch.has_forgotten(asked):
+                await _keep(notes, session, names)
 
 
 async def _keep(notes: SessionNotes, session: str, names: Names) -> None:
     await notes.update(session, {AGENT_NAME: names.agent_name, _NEXT_TITLE: names.title})
 
 
-async def _forget(runtime: Runtime, signal: Forgotten) -> None:
-    notes = runtime.service(SessionNotes)
-    sessions = {source.partition("/")[0] for source in signal.sources}
-    for session, title in (await notes.all_named(_NEXT_TITLE)).items():
-        if session in sessions or signal.selects("", session, title):
-            await notes.update(session, dict.fromkeys((_NEXT_TITLE, TITLE, AGENT_NAME), ""))
+def _piece(session: str, note: str) -> Piece:
+    """A session's names go together, so that its next prompt names it anew."""
+    names = [f"titles:{session}"]
+    return Piece(text=note, sources=[any_turn_of(session), *names], names=names)
 
 
 def _model(runtime: Runtime) -> OptionalModel:
@@ -86,7 +90,7 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
 
 PARTS = Parts(
     hooks=[Hook(UserPromptSubmit, name_session), Hook(StatusLine, show_name)],
-    listeners=[Listener(Forgotten, _forget)],
+    stores=[NoteStore("titles", (_NEXT_TITLE, TITLE, AGENT_NAME), _piece)],
     start=_start,
     stop=_stop,
     live_checks=_live_checks,

@@ -121,7 +121,7 @@ def _checks(host: Host) -> list[Check]:
 
 PARTS = Parts(
     hooks=[Hook(SessionStart, _tell)],
-    jobs=[Job(_JOB, None, _look)],
+    jobs=[Job(_JOB, None, _look, long=True)],
     start=_schedule,
     stop=_stop,
     checks=_checks,

@@ -178,7 +178,7 @@ PARTS = Parts(
         Command("usage overview", overview, hidden=True),
         Command("usage route", route, hidden=True),
     ],
-    jobs=[Job(rolling.JOB, None, rolling.roll_up)],
+    jobs=[Job(rolling.JOB, None, rolling.roll_up, long=True)],
     start=rolling.schedule,
     live_checks=_live_checks,
 )

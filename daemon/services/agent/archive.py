@@ -1,17 +1,26 @@
 """agents.db: conversations with other models, each a record and its agents' threads."""
 
 import time
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, TypeVar
 
-import apsw
 import msgspec
 
 from ....client.errors import UserError
 from ....providers.database import DAMAGED, Database, Migration
+from ....providers.lazy_regex import lazy_regex
 from ...core.runtime import Runtime
-from ..memory.signals import Forgotten
+from ...turns.erasure import Copy, Hint
+from ...turns.selection import Piece, memory_name
+from ...turns.stores import scrub, text_in
 
 T = TypeVar("T")
+
+_CITED = lazy_regex(r"\[([^\[\]\s]+)\]")  # as a recalled memory is shown
+_NOT_WORDS = (
+    *("id", "root", "project", "settings", "cast", "strictness", "effort", "status"),
+    *("system", "model", "role", "namespace", "distiller", "sources"),
+)
 
 _MIGRATIONS = (
     Migration(
@@ -69,12 +78,10 @@ class Archive:
         query = "SELECT id FROM records WHERE kind = ? AND time < ?"
         return [id for (id,) in await self._query(query, kind, time.time() - seconds)]
 
-    async def touched_by(self, kind: str, signal: Forgotten) -> list[str]:
-        """Those that recalled a forgotten memory, or hold text that is to be forgotten."""
-        if not self.database.path.exists():
-            return []
-        await self._query("SELECT 1")
-        return await self.database.run(_touched_by, kind, signal)
+    async def records(self, kind: str) -> list[tuple[str, str, bytes]]:
+        """The id, project and body of each."""
+        query = "SELECT id, project, body FROM records WHERE kind = ?"
+        return await self._query(query, kind) if self.database.path.exists() else []
 
     async def _query(self, sql: str, *values: Any) -> list[Any]:
         try:
@@ -88,17 +95,38 @@ class Archive:
             raise UserError(f"{self.database.path} is damaged; move it away") from None
 
 
-def _touched_by(connection: apsw.Connection, kind: str, signal: Forgotten) -> list[str]:
-    rows = connection.execute(
-        """SELECT id, project, body FROM records WHERE kind = ?1 UNION ALL
-        SELECT id, project, threads.body FROM threads JOIN records USING (kind, id)
-        WHERE kind = ?1""",
-        (kind,),
-    )
-    found = {
-        id
-        for id, project, body in rows
-        for text in [body.decode()]
-        if any(f"[{one}]" in text for one in signal.ids) or signal.selects(project, None, text)
-    }
-    return sorted(found)
+def piece_of(id: str, project: str, content: object) -> Piece:
+    """A conversation goes with any memory that it recalled."""
+    text = text_in(content, _NOT_WORDS)
+    cited = [memory_name(one) for one in _CITED.findall(text)]
+    return Piece(key=id, text=text, project=project, sources=cited)
+
+
+class Records:
+    """The records of one kind, each with its threads, as a store for `forget`."""
+
+    places: Sequence[str] = ("agents.db:records", "agents.db:threads")
+
+    def __init__(self, label: str, kind: str, shape: type, thread_shape: type = dict) -> None:
+        self.label, self._kind, self._shape, self._thread_shape = label, kind, shape, thread_shape
+
+    def link(self, piece: Piece, record: Any) -> None:
+        """For a kind whose records are made from one another."""
+
+    async def drop(self, runtime: Runtime, id: str) -> None:
+        await runtime.service(Archive).remove(self._kind, id)
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        archive = runtime.service(Archive)
+        for id, project, body in await archive.records(self._kind):
+            record: Any = msgspec.json.decode(body, type=self._shape)
+            threads: dict[str, Any] = await archive.threads(self._kind, id, self._thread_shape)
+            piece = piece_of(id, project, [record, list(threads.values())])
+            self.link(piece, record)
+            yield [piece]
+
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+        for piece in pieces:
+            await self.drop(runtime, str(piece.key))
+        database = runtime.service(Archive).database
+        return await scrub(database) if database.path.exists() else []

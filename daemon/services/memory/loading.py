@@ -1,12 +1,15 @@
 """Storing memories that come from elsewhere, in bulk: an import or a restore."""
 
 from collections import Counter
+from contextlib import nullcontext
 
 from ....providers.memory.records import Memory, content_hash
 from ....providers.memory.vectors import Matrix
 from ...core.runtime import Runtime
+from ...turns.erasure import Erasures
 from ...workspace.projects import GLOBAL, Projects
 from .memories import Memories
+from .pieces import former_pieces_of
 
 Batch = list[tuple[Memory, Matrix | None]]
 
@@ -36,7 +39,14 @@ class Forecast:
 
 
 class Loader:
-    def __init__(self, runtime: Runtime, *, revive: bool = False) -> None:
+    """It leaves out what a `forget` selects while it runs, even in rows that come after that.
+
+    With `holds_lock`, the caller keeps every `forget` waiting.
+    """
+
+    def __init__(self, runtime: Runtime, *, revive: bool = False, holds_lock: bool = False) -> None:
+        erasures = runtime.service(Erasures)
+        self._watch, self._lock = erasures.watch(), nullcontext() if holds_lock else erasures.lock
         self.outcomes: Counter[str] = Counter()
         self.projects: Counter[str] = Counter()  # of those that were added
         self.differing: list[str] = []  # ids of memories that hold the same turn in other words
@@ -55,12 +65,27 @@ class Loader:
             memory.project = self._keys[memory.project]
         for start in range(0, len(batch), _AT_ONCE):
             await self._runtime.jobs.give_way()
-            part = batch[start : start + _AT_ONCE]
-            stored = await self._memories.put(part, update=False, revive=self._revive)
+            async with self._lock:
+                part = self._without_forgotten(batch[start : start + _AT_ONCE])
+                stored = await self._memories.put(part, update=False, revive=self._revive)
             self.outcomes.update(one.outcome for one in stored)
             self.differing += [one.id for one in stored if one.outcome == "differs"]
             pairs = zip(part, stored, strict=True)
             self.projects.update(m.project for (m, _), one in pairs if one.outcome == "added")
+
+    def _without_forgotten(self, batch: Batch) -> Batch:
+        if not self._watch.selections:
+            return batch
+        kept = []
+        for memory, matrix in batch:
+            is_gone, *in_history = map(self._watch.has_forgotten, former_pieces_of(memory))
+            if is_gone:
+                self.outcomes["forgotten"] += 1
+            else:
+                history = zip(memory.history, in_history, strict=True)
+                memory.history = [old for old, gone in history if not gone]
+                kept.append((memory, matrix))
+        return kept
 
     async def finish(self) -> None:
         if self.outcomes["added"] > _COMPACT_AFTER:

@@ -7,7 +7,6 @@ import apsw
 
 from ....providers.database import DAMAGED, Database, Migration
 from ...core.runtime import Runtime
-from ..memory.signals import Forgotten
 
 MOST_BYTES = 128 << 20  # for each sink
 
@@ -32,31 +31,31 @@ class Entry(NamedTuple):
 class Outbox:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._database = Database(runtime.state.root / "outbox.db")
-        runtime.on_exit.push_async_callback(self._database.close)
+        self.database = Database(runtime.state.root / "outbox.db")
+        runtime.on_exit.push_async_callback(self.database.close)
 
     async def open(self) -> None:
         try:
-            await self._database.migrate("outbox", _MIGRATIONS)
+            await self.database.migrate("outbox", _MIGRATIONS)
         except DAMAGED as error:
-            kept = await self._database.set_aside()
-            await self._database.migrate("outbox", _MIGRATIONS)
+            kept = await self.database.set_aside()
+            await self.database.migrate("outbox", _MIGRATIONS)
             message = f"The queue of telemetry was damaged ({error}) and is set aside as {kept}"
             self._runtime.problems.report("outbox", message, "delete that file", incident=True)
 
     async def add(self, sink: str, entries: Sequence[Entry], most: int) -> int:
         """Returns how many of the oldest had to go."""
-        return await self._database.run(_add, sink, entries, most)
+        return await self.database.run(_add, sink, entries, most)
 
     async def first(self, sink: str) -> list[tuple[int, bytes]]:
         query = "SELECT id, item FROM outbox WHERE sink = ? ORDER BY id LIMIT 20"
-        return await self._database.query(query, sink)
+        return await self.database.query(query, sink)
 
     async def remove_through(self, sink: str, last: int) -> None:
-        await self._database.query("DELETE FROM outbox WHERE sink = ? AND id <= ?", sink, last)
+        await self.database.query("DELETE FROM outbox WHERE sink = ? AND id <= ?", sink, last)
 
     async def note_dropped(self, sink: str, count: int) -> None:
-        await self._database.query(
+        await self.database.query(
             "INSERT INTO dropped VALUES (?1, ?2) ON CONFLICT DO UPDATE SET count = count + ?2",
             sink,
             count,
@@ -64,19 +63,12 @@ class Outbox:
 
     async def counts(self, sink: str) -> tuple[int, int]:
         """Of those that wait, and of those ever dropped."""
-        ((waiting, dropped),) = await self._database.query(
+        ((waiting, dropped),) = await self.database.query(
             """SELECT (SELECT count(*) FROM outbox WHERE sink = ?1),
             (SELECT count FROM dropped WHERE sink = ?1)""",
             sink,
         )
         return waiting, dropped or 0
-
-    async def forget(self, sink: str, signal: Forgotten) -> None:
-        """A turn's events are not told from the rest of its session's, so all of those go."""
-        if self._database.path.exists():
-            await self.open()
-            await self._database.run(_forget, sink, signal)
-            await self._database.scrub()
 
 
 def _add(connection: apsw.Connection, sink: str, entries: Sequence[Entry], most: int) -> int:
@@ -97,14 +89,3 @@ def _add(connection: apsw.Connection, sink: str, entries: Sequence[Entry], most:
     cursor.close()
     connection.executemany("DELETE FROM outbox WHERE id = ?", surplus)
     return len(surplus)
-
-
-def _forget(connection: apsw.Connection, sink: str, signal: Forgotten) -> None:
-    sessions = {source.partition("/")[0] for source in signal.sources}
-    rows = connection.execute("SELECT id, project, session, item FROM outbox WHERE sink=?", (sink,))
-    unwanted = [
-        (number,)
-        for number, project, session, item in rows
-        if session in sessions or signal.selects(project, session, item.decode())
-    ]
-    connection.executemany("DELETE FROM outbox WHERE id = ?", unwanted)

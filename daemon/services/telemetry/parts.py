@@ -1,27 +1,66 @@
 """What any feature with a stream adds to the daemon."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from ...core.commands import Caller, Command, Report
-from ...core.feature import Check, Hook, Listener, Parts, Preparation
+from ...core.feature import Check, Hook, Parts, Preparation
 from ...core.host import Host
 from ...core.runtime import Runtime
+from ...turns.erasure import Copy, Hint, Store
+from ...turns.selection import Piece, any_turn_of
+from ...turns.stores import Row, Rows, text_in
 from ..extras import Integration
-from ..memory.signals import Forgotten
+from .outbox import Outbox
 from .stream import Stream
 
+_NOT_WORDS = ("cwd", "project", "transcript_path", "topic", "collection", "span")
 
-def parts_of(kind: type[Stream[Any]], integration: Integration, hooks: Sequence[Hook]) -> Parts:
+
+class _Unsent(Rows):
+    """One sink's events. A turn's are not told from the rest of its session's, so all those go."""
+
+    def __init__(self, kind: type[Stream[Any]]) -> None:
+        super().__init__(
+            f"events waiting for {kind.name}",
+            "outbox",
+            self._piece,
+            "outbox.db",
+            lambda runtime: runtime.service(Outbox).database,
+        )
+        self._kind = kind
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        await runtime.service(self._kind).write_down()
+        async for page in super().pieces(runtime, hint):
+            yield page
+
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+        stream, copies = runtime.service(self._kind), await super().remove(runtime, pieces)
+        if stream.config.enabled and stream.keeps_content:
+            copies.append(Copy(stream.name, f"what was already sent to {stream.place}"))
+        return copies
+
+    def _piece(self, row: Row) -> Piece | None:
+        if row["sink"] != self._kind.name:
+            return None
+        return Piece(
+            text=text_in(row["item"], _NOT_WORDS),
+            project=row["project"],
+            session=row["session"],
+            sources=[any_turn_of(row["session"])],
+        )
+
+
+def parts_of(
+    kind: type[Stream[Any]],
+    integration: Integration,
+    hooks: Sequence[Hook],
+    stores: Sequence[Store] = (),
+) -> Parts:
     async def set_up(host: Host, caller: Caller) -> Report:
         await integration.set_up(host, caller)
         return Report(None)
-
-    async def forget(runtime: Runtime, signal: Forgotten) -> None:
-        stream = runtime.service(kind)
-        await stream.forget(signal)
-        if stream.config.enabled and stream.keeps_content:
-            signal.remaining.append((kind.name, f"what was already sent to {stream.place}"))
 
     async def live_checks(runtime: Runtime) -> list[Check]:
         return [await runtime.service(kind).check()]
@@ -31,7 +70,7 @@ def parts_of(kind: type[Stream[Any]], integration: Integration, hooks: Sequence[
     return Parts(
         hooks=hooks,
         commands=[Command(command, set_up, offline=True, hidden=True)],
-        listeners=[Listener(Forgotten, forget)],
+        stores=[_Unsent(kind), *stores],
         start=lambda runtime: runtime.service(kind).start(),
         stop=lambda runtime: runtime.service(kind).stop(),
         live_checks=live_checks,

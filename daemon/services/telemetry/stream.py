@@ -15,7 +15,6 @@ from ...core.breaker import cause_of
 from ...core.feature import Call, Check
 from ...core.runtime import Runtime
 from ...workspace.projects import Projects
-from ..memory.signals import Forgotten
 from .config import QueueConfig
 from .outbox import MOST_BYTES, Entry, Outbox
 
@@ -103,17 +102,13 @@ class Stream(ABC, Generic[Item]):
         if not self._tasks:
             return
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._write_down(), _PARTING_SECONDS)
+            await asyncio.wait_for(self.write_down(), _PARTING_SECONDS)
         tasks, self._tasks = self._tasks, []
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
         self.is_connected = False
         await self.disconnect()
-
-    async def forget(self, signal: Forgotten) -> None:
-        await self._write_down()
-        await self._outbox.forget(self.name, signal)
 
     async def first_try(self) -> None:
         """Waits a little for the first attempt to connect."""
@@ -138,9 +133,9 @@ class Stream(ABC, Generic[Item]):
             await asyncio.sleep(_GATHERING_SECONDS)
             await self.runtime.jobs.give_way()
             self._offered.clear()
-            await self._write_down()
+            await self.write_down()
 
-    async def _write_down(self) -> None:
+    async def write_down(self) -> None:
         async with self._taking:
             while self._calls:
                 calls = [self._calls.popleft() for _ in range(min(len(self._calls), 50))]

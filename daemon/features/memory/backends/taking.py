@@ -12,8 +12,10 @@ from ....core.runtime import Runtime
 from ....services.backends.links import Link
 from ....services.memory.memories import Memories
 from ....services.memory.presentation import keys_of
+from ....turns.erasure import Erasures
+from ....turns.selection import Selection, memory_name
 from ....workspace.projects import GLOBAL, Projects
-from ..erasing import Order, erase
+from ..erasing import erase
 from .outbox import OnProgress, in_outbox, space_of
 
 
@@ -31,7 +33,8 @@ async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = No
             if page.reached != position or progress.address != link.address:
                 await in_outbox(runtime, link, partial(_notice_restart, link, page, progress))
                 await _erase_forgotten(runtime, link, page)
-                await _apply(runtime, link, page, space)
+                async with runtime.service(Erasures).lock:  # an arrival lifts tombstones
+                    await _apply(runtime, link, page, space)
         count += len(page.changes)
         if on_progress:
             await on_progress(page.reached.number, page.head)
@@ -55,14 +58,9 @@ async def _erase_forgotten(runtime: Runtime, link: Link, page: Page) -> None:
     """As thoroughly as if it had been asked for here."""
     asked = [change.id for change in page.changes if change.forgotten]
     ids = await in_outbox(runtime, link, lambda outbox: outbox.held(asked)) if asked else []
-    doomed = [
-        one
-        for holder in (await runtime.service(Memories).store.heirs(ids) if ids else ())
-        for one in (holder, *(old.as_memory(holder.project) for old in holder.history))
-        if one.id in ids
-    ]
-    if doomed:
-        await erase(runtime, {}, Order(doomed))
+    holders = await runtime.service(Memories).store.heirs(ids) if ids else []
+    if held := {one.id for holder in holders for one in holder.versions()}.intersection(ids):
+        await erase(runtime, Selection(names=frozenset(map(memory_name, held))), None)
 
 
 async def _apply(runtime: Runtime, link: Link, page: Page, space: Space) -> None:
