@@ -111,7 +111,7 @@ LAYOUT: dict[str, list[Entry]] = {
         Entry(r"\.restoring-\w{8}", purge_only=True, is_folder=True),
         Entry(r"forgotten(\.tmp)?", purge_only=True, proof=_is_in_used_folder),
         Entry(r"(capturing|following|facts)-since", purge_only=True),
-        Entry("known-secrets", purge_only=True),
+        Entry(r"known-secrets(\.lock)?", purge_only=True),
         Entry(r"(embedders|ratelimit-state)\.json", purge_only=True),
         Entry(r"health\.log", purge_only=True, proof=_matching(_DAY)),
         Entry(r"daemon\.log(\.\d+)?", proof=_is_in_used_folder),

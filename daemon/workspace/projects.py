@@ -1,51 +1,45 @@
-"""Which project a folder belongs to.
+"""Which project a folder, or a turn's work, belongs to.
 
 A key is the normalised origin URL, else `commit:` and the root commit, else `path:` and the
-folder. When a project gains a stronger key, the weaker one becomes its alias.
+folder. A key that a project has given up becomes its alias. project_choice.py has the rules.
 """
 
 import asyncio
 import os
-import re
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from urllib.parse import unquote
+from typing import TypeVar
 
-import apsw
 from msgspec import Struct
 
-from ...client.errors import UserError
-from ...client.files import fingerprint
-from ...client.repository import Repository, find_repository
-from ...providers.database import Migration
-from ...providers.lazy_regex import lazy_regex
-from ..claude.decoding import storable
-from ..core.commands import Caller
-from ..core.runtime import Runtime
-from .git import GitError, git
+from claude_hooks.client.errors import UserError
+from claude_hooks.client.files import fingerprint
+from claude_hooks.client.repository import Repository, find_repository
+from claude_hooks.daemon.claude.decoding import storable
+from claude_hooks.daemon.core.commands import Caller
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.workspace import nesting, project_evidence
+from claude_hooks.daemon.workspace.birth import birth_of
+from claude_hooks.daemon.workspace.git import GitError
+from claude_hooks.daemon.workspace.project_choice import choose
+from claude_hooks.daemon.workspace.project_evidence import Evidence
+from claude_hooks.daemon.workspace.project_registry import Checkout, Registry
 
 GLOBAL = "global"
 
-MIGRATIONS = (
-    Migration(
-        "projects",
-        """CREATE TABLE projects (key TEXT PRIMARY KEY, folder TEXT NOT NULL DEFAULT '',
-            alias_of TEXT, merged_by_user INTEGER NOT NULL DEFAULT 0)""",
-    ),
-)
+_MOST_LOOKUPS = 1000
+_MOST_LOCAL_CLONES = 3  # in a row, each the origin of the next
 
-_URL = lazy_regex(
-    r"[a-z][a-z0-9+.-]*://(?:.*@)?(?P<host>\[.*?\]|[^/:]*)(?::\d*)?(?P<path>.*)", re.I
-)
-_ANY_REMOTE = r"^remote\..*\.url$"
-_SCP = lazy_regex(r"(?:[^/]*@)?(?P<host>[^/:]+):(?P<path>.*)")
+T = TypeVar("T")
 
 
 class Project(Struct, frozen=True):
     key: str
     folder: str  # the top of the work tree, or the session's starting folder
     aliases: tuple[str, ...] = ()
+    # The repositories below it in which its sessions have worked, with their folders.
+    inner: dict[str, str] = {}
 
     @property
     def name(self) -> str:
@@ -53,32 +47,40 @@ class Project(Struct, frozen=True):
             return os.path.basename(self.folder) or self.folder
         return self.key.partition("/")[2] or self.key
 
+    @property
+    def recalled_keys(self) -> tuple[str, ...]:
+        """Whose memories its sessions are given."""
+        return tuple(dict.fromkeys([self.key, *self.inner, GLOBAL]))
 
-def normalise_origin(url: str, top: Path) -> str:
-    """One spelling for a remote, whatever the scheme, credentials, port, case or `.git`."""
-    url = url.strip()
-    found = _URL.fullmatch(url) or _SCP.fullmatch(url)
-    if found is None or not found["host"]:
-        return f"file:{(top / (unquote(found['path']) if found else url)).resolve()}"
-    path = unquote(re.split(r"[?#]", found["path"])[0]).strip("/").lower().removesuffix(".git")
-    return f"{found['host'].lower()}/{path}"
+
+class _Links(Struct, frozen=True):
+    targets: dict[str, str]  # by alias
+    aliases: dict[str, list[str]]  # by target
+    inner: dict[str, dict[str, str]]
 
 
 class Projects:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._lookups: dict[object, asyncio.Task[tuple[str, bool]]] = {}
-        self._aliases: dict[str, str] | None = None
+        self._lookups: dict[tuple[Repository | str, object], asyncio.Task[tuple[str, bool]]] = {}
+        self._links: _Links | None = None
+        self._choosing = asyncio.Lock()
+        self.count_memories: Callable[[str], int] = lambda _: 0  # the memory service sets it
 
     async def at(self, cwd: str, start_folder: str, env: Mapping[str, str]) -> Project:
-        repository = find_repository(cwd) or find_repository(start_folder)
-        stamp = repository and fingerprint(repository.common / "config")
-        place = (repository, stamp) if repository else start_folder
+        repository = nesting.session_repository(cwd, start_folder)
+        folder = str(repository.top) if repository else start_folder
+        for given in dict.fromkeys([cwd, start_folder]):
+            if not os.access(given, os.F_OK) and (former := await self._gone(given, repository)):
+                return former
+            if repository and given.startswith(folder):
+                break
+        stamp = fingerprint(repository.common / "config") if repository else birth_of(folder)
+        place = repository or folder, stamp
         if place not in self._lookups:
-            if len(self._lookups) > 1000:
+            if len(self._lookups) > _MOST_LOOKUPS:
                 self._lookups.clear()
-            lookup = self._identify(repository, start_folder, env)
-            self._lookups[place] = self._runtime.spawn(lookup)
+            self._lookups[place] = self._runtime.spawn(self._identify(repository, folder, env))
         settled = False
         try:
             # Shielded: in a huge history the answer may come too late for this hook only.
@@ -86,18 +88,38 @@ class Projects:
         finally:
             if not settled and place in self._lookups and self._lookups[place].done():
                 del self._lookups[place]
-        return await self.named(key, storable(str(repository.top) if repository else start_folder))
+        return await self.named(key, storable(folder))
+
+    async def of_work(
+        self,
+        cwd: str,
+        start_folder: str,
+        edited: Sequence[str],
+        read: Sequence[str],
+        env: Mapping[str, str],
+        when: float | None = None,
+    ) -> Project:
+        """Where a turn is filed, from the absolute paths of its files.
+
+        With `when`, the turn's time, it goes to the project that had the folder then.
+        """
+        folder = await asyncio.to_thread(nesting.folder_of_work, cwd, start_folder, edited, read)
+        project = await self.at(folder, start_folder, env)
+        if when and (former := await self._use(lambda r: _key_at(r, project.folder, when))):
+            return await self.named(former, project.folder)
+        if project.folder != start_folder and Path(project.folder).is_relative_to(start_folder):
+            outer = await self.at(start_folder, start_folder, env)
+            if outer.key != project.key and outer.inner.get(project.key) != project.folder:
+                insert = "INSERT OR REPLACE INTO inner_projects VALUES (?, ?, ?)"
+                await self._runtime.database.query(insert, outer.key, project.key, project.folder)
+                self._links = None
+        return project
 
     async def named(self, key: str, folder: str = "") -> Project:
         """The project that `key` stands for today."""
-        if self._aliases is None:
-            rows = await self._runtime.database.query(
-                "SELECT key, alias_of FROM projects WHERE alias_of NOTNULL"
-            )
-            self._aliases = {alias: target for alias, target in rows}
-        key = self._aliases.get(key, key)
-        aliases = tuple(alias for alias, target in self._aliases.items() if target == key)
-        return Project(key, folder, aliases)
+        links = self._links = self._links or await self._read_links()
+        key = links.targets.get(key, key)
+        return Project(key, folder, tuple(links.aliases.get(key, ())), links.inner.get(key, {}))
 
     async def meant_by(self, caller: Caller, name: str | None) -> Project:
         """A folder, or else a key or a folder that is gone."""
@@ -108,6 +130,8 @@ class Projects:
         for key, folder in (await self.known()).items():
             if key != GLOBAL and (name == key or former == folder or key == f"path:{former}"):
                 return await self.named(key)
+        if (project := await self.named(name)).key != name:  # an alias
+            return project
         raise UserError(f"{name} is neither a folder nor a key in `claude-hooks project list`")
 
     async def known(self) -> dict[str, str]:
@@ -131,119 +155,145 @@ class Projects:
 
     async def note(self, keys: Iterable[str]) -> None:
         """Records keys that came with imported memories, so that a repository can adopt them."""
-        for key in keys:
-            await self._runtime.database.query(
-                "INSERT OR IGNORE INTO projects(key) VALUES (?)", key
-            )
+        for key in list(keys):
+            await self._use(partial(Registry.note, key=key))
 
     async def drop(self, key: str) -> None:
-        await self._runtime.database.query("DELETE FROM projects WHERE key = ?", key)
+        await self._use(lambda registry: registry.drop(key))
 
     async def merge(self, source: str, target: str) -> None:
-        await self._runtime.database.run(_alias, source, target, by_user=True)
-        self._aliases = None
+        await self._use(lambda registry: registry.alias(source, target, lasting=True))
+        self._links = None
+
+    async def _use(self, action: Callable[[Registry], T]) -> T:
+        return await self._runtime.database.run(lambda connection: action(Registry(connection)))
+
+    async def _read_links(self) -> _Links:
+        query = self._runtime.database.query
+        aliased, inner = await asyncio.gather(
+            query("SELECT key, alias_of FROM projects WHERE alias_of NOTNULL"),
+            query("SELECT outer_key, key, folder FROM inner_projects"),
+        )
+        links = _Links({alias: target for alias, target in aliased}, {}, {})
+        for alias, target in aliased:
+            links.aliases.setdefault(target, []).append(alias)
+        for outer, key, folder in inner:
+            outer, key = links.targets.get(outer, outer), links.targets.get(key, key)
+            if outer != key:
+                links.inner.setdefault(outer, {})[key] = folder
+        return links
+
+    async def _gone(self, folder: str, around: Repository | None) -> Project | None:
+        """A spooled or imported turn's folder may have been deleted or moved since."""
+        below = storable(str(around.top)) if around else ""
+        found = await self._use(lambda r: r.key_of_gone_folder(storable(folder), below))
+        return await self.named(*found) if found else None
 
     async def _identify(
-        self, repository: Repository | None, start_folder: str, env: Mapping[str, str]
+        self,
+        repository: Repository | None,
+        folder: str,
+        env: Mapping[str, str],
+        clones: int = _MOST_LOCAL_CLONES,
     ) -> tuple[str, bool]:
         """The key, and whether it will hold until the repository's config changes."""
-        folder = storable(str(repository.top) if repository else start_folder)
-        key, weaker = f"path:{folder}", []
+        checkout = project_evidence.bare_checkout(repository, folder)
+        if not checkout.inode:  # it is gone, and was never seen
+            key = f"path:{checkout.folder}"
+            await self._use(lambda registry: registry.note(key, checkout.folder))
+            return key, False
+        before = await self._last_seen(checkout)
+        evidence = Evidence(checkout, before)
         if repository:
+            known = await self.known()
             try:
-                key = await self._repository_key(repository, env) or key
-                weaker = await self._earlier_commit_keys(repository, key, env)
+                evidence = await project_evidence.gather(
+                    self._runtime, repository, env, checkout, before, known
+                )
             except GitError as error:
-                return await self._fall_back(folder, error), False
+                return await self._fall_back(checkout, before, error), False
             self._runtime.problems.clear("git")
-            weaker += [
-                old
-                for old in await self.known()
-                if f"{old}/".startswith(f"path:{folder}/")
-                and (old == f"path:{folder}" or _lies_in(old.removeprefix("path:"), repository))
-            ]
-        await self._runtime.database.run(_record, key, folder, weaker)
-        self._aliases = None
-        if repository:
-            self._lookups.pop(folder, None)
+            if clones and (source := _work_tree_at(evidence.checkout.origin)):
+                evidence.cloned_from, _ = await self._identify(
+                    source, str(source.top), env, clones - 1
+                )
+        else:
+            await self._tell_of_dotfiles(folder, env)
+        key = await self._choose(evidence, before)
+        self._forget_other_lookups(repository, folder)
         return key, not (repository and key.startswith("path:"))
 
-    async def _fall_back(self, folder: str, error: GitError) -> str:
+    async def _choose(self, evidence: Evidence, before: Checkout | None) -> str:
+        async with self._choosing:
+            # Another of its worktrees may have been identified while git was asked.
+            if (latest := await self._last_seen(evidence.checkout)) != before:
+                evidence.before = latest
+            key = await self._runtime.database.run(choose, evidence, self.count_memories)
+        self._links = None
+        return key
+
+    async def _last_seen(self, checkout: Checkout) -> Checkout | None:
+        def find(registry: Registry) -> Checkout | None:
+            registry.notice_restored_home(birth_of(self._runtime.state.root))
+            return next((one for one in registry.checkouts() if one.is_same(checkout)), None)
+
+        return await self._use(find)
+
+    def _forget_other_lookups(self, repository: Repository | None, folder: str) -> None:
+        """A new repository has taken in the folders below it, which may yet lose it again."""
+        for place in list(self._lookups) if repository else ():
+            where, lookup = place[0], self._lookups[place]
+            if isinstance(where, str) and where.startswith(folder) and lookup.done():
+                del self._lookups[place]
+
+    async def _tell_of_dotfiles(self, folder: str, env: Mapping[str, str]) -> None:
+        """Earlier versions made one project of all the folders in a home that is a repository."""
+        if not (home := find_repository(folder)):
+            return
+        if any(map(self.count_memories, await self._unclaimed_at(storable(str(home.top))))):
+            self._runtime.problems.report(
+                "project.home",
+                f"The folders in {home.top} are now separate projects. What they stored until now"
+                " stays with the repository there",
+                "to read it, run `claude-hooks memory list --project ~`",
+                incident=True,
+            )
+            await self._identify(home, str(home.top), env)  # which claims it, so this is said once
+
+    async def _unclaimed_at(self, folder: str) -> list[str]:
+        query = "SELECT key FROM projects WHERE folder = ? AND NOT claimed AND alias_of ISNULL"
+        return [key for (key,) in await self._runtime.database.query(query, folder)]
+
+    async def _fall_back(self, checkout: Checkout, before: Checkout | None, error: GitError) -> str:
+        folder = checkout.folder
         self._runtime.problems.report(
             "git",
             f"git cannot read {folder} ({error}), so the project is known by its folder alone",
             "make `git status` work there",
         )
-        earlier = [key for key, seen_in in (await self.known()).items() if seen_in == folder]
-        key = earlier[0] if earlier else f"path:{folder}"
-        await self.note([key])
-        return key
+        if before:
+            return before.key
+        if earlier := await self._unclaimed_at(folder):
+            return earlier[0]
+        return await self._choose(Evidence(checkout, None), None)
 
-    async def _repository_key(
-        self, repository: Repository, env: Mapping[str, str], hops: int = 3
-    ) -> str | None:
-        url = await git(self._runtime, repository.top, env, "config", "--get", "remote.origin.url")
-        if url:
-            key = storable(normalise_origin(url, repository.top))
-            local = key.removeprefix("file:").removesuffix("/.git")
-            source = find_repository(local) if key.startswith("file:") and hops else None
-            if source and str(source.top) == local:  # a clone of a work tree is the same project
-                return await self._repository_key(source, env, hops - 1) or key
-            return key
-        roots, known = await self._root_keys(repository, env), await self.known()
-        urls = await git(self._runtime, repository.top, env, "config", "--get-regexp", _ANY_REMOTE)
-        for line in urls.splitlines():
-            key = storable(normalise_origin(line.partition(" ")[2], repository.top))
-            if _lies_in(known.get(key, ""), repository):  # `origin` has been renamed
-                return key
-        return next((root for root in roots if root in known), roots[0] if roots else None)
 
-    async def _root_keys(self, repository: Repository, env: Mapping[str, str]) -> list[str]:
-        """Oldest first, from all branches, so that an orphan branch is no new project."""
-        flags = "--max-parents=0", "--first-parent", "--reverse", "--ignore-missing", "--branches"
-        roots = await git(self._runtime, repository.top, env, "rev-list", *flags, "HEAD", "--")
-        return [f"commit:{root}" for root in roots.split()]
+def _work_tree_at(origin: str) -> Repository | None:
+    """A clone of a work tree is the same project."""
+    local = origin.removeprefix("file:").removesuffix("/.git")
+    source = find_repository(local) if origin.startswith("file:") else None
+    return source if source and str(source.top) == local else None
 
-    async def _earlier_commit_keys(
-        self, repository: Repository, key: str, env: Mapping[str, str]
-    ) -> list[str]:
-        """Keys that this repository had before it gained a remote or rewrote its first commit."""
-        known = await self.known()
-        commits = [k[7:] for k in known if re.fullmatch("commit:[0-9a-f]+", k) and k != key]
-        if not commits:
-            return []
-        # Asking for the objects is instant, while walking a long history is not.
-        answer = await git(
-            self._runtime,
-            repository.top,
-            env,
-            "cat-file",
-            "--batch-check",
-            stdin="\n".join(commits),
-        )
-        present = [f"commit:{found}" for found in re.findall(r"^(\w+) commit ", answer, re.M)]
-        if not present:
-            return []
-        # A commit that was merely fetched from another repository is no earlier key of this one.
-        visited = await git(self._runtime, repository.top, env, "rev-list", "-g", "--branches")
-        roots = await self._root_keys(repository, env)
-        return [
-            old
-            for old in present
-            if (old in roots or old[7:] in visited)
-            and not await self._lives_elsewhere(old, known[old], repository, env)
-        ]
 
-    async def _lives_elsewhere(
-        self, key: str, folder: str, repository: Repository, env: Mapping[str, str]
-    ) -> bool:
-        """A copy that has gone its own way must not take the original's memory along."""
-        other = find_repository(folder) if folder else None
-        if other is None or other.common == repository.common:
-            return False
-        with suppress(GitError):
-            return await self._repository_key(other, env) == key
-        return False
+def _key_at(registry: Registry, folder: str, when: float) -> str | None:
+    """Of the checkout that had the folder then, if a later one has it now."""
+    present = project_evidence.bare_checkout(nesting.repository_of(folder), folder)
+    if present.born <= when * 1e9:
+        return None
+    earlier = [
+        one for one in registry.checkouts() if one.folder == folder and one.born <= when * 1e9
+    ]
+    return max(earlier, key=lambda one: one.born).key if earlier else None
 
 
 def _main_top(folder: str) -> str:
@@ -251,34 +301,3 @@ def _main_top(folder: str) -> str:
     found = find_repository(folder)
     is_its_own = found and (str(found.top) == folder or ".claude" in Path(folder).parts[-3:])
     return str(found.main_top) if found and is_its_own else folder
-
-
-def _lies_in(folder: str, repository: Repository) -> bool:
-    found = find_repository(folder) if os.path.isdir(folder) else None
-    return found is not None and found.common == repository.common
-
-
-def _record(connection: apsw.Connection, key: str, folder: str, weaker: list[str]) -> None:
-    connection.execute(
-        "INSERT INTO projects (key, folder) VALUES (?, ?) ON CONFLICT DO UPDATE SET folder = ?2",
-        (key, folder),
-    )
-    if key.startswith("path:"):  # a new, unrelated folder where a repository used to be
-        connection.execute(
-            "UPDATE projects SET alias_of = NULL WHERE key = ? AND NOT merged_by_user", (key,)
-        )
-    target = connection.execute(
-        "SELECT ifnull(alias_of, key) FROM projects WHERE key=?", (key,)
-    ).get
-    standing = "SELECT 1 FROM projects WHERE key = ? AND alias_of ISNULL"
-    for old in weaker:
-        if old != target and connection.execute(standing, (old,)).get:
-            _alias(connection, old, target, by_user=False)
-
-
-def _alias(connection: apsw.Connection, source: str, target: str, *, by_user: bool) -> None:
-    connection.execute("UPDATE projects SET alias_of = ? WHERE alias_of = ?", (target, source))
-    connection.execute(
-        "UPDATE projects SET alias_of = ?, merged_by_user = ? WHERE key = ?",
-        (target, by_user, source),
-    )

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ...client.repository import find_repository
 from ...providers.database import Migration
 from ..claude.events import Event
 from ..core.feature import Call
 from ..core.runtime import Runtime
+from .nesting import repository_of, session_repository
 
 MIGRATIONS = (Migration("trust", "CREATE TABLE trusted_folders (folder TEXT PRIMARY KEY)"),)
 
@@ -48,13 +48,13 @@ class Trusted:
 
 def project_folder(call: Call[Event]) -> str:
     """The folder that `trust` would be about."""
-    repository = find_repository(call.cwd) or find_repository(call.start_folder)
+    repository = session_repository(call.cwd, call.start_folder)
     return str(repository.top) if repository else call.start_folder
 
 
 def top_of(folder: str) -> str:
     """The same, for a command."""
-    return str(repository.top) if (repository := find_repository(folder)) else folder
+    return str(repository.top) if (repository := repository_of(folder)) else folder
 
 
 async def is_trusted(runtime: Runtime, folder: str) -> bool:

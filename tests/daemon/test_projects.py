@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from claude_hooks.client import control
-from claude_hooks.daemon.workspace.projects import normalise_origin
+from claude_hooks.daemon.workspace.origins import normalise_origin
 from tests.support.user import git
 
 NOTE = "we use port 8123"

@@ -19,7 +19,7 @@ WORD = "zanzibar"
 # What is in neither this list nor a feature's `Parts.stores` fails the tests below.
 HOLDS_NO_ONES_WORDS = (
     # Settings, keys and the daemon's own bookkeeping.
-    *("config*.toml", "secrets.json", "remote-flags.json", "*-token", "*/wiring.json", "run/*"),
+    *("config*.toml", "secrets.json", "remote-flags.json", "*-token", "*/wiring*.json", "run/*"),
     *("install.json", "service", "successor", "update.json", "capturing-since", "forgotten", "key"),
     *("*:migrations", "*:sqlite_*", "spool/told", "spool/dropped", "embedders.json", "models/*"),
     # Ids, names of folders and counts.
@@ -27,6 +27,8 @@ HOLDS_NO_ONES_WORDS = (
     *("state.db:note_folders", "state.db:drained", "state.db:mail_sessions", "outbox.db:dropped"),
     *("state.db:model_calls", "usage.db:*", "proxy/*", "health.log", "ratelimit-state.json"),
     *("projects/*/heads/*", "commits/*", "job:commit"),
+    *("state.db:checkouts", "state.db:inner_projects", "state.db:project_doubts"),
+    "state.db:state_folder_birth",
     "graphs/*",  # made from the source files, and following them
     "known-secrets*",  # hashes
     "speech/*",  # set phrases

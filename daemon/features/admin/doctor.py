@@ -22,7 +22,7 @@ from ...core.feature import Check
 from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.registration import claude_code_version, dotted, registrations, tool_commands
-from . import repairs
+from . import projects, repairs
 from .health import open_problems
 
 _INSTALL = "run `claude-hooks install`"
@@ -65,7 +65,7 @@ def _all_checks(host: Host, caller: Caller) -> list[Check]:
 
 async def live_checks(runtime: Runtime, caller: Caller) -> Report:
     """Run the checks that need the daemon."""
-    checks: list[Check] = []
+    checks = await projects.check_doubts(runtime, caller)
     for _, parts in runtime.active():
         checks += await parts.live_checks(runtime) if parts.live_checks else ()
     return Report(checks)

@@ -5,8 +5,7 @@ from ...core.commands import Command
 from ...core.feature import Hook, Parts
 from ...core.notices import announce_problems
 from ...services import session_notes
-from ...workspace import projects as project_service
-from ...workspace import trust
+from ...workspace import project_registry, trust
 from . import doctor, health, installation, projects, settings, stores
 
 PARTS = Parts(
@@ -16,7 +15,7 @@ PARTS = Parts(
         "features": "List the features; enable and disable switch them.",
         "config": "Show or change settings.",
     },
-    hooks=[Hook(SessionStart, announce_problems)],
+    hooks=[Hook(SessionStart, announce_problems), Hook(SessionStart, projects.announce_doubts)],
     commands=[
         Command("status", health.status, offline=True),
         Command("doctor", doctor.doctor, offline=True),
@@ -36,6 +35,7 @@ PARTS = Parts(
         Command("project show", projects.show),
         Command("project list", projects.list_all),
         Command("project merge", projects.merge),
+        Command("project keep-apart", projects.keep_apart),
         Command("trust", projects.set_trust),
         Command("shutdown", health.shutdown, hidden=True),
         Command("ping", health.ping, hidden=True),
@@ -50,8 +50,8 @@ PARTS = Parts(
         "secret": "Keep a value that the config refers to as ${NAME}.",
         "project": "Show which project a folder is, or merge two.",
     },
-    migrations=[*project_service.MIGRATIONS, *trust.MIGRATIONS, *session_notes.MIGRATIONS],
     stores=stores.STORES,
+    migrations=[*project_registry.MIGRATIONS, *trust.MIGRATIONS, *session_notes.MIGRATIONS],
     checks=doctor.own_checks,
     live_checks=doctor.own_live_checks,
 )

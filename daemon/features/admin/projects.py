@@ -5,9 +5,12 @@ from typing import Annotated
 from msgspec import Meta
 
 from ....client.errors import UserError
+from ...claude.events import SessionStart
 from ...core.commands import Caller, Report
+from ...core.feature import Call, Check
+from ...core.merge import Reply
 from ...core.runtime import Runtime
-from ...workspace import trust
+from ...workspace import nesting, project_doubts, trust
 from ...workspace.projects import Project, Projects
 
 Folder = Annotated[str | None, Meta(title="DIR", description="A folder other than the current.")]
@@ -22,6 +25,7 @@ async def show(runtime: Runtime, caller: Caller, *, project: Folder = None) -> R
         f"Key      {found.key}",
         f"Folder   {found.folder}",
         *(f"Alias    {alias}" for alias in found.aliases),
+        *(f"Recalls  {key}, in {folder}" for key, folder in found.inner.items()),
         f"Trusted  {'yes' if trusted else 'no'}",
     ]
     return Report(data, "\n".join(lines))
@@ -45,13 +49,51 @@ async def merge(
         str, Meta(description="The key or folder of the project that absorbs it.")
     ] = ".",
 ) -> Report:
-    """Make two projects one, such as after a repository's URL has changed."""
+    """Make two projects one, such as after a repository was renamed. It cannot be undone."""
     projects = runtime.service(Projects)
     old, new = [await projects.meant_by(caller, name) for name in (source, target)]
     if old.key == new.key:
         raise UserError(f"both are already the project {new.key}")
     await projects.merge(old.key, new.key)
     return Report({"source": old.key, "target": new.key}, f"Merged {old.key} into {new.key}.")
+
+
+async def keep_apart(
+    runtime: Runtime,
+    caller: Caller,
+    project: Annotated[str, Meta(description="Its key or folder.")] = ".",
+) -> Report:
+    """Say that a project is none of those that `doctor` offers to merge it with."""
+    key = (await runtime.service(Projects).meant_by(caller, project)).key
+    settled = await project_doubts.settle(runtime, key)
+    text = f"{key} stays apart." if settled else f"No other project is taken for {key}."
+    return Report({"key": key, "settled": len(settled)}, text)
+
+
+async def announce_doubts(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
+    """Once, and to the user alone: the other project may be another client's."""
+    if not call.attended:
+        return None
+    project = await runtime.service(Projects).at(call.cwd, call.start_folder, call.env)
+    doubts = [
+        doubt
+        for doubt in await project_doubts.open_doubts(runtime, project.key)
+        if not doubt.is_told
+    ]
+
+    async def mark_told(_: set[str]) -> None:
+        await project_doubts.mark_told(runtime, doubts)
+
+    lines = [f"claude-hooks: {'; '.join(filter(None, [one.finding, one.fix]))}." for one in doubts]
+    return Reply(notice="\n".join(lines), on_delivered=mark_told) if doubts else None
+
+
+async def check_doubts(runtime: Runtime, caller: Caller) -> list[Check]:
+    projects = runtime.service(Projects)
+    if nesting.repository_of(caller.cwd) or caller.cwd in (await projects.known()).values():
+        await projects.at(caller.cwd, caller.cwd, caller.env)  # it may have changed unseen
+    doubts = await project_doubts.open_doubts(runtime)
+    return [Check("project", doubt.finding, doubt.fix) for doubt in doubts if doubt.fix]
 
 
 async def set_trust(

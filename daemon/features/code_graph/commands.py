@@ -16,6 +16,8 @@ from ...services.code import graphs
 from ...services.code.languages import SUFFIXES
 from ...workspace.git import changes as git_status
 from ...workspace.git import diff
+from ...workspace.nesting import is_home
+from ...workspace.trust import top_of
 
 if TYPE_CHECKING:
     from ...services.code.symbols import Answer
@@ -174,7 +176,9 @@ async def _ask(
 def _root(runtime: Runtime, caller: Caller, given: str | None) -> str:
     folder = caller.folder(given)
     runtime.refuse_if_opted_out(caller, folder)
-    return str(found.top) if (found := find_repository(folder)) else folder
+    if is_home(root := top_of(folder)):
+        raise UserError("the home folder is not indexed; run this in a project's folder")
+    return root
 
 
 def _within(caller: Caller, root: str, name: str) -> str:

@@ -22,6 +22,7 @@ from ...services.code import graphs
 from ...services.code.config import CodeGraphConfig
 from ...services.code.stamps import head_stamp
 from ...services.framing import section
+from ...workspace.nesting import holds_home
 from .summary import Summary
 
 _AFTER_START_SECONDS, _AFTER_TURN_SECONDS = 1.0, 2.0
@@ -65,9 +66,9 @@ async def stop(runtime: Runtime) -> None:
 
 
 def _root(call: Call[Event]) -> str:
-    """Empty outside a repository, since such a folder may be a whole home."""
+    """Empty outside a repository and in one for dotfiles, since either may be a whole home."""
     repository = find_repository(call.cwd)
-    return str(repository.top) if repository else ""
+    return str(repository.top) if repository and not holds_home(repository) else ""
 
 
 def _summary_file(runtime: Runtime, root: str) -> Path:

@@ -20,6 +20,7 @@ from ...services.memory.signals import SessionSettled, TurnSettled
 from ...services.memory.turns import TURNS_TO_LOOK_BACK, Sighting, absorb, locate, same_text
 from ...turns.erasure import erase_derived
 from ...turns.selection import Selection, any_turn_of
+from ...workspace.projects import Projects
 from .keeping import keep, withdraw
 from .reports import keep_report
 
@@ -123,6 +124,7 @@ class _Capture:
         if is_barred(self._runtime, entry):
             await self._bar(entry)
         elif entry.turn.prompts or not entry.turn.machine:
+            await self._file_by_work(entry)
             entry.memory = await keep(self._runtime, entry) or entry.memory
         elif parent := await self._launcher_of(entry):
             absorb(parent.turn, entry.turn)  # background work belongs to the turn that began it
@@ -130,6 +132,14 @@ class _Capture:
         await self._ledger.save(entry)  # last: the cursor moves only after a good write
         if not entry.barred and not entry.turn.machine:
             await self._runtime.tell(TurnSettled(entry))
+
+    async def _file_by_work(self, entry: Entry) -> None:
+        moment, turn = self._moment, entry.turn
+        if moment.start_folder and moment.session == entry.session and not entry.memory:
+            project = await self._runtime.service(Projects).of_work(
+                turn.folders[0], moment.start_folder, turn.edited, turn.read, {}, entry.time
+            )
+            entry.project, entry.folder = project.key, project.folder
 
     async def _bar(self, entry: Entry) -> None:
         if entry.memory:  # stored as it stood earlier

@@ -24,7 +24,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
 from ...services.memory.scope import Narrowing, Place, Scope
 from ...services.memory.staleness import Staleness, footing
-from ...workspace.projects import GLOBAL, Project, Projects
+from ...workspace.projects import Project, Projects
 from . import ordering
 from .reconcile import supersede
 
@@ -222,7 +222,10 @@ async def fetch_for(runtime: Runtime, caller: Caller, memory_id: str) -> Memory:
     memory = runtime.service(Fanout).seen.get(bare := bare_id(memory_id))
     if memory is None or await runtime.service(Memories).store.has_logged(bare):
         memory = await fetch(runtime, memory_id, or_heir=True)
-    if caller.is_model and memory.project not in (GLOBAL, await Place().key(runtime, caller)):
+    if (
+        caller.is_model
+        and memory.project not in (await Place().here(runtime, caller)).recalled_keys
+    ):
         raise UserError(f"{bare_id(memory_id)} belongs to another project")
     return memory
 

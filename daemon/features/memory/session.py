@@ -46,13 +46,15 @@ async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply:
 
 async def _warm(runtime: Runtime, project: Project) -> None:
     await runtime.jobs.give_way()  # it occupies the reader, which this hook still needs
-    await runtime.service(Memories).store.warm((project.key, GLOBAL))
+    await runtime.service(Memories).store.warm(project.recalled_keys)
 
 
 def _status_line(runtime: Runtime, project: Project, attended: bool) -> str:
     sizes, config = runtime.service(Memories).store.sizes, runtime.config[MemoryConfig]
     embedding, serving = runtime.service(Embedding), runtime.service(Memories).vectors.serving
     facts = [f"claude-hooks: {counted(sizes.get(project.key, 0))} for {project.name}"]
+    if inner := sum(sizes.get(key, 0) for key in project.inner):
+        facts.append(f"{inner:,} in repositories below it")
     if sizes.get(GLOBAL):
         facts.append(f"{sizes[GLOBAL]:,} global")
     if not config.capture or not (attended or config.capture_unattended):

@@ -37,9 +37,18 @@ async def standing_section(
     heading, room = presentation.layout(presentation.STANDING, len(chosen), budget, False)
     pinned = [memory for memory in chosen if memory.pinned]
     stale = await runtime.service(Staleness).of(pinned, recipient.project, env)
-    items = [_item(one, room, stale.get(one.id)) for one in chosen if not recipient.holds(one)]
+    items = [
+        _placed(_item(one, room, stale.get(one.id)), recipient.project.inner.get(one.project))
+        for one in chosen
+        if not recipient.holds(one)
+    ]
     fresh = [item for item in items if item.key not in recipient.held]
     return presentation.section(heading, fresh, Order.PREFERENCES), len(distinct) > _MOST
+
+
+def _placed(item: Item, inner_folder: str | None) -> Item:
+    """The rule of one repository below the session's folder does not hold in the others."""
+    return replace(item, text=f"{item.text} (only in {inner_folder})") if inner_folder else item
 
 
 def _shown(memory: Memory) -> Memory:

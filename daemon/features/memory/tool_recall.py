@@ -123,7 +123,12 @@ async def _gotchas_of(runtime: Runtime, recipient: Recipient, path: str) -> list
     folder = recipient.project.folder
     ends = [end for end in ends if end == path or not is_there(Path(folder, end))]
     found = await store.anchored(list(map(anchors.file, ends)), wanted.projects)
-    return list(filter(wanted.admits, found))
+    inner = recipient.project.inner  # whose files may have namesakes in each other
+    return [
+        memory
+        for memory in filter(wanted.admits, found)
+        if Path(folder, path).is_relative_to(inner.get(memory.project, Path(folder, path)))
+    ]
 
 
 def _warning_terms(memory: Memory, path: str) -> dict[str, float]:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable
 from pathlib import Path
 
-from ....client.repository import find_repository
 from ...claude.events import Event, SessionStart, UserPromptSubmit
 from ...core.feature import Call
 from ...core.merge import Item, Order, Reply, Section
@@ -17,6 +16,7 @@ from ...services.memory.memories import is_running
 from ...services.memory.moments import CAPTURE_JOB
 from ...services.memory.recipient import Recipient
 from ...workspace.git import GitError, branch_of
+from ...workspace.nesting import repository_of
 from ...workspace.projects import Project, Projects
 from . import SessionContextConfig, git_state, openwolf, primers, slots, wrapups
 from .primer import Primer
@@ -40,7 +40,7 @@ class Lookups:
 async def give_git(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
     project = await _project(runtime, call)
     if not runtime.config[SessionContextConfig].git or not (
-        repository := find_repository(project.folder)
+        repository := repository_of(project.folder)
     ):
         return None
     compacted, brief = call.event.source == "compact", git_state.comes_from_claude_code(call)
@@ -76,8 +76,7 @@ async def give_primer(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     remembers = is_running(runtime)
     if remembers and await Ledger(runtime.database).has_open():  # as a killed session leaves one
         await runtime.jobs.catch_up(CAPTURE_JOB, _CAPTURE_SECONDS)
-    project = await _project(runtime, call)
-    primer = primers.load(runtime, project, await branch_of(runtime, project.folder, call.env))
+    project, primer = await _latest_primer(runtime, call)
     held = await runtime.seen.items(event.session_id)
     # After compaction, memory gives the session's own turns at more length.
     has_turns = event.source != "startup" and any(
@@ -127,6 +126,16 @@ async def give_notes(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     )
 
 
+async def _latest_primer(runtime: Runtime, call: Call[SessionStart]) -> tuple[Project, Primer]:
+    """Above several repositories, work may have stopped in any of them."""
+    own, projects = await _project(runtime, call), runtime.service(Projects)
+    found = []
+    for project in [own, *[await projects.named(*inner) for inner in own.inner.items()]]:
+        branch = await branch_of(runtime, project.folder, call.env)
+        found.append((project, primers.load(runtime, project, branch)))
+    return max(found, key=lambda pair: max((step.time for step in pair[1].steps), default=0))
+
+
 def _primer_section(
     runtime: Runtime, call: Call[SessionStart], project: Project, primer: Primer, shown: int
 ) -> Section:
@@ -141,6 +150,8 @@ def _primer_section(
     if last and (path := wrapups.path_of(runtime, project, last)).exists():
         texts.append(f"A fuller wrap-up is in {path}")
     where = f" on {primer.branch}" * bool(primer.branch)
+    if not Path(call.cwd).is_relative_to(project.folder):
+        where = f" in {project.folder}{where}"
     return section(Order.PRIMER, f"Where work{where} stopped.", map(Item, texts))
 
 

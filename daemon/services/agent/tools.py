@@ -14,7 +14,6 @@ from ....providers.errors import ProviderError
 from ....providers.memory.records import Filter
 from ...claude.decoding import storable
 from ...core.commands import json_schema
-from ...workspace.projects import GLOBAL
 from ..code import graphs
 from ..code.config import CodeGraphConfig
 from . import looking
@@ -119,7 +118,7 @@ class Recall(Tool):
 
         runtime, root = workspace.runtime, workspace.root
         project = await required(runtime).project(root, root, workspace.env)
-        found = await search_everywhere(runtime, self.query, Filter((project.key, GLOBAL)), self.k)
+        found = await search_everywhere(runtime, self.query, Filter(project.recalled_keys), self.k)
         lines = [
             f"[{one.id}] {one.time:%Y-%m-%d} {gist(one, 800, found.term_weights, hit.passage)}"
             for hit in found.hits[: self.k]

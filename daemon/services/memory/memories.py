@@ -45,6 +45,7 @@ class Memories:
         self._runtime = runtime
         self.vectors = Vectoring(runtime, self.store)
         self._projects = runtime.service(Projects)
+        self._projects.count_memories = lambda key: self.store.sizes.get(key, 0)
         self.was_missing = not (fingerprint(self.store.path) or (0, 0, 0))[2]
         self._opened = False
         self._damage_check: asyncio.Task[None] | None = None
@@ -188,6 +189,12 @@ class Memories:
 
     async def _gathered(self, project: Project) -> Project:
         """Brings over what was stored under the project's earlier keys."""
+        for key in project.inner:
+            await self._move_aliases(await self._projects.named(key))
+        await self._move_aliases(project)
+        return project
+
+    async def _move_aliases(self, project: Project) -> None:
         for alias in project.aliases:
             if alias in self.store.sizes:
                 move = self.store.write(
@@ -195,7 +202,6 @@ class Memories:
                     reshapes=True,
                 )
                 await asyncio.shield(move)
-        return project
 
 
 def required(runtime: Runtime) -> Memories:

@@ -6,7 +6,7 @@ from ....providers.memory.records import Filter, Memory
 from ...claude.events import Event
 from ...core.feature import Call
 from ...core.runtime import Runtime
-from ...workspace.projects import GLOBAL, Project
+from ...workspace.projects import Project
 from .config import MemoryConfig
 from .memories import Memories
 from .presentation import given_key, own_key
@@ -24,7 +24,7 @@ class Recipient(Struct, frozen=True):
         project = await runtime.service(Memories).project(call.cwd, call.start_folder, call.env)
         held = await runtime.seen.items(call.event.session_id, call.event.agent_id)
         own = frozenset(k.removeprefix(own_key("")) for k in held if k.startswith(own_key("")))
-        wanted = runtime.config[MemoryConfig].recall_filter((project.key, GLOBAL), own)
+        wanted = runtime.config[MemoryConfig].recall_filter(project.recalled_keys, own)
         return cls(project, held, wanted)
 
     def holds(self, memory: Memory) -> bool:

@@ -45,9 +45,10 @@ class Scope(Place, frozen=True):
         return None
 
     async def keys_to_search(self, runtime: Runtime, caller: Caller) -> tuple[str, ...] | None:
-        """As recall does, a project's search takes in the global memories."""
-        keys = await self.keys(runtime, caller)
-        return keys and tuple(dict.fromkeys([*keys, GLOBAL]))
+        """As recall does, a project's search takes in the global and inner memories."""
+        if self.all or self.global_:
+            return await self.keys(runtime, caller)
+        return (await self.here(runtime, caller)).recalled_keys
 
 
 class Narrowing(msgspec.Struct, frozen=True):

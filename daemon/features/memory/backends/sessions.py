@@ -136,7 +136,7 @@ async def _patterns(runtime: Runtime, links: list[Link], project: Project) -> li
         search = Search(asked, scope, settings.recall_k)
         for one in await link.search(search, settings.timeout, settings.timeout + 1) or ():
             memory = await fanout.welcomed(one.memory)
-            if memory and memory.project in (project.key, GLOBAL):
+            if memory and memory.project in project.recalled_keys:
                 fanout.remember(memory)
                 found.append(memory)
     return found
