@@ -45,21 +45,28 @@ def folder_of_work(cwd: str, start_folder: str, edited: Sequence[str], read: Seq
     start = repository_of(start_folder)
     top = str(start.top) if start else start_folder
     here = session_repository(cwd, start_folder)
-    for files in (edited, read):
-        folders = {os.path.dirname(os.path.realpath(path.replace("\0", ""))) for path in files}
-        repositories = [
-            session_repository(folder, start_folder)
-            for folder in sorted(folders)
+
+    def counted_folders(files: Sequence[str]) -> list[str]:
+        folders = sorted({os.path.dirname(real_path(path)) for path in files})
+        return [
+            folder
+            for folder in folders
             if (Path(folder).is_relative_to(top) and not _is_hidden_in_home(folder, top))
-            or (here and Path(folder).is_relative_to(here.top) and here != start)
+            or (here and here != start and Path(folder).is_relative_to(here.top))
         ]
-        # Loose files beside the repositories, or in a home folder, are no project's work.
-        worked_in = {one.common: one for one in repositories if one and not holds_home(one)}
-        if len(worked_in) > 1:
-            return start_folder
-        if worked_in:
-            return str(next(iter(worked_in.values())).top)
-    return cwd
+
+    # Within a repository, to read a clone that lies in it is to consult a dependency.
+    folders = counted_folders(edited) or ([] if start else counted_folders(read))
+    repositories = (session_repository(folder, start_folder) for folder in folders)
+    # Loose files beside the repositories, or in a home folder, are no repository's work.
+    worked_in = {one.common: one for one in repositories if one and not holds_home(one)}
+    if len(worked_in) > 1:
+        return start_folder
+    return str(next(iter(worked_in.values())).top) if worked_in else cwd
+
+
+def real_path(path: str) -> str:
+    return os.path.realpath(path.replace("\0", ""))
 
 
 def _is_submodule(inner: Repository, outer: Repository) -> bool:

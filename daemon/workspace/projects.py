@@ -103,16 +103,17 @@ class Projects:
 
         With `when`, the turn's time, it goes to the project that had the folder then.
         """
+        cwd, start_folder = nesting.real_path(cwd), nesting.real_path(start_folder)
         folder = await asyncio.to_thread(nesting.folder_of_work, cwd, start_folder, edited, read)
         project = await self.at(folder, start_folder, env)
         if when and (former := await self._use(lambda r: _key_at(r, project.folder, when))):
             return await self.named(former, project.folder)
-        if project.folder != start_folder and Path(project.folder).is_relative_to(start_folder):
-            outer = await self.at(start_folder, start_folder, env)
-            if outer.key != project.key and outer.inner.get(project.key) != project.folder:
-                insert = "INSERT OR REPLACE INTO inner_projects VALUES (?, ?, ?)"
-                await self._runtime.database.query(insert, outer.key, project.key, project.folder)
-                self._links = None
+        outer = await self.at(start_folder, start_folder, env)
+        is_inner = outer.key != project.key and Path(project.folder).is_relative_to(outer.folder)
+        if is_inner and outer.inner.get(project.key) != project.folder:
+            insert = "INSERT OR REPLACE INTO inner_projects VALUES (?, ?, ?)"
+            await self._runtime.database.query(insert, outer.key, project.key, project.folder)
+            self._links = None
         return project
 
     async def named(self, key: str, folder: str = "") -> Project:

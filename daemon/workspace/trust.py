@@ -3,7 +3,8 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Mapping
+import time
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,9 +13,20 @@ from ...providers.database import Migration
 from ..claude.events import Event
 from ..core.feature import Call
 from ..core.runtime import Runtime
-from .nesting import repository_of, session_repository
+from .birth import Birth, birth_of
+from .nesting import holds_home, repository_of, session_repository
 
-MIGRATIONS = (Migration("trust", "CREATE TABLE trusted_folders (folder TEXT PRIMARY KEY)"),)
+LEADS_OUT = "is a link out of a repository that is not trusted; run `claude-hooks trust` there"
+
+MIGRATIONS = (
+    Migration("trust", "CREATE TABLE trusted_folders (folder TEXT PRIMARY KEY)"),
+    Migration(
+        "trusted births",
+        """ALTER TABLE trusted_folders ADD COLUMN birth TEXT;
+        ALTER TABLE trusted_folders ADD COLUMN since REAL;
+        UPDATE trusted_folders SET since = unixepoch('subsec')""",
+    ),
+)
 
 
 class Distrusted(Struct, frozen=True):
@@ -23,27 +35,47 @@ class Distrusted(Struct, frozen=True):
     folder: str
 
 
+class _Grant(Struct, frozen=True):
+    birth: str | None  # of what was trusted. None if an earlier version recorded it
+    since: float
+
+    def is_for(self, birth: Birth) -> bool:
+        return self.birth == _spelled(birth) if self.birth else not birth.is_after(self.since)
+
+
 class Trusted:
     """Held in memory, since some features ask at every prompt."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._database = runtime.database
-        self._folders: set[str] | None = None
+        self._grants: dict[str, _Grant] | None = None
         self._turn = asyncio.Lock()
+        self.lapsed: set[str] = set()  # replaced since they were trusted; the user is yet to hear
 
-    async def folders(self) -> set[str]:
+    async def grants(self) -> Mapping[str, _Grant]:
         async with self._turn:
-            if self._folders is None:
-                rows = await self._database.query("SELECT folder FROM trusted_folders")
-                self._folders = {folder for (folder,) in rows}
-            return self._folders
+            if self._grants is None:
+                rows = await self._database.query("SELECT * FROM trusted_folders")
+                self._grants = {folder: _Grant(birth, since) for folder, birth, since in rows}
+            return self._grants
 
     async def change(self, folder: str, trusted: bool) -> None:
-        grant = "INSERT OR IGNORE INTO trusted_folders VALUES (?)"
-        revoke = "DELETE FROM trusted_folders WHERE folder = ?"
         async with self._turn:
-            self._folders = None
-            await self._database.query(grant if trusted else revoke, folder)
+            self._grants = None
+            self.lapsed.discard(folder)
+            if trusted and (birth := _birth_of_checkout(folder)):
+                grant = "INSERT OR REPLACE INTO trusted_folders VALUES (?, ?, ?)"
+                await self._database.query(grant, folder, _spelled(birth), time.time())
+            else:
+                await self._database.query("DELETE FROM trusted_folders WHERE folder = ?", folder)
+
+
+def _birth_of_checkout(folder: str) -> Birth | None:
+    return birth_of(os.path.join(folder, ".git")) or birth_of(folder)
+
+
+def _spelled(birth: Birth) -> str:
+    return str(birth.nanoseconds) if birth.nanoseconds else f"inode {birth.inode}"
 
 
 def project_folder(call: Call[Event]) -> str:
@@ -58,8 +90,38 @@ def top_of(folder: str) -> str:
 
 
 async def is_trusted(runtime: Runtime, folder: str) -> bool:
-    """Trust belongs to a folder, not a project key: any repository can claim any origin."""
-    return folder in await runtime.service(Trusted).folders()
+    """Trust belongs to a folder, not a project key: any repository can claim any origin.
+
+    It ends when another folder or repository takes that path.
+    """
+    trusted = runtime.service(Trusted)
+    grant = (await trusted.grants()).get(folder)
+    if grant is None or (birth := _birth_of_checkout(folder)) is None:
+        return False
+    if not grant.is_for(birth):
+        await set_trusted(runtime, folder, False)
+        trusted.lapsed.add(folder)
+        return False
+    return True
+
+
+async def trusted_folders(runtime: Runtime) -> set[str]:
+    granted = list(await runtime.service(Trusted).grants())
+    return {folder for folder in granted if await is_trusted(runtime, folder)}
+
+
+def is_untrusted_link(path: Path, trusted: Collection[str]) -> bool:
+    """Whether it leads out of an untrusted repository, and so could be any of the user's files."""
+    for link in filter(Path.is_symlink, (path, *path.parents)):
+        repository = repository_of(str(link.parent.resolve()))
+        if (
+            repository
+            and str(repository.top) not in trusted
+            and not holds_home(repository)
+            and not link.resolve().is_relative_to(repository.top)
+        ):
+            return True
+    return False
 
 
 async def set_trusted(runtime: Runtime, folder: str, trusted: bool) -> None:

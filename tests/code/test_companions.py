@@ -19,7 +19,7 @@ rmdir "$HOME/busy"; echo "$name $*" >> "$HOME/runs"
 
 @pytest.fixture
 def session(user):
-    user.use(companions={"debounce_seconds": 0.3})
+    user.use(companions={"debounce_seconds": 0.3, "reindex_claudemem": True})
     for name in ("axon", "gitnexus", "claudemem"):
         write_files(user.home, {f"bin/{name}": INDEXER, "runs": ""})
         (user.home / "bin" / name).chmod(0o755)
@@ -51,6 +51,21 @@ def test_they_run_only_where_set_up_and_trusted_one_at_a_time(user, session):
     session.edit("notes.md", "x")
     session.stop("Done.")
     eventually(lambda: runs(user) == 2 * once)
+
+
+def test_an_indexer_that_may_cost_money_runs_only_if_asked(user, session):
+    user.use(companions={"debounce_seconds": 0})
+    for name in (".axon", ".claudemem"):
+        (session.cwd / name).mkdir()
+    user.cli("trust", cwd=session.cwd)
+    session.start()
+    eventually(lambda: runs(user))
+    session.edit("b.py", "x")
+    session.stop("Done.")
+    eventually(lambda: runs(user) == ["axon analyze ."] * 2)
+    assert (
+        "may cost money" in user.json("companions", cwd=session.cwd, env=session.env)["claudemem"]
+    )
 
 
 def test_a_failing_indexer_is_a_problem(user, session):

@@ -90,6 +90,7 @@ def test_openwolf(user):
         for n in range(1, 6)
     ]
     (wolf / "buglog.json").write_text(json.dumps({"version": 1, "bugs": bugs}))
+    user.call("trust", wolf.parent)
     context = context_of(user.session(wolf.parent).start())
     assert "No var" in context and "E5" in context and "F3" in context
     assert not any(text in context for text in ("other", "hint", "E2"))

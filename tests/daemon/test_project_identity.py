@@ -191,12 +191,15 @@ def test_keys_from_before_checkouts_were_recorded_find_their_memories(user, birt
     gaining, remote = user.repository(), user.repository(origin="https://example.com/acme/api")
     for folder in (plain, local, gone, gaining, remote):
         user.remember(folder, NOTE)
+        user.call("trust", folder)
     control.stop(user.state)
     with closing(apsw.Connection(str(user.state.database))) as connection:
         connection.execute(
             """DELETE FROM migrations WHERE name = 'checkouts'; DROP TABLE checkouts;
             DROP TABLE inner_projects; DROP TABLE project_doubts; DROP TABLE state_folder_birth;
-            ALTER TABLE projects DROP claimed; ALTER TABLE projects DROP since"""
+            ALTER TABLE projects DROP claimed; ALTER TABLE projects DROP since;
+            DELETE FROM migrations WHERE name = 'trusted births';
+            ALTER TABLE trusted_folders DROP birth; ALTER TABLE trusted_folders DROP since"""
         )
     control.start(user.state)
     git(gaining, "remote", "add", "origin", "https://example.com/acme/new")
@@ -204,6 +207,7 @@ def test_keys_from_before_checkouts_were_recorded_find_their_memories(user, birt
     assert [user.texts(folder) for folder in (plain, local, gaining, remote)] == [[NOTE]] * 4
     gone.rmdir()
     assert_apart_until_merged(user, user.repository(gone.name))
+    assert [user.call("project show", one)["trusted"] for one in (local, gone)] == [True, False]
 
 
 @pytest.fixture(params=["folder", "repository"])
@@ -235,6 +239,13 @@ def test_a_rule_of_one_repository_is_given_above_it_as_such(shared, parent):
 def test_work_in_two_repositories_stays_above_both(shared, parent):
     shared.session(parent).turn(PROMPT, FIX, edits=["api/upload.py", "web/upload.js"])
     assert [len(shared.texts(parent / name)) for name in (".", "api", "web")] == [1, 0, 0]
+
+
+def test_reading_alone_moves_a_turn_only_from_outside_git(shared, parent):
+    (session := shared.session(parent)).prompt(LATER)
+    session.tool("Read", file_path=str(parent / "api/upload.py"))
+    session.stop(FIX)
+    assert len(shared.texts(parent if (parent / ".git").exists() else parent / "api")) == 1
 
 
 def test_editing_elsewhere_never_files_a_conversation_there(shared):

@@ -178,6 +178,10 @@ def test_a_learned_gate_fires_on_the_command_meant_and_not_on_the_one_advised(ga
     (folder / "tasks/lessons.md").write_text("\n".join(lessons * 3))
     session.start()
     gated.settle()
+    assert shell(session, "yarn add a") == {}  # a clone's lessons are not the user's words
+    gated.call("trust", folder)
+    session.start()
+    gated.settle()
     commands = ("npx prisma db push", "yarn add a", "pytest -q", "uv run pytest -q")
     assert [bool(shell(session, one)) for one in commands] == [True, True, True, False]
 
@@ -206,6 +210,7 @@ def test_forgetting_reaches_corrections_and_the_log(gated):
 def test_lessons_count_but_not_the_note_of_a_prompt_that_was_counted(gated):
     session = gated.session(folder := gated.repository())
     (lessons := folder / "tasks" / "lessons.md").parent.mkdir()
+    gated.call("trust", folder)
     line = "- Never edit `db/schema.rb`; it is generated.\r\n"
     session.prompt("Don't edit db/schema.rb")
     for lines in (1, 2):

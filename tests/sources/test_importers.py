@@ -214,3 +214,12 @@ def test_a_config_names_its_stores_and_other_json_is_refused(user):
     said = user.cli("import", path, "--dry-run").stdout
     assert "`claude-hooks import ~/old.db`" in said and "--format pgvector" in said
     assert "hunter2x9" not in said
+
+
+def test_what_names_no_project_is_global_only_if_asked(user):
+    (path := user.folder(".codex") / "AGENTS.md").write_text("# Acme\nInvoices round half up\n")
+    said = user.cli("import", path, cwd=user.repository()).stdout
+    assert "1 left out: naming no project" in said and "--global" in said and not user.texts()
+    user.cli("import", path, "--global")
+    assert [memory["project"] for memory in user.memories()] == ["global"]
+    assert user.json("import", path)["known"] == 1

@@ -15,7 +15,11 @@ PARTS = Parts(
         "features": "List the features; enable and disable switch them.",
         "config": "Show or change settings.",
     },
-    hooks=[Hook(SessionStart, announce_problems), Hook(SessionStart, projects.announce_doubts)],
+    hooks=[
+        Hook(SessionStart, announce_problems),
+        Hook(SessionStart, projects.announce_doubts),
+        Hook(SessionStart, projects.announce_lapsed_trust),
+    ],
     commands=[
         Command("status", health.status, offline=True),
         Command("doctor", doctor.doctor, offline=True),

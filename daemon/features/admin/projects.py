@@ -88,6 +88,17 @@ async def announce_doubts(runtime: Runtime, call: Call[SessionStart]) -> Reply |
     return Reply(notice="\n".join(lines), on_delivered=mark_told) if doubts else None
 
 
+async def announce_lapsed_trust(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
+    folder, lapsed = trust.project_folder(call), runtime.service(trust.Trusted).lapsed
+    if await trust.is_trusted(runtime, folder) or folder not in lapsed or not call.attended:
+        return None
+    lapsed.remove(folder)
+    return Reply(
+        notice=f"claude-hooks: {folder} is another folder or repository than the one that you"
+        " trusted. To trust this one, run `claude-hooks trust` in it."
+    )
+
+
 async def check_doubts(runtime: Runtime, caller: Caller) -> list[Check]:
     projects = runtime.service(Projects)
     if nesting.repository_of(caller.cwd) or caller.cwd in (await projects.known()).values():
@@ -103,7 +114,7 @@ async def set_trust(
     revoke: Annotated[bool, Meta(description="Withdraw the trust.")] = False,
     project: Folder = None,
 ) -> Report:
-    """Allow programs that lie inside this project to be run."""
+    """Allow this project's programs to be run, and its files to be taken as your words."""
     folder = (await _at(runtime, caller, project)).folder
     await trust.set_trusted(runtime, folder, not revoke)
     text = f"{folder} is {'no longer' if revoke else 'now'} trusted."

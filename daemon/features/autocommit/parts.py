@@ -21,7 +21,7 @@ from ...services.framing import counted
 from ...services.models.optional import OptionalModel
 from ...services.status_line import segments
 from ...workspace.git import GitError
-from ...workspace.trust import Trusted, is_trusted, project_folder
+from ...workspace.trust import is_trusted, project_folder, trusted_folders
 from . import AutocommitConfig, committing, repositories
 from .watching import Watch
 
@@ -157,7 +157,7 @@ async def _stop(runtime: Runtime) -> None:
 async def _live_checks(runtime: Runtime) -> list[Check]:
     config = runtime.config[AutocommitConfig]
     actions = ", ".join(name for name in ("commit", "pull", "push") if getattr(config, name))
-    folders = await runtime.service(Trusted).folders()
+    folders = await trusted_folders(runtime)
     if trusted := sum(bool(find_repository(folder)) for folder in folders):
         return [Check("autocommit", f"{actions or 'nothing'}, in {counted(trusted, 'project')}")]
     return [Check("autocommit", "no repository is trusted", "run `claude-hooks trust` in one")]

@@ -10,6 +10,9 @@ from ...core.feature import Feature, parts_in
 
 class CompanionsConfig(FeatureTable, frozen=True):
     reindex: Annotated[bool, Meta(description="Run their indexers in trusted projects.")] = True
+    reindex_claudemem: Annotated[
+        bool, Meta(description="Run claudemem's too, whose models may cost money.")
+    ] = False
     debounce_seconds: Annotated[
         float, Meta(ge=0, description="The quiet that an indexer waits for.")
     ] = 10

@@ -52,6 +52,10 @@ class Indexers:
         if self._runtime.config[CompanionsConfig].axon_host:
             self.runs.ask("host", 0, partial(self._keep_host, root, env))
 
+    def may_run(self, companion: Companion) -> bool:
+        config = self._runtime.config[CompanionsConfig]
+        return companion.name != "claudemem" or config.reindex_claudemem
+
     async def is_stale(self, companion: Companion, root: str, env: Mapping[str, str]) -> bool:
         """Whether a source file is newer than the index."""
         excluded = self._runtime.config[CodeGraphConfig].exclude
@@ -70,6 +74,8 @@ class Indexers:
         for companion in set_up_in(root):
             if companion.name == "axon" and self.hosted == root and self.host and self.host.running:
                 continue  # the host watches the files itself, and holds the index's lock
+            if not self.may_run(companion):
+                continue
             async with self._one_at_a_time:
                 with suppress(GitError):  # the code graph reports it
                     program = await self._program(companion.name, root, env)

@@ -89,6 +89,8 @@ async def _state(runtime: Runtime, caller: Caller, companion: Companion, root: s
         return "its host is running" if indexers.host.running else indexers.host.last_fault
     if not await indexers.is_stale(companion, root, caller.env):
         return "up to date"
+    if not indexers.may_run(companion):
+        return "stale; set companions.reindex_claudemem to have it reindexed, which may cost money"
     if not await is_trusted(runtime, root):
         return "stale; run `claude-hooks trust` to have it reindexed"
     return "stale; about to be reindexed" if indexers.runs.is_busy(root) else "stale"

@@ -14,13 +14,13 @@ import msgspec
 from ....client import optout
 from ....client.files import fingerprint, read_text
 from ....client.redact import redact_within, shorten
-from ....client.repository import find_repository
 from ....providers.database import Migration
 from ...claude.events import Event, UserPromptSubmit
 from ...claude.prompts import is_machine_prompt, typed_text
 from ...core.feature import Call
 from ...core.merge import Reply
 from ...core.runtime import Runtime
+from ...workspace import trust
 from ...workspace.shell import scripts
 from ...workspace.shell.model import Setting, TooLargeError
 from . import GatesConfig, rules
@@ -111,10 +111,15 @@ async def note_prompt(runtime: Runtime, call: Call[UserPromptSubmit]) -> None:
 
 
 async def note_lessons(runtime: Runtime, call: Call[Event]) -> None:
-    repository = find_repository(call.cwd)
-    path = (repository.top if repository else Path(call.start_folder)) / LESSONS
+    """They count as the user's words, and a clone's could be anyone's."""
+    path = Path(folder := trust.project_folder(call), LESSONS)
     known, now = runtime.service(Watch).lessons, fingerprint(path)
-    if now and known.get(path) != now and _may_learn(runtime, call):
+    if (
+        now
+        and known.get(path) != now
+        and _may_learn(runtime, call)
+        and await trust.is_trusted(runtime, folder)
+    ):
         await runtime.jobs.add(
             LEARN_JOB, Sighting(project_folder(call), _turn(call), [], str(path))
         )

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 from ....client.redact import shorten
-from ....client.repository import find_repository
 from ...claude.events import Event, PreToolUse, SessionStart
 from ...core.dispatch import unguarded
 from ...core.feature import Call
@@ -14,6 +13,7 @@ from ...core.merge import Item, Order, Reply, Section
 from ...core.runtime import Runtime
 from ...services.guarding import Finding
 from ...services.patterns import report_slow
+from ...workspace.nesting import repository_of
 from ...workspace.shell.scripts import script_of
 from .book import Book
 from .rules import Armed, Gate
@@ -62,7 +62,7 @@ async def restate(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
 
 def project_folder(call: Call[Event]) -> str:
     """The same for all of a repository's worktrees."""
-    repository = find_repository(call.cwd)
+    repository = repository_of(call.cwd)
     return str(repository.main_top) if repository else call.start_folder
 
 

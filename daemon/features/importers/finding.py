@@ -1,7 +1,7 @@
 """Telling a source's format, and where each usually lies. Blocks."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from ....client import paths
 from ....client.errors import UserError
 from ....client.setup import settings
 from ...services.memory.markdown import SUFFIXES
+from ...workspace.trust import LEADS_OUT, is_untrusted_link
 from . import claude_mem, documents, hive_mind, old_config, predecessor
 from .database import is_database, opened
 from .reading import Fault, Items
@@ -42,7 +43,7 @@ def format_of(path: Path) -> str:
     )
 
 
-def read(path: Path, forced: str | None) -> Items:
+def read(path: Path, forced: str | None, trusted: Collection[str]) -> Items:
     """A folder stands for the sources in it, of which one may fail without stopping the rest."""
     if not path.is_dir():
         yield from _read_file(path, forced)
@@ -51,9 +52,15 @@ def read(path: Path, forced: str | None) -> Items:
         raise UserError(f"{path} holds nothing to import; for plain notes, use `notes add`")
     for file in files:
         try:
+            refuse_untrusted_link(file, trusted)
             yield from _read_file(file, forced)
         except (UserError, OSError) as error:
             yield Fault(str(error))
+
+
+def refuse_untrusted_link(path: Path, trusted: Collection[str]) -> None:
+    if is_untrusted_link(path, trusted):
+        raise UserError(f"{path} {LEADS_OUT}")
 
 
 def usual_places(env: Mapping[str, str], here: Path) -> list[tuple[str, Path]]:

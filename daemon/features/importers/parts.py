@@ -17,6 +17,7 @@ from ...core.runtime import Runtime
 from ...services.backends.config import PgvectorConfig
 from ...services.memory.memories import required
 from ...services.memory.scope import Place
+from ...workspace.trust import trusted_folders
 
 Format = Literal["sqlite", "pgvector", "config", "hive-mind", "reflect", "claude-mem", "agents"]
 
@@ -55,7 +56,9 @@ async def import_source(
     forced = await place.key(runtime, caller) if place.project or place.global_ else None
     work = Import(runtime, caller, Placer(runtime, caller, forced), dry_run)
     if not is_postgres:
-        await work.take(finding.read(source, format))
+        trusted = await trusted_folders(runtime)
+        await asyncio.to_thread(finding.refuse_untrusted_link, caller.path(path or ""), trusted)
+        await work.take(finding.read(source, format, trusted))
     elif not (dsn := path or runtime.config[PgvectorConfig].dsn):
         raise UserError("give the DSN, as in `claude-hooks import postgresql://USER@HOST/DATABASE`")
     else:

@@ -14,16 +14,17 @@ from ...claude.decoding import storable
 from ...core.commands import Caller
 from ...core.config import General
 from ...core.runtime import Runtime
-from ...workspace.projects import GLOBAL, Project, Projects
+from ...workspace.projects import Project, Projects
 
 UNMATCHED = "imported:"
+NOWHERE = ""  # the key of what names no project, unless the user has chosen one
 
 
 class Placer:
     def __init__(self, runtime: Runtime, caller: Caller, forced: str | None) -> None:
         self._runtime, self._caller, self._forced = runtime, caller, forced
         self._projects = runtime.service(Projects)
-        self._placed: dict[str, Project | None] = {"": Project(forced or GLOBAL, "")}
+        self._placed: dict[str, Project | None] = {"": Project(forced or NOWHERE, "")}
         self._folders: set[str] | None = None
 
     async def place(self, called: str) -> Project | None:
@@ -43,6 +44,8 @@ class Placer:
             return Project(self._forced, folder)
         if exists:
             return await self._projects.meant_by(self._caller, folder)
+        if os.path.isabs(folder):  # it is gone, as a worktree of a known project may be
+            return await self._projects.at(folder, folder, self._caller.env)
         known = [
             key for key, seen in (await self._projects.known()).items() if seen == folder != ""
         ]

@@ -20,11 +20,12 @@ from ...services.memory.mirroring import mirror, source_of
 from ...services.memory.presentation import counted
 from ...services.memory.summary import relative
 from ...workspace.projects import Projects
-from .placing import UNMATCHED, Placer
+from .placing import NOWHERE, UNMATCHED, Placer
 from .reading import Fault, Items, LeftOut
 
 _AT_ONCE = 500
 _FAULTS_NAMED = 100
+_NO_PROJECT = "naming no project"
 
 
 class Import:
@@ -57,6 +58,9 @@ class Import:
         found = await self._memories.store.from_sources([one.source or "" for one in batch])
         stored = {memory.source: memory for memory in found}
         new = [memory for memory in batch if memory.source not in stored]
+        if unplaced := sum(memory.project == NOWHERE for memory in new):
+            self._left_out[_NO_PROJECT] += unplaced
+            new = [memory for memory in new if memory.project != NOWHERE]
         again = [replace(m, project=stored[m.source].project) for m in batch if m.source in stored]
         if self._dry_run:
             await self._foresee(new)
@@ -95,6 +99,11 @@ class Import:
             for key in projects
             if key.startswith(UNMATCHED)
         ]
+        if self._left_out[_NO_PROJECT]:
+            lines.append(
+                "To import those, run this again with --project DIR, or with --global to give them"
+                " to every project. What is already stored stays where it is."
+            )
         data = {"imported": outcomes["added"], **counts, "projects": dict(projects)}
         details = {"left_out": dict(self._left_out), "errors": self._faults[:_FAULTS_NAMED]}
         return Report(data | details, "\n".join(lines), 1 if self._faults else 0)

@@ -15,6 +15,7 @@ from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.memory.memories import required
 from ...services.memory.scope import Place
+from ...workspace.nesting import repository_of
 from ...workspace.projects import GLOBAL
 from .following import Follower
 from .index import Folder, Index
@@ -31,6 +32,9 @@ async def add(
     project: Annotated[
         str | None, Meta(title="DIR", description="Recall it in this project only, not in all.")
     ] = None,
+    global_: Annotated[
+        bool, Meta(description="Recall it in all projects, though it is part of a repository.")
+    ] = False,
     for_claude: Annotated[
         bool, Meta(description="Add it to Claude Code's additional directories too.")
     ] = False,
@@ -38,7 +42,9 @@ async def add(
     """Index a folder of Markdown by heading, and follow its edits."""
     required(runtime)
     index, folder = runtime.service(Index), caller.folder(folder)
-    key = await Place(project).key(runtime, caller) if project else GLOBAL
+    if not project and not global_ and await asyncio.to_thread(_is_part_of_repository, folder):
+        project = folder
+    key = await Place(project, global_).key(runtime, caller) if project else GLOBAL
     async with index.lock:
         known = {one.folder: one for one in await index.folders()}
         earlier = known.pop(folder, None)
@@ -56,6 +62,13 @@ async def add(
             await index.update(one, listing, caller.progress)
     data, text = await describe(index, one)
     return Report(data, text + (f"\nClaude Code may read it, by {file}." if for_claude else ""))
+
+
+def _is_part_of_repository(folder: str) -> bool:
+    """As a project's docs are. A vault that is kept in git is still about every project."""
+    repository = repository_of(folder)
+    is_vault = Path(folder, ".obsidian").is_dir()
+    return repository is not None and str(repository.top) != folder and not is_vault
 
 
 async def list_folders(runtime: Runtime, caller: Caller) -> Report:

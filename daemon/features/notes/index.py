@@ -22,6 +22,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.mirroring import mirror, source_of
 from ...turns.erasure import Copy, Hint
 from ...turns.selection import Piece
+from ...workspace.trust import LEADS_OUT, is_untrusted_link, trusted_folders
 from .scanning import Listing, scan
 
 MIGRATIONS = (
@@ -113,8 +114,10 @@ class Index:
         """A file with no stamp is gone."""
         memories = self._runtime.service(Memories)
         project = (await memories.project_named(one.project)).key
+        trusted = await trusted_folders(self._runtime)
+        present = [path for path, stamp in stamps.items() if stamp]
         read = await asyncio.to_thread(
-            lambda: {path: _read(one, path, project) for path, stamp in stamps.items() if stamp}
+            lambda: {path: _read(one, path, project, trusted) for path in present}
         )
         current = [memory for note in read.values() for memory in note.memories]
         barred = [m for m in current if source_mark(m.source or "") in memories.tombstones]
@@ -159,7 +162,9 @@ def _problem(one: Folder) -> str:
     return source_of("notes.folder", one.folder)[:21]
 
 
-def _read(one: Folder, path: str, project: str) -> _Read:
+def _read(one: Folder, path: str, project: str, trusted: set[str]) -> _Read:
+    if is_untrusted_link(Path(path), trusted):
+        return _Read(fault=storable(f"{path} {LEADS_OUT}, then `notes add` again"))
     try:
         note = read_note(Path(path))
     except UserError as error:

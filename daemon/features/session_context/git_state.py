@@ -19,6 +19,7 @@ from ...services import session_settings
 from ...services.framing import listed, one_line
 from ...workspace import project_folders
 from ...workspace.git import GitError, branch_of, changes, git
+from ...workspace.nesting import repository_of
 from ...workspace.projects import Project
 
 _MOST_COMMITS, _MOST_FILES, _MOST_WORK_TREES = 5, 12, 100
@@ -83,7 +84,7 @@ def is_small(repository: Repository) -> bool:
 
 
 async def note_head(runtime: Runtime, project: Project, env: Mapping[str, str]) -> None:
-    if find_repository(project.folder):
+    if repository_of(project.folder):
         with suppress(GitError):
             for head, *_ in (await runtime.service(Logs).recent(Path(project.folder), env))[:1]:
                 _swap_head(runtime, project, head)
@@ -96,7 +97,7 @@ async def history(
     top = Path(project.folder)
     commits = await runtime.service(Logs).recent(top, env)
     head = commits[0][0] if commits else ""
-    repository = find_repository(project.folder)
+    repository = repository_of(project.folder)
     states = {
         name for file, name in _STATES.items() if repository and (repository.own / file).exists()
     }

@@ -16,6 +16,7 @@ from ...services.memory.moments import CAPTURE_JOB
 from ...services.memory.signals import TurnSettled
 from ...workspace.git import branch_of
 from ...workspace.projects import Projects
+from ...workspace.trust import is_trusted
 from . import SessionContextConfig, primers, slots, starting, wrapups
 
 _SETTLE_SECONDS = 5
@@ -33,7 +34,10 @@ async def show_primer(
     meant = await runtime.service(Projects).meant_by(caller, project)
     if branch is None:
         branch = await branch_of(runtime, meant.folder, caller.env)
-    primer, own = primers.load(runtime, meant, branch), primers.users_own(meant, caller.env)
+    primer, own = (
+        primers.load(runtime, meant, branch),
+        primers.users_own(meant, caller.env, trusted=await is_trusted(runtime, meant.folder)),
+    )
     text = (
         primer.markdown(meant.name)
         if primer.steps or primer.note
@@ -60,6 +64,7 @@ PARTS = Parts(
         Hook(events.SessionStart, starting.give_git),
         Hook(events.SessionStart, starting.give_primer),
         Hook(events.SessionStart, starting.give_notes),
+        Hook(events.SessionStart, starting.mention_withheld),
         Hook(events.UserPromptSubmit, starting.give_late_git),
         Hook(events.PreCompact, wrapups.before_compaction, saves=True),
     ],

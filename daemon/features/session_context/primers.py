@@ -22,6 +22,8 @@ from . import SessionContextConfig
 from .git_state import note_head
 from .primer import Primer
 
+OWN_NAMES = ("primer.md", ".claude/primer.md")
+
 _OWN_LINES, _OWN_CHARS = 100, 1500
 
 
@@ -107,14 +109,13 @@ def _rewrite(path: Path, keys: set[tuple[str, str]]) -> None:
 STORE = Files("primers", "projects/*/primers/*.json", _pieces, _rewrite, rendering=".md")
 
 
-def users_own(project: Project, env: Mapping[str, str]) -> tuple[Path, str] | None:
-    """A primer.md in the project, or Claude Code's folder's if its title names the project."""
+def users_own(
+    project: Project, env: Mapping[str, str], *, trusted: bool
+) -> tuple[Path, str] | None:
+    """A trusted project's primer.md, or Claude Code's folder's if its title names the project."""
     shared = paths.claude_folder(env) / "primer.md"
-    for path in (
-        Path(project.folder, "primer.md"),
-        Path(project.folder, ".claude/primer.md"),
-        shared,
-    ):
+    in_project = [Path(project.folder, name) for name in OWN_NAMES] if trusted else []
+    for path in (*in_project, shared):
         with suppress(OSError):
             # A repository's link could point at any private file.
             if path.is_file() and (path == shared or not path.is_symlink()):

@@ -1,6 +1,7 @@
 """What a session is given when it starts, or starts over after compaction."""
 
 import asyncio
+import os
 from collections.abc import Awaitable
 from pathlib import Path
 
@@ -16,8 +17,9 @@ from ...services.memory.memories import is_running
 from ...services.memory.moments import CAPTURE_JOB
 from ...services.memory.recipient import Recipient
 from ...workspace.git import GitError, branch_of
-from ...workspace.nesting import repository_of
+from ...workspace.nesting import is_home, repository_of
 from ...workspace.projects import Project, Projects
+from ...workspace.trust import is_trusted, project_folder
 from . import SessionContextConfig, git_state, openwolf, primers, slots, wrapups
 from .primer import Primer
 from .top import top_section
@@ -35,6 +37,11 @@ class Lookups:
 
     def __init__(self, _: Runtime) -> None:
         self.by_session: Recent[str, list[Lookup]] = Recent(_MOST_SESSIONS)
+
+
+class Withheld:
+    def __init__(self, _: Runtime) -> None:
+        self.told_of: set[str] = set()  # folders
 
 
 async def give_git(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
@@ -87,7 +94,7 @@ async def give_primer(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     if config.primer and (
         event.source in ("startup", "clear", "compact") or not (has_turns or held)
     ):
-        sections.append(_primer_section(runtime, call, project, primer, shown))
+        sections.append(await _primer_section(runtime, call, project, primer, shown))
         sources = primer.sources(shown)
     if (
         remembers
@@ -112,7 +119,8 @@ async def give_notes(runtime: Runtime, call: Call[SessionStart]) -> Reply:
         heading = "Scratchpads that you and the user keep, through the slot tools."
         found.append((heading, items := slots.items(runtime, project)))
         lines = slots.line_names(items)
-    if config.openwolf and (wolf := Path(project.folder, ".wolf")).is_dir():
+    may_read = config.openwolf and await is_trusted(runtime, project.folder)
+    if may_read and (wolf := Path(project.folder, ".wolf")).is_dir():
         items, fault = await asyncio.to_thread(openwolf.items, wolf)
         found.append(("From OpenWolf's files in this project.", items))
         if fault:
@@ -126,6 +134,23 @@ async def give_notes(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     )
 
 
+async def mention_withheld(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
+    """Anyone may have written a clone's files. If they are the user's own, they would be missed."""
+    config, folder = runtime.config[SessionContextConfig], project_folder(call)
+    told = runtime.service(Withheld).told_of
+    names = [*(primers.OWN_NAMES if config.primer else ()), *([".wolf"] if config.openwolf else ())]
+    present = [name for name in names if os.access(os.path.join(folder, name), os.F_OK)]
+    if not present or not call.attended or folder in told or is_home(folder):
+        return None
+    if await is_trusted(runtime, folder):
+        return None
+    told.add(folder)
+    return Reply(
+        notice=f"claude-hooks: Claude is not given this project's {' or '.join(present)} until you"
+        " run `claude-hooks trust` in it."
+    )
+
+
 async def _latest_primer(runtime: Runtime, call: Call[SessionStart]) -> tuple[Project, Primer]:
     """Above several repositories, work may have stopped in any of them."""
     own, projects = await _project(runtime, call), runtime.service(Projects)
@@ -136,11 +161,12 @@ async def _latest_primer(runtime: Runtime, call: Call[SessionStart]) -> tuple[Pr
     return max(found, key=lambda pair: max((step.time for step in pair[1].steps), default=0))
 
 
-def _primer_section(
+async def _primer_section(
     runtime: Runtime, call: Call[SessionStart], project: Project, primer: Primer, shown: int
 ) -> Section:
     texts = primer.brief(shown)
-    if own := primers.users_own(project, call.env):
+    trusted = await is_trusted(runtime, project.folder)
+    if own := primers.users_own(project, call.env, trusted=trusted):
         texts.insert(0, f"The user's {own[0].name}:\n{own[1]}")
     last = (
         call.event.session_id

@@ -11,7 +11,6 @@ from msgspec import Meta
 
 from ....client.errors import UserError
 from ....client.redact import redact_within, shorten
-from ....client.repository import find_repository
 from ....providers.lazy_regex import lazy_regex
 from ...claude.events import PreCompact
 from ...core.commands import Caller, Report
@@ -26,6 +25,7 @@ from ...turns.selection import Piece, any_turn_of
 from ...turns.stores import Files
 from ...workspace import project_folders
 from ...workspace.git import GitError, branch_of
+from ...workspace.nesting import repository_of
 from ...workspace.projects import Project
 from . import SessionContextConfig, git_state, primers
 from .primer import Note, Primer
@@ -131,7 +131,7 @@ async def _write(runtime: Runtime, entries: list[Entry], summary: str) -> Path:
     own.note = primers.load(runtime, project, branch).note
     state = []
     with suppress(GitError):
-        if repository := find_repository(project.folder):
+        if repository := repository_of(project.folder):
             state = [
                 f"Branch: {branch}",
                 *(i.text for i in await git_state.work_tree(runtime, repository, {})),
