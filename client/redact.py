@@ -5,10 +5,12 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from .redaction.commands import find_in_commands
 from .redaction.known import KnownSecrets
+from .redaction.labels import find_labelled
 from .redaction.private import find_private, recognisable_parts
+from .redaction.shapes import find_key_blocks, find_tokens
 from .redaction.spans import MASK, Span, lowered, masked, regex
-from .secret_rules import find_by_setting, find_key_blocks, find_tokens
 
 __all__ = ["MASK", "learn", "redact", "redact_within", "remember_in", "save_known", "shorten"]
 
@@ -46,7 +48,7 @@ def learn(text: str, deadline: float = math.inf) -> bool:
         if time.monotonic() > deadline:
             finished = False
             break
-        secrets += _distinctive(piece, find_by_setting(piece, lowered(piece)))
+        secrets += _distinctive(piece, _find_by_setting(piece))
     _known.add(_spellings(secrets))
     return finished
 
@@ -85,6 +87,8 @@ def shorten(text: str, limit: int) -> str:
 
 def _without_blocks(text: str) -> tuple[str, list[str]]:
     """Masks what may be of any length. Also returns the recognisable parts of private spans."""
+    if "<" not in text and "-----" not in text:
+        return text, []
     spans = list(find_key_blocks(text))
     parts: list[str] = []
     for span, content in find_private(text):
@@ -96,7 +100,7 @@ def _without_blocks(text: str) -> tuple[str, list[str]]:
 
 def _find_secrets(texts: list[str], private: list[str], remember: bool) -> list[list[Span]]:
     """For each of the parts of one text. What one labels is also found where another has it."""
-    found = [list(find_by_setting(text, lowered(text))) for text in texts]
+    found = [_find_by_setting(text) for text in texts]
     labelled = [
         secret
         for text, spans in zip(texts, found, strict=True)
@@ -113,6 +117,11 @@ def _find_secrets(texts: list[str], private: list[str], remember: bool) -> list[
         for store in stores:
             spans += store.find(text)
     return found
+
+
+def _find_by_setting(text: str) -> list[Span]:
+    lower = lowered(text)
+    return [*find_labelled(text, lower), *find_in_commands(text, lower)]
 
 
 def _distinctive(text: str, spans: Iterable[Span]) -> list[str]:

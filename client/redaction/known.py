@@ -1,7 +1,7 @@
 """Secrets that were met once, remembered as hashes so that they are masked where they come back.
 
 A hash cannot be searched for, so each record also holds the secret's length and a short hash of
-its opening. A search hashes the opening of each word, and checks in full only where one is known.
+its opening. A search hashes every place as an opening, and checks in full only where one is known.
 
 The file is a stored format: `_HEADER`, the key, and then records, oldest first. The daemon and
 the shims append to it under a lock, and each reads what the others added before it searches.
@@ -9,11 +9,11 @@ the shims append to it under a lock, and each reads what the others added before
 
 import os
 import struct
+import sys
 import threading
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
 from hashlib import blake2s
 from pathlib import Path
 from typing import NamedTuple
@@ -33,28 +33,25 @@ _SHELVES = len(_MOST_IN_ONE_TEXT) + 1
 
 _HEADER = b"claude-hooks known secrets 1\n"
 _KEY_BYTES = 16
-_RECORD = struct.Struct("B2sB4s")  # the shelf, then a `_Hashed`
+_RECORD = struct.Struct("<BHB4s")  # the shelf, then a `_Hashed`
 _MOST_RECORDS = 4 * SHELF_SIZE  # the file is then written again, without those that were dropped
 _LOCK_SECONDS = 0.2
 _WHOLE_WORD_BELOW = 8  # characters: a PIN is not masked inside a longer number
 
-# A secret may start wherever one of these pieces does.
-_OPENING = rf"""(?sx)(?=(\S.{{{SHORTEST - 1}}}))
-    (?: (?<=[\\-])[A-Za-z]          # the letter of \n, or of an option such as -p
-      | (?<=%)[0-9A-Fa-f]{{2}}      # an escape in a URL
-      | (?<=[\[;])[0-9]{{1,3}}m     # the end of a terminal's colour code
-      | [A-Za-z0-9]+
-      | . )"""
+# A word may also start after \n, an option's letter, %20 or a terminal's colour code.
+_WORD_START = r"(?<![A-Za-z0-9])|(?<=[\\-][A-Za-z])|(?<=%[0-9A-F]{2})|(?<=[0-9]m)"
+_REST = r"[\w+/=.~-]+"
 
 
 class _Hashed(NamedTuple):
-    opening: bytes
+    opening: int
     length: int
     digest: bytes
 
 
-def _hash(key: bytes, size: int, text: str) -> bytes:
-    return blake2s(text.encode("utf-8", "surrogatepass"), key=key, digest_size=size).digest()
+def _low_bytes(text: str) -> bytes:
+    """One for each character, so that any four characters can be read as one number."""
+    return text.encode("utf-32-le", "surrogatepass")[::4]
 
 
 class _Index:
@@ -63,12 +60,13 @@ class _Index:
     def __init__(self, key: bytes) -> None:
         self.key = key
         self.shelves: list[dict[_Hashed, None]] = [{} for _ in range(_SHELVES)]
-        self._lengths: dict[bytes, frozenset[int]] = {}
-        self._hash_opening = lru_cache(20_000)(partial(_hash, key, 2))
+        self._lengths: dict[int, frozenset[int]] = {}
+        # An opening's hash is a remainder, since every place in a text must be hashed.
+        self._divisor = 60_001 + 2 * key[0]
 
     def hashed(self, secret: str) -> _Hashed:
-        opening = self._hash_opening(secret[:SHORTEST])
-        return _Hashed(opening, len(secret), _hash(self.key, 4, secret))
+        opening = int.from_bytes(_low_bytes(secret[:SHORTEST]), sys.byteorder) % self._divisor
+        return _Hashed(opening, len(secret), self._digest(secret))
 
     def add(self, hashed: _Hashed, shelf_number: int) -> None:
         shelf = self.shelves[shelf_number]
@@ -83,28 +81,41 @@ class _Index:
     def find(self, text: str) -> Iterator[Span]:
         if not self._lengths:
             return
-        lengths_by_opening = {
-            opening: lengths
-            for opening in set(regex(_OPENING).findall(text))
-            if (lengths := self._lengths.get(self._hash_opening(opening)))
-        }
-        if not lengths_by_opening:
-            return
         covered = 0
-        for piece in regex(_OPENING).finditer(text):
-            for length in lengths_by_opening.get(piece[1], ()):
-                start, end = piece.start(), piece.start() + length
-                if covered < end <= len(text) and self._is_secret(text, start, end):
-                    if length == LONGEST and (rest := regex(r"[\w+/=.~-]+").match(text, end)):
-                        end = rest.end()
-                    covered = end
-                    yield Span(start, end)
+        for start, opening in sorted(self._known_openings(text)):
+            for length in self._lengths[opening]:
+                span = Span(start, start + length)
+                if covered < span.end <= len(text) and self._is_secret(text, span, opening):
+                    covered = _end_of_secret(text, span)
+                    yield Span(start, covered)
 
-    def _is_secret(self, text: str, start: int, end: int) -> bool:
-        if end - start < _WHOLE_WORD_BELOW and regex("[A-Za-z0-9]{2}").match(text, end - 1):
+    def _known_openings(self, text: str) -> Iterator[tuple[int, int]]:
+        data, known, divisor = memoryview(_low_bytes(text)), self._lengths, self._divisor
+        for offset in range(min(SHORTEST, len(data))):
+            count = (len(data) - offset) // SHORTEST
+            numbers = data[offset : offset + count * SHORTEST].cast("I")
+            for place in [at for at, number in enumerate(numbers) if number % divisor in known]:
+                yield offset + place * SHORTEST, numbers[place] % divisor
+
+    def _is_secret(self, text: str, span: Span, opening: int) -> bool:
+        candidate = text[span.start : span.end]
+        hashed = (opening, len(candidate), self._digest(candidate))
+        if not any(hashed in shelf for shelf in self.shelves):
             return False
-        hashed = self.hashed(text[start:end])
-        return any(hashed in shelf for shelf in self.shelves)
+        if len(candidate) < _WHOLE_WORD_BELOW or candidate.replace(" ", "").isalpha():
+            starts_a_word = not candidate.isascii() or regex(_WORD_START).match(text, span.start)
+            if not starts_a_word or regex("[A-Za-z0-9]{2}").match(text, span.end - 1):
+                return False
+        return True
+
+    def _digest(self, text: str) -> bytes:
+        return blake2s(text.encode("utf-8", "surrogatepass"), key=self.key, digest_size=4).digest()
+
+
+def _end_of_secret(text: str, span: Span) -> int:
+    if span.end - span.start == LONGEST and (rest := regex(_REST).match(text, span.end)):
+        return rest.end()
+    return span.end
 
 
 class KnownSecrets:
@@ -130,7 +141,7 @@ class KnownSecrets:
         if not secrets:
             return
         shelf = sum(len(secrets) > most for most in _MOST_IN_ONE_TEXT)
-        for secret in list(secrets)[-SHELF_SIZE:]:
+        for secret in map(str.strip, list(secrets)[-SHELF_SIZE:]):
             if len(secret) >= SHORTEST:
                 with self._lock:
                     self._add(secret[:LONGEST], shelf)

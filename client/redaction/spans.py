@@ -1,9 +1,11 @@
 """Places in a text: finding them cheaply, and masking them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 MASK = "[REDACTED]"
 
@@ -12,6 +14,26 @@ class Span(NamedTuple):
     start: int
     end: int
     distinctive: bool = False  # so unlike other text that it can be masked wherever it stands
+
+
+class Triggers(Generic[T]):
+    """Words that a text must hold before a rule is tried, which spares most texts most rules."""
+
+    def __init__(self, rules_by_word: Mapping[str, T]) -> None:
+        self._rules = rules_by_word
+        self._ascii = [word for word in rules_by_word if word.isascii()]
+        self._others = [word for word in rules_by_word if not word.isascii()]
+
+    def present(self, lower: str) -> list[tuple[str, T]]:
+        if lower.isascii():
+            words = list(filter(lower.__contains__, self._ascii))
+        else:
+            # One dash or arrow makes a text twice as wide, and slower to search.
+            narrow = lower.encode("ascii", "replace").decode()
+            words = list(filter(narrow.__contains__, self._ascii))
+            if self._others and regex(r"[\u00c0-\u1fff\u3040-\ud7af]").search(lower):
+                words += filter(lower.__contains__, self._others)
+        return [(word, self._rules[word]) for word in words]
 
 
 @cache

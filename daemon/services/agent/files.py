@@ -4,20 +4,23 @@ import os
 import posixpath
 import re
 import stat
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ....client import optout
 from ....client.errors import UserError
 from ....client.files import encoding_of
-from ....client.redact import MASK, redact
-from ....client.secret_rules import KEY_BLOCK
+from ....client.redact import redact
+from ....client.redaction.private import find_private
+from ....client.redaction.shapes import find_key_blocks
+from ....client.redaction.spans import Span, masked
 from ....providers.lazy_regex import lazy_regex
 from ..secret_files import is_secret_file
 
 MOST_BYTES = 2 << 20
 
-_PRIVATE = lazy_regex(r"(?<!`)<private>(?:(?!<private>).)*?</private>", re.IGNORECASE | re.DOTALL)
+_LINE = lazy_regex(".+")
 _UNCLOSED = lazy_regex(r"<(?=\s*private\b)", re.IGNORECASE)
 
 
@@ -84,9 +87,14 @@ def _read(path: Path, name: str) -> str:
 @lru_cache(16)
 def _redacted_lines(text: str) -> list[str]:
     """Each keeps its number."""
-    for span in (KEY_BLOCK, _PRIVATE):
-        text = span.sub(lambda found: MASK + f"\n{MASK}" * found[0].count("\n"), text)
+    blocks = [*find_key_blocks(text), *(span for span, inside in find_private(text) if inside)]
+    text = masked(text, (line for block in blocks for line in _lines_of(block, text)))
     text = _UNCLOSED.sub("‹", text)  # in a file it is code or prose, and hides nothing
     lines = text.removesuffix("\n").split("\n") if text else []
     together = redact("\n".join(lines)).split("\n")
     return together if len(together) == len(lines) else list(map(redact, lines))
+
+
+def _lines_of(block: Span, text: str) -> Iterator[Span]:
+    for line in _LINE.finditer(text, block.start, block.end):
+        yield Span(*line.span())

@@ -6,14 +6,12 @@ from typing import Any
 
 from ....client.redact import MASK, learn, redact, redact_within
 from ....client.redaction.events import texts_in
-from ....providers.lazy_regex import lazy_regex
 from ...claude.decoding import storable
 
 _MOST_IN_ONE_TEXT = 64_000
 _MOST_IN_ALL = 1_000_000  # characters: twice that is still within MongoDB's 16 MB
 _DEEPEST = 30
 _CUT = "[…]"
-_LABEL = lazy_regex("key|token|secret|pass|pwd|auth|credential|cookie", re.IGNORECASE)
 
 
 class Cleaner:
@@ -51,9 +49,9 @@ class Cleaner:
         return re.sub(r"^\$", "＄", name).replace("\0", "")
 
     def _text(self, text: str, label: str) -> str:
-        if len(text) < 500 and _LABEL.search(label):
+        if label and len(text) < 500:
             labelled = f'"{label}": "{text}"'
-            if redact(text) == text and redact(labelled) != labelled:
+            if redact(labelled) != labelled and redact(text) == text:
                 text = MASK
         limit = max(min(self._room, _MOST_IN_ONE_TEXT), 200)
         text = redact_within(storable(text), limit)
