@@ -108,10 +108,18 @@ class _Choice:
         if self._checkout.git_folder:
             self._adopt_commit_keys(key)
             self._adopt_folders(key)
-        for other in self._records:
-            if origins.is_ssh_alias(key, other) or origins.is_ssh_alias(other, key):
-                self._doubts[other] = _OTHER_HOST
+        self._consider_other_hosts(key)
         return key
+
+    def _consider_other_hosts(self, key: str) -> None:
+        for record in self._records.values():
+            is_alias = origins.is_ssh_alias(key, record.key)
+            is_free = not (record.claimed or record.alias_of) and self._registry.resolve(key) == key
+            if is_alias and is_free and self._was_here(record):
+                # Its origin was changed before this version first saw it.
+                self._registry.alias(key, record.key, lasting=True)
+            elif is_alias or origins.is_ssh_alias(record.key, key):
+                self._doubts[record.key] = _OTHER_HOST
 
     def _key_of_renamed_remote(self) -> str | None:
         records = filter(None, map(self._records.get, self._evidence.remotes))

@@ -203,6 +203,7 @@ def test_keys_from_before_checkouts_were_recorded_find_their_memories(user, birt
         )
     control.start(user.state)
     git(gaining, "remote", "add", "origin", "https://example.com/acme/new")
+    git(remote, "remote", "set-url", "origin", "git@work:acme/api")
     assert user.texts(copy_of(local)) == []
     assert [user.texts(folder) for folder in (plain, local, gaining, remote)] == [[NOTE]] * 4
     gone.rmdir()

@@ -80,7 +80,7 @@ async def impact(
     root = _root(runtime, caller, project)
     name = _within(caller, root, symbol)
     data, text = await _ask(runtime, caller, root, reach.impact, name, max_depth)
-    is_foreign = caller.is_model and root != _root(runtime, caller, None)
+    is_foreign = caller.is_model and root != top_of(caller.folder(None))
     memories = [] if is_foreign else await recalling.about(runtime, root, caller.env, data["files"])
     return caller.prose(data | {"memories": memories}, text + recalling.listing(memories))
 

@@ -40,7 +40,7 @@ def folder_of(runtime: Runtime) -> Path:
 
 def daily(runtime: Runtime) -> list[Path]:
     """Those in our own folder, oldest first."""
-    return sorted(folder_of(runtime).glob("memory-[0-9]*-[0-9]*.db"))
+    return sorted(folder_of(runtime).glob(f"memory-{'[0-9]' * 8}-[0-9]*.db"))
 
 
 async def users_own(runtime: Runtime) -> list[Path]:
