@@ -27,6 +27,17 @@ def diff(path: Path, name: str, body: str) -> str:
     )
 
 
+def is_in(path: Path, name: str) -> bool:
+    try:
+        return path.is_file() and _opening(name) in read_text(path, "replace")
+    except OSError:
+        return False
+
+
+def _opening(name: str) -> str:
+    return f"<!-- claude-hooks:{name} -->"
+
+
 def _versions(path: Path, name: str, body: str) -> tuple[str, str, str]:
     data = path.read_bytes() if path.exists() else b""
     if data:
@@ -34,7 +45,7 @@ def _versions(path: Path, name: str, body: str) -> tuple[str, str, str]:
     encoding = encoding_of(data).replace("utf-8-sig", "utf-8")  # so that a mark stays as it is
     text = data.decode(encoding)
     newline = "\r\n" if "\r\n" in text else "\n"
-    opening, closing = f"<!-- claude-hooks:{name} -->", f"<!-- /claude-hooks:{name} -->"
+    opening, closing = _opening(name), f"<!-- /claude-hooks:{name} -->"
     block = f"{opening}\n{body.strip()}\n{closing}\n".replace("\n", newline) if body else ""
     found = re.search(f"(?s){re.escape(opening)}.*?{re.escape(closing)}(?:\r?\n)?", text)
     if not text.count(opening) == text.count(closing) == bool(found):

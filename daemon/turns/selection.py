@@ -69,7 +69,10 @@ class Search(Struct, frozen=True, dict=True):
     def is_in(self, text: str) -> bool:
         if not self.words:
             return True
-        folded = _folded(f"{text} {_HIDDEN_BREAK.sub(' ', text)}")
+        folded = _folded(text)
+        if not all(word in folded for word in self.words):  # nearly always, and quick to tell
+            return False
+        folded += " " + _folded(_HIDDEN_BREAK.sub(" ", text))
         return all(pattern.search(folded) for pattern in self._patterns)
 
     @cached_property

@@ -97,6 +97,8 @@ class Rows:
                 f"DELETE FROM {self._table} WHERE rowid IN (SELECT value FROM json_each(?))",
                 json.dumps([piece.key for piece in pieces]),
             )
+        if database is runtime.database:
+            return []  # it has many stores, and is scrubbed once when all are done
         # Even with none: the journal may hold a row that was deleted in the ordinary way.
         return await scrub(database) if database.path.exists() else []
 

@@ -9,6 +9,7 @@ import apsw
 
 from ..database import DAMAGED, NewerDatabaseError, Value, connect, copy_database, migrate, reason
 from . import rows
+from .changes import STALE
 from .records import Memory, Revision
 from .schema import MIGRATIONS
 from .sqlite import extension_path
@@ -51,6 +52,26 @@ def prepare(snapshot: Path, scratch: Path, is_forgotten: IsForgotten) -> tuple[i
         migrate(connection, "memory", MIGRATIONS)
         _erase(connection, _forgotten(_memories(connection), is_forgotten))
         return _count(connection), before - _count(connection)
+
+
+def carry_over(database: Path, scratch: Path, settings: Sequence[str]) -> None:
+    """Gives a copy that is to replace the database what an earlier state must not undo.
+
+    Those are these settings, and the erasures that back ends may have yet to be told of.
+    """
+    names, values = rows.among("name", settings)
+    erased = """SELECT id FROM present.changes
+        WHERE erased AND id NOT IN (SELECT id FROM main.memories)"""
+    with _opened(scratch) as connection:
+        connection.execute("ATTACH ? AS present", (str(database),))
+        with connection:
+            connection.execute(
+                f"""REPLACE INTO main.settings SELECT * FROM present.settings WHERE {names};
+                REPLACE INTO main.changes (id, erased) SELECT id, 1 FROM ({erased});
+                REPLACE INTO main.copies SELECT backend, id, {STALE}, digest, version
+                FROM present.copies WHERE id IN ({erased})""",
+                values,
+            )
 
 
 def salvage(damaged: Path, scratch: Path) -> Generator[Memory, None, None]:

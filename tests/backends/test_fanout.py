@@ -162,6 +162,7 @@ def test_hindsight_gets_each_session_and_gives_patterns_at_start_and_after_compa
         session.turn("Why do totals differ by a cent?", "The cause was rounding each line.")
         user.checks()
         assert server.banks == {"a/b c": {}}
+        assert "retain" in user.cli("jobs").stdout  # in case the session is killed
         session.fire("SessionEnd")
         user.settle()
         assert ANSWER in server.banks["a/b c"][session.id]["content"]

@@ -352,3 +352,16 @@ def test_three_machines_converge_after_any_changes_outages_and_restores(tmp_path
         assert states[0] == states[1] == states[2] and head == sql(dsn, "TABLE claude_hooks.store")
         assert sorted(held(dsn)) == sorted(one["text"] for one in states[0])
         assert seed % 2 or not [text for text in forgotten if text in str(states)]
+
+
+def test_going_back_to_a_backup_does_not_undo_a_forget_that_is_yet_to_be_sent(full_user, dsn):
+    user = full_user
+    join(user, dsn)
+    user.remember(user.home, "a note")
+    backup = user.json("memory", "backup")["file"]
+    doomed = user.remember(user.home, "The quokka contract")
+    user.use()
+    user.call("memory forget", ids=[doomed])
+    user.call("memory restore", file=backup, replace=True)
+    join(user, dsn)
+    assert user.texts() == held(dsn) == ["a note"]

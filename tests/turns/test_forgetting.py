@@ -11,7 +11,7 @@ import pytest
 from tests.support.scripted import Models, says
 from tests.support.servers import free_port
 from tests.support.session import context_of
-from tests.support.user import eventually
+from tests.support.user import eventually, write_files
 
 ASKED, DONE = "Why does the nightly export stall?", "The cause was a stale lock, now removed."
 
@@ -116,10 +116,12 @@ def test_every_transcript_that_was_given_the_text_is_named(shared, project, word
 
 
 def test_a_transcript_that_holds_the_words_is_named_though_we_keep_none(shared, project, word):
-    (session := shared.session(project)).tool("Bash", f"first\n{word} café", command="cat list")
-    assert str(session.transcript) in named(
-        forget(shared, project, "--query", f"{word} cafe", "--yes")
-    )
+    escaped, plain, apart = (shared.session(project) for _ in range(3))
+    escaped.tool("Bash", f"first\n{word} café", command="cat list")
+    plain.append(json.dumps({"text": f"CAFÉ\n{word}"}, ensure_ascii=False))
+    apart.append(f'{{"text": "{word}"}}\n{{"text": "cafe"}}')
+    copies = named(forget(shared, project, "--query", f"{word} cafe", "--yes"))
+    assert [str(one.transcript) in copies for one in (escaped, plain, apart)] == [True, True, False]
 
 
 def test_talks_and_unsent_events_are_shown_before_they_are_erased(user):
@@ -176,10 +178,11 @@ def test_an_answer_that_is_on_its_way_is_not_kept(user):
 
 @pytest.mark.parametrize("by", ["id", "query"])
 def test_a_restore_that_is_running_does_not_bring_it_back(user, by):
+    note, earlier = (user.remember(user.home, f"The {one} contract") for one in ("quokka", "old"))
     user.load(user.home, *({"text": f"note number {n} on the export"} for n in range(1500)))
-    note = user.remember(user.home, "The quokka contract")
     backup = user.json("memory", "backup", user.home / "own.db")["file"]
     arguments = {"ids": [note]} if by == "id" else {"query": "quokka", "yes": True}
+    user.call("memory forget", ids=[earlier])  # the first is slow, as it loads every feature
     with ThreadPoolExecutor() as pool:
         restoring = pool.submit(user.call, "memory restore", file=backup, replace=True)
         eventually(lambda: restoring.done() or list(user.state.root.glob(".restoring-*")))
@@ -213,9 +216,9 @@ def test_an_id_that_only_a_backup_holds_can_be_forgotten(user):
 
 
 def test_a_fault_that_quotes_the_word_leaves_the_log_and_the_problems(user):
-    (folder := user.folder()).joinpath(".wolf").mkdir()
-    (hidden := folder.rename(folder.with_name("quokka")) / ".wolf/buglog.json").write_text("{")
-    user.session(hidden.parents[1]).start()
+    folder = write_files(user.folder(), {".wolf/buglog.json": "{"})
+    user.cli("trust", cwd=folder)
+    user.session(folder).start()
     eventually(lambda: "buglog" in user.state.log.read_text())
     counts = forget(user, user.home, "--query", "buglog", "--yes")["counts"]
     assert counts == {"the log": 1, "problems": 1} and b"buglog" not in user.stored_bytes()
@@ -228,3 +231,48 @@ def test_a_store_that_cannot_be_searched_is_named_and_stops_no_other(user):
     (user.state.root / "agents.db").write_text("damaged " * 200)
     report = forget(user, user.home, "--query", "quokka", "--yes")
     assert "talks with the advisor" in named(report) and user.texts() == []
+
+
+def test_a_restore_keeps_the_record_of_where_copies_went(user):
+    note = user.remember(user.home, "The quokka contract")
+    first = user.json("memory", "backup")["file"]
+    own = user.json("memory", "backup", user.home / "own.db")["file"]
+    user.cli("memory", "export")
+    user.cli("memory", "restore", first, "--replace")
+    assert named(forget(user, user.home, note)) == {own, "your exports"}
+
+
+def test_what_only_a_damaged_database_holds_is_not_salvaged(user):
+    for text in ("The quokka contract", "a note"):
+        user.remember(user.home, text)
+    user.ctl("stop")
+    aside = (user.state.root / "memory.db").rename(user.state.root / "memory.db.set-aside-1")
+    user.ctl("start")
+    assert "quokka" in forget(user, user.home, "--query", "quokka", code=1)["pieces"][0]["text"]
+    assert str(aside) in named(forget(user, user.home, "--query", "quokka", "--yes"))
+    user.cli("memory", "restore", "--salvage")
+    assert user.texts() == ["a note"]
+
+
+def test_a_claude_md_is_named_if_its_rules_came_from_what_is_forgotten(shared, project, word):
+    wordings = ("Always run {} before you commit.", "Please always run {} before a commit.")
+    texts = [one.format(word) for one in (*wordings, "Always run {} before each commit.")]
+    shared.load(project, *({"text": text, "kind": "preference"} for text in texts))
+    file = shared.call("reflect", project, yes=True)["file"]
+    assert file not in named(forget(shared, project, shared.remember(project, f"Ring {word}")))
+    assert file in named(forget(shared, project, "--query", word, "--yes"))
+
+
+def test_forgetting_lifts_a_warning_that_it_made_and_never_a_block(user):
+    user.turn_on(gates={"corrections_needed": 1})
+    for word in ("quokka", "numbat"):
+        user.session(user.home).turn(f"Never run `{word} deploy` here", "Understood.")
+
+    def learned():
+        gates = [gate for gate in user.call("gates list") if gate["name"].startswith("no-")]
+        return [g["name"] for g in gates if "deploy" in g["name"] and g["level"] != "pending"]
+
+    eventually(lambda: len(learned()) == 2)
+    user.call("gates promote", name=(block := learned()[0]))
+    report = forget(user, user.home, *(memory["id"] for memory in user.memories()))
+    assert learned() == [block] and f"gate {block}" in named(report)

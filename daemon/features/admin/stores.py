@@ -17,7 +17,10 @@ from claude_hooks.daemon.turns.stores import Files, Held, text_in, whole_file
 
 # Ordinary lines of the log hold ids and counts. Only a fault's message can quote anything.
 _ORDINARY = re.compile(rb"[\d-]+ [\d:,]+ (?:INFO|DEBUG) ")
-_NOT_WORDS = ("session_id", "prompt_id", "cwd", "transcript_path", "hook_event_name")
+_NOT_WORDS = (
+    *("session_id", "prompt_id", "agent_id", "cwd", "transcript_path", "agent_transcript_path"),
+    *("hook_event_name", "permission_mode", "source", "reason", "trigger", "model"),
+)
 
 
 def _spooled(path: Path) -> Iterator[Piece]:

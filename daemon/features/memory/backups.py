@@ -17,7 +17,7 @@ from ...core.commands import Caller, Report
 from ...core.feature import Check
 from ...core.runtime import Runtime
 from ...services.memory.config import MemoryConfig
-from ...services.memory.memories import DAMAGE_PROBLEM, RESTORING, Memories
+from ...services.memory.memories import DAMAGE_PROBLEM, DATABASE_NAME, RESTORING, Memories
 from ...services.memory.presentation import counted
 
 BACKUP_JOB = "backup"
@@ -50,8 +50,13 @@ async def users_own(runtime: Runtime) -> list[Path]:
 
 
 async def note_users_own(runtime: Runtime, path: Path) -> None:
-    listed = json.dumps([*map(str, await users_own(runtime)), str(path)])
+    listed = json.dumps(sorted({*map(str, await users_own(runtime)), str(path)}))
     await runtime.service(Memories).store.set_setting("backups", listed)
+
+
+def set_aside(runtime: Runtime) -> list[Path]:
+    """The damaged databases, oldest first."""
+    return sorted(runtime.state.root.glob(f"{DATABASE_NAME}.set-aside-*[0-9]"))
 
 
 def of_postgres(runtime: Runtime) -> list[Path]:

@@ -36,8 +36,10 @@ async def settle_capture(runtime: Runtime, *, open_turns: bool) -> None:
         await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
 
 
-async def plan_for(runtime: Runtime, selection: Selection) -> Plan:
-    return await make_plan(runtime, selection, await stores_of(runtime.features))
+async def preview(runtime: Runtime, selection: Selection) -> Plan:
+    """The plan that `erase` would carry out now."""
+    async with runtime.service(Erasures).lock, runtime.service(backups.Backups).lock:
+        return await make_plan(runtime, selection, await stores_of(runtime.features))
 
 
 def memory_ids(plan: Plan) -> list[str]:
@@ -48,8 +50,9 @@ async def erase(
     runtime: Runtime, selection: Selection, env: Mapping[str, str] | None
 ) -> tuple[Plan, list[Copy]]:
     """Returns what was erased, and the copies that remain. `env` says where transcripts are."""
+    stores = await stores_of(runtime.features)
     async with runtime.service(Erasures).alone(), runtime.service(backups.Backups).lock:
-        plan = await plan_for(runtime, selection)
+        plan = await make_plan(runtime, selection, stores)
         ids = memory_ids(plan)
         gone = await versions_of(runtime, ids)
         copies = await _lay_tombstones(runtime, plan)  # first, so a crash leaves nothing unbarred

@@ -16,9 +16,10 @@ from claude_hooks.daemon.services.backends.fanout import Fanout
 from claude_hooks.daemon.services.backends.searching import search_everywhere
 from claude_hooks.daemon.services.framing import one_line
 from claude_hooks.daemon.services.memory.ledger import Ledger
+from claude_hooks.daemon.services.memory.pieces import TEXT_PREFIX, after
 from claude_hooks.daemon.services.memory.presentation import counted
 from claude_hooks.daemon.services.memory.scope import Scope
-from claude_hooks.daemon.turns.erasure import Copy, Erasures, Plan, Store, make_plan
+from claude_hooks.daemon.turns.erasure import Copy, Plan, Store
 from claude_hooks.daemon.turns.selection import Piece, Search, Selection, memory_name, words_of
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.records import Filter
@@ -63,8 +64,7 @@ async def forget(
     if ids or yes:
         plan, copies = await erasing.erase(runtime, selection, caller.env)
     else:
-        async with runtime.service(Erasures).lock:  # a restore would change it halfway
-            plan = await erasing.plan_for(runtime, selection)
+        plan = await erasing.preview(runtime, selection)
         if _shown(plan):
             return await _preview(runtime, plan)
         copies = plan.unread
@@ -86,13 +86,19 @@ async def _by_id(runtime: Runtime, caller: Caller, ids: list[str]) -> Selection:
         try:
             holder = await fetch_for(runtime, caller, one)
         except UserError:
-            alone = Selection(names=frozenset([memory_name(one)]))
-            if caller.is_model or not (await make_plan(runtime, alone, [BACKUPS])).pieces():
+            if caller.is_model or not await _is_kept_elsewhere(runtime, one):
                 raise
         else:
             if holder.id == one and holder.type == "entity":
                 names.add(entity_name(holder.graph.get("entity", ""), holder.project))
     return Selection(names=frozenset(names))
+
+
+async def _is_kept_elsewhere(runtime: Runtime, memory_id: str) -> bool:
+    """One that was pruned, or undone by a restore, may still be in a backup, or its turn kept."""
+    plan = await erasing.preview(runtime, Selection(names=frozenset([memory_name(memory_id)])))
+    names = plan.selection.names
+    return any(piece.turn for _, piece in plan.pieces()) or bool(after(TEXT_PREFIX, names))
 
 
 async def _by_search(

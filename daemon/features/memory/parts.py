@@ -14,7 +14,7 @@ from ...services.backends.links import Links
 from ...services.memory import ledger, past
 from ...services.memory.memories import Memories, embed_job
 from ...services.memory.moments import CAPTURE_JOB, Moment
-from ...services.memory.signals import TurnSettled
+from ...services.memory.signals import SessionSettled, TurnSettled
 from ...services.memory.vectoring import EMBED_JOB
 from . import (
     activity,
@@ -117,7 +117,6 @@ PARTS = Parts(
         Hook(events.Interrupt, witness.save_turn, saves=True),
         Hook(events.PreCompact, witness.save_progress, saves=True),
         Hook(events.SessionEnd, witness.close_session, saves=True),
-        Hook(events.SessionEnd, sessions.note_end, saves=True),
         Hook(events.StatusLine, activity.show),
     ],
     commands=[
@@ -153,7 +152,11 @@ PARTS = Parts(
         Job(sessions.RETAIN_JOB, str, sessions.retain),
         Job(postgres.CANARY_JOB, None, postgres.canary_job, long=True),
     ],
-    listeners=[Listener(TurnSettled, activity.note_capture)],
+    listeners=[
+        Listener(TurnSettled, activity.note_capture),
+        Listener(TurnSettled, sessions.note_turn),
+        Listener(SessionSettled, sessions.after_session),
+    ],
     migrations=ledger.MIGRATIONS,
     stores=stores.STORES,
     start=_start,

@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +19,7 @@ from ...core.log import log
 from ...core.runtime import Runtime
 from ...services.backends.links import Links
 from ...services.memory.loading import Loader
-from ...services.memory.memories import DAMAGE_PROBLEM, DATABASE_NAME, Memories
+from ...services.memory.memories import DAMAGE_PROBLEM, Memories
 from ...services.memory.presentation import counted
 from ...turns.erasure import Erasures
 from ...workspace.projects import Projects
@@ -27,6 +27,7 @@ from . import backups
 from .backends import exchange
 
 _SALVAGED_AT_ONCE = 500
+_COPIES = ("backups", "exported", "reflected")  # settings that tell `forget` where copies went
 
 
 async def restore(
@@ -79,6 +80,8 @@ async def _restore(
             await _replace(runtime, scratch)
         else:
             restored = await _merge(runtime, caller, scratch, held)
+    if path.parent != backups.folder_of(runtime):
+        await backups.note_users_own(runtime, path)
     runtime.problems.clear(DAMAGE_PROBLEM)
     log.info("store %d restored", restored)
     said = f"Restored {counted(restored)} from {path}."
@@ -110,7 +113,7 @@ async def _salvage(runtime: Runtime, caller: Caller, path: Path, scratch: Path) 
 
 
 def _set_aside(runtime: Runtime) -> Path:
-    if kept := sorted(runtime.state.root.glob(f"{DATABASE_NAME}.set-aside-*[0-9]")):
+    if kept := backups.set_aside(runtime):
         return kept[-1]
     raise UserError("no database has been set aside; name the damaged file")
 
@@ -127,6 +130,8 @@ def _newest(runtime: Runtime) -> Path:
 async def _replace(runtime: Runtime, scratch: Path) -> None:
     memories = runtime.service(Memories)
     with runtime.service(Links).pause():
+        with suppress(apsw.Error, snapshots.SnapshotError):  # it may be replaced for being damaged
+            await asyncio.to_thread(snapshots.carry_over, memories.store.path, scratch, _COPIES)
         await memories.replace_with(scratch)
         await exchange.start(runtime)
     await runtime.service(Projects).note(memories.store.sizes)

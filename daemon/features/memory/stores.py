@@ -2,7 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import apsw
 
@@ -13,7 +16,7 @@ from claude_hooks.daemon.features.memory.backends.copies import withdraw
 from claude_hooks.daemon.features.memory.traces import PROMPT_CHARS, Traces
 from claude_hooks.daemon.services.backends.fanout import Fanout
 from claude_hooks.daemon.services.memory import ledger_store, pieces
-from claude_hooks.daemon.services.memory.memories import Memories
+from claude_hooks.daemon.services.memory.memories import DATABASE_NAME, Memories
 from claude_hooks.daemon.turns.erasure import Copy, Hint, Store
 from claude_hooks.daemon.turns.selection import Piece, any_turn_of
 from claude_hooks.daemon.turns.stores import Held, scrub
@@ -21,7 +24,7 @@ from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.memory import anchors, snapshots
 from claude_hooks.providers.memory.records import Memory, Revision
 
-_SHORTEST_CITED_ID = 8
+_SHORTEST_CITED_ID, _PAGE = 8, 500
 _BACKUP_FAULTS = (apsw.Error, snapshots.SnapshotError, OSError)
 
 
@@ -32,7 +35,7 @@ def entity_name(entity: str, project: str) -> str:
 class MemoryStore:
     """With the memories that were found in other back ends, and are stored only there."""
 
-    label, places = "memories", ("memory.db:*",)
+    label, places = "memories", ("memory.db:*", "backups/pgvector-*.zip")  # `withdraw` names those
 
     async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
         store, projects = runtime.service(Memories).store, runtime.service(Projects)
@@ -130,6 +133,32 @@ class BackupStore:
         return [copy for path in paths for copy in await asyncio.to_thread(erase, path)]
 
 
+class SetAsideStore:
+    """What can be read of a damaged database. Its tombstones keep it from being salvaged."""
+
+    label, places = "damaged databases, where it is only barred", (f"{DATABASE_NAME}.set-aside-*",)
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        def next_page(readable: Iterator[Memory]) -> list[Piece]:
+            return [p for one in islice(readable, _PAGE) for p in pieces.former_pieces_of(one)]
+
+        if hint.names is not None:
+            return  # what has a name elsewhere gets its tombstone there
+        memories = runtime.service(Memories)
+        for path in backups.set_aside(runtime):
+            with (
+                TemporaryDirectory(prefix=backups.RESTORING_PREFIX, dir=path.parent) as folder,
+                closing(snapshots.salvage(path, Path(folder, DATABASE_NAME))) as readable,
+                suppress(*_BACKUP_FAULTS),  # then nothing can be salvaged either
+            ):
+                unbarred = (one for one in readable if not memories.is_forgotten(one, one.project))
+                while page := await asyncio.to_thread(next_page, unbarred):
+                    yield page
+
+    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[Copy]:
+        return []  # the file is named along with the other databases that were set aside
+
+
 def _traces(runtime: Runtime) -> Iterator[Piece]:
     for trace in runtime.service(Traces).recent:
         yield Piece(
@@ -150,5 +179,6 @@ STORES: tuple[Store, ...] = (
     MEMORIES,
     *ledger_store.STORES,
     BACKUPS,
+    SetAsideStore(),
     Held("prompts that `why` shows", _traces, _drop_traces),
 )

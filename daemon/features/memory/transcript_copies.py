@@ -20,6 +20,8 @@ _CHUNK_BYTES = 4 << 20
 _SHORTEST_OPENING, _LONGEST_OPENING = 24, 60
 _MOST_OPENINGS = 20  # each costs a pass over every file; beyond that, ids and records must do
 _ID = re.compile(rb'[\["]([0-9a-f]{8})[\]"\\]')  # as context shows it, or JSON
+_ESCAPED_LETTER = re.compile(rb"\\u(?!00[01])")  # Claude Code escapes only control characters
+_ASCII = bytes(range(128))
 _NOT_WORDS = ("cwd", "project", "gitBranch", "slug")
 
 
@@ -54,6 +56,8 @@ class _Sought:
     def __init__(self, search: Search | None, gone: Sequence[Memory]) -> None:
         self.session = search.session if search and not search.words else None
         self._search = search if search and search.words else None
+        words = " ".join(search.words) if search else ""
+        self._parts = [part.encode() for part in re.findall(r"\w+", words)]  # JSON escapes the rest
         self._ids = {memory.id.encode() for memory in gone}
         openings = [opening for memory in gone[:_MOST_OPENINGS] for opening in _openings(memory)]
         self._openings = list(dict.fromkeys(openings))[:_MOST_OPENINGS]
@@ -81,14 +85,25 @@ class _Sought:
         """All in one record. Only those that have the letters at all are decoded."""
         if not self._search:
             return False
-        for line in chunk.decode(errors="replace").split("\n"):
-            folded = unaccented(line).casefold()
-            may_hold = "\\u" in line or all(
-                part in folded for word in self._search.words for part in re.findall(r"\w+", word)
-            )
-            if may_hold and self._search.is_in(text_in(line, _NOT_WORDS)):
-                return True
-        return False
+        folded = self._folded(chunk)
+        if not self._may_hold(folded):
+            return False
+        return any(
+            self._may_hold(plain) and self._search.is_in(text_in(line, _NOT_WORDS))
+            for line, plain in zip(chunk.split(b"\n"), folded.split(b"\n"), strict=True)
+        )
+
+    def _may_hold(self, folded: bytes) -> bool:
+        return all(part in folded for part in self._parts) or bool(_ESCAPED_LETTER.search(folded))
+
+    def _folded(self, chunk: bytes) -> bytes:
+        """As a search folds text, but only the letters that matter, which is many times quicker."""
+        folded, letters = chunk.lower(), set(b"".join(self._parts).decode())
+        for letter in set(chunk.translate(None, _ASCII).decode(errors="ignore")):
+            plain = unaccented(letter).casefold()
+            if plain != letter and letters.issuperset(plain):
+                folded = folded.replace(letter.encode(), plain.encode())
+        return folded
 
 
 def _openings(memory: Memory) -> Iterator[bytes]:

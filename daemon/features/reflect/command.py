@@ -16,8 +16,8 @@ from ...services import marked_block
 from ...services.memory.memories import required
 from ...services.memory.scope import Place
 from . import ReflectConfig
+from .store import BLOCK, Blocks, note_evidence
 
-_BLOCK = "reflect"
 _KINDS = ("preference", "decision", "gotcha", "fix")
 _MOST_CITED = 5
 
@@ -49,7 +49,7 @@ async def reflect(
         rules = await asyncio.to_thread(patterns.by_words, statements, fewest)
     path = caller.path(file) if file else await _claude_md(runtime, caller, place)
     body = "\n".join(["## Rules from recurring patterns", "", *(rule.line for rule in rules)])
-    diff = marked_block.diff(path, _BLOCK, body := body if rules else "")
+    diff = marked_block.diff(path, BLOCK, body := body if rules else "")
     lines = []
     for rule in rules:
         lines.append(f"{rule.line}\n  Seen {len(rule.evidence)} times:")
@@ -63,7 +63,8 @@ async def reflect(
     if writes and not yes and (answer := await caller.ask("Write it? [y/N] ")) is not None:
         writes = answer.strip().lower().startswith("y")
     if writes:
-        marked_block.write(path, _BLOCK, body)
+        marked_block.write(path, BLOCK, body)
+        await note_evidence(runtime, path, {s.id for rule in rules for s in rule.evidence})
     said = (
         f"Written to {path}."
         if writes
@@ -96,4 +97,4 @@ def _claude_md_in(folder: str) -> Path:
     return path
 
 
-PARTS = Parts(commands=[Command("reflect", reflect)])
+PARTS = Parts(commands=[Command("reflect", reflect)], stores=[Blocks()])

@@ -10,7 +10,7 @@ from .....providers.backends import Change, Search
 from .....providers.errors import RefusedError
 from .....providers.memory.changes import STALE, Copy, Outbox
 from .....providers.memory.records import Filter, Memory
-from ....claude.events import Event, SessionEnd, SessionStart
+from ....claude.events import Event, SessionStart
 from ....core.config import Context
 from ....core.feature import Call
 from ....core.merge import Order, Reply
@@ -21,7 +21,7 @@ from ....services.backends.registry import KINDS
 from ....services.memory import presentation
 from ....services.memory.config import MemoryConfig
 from ....services.memory.memories import Memories
-from ....services.memory.moments import CAPTURE_JOB
+from ....services.memory.signals import SessionSettled, TurnSettled
 from ....workspace.projects import GLOBAL, Project
 from .outbox import OnProgress, in_outbox, space_of
 
@@ -32,6 +32,7 @@ _MOST_TURNS, _TURN_CHARS = 40, 600
 _SENDING = Copy(version=1)  # unlike a fresh mark, so that one made meanwhile is not lost
 _BUDGET_SHARE = 0.4
 _MOST_PENDING = 64
+_IDLE_SECONDS = 3600
 
 
 def _links(runtime: Runtime) -> list[Link]:
@@ -44,9 +45,19 @@ def _storing(connection: apsw.Connection) -> list[str]:
     return [name for name, one in outboxes.items() if one.progress().withholding_after is None]
 
 
-async def note_end(runtime: Runtime, call: Call[SessionEnd]) -> None:
+async def note_turn(runtime: Runtime, signal: TurnSettled) -> None:
+    """A killed session never says that it has ended."""
+    if signal.entry.memory:
+        await _queue(runtime, signal.entry.session, _IDLE_SECONDS)
+
+
+async def after_session(runtime: Runtime, signal: SessionSettled) -> None:
+    await _queue(runtime, signal.session, 0)
+
+
+async def _queue(runtime: Runtime, session: str, delay: float) -> None:
     if await runtime.service(Memories).store.reader.run(_storing):
-        await runtime.jobs.add(RETAIN_JOB, call.event.session_id, key=call.event.session_id)
+        await runtime.jobs.add(RETAIN_JOB, session, key=session, delay=delay)
 
 
 async def retain(runtime: Runtime, session: str) -> None:
@@ -55,7 +66,6 @@ async def retain(runtime: Runtime, session: str) -> None:
             Outbox(connection, name).doubt([session])
 
     store = runtime.service(Memories).store
-    await runtime.jobs.catch_up(CAPTURE_JOB, 30)
     if await store.newest(Filter(session=session), 1):
         await store.writer.run(mark)
         for link in _links(runtime):
