@@ -12,7 +12,16 @@ from .redaction.private import find_private, recognisable_parts
 from .redaction.shapes import find_key_blocks, find_tokens
 from .redaction.spans import MASK, Span, lowered, masked, regex
 
-__all__ = ["MASK", "learn", "redact", "redact_within", "remember_in", "save_known", "shorten"]
+__all__ = [
+    "MASK",
+    "learn",
+    "mask_known",
+    "redact",
+    "redact_within",
+    "remember_in",
+    "save_known",
+    "shorten",
+]
 
 _GAP = "\n[…]\n"
 _MARGIN = 8192  # read beyond a cut, for the label or the end of a secret that the cut splits
@@ -75,6 +84,11 @@ def redact_within(text: str, limit: int, *, remember: bool = False) -> str:
     in_head, in_tail = _find_secrets([head, tail], private, remember)
     head, tail = masked(head, in_head, end=half), masked(tail, in_tail, start=_MARGIN)
     return head[:half] + _GAP + tail[-half:]
+
+
+def mask_known(text: str) -> str:
+    """For text on its way out that was redacted when it was stored, before more was learnt."""
+    return masked(text, _known.find(text))
 
 
 def shorten(text: str, limit: int) -> str:

@@ -287,8 +287,8 @@ def _is_secret_word(value: Value, label: Label, setting: Setting, name: str) -> 
     if text.isdigit():
         return len(text) >= 4 and (label is not Label.LOOKUP or len(text) >= 6)
     names_a_secret = _names_a_secret(text)
-    if value.quote == "`" and label is not Label.PASSWORD:
-        return False  # in Markdown, a name or a command
+    if label is not Label.PASSWORD and (value.quote == "`" or text.startswith("_")):
+        return False  # a command in Markdown, or the name under which something is stored
     if value.quote:
         if " " in text.strip():
             is_message = "password" in words or (names_a_secret and not text.islower())

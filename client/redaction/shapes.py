@@ -137,7 +137,7 @@ _CANDIDATE = rf"(?a)[\w.:~|%+/=\\-]{{{_SHORTEST},}}"
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt])|(?<=%[0-9A-F]{2}))"
 _OPENING = rf"{_START}(?=(\w..))"
 _WORDS = r"(?:[A-Z]?[a-z]{1,14}\d{0,4}|\d{1,6})(?:[-_.](?:[a-z]{1,16}\d{0,2}|\d{1,4})){2,}=?\w{0,9}"
-_SIGN_OF_A_WHOLE_SHAPE = r"[A-Za-z0-9]{14}|Q~|eyJ|:AA|EAAA|\.acc"
+_SIGN_OF_A_WHOLE_SHAPE = r"[A-Za-z0-9]{20}|\d{15}|Q~|eyJ|\.ey|:AA|EAAA|\.acc|\.atlasv1"
 
 
 def find_key_blocks(text: str) -> Iterator[Span]:

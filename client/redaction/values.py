@@ -19,7 +19,7 @@ _EXPRESSION = r"""(?x)
       | (?:self|this|process|os|config|settings|args|options|env|var|req|ctx)[!?]?\.
       | [A-Za-z_$]+\d?[!?]?(?:(?:\.|::|->)\#?[A-Za-z_$]+\d?[!?]?)+$ )
   | [(\[{]+(?:[A-Za-z_.]*\d?[)\]}]*$|["'`)\]}]) | [!&*]{1,2}[A-Za-z_]+$ | [A-Za-z_]+(?:\+\+|--)$
-  | yield\*$ | [A-Z][A-Z0-9_]*_(?:SECRET|KEY|TOKEN|PASSWORD)!?$"""
+  | [A-Za-z_]+\)+\.[a-z] | yield\*$ | [A-Z][A-Z0-9_]*_(?:SECRET|KEY|TOKEN|PASSWORD)!?$"""
 # Names that hold digits without being any the more secret.
 _TECHNICAL = (
     r"(?i)(?:u?int|float|base|sha|md|utf|aes|rsa|[hre]s|pkcs|oauth|argon|ipv|http|pbkdf)-?\d{1,3}"

@@ -111,7 +111,7 @@ NO_VALUES = _words(
     token key user users username name read write enter type stored sent saved still also just now
     there here too very weak strong long short fine ok okay good bad right secure insecure safe
     unsafe different unset shown hidden visible known given kept lost gone null public private all
-    what where how why below above mandatory necessary present absent random support"""
+    what where how why below above mandatory necessary present absent random support chosen"""
 )
 PROGRAMS = _words(
     "npm npx pnpm yarn bun node python bundle docker make cargo psql mysql sudo poetry rails rake"

@@ -8,6 +8,7 @@ import msgspec
 from ...client import optout
 from ...client.errors import UserError
 from ...client.paths import State
+from ...client.redact import mask_known
 from ...providers.errors import ProviderError
 from ..claude.decoding import decode
 from .commands import Caller, Command
@@ -67,6 +68,8 @@ class Host:
             )
             report = await command.function(self, caller, **command.bind(arguments))
             result = report.data if request.json else report.text
+            if request.tool:
+                result = _without_known_secrets(msgspec.to_builtins(result))
             await send({"result": result, "exit_code": report.exit_code})
         except ConnectionError:
             raise
@@ -96,3 +99,12 @@ class Host:
                         raise UserError(f"the user has turned {feature.name} off here")
                     return command
         raise UserError(f"there is no tool {request.command}")
+
+
+def _without_known_secrets(value: Any) -> Any:
+    """A tool's result goes to a model, and may hold text from before a secret was learnt."""
+    if isinstance(value, dict):
+        return {name: _without_known_secrets(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_without_known_secrets, value))
+    return mask_known(value) if isinstance(value, str) else value

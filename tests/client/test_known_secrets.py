@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from claude_hooks.client import control
+from claude_hooks.client import control, rpc, spool
 from claude_hooks.client.redact import MASK, learn, redact, redact_within, remember_in, save_known
 from claude_hooks.client.redaction import events, known
 from claude_hooks.client.redaction.known import KnownSecrets
 from tests.support.made_up import characters, password
+from tests.support.user import eventually
 
 
 def knows(store, secret):
@@ -171,8 +172,41 @@ def test_the_spool_learns_from_the_tool_results_of_its_turn(user):
     assert secret.encode() not in user.stored_bytes()
 
 
-def test_the_spool_knows_when_it_has_not_read_the_whole_turn(tmp_path, monkeypatch):
-    (path := tmp_path / "t.jsonl").write_text("[]\nnot JSON\n" + json.dumps({"message": {}}))
-    assert events.learn_from_event({"transcript_path": str(path)})
+def test_a_reply_is_left_to_the_transcript_if_the_spool_runs_out_of_time(user, monkeypatch):
+    control.stop(user.state)
+    session, secret = user.session(user.folder()), password()
+    session.prompt(f"Why can the app not reach the database? The password is {secret}")
+    session.append("not JSON")
+    session.tool("Edit", file_path=str(session.cwd / "db.py"))
+    session.say(reply := f"The cause: the server refuses {secret}, which has expired.")
+    payload = json.dumps(session.payload("Stop", last_assistant_message=reply)).encode()
     monkeypatch.setattr(events, "_SECONDS", -1)
-    assert not events.learn_from_event({"transcript_path": str(path)})
+    spool.fall_back(str(user.state), "Stop", payload, len(payload), "spool:memory", None)
+    assert b"has expired" not in user.stored_bytes()
+    control.start(user.state)
+    (text,) = user.texts()
+    assert f"refuses {MASK}, which has expired" in text
+
+
+def test_the_daemon_says_when_it_cannot_write_and_writes_when_it_can(user):
+    (obstacle := user.state.known_secrets.with_suffix(".lock")).mkdir()
+    folder, secret = user.folder(), password()
+    user.session(folder).turn(f"The password is {secret}", "Billing lets us in.")
+    eventually(lambda: "known-secrets" in user.problems())
+    obstacle.rmdir()
+    eventually(lambda: "known-secrets" not in user.problems())
+    assert knows(KnownSecrets(user.state.known_secrets), secret)
+
+
+def test_what_was_stored_before_a_secret_was_known_is_given_out_without_it(shared, project):
+    secret = password()
+    shared.remember(project, f"The billing export logs in to the ledger with {secret}.")
+    shared.session(project).turn(f"The password is {secret}", "Noted.")
+    shared.settle()
+    session = shared.session(project)
+    given = json.dumps(session.start()) + session.prompt("How does the billing export log in?")
+    request = rpc.request("memory_search", {"query": "billing export ledger"})
+    found = json.dumps(rpc.call(shared.state, request | {"cwd": str(project), "tool": True}))
+    for text in (given, found):
+        assert f"to the ledger with {MASK}" in text
+        assert secret not in text

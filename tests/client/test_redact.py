@@ -154,6 +154,8 @@ def test_a_secret_is_known_by_its_setting(template, secret):
         "const token = tokens[i + 1];",
         "self.password = password",
         "password = user_input",
+        "rows.filter(session_key=session_key).exists()",
+        'SESSION_KEY = "_auth_user_id"',
         "connect(user=user, password=pw)",
         "{ password: hashedPassword, token: Token }",
         "privateKey: Uint8Array",

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from ....client.redact import mask_known
 from ....providers.lazy_regex import lazy_regex
 from ....providers.memory.records import Memory
 from ....providers.memory.terms import unaccented
@@ -70,7 +71,8 @@ def layout(heading: str, count: int, budget: int, progressive: bool) -> tuple[st
 
 
 def section(heading: str, items: Sequence[Item], order: Order = Order.MEMORIES) -> Section:
-    return Section(order, items, f"<{RECALL_TAG}>\n{heading}", f"</{RECALL_TAG}>")
+    safe = [Item(mask_known(item.text), item.key) for item in items]
+    return Section(order, safe, f"<{RECALL_TAG}>\n{heading}", f"</{RECALL_TAG}>")
 
 
 def item(
