@@ -8,15 +8,15 @@ import sys
 from time import monotonic
 
 from . import wire
-from .transport import Connection
+from .transport import Connection, view
 
 if sys.platform == "win32":
-    from nt import _exit
+    from nt import _exit, getcwdb
 
     from .pipe import environment, within
 else:
     import _signal
-    from posix import _exit, environ
+    from posix import _exit, environ, getcwdb
 
     def environment() -> dict[bytes, bytes]:
         return environ
@@ -55,9 +55,29 @@ def run(state: str, event: str, seconds: str, on_failure: str) -> None:
         ):
             _forward(state, event, float(seconds), on_failure)
         else:
-            _read_stdin(float(seconds))  # Claude Code reports a hook that closes its input early
+            # Claude Code reports a hook that closes its input early.
+            payload, _ = _read_stdin(float(seconds))
+            if event in ("SessionStart", "UserPromptSubmit", ""):
+                within(_SPOOL_SECONDS, lambda: _note_opt_out(state, payload))
     finally:
         _exit(0)  # also skips interpreter teardown, a third of a bare Python's run
+
+
+def own_view() -> bytes:
+    """Of the folders in which the daemon must see this session's markers and its transcript."""
+    env = environment()
+    claude_folder = env.get(b"CLAUDE_CONFIG_DIR") or env.get(b"HOME", b"") + b"/.claude"
+    try:
+        cwd = getcwdb()
+    except OSError:
+        cwd = b""
+    return view(cwd, env.get(b"CLAUDE_PROJECT_DIR", b""), claude_folder)
+
+
+def _note_opt_out(state: str, payload: bytes) -> None:
+    from .opted_out import note_disabled
+
+    _print(note_disabled(state, payload))
 
 
 def _forward(state: str, event: str, seconds: float, on_failure: str) -> None:
@@ -65,6 +85,7 @@ def _forward(state: str, event: str, seconds: float, on_failure: str) -> None:
     payload, size = _read_stdin(seconds / 2)
     fields = {b"event": event.encode(), b"seconds": b"%g" % seconds}
     fields[b"python"] = sys.executable.encode("utf-8", "surrogateescape")  # it may be a newer one's
+    fields[b"view"] = own_view()
     if size > wire.MAX_PAYLOAD:
         fields[b"oversized"] = b"%d" % size
     try:

@@ -79,6 +79,8 @@ class State:
         self.log = self.root / "daemon.log"
         self.models = self.root / "models"
         self.spool = self.root / "spool"
+        self.sessions = self.root / "sessions"
+        self.following_since = self.root / "following-since"
         self.run = self.root / "run"
         self.lock = self.run / "daemon.lock"
         self.stopped = self.run / "stopped"

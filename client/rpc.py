@@ -19,7 +19,7 @@ from typing import IO, Any
 from . import launch, wire
 from .errors import UserError
 from .paths import State
-from .transport import Connection
+from .transport import Connection, view
 
 Message = dict[str, Any]
 Listener = Callable[[Message], str | None]  # returns the answer to a question
@@ -36,7 +36,8 @@ def request(
     except FileNotFoundError:
         raise UserError("the current folder no longer exists; change to another") from None
     fields = {"command": command, "arguments": dict(arguments or {}), "json": as_json}
-    return fields | {"cwd": cwd, "env": dict(os.environ)}
+    seen = os.fsdecode(view(os.fsencode(cwd)))
+    return fields | {"cwd": cwd, "env": dict(os.environ), "view": seen}
 
 
 def call(state: State, message: Message, listener: Listener | None = None) -> Message:

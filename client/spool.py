@@ -1,7 +1,7 @@
 """Events that the daemon could not take wait here, one redacted JSON file each.
 
 The files are a stored format: {"event", "time", "payload", "origin", "transcript_size",
-"repository"}, or {"event", "oversized"} for an event that was over the size limit.
+"repository", "view"}, or {"event", "oversized"} for an event that was over the size limit.
 """
 
 import json
@@ -13,9 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import launch, optout, wire
+from . import facts, launch, optout, wire
 from .errors import UserError
 from .files import read_text, write_atomically
+from .hook import own_view
+from .opted_out import note_opt_out, parse_event
 from .paths import State
 from .redact import redact_within, remember_in
 from .redaction.events import learn_from_event
@@ -34,7 +36,7 @@ def origin_of(env: Mapping[str, str]) -> dict[str, Any]:
     return {
         "start_folder": env.get("CLAUDE_PROJECT_DIR", ""),
         "attended": env.get("CLAUDE_CODE_SESSION_ATTENDED") != "0"
-        and env.get("CLAUDE_CODE_ENTRYPOINT") != "sdk-cli",
+        and not env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-"),
     }
 
 
@@ -50,7 +52,7 @@ def fall_back(
 ) -> bytes:
     """Spools the event if it is wanted. Returns the hook's output: one notice for each outage."""
     state = State(folder)
-    fields = _parse(payload)
+    fields = parse_event(payload)
     event = event or str(fields.get("hook_event_name", ""))
     origin = origin_of(os.environ)
     cwd = str(fields.get("cwd") or origin["start_folder"] or os.getcwd())
@@ -59,27 +61,33 @@ def fall_back(
     for marker in _marker_names(state):
         kept = optout.kept_in_session(cwd, origin["start_folder"] or cwd, marker)
         if kept is not None and not kept.intersection(parts.split(",")):
-            return b""
+            return note_opt_out(state, event, fields) if action == "spool" else b""
     if event == "StatusLine":
         return f"claude-hooks is {_condition(state)}\n".encode()
     outcome = "Turns are kept and will be stored when it is back."
+    is_lost = False
     try:
         state.create()
         if size > wire.MAX_PAYLOAD:
             _append(state, {"event": event, "oversized": size})
         elif fields and action == "spool":
-            record = {"event": event, "time": time.time(), "payload": _redacted(state, fields)}
             size = transcript_size(str(fields.get("transcript_path", "")))
+            _follow(state, fields, size)
+            record = {"event": event, "time": time.time(), "payload": _redacted(state, fields)}
+            record["view"] = os.fsdecode(own_view())
             if repository := find_repository(cwd):  # a worktree may be gone by the replay
                 record["repository"] = str(repository.common.parent)
             _append(state, record | {"origin": origin, "transcript_size": size})
     except OSError as failure:
-        outcome = f"Turns cannot be saved in {state.spool} either ({failure.strerror})."
+        outcome = f"{facts.UNSAVED_TURNS} {state} ({failure.strerror});"
+        outcome += " they come back from their transcripts once that is mended."
+        is_lost = True
     if error and action == "guard" and _asks(state, listed, fields):
         return _question(event, error)
-    if error is None or event not in _EVENTS_WITH_NOTICE or not _first_to_tell(state):
+    if event not in _EVENTS_WITH_NOTICE or not (is_lost or (error and _first_to_tell(state))):
         return b""
-    notice = f"claude-hooks: the daemon is not answering ({error}). {outcome}"
+    cause = f"is not answering ({error})" if error else "could not save this event"
+    notice = f"claude-hooks: the daemon {cause}. {outcome}"
     return json.dumps({"systemMessage": notice + " See `claude-hooks doctor`."}).encode()
 
 
@@ -105,6 +113,15 @@ def _first_to_tell(state: State) -> bool:
     return True
 
 
+def _follow(state: State, fields: dict[str, Any], size: int) -> None:
+    """On a full disk this may be all that can be written, and is enough to recover the turn."""
+    session = str(fields.get("session_id", ""))
+    if state.following_since.exists() and not facts.is_followed(state, session):
+        is_start = fields.get("hook_event_name") == "SessionStart"
+        following = facts.Following.from_event(str(fields.get("source")) if is_start else "", size)
+        facts.follow(state, session, str(fields.get("transcript_path", "")), following)
+
+
 def _append(state: State, record: dict[str, Any]) -> None:
     if len(os.listdir(state.spool)) >= MAX_EVENTS:
         with (state.spool / DROPPED).open("ab") as counter:
@@ -112,14 +129,6 @@ def _append(state: State, record: dict[str, Any]) -> None:
         return
     name = f"{time.time_ns():020d}-{os.getpid()}.json"
     write_atomically(state.spool / name, json.dumps(record).encode(), sync=False)
-
-
-def _parse(payload: bytes) -> dict[str, Any]:
-    try:
-        fields = json.loads(payload.decode("utf-8-sig", "replace"), strict=False)
-    except (ValueError, RecursionError):
-        return {}
-    return fields if isinstance(fields, dict) else {}
 
 
 def _redacted(state: State, fields: dict[str, Any]) -> dict[str, Any]:

@@ -12,9 +12,13 @@ if sys.platform == "win32":
     from nt import urandom
 
     from .pipe import Stream, address
+
+    def view(*folders: bytes) -> bytes:
+        return b""
+
 else:
     import _socket
-    from posix import getuid, urandom
+    from posix import getuid, readlink, stat, urandom
 
     _MAX_SOCKET_PATH = 100
 
@@ -25,6 +29,22 @@ else:
         if len(encoded) <= _MAX_SOCKET_PATH:
             return path
         return f"/tmp/claude-hooks-{getuid()}/{wire.hmac_sha256(b'', encoded).hex()[:24]}.sock"
+
+    def view(*folders: bytes) -> bytes:
+        """Which file system this process sees, and on a line each, the inodes of these folders.
+
+        A container that shares the state folder reaches the daemon, but has files of its own.
+        """
+        try:
+            lines = [b"%s %d" % (readlink(b"/proc/self/ns/mnt"), stat(b"/").st_ino)]
+        except OSError:
+            lines = [sys.platform.encode()]
+        for folder in folders:
+            try:
+                lines.append(b"%d %s" % (stat(folder).st_ino, folder))
+            except (OSError, ValueError):
+                continue
+        return b"\n".join(lines)
 
     class Stream:
         def __init__(self, state: str, seconds: float) -> None:

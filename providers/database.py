@@ -12,6 +12,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import apsw
 
+from .salvage import copy_readable
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -30,6 +32,7 @@ class Migration:
 
     name: str
     script: str
+    convert: Callable[[apsw.Connection], None] | None = None  # after it, in the same transaction
 
 
 class Database:
@@ -100,8 +103,8 @@ class Database:
         """The next use opens the file again."""
         await asyncio.get_running_loop().run_in_executor(self._thread, self._disconnect, checkpoint)
 
-    async def set_aside(self) -> Path:
-        """Renames the file and its journal, so that the next use starts a new one."""
+    async def set_aside(self, *, salvage: bool = False) -> Path:
+        """Renames the file and its journal, and starts anew with nothing or with what is sound."""
 
         def rename() -> Path:
             self._disconnect(checkpoint=False)
@@ -109,6 +112,8 @@ class Database:
             for suffix in ("-wal", "-shm", ""):
                 if (part := Path(f"{self.path}{suffix}")).exists():
                     part.rename(f"{kept}{suffix}")
+            if salvage:
+                copy_readable(kept, self._connect())
             return kept
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, rename)
@@ -200,4 +205,6 @@ def migrate(
         if migration.name not in applied:
             with connection:
                 connection.execute(migration.script).fetchall()
+                if migration.convert:
+                    migration.convert(connection)
                 connection.execute("INSERT INTO migrations VALUES (?, ?)", (owner, migration.name))

@@ -1,6 +1,8 @@
-"""Telling what a person typed from what Claude Code put in a prompt's place."""
+"""Telling what a person typed from what a host or another agent put in a prompt's place."""
 
 import re
+
+from .segment import Author
 
 _MACHINE_OPENINGS = (
     "<task-notification>",
@@ -8,17 +10,43 @@ _MACHINE_OPENINGS = (
     "<command-name>",
     "<bash-input>",
     "<bash-stdout>",
-    "<teammate-message",
 )
-_WRAPPERS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
+_AGENT_OPENINGS = (
+    "<agent-message",
+    "<cross-session-message",
+    "<teammate-message",
+    "Another Claude session sent a message",
+    "A peer session sent a message",
+)
+_WRAPPERS = (
+    "system-reminder",
+    "system_instruction",
+    "system-instruction",
+    "ide_opened_file",
+    "ide_selection",
+    "ide_diagnostics",
+)
+PLAN_OPENING = "Implement the following plan:\n\n"  # Claude Code's, on a plan accepted by clearing
 
 
 def is_machine_prompt(prompt: str) -> bool:
+    """Claude Code's own, with no request in it."""
     return prompt[:200].lstrip().startswith(_MACHINE_OPENINGS)
 
 
+def author_by_opening(text: str) -> Author:
+    """For when there is no `origin` to go by, as in a hook. `text` is from `typed_text`."""
+    if text.startswith(_AGENT_OPENINGS):
+        return "agent"
+    return "model" if text.startswith(PLAN_OPENING) else "typed"
+
+
+def is_users_prompt(prompt: str) -> bool:
+    return not is_machine_prompt(prompt) and author_by_opening(typed_text(prompt)) == "typed"
+
+
 def typed_text(prompt: str) -> str:
-    """The prompt as it was typed: a skill call as `/name args`, and no added reminders."""
+    """The prompt as it was sent: a skill call as `/name args`, and nothing that a host added."""
     if prompt.startswith("<command-message>"):
         return f"{tag_text(prompt, 'command-name')} {tag_text(prompt, 'command-args')}".strip()
     for tag in _WRAPPERS:
@@ -33,7 +61,7 @@ def tag_text(text: str, tag: str) -> str:
 def without_tag(text: str, tag: str) -> str:
     """Drops each closed <tag>...</tag> span."""
     kept, position = [], 0
-    opening = re.compile(f"<{tag}[ >]")
+    opening = re.compile(f"(?<!`)<{tag}[ >]")  # in backticks it is only spoken of
     while (start := opening.search(text, position)) and (
         end := text.find(f"</{tag}>", start.end())
     ) >= 0:

@@ -1,335 +1,259 @@
-"""Folding the lines of a transcript into turns."""
+"""Folding the lines of a transcript into segments, one for each prompt."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from datetime import datetime
 
-import msgspec
+from claude_hooks.providers.lazy_regex import lazy_regex
 
-from .decoding import decode
-from .events import EDIT_TOOLS, SHELL_TOOLS
-from .prompts import is_machine_prompt, tag_text, typed_text
+from .calls import Calls
+from .prompts import PLAN_OPENING, author_by_opening, is_machine_prompt, tag_text, typed_text
+from .records import Attachment, Origin, Record, parse, strings_in, text_in
+from .segment import Author, Reach, Role, Segment, Utterance
 
-AGENT_TOOLS = ("Agent", "Task")
-_REFUSED = "The user doesn't want"
-_NEVER_RAN = ("<tool_use_error>", _REFUSED, "Permission to use", "PreToolUse:")
-
-_TRIMMINGS = re.compile(r"^cd \S+ && | 2>&1| \| (?:tail|head|tee)\b.*| --?[A-Za-z][\w-]*(?!\S)")
-
-
-class Task(msgspec.Struct):
-    """A change to Claude Code's task list. A field that did not change is empty."""
-
-    id: str  # "*" clears the list
-    subject: str = ""
-    status: str = ""
-
-
-class Repair(msgspec.Struct):
-    """A command failed, files were edited, and it passed."""
-
-    command: str
-    error: str
-    files: list[str]
-
-
-class Turn(msgspec.Struct, kw_only=True):
-    """A prompt and the work that followed it."""
-
-    prompt_id: str = ""
-    start: int = 0  # byte offsets in the transcript
-    end: int = 0
-    time: str = ""
-    machine: bool = False
-    launched_by: str = ""  # for a machine turn, the tool call whose completion began it
-    prompts: list[str] = []  # the opening one, then any typed while it ran
-    replies: list[str] = []  # each message with which the model stopped
-    progress: str = ""  # its last remark between tool calls
-    remarks: list[str] = []  # all of those
-    edited: list[str] = []
-    read: list[str] = []
-    commands: list[str] = []
-    refused: list[str] = []  # paths and commands of calls that were denied or could not be made
-    errors: list[str] = []  # what each failed command printed
-    recovered: bool = False  # a command failed, and later passed
-    failing: dict[str, str] = {}  # commands that did not pass later, with what they printed
-    repairs: list[Repair] = []
-    permissions: dict[str, bool] = {}  # the user's answers, by command or path
-    tasks: list[Task] = []
-    branch: str = ""
-    mcp_tools: list[str] = []
-    background_calls: list[str] = []
-    folders: list[str] = []
-    unattended: bool = False
-
-
-class _Block(msgspec.Struct):
-    type: str = ""
-    text: str = ""
-    id: str = ""
-    name: str = ""
-    input: Any = None
-    tool_use_id: str = ""
-    is_error: bool | None = None
-    content: Any = None
-
-
-class _Message(msgspec.Struct):
-    content: str | list[_Block] = ""
-
-
-class _Origin(msgspec.Struct):
-    kind: str = "human"
-
-
-class _Attachment(msgspec.Struct):
-    type: str = ""
-    prompt: Any = None
-    origin: _Origin | None = None
-
-
-class _HookRun(msgspec.Struct):
-    command: str = ""
-
-
-class _HookSummary(msgspec.Struct, rename="camel"):
-    hook_infos: list[_HookRun] = []
-
-
-class _Kind(msgspec.Struct):
-    type: str = ""
-
-
-class _Permission(msgspec.Struct):
-    source: str = ""
-
-
-class _Record(msgspec.Struct, rename="camel"):
-    type: str = ""
-    uuid: str = ""
-    prompt_id: str | None = None
-    prompt_source: str = ""
-    timestamp: str = ""
-    cwd: str = ""
-    entrypoint: str = ""
-    git_branch: str | None = None
-    is_meta: bool = False
-    is_sidechain: bool = False
-    is_compact_summary: bool = False
-    is_api_error_message: bool = False
-    tool_denial_kind: str | None = None
-    permission_decision: _Permission | None = None
-    origin: _Origin | None = None
-    message: _Message = msgspec.field(default_factory=_Message)
-    attachment: _Attachment | None = None
+ROOT = "root"  # the parent of a conversation's first line
+_MACHINE_ORIGINS = ("task-notification", "auto-continuation")
+_SCRIPT_ORIGINS = ("sdk", "cron", "scheduled", "scheduled-trigger", "plugin")
+_ENDINGS = ("stop_hook_summary", "turn_duration")
+_MOST_ANCESTORS = 30
+_AFTER_PLAN = "\n\nIf you need specific details from before exiting plan mode"
+_FEEDBACK_ON_PLAN = "User feedback on this plan: "
+_MENTION = lazy_regex(r'(?<![\w@])@(?:"([^"\n]{1,300})"|([^\s"#]{1,300}))')
 
 
 class Reader:
-    """Reads whole lines from `offset` on. What precedes the first prompt is passed over."""
+    """Reads whole lines from `offset` on. What precedes the first prompt is passed over.
 
-    def __init__(self, offset: int = 0, *, of_subagent: bool = False) -> None:
+    `overhear` gets each text in which a secret may stand with its label, and its line's offset.
+    """
+
+    def __init__(
+        self,
+        offset: int = 0,
+        *,
+        agent: str = "",
+        overhear: Callable[[str, int], object] = lambda *_: None,
+    ) -> None:
         self.offset = offset
-        self._of_subagent = of_subagent
-        self._edits_before: dict[str, int] = {}  # each failing command
-        self._unnumbered: dict[str, Task] = {}  # by call; the result has the number
         self.unreadable = 0
-        self._turn: Turn | None = None
-        self._draft: list[str] = []
-        self._calls: dict[str, tuple[list[str], str]] = {}  # unanswered: where each is recorded
-        self._failed: dict[str, str] = {}  # commands, with the last line that each printed
+        self._agent = agent
+        self._overhear = overhear
+        self._open: _Folding | None = None
+        self._parents: dict[str, str] = {}  # of the lines since the last message
 
-    def turns(self, lines: Iterable[bytes]) -> Iterator[Turn]:
+    def segments(self, lines: Iterable[bytes]) -> Iterator[tuple[Segment, Reach]]:
         for line in lines:
             try:
-                record = _parse(line)
+                record = parse(line)
             except ValueError:
                 if not line.endswith(b"\n"):
                     break  # still being written
                 record = None
                 self.unreadable += 1
-            record = record if record and record.is_sidechain <= self._of_subagent else None
-            if record and (opened := self._fold(record)):
-                yield from self._finish()
-                self._turn = opened
-            if record and self._turn and record.cwd and record.cwd not in self._turn.folders:
-                self._turn.folders.append(record.cwd)
+            if record and (self._agent or not record.is_sidechain):
+                if self._opens_segment(record):
+                    yield from self._finish()
+                    self._open = _Folding(self._new_segment(record))
+                self._fold(record)
             self.offset += len(line)
         yield from self._finish()
 
-    def _finish(self) -> Iterator[Turn]:
-        self._close_reply()
-        if self._turn:
-            for recorded_in, value in self._calls.values():
-                if recorded_in is self._turn.edited:  # with no result, it was not made
-                    recorded_in.remove(value)
-            self._turn.end = self.offset
-            yield self._turn
-        self._turn = None
-        self._calls.clear()
-        self._failed.clear()
-        self._edits_before.clear()
+    def _finish(self) -> Iterator[tuple[Segment, Reach]]:
+        if self._open:
+            self._open.finish(self.offset)
+            yield self._open.segment, self._open.reach
 
-    def _close_reply(self) -> None:
-        if self._turn and self._draft:
-            self._turn.replies.append("\n\n".join(self._draft))
-        self._draft = []
+    def _opens_segment(self, record: Record) -> bool:
+        if _prompt_in(record) is None:
+            return False
+        if self._open is None:
+            return True
+        # All of a subagent's lines are one segment. They have the prompt id of its launcher.
+        return not self._agent and record.prompt_id != self._open.segment.id
 
-    def _fold(self, record: _Record) -> Turn | None:
-        """Adds the record to the current turn, or returns the turn that it opens."""
-        if record.type == "user":
-            return self._fold_user(record)
-        if record.attachment:
-            self._fold_attachment(record.attachment)
-        elif record.type == "assistant" and self._turn and not record.is_api_error_message:
-            for block in _blocks(record.message.content):
-                self._fold_assistant(self._turn, block)
-        return None
-
-    def _fold_user(self, record: _Record) -> Turn | None:
-        blocks = _blocks(record.message.content)
-        if results := [block for block in blocks if block.type == "tool_result"]:
-            for result in results:
-                self._fold_permission(result, record.permission_decision)
-                self._fold_result(result, denied=bool(record.tool_denial_kind))
-            return None
-        text = "\n".join(block.text for block in blocks if block.type == "text")
-        if text.startswith("Stop hook feedback:"):
-            self._close_reply()
-        if record.is_meta or record.is_compact_summary or text.startswith("[Request interrupted"):
-            return None
-        if text.startswith(("<local-command-stdout>", "<bash-stdout>")):
-            return None
-        machine = (
-            record.origin.kind != "human"
-            if record.origin
-            else record.prompt_source == "system" or is_machine_prompt(text)
-        )
-        return Turn(
-            prompt_id=record.prompt_id or record.uuid or f"@{self.offset}",
+    def _new_segment(self, record: Record) -> Segment:
+        text = _prompt_in(record) or ""
+        machine = _is_machine(text, record.origin, record.prompt_source)
+        ancestors = [_parent_of(record)]
+        while ancestors[-1] in self._parents and len(ancestors) < _MOST_ANCESTORS:
+            ancestors.append(self._parents[ancestors[-1]])
+        return Segment(
+            id=record.prompt_id or record.uuid or f"@{self.offset}",
+            has_prompt_id=bool(record.prompt_id),
+            agent=self._agent,
             start=self.offset,
-            time=record.timestamp,
+            time=_seconds(record.timestamp),
+            cwd=record.cwd,
+            branch=record.git_branch or "",
+            unattended=record.entrypoint.startswith("sdk-"),
             machine=machine,
             launched_by=tag_text(text, "tool-use-id") if machine else "",
-            prompts=[] if machine else [typed_text(text)],
-            unattended=record.entrypoint == "sdk-cli",
-            branch=record.git_branch or "",
+            parent=ancestors[0],
+            ancestors=list(filter(None, ancestors)),
         )
 
-    def _fold_permission(self, result: _Block, decision: _Permission | None) -> None:
-        refused = bool(result.is_error) and _result_text(result.content).startswith(_REFUSED)
-        asked = refused or (decision and decision.source.startswith("user"))
-        if asked and self._turn and (call := self._calls.get(result.tool_use_id)):
-            self._turn.permissions[call[1]] = not refused
-
-    def _fold_result(self, result: _Block, *, denied: bool) -> None:
-        call = self._calls.pop(result.tool_use_id, None)
-        task = self._unnumbered.pop(result.tool_use_id, None)
-        if task and self._turn and (number := re.search(r"#(\w+)", _result_text(result.content))):
-            self._turn.tasks.append(Task(number[1], task.subject, task.status))
-        if not (call and self._turn):
-            return
-        recorded_in, value = call
-        if not result.is_error:
-            if self._failed and recorded_in is self._turn.commands:
-                self._fold_success(self._turn, value, _result_text(result.content))
-            return
-        output = _result_text(result.content)
-        if recorded_in is self._turn.commands and not denied and not output.startswith(_NEVER_RAN):
-            self._turn.errors.append(output)
-            self._turn.failing[value] = output
-            self._edits_before[value] = len(self._turn.edited)
-            self._failed[essence(value)] = output.rstrip().rpartition("\n")[2]
-        else:
-            recorded_in.remove(value)
-            self._turn.refused.append(value)
-
-    def _fold_success(self, turn: Turn, command: str, output: str) -> None:
-        mended = self._mended_by(command, output)
-        turn.recovered |= bool(mended)
-        for failed in [one for one in turn.failing if essence(one) in mended]:
-            error, files = turn.failing.pop(failed), turn.edited[self._edits_before[failed] :]
-            turn.repairs += [Repair(failed, error, list(dict.fromkeys(files)))] * bool(files)
-
-    def _mended_by(self, command: str, output: str) -> set[str]:
-        """Piped into `tail`, a command passes whatever happens, so its output must differ too."""
-        return {
-            failed
-            for failed, last_line in self._failed.items()
-            if essence(command).startswith(failed) and not ("|" in command and last_line in output)
-        }
-
-    def _fold_attachment(self, attachment: _Attachment) -> None:
-        if attachment.type == "queued_command" and self._turn:
-            typed = not attachment.origin or attachment.origin.kind == "human"
-            prompt = attachment.prompt
-            if typed and isinstance(prompt, str) and not is_machine_prompt(prompt):
-                self._turn.prompts.append(typed_text(prompt))
-
-    def _fold_assistant(self, turn: Turn, block: _Block) -> None:
-        if block.type == "text" and block.text.strip():
-            self._draft.append(block.text.strip())
-        if block.type != "tool_use":
-            return
-        turn.remarks += self._draft
-        turn.progress, self._draft = "\n\n".join(self._draft) or turn.progress, []
-        arguments = block.input if isinstance(block.input, dict) else {}
-        path = arguments.get("file_path") or arguments.get("notebook_path")
-        if isinstance(path, str) and (block.name in EDIT_TOOLS or block.name == "Read"):
-            self._record(block, turn.read if block.name == "Read" else turn.edited, path)
-        if block.name in SHELL_TOOLS and isinstance(arguments.get("command"), str):
-            self._record(block, turn.commands, arguments["command"])
-        if block.name.startswith("mcp__"):
-            turn.mcp_tools.append(block.name)
-        if block.name in AGENT_TOOLS or arguments.get("run_in_background"):
-            turn.background_calls.append(block.id)
-        if block.name == "TaskCreate":
-            self._unnumbered[block.id] = Task("", str(arguments.get("subject", "")), "pending")
-        turn.tasks += _task_changes(block.name, arguments)
-
-    def _record(self, call: _Block, values: list[str], value: str) -> None:
-        values.append(value)
-        self._calls[call.id] = values, value
+    def _fold(self, record: Record) -> None:
+        is_message = record.type in ("user", "assistant")
+        if is_message:
+            self._parents.clear()
+        elif record.uuid:
+            self._parents[record.uuid] = _parent_of(record)
+        for text in _texts_with_secrets(record):
+            self._overhear(text, self.offset)
+        if self._open:
+            self._open.add(record)
+            if record.type == "assistant" and not self._open.segment.work_start:
+                self._open.segment.work_start = self.offset
 
 
-def stop_hooks_in(lines: Iterable[bytes]) -> Iterator[str]:
-    """The commands that ran at the end of each turn."""
+def continues_segment(lines: Iterable[bytes], segment_id: str) -> bool:
+    """Whether these lines add to the segment before them, before they open another."""
     for line in lines:
-        if b'"stop_hook_summary"' in line:
-            with suppress(ValueError):
-                yield from (run.command for run in decode(line, _HookSummary).hook_infos)
+        with suppress(ValueError):
+            record = parse(line) or Record()
+            if record.is_sidechain:
+                continue
+            if _prompt_in(record) is not None:
+                return record.prompt_id == segment_id
+            attachment = record.attachment or Attachment()
+            if record.type in ("user", "assistant") or attachment.prompt or attachment.filename:
+                return True
+    return False
 
 
-def essence(command: str) -> str:
-    """Without what tends to change when a command is tried again. It ends in a space."""
-    return " ".join([*(_TRIMMINGS.sub("", command).split() or [command]), ""])
+class _Folding:
+    """One segment, while its lines come."""
+
+    def __init__(self, segment: Segment) -> None:
+        self.segment, self.reach = segment, Reach()
+        self._calls = Calls(segment, self.reach)
+        self._said: list[str] = []  # by the model: a remark if a call follows, and else a reply
+        self._cwd = segment.cwd
+        self._names_parents = False
+
+    def add(self, record: Record) -> None:
+        if record.cwd:
+            self._cwd = record.cwd
+            self.reach.folders.add(record.cwd)
+        self._names_parents |= bool(record.parent_uuid)
+        if record.type == "user":
+            self._add_user(record)
+        elif record.type == "assistant":
+            self._add_assistant(record)
+        elif record.attachment:
+            self._add_attachment(record.attachment)
+        elif record.subtype in _ENDINGS:
+            self.segment.finished = True
+
+    def finish(self, offset: int) -> None:
+        self._close("reply")
+        self._calls.finish()
+        self.segment.end = offset
+        if not self._names_parents:  # then its having none does not make it a first line
+            self.segment.parent, self.segment.ancestors = "", []
+
+    def _add_user(self, record: Record) -> None:
+        for block in record.message.blocks:
+            if block.type == "tool_result":
+                self._calls.add_result(block, record)
+        if _text_of(record).startswith("Stop hook feedback:"):
+            self._close("reply")
+        elif (text := _prompt_in(record)) is not None:
+            self._close("reply")
+            self._add_prompt(text, record.origin, record.prompt_source)
+
+    def _add_prompt(self, text: str, origin: Origin | None, source: str = "") -> None:
+        if _is_machine(text, origin, source):
+            return
+        self.segment.machine, text = False, typed_text(text)
+        for quoted, bare in _MENTION.findall(text):
+            self.reach.paths.add((quoted or bare.rstrip(".,;:!?)"), self._cwd))
+        if self.segment.agent:
+            self.segment.utterances.append(Utterance("prompt", "agent", text))
+        elif text.startswith(PLAN_OPENING):
+            plan, _, feedback = text.partition(_FEEDBACK_ON_PLAN)
+            self.segment.utterances.append(
+                Utterance("prompt", "model", plan.partition(_AFTER_PLAN)[0])
+            )
+            self.segment.utterances.append(
+                Utterance("prompt", "typed", feedback.partition(_AFTER_PLAN)[0])
+            )
+        else:
+            self.segment.utterances.append(Utterance("prompt", _author_of(text, origin), text))
+
+    def _add_assistant(self, record: Record) -> None:
+        if record.is_api_error_message or record.message.model == "<synthetic>":
+            return
+        for block in record.message.blocks:
+            if block.type == "text" and block.text.strip():
+                self._said.append(block.text.strip())
+            elif block.type == "tool_use":
+                self._close("remark")
+                self._calls.add_call(block, self._cwd)
+
+    def _add_attachment(self, attachment: Attachment) -> None:
+        if attachment.type == "queued_command":
+            self._add_prompt(text_in(attachment.prompt), attachment.origin)
+        elif attachment.type == "hook_system_message":
+            self.reach.hook_notices += strings_in(attachment.content)
+        for name in strings_in([attachment.filename, attachment.path]):
+            self.reach.paths.add((name, self._cwd))
+
+    def _close(self, role: Role) -> None:
+        if self._said:
+            self.segment.utterances.append(Utterance(role, "model", "\n\n".join(self._said)))
+        self._said = []
 
 
-def _task_changes(tool: str, arguments: dict[str, Any]) -> list[Task]:
-    if tool == "TaskUpdate":
-        return [Task(*(str(arguments.get(name) or "") for name in ("taskId", "subject", "status")))]
-    if tool != "TodoWrite" or not isinstance(todos := arguments.get("todos"), list):
-        return []
-    listed = enumerate(one for one in todos if isinstance(one, dict))
-    return [
-        Task("*"),
-        *(Task(str(n), str(t.get("content", "")), str(t.get("status", ""))) for n, t in listed),
-    ]
+def _text_of(record: Record) -> str:
+    return "\n".join(block.text for block in record.message.blocks if block.type == "text")
 
 
-def _result_text(content: Any) -> str:
-    if isinstance(content, list):
-        return "\n".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
-    return content if isinstance(content, str) else ""
-
-
-def _parse(line: bytes) -> _Record | None:
-    # The type is read first: other records, such as api-request-blob, have a `message` too.
-    kind = decode(line, _Kind) if line.strip() else _Kind()
-    if kind.type not in ("user", "assistant", "attachment"):
+def _prompt_in(record: Record) -> str | None:
+    """None unless the line begins a request, whoever made it."""
+    if record.type != "user" or record.is_compact_summary:
         return None
-    return decode(line, _Record)
+    if any(block.type == "tool_result" for block in record.message.blocks):
+        return None
+    text = _text_of(record)
+    if record.is_meta and _author_of(typed_text(text), record.origin) != "agent":
+        return None
+    if text.startswith(("[Request interrupted", "<local-command-stdout>", "<bash-stdout>")):
+        return None
+    only_reminders = text.startswith("<system-reminder>") and not typed_text(text)
+    return None if only_reminders and not record.origin else text
 
 
-def _blocks(content: str | list[_Block]) -> list[_Block]:
-    return [_Block(type="text", text=content)] if isinstance(content, str) else content
+def _is_machine(text: str, origin: Origin | None, source: str) -> bool:
+    if origin:
+        return origin.kind in _MACHINE_ORIGINS
+    from_agent = author_by_opening(typed_text(text)) == "agent"
+    return is_machine_prompt(text) or (source == "system" and not from_agent)
+
+
+def _author_of(text: str, origin: Origin | None) -> Author:
+    if origin is None:
+        return author_by_opening(text)
+    if origin.kind == "human":
+        return "typed"
+    return "script" if origin.kind in _SCRIPT_ORIGINS + _MACHINE_ORIGINS else "agent"
+
+
+def _texts_with_secrets(record: Record) -> Iterator[str]:
+    if attachment := record.attachment:
+        yield text_in(attachment.prompt)
+        if attachment.filename:
+            yield from strings_in([attachment.content, attachment.snippet])
+    for block in record.message.blocks:
+        yield from filter(None, [block.text, text_in(block.content), *strings_in(block.input)])
+
+
+def _parent_of(record: Record) -> str:
+    return ROOT if record.parent_uuid is None else record.parent_uuid
+
+
+def _seconds(timestamp: str) -> float:
+    try:
+        return datetime.fromisoformat(timestamp).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return 0

@@ -19,6 +19,7 @@ from .log import log
 from .markers import Markers
 from .merge import Reply, merge
 from .runtime import Runtime
+from .views import is_elsewhere
 
 E = TypeVar("E", bound=Event)
 
@@ -62,6 +63,7 @@ async def handle(
         return Outcome()
     size = spool.transcript_size(event.transcript_path)
     call = call_for(event, time.time(), size, env, **spool.origin_of(env), payload=payload)
+    call = replace(call, elsewhere=is_elsewhere(fields.get("view", "")))
     waits = float(fields.get("seconds", event.deadlines.shim))
     return await dispatch(runtime, call, spare=max(waits - event.deadlines.shim, 0))
 
@@ -131,7 +133,9 @@ async def dispatch(
     }
     for name, longest in (taken | late).items():
         runtime.latency[name, type(event).__name__].append(longest)
-    replies, saved = [], not runtime.failed
+    replies, saved = [], not runtime.spool_must_wait()
+    if call.elsewhere:
+        replies.append(runtime.service(Markers).notice(call))
     absent = [f for f in runtime.features if f.name in runtime.failed and f.part == "guards"]
     for (feature, hook), task in zip(hooks, tasks, strict=True):
         if not _succeeded(runtime, feature, hook, task, seconds):

@@ -34,6 +34,7 @@ class Call(Struct, Generic[E_co], frozen=True):
     attended: bool
     transcript_size: int
     env: Mapping[str, str]  # the session's; empty for a spooled event
+    elsewhere: bool = False  # the daemon cannot see its files
     deadline: float = math.inf  # on the monotonic clock
     kept: Kept = None  # the parts that an opt-out marker leaves on
     payload: bytes = b""  # as it came; empty for a spooled event
@@ -127,6 +128,8 @@ class Feature(Struct, frozen=True):
     group: str = "core"  # for `install --groups`
     part: str | None = None  # the name under which an opt-out marker can keep it
     verbs: Sequence[str] = ()  # its commands' first words besides its name, for when it is off
+    holds_spool: bool = False  # while it cannot start, events are spooled and wait for it
+    when_off: Callable[["Host"], None] | None = None  # runs in place of its start
     offer: str = ""  # the question with which a first install offers to turn it on
 
 

@@ -11,6 +11,7 @@ from ...client.paths import State
 from ...client.redact import mask_known
 from ...providers.errors import ProviderError
 from ..claude.decoding import decode
+from . import views
 from .commands import Caller, Command
 from .config import CORE_TABLES, Config, ConfigFile, General
 from .feature import Feature, Parts
@@ -24,6 +25,7 @@ class Request(msgspec.Struct):
     env: dict[str, str] = {}
     json: bool = True
     tool: bool = False
+    view: str = ""
 
 
 class Host:
@@ -62,6 +64,8 @@ class Host:
         try:
             request = decode(body, Request)
             command = self._tool(request) if request.tool else self.command(request.command)
+            if views.is_elsewhere(request.view) and not self._needs_no_folder(command):
+                raise UserError(f"{views.UNSEEN}; {views.FIX}")
             arguments = command.from_tool(request.arguments) if request.tool else request.arguments
             caller = Caller(
                 request.cwd, request.env, request.json, send, receive_chunk, request.tool
@@ -84,6 +88,10 @@ class Host:
         marker = self.config[General].disable_marker_filename
         if caller.is_model and optout.kept_in(folder, marker) is not None:
             raise UserError(f"the user has turned claude-hooks off in {folder}")
+
+    def _needs_no_folder(self, command: Command) -> bool:
+        """As with `doctor` and `status`, and all else of a feature that no opt-out governs."""
+        return any(one.part is None and command in parts.commands for one, parts in self.active())
 
     def _likeliest_first(self) -> Iterator[Parts]:
         """Loads no more than it must: most offline commands belong to the last feature."""

@@ -133,9 +133,11 @@ class JobQueue:
         for _, added in self._workers.values():
             added.set()
 
-    async def retry_failed(self) -> int:
+    async def retry_failed(self, kind: str | None = None) -> int:
         rows = await self._database.query(
-            "UPDATE jobs SET dead = 0, attempts = 0, due = 0 WHERE attempts RETURNING id"
+            "UPDATE jobs SET dead = 0, attempts = 0, due = 0"
+            " WHERE attempts AND kind = ifnull(?, kind) RETURNING id",
+            kind,
         )
         for _, added in self._workers.values():
             added.set()

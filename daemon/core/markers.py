@@ -2,8 +2,10 @@
 
 from ...client import optout
 from ..claude.events import Event, SessionEnd, SessionStart, UserPromptSubmit
+from . import views
 from .config import General
 from .feature import Call
+from .merge import Reply
 from .recent import Recent
 from .runtime import Runtime
 
@@ -16,9 +18,25 @@ class Markers:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._begun_under: Recent[str, tuple[str, frozenset[str]]] = Recent(_MOST_SESSIONS)
+        self._told: Recent[str, bool] = Recent(_MOST_SESSIONS)
+
+    def notice(self, call: Call[Event]) -> Reply:
+        """For a session whose files the daemon cannot see, once."""
+        session = call.event.session_id
+        self._runtime.problems.report("elsewhere", views.UNSEEN_SESSION, views.FIX, incident=True)
+        if session in self._told or not isinstance(call.event, SessionStart | UserPromptSubmit):
+            return Reply()
+
+        async def mark_told(_: set[str]) -> None:
+            self._told[session] = True
+
+        notice = f"claude-hooks: {views.UNSEEN}. Fix: {views.FIX}."
+        return Reply(notice=notice, on_delivered=mark_told)
 
     def kept(self, call: Call[Event]) -> optout.Kept:
         event, name = call.event, self._runtime.config[General].disable_marker_filename
+        if call.elsewhere:  # no marker can be checked, and a guard keeps and gives nothing
+            return frozenset({"guards"})
         kept = optout.kept_in_session(call.cwd, call.start_folder, name)
         prompt_id, earlier = self._begun_under.get(event.session_id, (None, frozenset()))
         if isinstance(event, UserPromptSubmit):

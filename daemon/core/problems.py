@@ -39,7 +39,9 @@ class Problems:
             stored = msgspec.json.decode(path.read_bytes(), type=list[Problem])
             self._problems = {problem.key: problem for problem in stored}
 
-    def report(self, key: str, message: str, fix: str, *, incident: bool = False) -> None:
+    def report(
+        self, key: str, message: str, fix: str, *, incident: bool = False, urgent: bool = False
+    ) -> None:
         """An incident has no state that could be mended, so it clears after a day."""
         message = " ".join(storable(redact_within(message, 600)).split()).rstrip(".")
         known = next((problem for problem in self.all() if problem.key == key), None)
@@ -47,7 +49,7 @@ class Problems:
             return
         log.warning("problem %s: %s", key, message)
         expires = time.time() + _INCIDENT_SECONDS if incident else None
-        problem = Problem(key, message, fix, time.time(), expires)
+        problem = Problem(key, message, fix, time.time(), expires, urgent=urgent)
         if known and incident:  # more of the same is not news
             problem.told, problem.acknowledged = known.told, known.acknowledged
         self._problems[key] = problem

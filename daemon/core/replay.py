@@ -14,6 +14,7 @@ from ..claude.events import decode_event
 from .dispatch import call_for, dispatch, report_oversized
 from .log import log
 from .runtime import Runtime
+from .views import is_elsewhere
 
 
 class _Origin(msgspec.Struct):
@@ -28,6 +29,7 @@ class _Spooled(msgspec.Struct):
     origin: _Origin = msgspec.field(default_factory=_Origin)
     transcript_size: int = 0
     repository: str = ""
+    view: str = ""
     oversized: int = 0
 
 
@@ -49,11 +51,11 @@ class Replay:
             runtime.problems.report(
                 "spool-full",
                 f"{dropped.stat().st_size} events were dropped because the spool was full",
-                "keep the daemon running",
+                "none is needed; their turns are taken from their transcripts",
                 incident=True,
             )
             dropped.unlink()
-        if runtime.failed:
+        if runtime.spool_must_wait():
             return  # its events wait until it can start
         for path in await asyncio.to_thread(spool.waiting, runtime.state):
             if not await self._replay(path):
@@ -77,4 +79,5 @@ class Replay:
         if record.repository and not await asyncio.to_thread(os.path.isdir, event.cwd):
             origin["start_folder"] = record.repository
         call = call_for(event, record.time, record.transcript_size, {}, **origin)
+        call = msgspec.structs.replace(call, elsewhere=is_elsewhere(record.view))
         return (await dispatch(self._runtime, call, spooled=True)).saved

@@ -30,7 +30,10 @@ class Runtime(Host):
     def __init__(self, state: State, features: Sequence[Feature], log_file: LogFile) -> None:
         super().__init__(state, features)
         self.problems = Problems(state.problems)
-        self.database = Database(state.database, backup=state.backups / UPGRADE_BACKUP)
+        self.database = Database(
+            state.database, on_damage=self._notice_damage, backup=state.backups / UPGRADE_BACKUP
+        )
+        self.database_is_renewed = False  # until the turn log has filled its gaps
         self.jobs = jobs.JobQueue(self.database, self.problems)
         self.seen = seen.Seen(self.database)
         self.stopping = asyncio.Event()
@@ -45,6 +48,8 @@ class Runtime(Host):
         self._services: dict[object, Any] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._reconfiguring = asyncio.Lock()
+        self._renewal: asyncio.Task[None] | None = None
+        self._is_open = False
 
     def service(self, kind: Callable[["Runtime"], S]) -> S:
         """The one instance of `kind`, made on first use."""
@@ -99,15 +104,35 @@ class Runtime(Host):
         try:
             await self._open_database()
         except DAMAGED as error:
-            kept = await self.database.set_aside()
-            await self._open_database()
-            self.problems.report(
-                "state-database",
-                f"The job database was damaged ({error}) and is set aside as {kept}",
-                "redo any `trust` and `project merge`; memories are in another file",
-                incident=True,
-            )
+            await self._renew_database(str(error))
+        self._is_open = True
         await self.apply_config()
+        if self._renewal:
+            await self._renewal
+
+    def spool_must_wait(self) -> bool:
+        return any(one.holds_spool and one.name in self.failed for one in self.features)
+
+    def _notice_damage(self) -> None:
+        async def renew() -> None:
+            await self._renew_database(await self.database.damage() or "an index is wrong")
+            await self.apply_config()
+
+        if self._is_open and (self._renewal is None or self._renewal.done()):
+            self._renewal = self.spawn(renew())
+
+    async def _renew_database(self, damage: str) -> None:
+        kept = await self.database.set_aside(salvage=True)
+        self.database_is_renewed = True
+        await self._open_database()
+        self.problems.report(
+            "state-database",
+            f"{self.state.database} was damaged ({damage[:100]}) and is set aside as {kept}."
+            " What could be read was kept, and turns come back from their transcripts",
+            "see whether any `trust` or `project merge` must be redone",
+            incident=True,
+            urgent=True,
+        )
 
     async def refresh(self) -> None:
         """Applies any change to the config. Called before each request, so nothing polls."""
@@ -151,6 +176,8 @@ class Runtime(Host):
                         loaded.append((feature, await self._load(feature)))
                     else:
                         await self._turn_off(feature.name)
+                        if feature.when_off:
+                            feature.when_off(self)
             for feature, parts in loaded:
                 async with self._reporting_faults(feature):
                     await self._start_feature(feature.name, parts)

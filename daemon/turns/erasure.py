@@ -149,6 +149,7 @@ class Erasures:
 
     def __init__(self, runtime: Runtime) -> None:
         self.lock = asyncio.Lock()
+        self.recording = asyncio.Lock()  # the turn log's own, whose listeners may take the other
         self.watches: WeakSet[Watch] = WeakSet()  # so a query is kept no longer than it is needed
         self._runtime = runtime
 
@@ -162,5 +163,5 @@ class Erasures:
         jobs = [job for _, parts in self._runtime.active() for job in parts.jobs]
         # Capture is declared first and so stops last: other jobs wait for it.
         kinds = [job.kind for job in reversed(jobs) if not job.long]
-        async with self._runtime.jobs.paused(kinds), self.lock:
+        async with self._runtime.jobs.paused(kinds), self.recording, self.lock:
             yield

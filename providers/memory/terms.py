@@ -7,10 +7,9 @@ are dropped. Scripts written without spaces give each character and each pair of
 import re
 import threading
 import unicodedata
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
-
-import Stemmer
+from typing import Any
 
 from ..lazy_regex import lazy_regex
 
@@ -36,7 +35,6 @@ _PART = lazy_regex(r"[A-Z]+(?:s\b|(?![a-z]))|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 _ACCENT = lazy_regex("[\u0300-\u036f]")
 _UNACCENTED = {"ß": "ss", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "ı": "i"}
 
-_stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
 
@@ -76,7 +74,14 @@ def _terms(token: str) -> tuple[str, ...]:
             if len(pieces := _PART.findall(name)) > 1:
                 words.append("".join(pieces).casefold())
     with _stemmer_lock:
-        return tuple(stem[:_MAX_TERM_CHARS] for stem in _stemmer.stemWords(words))
+        return tuple(stem[:_MAX_TERM_CHARS] for stem in _stemmer().stemWords(words))
 
 
 _cached_terms = lru_cache(20_000)(_terms)
+
+
+@cache
+def _stemmer() -> Any:
+    import Stemmer  # not while memory is off, when only `forget` folds text
+
+    return Stemmer.Stemmer("english", 0)

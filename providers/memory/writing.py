@@ -38,6 +38,11 @@ class Writer:
         project = self._project_number(memory.project)
         twin = self._one("hash = ? AND project = ?", content_hash(memory.text), project)
         earlier = self._one("source = ? AND project = ?", memory.source, project)
+        if twin and twin == earlier and not update and memory.id == self._free_id(memory.id):
+            # Its turn was recovered from a transcript, and now the memory itself is restored.
+            memory = inheriting(memory, self._at(twin[0]))
+            self.delete(twin[0])
+            twin = earlier = None
         if twin:
             if update and earlier and earlier != twin:
                 self._fold_into(twin[0], earlier[0])
@@ -216,7 +221,10 @@ class Writer:
         """An import may bring a memory that has, elsewhere, taken the place of one of ours."""
         for revision in memory.history:
             found = self._one("hash = ? AND project = ?", content_hash(revision.text), project)
-            if found and (ours := self._at(found[0])).time <= revision.time:
+            if not found:
+                continue
+            ours = self._at(found[0])
+            if ours.time <= revision.time or (ours.source and ours.source == revision.source):
                 self.delete(found[0])
                 memory = inheriting(memory, ours)
         return memory

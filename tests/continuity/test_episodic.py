@@ -97,9 +97,8 @@ def test_the_server_needs_its_token_and_names_choose_no_path(full_user):
         request(f"{url}/ingest", token, body, X_Session_Id="a", X_Project="../../b")["exchanges"]
         == 1
     )
-    assert not [
-        path for path in set(user.home.parent.rglob("*")) - before if ".db" not in path.name
-    ]
+    made = {path.name for path in set(user.home.parent.rglob("*")) - before}
+    assert not [name for name in made if ".db" not in name and "known-secrets" not in name]
     (hit,) = request(f"{url}/search?query=visitors", token)["results"]
     assert "logged out" in hit["quote"] and "abc123xyz" not in hit["raw"]
     assert request(f"{url}/stats", token)["conversations"] == 1

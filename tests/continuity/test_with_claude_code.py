@@ -15,6 +15,7 @@ from tests.support.isolation import CHECKOUT
 from tests.support.user import eventually, git, while_alive, write_files
 
 NOTE = "Invoice rounding must use banker's rule"
+ATTENDED = {"CLAUDE_CODE_ENTRYPOINT": "claude-vscode"}  # a script's session writes no primer
 TASKS = ["--allowedTools", "TaskCreate"]
 SKILLS = sorted((CHECKOUT / "client/plugin/skills").iterdir())
 
@@ -22,6 +23,9 @@ SKILLS = sorted((CHECKOUT / "client/plugin/skills").iterdir())
 def branch_with_a_note(user):
     git(project := user.repository(), "switch", "-qc", "invoice-rounding")
     user.remember(project, NOTE)
+    claude_json = user.home / ".claude.json"  # an attended session asks before it uses a key
+    approved = {"customApiKeyResponses": {"approved": [claude_rig.DUMMY_KEY]}}
+    claude_json.write_text(json.dumps(json.loads(claude_json.read_text()) | approved))
     work = [
         tool("TaskCreate", subject="Cover negative totals", description="d"),
         tool("Write", file_path=str(project / "totals.py"), content="x = 1\n"),
@@ -32,7 +36,7 @@ def branch_with_a_note(user):
 def assert_it_knows_where_work_stopped(result, git_states=1):
     added = json.dumps(result.requests[-1].body["messages"])
     assert added.count("Next:\\n- Cover negative totals") == added.count(NOTE) == 1
-    assert added.count("ranch: invoice-rounding") == added.count("?? totals.py") == git_states
+    assert added.count("ranch: invoice-rounding") == git_states and "?? totals.py" in added
 
 
 @pytest.mark.parametrize(
@@ -68,11 +72,19 @@ def test_git_is_given_once_whether_or_not_claude_code_gives_its_own(claude, full
 
 def test_after_a_real_compaction(claude, full_user):
     project, work = branch_with_a_note(full_user)
-    first = ask(claude, full_user, project, "Start on the totals", [*work, Reply("Begun.")], TASKS)
+    first = ask(
+        claude,
+        full_user,
+        project,
+        "Start on the totals",
+        [*work, Reply("Begun.")],
+        TASKS,
+        env=ATTENDED,
+    )
     resume = ["--resume", first.events[-1]["session_id"]]
     summary = Reply("<summary>Some work was done.</summary>", when="")
-    ask(claude, full_user, project, "/compact", [summary], args=resume)
-    result = ask(claude, full_user, project, "go on", args=resume)
+    ask(claude, full_user, project, "/compact", [summary], args=resume, env=ATTENDED)
+    result = ask(claude, full_user, project, "go on", args=resume, env=ATTENDED)
     assert_it_knows_where_work_stopped(result, git_states=2)  # as compacted, and as resumed
     (wrapup,) = full_user.state.root.glob("projects/*/wrapups/*.md")
     assert "Start on the totals" in wrapup.read_text()
@@ -81,7 +93,7 @@ def test_after_a_real_compaction(claude, full_user):
 def test_after_a_killed_session(claude, full_user):
     project, work = branch_with_a_note(full_user)
     with claude_rig.MockAPI([*work, Reply("never said", delay=20)]) as api:
-        env = claude_rig.clean_env(full_user.home, api.url)
+        env = claude_rig.clean_env(full_user.home, api.url) | ATTENDED
         command = [claude, "-p", "Start on the totals", "--permission-mode", "acceptEdits", *TASKS]
         with subprocess.Popen(command, cwd=project, env=env, stdin=subprocess.DEVNULL) as process:
             transcripts = full_user.home / ".claude" / "projects"

@@ -11,12 +11,17 @@ def recorded(name):
     return (CHECKOUT / f"tests/recorded/transcripts/{name}.jsonl").read_bytes()
 
 
-def turns(data):
-    return list(Reader().turns(io.BytesIO(data)))
+def segments(data, reader=None):
+    return [segment for segment, _ in (reader or Reader()).segments(io.BytesIO(data))]
 
 
-def typed(data):
-    return [(turn.prompts, turn.replies) for turn in turns(data) if not turn.machine]
+def texts(segment, role):
+    return [one.text for one in segment.utterances if one.role == role]
+
+
+def typed(data, reader=None):
+    found = (one for one in segments(data, reader) if not one.machine)
+    return [(texts(one, "prompt"), texts(one, "reply")) for one in found]
 
 
 def test_an_interactive_session_gives_what_was_typed_and_answered():
@@ -32,7 +37,7 @@ def test_an_interactive_session_gives_what_was_typed_and_answered():
 
 
 def test_a_notification_names_the_call_that_began_it():
-    build, notification = turns(recorded("interactive"))[2:4]
+    build, notification = segments(recorded("interactive"))[2:4]
     assert build.commands == ["sleep 2; echo built"]
     assert [notification.launched_by] == build.background_calls
 
@@ -46,7 +51,7 @@ def test_errors_interruptions_and_summaries_are_not_conversation():
 
 
 def test_edits_are_told_from_reads():
-    (turn,) = turns(recorded("print_tools"))
+    (turn,) = segments(recorded("print_tools"))
     assert "/home/dev/project/app.py" in turn.edited
     assert "/home/dev/project/app.py" in turn.read
 
@@ -56,7 +61,7 @@ def test_a_corrupt_line_costs_only_itself(place, junk):
     lines = recorded("interactive").splitlines(keepends=True)
     lines.insert(place, b"{" + junk[:1] + b"\0" + junk + b"\n")
     reader = Reader()
-    found = [(t.prompts, t.replies) for t in reader.turns(lines) if not t.machine]
+    found = typed(b"".join(lines), reader)
     assert (found, reader.unreadable) == (typed(recorded("interactive")), 1)
 
 
@@ -64,6 +69,6 @@ def test_a_corrupt_line_costs_only_itself(place, junk):
 def test_a_line_still_being_written_is_left_for_later(size):
     data = recorded("interactive")
     reader = Reader()
-    list(reader.turns(io.BytesIO(data[:size])))
+    list(reader.segments(io.BytesIO(data[:size])))
     assert reader.unreadable == 0
     assert reader.offset == 0 or b"\n" in data[reader.offset - 1 : reader.offset + 1]

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from claude_hooks.daemon.features.gates.corrections import corrections_in
+from claude_hooks.daemon.turns.prohibitions import prohibitions_in
 from tests.support.guards import reason_of, shell, verdict_of
 from tests.support.session import context_of
 from tests.support.user import eventually
@@ -144,7 +144,7 @@ def test_a_bad_or_slow_pattern_costs_only_itself(gated):
     ],
 )
 def test_a_correction_must_name_a_command_or_a_path(text, target):
-    assert [one.target for one in corrections_in(text)] == [target] * bool(target)
+    assert [one.target for one in prohibitions_in(text)] == [target] * bool(target)
 
 
 def test_the_third_correction_makes_a_warning_in_that_project(gated):

@@ -62,31 +62,31 @@ def test_it_asks_until_the_user_has_let_the_call_through(warned):
     assert session.fire("PreToolUse", **call) == {}
 
 
-def fire(session, event, command):
-    session.fire(event, tool_name="Bash", tool_input={"command": command})
+REFUSED = "The user doesn't want to proceed with this tool use."
 
 
-def refuse(session, command, reason="permission_denied"):
+def refuse(session, command, result=REFUSED):
     session.prompt("ok")
-    fire(session, "PermissionRequest", command)
-    session.fire("Interrupt", reason=reason)
-    session.prompt("no")
+    session.tool("Bash", result, failed=True, command=command)
+    session.fire("Interrupt", reason="permission_denied")
+
+
+def refusals(user, folder):
+    return [one["text"] for one in user.memories(folder, tag=["refused"])]
 
 
 def test_the_next_tasks_command_is_no_alternative(warned):
     refuse(session := warned.session(folder := warned.folder()), "make deploy")
-    session.prompt("Build the manual")
-    session.after_command("make docs")
-    assert [text for text in warned.texts(folder) if "refused" in text and "docs" not in text]
+    session.turn("Build the manual", "Built.", commands=["make docs"])
+    assert refusals(warned, folder) == ["The user refused to let Claude run `make deploy`."]
 
 
 def test_a_refusal_and_what_worked_instead_become_one_memory(warned):
     session = warned.session(folder := warned.folder())
     refuse(session, "make deploy TOKEN=hunter2x9")
-    assert ["refused" in text for text in warned.texts(folder)] == [True]
-    for command in ("git status", "./release.sh", "make test"):
-        fire(session, "PostToolUse", command)
-    (text,) = warned.texts(folder)
+    assert len(refusals(warned, folder)) == 1
+    session.turn("no", "Released.", commands=["git status", "./release.sh", "make test"])
+    (text,) = refusals(warned, folder)
     assert "`make deploy" in text and "instead was to run `./release.sh`" in text
     assert b"hunter2x9" not in warned.stored_bytes()
     later = warned.session(folder)
@@ -96,9 +96,8 @@ def test_a_refusal_and_what_worked_instead_become_one_memory(warned):
 
 def test_an_escape_or_a_change_of_mind_leaves_none(warned):
     session = warned.session(folder := warned.folder())
-    refuse(session, "make deploy", reason="stop")
-    assert warned.texts(folder) == []
+    refuse(session, "make deploy", "[Request interrupted by user for tool use]")
+    assert refusals(warned, folder) == []
     refuse(session, "make deploy")
-    fire(session, "PostToolUse", "pytest")
-    fire(session, "PostToolUse", "make deploy")
-    assert warned.texts(folder) == []
+    session.turn("ok", "Deployed.", commands=["pytest", "make deploy"])
+    assert refusals(warned, folder) == []

@@ -55,9 +55,9 @@ def from_a_git_url(user, clone):
     plain.rename(clone)
 
 
-def ask(claude, user, project, prompt, replies=(), args=()):
+def ask(claude, user, project, prompt, replies=(), args=(), env=None):
     args = ["--permission-mode", "acceptEdits", *args]
-    result = claude_rig.run(claude, user.home, project, prompt, replies, args=args)
+    result = claude_rig.run(claude, user.home, project, prompt, replies, args=args, env=env)
     assert result.returncode == 0, result.stdout + result.stderr
     user.settle()
     return result

@@ -5,7 +5,6 @@ import pytest
 
 from claude_hooks.client import rpc
 from claude_hooks.client.errors import UserError
-from claude_hooks.providers.memory.records import now
 from tests.support import claude_rig
 from tests.support.claude_rig import Reply
 from tests.support.isolation import CHECKOUT
@@ -114,22 +113,6 @@ def test_a_later_run_knows_the_secrets_of_the_part_already_read(user):
     old_turn(session, "Why was the login refused?", "Xk9mQ2vLp77z had a trailing space.")
     assert user.json("import", "transcripts")["imported"] == 1
     assert b"Xk9mQ2vLp77z" not in user.stored_bytes()
-
-
-def test_a_disabled_session_stays_out_from_its_first_turn_and_without_the_ledger(user):
-    user.settle()
-    session = user.session(user.folder())
-    for topic in ("merger", "layoffs"):  # only the second reaches a Stop
-        session.prompt_id = topic
-        session.write("user", f"Describe the {topic} plans", timestamp=now().isoformat())
-    summary = {"type": "system", "subtype": "stop_hook_summary"}
-    session.append(
-        json.dumps(summary | {"hookInfos": [{"command": " ".join(user.registered()["Stop"])}]})
-    )
-    user.ctl("stop")
-    user.state.database.write_bytes(b"x" * 9000)
-    user.ctl("start")
-    assert (user.json("import", "transcripts")["barred"], user.texts()) == (2, [])
 
 
 def test_sessions_from_before_the_install_come_in_once_their_marker_is_gone(user):

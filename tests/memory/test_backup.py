@@ -23,7 +23,9 @@ def fill(user):
     user.cli("memory", "edit", user.remember(project, "A tpyo", global_=True), "A typo")
     entity = {"name": "Billing", "entityType": "service", "observations": ["written in Go"]}
     user.call("knowledge create", project, entities=[entity])
-    assert user.session(project).prompt("the orders page is slow")
+    session = user.session(project)
+    assert session.prompt("the orders page is slow")
+    session.stop("Not since last week.")
     return project
 
 
@@ -41,9 +43,10 @@ def test_every_field_survives_the_way_to_a_new_store(full_user, way):
     for path in full_user.state.root.glob("*.db*"):
         path.unlink()
     full_user.ctl("start")
+    assert len(full_user.texts()) == 2  # the turns, from their transcripts
     full_user.cli("memory", *way.split(), file)
     assert export(full_user) == before
-    assert full_user.json("memory", "search", "orders", "--all")[0]["files"] == ["secrets.py"]
+    assert full_user.json("memory", "search", "fix orders", "--all")[0]["files"] == ["secrets.py"]
 
 
 def test_restore_keeps_newer_memories_unless_told_to_replace(user):

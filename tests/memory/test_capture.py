@@ -7,8 +7,8 @@ import apsw
 import pytest
 
 from claude_hooks.client import control
-from claude_hooks.daemon.claude.transcript import Turn
 from claude_hooks.daemon.features.memory.worth import is_worth_keeping
+from tests.support.turns import turn_of
 from tests.support.user import eventually
 
 QUESTION, ANSWER = "Why is the orders page slow?", "The cause was a missing index"
@@ -267,7 +267,7 @@ def test_concurrent_sessions_and_an_import_all_arrive(user):
     ],
 )
 def test_a_short_rule_about_a_chore_is_kept(statement):
-    assert is_worth_keeping(Turn(prompts=[statement], replies=["Understood."]))
+    assert is_worth_keeping(turn_of(prompts=[statement], replies=["Understood."]))
 
 
 @pytest.mark.parametrize(
@@ -278,7 +278,7 @@ def test_a_short_rule_about_a_chore_is_kept(statement):
     ],
 )
 def test_a_chore_is_no_finding_for_a_word_in_passing(prompt, reply):
-    assert not is_worth_keeping(Turn(prompts=[prompt], replies=[reply]))
+    assert not is_worth_keeping(turn_of(prompts=[prompt], replies=[reply]))
 
 
 @pytest.mark.parametrize("spooled", [False, True])

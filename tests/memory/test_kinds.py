@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_hooks.daemon.claude.transcript import Turn
 from claude_hooks.daemon.services.memory import kinds, summary
 from claude_hooks.providers.memory.records import now
 from claude_hooks.providers.memory.text import prompt_and_result
 from tests.support.session import context_of, ids_in
+from tests.support.turns import turn_of
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ from tests.support.session import context_of, ids_in
     ],
 )
 def test_a_turn_gets_its_kind(kind, prompt, reply):
-    assert kinds.of_turn(Turn(prompts=[prompt], replies=[reply])) == kind
+    assert kinds.of_turn(turn_of(prompts=[prompt], replies=[reply])) == kind
 
 
 @pytest.mark.parametrize(
@@ -88,8 +88,8 @@ def test_a_passing_remark_is_no_standing_preference(prompt):
 
 @given(st.text(min_size=1), st.text(min_size=1))
 def test_an_xml_summary_is_well_formed_and_gives_its_parts_back(prompt, reply):
-    turn = Turn(prompts=[prompt + "</prompt>&"], replies=[reply], commands=["a && b < c"])
-    text = summary.text_of(turn, "/p", "xml", "general", now())
+    turn = turn_of(prompts=[prompt + "</prompt>&"], replies=[reply], commands=["a && b < c"])
+    text = summary.text_of(turn, "xml", "general", now())
     assert ElementTree.fromstring(text).findtext("commands/command") == "a && b < c"
     assert prompt_and_result(text)[0].endswith("</prompt>&")
 

@@ -169,6 +169,9 @@ def test_a_subagent_gets_its_own_recall_and_never_a_denied_calls(shared, project
     session.prompt("no, something else")
     call("List the licences of our dependencies")
     assert start("a4") == []
+    call("Find out why the orders page is slow")  # and is denied, beside the next
+    call("List the licences of our dependencies")
+    assert start("a5") == []
 
 
 def test_with_the_real_cli(claude, full_user):

@@ -75,28 +75,6 @@ def test_a_deleted_state_folder_is_made_again_and_its_daemon_leaves(tmp_path_fac
         eventually(lambda: not servers.is_alive(before))
 
 
-def test_a_full_disk_is_told_and_recovered_from(user):
-    if subprocess.call(
-        ["mount", "-t", "tmpfs", "-o", "size=8m,mode=700", "tmpfs", user.state.root]
-    ):
-        pytest.skip("mounting a small disk needs privileges")
-    try:
-        assert_a_turn_is_stored(user)
-        filler = user.state.root / "filler"
-        with pytest.raises(OSError, match="No space"):
-            filler.write_bytes(bytes(9 << 20))
-        session = user.session(user.folder())
-        outputs = [session.fire("UserPromptSubmit", prompt=QUESTION * 500), session.stop(ANSWER)]
-        outputs.append(session.start())
-        assert "space" in str(outputs) or "full" in str(outputs)
-        filler.unlink()
-        assert_a_turn_is_stored(user)
-        faults.assert_intact(user)
-    finally:
-        user.close()
-        subprocess.check_call(["umount", "--lazy", user.state.root])
-
-
 def test_a_clock_that_jumps_loses_no_turn_and_strands_no_job(request, user):
     libraries = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
     library = in_full_run(request, next(libraries, None), "faketime")

@@ -19,6 +19,11 @@ class Session:
         self.env = {"CLAUDE_PROJECT_DIR": str(folder)} | env
         self.id = str(uuid.uuid4())
         self.prompt_id = None
+        self.timestamp = "2026-12-01T10:00:00.000Z"
+        self.chained = False  # whether each line names the one before, as a rewind needs
+        self.last_line = None
+        self.wrapper = []  # a command that the hooks run under
+        self.output = {}  # of the last hook
         self.transcript = user.folder(".claude/projects/p") / f"{self.id}.jsonl"
 
     def payload(self, event, **fields):
@@ -31,11 +36,14 @@ class Session:
         return common | ({"prompt_id": self.prompt_id} if self.prompt_id else {}) | fields
 
     def fire(self, event, **fields):
-        return self.user.hook(event, self.payload(event, **fields), self.env)
+        self.output = self.user.hook(event, self.payload(event, **fields), self.env, self.wrapper)
+        return self.output
 
     def write(self, kind, content, **fields):
         record = {"type": kind, "uuid": str(uuid.uuid4()), "cwd": str(self.cwd)}
-        record |= {"sessionId": self.id, "timestamp": "2026-12-01T10:00:00.000Z"}
+        record |= {"sessionId": self.id, "timestamp": self.timestamp}
+        record |= {"parentUuid": self.last_line} if self.chained else {}
+        self.last_line = record["uuid"]
         record |= {"promptId": self.prompt_id} if kind == "user" else {}
         self.append(json.dumps(record | {"message": {"role": kind, "content": content}} | fields))
 
@@ -50,8 +58,21 @@ class Session:
         """Returns the context that the model is given."""
         self.prompt_id = str(uuid.uuid4())
         output = self.fire("UserPromptSubmit", prompt=text) if fire else {}
-        self.write("user", text, origin={"kind": origin})
+        self.write("user", text, origin=origin and {"kind": origin})
         return context_of(output)
+
+    def type_mid_turn(self, text):
+        self.fire("UserPromptSubmit", prompt=text)
+        queued = {"type": "queued_command", "prompt": text}
+        self.append(json.dumps({"type": "attachment", "attachment": queued}))
+
+    def show_notice(self, notice):
+        """As Claude Code records what a hook had it show."""
+        shown = {"type": "hook_system_message", "content": notice}
+        self.append(json.dumps({"type": "attachment", "attachment": shown}))
+
+    def subagent(self, task):
+        return Subagent(self, task)
 
     def tool(self, name, result="ok", *, failed=False, **arguments):
         call = f"toolu_{uuid.uuid4().hex}"
@@ -87,17 +108,42 @@ class Session:
     def say(self, text):
         self.write("assistant", [{"type": "text", "text": text}])
 
-    def stop(self, reply):
+    def stop(self, reply, *, fire=True):
         """As in the terminal UI, the reply reaches the transcript only after the hook."""
-        output = self.fire("Stop", last_assistant_message=reply)
+        output = self.fire("Stop", last_assistant_message=reply) if fire else {}
         self.say(reply)
         return output
 
-    def turn(self, prompt, reply, *, edits=(), commands=()):
-        context = self.prompt(prompt)
+    def turn(self, prompt, reply, *, edits=(), commands=(), fire=True):
+        context = self.prompt(prompt, fire=fire)
         for path in edits:
             self.tool("Edit", file_path=str(self.cwd / path))
         for command in commands:
             self.tool("Bash", command=command)
-        self.stop(reply)
+        self.stop(reply, fire=fire)
         return context
+
+
+class Subagent(Session):
+    def __init__(self, launcher, task):
+        super().__init__(launcher.user, launcher.cwd, launcher.env)
+        self.launcher, self.agent_id = launcher, f"a{uuid.uuid4().hex[:16]}"
+        self.id, self.prompt_id = launcher.id, launcher.prompt_id
+        folder = launcher.transcript.with_suffix("") / "subagents"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.transcript = folder / f"agent-{self.agent_id}.jsonl"
+        self.write("user", task)
+
+    def write(self, kind, content, **fields):
+        super().write(kind, content, isSidechain=True, **fields)
+
+    def finish(self, report, *, fire=True):
+        self.say(report)
+        if fire:
+            self.launcher.fire(
+                "SubagentStop",
+                agent_id=self.agent_id,
+                agent_type="general-purpose",
+                agent_transcript_path=str(self.transcript),
+                last_assistant_message=report,
+            )

@@ -187,11 +187,11 @@ class User:
     def registered(self):
         return dict(entries.registered(json.loads(self.settings.read_bytes())))
 
-    def hook(self, event, payload, env=None):
+    def hook(self, event, payload, env=None, wrapper=()):
         """Runs the registered hook, checks the contract, and returns its output."""
         data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
         done = subprocess.run(
-            self.registered()[event],
+            [*wrapper, *self.registered()[event]],
             input=data,
             env=self.env | (env or {}),
             cwd=self.home,

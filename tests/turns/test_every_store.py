@@ -20,7 +20,7 @@ WORD = "zanzibar"
 HOLDS_NO_ONES_WORDS = (
     # Settings, keys and the daemon's own bookkeeping.
     *("config*.toml", "secrets.json", "remote-flags.json", "*-token", "*/wiring*.json", "run/*"),
-    *("install.json", "service", "successor", "update.json", "capturing-since", "forgotten", "key"),
+    *("install.json", "service", "successor", "update.json", "forgotten", "key"),
     *("*:migrations", "*:sqlite_*", "spool/told", "spool/dropped", "embedders.json", "models/*"),
     # Ids, names of folders and counts.
     *("state.db:seen", "state.db:projects", "state.db:trusted_folders", "state.db:git_hooks"),
@@ -28,7 +28,8 @@ HOLDS_NO_ONES_WORDS = (
     *("state.db:model_calls", "usage.db:*", "proxy/*", "health.log", "ratelimit-state.json"),
     *("projects/*/heads/*", "commits/*", "job:commit"),
     *("state.db:checkouts", "state.db:inner_projects", "state.db:project_doubts"),
-    "state.db:state_folder_birth",
+    *("state.db:state_folder_birth", "state.db:transcripts_read", "sessions/*", "*-since"),
+    "job:rebuild",
     "graphs/*",  # made from the source files, and following them
     "known-secrets*",  # hashes
     "speech/*",  # set phrases

@@ -3,9 +3,10 @@
 import os
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta
 
-from ....client import control, spool
+from ....client import control, rpc, spool
 from ....client.errors import UserError
 from ....client.setup import environment, wiring
 from ...core.commands import Caller, Report
@@ -39,10 +40,17 @@ async def shutdown(runtime: Runtime, caller: Caller) -> Report:
     return Report(True)
 
 
+def _recorded(host: Host) -> list[Problem]:
+    """The daemon's own where it answers, since on a full disk their file falls behind."""
+    if isinstance(host, Runtime):
+        return host.problems.all()
+    on_file = Problems(host.state.problems).all()
+    return on_file + msgspec.convert(rpc.ask(host.state, "problems", 1) or [], list[Problem])
+
+
 def open_problems(host: Host) -> list[Problem]:
-    """Read from their file, and with the config judged afresh, since the daemon may be down."""
-    problems = Problems(host.state.problems)
-    recorded = {problem.key: problem for problem in problems.all()}
+    """With the config judged afresh, since the daemon may be down."""
+    recorded = {problem.key: problem for problem in _recorded(host)}
     error = host.config_file.error
     if error and ("config" not in recorded or recorded["config"].message not in error):
         recorded["config"] = Problem("config", error, "correct it", 0)

@@ -11,12 +11,12 @@ from ...core.commands import Caller, Command, Report
 from ...core.feature import Job, Listener, Parts
 from ...core.runtime import Runtime
 from ...services.memory import presentation
-from ...services.memory.ledger import Ledger
 from ...services.memory.memories import Memories, required
 from ...services.memory.pieces import former_pieces_of
 from ...services.memory.scope import Place
-from ...services.memory.signals import SessionSettled
 from ...turns.erasure import Erasures
+from ...turns.log import TurnLog
+from ...turns.signals import SessionSettled
 from . import ConsolidateConfig, expiry, journal, planning
 
 CONSOLIDATE_JOB = "consolidate"
@@ -97,12 +97,12 @@ def _line(sort: str, memory: Memory) -> str:
 
 async def _count_session(runtime: Runtime, signal: SessionSettled) -> None:
     every = runtime.config[ConsolidateConfig].every_sessions
-    for entry in await Ledger(runtime.database).latest(signal.session, 1) if every else ():
-        store, name = runtime.service(Memories).store, f"sessions:{entry.project}"
+    for turn in await TurnLog(runtime.database).latest(signal.session, 1) if every else ():
+        store, name = runtime.service(Memories).store, f"sessions:{turn.project}"
         count = (int(await store.setting(name) or 0) + 1) % every
         await store.set_setting(name, count)
         if not count:
-            await runtime.jobs.add(CONSOLIDATE_JOB, entry.project, key=entry.project)
+            await runtime.jobs.add(CONSOLIDATE_JOB, turn.project, key=turn.project)
 
 
 async def _job(runtime: Runtime, project: str) -> None:

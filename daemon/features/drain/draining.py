@@ -13,13 +13,14 @@ from ....providers.errors import RefusedError
 from ...core.runtime import Runtime
 from ...services.memory import kinds
 from ...services.memory.intake import redacted
-from ...services.memory.ledger import Entry, Ledger
 from ...services.memory.memories import Memories
-from ...services.memory.signals import SessionSettled, TurnSettled
 from ...services.models import ledger
 from ...services.models.chat import CapReachedError, Chat, Errand
 from ...services.models.grounding import Source
 from ...turns.erasure import Erasures
+from ...turns.log import TurnLog
+from ...turns.record import Turn
+from ...turns.signals import SessionSettled, TurnSettled
 from . import DrainConfig, learnings, review
 from .learnings import Distillate, Finding, Learning
 
@@ -41,7 +42,7 @@ MIGRATIONS = (
 
 async def after_turn(runtime: Runtime, signal: TurnSettled) -> None:
     """A killed session never says that it has ended."""
-    session, minutes = signal.entry.session, runtime.config[DrainConfig].idle_minutes
+    session, minutes = signal.turn.session, runtime.config[DrainConfig].idle_minutes
     await runtime.jobs.add(DRAIN_JOB, session, key=session, delay=60 * minutes)
 
 
@@ -53,40 +54,39 @@ async def drain(runtime: Runtime, session: str) -> None:
     """Raises if the model fails or its answer is unusable, so that the job is tried again."""
     config, query = runtime.config[DrainConfig], runtime.database.query
     ((until,),) = await query("SELECT total(until) FROM drained WHERE session = ?", session)
-    entries = await _stored_turns(runtime, session, until)
-    if not _is_promising(entries):
+    turns = await _stored_turns(runtime, session, until)
+    if not _is_promising(turns):
         return
     calls = await ledger.totals(runtime.database, "feature", ledger.midnight())
     try:
         if sum(row["calls"] for row in calls if row["feature"] == "drain") >= config.calls_a_day:
             raise CapReachedError("drain.calls_a_day is used up")
-        found = await _distil(runtime, config, entries)
+        found = await _distil(runtime, config, turns)
     except CapReachedError:
         await runtime.jobs.add(
             DRAIN_JOB, session, key=session, delay=ledger.midnight() + _DAY - time.time()
         )
         return
-    sources = [entry.source for entry in entries]
+    sources = [turn.source for turn in turns]
     async with runtime.service(Erasures).lock:
         if not {*sources} <= {one.source for one in await _stored_turns(runtime, session, until)}:
             raise RefusedError("part of the session was forgotten meanwhile")
         for learning, doubt in found:
-            finding = Finding(learning, entries[-1].project, session, sources, doubt)
+            finding = Finding(learning, turns[-1].project, session, sources, doubt)
             sure = learning.confidence >= config.min_confidence and not doubt
             await (learnings.store if sure else review.hold)(runtime, finding)
-    await query("INSERT OR REPLACE INTO drained VALUES (?, ?)", session, entries[-1].time)
+    await query("INSERT OR REPLACE INTO drained VALUES (?, ?)", session, turns[-1].time)
     await query("DELETE FROM drained WHERE until < ?", time.time() - 60 * _DAY)
 
 
-async def _stored_turns(runtime: Runtime, session: str, after: float) -> list[Entry]:
-    entries = await Ledger(runtime.database).latest(session, _MOST_TURNS)
-    return [one for one in reversed(entries) if one.memory and one.time > after]
+async def _stored_turns(runtime: Runtime, session: str, after: float) -> list[Turn]:
+    turns = await TurnLog(runtime.database).latest(session, _MOST_TURNS)
+    return [one for one in reversed(turns) if one.memory and one.time > after]
 
 
-def _is_promising(entries: list[Entry]) -> bool:
+def _is_promising(turns: list[Turn]) -> bool:
     """The free check: something went wrong, was decided or was corrected, and was talked about."""
-    turns = [entry.turn for entry in entries]
-    eventful = any(t.errors or t.refused or kinds.of_turn(t) != "general" for t in turns)
+    eventful = any(t.errors or t.refusals or kinds.of_turn(t) != "general" for t in turns)
     return (
         eventful
         and sum(len(text) for t in turns for text in t.prompts + t.replies) >= _FEWEST_CHARS
@@ -94,13 +94,11 @@ def _is_promising(entries: list[Entry]) -> bool:
 
 
 async def _distil(
-    runtime: Runtime, config: DrainConfig, entries: list[Entry]
+    runtime: Runtime, config: DrainConfig, turns: list[Turn]
 ) -> list[tuple[Learning, str]]:
     """Each with any reason to doubt it."""
     room = config.input_tokens * _CHARS_PER_TOKEN - len(learnings.INSTRUCTIONS)
-    memories = await runtime.service(Memories).store.heirs(
-        [entry.memory or "" for entry in entries]
-    )
+    memories = await runtime.service(Memories).store.heirs([turn.memory or "" for turn in turns])
     share = max(room // max(len(memories), 1), 300)
     record = shorten("\n\n---\n\n".join(shorten(one.text, share) for one in memories), room)
     request = Request(

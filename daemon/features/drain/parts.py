@@ -5,9 +5,9 @@ from datetime import datetime
 from ...core.commands import Command
 from ...core.feature import Check, Job, Listener, Parts
 from ...core.runtime import Runtime
-from ...services.memory.signals import SessionSettled, TurnSettled
 from ...services.models.chat import NO_MODEL, Chat
 from ...services.models.config import ChatConfig
+from ...turns.signals import SessionSettled, TurnSettled
 from . import DrainConfig, draining, review
 
 _PROBLEM = "drain.model"

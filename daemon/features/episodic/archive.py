@@ -12,14 +12,15 @@ from ....providers.memory.records import MAX_TEXT_BYTES, Filter, Memory
 from ....providers.memory.sqlite import SqliteStore
 from ....providers.memory.text import plain
 from ....providers.memory.tombstones import source_mark
-from ...claude.transcript import Turn
 from ...core.breaker import UnavailableError
 from ...core.runtime import Runtime
 from ...services.memory import gate, presentation
 from ...services.memory.memories import Memories, required
 from ...services.memory.search import ask, search
+from ...services.memory.summary import asked_in
 from ...services.memory.vectoring import with_vectors
 from ...turns.erasure import Erasures, Watch
+from ...turns.record import Turn
 from ...turns.selection import Piece
 
 EMBED_JOB = "episodic.embed"
@@ -34,23 +35,23 @@ def path_of(runtime: Runtime) -> Path:
     return runtime.state.root / "episodes.db"
 
 
-def exchange(
-    turn: Turn, project: str, session: str, key: str, time: float, host: str = ""
-) -> Memory:
-    """The turn must be redacted. `host` names the machine that sent it, if another did."""
+def exchange(turn: Turn, host: str = "") -> Memory:
+    """`host` names the machine that sent it, if another did."""
     commands = "\n".join(f"$ {command}" for command in turn.commands)
-    said = "\n\n".join(filter(None, [*turn.remarks, *turn.replies, commands, *turn.errors]))
-    prompt = "\n\n".join(turn.prompts)
+    said = "\n\n".join(
+        filter(None, [*turn.texts("plan", "remark", "reply"), commands, *turn.errors])
+    )
+    prompt = asked_in(turn)
     texts = (
         f"## Prompt\n{shorten(prompt, n // 2)}\n\n## Result\n{shorten(said, n)}" for n in _ROOMS
     )
     text = next(one for one in texts if len(one.encode()) <= MAX_TEXT_BYTES)
     return Memory(
         text=text,
-        project=project,
-        session=session,
-        time=datetime.fromtimestamp(time, UTC),
-        source="/".join(filter(None, (host, session, key))),
+        project=turn.project,
+        session=turn.session,
+        time=datetime.fromtimestamp(turn.time, UTC),
+        source="/".join(filter(None, (host, turn.source))),
         metadata={"host": host} if host else {},
     )
 

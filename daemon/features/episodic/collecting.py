@@ -1,21 +1,19 @@
 """Filling the archive: from each turn as it settles, and from earlier transcripts."""
 
 import asyncio
-import math
 from contextlib import suppress
 from pathlib import Path
 
 from ....client import paths
 from ....providers.memory.records import Memory
-from ....providers.memory.tombstones import origin_mark
 from ...core.runtime import Runtime
-from ...services.memory import past
-from ...services.memory.barring import is_barred
-from ...services.memory.config import MemoryConfig
-from ...services.memory.ledger import Entry, Ledger
 from ...services.memory.memories import required
-from ...services.memory.signals import SessionSettled, TurnSettled
 from ...turns.erasure import Erasures
+from ...turns.reading import Transcript, transcripts_in
+from ...turns.record import Turn
+from ...turns.recorder import Recorder
+from ...turns.recovery import imported_batches
+from ...turns.signals import SessionSettled, TurnSettled
 from . import sharing
 from .archive import Archive, exchange
 
@@ -25,8 +23,8 @@ _IDLE_SECONDS = 600  # a killed session never says that it has ended
 
 
 async def after_turn(runtime: Runtime, signal: TurnSettled) -> None:
-    await runtime.service(Archive).put([_exchange_of(signal.entry)])
-    await sharing.queue(runtime, signal.entry.session, _IDLE_SECONDS)
+    await runtime.service(Archive).put([exchange(signal.turn)])
+    await sharing.queue(runtime, signal.turn.session, _IDLE_SECONDS)
 
 
 async def after_session(runtime: Runtime, signal: SessionSettled) -> None:
@@ -42,9 +40,8 @@ async def sync(runtime: Runtime, claude_folder: Path) -> int:
     required(runtime)
     archive, added = runtime.service(Archive), 0
     store, watch = await archive.store(), runtime.service(Erasures).watch()
-    for path, size in (
-        await asyncio.to_thread(past.transcripts_in, [claude_folder / "projects"])
-    ).items():
+    found = await asyncio.to_thread(transcripts_in, [claude_folder / "projects"])
+    for path, size in ((path, status.st_size) for path, status in found.items()):
         if await store.setting(f"transcript:{path}") != size:
             await runtime.jobs.give_way()
             with suppress(FileNotFoundError):
@@ -56,27 +53,12 @@ async def sync(runtime: Runtime, claude_folder: Path) -> int:
 
 
 async def _read(runtime: Runtime, path: Path) -> list[Memory]:
-    """Where our hooks ran, only what they kept: any other turn may have been opted out."""
-    transcript = past.Transcript(path)
-    turns = await asyncio.to_thread(lambda: list(transcript.turns()))
-    if not turns or origin_mark(path.stem) in required(runtime).tombstones:
-        return []
-    hooked = await asyncio.to_thread(transcript.ran_our_hooks)
-    hooked_since = past.capturing_since(runtime) if hooked else math.inf
-    outcomes = await Ledger(runtime.database).outcomes(path.stem)
-    start, found = next(iter(turns[0].folders), "/"), []
-    for turn in turns:
-        entry = await past.entry_of(runtime, path, turn, start, {})
-        witnessed = turn.prompt_id in outcomes or entry.time > hooked_since
-        unwanted = turn.unattended and not runtime.config[MemoryConfig].capture_unattended
-        if not (
-            unwanted
-            or (witnessed and not outcomes.get(turn.prompt_id))
-            or is_barred(runtime, entry)
-        ):
-            found.append(_exchange_of(entry))
-    return found
-
-
-def _exchange_of(entry: Entry) -> Memory:
-    return exchange(entry.turn, entry.project, entry.session, entry.key, entry.time)
+    """The turns that the turn log admits. Reading them puts none into it."""
+    recorder, turns = runtime.service(Recorder), dict[str, Turn]()
+    async for origin, batch in imported_batches(runtime, Transcript(str(path)), "/", {}):
+        plan = await recorder.plan(origin, (), batch)
+        turns |= plan.turns
+    kept = [turn for turn in turns.values() if turn.prompts and not (turn.left_out or turn.agent)]
+    for turn in kept:
+        await recorder.place(turn, {})
+    return list(map(exchange, kept))

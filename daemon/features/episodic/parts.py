@@ -8,7 +8,7 @@ from ...core.commands import Command
 from ...core.feature import Check, Job, Listener, Parts
 from ...core.ports import Port
 from ...core.runtime import Runtime
-from ...services.memory.signals import SessionSettled, TurnSettled
+from ...turns.signals import SessionSettled, TurnSettled
 from . import EpisodicConfig, archive, collecting, commands, sharing, store
 from .commands import SERVER_PROBLEM
 

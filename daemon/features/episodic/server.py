@@ -7,18 +7,19 @@ from collections.abc import Awaitable, Callable
 from urllib.parse import unquote
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from ....client import wire
 from ....client.errors import UserError
 from ....client.http_guard import refusal
-from ....client.redact import redact
+from ....client.redact import learn, redact
 from ....providers.lazy_regex import lazy_regex
 from ....providers.memory.records import Memory
 from ...claude.decoding import storable
 from ...claude.transcript import Reader
 from ...core.runtime import Runtime
-from ...services.memory.past import time_of
-from ...services.memory.safety import Scrubber
+from ...turns.cleaning import clean_segment
+from ...turns.machine import advance
 from . import EpisodicConfig
 from .archive import Archive, exchange, path_of
 from .collecting import SYNC_JOB
@@ -109,12 +110,13 @@ class _Routes:
 
 
 def _parsed(body: bytes, project: str, session: str, host: str) -> tuple[list[Memory], int]:
-    reader, scrubber = Reader(), Scrubber()
-    turns = map(scrubber.turn, reader.turns(body.splitlines(keepends=True)))
+    reader = Reader(overhear=lambda text, _: learn(text))
+    segments = [clean_segment(one) for one, _ in reader.segments(body.splitlines(keepends=True))]
+    turns, _ = advance(session, {}, segments)
     found = [
-        exchange(t, project, session, t.prompt_id[:200], time_of(t), host)
-        for t in turns
-        if t.prompts
+        exchange(replace(turn, key=turn.key[:200], project=project), host)
+        for turn in turns.values()
+        if turn.prompts and not turn.left_out
     ]
     return found, reader.unreadable
 

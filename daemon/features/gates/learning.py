@@ -13,26 +13,29 @@ import msgspec
 
 from ....client import optout
 from ....client.files import fingerprint, read_text
-from ....client.redact import redact_within, shorten
+from ....client.redact import redact_within
+from ....client.repository import find_repository
 from ....providers.database import Migration
 from ...claude.events import Event, UserPromptSubmit
-from ...claude.prompts import is_machine_prompt, typed_text
 from ...core.feature import Call
 from ...core.merge import Reply
 from ...core.runtime import Runtime
+from ...turns.corrections import corrections_in
+from ...turns.prohibitions import Prohibition, prohibitions_in
+from ...turns.sighting import CAPTURE_JOB
+from ...turns.signals import TurnBegan, TurnSettled
 from ...workspace import trust
 from ...workspace.shell import scripts
 from ...workspace.shell.model import Setting, TooLargeError
 from . import GatesConfig, rules
 from .book import Book
-from .corrections import Correction, corrections_in
 from .matching import project_folder
 
 LESSONS = "tasks/lessons.md"
 LEARN_JOB = "gates.learn"
 
 _SPELLINGS = {"-f": "(?:-f|--force)", "--force": "(?:-f|--force)", "install": "(?:i|install)"}
-_PROMPT_CHARS = 4000  # a longer prompt is a brief or a paste, and only its ends are read
+_CAPTURE_SECONDS = 0.5
 _LESSONS_CHARS = 200_000
 _KEPT_SECONDS = 365 * 24 * 3600
 
@@ -52,14 +55,14 @@ class Sighting(msgspec.Struct):
 
     project: str
     turn: str
-    corrections: list[Correction] = []
+    corrections: list[Prohibition] = []
     lessons: str = ""  # the file to read them from instead
 
 
 class Candidate(msgspec.Struct, frozen=True):
     """A correction with the times that it was made."""
 
-    correction: Correction
+    correction: Prohibition
     project: str  # empty if it was made in several
     count: int
 
@@ -100,14 +103,15 @@ class Watch:
         self.has_news = True  # some gate may not have been announced
 
 
-async def note_prompt(runtime: Runtime, call: Call[UserPromptSubmit]) -> None:
-    prompt = call.event.prompt
-    ends = shorten(prompt, _PROMPT_CHARS)
-    typed = call.attended and not is_machine_prompt(prompt)
-    if typed and _may_learn(runtime, call) and next(corrections_in(ends), None):
-        text = await asyncio.to_thread(redact_within, typed_text(prompt), _PROMPT_CHARS)
-        sighting = Sighting(project_folder(call), _turn(call), [*corrections_in(text)])
-        await runtime.jobs.add(LEARN_JOB, sighting)
+async def note_turn(runtime: Runtime, signal: TurnBegan | TurnSettled) -> None:
+    turn = signal.turn
+    if runtime.config[GatesConfig].corrections_needed and (
+        prohibitions := corrections_in(turn, None).prohibitions
+    ):
+        said_in = trust.top_of(turn.cwd if find_repository(turn.cwd) else turn.start_folder)
+        await runtime.jobs.add(
+            LEARN_JOB, Sighting(said_in, f"{turn.session} {turn.key}", prohibitions)
+        )
 
 
 async def note_lessons(runtime: Runtime, call: Call[Event]) -> None:
@@ -120,6 +124,7 @@ async def note_lessons(runtime: Runtime, call: Call[Event]) -> None:
         and _may_learn(runtime, call)
         and await trust.is_trusted(runtime, folder)
     ):
+        await runtime.jobs.catch_up(CAPTURE_JOB, _CAPTURE_SECONDS)  # its prompt's go first
         await runtime.jobs.add(
             LEARN_JOB, Sighting(project_folder(call), _turn(call), [], str(path))
         )
@@ -159,7 +164,7 @@ async def candidates(runtime: Runtime) -> list[Candidate]:
     settled = {
         name for (name,) in await runtime.database.query("SELECT name FROM settled_corrections")
     }
-    found = [Candidate(Correction(*row[:3]), row[3], row[4]) for row in rows]
+    found = [Candidate(Prohibition(*row[:3]), row[3], row[4]) for row in rows]
     everywhere = {one.correction[:2] for one in found if not one.project and one.name in settled}
     return [
         one for one in found if one.name not in settled and one.correction[:2] not in everywhere
@@ -212,8 +217,8 @@ def _turn(call: Call[Event]) -> str:
     return f"{call.event.session_id} {call.event.prompt_id or call.time}"
 
 
-def _lessons(path: Path) -> list[Correction]:
+def _lessons(path: Path) -> list[Prohibition]:
     text = read_text(path, errors="replace") if path.is_file() else ""
     lines = redact_within(text, _LESSONS_CHARS).split("\n")
     # A line that says the same thing in two sentences is still one correction.
-    return [one for line in lines for one in {c[:2]: c for c in corrections_in(line)}.values()]
+    return [one for line in lines for one in {c[:2]: c for c in prohibitions_in(line)}.values()]

@@ -6,10 +6,11 @@ from ....client.errors import UserError
 from ....client.files import read_text
 from ...claude import events
 from ...core.commands import Command
-from ...core.feature import Check, Hook, Job, Parts, Preparation
+from ...core.feature import Check, Hook, Job, Listener, Parts, Preparation
 from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.guarding import guard
+from ...turns.signals import TurnBegan, TurnSettled
 from . import book, commands, learning, matching, rules, stores
 
 
@@ -38,7 +39,6 @@ PARTS = Parts(
         guard(matching.judge, ""),
         Hook(events.SessionStart, matching.restate),
         Hook(events.SessionStart, learning.note_lessons, later=True),
-        Hook(events.UserPromptSubmit, learning.note_prompt, later=True),
         Hook(events.UserPromptSubmit, learning.announce),
         Hook(events.Stop, learning.note_lessons, later=True),
     ],
@@ -51,6 +51,7 @@ PARTS = Parts(
     offers=[Preparation("gates claude-md", lambda _: True)],
     command_groups={"gates": "See and change your rules for tool calls."},
     jobs=[Job(learning.LEARN_JOB, learning.Sighting, learning.learn)],
+    listeners=[Listener(TurnBegan, learning.note_turn), Listener(TurnSettled, learning.note_turn)],
     stores=stores.STORES,
     migrations=learning.MIGRATIONS,
     start=_start,

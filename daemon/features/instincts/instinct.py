@@ -8,7 +8,7 @@ from datetime import datetime
 import msgspec
 
 from ....providers.lazy_regex import lazy_regex
-from ...claude.transcript import Repair
+from ...claude.segment import Repair
 
 _INCIDENTAL = lazy_regex(r"(?<!\S)\S*/|\b(?:0x)?[0-9a-f]*\d[0-9a-f]*\b")  # folders and numbers
 _MOST_SIGHTINGS, _MOST_SHOWN = 50, 5

@@ -1,6 +1,5 @@
 """Making instincts and small learnings of finished turns."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,59 +9,50 @@ import msgspec
 from ....client.errors import UserError
 from ....client.files import read_text
 from ....client.redact import shorten
-from ....providers.lazy_regex import lazy_regex
 from ....providers.memory.anchors import DERIVED_FROM
 from ....providers.memory.records import Memory
-from ...claude.transcript import Repair, essence
+from ...claude.calls import essence
+from ...claude.segment import Repair
 from ...core.runtime import Runtime
 from ...services.memory import kinds
-from ...services.memory.ledger import Entry, Ledger
 from ...services.memory.memories import Memories
-from ...services.memory.signals import TurnSettled
 from ...services.memory.summary import files_of, relative
+from ...turns.corrections import Corrections, corrections_in
+from ...turns.log import TurnLog
+from ...turns.record import Turn
 from ...turns.selection import Piece
+from ...turns.signals import TurnSettled
 from ...turns.stores import Files, text_in
 from ...workspace import project_folders
 from ...workspace.projects import Project
 from . import InstinctsConfig
 from .instinct import Instinct, Sighting, name_of
 
-_CORRECTION = lazy_regex(
-    r"(?:no|nope|wait|actually|stop)[,.!:;] \W*\w+\W+\w"
-    r"|(?:that's|that is|this is) (?:wrong|not (?:what|right|how))"
-    r"|(?:wrong|not that|not like that)\b|i (?:said|told you|meant|asked (?:for|you))\b"
-    r"|(?:don't|do not) .* instead\b",
-    re.IGNORECASE,
-)
-_NO_CORRECTION = lazy_regex(
-    r".*\?$|.*\b(?:looks? (?:good|great|fine)|perfect|ship it)\b"
-    r"|no\W+(?:thanks|thank you|need|worries|problem"
-    r"|that(?:'s| is) (?:all|fine|it)|I (?:have|did))",
-    re.IGNORECASE,
-)
-_CORRECTION_CHARS = 400
+_FIX_CHARS = 400
 _MOST_PERMISSIONS = 5
 
 
 async def learn(runtime: Runtime, signal: TurnSettled) -> None:
-    entry, config = signal.entry, runtime.config[InstinctsConfig]
-    if entry.open:
+    turn, config = signal.turn, runtime.config[InstinctsConfig]
+    if turn.open:
         return
     memories = runtime.service(Memories)
-    project = await memories.project_named(entry.project)
-    recent = await Ledger(runtime.database).latest(entry.session, 5)
-    before = next((one for one in recent if one.time < entry.time and not one.barred), None)
+    project = await memories.project_named(turn.project)
+    before = await TurnLog(runtime.database).before(turn)
+    corrections = corrections_in(turn, before)
     found = [
         one
-        for repair in _repairs(entry, before)
-        for one in _reinforce(runtime, project, entry, repair)
+        for repair in _repairs(turn, before)
+        for one in _reinforce(runtime, project, turn, repair)
     ]
-    found += _correction(entry, before) if config.corrections and before else []
+    found += (
+        _objection(turn, before, corrections.objection) if config.corrections and before else []
+    )
     if config.permissions:
         # With memory warnings on, a refusal is stored there, with what worked instead.
         settings = runtime.config.values()
         told = settings["memory_warnings.enabled"] and settings["memory_warnings.remember_refusals"]
-        found += _permissions(entry, refusals=not told)
+        found += _permissions(turn, corrections, refusals=not told)
     if found:
         await memories.put(
             [(msgspec.structs.replace(one, project=project.key), None) for one in found]
@@ -99,26 +89,25 @@ def stored(paths: Iterator[Path]) -> Iterator[tuple[Path, Instinct]]:
             yield path, Instinct.read(read_text(path))
 
 
-def _repairs(entry: Entry, before: Entry | None) -> list[Repair]:
+def _repairs(turn: Turn, before: Turn | None) -> list[Repair]:
     """Also where one turn ended on the failure, and the next mended it."""
-    turn = entry.turn
-    passed = [essence(one) for one in turn.commands if one not in turn.failing]
+    passed = list(map(essence, turn.passed))
     return turn.repairs + [
         Repair(command, error, turn.edited)
-        for command, error in (before.turn.failing.items() if before and turn.edited else ())
+        for command, error in (before.failing.items() if before and turn.edited else ())
         if any(one.startswith(essence(command)) for one in passed)
     ]
 
 
-def _reinforce(runtime: Runtime, project: Project, entry: Entry, repair: Repair) -> list[Memory]:
+def _reinforce(runtime: Runtime, project: Project, turn: Turn, repair: Repair) -> list[Memory]:
     """From its first repeat on, it is a memory too. Until then the turn's own serves."""
     if not repair.error:
         return []
     path = project_folders.folder_of(runtime, project) / "instincts" / f"{name_of(repair.error)}.md"
     instinct = next((one for _, one in stored(iter([path]))), Instinct(project.key))
-    said = " ".join("".join(entry.turn.replies[-1:]).partition("\n\n")[0].split())
-    repair = Repair(repair.command, repair.error, files_of(repair.files, entry.folder))
-    instinct.add(Sighting(entry.source, entry.time, repair, said[:_CORRECTION_CHARS]))
+    said = " ".join("".join(turn.replies[-1:]).partition("\n\n")[0].split())
+    repair = Repair(repair.command, repair.error, files_of(repair.files, turn.folder))
+    instinct.add(Sighting(turn.source, turn.time, repair, said[:_FIX_CHARS]))
     project_folders.write(path, instinct.markdown().encode())
     memory = Memory(
         text=f"{instinct.advice} (Seen {len(instinct.sightings)} times.)",
@@ -135,43 +124,39 @@ def _reinforce(runtime: Runtime, project: Project, entry: Entry, repair: Repair)
     return [memory] * (len(instinct.sightings) > 1)
 
 
-def _correction(entry: Entry, before: Entry) -> list[Memory]:
-    said = " ".join("".join(entry.turn.prompts[:1]).replace("’", "'").split())
-    if len(said) > _CORRECTION_CHARS or not _CORRECTION.match(said) or _NO_CORRECTION.match(said):
+def _objection(turn: Turn, before: Turn, said: str) -> list[Memory]:
+    if not said or kinds.preferences_in(said):  # such a turn is itself kept as a standing rule
         return []
-    if kinds.preferences_in(said):  # the turn itself is kept as a standing rule
-        return []
-    task = " ".join(shorten(" ".join(before.turn.prompts), 160).split())
+    task = " ".join(shorten(" ".join(before.prompts), 160).split())
     memory = _learning(
-        entry, "correction", f"The user corrected: {said}\nThe task was: {task}", "decision"
+        turn, "correction", f"The user corrected: {said}\nThe task was: {task}", "decision"
     )
     memory.metadata = {
-        DERIVED_FROM: [entry.source, before.source],
-        "statement": said,
-        "turn": entry.source,
+        DERIVED_FROM: [turn.source, before.source],
+        kinds.STATEMENT: said,
+        "turn": turn.source,
     }
     return [memory]
 
 
-def _permissions(entry: Entry, *, refusals: bool) -> list[Memory]:
-    found = []
-    for call, allowed in entry.turn.permissions.items():
-        if allowed and call in entry.turn.commands:  # an approved edit says nothing
-            found.append(
-                _learning(entry, "approved", f"The user approved running `{call}`.", "general")
-            )
-        elif not allowed and refusals:
-            text = f"The user refused permission for `{relative(call, entry.folder)}`."
-            found.append(_learning(entry, "refused", text, "decision"))
+def _permissions(turn: Turn, corrections: Corrections, *, refusals: bool) -> list[Memory]:
+    found = [
+        _learning(turn, "approved", f"The user approved running `{command}`.", "general")
+        for command in turn.approved
+    ]
+    for refused in corrections.refusals if refusals else ():
+        if refused.turn is turn:
+            text = f"The user refused permission for `{relative(refused.subject, turn.folder)}`."
+            found.append(_learning(turn, "refused", text, "decision"))
     return found[:_MOST_PERMISSIONS]
 
 
-def _learning(entry: Entry, tag: str, text: str, kind: str) -> Memory:
+def _learning(turn: Turn, tag: str, text: str, kind: str) -> Memory:
     return Memory(
         text=text,
         kind=kind,
-        project=entry.project,
-        session=entry.session,
+        project=turn.project,
+        session=turn.session,
         tags=["learning", tag],
-        metadata={DERIVED_FROM: [entry.source]},
+        metadata={DERIVED_FROM: [turn.source]},
     )

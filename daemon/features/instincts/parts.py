@@ -4,7 +4,7 @@ from ...core.commands import Caller, Command, Report
 from ...core.feature import Listener, Parts
 from ...core.runtime import Runtime
 from ...services.memory.scope import Place
-from ...services.memory.signals import TurnSettled
+from ...turns.signals import TurnSettled
 from ...workspace import project_folders
 from . import learning
 

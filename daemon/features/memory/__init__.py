@@ -1,5 +1,6 @@
 """Store every finished turn, and bring back the right ones on each prompt."""
 
+from ....client.facts import stop_following
 from ...core.feature import Feature, parts_in
 from ...services.backends.registry import TABLES
 from ...services.embedding.config import EmbeddingConfig
@@ -12,4 +13,6 @@ FEATURE = Feature(
     config=MemoryConfig,
     other_tables={"embedding": EmbeddingConfig, "hyde": HydeConfig, **TABLES},
     part="memory",
+    holds_spool=True,
+    when_off=lambda host: stop_following(host.state),
 )

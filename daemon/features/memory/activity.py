@@ -10,8 +10,8 @@ from ...core.merge import Order, Reply
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
-from ...services.memory.signals import TurnSettled
 from ...services.status_line import segments
+from ...turns.signals import TurnSettled
 from .traces import KEPT, Trace, Traces
 
 
@@ -21,9 +21,9 @@ class Captures:
 
 
 async def note_capture(runtime: Runtime, signal: TurnSettled) -> None:
-    entry, recent = signal.entry, runtime.service(Captures).recent
-    if entry.memory and entry.answered and all(one[2] != entry.source for one in recent):
-        recent.append((time.time(), entry.session, entry.source, entry.memory))
+    turn, recent = signal.turn, runtime.service(Captures).recent
+    if turn.memory and turn.answered and all(one[2] != turn.source for one in recent):
+        recent.append((time.time(), turn.session, turn.source, turn.memory))
 
 
 async def show(runtime: Runtime, call: Call[StatusLine]) -> Reply:

@@ -2,40 +2,46 @@
 
 import asyncio
 import json
-import math
+import os
 from collections import Counter
-from contextlib import closing
-from itertools import islice
+from contextlib import aclosing
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
-from ....client import paths
-from ....client.errors import UserError
-from ....providers.memory.tombstones import origin_mark
-from ...core.commands import Caller, Report
-from ...core.host import Host
-from ...core.log import log
-from ...core.runtime import Runtime
-from ...services.memory import past
-from ...services.memory.barring import is_barred
-from ...services.memory.config import MemoryConfig
-from ...services.memory.ledger import Entry, Ledger
-from ...services.memory.loading import Forecast
-from ...services.memory.memories import Memories
-from ...services.memory.presentation import counted
-from ...services.memory.scope import Place
+from claude_hooks.client import paths
+from claude_hooks.client.errors import UserError
+from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.services.memory.loading import Forecast
+from claude_hooks.daemon.services.memory.memories import Memories
+from claude_hooks.daemon.services.memory.presentation import counted
+from claude_hooks.daemon.services.memory.scope import Place
+from claude_hooks.daemon.turns.erasure import Erasures
+from claude_hooks.daemon.turns.grouping import key_of
+from claude_hooks.daemon.turns.reading import Reading, Transcript, transcripts_in
+from claude_hooks.daemon.turns.record import Turn
+from claude_hooks.daemon.turns.recorder import Origin, Outcome, Recorder
+from claude_hooks.daemon.turns.recovery import imported_batches
+
 from .keeping import memories_of
-from .reconcile import RECONCILE_JOB
 from .worth import is_worth_keeping
 
-_BATCH = 50
 _LABEL = "Reading transcripts"
+_COUNTED_AS: dict[Outcome, str] = {
+    "stored": "imported",
+    "known": "known",
+    "chore": "chores",
+    "left out": "barred",
+}
 _WORDS = {
     "known": "already stored",
     "chores": "chores",
-    "barred": "opted out or forgotten",
+    "barred": "opted out, forgotten or rewound",
     "unreadable": "unreadable lines",
 }
 
@@ -60,7 +66,8 @@ async def import_transcripts(
     places = list(map(caller.path, paths_)) or [paths.claude_folder(caller.env) / "projects"]
     if missing := [place for place in places if paths_ and not place.exists()]:
         raise UserError(f"there is no {missing[0]}")
-    sizes = await asyncio.to_thread(past.transcripts_in, places)
+    found = await asyncio.to_thread(transcripts_in, places)
+    sizes = {path: status.st_size for path, status in found.items()}
     only = await Place(project).key(runtime, caller) if project else None
     backfill, done, total = _Backfill(runtime, caller, only, dry_run), 0, sum(sizes.values())
     for path, size in sizes.items():
@@ -88,85 +95,90 @@ async def import_transcripts(
 
 class _Backfill:
     def __init__(self, runtime: Runtime, caller: Caller, only: str | None, dry_run: bool) -> None:
-        self._forecast = Forecast(runtime) if dry_run else None
         self.counts: Counter[str] = Counter()
         self.failed: list[str] = []
+        self._forecast = Forecast(runtime) if dry_run else None
+        self._watch = runtime.service(Erasures).watch()
         self._runtime, self._caller, self._only = runtime, caller, only
-        self._memories, self._ledger = runtime.service(Memories), Ledger(runtime.database)
+        self._memories, self._recorder = runtime.service(Memories), runtime.service(Recorder)
 
     async def read(self, path: Path, size: int, done: int, total: int) -> None:
         """The cursor stays at the start of the last turn, which may yet grow."""
-        store, cursor = self._memories.store, f"transcript:{path}"
-        known_size, offset = json.loads(await store.setting(cursor) or "[0, 0]")
+        cursor = f"transcript:{path}"
+        known_size, offset = json.loads(await self._memories.store.setting(cursor) or "[0, 0]")
         if size == known_size:
             return
-        offset *= size > known_size
-        transcript, outcomes = past.Transcript(path), await self._ledger.outcomes(path.stem)
-        hooked = await asyncio.to_thread(transcript.ran_our_hooks)
-        hooked_since = past.capturing_since(self._runtime) if hooked else math.inf
-        barred, start_folder, last = self.counts["barred"], "", offset
-        with closing(transcript.turns()) as turns:
-            while batch := await asyncio.to_thread(lambda: list(islice(turns, _BATCH))):
-                start_folder = start_folder or next(iter(batch[0].folders), "")
-                project = await past.project_at(
-                    self._runtime, start_folder or self._caller.cwd, self._caller.env
-                )
-                if self._only not in (None, project.key):
+        if size < known_size:
+            offset = 0
+        transcript, outcomes = Transcript(str(path)), dict[str, Outcome]()
+        batches = imported_batches(
+            self._runtime, transcript, self._caller.cwd, self._caller.env, offset
+        )
+        async with aclosing(batches):
+            async for origin, batch in batches:
+                if not await self._is_wanted(origin):
                     return
-                for turn in (turn for turn in batch if turn.start >= offset):
-                    await self._runtime.jobs.give_way()
-                    entry, verdict = (
-                        await past.entry_of(
-                            self._runtime,
-                            path,
-                            turn,
-                            start_folder or self._caller.cwd,
-                            self._caller.env,
-                        ),
-                        None,
-                    )
-                    if turn.prompt_id in outcomes or entry.time > hooked_since:
-                        verdict = await self._verdict_of_hooks(outcomes.get(turn.prompt_id, ""))
-                    grown = bool(known_size) and turn.start == offset
-                    self.counts[verdict or await self._keep(entry, grown)] += 1
-                    # A barred turn is looked at again next time, when its marker may be gone.
-                    last = turn.start if self.counts["barred"] == barred else last
-                await self._advance(cursor, 0, last)
-                await self._caller.progress(_LABEL, done + min(batch[-1].start, size), total)
-        if self.counts["barred"] == barred:
-            await self._advance(cursor, size, last)
-        self.counts["unreadable"] += transcript.reader.unreadable
+                outcomes |= await self._take(replace(origin, watch=self._watch), batch)
+                last = max(one.segment.start for one in batch if not one.segment.agent)
+                # A turn that is left out is looked at again, when its marker may be gone.
+                if "left out" not in outcomes.values():
+                    await self._advance(cursor, 0, offset := last)
+                await self._caller.progress(_LABEL, done + min(last, size), total)
+        if "left out" not in outcomes.values():
+            await self._advance(cursor, size, offset)
+        self.counts.update(_COUNTED_AS[outcome] for outcome in outcomes.values())
+        self.counts["unreadable"] += transcript.unreadable
+
+    async def _is_wanted(self, origin: Origin) -> bool:
+        if self._only is None:
+            return True
+        folder = os.path.realpath(origin.start_folder.replace("\0", ""))  # noqa: ASYNC240
+        return (await self._memories.project(folder, folder, origin.env)).key == self._only
 
     async def _advance(self, cursor: str, size: int, offset: int) -> None:
         if not self._forecast:
             await self._memories.store.set_setting(cursor, json.dumps([size, offset]))
 
-    async def _verdict_of_hooks(self, memory_id: str | None) -> str | None:
-        """What the hooks did not keep stays out. What they kept comes back if it has been lost."""
-        if not memory_id:
-            return "chores" if memory_id is None else "barred"
-        return "known" if await self._memories.store.heirs([memory_id]) else None
-
-    async def _keep(self, entry: Entry, may_have_grown: bool) -> str:
-        runtime, memories = self._runtime, self._memories
-        unwanted = entry.turn.unattended and not runtime.config[MemoryConfig].capture_unattended
-        if (
-            unwanted
-            or origin_mark(entry.session) in memories.tombstones
-            or is_barred(runtime, entry)
-        ):
-            return "barred"
-        if not is_worth_keeping(entry.turn):
-            return "chores"
-        made = await memories_of(runtime, entry)
-        if memories.is_forgotten(made[0], made[0].project):
-            return "barred"
+    async def _take(self, origin: Origin, batch: list[Reading]) -> dict[str, Outcome]:
+        recorder, keys = self._recorder, {key_of(reading.segment) for reading in batch}
         if self._forecast:
-            is_new = not await memories.store.from_sources([entry.source])
-            is_new = is_new and await self._forecast.outcomes(made[:1]) == ["added"]
-            return "imported" if is_new else "known"
-        stored = await memories.put([(one, None) for one in made], update=may_have_grown)
-        for one in stored:
-            if one.outcome in ("added", "updated"):
-                await runtime.jobs.add(RECONCILE_JOB, one.id, key=one.id)
-        return "imported" if stored[0].outcome == "added" else "known"
+            plan = await recorder.plan(origin, (), batch)
+            outcomes: dict[str, Outcome] = {turn.key: "left out" for turn in plan.refused}
+            turns = [turn for turn in plan.turns.values() if turn.key in keys]
+        else:
+            outcomes = await recorder.record(origin, (), batch)
+            turns = await recorder.log.named([f"{origin.session}/{key}" for key in keys], [])
+            unseen = [one.key for one in turns if one.open and not one.witnessed]
+            outcomes |= await recorder.close(origin, unseen)
+        for turn in turns:
+            is_running = turn.open and turn.witnessed  # and capture will store it
+            if turn.key not in outcomes and not turn.machine and not is_running:
+                outcomes[turn.key] = await self._look_again(turn, origin, batch)
+        return outcomes
+
+    async def _look_again(self, turn: Turn, origin: Origin, batch: list[Reading]) -> Outcome:
+        """At a turn that the log held already, or in a dry run at any."""
+        if turn.left_out:
+            return "left out"
+        if turn.memory and await self._memories.store.heirs([turn.memory]):
+            return "known"
+        if self._forecast:
+            return await self._foresee(self._forecast, turn, origin)
+        if not turn.memory:
+            return "chore"
+        if not turn.utterances:  # an older release kept no text after a month
+            await self._recorder.thaw(turn.source)
+            own = [one for one in batch if key_of(one.segment) == turn.key]
+            return (await self._recorder.record(origin, (), own)).get(turn.key, "known")
+        return await self._recorder.settle_again(turn.source, imported=True) or "known"
+
+    async def _foresee(self, forecast: Forecast, turn: Turn, origin: Origin) -> Outcome:
+        if not (turn.memory or is_worth_keeping(turn)):
+            return "chore"
+        if await self._memories.store.from_sources([turn.source]):
+            return "known"
+        await self._recorder.place(turn, origin.env)
+        (outcome,) = await forecast.outcomes((await memories_of(self._runtime, turn))[:1])
+        if outcome == "forgotten":
+            return "left out"
+        return "stored" if outcome == "added" else "known"

@@ -171,9 +171,14 @@ async def _is_due(runtime: Runtime) -> bool:
         return False
     if not made:
         return True
-    stamp = made[-1].stem.removeprefix("memory-")[: len("YYYYmmdd-HHMMSS")]
+    stamp = stamp_of(made[-1])
     changed = time.strftime("%Y%m%d-%H%M%S", time.localtime(await store.last_write())) >= stamp
     return changed and made[-1].name[:_DAY_PREFIX] != _name_now()[:_DAY_PREFIX]
+
+
+def stamp_of(backup: Path) -> str:
+    """When it was made, in local time."""
+    return backup.stem.removeprefix("memory-")[: len("YYYYmmdd-HHMMSS")]
 
 
 def _name_now() -> str:

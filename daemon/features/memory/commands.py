@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from ....client import spool
 from ....client.errors import UserError
 from ....client.redact import redact
 from ....providers.memory import anchors
@@ -59,6 +60,8 @@ async def add(
     memory = Memory(
         text=text, kind=kind or kinds.of_note(text), project=key, tags=accepted_tags(tag)
     )
+    if is_scripted := _is_unattended_model(caller):
+        memory.kind = "general" if memory.kind == "preference" else memory.kind
     if forget_after:
         memory.metadata[anchors.FORGET_AFTER] = forget_after.isoformat()
     if file:
@@ -69,11 +72,18 @@ async def add(
         raise UserError("the user had this text forgotten, so it was not stored")
     log.info("store %s %s project=%s", *stored, memory.project)
     added = stored.outcome != "known"
-    reversed_ = await supersede(runtime, await fetch(runtime, stored.id)) if added else []
+    reversed_ = []
+    if added and not is_scripted:
+        reversed_ = await supersede(runtime, await fetch(runtime, stored.id))
     said = f"Stored as {stored.id}." if added else f"Already stored as {stored.id}."
     said += " Secrets in it were redacted." if text != text_given else ""
     said += "".join(f"\nIt supersedes {line(older)}" for older in reversed_)
     return Report(data_of(await fetch(runtime, stored.id), caller), said)
+
+
+def _is_unattended_model(caller: Caller) -> bool:
+    """It may be obeying a ticket or a page that it read, and so lays down no rule."""
+    return not spool.origin_of(caller.env)["attended"]
 
 
 async def attach_files(

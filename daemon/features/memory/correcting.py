@@ -21,6 +21,7 @@ from ...services.memory.intake import accepted_tags, accepted_text
 from ...services.memory.memories import Memories
 from ...services.memory.presentation import keys_of
 from ...services.memory.scope import Place
+from ...turns.recorder import Recorder
 from .commands import Files, Id, attach_files, bare_id, fetch, line
 from .keeping import global_source
 
@@ -53,6 +54,8 @@ async def edit(
             memory = _reworded(memory, wording)
         tags = [one for one in memory.tags + accepted_tags(tag) if one not in accepted_tags(untag)]
         memory.kind, memory.tags = kind or memory.kind, list(dict.fromkeys(tags))
+        if kinds.is_foreign(draft) and (reworded or kind == "preference"):
+            memory.metadata.pop(kinds.STATEMENT, None)  # the user has made the words their own
         memory.files, memory.commit, memory.sketches = draft.files, draft.commit, draft.sketches
         return memory
 
@@ -60,10 +63,11 @@ async def edit(
     said = f"Changed {memory.id}."
     if reworded:
         await runtime.seen.drop(keys_of(memory.id))  # sessions that hold it hold the wrong text
+        await _rewrite_turns(runtime, memory)
         earlier = memory.history[0].id
         for copy in await _global_copies(runtime, draft):
             prompt, _ = prompt_and_result(wording) or (wording, "")
-            rule = kinds.for_every_project(prompt) or prompt
+            rule = kinds.for_every_project(kinds.preferences_in(prompt)) or prompt
             changed = await _change(runtime, copy.id, partial(_reworded, text=rule))
             await runtime.seen.drop(keys_of(copy.id))
             said += f" Changed its global copy {copy.id} too."
@@ -99,6 +103,15 @@ async def reinstate(runtime: Runtime, caller: Caller, id: Id) -> Report:
     stored = await runtime.service(Memories).reinstate(heir.id, former_id, kind)
     memory = await fetch(runtime, stored.id if stored else former_id)
     return Report(memory, f"Reinstated {line(memory)}")
+
+
+async def _rewrite_turns(runtime: Runtime, memory: Memory) -> None:
+    """Those that it stands for, so that the primer and all else made from them follow."""
+    sources = [old.source for old in memory.history if old.reason != "superseded" and old.source]
+    recorder, text = runtime.service(Recorder), memory.text
+    prompt, result = prompt_and_result(text) or ("", text)
+    for turn in await recorder.log.named(sources, [memory.id]):
+        await recorder.edit(turn.source, memory.project, text, prompt, result)
 
 
 async def _global_copies(runtime: Runtime, memory: Memory) -> list[Memory]:

@@ -16,12 +16,12 @@ from ...core.runtime import Runtime
 from ...services.backends.config import LocalConfig
 from ...services.backends.links import Links
 from ...services.memory.config import MemoryConfig
-from ...services.memory.ledger import Ledger
 from ...services.memory.memories import Memories
-from ...services.memory.moments import CAPTURE_JOB
 from ...services.memory.vectoring import EMBED_JOB
 from ...turns.erasure import erase_derived
+from ...turns.log import TurnLog
 from ...turns.selection import Search, Selection
+from ...turns.sighting import CAPTURE_JOB
 from ...workspace.projects import Projects
 from .traces import Traces
 
@@ -88,11 +88,12 @@ def _run_hook(command: list[str], payload: dict[str, str]) -> tuple[str, float]:
 
 
 async def _erase(runtime: Runtime, sessions: list[str], project: str) -> None:
-    memories = runtime.service(Memories)
+    memories, log = runtime.service(Memories), TurnLog(runtime.database)
     await runtime.jobs.catch_up(CAPTURE_JOB, 10)
     for session in sessions:
         await runtime.jobs.cancel(CAPTURE_JOB, session)
-        await Ledger(runtime.database).remove_session(session)
+        for turn in await log.latest(session, -1):
+            await log.remove(session, turn.key)
         await runtime.seen.remove_session(session)
         stored = await memories.store.newest(Filter(session=session))
         await memories.erase([memory.id for memory in stored])

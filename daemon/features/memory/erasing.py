@@ -9,12 +9,12 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.features.memory import backups, transcript_copies
 from claude_hooks.daemon.features.memory.stores import MEMORIES, versions_of
 from claude_hooks.daemon.services.memory import pieces
-from claude_hooks.daemon.services.memory.ledger_store import read_open_turns
 from claude_hooks.daemon.services.memory.memories import Memories
-from claude_hooks.daemon.services.memory.moments import CAPTURE_JOB
 from claude_hooks.daemon.services.memory.presentation import keys_of
 from claude_hooks.daemon.turns.erasure import Copy, Erasures, Plan, carry_out, make_plan, stores_of
+from claude_hooks.daemon.turns.log_store import read_open_turns
 from claude_hooks.daemon.turns.selection import Selection
+from claude_hooks.daemon.turns.sighting import CAPTURE_JOB
 from claude_hooks.daemon.turns.stores import scrub
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory import rows

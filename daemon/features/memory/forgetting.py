@@ -15,11 +15,11 @@ from claude_hooks.daemon.features.memory.stores import BACKUPS, MEMORIES, entity
 from claude_hooks.daemon.services.backends.fanout import Fanout
 from claude_hooks.daemon.services.backends.searching import search_everywhere
 from claude_hooks.daemon.services.framing import one_line
-from claude_hooks.daemon.services.memory.ledger import Ledger
 from claude_hooks.daemon.services.memory.pieces import TEXT_PREFIX, after
 from claude_hooks.daemon.services.memory.presentation import counted
 from claude_hooks.daemon.services.memory.scope import Scope
 from claude_hooks.daemon.turns.erasure import Copy, Plan, Store
+from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.selection import Piece, Search, Selection, memory_name, words_of
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.records import Filter
@@ -105,7 +105,7 @@ async def _by_search(
     runtime: Runtime, projects: tuple[str, ...] | None, query: str, session: str | None
 ) -> Selection:
     if session and re.fullmatch("[0-9a-f]{8}", session):  # as the log shows it
-        found = await Ledger(runtime.database).sessions_starting(session)
+        found = await TurnLog(runtime.database).sessions_starting(session)
         session = found[0] if len(found) == 1 else session
     if query and runtime.service(Fanout).searched():  # what they find joins the memories
         await search_everywhere(runtime, query, Filter(projects), _SOUGHT_ELSEWHERE)

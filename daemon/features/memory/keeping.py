@@ -1,60 +1,127 @@
-"""Storing a turn as a memory."""
+"""Making memories of the turn log's turns, and taking them back."""
 
 from datetime import UTC, datetime
+from functools import partial
 
-import msgspec
+from msgspec.structs import replace
 
-from ....providers.memory.records import Memory
-from ...core.log import log
-from ...core.runtime import Runtime
-from ...services.memory import kinds, summary
-from ...services.memory.config import MemoryConfig
-from ...services.memory.ledger import Entry
-from ...services.memory.memories import Memories
-from ...services.memory.presentation import own_key
-from ...services.memory.staleness import footing
-from ...workspace.projects import GLOBAL
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.services.memory import kinds, summary
+from claude_hooks.daemon.services.memory.config import MemoryConfig
+from claude_hooks.daemon.services.memory.memories import TURNS_KEPT_UNTIL, Memories
+from claude_hooks.daemon.services.memory.presentation import own_key
+from claude_hooks.daemon.services.memory.staleness import footing
+from claude_hooks.daemon.turns.erasure import erase_derived
+from claude_hooks.daemon.turns.record import Turn
+from claude_hooks.daemon.turns.recorder import Outcome
+from claude_hooks.daemon.turns.selection import Selection, any_turn_of
+from claude_hooks.daemon.workspace.projects import GLOBAL
+from claude_hooks.providers.memory import anchors
+from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.tombstones import Tombstones
+from claude_hooks.providers.memory.writing import Stored, Writer
+
 from .reconcile import RECONCILE_JOB
 from .worth import is_worth_keeping
 
-
-async def keep(runtime: Runtime, entry: Entry) -> str | None:
-    """Returns the memory's id, or None if the turn is not kept."""
-    if not is_worth_keeping(entry.turn):
-        log.info("skip session=%.8s: a chore", entry.session)
-        return None
-    memory, *shared = await memories_of(runtime, entry)
-    files = summary.files_of(entry.turn.edited or entry.turn.read, entry.folder)
-    memory.commit, memory.sketches = await footing(runtime, entry.folder, files, {})
-    stored = await runtime.service(Memories).put([(one, None) for one in (memory, *shared)])
-    ids = [one.id for one in stored if one.id]
-    if stored[0].outcome != "known" or stored[0].id != entry.memory:
-        await runtime.seen.add(entry.session, "", list(map(own_key, ids)))
-        log.info("store %s %s session=%.8s project=%s", *stored[0], entry.session, memory.project)
-    for one in () if entry.open else ids:
-        await runtime.jobs.add(RECONCILE_JOB, one, key=one)
-    return stored[0].id or None
+SUBAGENT_TAG = "subagent"
 
 
-async def memories_of(runtime: Runtime, entry: Entry) -> list[Memory]:
-    """The turn's own, and a global one if it states a preference for every project."""
-    turn, time = entry.turn, datetime.fromtimestamp(entry.time, UTC)
+class MemoryKeeper:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._memories = runtime.service(Memories)
+
+    @property
+    def tombstones(self) -> Tombstones:
+        return self._memories.tombstones
+
+    async def keep(self, turn: Turn, *, imported: bool) -> Outcome:
+        runtime, store = self._runtime, self._memories.store
+        if not (turn.memory or is_worth_keeping(turn)):
+            if not imported:
+                log.info("skip session=%.8s: a chore", turn.session)
+            return "chore"
+        own, *shared = await memories_of(runtime, turn)
+        if turn.witnessed and not imported:  # else its files may be long past what it saw
+            files = summary.files_of(turn.edited or turn.read, turn.folder)
+            own.commit, own.sketches = await footing(runtime, turn.folder, files, {})
+        if turn.memory:
+            await self._revise(turn, own, has_global_rule=bool(shared))
+        # Only what is said now, or has grown, may replace a stored text or lift a tombstone.
+        is_update = turn.witnessed or turn.memory is not None
+        stored = await self._memories.put([(one, None) for one in (own, *shared)], update=is_update)
+        if stored[0].outcome == "known" and own.kind == "preference":
+            await self._confirm_rule(stored[0].id, own)
+        await store.set_setting(TURNS_KEPT_UNTIL, str(turn.settled))
+        await self._follow_up(turn, stored, imported)
+        turn.memory = stored[0].id or turn.memory
+        if stored[0].outcome == "forgotten":
+            return "left out"
+        return "stored" if stored[0].outcome == "added" else "known"
+
+    async def withdraw(self, turn: Turn) -> None:
+        store, sources = self._memories.store, [turn.source, global_source(turn.source)]
+        made = await store.from_sources(sources)
+        made += await store.anchored([anchors.derived_from(turn.source)], None)
+        is_private = turn.left_out not in ("", "rewound")
+        if made:
+            await store.write(partial(_take_back, made, is_private))
+            await self._memories.vectors.request()
+        if made and is_private:
+            await store.writer.scrub()
+        names = [turn.source, any_turn_of(turn.session)] if is_private else [turn.source]
+        await erase_derived(self._runtime, Selection(names=frozenset(names)))
+
+    async def _revise(self, turn: Turn, new: Memory, *, has_global_rule: bool) -> None:
+        """As it grew, its work may have moved, or its words have proved not to be the user's."""
+        store = self._memories.store
+        for old in await store.from_sources([turn.source, global_source(turn.source)]):
+            if old.project == GLOBAL and not has_global_rule:
+                await store.write(partial(_take_back, [old], False))
+            elif old.project not in (GLOBAL, new.project):
+                await store.write(partial(_move, old, new.project))
+                await erase_derived(self._runtime, Selection(names=frozenset([turn.source])))
+            elif old.project != GLOBAL and kinds.is_foreign(old) != kinds.is_foreign(new):
+                await self._memories.change(old.id, partial(_judged_as, new))
+
+    async def _confirm_rule(self, memory_id: str, own: Memory) -> None:
+        """The user has now said what a script said before, word for word."""
+        for twin in await self._memories.store.get([memory_id]):
+            if kinds.is_foreign(twin) and not kinds.is_foreign(own):
+                await self._memories.change(twin.id, partial(_judged_as, own))
+
+    async def _follow_up(self, turn: Turn, stored: list[Stored], imported: bool) -> None:
+        ids = [one.id for one in stored if one.id]
+        if not imported and (stored[0].outcome != "known" or stored[0].id != turn.memory):
+            await self._runtime.seen.add(turn.session, "", list(map(own_key, ids)))
+            log.info("store %s %s session=%.8s project=%s", *stored[0], turn.session, turn.project)
+        is_new = stored[0].outcome in ("added", "updated")
+        if not turn.agent and (is_new if imported else not turn.open):
+            for one in ids:
+                await self._runtime.jobs.add(RECONCILE_JOB, one, key=one)
+
+
+async def memories_of(runtime: Runtime, turn: Turn) -> list[Memory]:
+    """The turn's own, and a global one if the user states a preference for every project in it."""
+    time = datetime.fromtimestamp(turn.time, UTC)
     kind, form = kinds.of_turn(turn), runtime.config[MemoryConfig].summary_format
     memory = Memory(
-        text=summary.text_of(turn, entry.folder, form, kind, time),
+        text=turn.edited_text or summary.text_of(turn, form, kind, time),
         kind=kind,
-        project=(await runtime.service(Memories).project_named(entry.project)).key,
+        project=(await runtime.service(Memories).project_named(turn.project)).key,
         time=time,
-        session=entry.session or None,
-        files=summary.files_of(turn.edited + turn.read, entry.folder),
-        source=entry.source,
+        session=turn.session or None,
+        files=summary.files_of(turn.edited + turn.read, turn.folder),
+        tags=[SUBAGENT_TAG] if turn.agent else [],
+        source=turn.source,
     )
-    if not (statement := kinds.for_every_project("\n".join(turn.prompts))):
+    memory.metadata = kinds.authorship(turn, memory)
+    if not (statement := kinds.for_every_project(kinds.rules_in(turn))):
         return [memory]
-    source = global_source(entry.source)
-    shared = msgspec.structs.replace(
-        memory, text=statement, project=GLOBAL, files=[], source=source
-    )
+    source = global_source(turn.source)
+    shared = replace(memory, text=statement, project=GLOBAL, files=[], metadata={}, source=source)
     return [memory, shared]
 
 
@@ -62,9 +129,22 @@ def global_source(source: str) -> str:
     return f"{source}/{GLOBAL}"
 
 
-async def withdraw(runtime: Runtime, entry: Entry) -> None:
-    """Takes back what was stored of a turn while it was still open."""
-    memories = runtime.service(Memories)
-    stored = await memories.store.from_sources([entry.source, global_source(entry.source)])
-    await memories.erase([memory.id for memory in stored])
-    await memories.store.writer.scrub()
+def _judged_as(new: Memory, old: Memory) -> Memory:
+    return replace(old, kind=new.kind, metadata=new.metadata)
+
+
+def _move(memory: Memory, project: str, writer: Writer) -> None:
+    writer.remove(memory.id)
+    writer.put(replace(memory, project=project), None, update=True)
+
+
+def _take_back(memories: list[Memory], is_private: bool, writer: Writer) -> None:
+    """What they had merged with or superseded stands again."""
+    ids = [memory.id for memory in memories]
+    if is_private:
+        writer.erase(ids)
+    for memory in memories:
+        writer.remove(memory.id)
+        for old in memory.history:
+            if old.reason != "edited":
+                writer.put(old.as_memory(memory.project), None, update=True)

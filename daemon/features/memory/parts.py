@@ -5,28 +5,34 @@ import asyncio
 from msgspec.structs import replace
 
 from ...claude import events
-from ...claude.transcript import AGENT_TOOLS
+from ...claude.calls import AGENT_TOOLS
 from ...core.commands import Command, Tool
+from ...core.config import General
 from ...core.feature import Check, Hook, Job, Listener, Parts, Preparation
 from ...core.notices import announce_problems
 from ...core.runtime import Runtime
 from ...services.backends.links import Links
-from ...services.memory import ledger, past
-from ...services.memory.memories import Memories, embed_job
-from ...services.memory.moments import CAPTURE_JOB, Moment
-from ...services.memory.signals import SessionSettled, TurnSettled
+from ...services.memory.config import MemoryConfig
+from ...services.memory.memories import REBUILD_JOB, Memories, embed_job
 from ...services.memory.vectoring import EMBED_JOB
+from ...turns import capture, hooks, migration, recovery
+from ...turns.admission import Policy
+from ...turns.outage import Outage
+from ...turns.recorder import SCRUB_JOB, Recorder
+from ...turns.sighting import CAPTURE_JOB, Sighting
+from ...turns.signals import SessionSettled, TurnSettled
 from . import (
     activity,
     backfill,
     backups,
     bench,
-    capture,
     commands,
     correcting,
+    demotion,
     hyde,
     knowledge,
     legacy,
+    rebuilding,
     recall,
     session,
     stores,
@@ -34,12 +40,12 @@ from . import (
     tool_recall,
     transfer,
     upkeep,
-    witness,
 )
 from .backends import checks, exchange, postgres, sessions
 from .backends.migrating import migrate
 from .demonstration import demonstrate
 from .forgetting import forget
+from .keeping import MemoryKeeper
 from .reconcile import RECONCILE_JOB, reconcile
 from .restoring import restore
 from .traces import why
@@ -47,12 +53,21 @@ from .traces import why
 
 async def _start(runtime: Runtime) -> None:
     await runtime.service(Memories).start()
-    await ledger.Ledger(runtime.database).prune()
     await backups.start(runtime)
-    past.capturing_since(runtime)
+    await _start_capture(runtime)
     await exchange.start(runtime)
     await postgres.schedule(runtime)
     hyde.start(runtime)
+
+
+async def _start_capture(runtime: Runtime) -> None:
+    config, marker = runtime.config[MemoryConfig], runtime.config[General].disable_marker_filename
+    policy = Policy(config.capture, config.capture_unattended, marker)
+    runtime.service(Recorder).start(policy, MemoryKeeper(runtime))
+    runtime.service(Outage).reset()
+    await rebuilding.schedule(runtime)
+    await demotion.schedule(runtime)
+    await recovery.schedule_recovery(runtime)
 
 
 async def _stop(runtime: Runtime) -> None:
@@ -99,24 +114,17 @@ PARTS = Parts(
         "why": "Show what the last prompts were given, and why.",
     },
     hooks=[
-        Hook(events.SessionStart, witness.collect_abandoned, saves=True),
+        *hooks.HOOKS,
         Hook(events.SessionStart, session.greet),
         Hook(events.SessionStart, sessions.offer_patterns),
         Hook(events.SessionStart, exchange.look_for_changes),
         Hook(events.UserPromptSubmit, recall.recall, extra_seconds=hyde.extra_seconds),
         Hook(events.UserPromptSubmit, sessions.offer_patterns),
         Hook(events.UserPromptSubmit, announce_problems),
-        Hook(events.UserPromptSubmit, witness.save_prompt, saves=True),
         Hook(events.PreToolUse, tool_recall.offer_gotchas, "Read"),
         Hook(events.PreToolUse, subagents.note_task, "|".join(AGENT_TOOLS)),
         Hook(events.SubagentStart, subagents.brief),
         Hook(events.PostToolUseFailure, tool_recall.offer_fix, "|".join(events.SHELL_TOOLS)),
-        Hook(events.SubagentStop, witness.save_report, saves=True),
-        Hook(events.Stop, witness.save_turn, saves=True),
-        Hook(events.StopFailure, witness.save_turn, saves=True),
-        Hook(events.Interrupt, witness.save_turn, saves=True),
-        Hook(events.PreCompact, witness.save_progress, saves=True),
-        Hook(events.SessionEnd, witness.close_session, saves=True),
         Hook(events.StatusLine, activity.show),
     ],
     commands=[
@@ -144,8 +152,11 @@ PARTS = Parts(
         "model": "Get the embedding model.",
     },
     jobs=[
-        Job(CAPTURE_JOB, Moment, capture.capture),
-        Job(capture.SCRUB_JOB, None, capture.scrub_job),
+        Job(CAPTURE_JOB, Sighting, capture.capture),
+        Job(SCRUB_JOB, None, capture.scrub),
+        Job(recovery.RECOVERY_JOB, None, recovery.recover, long=True),
+        Job(REBUILD_JOB, float, rebuilding.rebuild, long=True),
+        Job(demotion.DEMOTION_JOB, None, demotion.demote_foreign_rules, long=True),
         Job(EMBED_JOB, None, embed_job, long=True),
         Job(RECONCILE_JOB, str, reconcile),
         Job(backups.BACKUP_JOB, None, backups.backup_job, long=True),
@@ -157,7 +168,7 @@ PARTS = Parts(
         Listener(TurnSettled, sessions.note_turn),
         Listener(SessionSettled, sessions.after_session),
     ],
-    migrations=ledger.MIGRATIONS,
+    migrations=migration.MIGRATIONS,
     stores=stores.STORES,
     start=_start,
     stop=_stop,

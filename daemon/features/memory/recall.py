@@ -12,12 +12,13 @@ from ...core.feature import Call
 from ...core.merge import Reply
 from ...core.runtime import Runtime
 from ...services.memory.config import MemoryConfig
-from ...services.memory.ledger import Ledger
 from ...services.memory.memories import Memories
-from ...services.memory.moments import CAPTURE_JOB
-from ...services.memory.presentation import RECALL_TAG
 from ...services.memory.query import analyse
 from ...services.memory.search import Question
+from ...turns.cleaning import PROMPT_CHARS, RECALL_TAG
+from ...turns.log import TurnLog
+from ...turns.pasting import without_paste_tags
+from ...turns.sighting import CAPTURE_JOB
 from . import hyde
 from .selection import Occasion, ask, offer
 from .traces import FOLLOW_UP
@@ -41,7 +42,9 @@ async def recall(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
     event = call.event
     if not runtime.config[MemoryConfig].recall_k or is_machine_prompt(event.prompt):
         return None
-    occasion = Occasion("prompt", without_tag(typed_text(event.prompt), RECALL_TAG))
+    prompt, _ = without_paste_tags(without_tag(typed_text(event.prompt), RECALL_TAG))
+    preamble = await TurnLog(runtime.database).preamble_of(prompt[:PROMPT_CHARS])
+    occasion = Occasion("prompt", prompt[preamble.length :])
     question = ask(runtime, event, occasion.prompt)
     widen = partial(hyde.widen, runtime, call) if hyde.extra_seconds(runtime) else None
     reply = await offer(runtime, call, question, replace(occasion, widen=widen))
@@ -64,11 +67,11 @@ async def _with_previous_turn(
     runtime: Runtime, event: UserPromptSubmit, question: Question
 ) -> Question | None:
     await runtime.jobs.catch_up(CAPTURE_JOB, _CATCH_UP_SECONDS)
-    entries = await Ledger(runtime.database).latest(event.session_id, 4)
-    earlier = [e for e in entries if not e.open and (e.memory or e.turn.errors)]
+    turns = await TurnLog(runtime.database).latest(event.session_id, 4)
+    earlier = [e for e in turns if not e.open and (e.memory or e.errors)]
     if not earlier:
         return None
-    memories, turn = runtime.service(Memories), earlier[0].turn
+    memories, turn = runtime.service(Memories), earlier[0]
     said = " ".join([*turn.errors[-1:], *turn.prompts, *turn.replies])[:_CONTEXT_CHARS]
     text = f"{question.text} {said}"
     for previous in await memories.store.heirs([earlier[0].memory or ""]):

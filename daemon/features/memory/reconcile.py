@@ -10,7 +10,7 @@ from ...core.runtime import Runtime
 from ...services.memory import conflicts
 from ...services.memory.config import MemoryConfig
 from ...services.memory.conflicts import Conflict
-from ...services.memory.kinds import holds_other_work, statement_of
+from ...services.memory.kinds import holds_other_work, is_foreign, statement_of
 from ...services.memory.memories import Memories
 from ...services.memory.search import Question
 from ...workspace.projects import GLOBAL
@@ -72,6 +72,8 @@ async def _merge_repeats(runtime: Runtime, memory: Memory) -> None:
     nearest = await _nearest_others(memories, memory, Question(text[:400], None, ours[0]))
     for other in (one for one in nearest if one.source):
         older, newer = sorted((memory, other), key=lambda one: one.time)
+        if is_foreign(older) != is_foreign(newer):  # a script's echo must not replace a rule
+            continue
         if not conflicts.may_merge(text, plain(other.text)):
             continue
         if not conflicts.keeps_all_of(plain(newer.text), _outcome(older)):

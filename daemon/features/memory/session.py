@@ -9,11 +9,11 @@ from ...core.runtime import Runtime
 from ...services.embedding.service import Embedding
 from ...services.memory import presentation
 from ...services.memory.config import MemoryConfig
-from ...services.memory.ledger import Ledger
 from ...services.memory.memories import Memories
-from ...services.memory.moments import CAPTURE_JOB
 from ...services.memory.presentation import counted
 from ...services.memory.recipient import Recipient
+from ...turns.log import TurnLog
+from ...turns.sighting import CAPTURE_JOB
 from ...workspace.projects import GLOBAL, Project
 from .standing import standing_section
 
@@ -68,8 +68,8 @@ def _status_line(runtime: Runtime, project: Project, attended: bool) -> str:
 
 async def _resume_work(runtime: Runtime, event: SessionStart) -> Section:
     await runtime.jobs.catch_up(CAPTURE_JOB, event.deadlines.daemon / 2)
-    entries = await Ledger(runtime.database).latest(event.session_id, 50)
-    ids = [entry.memory for entry in entries if entry.memory]
+    turns = await TurnLog(runtime.database).latest(event.session_id, 50)
+    ids = [turn.memory for turn in turns if turn.memory]
     recent = (await runtime.service(Memories).store.heirs(ids))[:_TURNS_AFTER_COMPACTION]
     heading, room = presentation.layout(
         presentation.RESUMED,
@@ -89,8 +89,8 @@ async def _inherit(runtime: Runtime, call: Call[SessionStart], project: Project)
     """
     if (age := call.event.seconds_since_last_response) is None:
         return
-    for entry in await Ledger(runtime.database).answered_near(call.time - age, _FORK_SLACK_SECONDS):
-        if entry.project in (project.key, *project.aliases):
-            held = await runtime.seen.items(entry.session)
+    for turn in await TurnLog(runtime.database).answered_near(call.time - age, _FORK_SLACK_SECONDS):
+        if turn.project in (project.key, *project.aliases):
+            held = await runtime.seen.items(turn.session)
             await runtime.seen.add(call.event.session_id, "", set(held))
             return

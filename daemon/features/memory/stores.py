@@ -15,8 +15,9 @@ from claude_hooks.daemon.features.memory import backups
 from claude_hooks.daemon.features.memory.backends.copies import withdraw
 from claude_hooks.daemon.features.memory.traces import PROMPT_CHARS, Traces
 from claude_hooks.daemon.services.backends.fanout import Fanout
-from claude_hooks.daemon.services.memory import ledger_store, pieces
+from claude_hooks.daemon.services.memory import pieces
 from claude_hooks.daemon.services.memory.memories import DATABASE_NAME, Memories
+from claude_hooks.daemon.turns import log_store
 from claude_hooks.daemon.turns.erasure import Copy, Hint, Store
 from claude_hooks.daemon.turns.selection import Piece, any_turn_of
 from claude_hooks.daemon.turns.stores import Held, scrub
@@ -177,7 +178,7 @@ def _drop_traces(runtime: Runtime, keys: set[object]) -> None:
 MEMORIES, BACKUPS = MemoryStore(), BackupStore()
 STORES: tuple[Store, ...] = (
     MEMORIES,
-    *ledger_store.STORES,
+    *log_store.STORES,
     BACKUPS,
     SetAsideStore(),
     Held("prompts that `why` shows", _traces, _drop_traces),

@@ -19,8 +19,8 @@ from ...core.merge import Reply
 from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services.memory.config import MemoryConfig
-from ...services.memory.presentation import RECALL_TAG
 from ...services.memory.recipient import Recipient
+from ...turns.cleaning import RECALL_TAG
 from .selection import Occasion, ask, offer
 from .standing import standing_section
 
@@ -34,6 +34,7 @@ class _Task(Struct):
     text: str
     prompt_id: str
     time: float = field(default_factory=time.monotonic)
+    may_start: bool = False  # its hook has returned
     started: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -65,16 +66,22 @@ async def note_task(runtime: Runtime, call: Call[PreToolUse]) -> None:
     if len(queue) > 1:
         with suppress(TimeoutError):
             await asyncio.wait_for(queue[-2].started.wait(), _TURN_SECONDS)
+    task.may_start = True
 
 
 async def brief(runtime: Runtime, call: Call[SubagentStart]) -> Reply | None:
     queue = runtime.service(_Waiting).of(call.event.session_id, call.event.agent_type)
     if not queue:
         return None
+    if len(candidates := [one for one in queue if one.may_start]) > 1:
+        for one in candidates:  # an earlier one was denied or is slow, and nothing says which
+            one.text = ""
     task = queue.pop(0)
     task.started.set()
-    question = ask(runtime, call.event, task.text)
-    reply = await offer(runtime, call, question, Occasion("subagent", task.text)) or Reply()
+    reply = Reply()
+    if task.text:
+        question = ask(runtime, call.event, task.text)
+        reply = await offer(runtime, call, question, Occasion("subagent", task.text))
     if not runtime.config[MemoryConfig].recall_k:
         return reply
     standing, _ = await standing_section(runtime, await Recipient.of(runtime, call), call.env)

@@ -17,13 +17,13 @@ from ...core.merge import Reply
 from ...core.runtime import Runtime
 from ...services.memory import gate, presentation, summary
 from ...services.memory.config import MemoryConfig
-from ...services.memory.errors import error_lines
 from ...services.memory.kinds import warning_in
 from ...services.memory.memories import Memories
 from ...services.memory.recipient import Recipient
 from ...services.memory.search import Results
 from ...services.memory.sketches import is_there
 from ...services.memory.staleness import Staleness
+from ...turns.errors import error_lines
 from .selection import Occasion, ask, offer, traced_reply
 from .traces import UNCONFIRMED, Candidate, Trace
 

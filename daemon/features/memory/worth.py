@@ -3,9 +3,9 @@
 import re
 
 from ....providers.lazy_regex import lazy_regex
-from ...claude.transcript import Turn
 from ...services.memory import kinds
 from ...services.memory.query import analyse, clipped
+from ...turns.record import Turn
 
 _SUBSTANTIAL_CHARS = 400
 
@@ -26,8 +26,13 @@ _ROUTINE = lazy_regex(r"\b(?:commit|push|pull|rebase|merge|pr|tests?|lint|format
 def is_worth_keeping(turn: Turn) -> bool:
     """All but chores: turns such as "run the tests" or "thanks" that changed and found nothing."""
     prompt = clipped("\n".join(turn.prompts))
-    outcome = clipped("\n".join(turn.replies) or turn.progress)
-    if turn.edited or turn.recovered or kinds.preferences_in(prompt):
+    outcome = clipped(turn.outcome)
+    if (
+        turn.edited
+        or turn.recovered
+        or kinds.rules_in(turn)
+        or turn.texts("plan", "answer", "refusal")
+    ):
         return True
     if _STATEMENT.search(prompt) or _FINDING.search(_ASIDE.sub("", outcome)):
         return True

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from ...claude import events
-from ...core.feature import Call, Check, Hook, Job, Parts
+from ...core.feature import Call, Check, Hook, Job, Listener, Parts
 from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services import patterns
 from ...services.guarding import guard
 from ...services.memory.memories import is_running
 from ...turns.selection import Piece
+from ...turns.signals import TurnSettled
 from ...turns.stores import Jobs
 from . import MemoryWarningsConfig, refusals, warning
 from .index import Index
@@ -28,7 +29,9 @@ async def _start(runtime: Runtime) -> None:
 
 def _waiting(one: refusals.Refusal) -> Piece:
     text = f"{one.refused}\n{one.instead}"
-    return Piece(text=text, project=one.project, session=one.session, turn=one.source)
+    return Piece(
+        text=text, project=one.project, session=one.session, turn=one.source, sources=one.turns
+    )
 
 
 def _checks(host: Host) -> Iterator[Check]:
@@ -41,12 +44,9 @@ PARTS = Parts(
         Hook(events.SessionStart, _warm, later=True),
         guard(warning.judge, _TOOLS),
         Hook(events.PostToolUse, warning.note_passed, _TOOLS),
-        Hook(events.PostToolUse, refusals.note_success, _TOOLS),
-        Hook(events.PermissionRequest, refusals.note_request),
-        Hook(events.UserPromptSubmit, refusals.note_prompt),
-        Hook(events.Interrupt, refusals.note_refusal),
     ],
     jobs=[Job(refusals.REFUSAL_JOB, refusals.Refusal, refusals.store)],
+    listeners=[Listener(TurnSettled, refusals.note_turn)],
     stores=[Jobs(refusals.REFUSAL_JOB, refusals.Refusal, _waiting)],
     start=_start,
     checks=_checks,

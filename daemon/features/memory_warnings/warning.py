@@ -25,6 +25,7 @@ from .index import Index, warnings_in
 
 KEY = "memory_warnings.risky_patterns"
 REFUSED = "refused"  # a memory's tag, and the key in its metadata for what was refused
+SUBJECT_CHARS = 300
 
 _CANDIDATES, _MOST_COMMANDS, _MOST_SHOWN, _MOST_PENDING = 20, 5, 2, 256
 _RISKY = (
@@ -134,7 +135,7 @@ def has_memory(runtime: Runtime, call: Call[Event]) -> bool:
 
 
 def subject_of(event: ToolEvent) -> str:
-    return quoted(event.command or event.edited_file, 300)
+    return quoted(event.command or event.edited_file, SUBJECT_CHARS)
 
 
 async def _subjects(runtime: Runtime, call: Call[PreToolUse]) -> list[Subject]:

@@ -159,8 +159,8 @@ def _best(rules: list[Rule], fewest: int) -> list[Rule]:
 
 def _said_in(memory: Memory) -> Iterator[str]:
     turn = prompt_and_result(memory.text)
-    if isinstance(said := memory.metadata.get("statement"), str):
-        yield said
+    if isinstance(said := memory.metadata.get(kinds.STATEMENT), str):
+        yield from filter(None, [said])
     elif turn is None:
         yield from [memory.text] * (len(memory.text) <= _RULE_CHARS and not memory.type)
     elif memory.kind == "gotcha":

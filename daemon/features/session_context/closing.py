@@ -11,7 +11,7 @@ _LINE_CHARS = 240
 _MOST = 3
 _FENCED = lazy_regex(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = lazy_regex(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<! vs\.)\s+")
-_BULLET = lazy_regex(r"(?:[-*+•]|\d+[.)])\s+(?:\[ \] )?")
+_BULLET = lazy_regex(r"^(?:[-*+•]|\d+[.)])\s+(?:\[ \] )?")
 _LABEL = lazy_regex(
     r"\W*(?:(?P<next>next(?: steps?| up)?|to ?-?do|(?:still|left) to do|remaining(?: \w+)?"
     r"|(?:here's )?what(?:'s| is) (?:left|next)|follow-?ups?|suggested next steps?"

@@ -12,8 +12,8 @@ from ...core.feature import Check, Hook, Job, Listener, Parts
 from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.memory.config import MemoryConfig
-from ...services.memory.moments import CAPTURE_JOB
-from ...services.memory.signals import TurnSettled
+from ...turns.sighting import CAPTURE_JOB
+from ...turns.signals import TurnSettled
 from ...workspace.git import branch_of
 from ...workspace.projects import Projects
 from ...workspace.trust import is_trusted
@@ -89,7 +89,10 @@ PARTS = Parts(
     ],
     command_groups={"slot": "Keep small scratchpads that every session starts with."},
     jobs=[Job(wrapups.WRAPUP_JOB, str, wrapups.write_job)],
-    listeners=[Listener(TurnSettled, primers.note_turn)],
+    listeners=[
+        Listener(TurnSettled, primers.note_turn),
+        Listener(TurnSettled, wrapups.follow_edit),
+    ],
     stores=[primers.STORE, wrapups.STORE, slots.STORE],
     checks=_checks,
 )

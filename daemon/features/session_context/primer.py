@@ -6,11 +6,12 @@ from datetime import datetime
 import msgspec
 
 from ....providers.lazy_regex import lazy_regex
-from ...claude.transcript import Task, Turn, essence
+from ...claude.calls import essence
+from ...claude.segment import Task
 from ...services.framing import listed, one_line
 from ...services.memory.kinds import preferences_in
-from ...services.memory.ledger import Entry
 from ...services.memory.summary import files_of
+from ...turns.record import Turn
 from ...turns.selection import any_turn_of
 from .closing import closing_of, outcome_of
 
@@ -42,19 +43,19 @@ class Step(msgspec.Struct, kw_only=True):
     passed: list[str]
 
     @classmethod
-    def of(cls, entry: Entry) -> "Step":
+    def of(cls, turn: Turn) -> "Step":
         # The last may only answer a Stop hook or a background task.
-        turn, reply = entry.turn, max(reversed(entry.turn.replies), key=len, default="")
+        reply = max(reversed(turn.replies), key=len, default="")
         closing = closing_of("".join(turn.replies[-1:]))
         closing = closing if closing.next or closing.blockers else closing_of(reply)
         return cls(
-            source=entry.source,
-            session=entry.session,
-            memory=entry.memory,
-            time=entry.time,
+            source=turn.source,
+            session=turn.session,
+            memory=turn.memory,
+            time=turn.time,
             asked=one_line(" ".join(map(_without_rules, turn.prompts)), _ASKED_CHARS),
             done=outcome_of(reply) or ("Done." if reply else ""),
-            edited=files_of(turn.edited, entry.folder),
+            edited=files_of(turn.edited, turn.folder),
             next=closing.next,
             blockers=closing.blockers,
             failing={
@@ -64,7 +65,7 @@ class Step(msgspec.Struct, kw_only=True):
                 and "command not found" not in said
                 and not _is_covered(command, map(essence, _after(command, turn)))
             },
-            passed=[essence(one) for one in turn.commands if one not in turn.failing],
+            passed=list(map(essence, turn.passed)),
         )
 
     def __str__(self) -> str:
@@ -102,19 +103,30 @@ class Primer(msgspec.Struct, kw_only=True):
     task_sources: dict[str, str] = {}  # the turn that worded each; an older file names none
     note: Note | None = None
 
-    def add(self, entry: Entry) -> None:
+    def add(self, turn: Turn) -> None:
         """The same turn may come again. Tasks and a note hold until later work has edited files."""
-        step = Step.of(entry)
+        step = Step.of(turn)
         others = [one for one in self.steps if one.source != step.source]
         self.steps = sorted([*others, step], key=lambda one: one.time)[-MOST_STEPS:]
+        if not turn.edited_text:
+            self._drop_what_is_outdated(step, turn)
+        self._add_tasks(step, turn)
+
+    def _drop_what_is_outdated(self, step: Step, turn: Turn) -> None:
         moved_on = step.edited or (
             step.memory and step.passed and self.note and step.session != self.note.session
         )
         if self.note and moved_on and step.time > self.note.time:
             self.note = None
-        if step.session != self.tasks_session and (entry.turn.tasks or step.edited):
+        if step.session != self.tasks_session and (turn.tasks or step.edited):
             self.tasks, self.tasks_session = {}, step.session
-        for task in entry.turn.tasks:
+
+    def _add_tasks(self, step: Step, turn: Turn) -> None:
+        if turn.edited_text:
+            for key in [key for key, source in self.task_sources.items() if source == turn.source]:
+                if key in self.tasks and self.tasks[key].subject not in turn.edited_text:
+                    del self.tasks[key]
+        for task in turn.tasks:
             known = self.tasks.get(task.id, task)
             self.tasks[task.id] = Task(
                 task.id, task.subject or known.subject, task.status or known.status

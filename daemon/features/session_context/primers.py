@@ -12,8 +12,9 @@ from ....client.files import read_text
 from ....client.redact import redact_within
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
-from ...services.memory.signals import TurnSettled
+from ...turns.record import Turn
 from ...turns.selection import Piece, any_turn_of, memory_name
+from ...turns.signals import TurnSettled
 from ...turns.stores import Files, text_in
 from ...workspace import project_folders
 from ...workspace.git import branch_of
@@ -48,18 +49,28 @@ def change(runtime: Runtime, project: Project, branch: str, how: Callable[[Prime
 
 
 async def note_turn(runtime: Runtime, signal: TurnSettled) -> None:
-    entry = signal.entry
-    known = await runtime.service(Memories).project_named(entry.project)
-    project = Project(known.key, entry.folder, known.aliases)
-    if entry.answered:  # else it may have been killed long ago, and others have committed since
+    turn = signal.turn
+    known = await runtime.service(Memories).project_named(turn.project)
+    project = Project(known.key, turn.folder, known.aliases)
+    if turn.edited_text:
+        return _follow_edit(runtime, project, turn)
+    if turn.answered:  # else it may have been killed long ago, and others have committed since
         await note_head(runtime, project, {})
-    turn = entry.turn
-    if runtime.config[SessionContextConfig].primer and (
-        entry.memory or turn.commands or turn.tasks
-    ):
-        left_on = "" if entry.answered or turn.branch == "HEAD" else turn.branch
-        branch = left_on or await branch_of(runtime, entry.folder, {})
-        change(runtime, project, branch, lambda primer: primer.add(entry))
+    # A script's runs are not where the user's work stopped.
+    is_work = not turn.unattended and (turn.memory or turn.commands or turn.tasks)
+    if runtime.config[SessionContextConfig].primer and is_work:
+        left_on = "" if turn.answered or turn.branch == "HEAD" else turn.branch
+        branch = left_on or await branch_of(runtime, turn.folder, {})
+        change(runtime, project, branch, lambda primer: primer.add(turn))
+
+
+def _follow_edit(runtime: Runtime, project: Project, turn: Turn) -> None:
+    """On whichever branch it was done."""
+    for path in path_of(runtime, project, "").parent.glob("*.json"):
+        primer = _read(path)
+        if primer and any(step.source == turn.source for step in primer.steps):
+            primer.add(turn)
+            _write(path, primer, project.name)
 
 
 def _pieces(path: Path) -> Iterator[Piece]:

@@ -12,10 +12,10 @@ from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services.framing import section
 from ...services.memory.config import MemoryConfig
-from ...services.memory.ledger import Ledger
 from ...services.memory.memories import is_running
-from ...services.memory.moments import CAPTURE_JOB
 from ...services.memory.recipient import Recipient
+from ...turns.log import TurnLog
+from ...turns.sighting import CAPTURE_JOB
 from ...workspace.git import GitError, branch_of
 from ...workspace.nesting import is_home, repository_of
 from ...workspace.projects import Project, Projects
@@ -81,7 +81,7 @@ async def give_late_git(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply
 async def give_primer(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     config, event = runtime.config[SessionContextConfig], call.event
     remembers = is_running(runtime)
-    if remembers and await Ledger(runtime.database).has_open():  # as a killed session leaves one
+    if remembers and await TurnLog(runtime.database).has_open():  # as a killed session leaves one
         await runtime.jobs.catch_up(CAPTURE_JOB, _CAPTURE_SECONDS)
     project, primer = await _latest_primer(runtime, call)
     held = await runtime.seen.items(event.session_id)

@@ -17,11 +17,13 @@ from ...core.commands import Caller, Report
 from ...core.feature import Call
 from ...core.runtime import Runtime
 from ...services.framing import one_line
-from ...services.memory.ledger import Entry, Ledger
 from ...services.memory.memories import Memories, is_running, required
-from ...services.memory.moments import CAPTURE_JOB, Moment
 from ...turns.erasure import Erasures
+from ...turns.log import TurnLog
+from ...turns.record import Turn
 from ...turns.selection import Piece, any_turn_of
+from ...turns.sighting import CAPTURE_JOB, Sighting
+from ...turns.signals import TurnSettled
 from ...turns.stores import Files
 from ...workspace import project_folders
 from ...workspace.git import GitError, branch_of
@@ -54,10 +56,18 @@ async def before_compaction(runtime: Runtime, call: Call[PreCompact]) -> None:
         await runtime.jobs.add(WRAPUP_JOB, call.event.session_id, key=call.event.session_id)
 
 
+async def follow_edit(runtime: Runtime, signal: TurnSettled) -> None:
+    turn = signal.turn
+    if turn.edited_text:
+        project = await runtime.service(Memories).project_named(turn.project)
+        if path_of(runtime, project, turn.session).exists():
+            await _write(runtime, await _turns(runtime, turn.session), "")
+
+
 async def write_job(runtime: Runtime, session: str) -> None:
     await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
-    if entries := await _entries(runtime, session):
-        await _write(runtime, entries, "")
+    if turns := await _turns(runtime, session):
+        await _write(runtime, turns, "")
 
 
 async def wrapup(
@@ -75,15 +85,15 @@ async def wrapup(
     project = await required(runtime).project(caller.cwd, caller.cwd, caller.env)
     await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
     session = session or caller.env.get("CLAUDE_CODE_SESSION_ID", "")
-    session = session or await Ledger(runtime.database).last_session(
+    session = session or await TurnLog(runtime.database).last_session(
         [project.key, *project.aliases]
     )
     await runtime.jobs.add(
-        CAPTURE_JOB, Moment(kind="checkpoint", session=session, time=time.time())
+        CAPTURE_JOB, Sighting(kind="checkpoint", session=session, time=time.time())
     )
     await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
     async with runtime.service(Erasures).lock:
-        if not (entries := await _entries(runtime, session)):
+        if not (turns := await _turns(runtime, session)):
             raise UserError(
                 "no turn of that session has been captured, so there is nothing to wrap up"
             )
@@ -92,10 +102,10 @@ async def wrapup(
                 one_line(redact_within(text, _PROMPT_CHARS), _PROMPT_CHARS)
                 for text in (next, *blocker)
             ]
-            note = Note(session, time.time(), said[0], said[1:], [one.source for one in entries])
+            note = Note(session, time.time(), said[0], said[1:], [one.source for one in turns])
             branch = await branch_of(runtime, project.folder, caller.env)
             primers.change(runtime, project, branch, lambda primer: setattr(primer, "note", note))
-        path = await _write(runtime, entries, redact_within(summary, _NOTE_CHARS))
+        path = await _write(runtime, turns, redact_within(summary, _NOTE_CHARS))
         text = _SOURCES.sub("", path.read_text("utf-8"))
     return Report({"file": str(path), "text": text}, f"{text}\nSaved in {path}")
 
@@ -116,18 +126,18 @@ def _pieces(path: Path) -> list[Piece]:
 STORE = Files("wrap-ups", "projects/*/wrapups/*.md", _pieces)
 
 
-async def _entries(runtime: Runtime, session: str) -> list[Entry]:
-    entries = await Ledger(runtime.database).latest(session, _MOST_TURNS)
-    return [one for one in reversed(entries) if not one.barred and one.turn.prompts]
+async def _turns(runtime: Runtime, session: str) -> list[Turn]:
+    turns = await TurnLog(runtime.database).latest(session, _MOST_TURNS)
+    return [one for one in reversed(turns) if one.prompts or one.edited_text]
 
 
-async def _write(runtime: Runtime, entries: list[Entry], summary: str) -> Path:
-    known = await runtime.service(Memories).project_named(entries[-1].project)
-    project = Project(known.key, entries[-1].folder, known.aliases)
+async def _write(runtime: Runtime, turns: list[Turn], summary: str) -> Path:
+    known = await runtime.service(Memories).project_named(turns[-1].project)
+    project = Project(known.key, turns[-1].folder, known.aliases)
     branch = await branch_of(runtime, project.folder, {})
     own = Primer(project=project.key, branch=branch)
-    for entry in entries:
-        own.add(entry)
+    for turn in turns:
+        own.add(turn)
     own.note = primers.load(runtime, project, branch).note
     state = []
     with suppress(GitError):
@@ -136,20 +146,20 @@ async def _write(runtime: Runtime, entries: list[Entry], summary: str) -> Path:
                 f"Branch: {branch}",
                 *(i.text for i in await git_state.work_tree(runtime, repository, {})),
             ]
-    path = path_of(runtime, project, entries[-1].session)
+    path = path_of(runtime, project, turns[-1].session)
     with suppress(OSError):
         earlier = _SUMMARY.search(path.read_text("utf-8", "replace"))
         summary = summary or (earlier[1] if earlier else "")
-    text = _markdown(project, entries, own, summary, state)
+    text = _markdown(project, turns, own, summary, state)
     await asyncio.to_thread(_save, path, text, runtime.config[SessionContextConfig].wrapups_kept)
     return path
 
 
 def _markdown(
-    project: Project, entries: list[Entry], own: Primer, summary: str, state: list[str]
+    project: Project, turns: list[Turn], own: Primer, summary: str, state: list[str]
 ) -> str:
     """Every prompt is merged in, those too that were not worth a memory of their own."""
-    turns, session = [entry.turn for entry in entries], entries[-1].session
+    session = turns[-1].session
     prompts = dict.fromkeys(
         one_line(prompt, _PROMPT_CHARS) for turn in turns for prompt in turn.prompts
     )
@@ -157,7 +167,7 @@ def _markdown(
     files = list(dict.fromkeys(name for step in own.steps for name in step.edited))
     lists = [*own.sections(), ("Git", state), ("Files changed", files[-_MOST_LISTED:])]
     lists += [("Commands", commands[-_MOST_LISTED:]), ("Prompts, in order", list(prompts))]
-    last = "\n\n".join(turns[-1].replies) or turns[-1].progress
+    last = turns[-1].outcome
     parts = [
         f"# Wrap-up of {project.name}, {datetime.now():%Y-%m-%d %H:%M}\n"
         f"<!-- project={project.key} session={session} -->",
@@ -170,7 +180,7 @@ def _markdown(
         ),
         last and f"## Last reply\n{shorten(last, _REPLY_CHARS)}",
     ]
-    keys, note = " ".join(entry.key for entry in entries), own.note.name if own.note else ""
+    keys, note = " ".join(turn.key for turn in turns), own.note.name if own.note else ""
     return "\n\n".join(filter(None, parts)) + f"\n\n<!-- turns={keys} note={note} -->\n"
 
 

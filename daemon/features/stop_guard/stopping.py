@@ -113,8 +113,9 @@ def _last_prompt(transcript: str) -> str:
     last = ""
     with suppress(OSError, ValueError), open(transcript, "rb") as file:
         file.seek(max(file.seek(0, 2) - _TAIL_BYTES, 0))
-        for turn in Reader().turns(file):
-            last = turn.prompts[-1] if turn.prompts else last
+        for segment, _ in Reader().segments(file):
+            for prompt in (one for one in segment.utterances if one.role == "prompt"):
+                last = prompt.text
     return last
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
+from ...claude.calls import AGENT_TOOLS
 from ...claude.events import EDIT_TOOLS
-from ...claude.transcript import AGENT_TOOLS
 from ...services.usage.records import PHRASE_CATEGORIES
 from ...services.usage.requests import MAIN, SUBAGENT
 from . import reports, weeks

@@ -12,7 +12,7 @@ from ...core.config import FeatureTable, Table
 class MemoryConfig(FeatureTable, frozen=True):
     capture: Annotated[bool, Meta(description="Store finished turns.")] = True
     capture_unattended: Annotated[
-        bool, Meta(description="Store the turns of `claude -p` sessions too.")
+        bool, Meta(description="Store the turns of `claude -p` and SDK sessions too.")
     ] = True
     summary_format: Annotated[
         Literal["markdown", "xml"], Meta(description="The form in which a turn is stored.")

@@ -5,8 +5,11 @@ import re
 from ....providers.lazy_regex import lazy_regex
 from ....providers.memory.records import Kind, Memory
 from ....providers.memory.text import prompt_and_result
-from ...claude.transcript import Turn
+from ...turns.record import Turn
 from .query import analyse, clipped
+
+# A key of a memory's metadata: what it lays down, where its text alone would suggest otherwise.
+STATEMENT = "statement"
 
 _SHORT_PROMPT = 300  # in a longer one, "never" is part of the task rather than a habit
 _LONGEST_STATEMENT = 300
@@ -97,16 +100,47 @@ _TROUBLE = _any(r"\b(?:fix|bug|broken|crash\w*|fail\w*|error|regression|wrong)\b
 
 
 def of_turn(turn: Turn) -> Kind:
-    prompt, result = "\n".join(turn.prompts), "\n".join(turn.replies) or turn.progress
+    if rules_in(turn):
+        return "preference"
+    if _decisions_in(turn.own_words):
+        return "decision"
+    prompt = "" if turn.agent else "\n".join(turn.prompts)
+    return _of_work(prompt, turn.outcome, edited=bool(turn.edited), recovered=turn.recovered)
+
+
+def rules_in(turn: Turn) -> list[str]:
+    """Beside something pasted, "never" is as likely to be about that as in any long prompt."""
+    is_long = sum(map(len, turn.prompts)) > _SHORT_PROMPT
+    return preferences_in(turn.own_words, in_long_prompt=is_long)
+
+
+def authorship(turn: Turn, memory: Memory) -> dict[str, str]:
+    """The metadata by which the turn's memory lays down no more than the user did."""
+    stated = rules_in(turn) or _decisions_in(turn.own_words)
+    prompt, _ = prompt_and_result(memory.text) or ("", "")
+    seeming = preferences_in(prompt) or _decisions_in(prompt)
+    if stated != seeming or (memory.kind == "decision" and (turn.unattended or turn.agent)):
+        return {STATEMENT: " ".join(stated)}
+    return {}
+
+
+def is_foreign(memory: Memory) -> bool:
+    """Some words in it read like a rule or a decision, and are not the user's."""
+    return STATEMENT in memory.metadata and prompt_and_result(memory.text) is not None
+
+
+def _of_words(prompt: str, result: str) -> Kind:
     if preferences_in(prompt):
         return "preference"
-    if _decisions_in(prompt):
-        return "decision"
+    return "decision" if _decisions_in(prompt) else _of_work(prompt, result)
+
+
+def _of_work(prompt: str, result: str, *, edited: bool = False, recovered: bool = False) -> Kind:
     said = "\n".join(_sentences(result))
     if warning_in(result) or warning_in(prompt):
         return "gotcha"
-    repaired = turn.edited and _TROUBLE.search(prompt[:_SHORT_PROMPT])
-    if turn.recovered or ((repaired or _FIXED.search(said)) and not _NOT_FIXED.search(said)):
+    repaired = edited and _TROUBLE.search(prompt[:_SHORT_PROMPT])
+    if recovered or ((repaired or _FIXED.search(said)) and not _NOT_FIXED.search(said)):
         return "fix" if result else "general"
     return "decision" if any(map(_REPORTED_CHOICE.search, said.split("\n"))) else "general"
 
@@ -114,23 +148,25 @@ def of_turn(turn: Turn) -> Kind:
 def of_note(text: str) -> Kind:
     if _TRAP.search(clipped(text)):
         return "gotcha"
-    return of_turn(Turn(prompts=[text], replies=[text]))
+    return _of_words(text, text)
 
 
 def of_memory(memory: Memory) -> Kind:
-    turn = prompt_and_result(memory.text)
-    return of_turn(Turn(prompts=[turn[0]], replies=[turn[1]])) if turn else of_note(memory.text)
+    if (turn := prompt_and_result(memory.text)) is None:
+        return of_note(memory.text)
+    return _of_words(str(memory.metadata.get(STATEMENT, turn[0])), turn[1])
 
 
 def warning_in(text: str) -> str:
     return next(filter(_TRAP.search, _sentences(text)), "")
 
 
-def preferences_in(prompt: str) -> list[str]:
+def preferences_in(prompt: str, *, in_long_prompt: bool = False) -> list[str]:
     """A rule that follows a task is taken to be about that task, unless it is set apart."""
-    stated, tasked = [], len(prompt) > _SHORT_PROMPT
+    is_long = in_long_prompt or len(prompt) > _SHORT_PROMPT
+    stated, tasked = [], is_long
     for sentence in _sentences(prompt):
-        apart = not tasked or (_ASIDE.search(sentence) and len(prompt) <= _SHORT_PROMPT)
+        apart = not tasked or (_ASIDE.search(sentence) and not is_long)
         if _states(sentence, (_STANDING, _HABIT) if apart else (_STANDING,)):
             stated.append(sentence)
         elif _TASK.search(sentence):
@@ -138,8 +174,8 @@ def preferences_in(prompt: str) -> list[str]:
     return stated
 
 
-def for_every_project(prompt: str) -> str:
-    return " ".join(filter(_EVERYWHERE.search, preferences_in(prompt)))
+def for_every_project(rules: list[str]) -> str:
+    return " ".join(filter(_EVERYWHERE.search, rules))
 
 
 def statement_of(memory: Memory) -> str:
@@ -149,6 +185,8 @@ def statement_of(memory: Memory) -> str:
         return memory.text.strip()
     if memory.kind not in ("preference", "decision"):
         return ""
+    if is_foreign(memory):
+        return str(memory.metadata[STATEMENT])
     prompt, result = turn
     stated = preferences_in(prompt) or _decisions_in(prompt)
     return " ".join(stated or _stating(result, (_REPORTED_CHOICE,)))

@@ -1,6 +1,7 @@
 """The memory service: text is stored at once, and embedded in the background."""
 
 import asyncio
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -26,10 +27,9 @@ from .vectoring import Vectoring
 DATABASE_NAME = "memory.db"
 TOMBSTONES_NAME = "forgotten"
 DAMAGE_PROBLEM = "memory-database"
-RESTORING = (
-    "run `claude-hooks memory restore` for the latest backup, then"
-    " `claude-hooks import transcripts` for the turns since"
-)
+REBUILD_JOB = "rebuild"
+TURNS_KEPT_UNTIL = "turns-kept-until"  # a setting: when the last turn that it holds was settled
+RESTORING = "run `claude-hooks memory restore`; the turns since that backup come back by themselves"
 
 _COMMAND_PATIENCE = 10
 
@@ -136,6 +136,7 @@ class Memories:
     async def replace_with(self, snapshot: Path) -> None:
         async with self.vectors.turn:
             await self.store.replace_with(snapshot)
+            await self.store.set_setting(TURNS_KEPT_UNTIL, str(time.time()))  # they are not lost
         await self.start()
 
     async def erase(self, ids: Collection[str]) -> None:
@@ -180,6 +181,7 @@ class Memories:
         if damage := await self.store.writer.damage():
             kept = await self.store.set_aside()
             await self.vectors.choose_space()
+            await self._runtime.jobs.add(REBUILD_JOB, 0, key="damage")
             self._runtime.problems.report(
                 DAMAGE_PROBLEM,
                 f"The memory database was damaged ({damage[:100]}) and is set aside as {kept}."

@@ -10,7 +10,7 @@ from typing import Literal
 from ....client.redact import shorten
 from ....providers.lazy_regex import lazy_regex
 from ....providers.memory.records import MAX_TEXT_BYTES
-from ...claude.transcript import Turn
+from ...turns.record import Turn
 
 _MOST_FILES = 20
 _MOST_COMMANDS = 10
@@ -29,17 +29,30 @@ def relative(path: str, folder: str) -> str:
     return real.removeprefix(folder.rstrip(os.sep) + os.sep).replace(os.sep, "/")
 
 
-def text_of(
-    turn: Turn, folder: str, form: Literal["markdown", "xml"], kind: str, time: datetime
-) -> str:
+def text_of(turn: Turn, form: Literal["markdown", "xml"], kind: str, time: datetime) -> str:
     render = _markdown if form == "markdown" else partial(_xml, kind=kind, time=time)
-    prompt, result = "\n\n".join(turn.prompts), "\n\n".join(turn.replies) or turn.progress
+    plans = (f"The approved plan:\n{plan}" for plan in turn.texts("plan")[-1:])
+    prompt, result = asked_in(turn), "\n\n".join(filter(None, [turn.outcome, *plans]))
+    folder = turn.folder
     room = MAX_TEXT_BYTES // 2
     while True:
         text = render(turn, folder, shorten(prompt, room // 2), shorten(result, room))
         if len(text.encode()) <= MAX_TEXT_BYTES:
             return text
         room = room * 3 // 4
+
+
+def asked_in(turn: Turn) -> str:
+    """The prompts, with what the user answered or said at a refusal."""
+    parts: list[str] = []
+    for one in turn.utterances:
+        if one.role in ("prompt", "question"):
+            parts.append(one.text)
+        elif one.role == "answer" and parts:
+            parts[-1] += f" → {one.text}"
+        elif one.role == "refusal":
+            parts.append(f"On refusing a call: {one.text}")
+    return "\n\n".join(parts)
 
 
 def _markdown(turn: Turn, folder: str, prompt: str, result: str) -> str:

@@ -21,7 +21,7 @@ from ....services.backends.registry import KINDS
 from ....services.memory import presentation
 from ....services.memory.config import MemoryConfig
 from ....services.memory.memories import Memories
-from ....services.memory.signals import SessionSettled, TurnSettled
+from ....turns.signals import SessionSettled, TurnSettled
 from ....workspace.projects import GLOBAL, Project
 from .outbox import OnProgress, in_outbox, space_of
 
@@ -47,8 +47,8 @@ def _storing(connection: apsw.Connection) -> list[str]:
 
 async def note_turn(runtime: Runtime, signal: TurnSettled) -> None:
     """A killed session never says that it has ended."""
-    if signal.entry.memory:
-        await _queue(runtime, signal.entry.session, _IDLE_SECONDS)
+    if signal.turn.memory:
+        await _queue(runtime, signal.turn.session, _IDLE_SECONDS)
 
 
 async def after_session(runtime: Runtime, signal: SessionSettled) -> None:

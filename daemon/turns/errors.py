@@ -1,7 +1,7 @@
 """The lines of a failed command's output that say what went wrong."""
 
-from ....client.redact import shorten
-from ....providers.lazy_regex import lazy_regex
+from claude_hooks.client.redact import shorten
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 _MOST_LINES = 3
 _LINE_CHARS = 200

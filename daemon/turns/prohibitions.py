@@ -1,10 +1,10 @@
-"""Finding corrections in English text that name a command or a path."""
+"""Finding the commands and paths that an English text forbids."""
 
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ....providers.lazy_regex import lazy_regex
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 _PROGRAMS = frozenset(
     """npm npx yarn pnpm bun node pip pip3 python python3 poetry uv conda pytest unittest jest black
@@ -39,21 +39,21 @@ _FENCED = lazy_regex(r"```.*?(?:```|\Z)", re.DOTALL)
 _LONGEST_SENTENCE = 400
 
 
-class Correction(NamedTuple):
+class Prohibition(NamedTuple):
     kind: Literal["command", "path"]
     target: str
     sentence: str
 
 
-def corrections_in(text: str) -> Iterator[Correction]:
+def prohibitions_in(text: str) -> Iterator[Prohibition]:
     text = _BOLD.sub(r"\1", _FENCED.sub("", text).replace("’", "'"))
     for sentence in _SENTENCE.findall(text):
         sentence = " ".join(sentence.split()).lstrip("-*# ")
         if len(sentence) <= _LONGEST_SENTENCE and not sentence.endswith("?"):
-            yield from _corrections(sentence)
+            yield from _prohibitions(sentence)
 
 
-def _corrections(sentence: str) -> list[Correction]:
+def _prohibitions(sentence: str) -> list[Prohibition]:
     for found in (*_PROHIBITION.finditer(sentence), *_REPLACEMENT.finditer(sentence)):
         rest, about_files = sentence[found.end() :], bool(found.groupdict().get("touch"))
         listed = _LISTED.match(rest)
@@ -69,7 +69,7 @@ def _corrections(sentence: str) -> list[Correction]:
             ]
         if any(targets):
             return [
-                Correction("path" if about_files else "command", one, sentence)
+                Prohibition("path" if about_files else "command", one, sentence)
                 for one in targets
                 if one
             ]

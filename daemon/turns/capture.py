@@ -1,0 +1,153 @@
+"""The capture job: what one hook saw, and what its transcript has gained, go to the recorder."""
+
+import asyncio
+import time
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from claude_hooks.client.redact import learn
+from claude_hooks.client.spool import transcript_size
+from claude_hooks.daemon.claude.prompts import author_by_opening
+from claude_hooks.daemon.claude.segment import Segment, Utterance
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.runtime import Runtime
+
+from .cleaning import clean_utterance, digest_of
+from .machine import LeftOut
+from .outage import DISK_FAULTS, Outage
+from .reading import Reading, Transcript
+from .record import Note, Turn
+from .recorder import Origin, Recorder
+from .recovery import last_segment_of, report_unreadable, schedule_recovery
+from .sighting import CAPTURE_JOB, HeldTexts, Sighting
+from .signals import SessionSettled
+
+CHECKPOINT_SECONDS = 120  # a turn that is still open by then is stored as it stands
+_ABANDONED_SECONDS = 24 * 3600
+_RECOVERY_SECONDS = 60
+
+
+async def capture(runtime: Runtime, sighting: Sighting) -> None:
+    try:
+        await _take(runtime, sighting)
+    except DISK_FAULTS as error:
+        runtime.service(Outage).begin(error)
+        raise
+    runtime.service(HeldTexts).pop((sighting.session, sighting.time), None)
+
+
+async def scrub(runtime: Runtime, _: None) -> None:
+    """A job of its own, since the job that held a left-out turn's text must be gone first."""
+    await runtime.jobs.catch_up(CAPTURE_JOB, 5)
+    await runtime.database.scrub()
+
+
+async def _take(runtime: Runtime, sighting: Sighting) -> None:
+    recorder, session = runtime.service(Recorder), sighting.session
+    if sighting.kind in ("prompt", "machine"):
+        await _take_hook(runtime, sighting)
+        checkpoint = Sighting(kind="checkpoint", session=session, time=time.time())
+        await runtime.jobs.add(CAPTURE_JOB, checkpoint, key=session, delay=CHECKPOINT_SECONDS)
+    elif sighting.kind == "end":
+        await _take_hook(runtime, sighting)
+        await runtime.jobs.cancel(CAPTURE_JOB, session)
+    elif sighting.kind == "subagent":
+        await _take_hook(runtime, sighting)
+    elif sighting.kind == "opt-out":
+        keys = [sighting.prompt_id] if sighting.prompt_id else await _open_keys(recorder, session)
+        await recorder.record(Origin(session, ""), [LeftOut(key, "opted out") for key in keys])
+    elif sighting.kind == "session-start":
+        for turn in await recorder.log.still_open():
+            is_abandoned = time.time() - turn.time > _ABANDONED_SECONDS
+            await _store_as_it_stands(runtime, _origin_of(turn), close=is_abandoned)
+        await schedule_recovery(runtime, _RECOVERY_SECONDS)
+    else:
+        has_ended, latest = sighting.kind == "session-end", await recorder.log.latest(session, 1)
+        origin = Origin(session, sighting.transcript, sighting.start_folder)
+        if latest and not sighting.transcript:
+            origin = _origin_of(latest[0])
+        await _store_as_it_stands(runtime, origin, close=has_ended)
+        if has_ended:
+            await runtime.tell(SessionSettled(session))
+
+
+async def _take_hook(runtime: Runtime, sighting: Sighting) -> None:
+    recorder, session = runtime.service(Recorder), sighting.session
+    is_subagent = sighting.kind == "subagent"
+    transcript = Transcript(sighting.transcript, agent=sighting.prompt_id if is_subagent else "")
+    after = None if is_subagent else await last_segment_of(recorder, session)
+    if after and sighting.kind == "end" and sighting.size <= after.start:
+        after = None  # a later event has overtaken it
+    text = runtime.service(HeldTexts).get((session, sighting.time), sighting.text)
+
+    def read() -> tuple[list[Reading], Note]:
+        readings = _up_to(sighting, transcript, after)
+        return readings, _note_of(sighting, text)  # last, when all secrets have been learnt
+
+    readings, note = await asyncio.to_thread(read)
+    origin = Origin(session, "" if is_subagent else sighting.transcript, sighting.start_folder)
+    await recorder.record(origin, [note], readings)
+    log.debug("read %d bytes of %s", transcript.bytes_read, transcript.path)
+    report_unreadable(runtime, transcript)
+    if readings and not is_subagent:
+        await recorder.log.note_read(session, readings[-1].segment.end)
+
+
+def _up_to(sighting: Sighting, transcript: Transcript, after: Segment | None) -> list[Reading]:
+    """Later turns are left to their own events, which know more of them."""
+    readings = []
+    with closing(transcript.readings(after)) as every:
+        for reading in every:
+            segment = reading.segment
+            is_later = segment.start >= sighting.size and segment.id != sighting.prompt_id
+            if is_later and not segment.agent:
+                break
+            readings.append(reading)
+            is_its_own = sighting.kind == "end" or segment.id == sighting.prompt_id
+            if is_its_own and segment.end >= sighting.size:
+                break
+    return readings
+
+
+def _note_of(sighting: Sighting, text: str) -> Note:
+    note = Note(
+        kind="prompt" if sighting.kind in ("prompt", "machine") else "end",
+        prompt_id=sighting.prompt_id,
+        time=sighting.time,
+        size=sighting.size,
+        cwd=sighting.cwd,
+        unattended=sighting.unattended,
+    )
+    if sighting.kind == "machine":
+        return replace(note, machine=True, launched_by=text)
+    if sighting.kind == "subagent":
+        note = replace(note, agent=sighting.prompt_id, prompt_id=sighting.launcher)
+    learn(text)
+    if note.kind == "prompt":
+        said = clean_utterance(Utterance("prompt", author_by_opening(text), text))
+    else:
+        said = clean_utterance(Utterance("reply", "model", text))
+    digest = sighting.digest or digest_of(text)
+    return replace(note, digest=digest, utterance=said if said.text else None)
+
+
+async def _store_as_it_stands(runtime: Runtime, origin: Origin, *, close: bool) -> None:
+    recorder, transcript = runtime.service(Recorder), Transcript(origin.transcript)
+    size = transcript_size(origin.transcript)
+    after = await last_segment_of(recorder, origin.session)
+    readings = await asyncio.to_thread(lambda: list(transcript.readings(after)))
+    await recorder.record(origin, (), readings, settle_open=True)
+    if close:
+        await recorder.close(origin, await _open_keys(recorder, origin.session))
+    report_unreadable(runtime, transcript)
+    if size:
+        await recorder.log.note_read(origin.session, size)
+
+
+async def _open_keys(recorder: Recorder, session: str) -> list[str]:
+    return [turn.key for turn in await recorder.log.still_open() if turn.session == session]
+
+
+def _origin_of(turn: Turn) -> Origin:
+    return Origin(turn.session, turn.transcript, turn.start_folder)

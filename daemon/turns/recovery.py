@@ -1,0 +1,151 @@
+"""Finding the turns that never reached the log, and taking them from their transcripts."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+
+from claude_hooks.client import facts, paths, spool
+from claude_hooks.daemon.claude.segment import Segment
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.runtime import Runtime
+
+from .admission import shows_our_hooks
+from .reading import Reading, Transcript, transcripts_in
+from .recorder import Origin, Recorder
+from .sighting import CAPTURE_JOB
+
+RECOVERY_JOB = "recovery"
+_BATCH = 50
+_QUEUE_SECONDS = 30
+_UNWRITTEN_SECONDS = 7 * 24 * 3600  # how long a session may be followed with no transcript
+
+
+async def schedule_recovery(runtime: Runtime, seconds: float = 0) -> None:
+    await runtime.jobs.add(RECOVERY_JOB, None, key="later" if seconds else "", delay=seconds)
+
+
+async def recover(runtime: Runtime, _: None = None) -> None:
+    recorder = runtime.service(Recorder)
+    if not recorder.policy.capture:
+        return
+    await _wait_for_hooks(runtime)
+    after_damage = runtime.database_is_renewed  # which may have left gaps anywhere
+    known = {} if after_damage else await recorder.log.sizes_read()
+    since = recorder.facts.followed_since
+    followed, others = await asyncio.to_thread(_transcripts, runtime, since)
+    for session, (path, size) in (followed | others).items():
+        if size == known.get(session):
+            continue
+        with suppress(FileNotFoundError, PermissionError):
+            if session in followed or await asyncio.to_thread(_tells_of_loss, path):
+                await _recover_session(runtime, session, path, whole=session not in known)
+        await recorder.log.note_read(session, size)
+    if after_damage:
+        runtime.database_is_renewed = False
+    await recorder.log.drop_sizes_read(known.keys() - followed.keys() - others.keys())
+
+
+async def imported_batches(
+    runtime: Runtime, transcript: Transcript, cwd: str, env: Mapping[str, str], offset: int = 0
+) -> AsyncGenerator[tuple[Origin, list[Reading]], None]:
+    """For a transcript that the user has asked for. `cwd` serves one that names no folder."""
+    origin = None
+    async for batch in _batches(runtime, transcript):  # from the start, to learn all its secrets
+        origin = origin or Origin(
+            Path(transcript.path).stem,
+            transcript.path,
+            batch[0].segment.cwd or cwd,
+            imported=True,
+            ran_our_hooks=await asyncio.to_thread(shows_our_hooks, transcript.path),
+            env=env,
+        )
+        own = [one.segment for one in batch if not one.segment.agent]
+        if wanted := {segment.id for segment in own if segment.start >= offset}:
+            yield origin, [one for one in batch if one.segment.id in wanted]
+
+
+async def _batches(
+    runtime: Runtime, transcript: Transcript, after: Segment | None = None
+) -> AsyncIterator[list[Reading]]:
+    """A little at a time, with the work of its subagents."""
+    with closing(transcript.readings(after)) as readings:
+
+        def next_batch() -> list[Reading]:
+            return transcript.with_subagents(list(islice(readings, _BATCH)))
+
+        while batch := await asyncio.to_thread(next_batch):
+            await runtime.jobs.give_way()
+            yield batch
+
+
+async def last_segment_of(recorder: Recorder, session: str) -> Segment | None:
+    turn = await recorder.log.last_read(session)
+    return turn.segments[-1] if turn else None
+
+
+def report_unreadable(runtime: Runtime, transcript: Transcript) -> None:
+    if transcript.unreadable:
+        runtime.problems.report(
+            "transcript",
+            f"{transcript.unreadable} unreadable lines of {transcript.path} were skipped",
+            "none is needed; the rest was read",
+            incident=True,
+        )
+
+
+async def _recover_session(runtime: Runtime, session: str, path: str, *, whole: bool) -> None:
+    recorder = runtime.service(Recorder)
+    after = None if whole else await last_segment_of(recorder, session)
+    start_folder = "".join(turn.start_folder for turn in await recorder.log.latest(session, 1))
+    stored = 0
+    async for batch in _batches(runtime, Transcript(path), after):
+        start_folder = start_folder or batch[0].segment.cwd
+        outcomes = await recorder.record(Origin(session, path, start_folder), (), batch)
+        stored += sum(outcome == "stored" for outcome in outcomes.values())
+    # A turn that a hook saw has a checkpoint of its own to come.
+    if (last := await recorder.log.last_read(session)) and last.open and not last.witnessed:
+        await recorder.record(Origin(session, path, start_folder), settle_open=True)
+    if stored:
+        log.info("store %d turns from their transcript session=%.8s", stored, session)
+
+
+def _tells_of_loss(transcript: str) -> bool:
+    """Only at a glance. A session that was never followed may be another machine's or folder's."""
+    with open(transcript, "rb") as file:
+        return any(facts.UNSAVED_TURNS.encode() in line for line in file)
+
+
+async def _wait_for_hooks(runtime: Runtime) -> None:
+    """What hooks saw goes first, since it says more than a transcript does."""
+    deadline = time.monotonic() + _QUEUE_SECONDS
+    while spool.waiting(runtime.state) and time.monotonic() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(0.02)
+    await runtime.jobs.catch_up(CAPTURE_JOB, _QUEUE_SECONDS)
+
+
+def _transcripts(
+    runtime: Runtime, since: float
+) -> tuple[dict[str, tuple[str, int]], dict[str, tuple[str, int]]]:
+    """By session, with their sizes: those that are followed, and others written since then."""
+    named = {}
+    for session, (_, fact) in facts.followed(runtime.state).items():
+        with suppress(OSError):
+            named[session] = os.fsdecode(fact.read_bytes()), fact, fact.stat().st_mtime
+    # Sessions with another CLAUDE_CONFIG_DIR have shown where theirs are.
+    folders = {Path(path).parent.parent for path, *_ in named.values()}
+    folders = {one for one in folders if one.name == "projects"}
+    listed = transcripts_in(list(folders | {paths.claude_folder() / "projects"}))
+    others = {p.stem: (str(p), s.st_size) for p, s in listed.items() if s.st_mtime >= since}
+    followed = {}
+    for session, (path, fact, noted) in named.items():
+        if size := spool.transcript_size(path):
+            followed[session] = path, size
+        elif session in others:  # it has moved, or its path could not be written
+            followed[session] = others[session]
+        elif time.time() - noted > _UNWRITTEN_SECONDS:
+            fact.unlink(missing_ok=True)
+    return followed, {session: one for session, one in others.items() if session not in followed}

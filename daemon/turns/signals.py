@@ -1,0 +1,26 @@
+"""What the turn log tells the features, which therefore need not watch sessions themselves.
+
+Only admitted turns are told of. Capture waits for the listeners, so slow work is a job.
+"""
+
+from msgspec import Struct
+
+from .record import Turn
+
+
+class TurnBegan(Struct, frozen=True):
+    """It is still open, and little may be known of it but its prompt."""
+
+    turn: Turn
+
+
+class TurnSettled(Struct, frozen=True):
+    """The same turn is told again when it has grown, or when the user has edited its memory."""
+
+    turn: Turn
+
+
+class SessionSettled(Struct, frozen=True):
+    """It has ended, and its turns are in the log."""
+
+    session: str
