@@ -2,6 +2,8 @@
 
 import re
 
+from claude_hooks.providers.lazy_regex import lazy_regex
+
 from .segment import Author
 
 _MACHINE_OPENINGS = (
@@ -26,12 +28,19 @@ _WRAPPERS = (
     "ide_selection",
     "ide_diagnostics",
 )
+_TEAMMATES_SIGNAL = lazy_regex(
+    r'<teammate-message [^>]*>\s*\{"type":"(?:idle_notification|teammate_terminated|shutdown_\w+)"'
+    r"[^\n]*\s*</teammate-message>"
+)
 PLAN_OPENING = "Implement the following plan:\n\n"  # Claude Code's, on a plan accepted by clearing
 
 
 def is_machine_prompt(prompt: str) -> bool:
     """Claude Code's own, with no request in it."""
-    return prompt[:200].lstrip().startswith(_MACHINE_OPENINGS)
+    opening = prompt[:200].lstrip()
+    if opening.startswith("<teammate-message"):
+        return not _TEAMMATES_SIGNAL.sub("", prompt).strip()
+    return opening.startswith(_MACHINE_OPENINGS)
 
 
 def author_by_opening(text: str) -> Author:
@@ -39,10 +48,6 @@ def author_by_opening(text: str) -> Author:
     if text.startswith(_AGENT_OPENINGS):
         return "agent"
     return "model" if text.startswith(PLAN_OPENING) else "typed"
-
-
-def is_users_prompt(prompt: str) -> bool:
-    return not is_machine_prompt(prompt) and author_by_opening(typed_text(prompt)) == "typed"
 
 
 def typed_text(prompt: str) -> str:

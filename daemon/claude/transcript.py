@@ -225,9 +225,9 @@ def _prompt_in(record: Record) -> str | None:
 
 
 def _is_machine(text: str, origin: Origin | None, source: str) -> bool:
-    if origin:
-        return origin.kind in _MACHINE_ORIGINS
-    from_agent = author_by_opening(typed_text(text)) == "agent"
+    if origin and origin.kind in ("human", *_MACHINE_ORIGINS):
+        return origin.kind != "human"
+    from_agent = origin or author_by_opening(typed_text(text)) == "agent"
     return is_machine_prompt(text) or (source == "system" and not from_agent)
 
 

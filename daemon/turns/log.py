@@ -177,9 +177,10 @@ def write(connection: apsw.Connection, turn: Turn) -> None:
 
 
 def opening_prompt(turn: Turn) -> str:
-    """With its preamble. Nothing repeats a subagent's task but its launcher's model."""
-    utterances = msgspec.structs.replace(turn, preamble=0).utterances[:1]
-    return "".join(one.text for one in utterances if one.role == "prompt" and not turn.agent)
+    """With its preamble. Empty if no host could have put one there."""
+    first = msgspec.structs.replace(turn, preamble=0).utterances[:1]
+    prompts = (one for one in first if one.role == "prompt" and not turn.left_out)
+    return "".join(one.text for one in prompts if one.author not in ("agent", "model"))
 
 
 def _links_of(turn: Turn) -> Iterator[str]:
@@ -193,7 +194,7 @@ def _links_of(turn: Turn) -> Iterator[str]:
         yield by_parent(turn.segments[0].parent)
     prompt = opening_prompt(turn)
     for opening, length in preambles.openings_of(prompt).items():
-        yield f"opening:{opening}:{preambles.hash_of(prompt[length:])}"
+        yield f"opening:{opening}:{preambles.hash_of_rest(prompt, length)}"
 
 
 def _delete(connection: apsw.Connection, session: str, key: str) -> None:
@@ -245,7 +246,7 @@ def _preamble_of(connection: apsw.Connection, prompt: str, openings: dict[str, i
         WHERE name > ?1 AND name < ?1 || '~' LIMIT 20"""
     for opening, length in reversed(openings.items()):
         turns_by_rest: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        turns_by_rest[preambles.hash_of(prompt[length:])] = []
+        turns_by_rest[preambles.hash_of_rest(prompt, length)] = []
         for name, session, key in connection.execute(query, (f"opening:{opening}:",)):
             turns_by_rest[name.rpartition(":")[2]].append((session, key))
         if len(turns_by_rest) >= preambles.REPEATS:

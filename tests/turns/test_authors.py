@@ -173,6 +173,23 @@ def test_so_is_any_preamble_that_a_host_repeats(shared, project, form):
     assert "workbench" not in shared.session(project).prompt(preamble + "Draw the logo in green")
 
 
+def test_a_request_that_is_sent_again_with_a_change_has_no_preamble(shared, project):
+    request = f"In {project.name}, {'the left arrow should turn to the next page. ' * 4}\n\n"
+    for ending in ("Use an agent.", "Let us discuss it. /explore", "Let us discuss it, briefly."):
+        shared.session(project).turn(request + ending, "Understood.")
+    assert ["left arrow" in text for text in shared.texts(project)] == [True] * 3
+
+
+def test_a_teammates_report_is_stored_and_its_mere_signals_are_not(shared, project):
+    session = shared.session(project)
+    for message in ('{"type":"idle_notification","from":"dev"}', "The exporter is ported."):
+        session.prompt(
+            f'<teammate-message teammate_id="dev">\n{message}\n</teammate-message>', origin=None
+        )
+        session.stop("Noted.")
+    assert ["is ported" in text for text in shared.texts(project)] == [True]
+
+
 def rewind(session, *, fire):
     """The user says one thing, goes back to before it, and says another."""
     session.chained = True
