@@ -148,7 +148,7 @@ LAYOUT: dict[str, list[Entry]] = {
         Entry(r"empty\.git", is_folder=True),
     ],
     "sessions": [],
-    "sessions/followed": [Entry(r".*@\d+")],
+    "sessions/followed": [Entry(r".*@\d+\+?")],
     "sessions/opted-out": [Entry(r"[0-9a-f]{32}", purge_only=True)],
     "speech": [Entry(r"([0-9a-f]{32}|new)\.wav")],
     "spool": [Entry(r"\d{20}-\d+\.json|dropped|told", purge_only=True)],
