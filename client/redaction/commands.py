@@ -49,7 +49,7 @@ _RULES = (
         r"""([^\s/"]{1,256}(?=@[\w\[$])|[^\s@"]{1,64}(?=@[\w.-]{1,253}(?:[:/?\s"'`]|$)))""",
         _is_no_stock_word,
     ),
-    _Rule(("://",), r"://([\w-]{20,256})@\w"),
+    _Rule(("://",), r"://([\w-]{20,256}|[0-9a-f]{12,19})@\w"),
     _Rule((":5432:",), r":5432:[\w*-]{1,64}:[\w*-]{1,64}:(\S{1,256})"),  # a line of .pgpass
     _Rule(("hooks.slack.com/",), r"[^/]+/(?:services|workflows|triggers)/([\w+/-]+)"),
     _Rule(("/api/webhooks/",), r"/api/webhooks/(\d{15,}/[\w-]+)"),  # Discord

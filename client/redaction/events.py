@@ -15,13 +15,14 @@ _SECONDS = 1.0  # of the 2.5 that the shim has for spooling
 def learn_from_event(fields: dict[str, Any]) -> bool:
     """False if the turn could not be read to its beginning, or not in time."""
     deadline = time.monotonic() + _SECONDS
-    transcript = fields.get("agent_transcript_path") or fields.get("transcript_path") or ""
+    # A subagent's report can quote what it saw, and what its launcher did.
+    paths = [str(fields.get(name) or "") for name in ("agent_transcript_path", "transcript_path")]
     if not learn("\n".join(texts_in(fields)), deadline):
         return False
     if "tool_name" in fields:
         return True  # reading the turn again at each of its tool calls would be quadratic
     try:
-        return all(learn(text, deadline) for text in _texts_of_last_turn(str(transcript)))
+        return all(learn(text, deadline) for path in paths for text in _texts_of_last_turn(path))
     except (OSError, ValueError):
         return False
 

@@ -218,7 +218,10 @@ def _is_secret(value: Value, label: Label, setting: Setting, name: str) -> bool:
         return False
     if not value.quote and _is_code(value, setting):
         return False
-    if label is Label.LOOKUP and not (setting is Setting.LITERAL and "_KEY" in name):
+    is_a_variable = setting is Setting.LITERAL and (
+        "_KEY" in name or (name.endswith(("_AUTH", "_SALT", "_PEPPER")) and values.is_odd(text))
+    )
+    if label is Label.LOOKUP and not is_a_variable:
         return regex(_ENCODED).fullmatch(text) is not None and values.is_random(text)
     if setting in (Setting.STATEMENT, Setting.NEARBY):
         return _is_secret_in_prose(value, label, setting)

@@ -20,14 +20,17 @@ def _phrases(text: str) -> list[str]:
 
 
 # A name is looked at only if it holds one of these.
-STEMS = ("pass", "pw", "secret", "token", "key", "cred", "auth", "pin", "otp", "cvv", "cvc", "psk")
+STEMS = (
+    *("pass", "pw", "secret", "token", "key", "cred", "auth", "salt", "pepper"),
+    *("pin", "otp", "cvv", "cvc", "psk"),
+)
 
 LAST_WORDS = {
     **dict.fromkeys(_words("password passwd passphrase passcode pwd pw psk"), Label.PASSWORD),
     **dict.fromkeys(_words("requirepass storepass keypass sshpass masterauth"), Label.PASSWORD),
     **dict.fromkeys(_words("pass token credential credentials creds"), Label.TOKEN),
     "secret": Label.KEY,
-    **dict.fromkeys(_words("key auth"), Label.LOOKUP),
+    **dict.fromkeys(_words("key auth salt pepper"), Label.LOOKUP),
     **dict.fromkeys(_words("pin pincode otp totp cvv cvc"), Label.NUMBER),
 }
 # Before "key", "token" or "secret", these leave no doubt.

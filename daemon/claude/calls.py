@@ -1,6 +1,7 @@
 """What the tool calls of one segment come to: its files, commands, tasks, plans and answers."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -21,6 +22,7 @@ _MOST_REFUSALS_WATCHED = 5
 _COMPARED_WORDS = 20
 _LONGEST_PATH = 1000
 _TRIMMINGS = lazy_regex(r"^cd \S+ && | 2>&1| \| (?:tail|head|tee)\b.*| --?[A-Za-z][\w-]*(?!\S)")
+_VARIABLE = lazy_regex(r"\b[A-Z][A-Z0-9_]{3,60}\b(?!=[^\s'\"])")
 _APPROVED_PLAN = lazy_regex(r"## Approved Plan[^\n]*\n")
 _AFTER_ANSWER = lazy_regex(r'"(?: user notes:| selected preview:|\. (?:You can|Read the)|\.?$)')
 # Where a search, a diff or `head` says which file its lines are from.
@@ -78,6 +80,15 @@ class Calls:
             if call.tool in SHELL_TOOLS and call.subject:
                 self._add_failure(call.subject, output)
 
+    def labelled_outputs(self, record: Record) -> Iterator[str]:
+        """What `printenv DB_PASSWORD` prints has its label in the command."""
+        for result in record.message.blocks:
+            call = self._unanswered.get(result.tool_use_id)
+            words = text_in(result.content)[:_LONGEST_PATH].split()
+            if call and call.tool in SHELL_TOOLS and len(words) == 1 and not result.is_error:
+                for name in _VARIABLE.findall(call.subject[:_LONGEST_PATH]):
+                    yield f"{name}={words[0]}"
+
     def finish(self) -> None:
         """A command with no result may be running. An edit with none was not made."""
         for call in self._unanswered.values():
@@ -119,6 +130,8 @@ class Calls:
             segment.read.append(call.subject)
         elif call.subject:
             (segment.edited if is_edit else segment.commands).append(call.subject)
+            if is_edit and (line := _longest_new_line(call.arguments)):
+                segment.written[call.subject] = line
             for refusal in segment.refusals[-_MOST_REFUSALS_WATCHED:]:
                 has_room = len(refusal.followed_by) < _MOST_FOLLOWING
                 if refusal.is_edit == is_edit and (has_room or call.subject == refusal.subject):
@@ -178,6 +191,13 @@ def _subject_of(tool: str, arguments: dict[str, Any]) -> str:
     elif tool in EDIT_TOOLS or tool == "Read":
         subject = arguments.get("file_path") or arguments.get("notebook_path")
     return subject if isinstance(subject, str) else ""
+
+
+def _longest_new_line(arguments: dict[str, Any]) -> str:
+    old = {line.strip() for line in str(arguments.get("old_string") or "").split("\n")}
+    new = str(arguments.get("new_string") or arguments.get("content") or "")
+    lines = (line.strip() for line in new.split("\n") if len(line) < _LONGEST_PATH)
+    return max((line for line in lines if line not in old), key=len, default="")
 
 
 def _plan_of(call: _Call) -> str:

@@ -79,11 +79,12 @@ class Segment(Struct, kw_only=True, omit_defaults=True):
     launched_by: str = ""  # the call whose completion opened it
     finished: bool = False  # the transcript shows that it has ended
     parent: str = ""  # the line that it follows
-    ancestors: list[str] = []  # that, and those before it back to the last message
+    last_line: str = ""
     prompt_digests: list[str] = []
 
     utterances: list[Utterance] = []
     edited: list[str] = []
+    written: dict[str, str] = {}  # by file, one line that was put there; once clean, its digest
     read: list[str] = []
     commands: list[str] = []  # that ran
     failing: dict[str, str] = {}  # commands that did not pass later, with what they printed

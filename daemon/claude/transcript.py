@@ -15,7 +15,6 @@ ROOT = "root"  # the parent of a conversation's first line
 _MACHINE_ORIGINS = ("task-notification", "auto-continuation")
 _SCRIPT_ORIGINS = ("sdk", "cron", "scheduled", "scheduled-trigger", "plugin")
 _ENDINGS = ("stop_hook_summary", "turn_duration")
-_MOST_ANCESTORS = 30
 _AFTER_PLAN = "\n\nIf you need specific details from before exiting plan mode"
 _FEEDBACK_ON_PLAN = "User feedback on this plan: "
 _MENTION = lazy_regex(r'(?<![\w@])@(?:"([^"\n]{1,300})"|([^\s"#]{1,300}))')
@@ -39,7 +38,6 @@ class Reader:
         self._agent = agent
         self._overhear = overhear
         self._open: _Folding | None = None
-        self._parents: dict[str, str] = {}  # of the lines since the last message
 
     def segments(self, lines: Iterable[bytes]) -> Iterator[tuple[Segment, Reach]]:
         for line in lines:
@@ -74,9 +72,6 @@ class Reader:
     def _new_segment(self, record: Record) -> Segment:
         text = _prompt_in(record) or ""
         machine = _is_machine(text, record.origin, record.prompt_source)
-        ancestors = [_parent_of(record)]
-        while ancestors[-1] in self._parents and len(ancestors) < _MOST_ANCESTORS:
-            ancestors.append(self._parents[ancestors[-1]])
         return Segment(
             id=record.prompt_id or record.uuid or f"@{self.offset}",
             has_prompt_id=bool(record.prompt_id),
@@ -88,19 +83,15 @@ class Reader:
             unattended=record.entrypoint.startswith("sdk-"),
             machine=machine,
             launched_by=tag_text(text, "tool-use-id") if machine else "",
-            parent=ancestors[0],
-            ancestors=list(filter(None, ancestors)),
+            parent=ROOT if record.parent_uuid is None else record.parent_uuid,
         )
 
     def _fold(self, record: Record) -> None:
-        is_message = record.type in ("user", "assistant")
-        if is_message:
-            self._parents.clear()
-        elif record.uuid:
-            self._parents[record.uuid] = _parent_of(record)
         for text in _texts_with_secrets(record):
             self._overhear(text, self.offset)
         if self._open:
+            for text in self._open.calls.labelled_outputs(record):
+                self._overhear(text, self.offset)
             self._open.add(record)
             if record.type == "assistant" and not self._open.segment.work_start:
                 self._open.segment.work_start = self.offset
@@ -116,7 +107,8 @@ def continues_segment(lines: Iterable[bytes], segment_id: str) -> bool:
             if _prompt_in(record) is not None:
                 return record.prompt_id == segment_id
             attachment = record.attachment or Attachment()
-            if record.type in ("user", "assistant") or attachment.prompt or attachment.filename:
+            is_said = record.type in ("user", "assistant") or attachment.prompt
+            if is_said or attachment.filename or record.subtype in _ENDINGS:
                 return True
     return False
 
@@ -126,7 +118,7 @@ class _Folding:
 
     def __init__(self, segment: Segment) -> None:
         self.segment, self.reach = segment, Reach()
-        self._calls = Calls(segment, self.reach)
+        self.calls = Calls(segment, self.reach)
         self._said: list[str] = []  # by the model: a remark if a call follows, and else a reply
         self._cwd = segment.cwd
         self._names_parents = False
@@ -135,6 +127,7 @@ class _Folding:
         if record.cwd:
             self._cwd = record.cwd
             self.reach.folders.add(record.cwd)
+        self.segment.last_line = record.uuid or self.segment.last_line
         self._names_parents |= bool(record.parent_uuid)
         if record.type == "user":
             self._add_user(record)
@@ -147,15 +140,15 @@ class _Folding:
 
     def finish(self, offset: int) -> None:
         self._close("reply")
-        self._calls.finish()
+        self.calls.finish()
         self.segment.end = offset
         if not self._names_parents:  # then its having none does not make it a first line
-            self.segment.parent, self.segment.ancestors = "", []
+            self.segment.parent = ""
 
     def _add_user(self, record: Record) -> None:
         for block in record.message.blocks:
             if block.type == "tool_result":
-                self._calls.add_result(block, record)
+                self.calls.add_result(block, record)
         if _text_of(record).startswith("Stop hook feedback:"):
             self._close("reply")
         elif (text := _prompt_in(record)) is not None:
@@ -189,7 +182,7 @@ class _Folding:
                 self._said.append(block.text.strip())
             elif block.type == "tool_use":
                 self._close("remark")
-                self._calls.add_call(block, self._cwd)
+                self.calls.add_call(block, self._cwd)
 
     def _add_attachment(self, attachment: Attachment) -> None:
         if attachment.type == "queued_command":
@@ -246,10 +239,6 @@ def _texts_with_secrets(record: Record) -> Iterator[str]:
             yield from strings_in([attachment.content, attachment.snippet])
     for block in record.message.blocks:
         yield from filter(None, [block.text, text_in(block.content), *strings_in(block.input)])
-
-
-def _parent_of(record: Record) -> str:
-    return ROOT if record.parent_uuid is None else record.parent_uuid
 
 
 def _seconds(timestamp: str) -> float:

@@ -14,6 +14,7 @@ from claude_hooks.providers.memory.tombstones import Tombstones, origin_mark, so
 from .facts import Facts
 from .reach import Looks
 from .record import Reason, Turn
+from .rewinds import edits_stand
 
 
 class Policy(Struct, frozen=True):
@@ -34,7 +35,8 @@ def verdict(
     facts: Facts,
     tombstones: Tombstones,
     *,
-    ran_our_hooks: bool = False,
+    ran_our_hooks: bool,
+    is_pinned: bool,
 ) -> Reason:
     """Empty if it is admitted. `reaches` are those of its segments, before anything is cut."""
     if any(facts.is_opted_out(turn.session, one) for one in prompt_ids(turn)):
@@ -49,7 +51,7 @@ def verdict(
     if any(UNNOTED_OPT_OUT in notice for reach in reaches for notice in reach.hook_notices):
         return "opted out"
 
-    looks = [Looks(reach) for reach in reaches]
+    looks = [Looks(reach, policy.marker) for reach in reaches]
     folders = {turn.start_folder, *(note.cwd for note in turn.notes)} - {""}
     for folder in folders.union(*(one.folders for one in looks)):
         if not optout.allows(optout.kept_in(folder.replace("\0", ""), policy.marker), "memory"):
@@ -61,6 +63,10 @@ def verdict(
     # A turn that asks to forget something repeats it.
     if any(mark in tombstones for mark in marks) or any(one.forgets for one in looks):
         return "forgotten"
+
+    is_vouched_for = is_pinned or turn.edited_text
+    if turn.branch_state == "rewound" and not is_vouched_for and not edits_stand(turn):
+        return "rewound"
     return ""
 
 

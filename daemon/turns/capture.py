@@ -53,6 +53,7 @@ async def _take(runtime: Runtime, sighting: Sighting) -> None:
         await _take_hook(runtime, sighting)
         await runtime.jobs.cancel(CAPTURE_JOB, session)
     elif sighting.kind == "subagent":
+        await _read_launcher(runtime, sighting)
         await _take_hook(runtime, sighting)
     elif sighting.kind == "opt-out":
         keys = [sighting.prompt_id] if sighting.prompt_id else await _open_keys(recorder, session)
@@ -92,6 +93,16 @@ async def _take_hook(runtime: Runtime, sighting: Sighting) -> None:
     report_unreadable(runtime, transcript)
     if readings and not is_subagent:
         await recorder.log.note_read(session, readings[-1].segment.end)
+
+
+async def _read_launcher(runtime: Runtime, sighting: Sighting) -> None:
+    """A subagent's task can quote a secret that only its launcher saw with a label."""
+    recorder, transcript = runtime.service(Recorder), Transcript(sighting.launcher_transcript)
+    after = await last_segment_of(recorder, sighting.session)
+    moment = replace(sighting, kind="checkpoint", prompt_id="")
+    readings = await asyncio.to_thread(_up_to, moment, transcript, after)
+    origin = Origin(sighting.session, transcript.path, sighting.start_folder)
+    await recorder.record(origin, (), readings)
 
 
 def _up_to(sighting: Sighting, transcript: Transcript, after: Segment | None) -> list[Reading]:

@@ -28,13 +28,18 @@ _ERROR_CHARS = 20_000
 _COMMAND_CHARS = 200
 _PATH_CHARS = 1000
 _MOST_ERRORS = 5
+_MOST_WRITTEN = 20
 _MOST_LISTED = 200
 
 
-def digest_of(text: str) -> str:
+def digest_of(text: str, length: int = 4) -> str:
     """Enough to tell a session's prompts apart, and too little to check a guess at a secret."""
     flat = " ".join(text.split())
-    return hashlib.sha256(flat.encode(errors="replace")).hexdigest()[:4] if flat else ""
+    return hashlib.sha256(flat.encode(errors="replace")).hexdigest()[:length] if flat else ""
+
+
+def line_digest(line: str) -> str:
+    return digest_of(line, 8)
 
 
 def clean_text(text: str, limit: int) -> str:
@@ -65,6 +70,11 @@ def clean_segment(segment: Segment) -> Segment:
             if utterance.text
         ],
         edited=_paths(segment.edited),
+        written={
+            clean_text(path, _PATH_CHARS): line_digest(line)
+            for path, line in list(segment.written.items())[-_MOST_WRITTEN:]
+            if clean_text(line, _PATH_CHARS) == line
+        },
         read=_paths(segment.read),
         commands=_commands(segment.commands),
         approved=_commands(segment.approved),

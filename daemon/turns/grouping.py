@@ -55,10 +55,17 @@ def grouped(notes: Iterable[Note], segments: Iterable[Segment]) -> dict[str, Gro
     reports = {keys[note]: note.launched_by for note in placed if note.launched_by}
     reports |= {key: one.launched_by for key, one in by_key.items() if one.launched_by}
 
+    firsts: dict[str, str] = {}
+
     def first(key: str) -> str:
-        for _ in reports:  # a report can begin more work, which reports in its turn
-            key = launchers.get(reports.get(key, ""), key)
-        return key
+        """A report can begin more work, which reports in its turn."""
+        chain = {key}
+        while key not in firsts and (earlier := launchers.get(reports.get(key, ""))):
+            if earlier in chain:
+                break
+            chain.add(key := earlier)
+        firsts.update(dict.fromkeys(chain, firsts.get(key, key)))
+        return firsts[key]
 
     groups: dict[str, Group] = defaultdict(Group)
     for key, segment in sorted(by_key.items(), key=lambda item: item[1].start):

@@ -131,7 +131,9 @@ async def _sighting(runtime: Runtime, call: Call[events.Event], kind: Kind, text
     )
     if isinstance(event, events.SubagentStop):
         own = {"prompt_id": event.agent_id, "transcript": event.agent_transcript_path}
-        sighting = replace(sighting, launcher=event.prompt_id, **own)
+        sighting = replace(
+            sighting, launcher=event.prompt_id, launcher_transcript=event.transcript_path, **own
+        )
     if kind == "machine":
         sighting.text = text
     elif text and call.payload and (call.transcript_size or kind == "subagent"):

@@ -163,6 +163,11 @@ def by_parent(line: str) -> str:
     return f"after:{line}"
 
 
+def by_last_line(line: str) -> str:
+    """Only of a rewound turn, which a later one may yet follow."""
+    return f"until:{line}"
+
+
 def write(connection: apsw.Connection, turn: Turn) -> None:
     _delete(connection, turn.session, turn.key)
     starts = [segment.start for segment in turn.segments if segment.end and not turn.agent]
@@ -190,6 +195,8 @@ def _links_of(turn: Turn) -> Iterator[str]:
     for segment in turn.segments:
         yield by_id(segment.id)
         yield from map(by_call, segment.background_calls)
+        if turn.branch_state == "rewound" and segment.last_line:
+            yield by_last_line(segment.last_line)
     if turn.segments and turn.segments[0].parent and not turn.agent:
         yield by_parent(turn.segments[0].parent)
     prompt = opening_prompt(turn)
@@ -231,9 +238,11 @@ def _in_play(connection: apsw.Connection, session: str, names: Collection[str]) 
         for turn in turns
         if turn.segments and by_parent(turn.segments[0].parent) in names
     ]
+    if any(turn.branch_state == "rewound" for turn in turns):
+        replaced.append(0)  # its whole branch may be taken up again
     if replaced:
         span = "session = ? AND position >= ?"
-        turns += _select(connection, span, session, min(replaced), order="position", limit=1000)
+        turns += _select(connection, span, session, min(replaced), order="position")
     turns += _select(connection, "session = ? AND open", session)
     turns += _select(connection, "session = ?", session, limit=_LATEST_IN_PLAY)
     # A subagent's turn is linked under its launcher's id, so this finds each from the other.

@@ -13,6 +13,7 @@ from claude_hooks.daemon.claude.segment import Author, Segment, Utterance
 
 from .grouping import Group, grouped
 from .record import Note, Reason, Turn
+from .rewinds import mark_rewound
 
 
 class LeftOut(Struct, frozen=True):
@@ -64,7 +65,10 @@ def advance(session: str, turns: Turns, events: Sequence[Event]) -> tuple[Turns,
         elif isinstance(event, Edited) and event.key in after:
             after[event.key] = _edited(after[event.key], event)
     _close_overtaken(after.values())
-    _leave_out_rewound(after.values())
+    mark_rewound(after.values())
+    for turn in after.values():
+        if turn.branch_state == "taken up again" and turn.left_out == "rewound":
+            turn.left_out = ""
     _spread_to_subagents(after)
 
     actions: list[Action] = [Remove(turn) for key, turn in turns.items() if key not in after]
@@ -92,7 +96,7 @@ def without_text(turn: Turn) -> Turn:
             machine=one.machine,
             launched_by=one.launched_by,
             parent=one.parent,
-            ancestors=one.ancestors,
+            last_line=one.last_line,
             prompt_digests=one.prompt_digests,
             background_calls=one.background_calls,
         )
@@ -142,22 +146,6 @@ def _close_overtaken(turns: Iterable[Turn]) -> None:
         turn.open = turn.open and not any(_is_later(other, turn) for other in own)
 
 
-def _leave_out_rewound(turns: Iterable[Turn]) -> None:
-    """A prompt that follows the same line as an earlier one takes the place of all since then."""
-    read = [turn for turn in turns if turn.segments and not turn.agent]
-    read.sort(key=lambda turn: turn.segments[0].start)
-    first_after: dict[str, int] = {}
-    for place, turn in enumerate(read):
-        opening = turn.segments[0]
-        if not opening.prompt_digests:
-            continue
-        replaced = [first_after[line] for line in opening.ancestors if line in first_after]
-        for abandoned in read[min(replaced, default=place) : place]:
-            _leave_out(abandoned, "rewound")
-        if opening.parent:
-            first_after.setdefault(opening.parent, place)
-
-
 def _spread_to_subagents(turns: Turns) -> None:
     """What a subagent read reaches its launcher's reply, and its task holds its launcher's."""
     owners = {one.id: turn for turn in turns.values() if not turn.agent for one in turn.segments}
@@ -172,6 +160,8 @@ def _spread_to_subagents(turns: Turns) -> None:
     for subagent, launcher in pairs:
         if launcher.left_out in ("opted out", "rewound"):
             _leave_out(subagent, launcher.left_out)
+        elif subagent.left_out == "rewound" and not launcher.left_out:
+            subagent.left_out = ""
 
 
 def _edited(turn: Turn, edit: Edited) -> Turn:

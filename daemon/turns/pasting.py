@@ -37,9 +37,10 @@ _HANDING_OVER = lazy_regex(
     r"|think (?:of|about) this|thoughts on this))\b[^\n:]{0,120}(?::\s|\n)"
 )
 _POINTING_BACK = lazy_regex(
-    rf"(?i)\b(?:above|(?:this|that|the) {_DOCUMENT}\b.*\?|{_READING} (?:this|that|it)\b"
-    r"|what do you (?:think|make)|thoughts\?)"
+    rf"(?i)\b(?:(?:above|(?:this|that|the) {_DOCUMENT})\b.*\?|what do you (?:think|make)"
+    rf"|{_READING} (?:this|that|it|the above)\b|thoughts\?)"
 )
+_ARROW_BACK = lazy_regex(r"(?<=\s)(?:<-+|←|\^{1,3})[ \t]+\w")
 _HEADED = lazy_regex(r"#{1,3} \S|(?:From|Subject|Title|Date): ")
 _PARAGRAPH_END = lazy_regex(r"\n\s*\n")
 
@@ -79,6 +80,8 @@ def _unmarked(text: str) -> list[Span]:
     request = prose[last_start:].strip()
     if last_start and len(request) <= _LONGEST_REQUEST and _POINTING_BACK.search(request):
         return [(0, last_start)]
+    if (arrow := _ARROW_BACK.search(prose)) and prose.rstrip().endswith("?"):
+        return [(0, arrow.start())]
     if handing := _HANDING_OVER.search(prose, 0, _MOST_TYPED_CHARS):
         following = text[handing.end() :].lstrip()
         if not following.startswith(("```", '"""', ">")):  # which show where it ends

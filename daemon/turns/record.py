@@ -37,6 +37,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     segments: list[Segment] = []  # the prompt's own, then those of its background work's reports
     open: bool = False
     left_out: Reason = ""  # all but a rewound turn then hold no text
+    branch_state: Literal["", "rewound", "taken up again"] = ""
     frozen: bool = False  # edited, or from an older release: no reading changes its text
     edited_text: str = ""  # its memory's, as the user has rewritten it
 
@@ -110,12 +111,20 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     @property
     def own_words(self) -> str:
         """What the user typed, in an attended session. Nothing else can lay down a rule."""
+        if self.branch_state == "rewound":
+            return ""
         words = (
             utterance.own_words
             for utterance in self.utterances
             if utterance.role in ("prompt", "refusal")
         )
         return "\n".join(filter(None, words))
+
+    @property
+    def own_answers(self) -> str:
+        """What the user typed in answer to the model's questions."""
+        answers = (one.own_words for one in self.utterances if one.role == "answer")
+        return "" if self.branch_state == "rewound" else "\n".join(filter(None, answers))
 
     @property
     def replies(self) -> list[str]:
@@ -180,7 +189,15 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     def content(self) -> tuple[object, ...]:
         """All that anything is derived from."""
         work = self.edited, self.read, self.commands, self.failing, self.repairs, self.tasks
-        return self.utterances, work, self.approved, self.refusals, self.open, self.left_out
+        return (
+            self.utterances,
+            work,
+            self.approved,
+            self.refusals,
+            self.open,
+            self.left_out,
+            self.branch_state,
+        )
 
     def _parts(self) -> list[Note | Segment]:
         return [*self.notes, *self.segments]

@@ -20,7 +20,7 @@ from .admission import Policy
 from .erasure import Erasures, Watch
 from .facts import Facts
 from .grouping import agent_key, key_of
-from .log import TurnLog, by_call, by_id, by_parent, opening_prompt
+from .log import TurnLog, by_call, by_id, by_last_line, by_parent, opening_prompt
 from .log_store import piece_of
 from .machine import Edited, Event, LeftOut, Remove, Save
 from .preambles import REPEATS
@@ -41,6 +41,8 @@ class Keeper(Protocol):
 
     async def keep(self, turn: Turn, *, imported: bool) -> Outcome:
         """Sets `turn.memory`."""
+
+    async def is_pinned(self, turn: Turn) -> bool: ...
 
     async def withdraw(self, turn: Turn) -> None:
         """Takes back all that was made from it."""
@@ -107,7 +109,9 @@ class Recorder:
         judged = [turn for turn in changed if turn.key not in unasked]
         if origin.watch and origin.watch.selections:
             await self._bar_forgotten(judged, origin.watch, origin.env)
-        verdicts = await asyncio.to_thread(self._verdicts, judged, readings, origin)
+        rewound = [turn for turn in judged if turn.branch_state == "rewound"]
+        pinned = {turn.key for turn in rewound if await self._keeper.is_pinned(turn)}
+        verdicts = await asyncio.to_thread(self._verdicts, judged, readings, origin, pinned)
         if not verdicts and not unasked:
             return Plan(origin, turns, actions, [])
 
@@ -189,7 +193,7 @@ class Recorder:
         await asyncio.to_thread(self._keeper.tombstones.add, marks)
 
     def _verdicts(
-        self, turns: list[Turn], readings: Sequence[Reading], origin: Origin
+        self, turns: list[Turn], readings: Sequence[Reading], origin: Origin, pinned: set[str]
     ) -> list[LeftOut]:
         reaches = {key_of(reading.segment): reading.reach for reading in readings}
         verdicts = []
@@ -201,6 +205,7 @@ class Recorder:
                 self.facts,
                 self._keeper.tombstones,
                 ran_our_hooks=origin.ran_our_hooks,
+                is_pinned=turn.key in pinned,
             )
             if reason:
                 verdicts.append(LeftOut(turn.key, reason))
@@ -293,7 +298,8 @@ def _links_in(events: Sequence[Event]) -> Iterator[str]:
         elif isinstance(event, Segment):
             yield from map(by_id, (event.id, key_of(event)))
             yield by_call(event.launched_by)
-            yield from map(by_parent, () if event.agent else event.ancestors)
+            if event.parent and not event.agent:
+                yield from (by_parent(event.parent), by_last_line(event.parent))
         else:
             yield by_id(event.key)
 

@@ -22,6 +22,7 @@ class Sighting(msgspec.Struct, kw_only=True, omit_defaults=True):
     time: float
     prompt_id: str = ""  # or a subagent's id
     launcher: str = ""  # for a subagent, the prompt that was current when it stopped
+    launcher_transcript: str = ""
     transcript: str = ""
     size: int = 0  # of the session's transcript at that moment
     cwd: str = ""

@@ -1,3 +1,5 @@
+import secrets
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -384,3 +386,12 @@ def test_the_words_around_a_huge_token_or_a_mention_are_stored(shared, project, 
     stored = shared.stored_bytes()
     assert token[:20].encode() not in stored
     assert token[-20:].encode() not in stored
+
+
+@pytest.mark.parametrize(
+    "line", ["REDIS_AUTH=Hj7{}", "SESSION_SALT=Zk3{}", "SENTRY_DSN=https://9f3a{}@o1.example.io/5"]
+)
+def test_other_secrets_of_a_dot_env_file_go_too(line):
+    value = secrets.token_hex(5)
+    assert value not in redact(line.format(value))
+    assert redact("BASIC_AUTH=disabled") == "BASIC_AUTH=disabled"

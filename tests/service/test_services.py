@@ -173,7 +173,8 @@ def test_a_service_from_install_to_uninstall(newcomer, model, flags, program, fi
     eventually(lambda: not servers.is_alive(daemon))
     left = {p.name for p in user.home.rglob("*") if not p.is_dir()} - {program, "calls"}
     assert {name for name in left if not name.startswith(("memory.db", "state.db"))} <= {
-        *("config.toml", "config.last-good.toml", "capturing-since", "embedders.json")
+        *("config.toml", "config.last-good.toml", "embedders.json"),
+        *("capturing-since", "facts-since"),
     }
 
 

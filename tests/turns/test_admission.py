@@ -48,6 +48,11 @@ LOOKS = {
     "link": bash("cat link.txt"),
     "long command": bash(f"echo {'a ' * 3000}; cat 'hr files/pay.txt'; echo {'b ' * 3000}"),
     "grep from above": bash("grep -rn sal .", "./hr files/pay.txt:1:salaries"),
+    "git show": bash("git show 'HEAD:hr files/pay.txt'"),
+    "nameless grep": bash("grep -rh sal ."),
+    "find": bash("find . -name 'pay*' -exec cat {} +"),
+    "xargs": bash("git ls-files | xargs cat"),
+    "python": bash("""python3 -c "print(open(os.path.join('hr files', 'pay.txt')).read())" """),
     "Grep": lambda session, private: session.tool("Grep", pattern="sal", path=str(private)),
     "Grep from above": lambda session, _: session.tool("Grep", "hr files/pay.txt", pattern="s"),
     "MCP": lambda session, private: session.tool("mcp__fs__read", paths=[f"{private}/pay.txt"]),
@@ -82,6 +87,10 @@ def test_a_mention_in_the_prompt_counts_too(shared, project, private):
         ("ls; git status --short", "hr files\n?? hr files/"),
         ("grep -r --exclude-dir 'hr files' index .", "./db/schema.sql:1:index"),
         ("git commit -m 'Leave the hr files alone'", ""),
+        ("git commit -m 'hr files'; echo 'hr files'; grep -n 'hr files' README", ""),
+        ("ls -d */; du -sh *; find . -name '*.py' | head; find db | xargs cat", ""),
+        ("find . -path './hr files' -prune -o -type f -exec cat {} +", ""),
+        ("claude-hooks memory forget --query nothing", ""),
         ("grep -rn 'claude-hooks memory forget' docs", ""),
         ("echo claude-hooks memory forget; claude-hooks memory forget --help", ""),
     ],
@@ -167,6 +176,19 @@ def test_a_password_that_claude_read_never_reaches_the_disk(shared, project):
     assert "that [REDACTED] has expired" in shared.texts(project)[0]
     assert password.encode() not in shared.stored_bytes()
     assert password not in shared.session(project).prompt("The database refuses us again")
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [("cat .env", "DB_PASSWORD={}"), ("grep DB_PASSWORD .env | cut -d= -f2", "{}")],
+)
+def test_nor_does_one_that_it_hands_to_a_subagent(shared, project, command, output):
+    session, password = shared.session(project), f"Kq{secrets.token_hex(5)}7"
+    session.prompt("Why does the database refuse us?")
+    session.tool("Bash", output.format(password), command=command)
+    session.subagent(f"Try the database with {password}").finish(f"{password} has expired.")
+    assert "[REDACTED] has expired" in shared.texts(project)[0]
+    assert password.encode() not in shared.stored_bytes()
 
 
 def in_a_container(user, folder):

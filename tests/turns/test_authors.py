@@ -46,9 +46,10 @@ def assert_no_rule_and_searchable(user, folder):
         f"{RULE} {PARAGRAPH * 3}",
         f"{RULE} Spaces are a mistake.\n\nWhat do you think of the above?",
         f"A colleague wrote: {RULE}",
+        f"{RULE} <- my colleague. Is he right?",
         f"Why did the bot stop?\n2026-11-02 10:01:02 INFO chat: {RULE}\n2026-11-02 10:01:03 exit",
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_pasted_words_are_searchable_and_no_rule(shared, project, prompt):
     shared.session(project).turn(prompt, "It argues for one way to indent.")
@@ -62,8 +63,9 @@ def test_pasted_words_are_searchable_and_no_rule(shared, project, prompt):
         f"{tagged(ARTICLE)}\nFrom now on use pnpm.",
         f"From now on use pnpm.\n\n{ARTICLE}",
         f"Two things:\n- From now on use pnpm.\n- The build is red\n```\n{RULE}\n```",
+        "From now on use pnpm.\nThat applies to everything above too.",
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_rule_typed_beside_a_paste_stands_alone(shared, project, prompt):
     shared.session(project).turn(prompt, "Understood.")
@@ -214,6 +216,64 @@ def test_a_branch_that_was_rewound_is_left_out(shared, project, live):
     assert len(rules_in(shared, project)) == 1
     for folder in (project, shared.folder()):
         assert "yarn" not in context_of(shared.session(folder).start())
+
+
+@pytest.mark.parametrize(
+    ("kept_by", "count"), [("nothing", 0), ("its edit", 1), ("a pin", 1), ("its terminal", 1)]
+)
+def test_a_rewound_turn_whose_work_stands_is_kept(shared, project, kept_by, count):
+    session, line = shared.session(project), "cookie_path = '/'"
+    session.chained = True
+    session.turn("Explain the retry policy", "It backs off.")
+    fork = session.last_line
+    session.prompt("Fix the login loop. From now on run mypy.")
+    session.tool("Edit", file_path=str(project / "login.py"), old_string="x", new_string=line)
+    session.stop("The cause was a stale cookie path.")
+    (project / "login.py").write_text(f"  {line}\n" if kept_by == "its edit" else "x\n")
+    if kept_by == "a pin":
+        shared.call("memory pin", project, id=shared.memories(project)[0]["id"])
+    branch, session.last_line = session.last_line, fork
+    session.turn("Who owns billing?", "Finance.")
+    assert rules_in(shared, project) == []
+    if kept_by == "its terminal":  # it was no rewind, but a second terminal
+        session.last_line = branch
+        session.turn("Who owns the ledger?", "Finance too.")
+        assert len(rules_in(shared, project)) == 1
+    assert sum("stale cookie" in text for text in shared.texts(project)) == count
+    assert sum("owns billing" in text for text in shared.texts(project)) == 1
+
+
+def test_a_session_that_is_resumed_in_a_second_terminal_rewinds_nothing(shared, project):
+    session = shared.session(project)
+    session.chained = True
+    session.turn("Explain the retry policy", "It backs off.")
+    fork = session.last_line
+    assert session.start("resume")["systemMessage"]
+    session.turn("Who owns billing?", "Finance.")
+    session.last_line = fork
+    session.write("attachment", "", attachment={"type": "hook_system_message"})
+    session.turn("Who owns the ledger?", "Finance too.")
+    assert len(shared.texts(project)) == 3
+
+
+def test_the_user_hears_of_a_rule_for_every_project_and_can_undo_it(user):
+    session = user.session(user.folder())
+    session.turn(RULE, "Understood.")
+    user.settle()
+    notice = session.fire("UserPromptSubmit", prompt="thanks")["systemMessage"]
+    assert RULE in notice and session.fire("UserPromptSubmit", prompt="bye") == {}
+    user.cli(*notice.partition("To undo that: claude-hooks ")[2].split())
+    assert "tabs" not in context_of(user.session(user.folder()).start())
+
+
+def test_a_rule_can_be_typed_as_an_answer(shared, project):
+    session, answer = shared.session(project), "From now on use NATS for queues"
+    session.prompt("Add a queue")
+    result = f'User has answered your questions: "Which?"="{answer}". You can now continue.'
+    session.tool("AskUserQuestion", result, questions=[{"question": "Which?", "options": []}])
+    session.stop("Added.")
+    shared.settle()
+    assert f"preference: {answer}\n" in context_of(shared.session(project).start())
 
 
 def plan_and_ask(session):

@@ -22,10 +22,10 @@ def test_all_is_kept_and_only_others_words_cease_to_be_rules(user, shop):
     exported = map(json.loads, (user.home / "export.jsonl").read_text().splitlines())
     before = {one["id"]: one["text"] for row in exported for one in (row, *row["history"])}
     after = [one for one in user.memories() if not one["session"].startswith("running")]
-    assert {one["id"]: one["text"] for one in after} == before
+    assert {one["id"]: one["text"] for row in after for one in (row, *row["history"])} == before
     rules = sorted(one["session"].rstrip("-") for one in after if one["kind"] == "preference")
     assert rules == ["long-rule", "rule"]
-    assert "3 standing preferences" in user.problems()["rules-demoted"]["message"]
+    assert "ordinary memories (3)" in user.problems()["rules-demoted"]["message"]
     assert "tabs" not in context_of(user.session(user.folder()).start())
     assert "backfill it" in context_of(user.session(shop).start())
 

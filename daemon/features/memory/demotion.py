@@ -47,9 +47,10 @@ async def demote_foreign_rules(runtime: Runtime, _: None) -> None:
     if demoted:
         runtime.problems.report(
             "rules-demoted",
-            f"{len(demoted)} standing preferences were a script's, another agent's or pasted words,"
-            f" and are now ordinary memories: {' '.join(demoted[:_MOST_NAMED])}",
-            "to keep one as a rule, run `claude-hooks memory edit ID --kind preference`",
+            "Standing preferences that came from a script, another agent or a paste are now"
+            f" ordinary memories ({len(demoted)}): {' '.join(demoted[:_MOST_NAMED])}",
+            "to keep one as a rule, run `claude-hooks memory edit ID --kind preference`;"
+            " else `claude-hooks problems ack`",
             incident=True,
         )
 
@@ -88,7 +89,7 @@ def _without_marked(prompt: str) -> str:
 
 
 async def _demote(runtime: Runtime, memory: Memory) -> None:
-    """Its copy for every project goes home to its own, and the rules that it replaced return."""
+    """Its copy for every project goes into its history, and the rules that it replaced return."""
     memories = runtime.service(Memories)
     for one in [memory, *await memories.store.from_sources([global_source(memory.source or "")])]:
         if one.pinned:
@@ -96,7 +97,9 @@ async def _demote(runtime: Runtime, memory: Memory) -> None:
         for old in one.history:
             if old.reason == "superseded":
                 await memories.reinstate(one.id, old.id, "general")
-        await memories.change(one.id, partial(_ordinary, memory.project))
+        ordinary = await memories.change(one.id, partial(_ordinary, memory.project))
+        if ordinary and one is not memory:
+            await memories.absorb(memory, ordinary, "merged")
 
 
 def _ordinary(project: str, memory: Memory) -> Memory:

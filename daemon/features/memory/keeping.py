@@ -22,6 +22,7 @@ from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.tombstones import Tombstones
 from claude_hooks.providers.memory.writing import Stored, Writer
 
+from .new_rules import NewRules
 from .reconcile import RECONCILE_JOB
 from .worth import is_worth_keeping
 
@@ -54,12 +55,17 @@ class MemoryKeeper:
         stored = await self._memories.put([(one, None) for one in (own, *shared)], update=is_update)
         if stored[0].outcome == "known" and own.kind == "preference":
             await self._confirm_rule(stored[0].id, own)
+        if shared and stored[1].outcome == "added" and not imported:
+            runtime.service(NewRules).untold.append(stored[1].id)
         await store.set_setting(TURNS_KEPT_UNTIL, str(turn.settled))
         await self._follow_up(turn, stored, imported)
         turn.memory = stored[0].id or turn.memory
         if stored[0].outcome == "forgotten":
             return "left out"
         return "stored" if stored[0].outcome == "added" else "known"
+
+    async def is_pinned(self, turn: Turn) -> bool:
+        return any(one.pinned for one in await self._memories.store.from_sources([turn.source]))
 
     async def withdraw(self, turn: Turn) -> None:
         store, sources = self._memories.store, [turn.source, global_source(turn.source)]
@@ -84,6 +90,9 @@ class MemoryKeeper:
                 await store.write(partial(_move, old, new.project))
                 await erase_derived(self._runtime, Selection(names=frozenset([turn.source])))
             elif old.project != GLOBAL and kinds.is_foreign(old) != kinds.is_foreign(new):
+                for replaced in old.history if kinds.is_foreign(new) else ():
+                    if replaced.reason == "superseded":
+                        await self._memories.reinstate(old.id, replaced.id, new.kind)
                 await self._memories.change(old.id, partial(_judged_as, new))
 
     async def _confirm_rule(self, memory_id: str, own: Memory) -> None:

@@ -36,7 +36,8 @@ async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply:
         sections.append(standing)
     if event.source == "compact":
         sections.append(await _resume_work(runtime, event))
-    if event.source in ("startup", "clear") and config.status_line:
+    # On resuming, its line in the transcript also tells a second terminal from a rewind.
+    if event.source in ("startup", "clear", "resume") and config.status_line:
         notice = _status_line(runtime, project, call.attended) + _CROWDED * crowded
     if model := memories.vectors.serving:
         runtime.spawn(model.warm())

@@ -111,7 +111,9 @@ def of_turn(turn: Turn) -> Kind:
 def rules_in(turn: Turn) -> list[str]:
     """Beside something pasted, "never" is as likely to be about that as in any long prompt."""
     is_long = sum(map(len, turn.prompts)) > _SHORT_PROMPT
-    return preferences_in(turn.own_words, in_long_prompt=is_long)
+    stated = preferences_in(turn.own_words, in_long_prompt=is_long)
+    # In an answer, a bare "never" is about what was asked.
+    return stated + preferences_in(turn.own_answers, in_long_prompt=True)
 
 
 def authorship(turn: Turn, memory: Memory) -> dict[str, str]:
