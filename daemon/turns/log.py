@@ -141,6 +141,12 @@ class TurnLog:
     async def note_read(self, session: str, size: int) -> None:
         await self._database.query("REPLACE INTO transcripts_read VALUES (?, ?)", session, size)
 
+    async def drop_chores(self, session: str) -> None:
+        """Once its transcript is gone, a record with no memory has nothing left to keep out."""
+        query = "SELECT key FROM turn_log WHERE session = ? AND memory ISNULL AND NOT open"
+        for (key,) in await self._database.query(query, session):
+            await self.remove(session, key)
+
     async def drop_sizes_read(self, sessions: Collection[str]) -> None:
         query = "DELETE FROM transcripts_read WHERE session IN (SELECT value FROM json_each(?))"
         await self._database.query(query, json.dumps(list(sessions)))

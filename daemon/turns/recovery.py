@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_hooks.client import facts, paths, spool
 from claude_hooks.daemon.claude.segment import Segment
@@ -24,6 +25,14 @@ _QUEUE_SECONDS = 30
 _UNWRITTEN_SECONDS = 7 * 24 * 3600  # how long a session may be followed with no transcript
 
 
+class _Transcripts(NamedTuple):
+    """By session."""
+
+    followed: dict[str, tuple[str, int]]  # its path and size
+    others: dict[str, tuple[str, int]]  # that have been written since capture began
+    gone: dict[str, Path]  # the fact that it is followed
+
+
 async def schedule_recovery(runtime: Runtime, seconds: float = 0) -> None:
     await runtime.jobs.add(RECOVERY_JOB, None, key="later" if seconds else "", delay=seconds)
 
@@ -36,7 +45,7 @@ async def recover(runtime: Runtime, _: None = None) -> None:
     after_damage = runtime.database_is_renewed  # which may have left gaps anywhere
     known = {} if after_damage else await recorder.log.sizes_read()
     since = recorder.facts.followed_since
-    followed, others = await asyncio.to_thread(_transcripts, runtime, since)
+    followed, others, gone = await asyncio.to_thread(_transcripts, runtime, since)
     for session, (path, size) in (followed | others).items():
         if size == known.get(session):
             continue
@@ -44,6 +53,9 @@ async def recover(runtime: Runtime, _: None = None) -> None:
             if session in followed or await asyncio.to_thread(_tells_of_loss, path):
                 await _recover_session(runtime, session, path, whole=session not in known)
         await recorder.log.note_read(session, size)
+    for session, fact in gone.items():
+        await recorder.log.drop_chores(session)
+        fact.unlink(missing_ok=True)
     if after_damage:
         runtime.database_is_renewed = False
     await recorder.log.drop_sizes_read(known.keys() - followed.keys() - others.keys())
@@ -127,10 +139,7 @@ async def _wait_for_hooks(runtime: Runtime) -> None:
     await runtime.jobs.catch_up(CAPTURE_JOB, _QUEUE_SECONDS)
 
 
-def _transcripts(
-    runtime: Runtime, since: float
-) -> tuple[dict[str, tuple[str, int]], dict[str, tuple[str, int]]]:
-    """By session, with their sizes: those that are followed, and others written since then."""
+def _transcripts(runtime: Runtime, since: float) -> _Transcripts:
     named = {}
     for session, (_, fact) in facts.followed(runtime.state).items():
         with suppress(OSError):
@@ -140,12 +149,13 @@ def _transcripts(
     folders = {one for one in folders if one.name == "projects"}
     listed = transcripts_in(list(folders | {paths.claude_folder() / "projects"}))
     others = {p.stem: (str(p), s.st_size) for p, s in listed.items() if s.st_mtime >= since}
-    followed = {}
+    followed, gone = {}, {}
     for session, (path, fact, noted) in named.items():
         if size := spool.transcript_size(path):
             followed[session] = path, size
         elif session in others:  # it has moved, or its path could not be written
             followed[session] = others[session]
         elif time.time() - noted > _UNWRITTEN_SECONDS:
-            fact.unlink(missing_ok=True)
-    return followed, {session: one for session, one in others.items() if session not in followed}
+            gone[session] = fact
+    others = {session: one for session, one in others.items() if session not in followed}
+    return _Transcripts(followed, others, gone)

@@ -1,5 +1,6 @@
 """Turns that could not be saved come back from their transcripts, with no command run."""
 
+import os
 import random
 import subprocess
 from contextlib import closing
@@ -145,6 +146,20 @@ def test_a_fork_does_not_store_its_parents_turns_again(shared, project):
     fork.transcript.write_bytes(parent.transcript.read_bytes())
     ask(fork, [0])
     assert [text.split()[-1] for text in shared.texts(project)] == ["cache0.", "up."]
+
+
+def test_chores_leave_the_log_with_their_transcript(user):
+    ask(session := user.session(user.folder()), [0])
+    session.turn("thanks", "Welcome, quokka.")
+    user.settle()
+    session.transcript.unlink()
+    for fact in (user.state.sessions / "followed").iterdir():
+        os.utime(fact, (0, 0))
+    user.ctl("restart")
+    assert_all_come_back(user, 1)
+    user.ctl("stop")
+    assert b"quokka" not in user.state.database.read_bytes()
+    assert b"module0" in user.state.database.read_bytes()
 
 
 def test_a_feature_that_cannot_start_holds_up_no_turn(user):
