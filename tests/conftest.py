@@ -85,8 +85,8 @@ def dsn(postgres):
 
 
 @pytest.fixture(scope="session")
-def llama():
-    return installed(servers.LLAMA_SERVER, "llama")
+def llama(request):
+    return in_full_run(request, servers.LLAMA_SERVER, "llama")
 
 
 @pytest.fixture(scope="module")
