@@ -99,7 +99,9 @@ def test_another_tools_entries_are_scored_gated_and_scoped(full_user, server_mem
         "another tool stored it"
         in user.cli("memory", "forget", "--query", "invoices index", "--yes", cwd=shop).stdout
     )
-    assert not user.session(shop).prompt(AGAIN)
+    # `forget` has stored the first prompt, which was still open, and that alone may come back.
+    later = user.session(shop).prompt(AGAIN)
+    assert ANSWER not in later and found not in ids_in(later)
     assert user.json("memory", "migrate", "memory_kg", "sqlite")["taken"] == 3
     assert user.json("memory", "migrate", "memory_kg", "sqlite")["taken"] == 0
     assert len(user.texts(other)) == 1 and TOKEN.encode() not in user.stored_bytes()
