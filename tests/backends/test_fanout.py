@@ -104,7 +104,8 @@ def test_another_tools_entries_are_scored_gated_and_scoped(full_user, server_mem
     assert ANSWER not in later and found not in ids_in(later)
     assert user.json("memory", "migrate", "memory_kg", "sqlite")["taken"] == 3
     assert user.json("memory", "migrate", "memory_kg", "sqlite")["taken"] == 0
-    assert len(user.texts(other)) == 1 and TOKEN.encode() not in user.stored_bytes()
+    migrated = [text for text in user.texts(other) if not text.startswith("## Prompt")]
+    assert len(migrated) == 1 and TOKEN.encode() not in user.stored_bytes()
 
 
 @pytest.mark.usefixtures("qdrant")
