@@ -43,6 +43,9 @@ class MemoryConfig(FeatureTable, frozen=True):
     max_age_days: Annotated[
         float, Meta(ge=0, le=36500, description="Inject nothing older than this; 0 for any age.")
     ] = 0
+    weights_folder: Annotated[
+        str, Meta(description="Weights from `python -m training`, instead of the shipped ones.")
+    ] = ""
     backups_kept: Annotated[
         int, Meta(ge=0, le=365, description="Days of daily backups to keep; 0 for no daily backup.")
     ] = 7

@@ -1,0 +1,1 @@
+"""Recall on real sessions, replayed through the hooks as registered."""
