@@ -1,1 +1,4 @@
-"""Fitting the weights in daemon/services/memory/weights/. It needs `pip install --group training`."""
+"""Fitting the weights in daemon/services/memory/weights/.
+
+It needs the dependency group `training`.
+"""

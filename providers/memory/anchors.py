@@ -46,6 +46,7 @@ def of(memory: Memory) -> set[str]:
             names.add(edited_source(revision.source))
     if isinstance(origins := memory.metadata.get(DERIVED_FROM), list):
         names.update(derived_from(str(one)) for one in origins)
+    names.update(map(derived_from, memory.sources))
     if memory.metadata.get(FORGET_AFTER):
         names.add(FORGET_AFTER)
     if memory.kind == "gotcha":

@@ -26,6 +26,7 @@ class Revision(msgspec.Struct, kw_only=True):
     kind: str = "general"
     files: list[str] = []
     metadata: dict[str, Any] = {}
+    sources: list[str] = []
 
     def as_memory(self, project: str) -> "Memory":
         return Memory(project=project, **{name: getattr(self, name) for name in _IN_REVISION})
@@ -53,12 +54,25 @@ class Memory(msgspec.Struct, kw_only=True):
     used: datetime | None = None
     type: str | None = None  # in the knowledge graph: entity, observation or relation
     graph: dict[str, str] = {}  # entity, and entity_type or relation and target
+    sources: list[str] = []  # its turns, as SESSION/PROMPT; it is forgotten with any of them
 
     def versions(self) -> list["Memory | Revision"]:
         return [self, *self.history]
 
+    def turns(self) -> list[str]:
+        """Its own, and those of the repeats that it has merged with."""
+        same = [self, *(old for old in self.history if old.reason != "superseded")]
+        return list(dict.fromkeys(turn for version in same for turn in _turns_of(version)))
+
     def as_revision(self, reason: Literal["edited", "merged", "superseded"]) -> Revision:
         return Revision(reason=reason, **{name: getattr(self, name) for name in _IN_REVISION})
+
+
+def _turns_of(version: Memory | Revision) -> list[str]:
+    """One that was made from a single turn may name it in `source` alone."""
+    parts = (version.source or "").split("/")
+    is_from_turn = len(parts) > 1 and version.session == parts[0]
+    return version.sources or (["/".join(parts[:2])] if is_from_turn else [])
 
 
 class Filter(msgspec.Struct, frozen=True):
@@ -89,15 +103,19 @@ def content_hash(text: str) -> bytes:
 # Each machine counts uses for itself.
 SHARED_FIELDS = [name for name in Memory.__struct_fields__ if name not in ("id", "uses", "used")]
 _FIELD_BYTES = 6
+_FIRST_RELEASED = SHARED_FIELDS.index("sources")  # digests of these alone are in users' stores
 
 
 def digest_of(memory: Memory) -> bytes:
     """Field by field, so that it can later tell which have changed."""
-    values = (msgspec.json.encode(getattr(memory, name), order="sorted") for name in SHARED_FIELDS)
-    return b"".join(hashlib.sha256(value).digest()[:_FIELD_BYTES] for value in values)
+    values = [getattr(memory, name) for name in SHARED_FIELDS]
+    while len(values) > _FIRST_RELEASED and not values[-1]:
+        values.pop()
+    encoded = (msgspec.json.encode(value, order="sorted") for value in values)
+    return b"".join(hashlib.sha256(value).digest()[:_FIELD_BYTES] for value in encoded)
 
 
 def changed_fields(memory: Memory, earlier: bytes) -> set[str]:
     now, size = digest_of(memory), _FIELD_BYTES
-    starts = zip(SHARED_FIELDS, range(0, len(now), size), strict=True)
-    return {name for name, at in starts if now[at : at + size] != earlier[at : at + size]}
+    starts = {name: number * size for number, name in enumerate(SHARED_FIELDS)}
+    return {name for name, at in starts.items() if now[at : at + size] != earlier[at : at + size]}

@@ -45,7 +45,7 @@ async def export(
     async for page in store.pages(wanted, _PAGE):
         matrices = await store.vectors_of(list(page)) if vectors else {}
         for row, memory in page.items():
-            fields = msgspec.to_builtins(memory)
+            fields = msgspec.to_builtins(memory) | {"sources": memory.turns()}
             if (matrix := matrices.get(row)) is not None:
                 first, *more = matrix.astype(float).round(7).tolist()
                 fields |= {"embedder": store.embedder, "embedding": first}

@@ -55,7 +55,7 @@ def former_key(version: Memory | Revision) -> tuple[str, str]:
 
 
 def _piece(holder: Memory, version: Memory | Revision) -> Piece:
-    sources = [memory_name(version.id)]
+    sources = [memory_name(version.id), *version.sources]
     if version.source:
         sources += [version.source, version.source.removesuffix(_GLOBAL_SUFFIX)]
     if isinstance(origins := version.metadata.get(anchors.DERIVED_FROM), list):
