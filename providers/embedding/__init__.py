@@ -5,7 +5,15 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from claude_hooks.providers.errors import RefusedError
+
 Vector = NDArray[np.float32]
+
+MOST_CHARS_PER_TOKEN = 12  # spares a tokenizer text that would be cut off anyway
+
+
+class ModelError(RefusedError):
+    """A model's files are missing, altered or unusable."""
 
 
 class Embedder(Protocol):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..download import sha256_of
-from ..errors import RefusedError
+from . import ModelError as ModelError
 
 NAME = "all-MiniLM-L6-v2"
 DIMENSIONS = 384
@@ -31,10 +31,6 @@ TOKENIZER = PinnedFile(
     "tokenizer.json", 711_661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"
 )
 FILES = (TOKENIZER, WEIGHTS)
-
-
-class ModelError(RefusedError):
-    """A model's files are missing, altered or unusable."""
 
 
 def wrong_files(folder: Path) -> list[PinnedFile]:

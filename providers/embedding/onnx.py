@@ -1,17 +1,15 @@
 """An embedder that runs a mean-pooled ONNX model in this process."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from ..download import sha256_of
-from . import Vector, minilm
-from .minilm import ModelError
+from . import MOST_CHARS_PER_TOKEN, ModelError, Vector, minilm
+from .session import open_session
 
 _WEIGHTS = (minilm.WEIGHTS.path, "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-_MOST_CHARS_PER_TOKEN = 12  # spares the tokenizer text that would be cut off anyway
 
 
 class OnnxEmbedder:
@@ -21,25 +19,11 @@ class OnnxEmbedder:
             raise ModelError(f"{folder} does not hold both tokenizer.json and model.onnx")
         digest = sha256_of(weights)
         self.name = minilm.NAME if digest == minilm.WEIGHTS.sha256 else f"onnx-{digest[:12]}"
-        # Read at import. Without it, it keeps a device id and usage events in the home folder.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = min(os.cpu_count() or 1, 2)  # more gain little on a prompt
-        # The second thread shares a core with the keyword search, so it takes work as it can.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.add_session_config_entry("session.dynamic_block_base", "2")
-        options.enable_mem_pattern = False  # it would keep a plan for every input length
-        options.log_severity_level = 3
         try:
-            onnxruntime.disable_telemetry_events()
             self._tokenizer = Tokenizer.from_file(str(folder / minilm.TOKENIZER.path))
             self._tokenizer.no_padding()
             self._tokenizer.no_truncation()
-            self._session = onnxruntime.InferenceSession(
-                str(weights), options, providers=["CPUExecutionProvider"]
-            )
+            self._session = open_session(weights)
             self._inputs = {node.name for node in self._session.get_inputs()}
             self.dimensions = len(self.embed("warm up", 8))
         except Exception as error:  # both libraries raise plain Exception
@@ -47,7 +31,7 @@ class OnnxEmbedder:
 
     def embed(self, text: str, max_tokens: int) -> Vector:
         # One text at a time: in an int8 batch, each vector would depend on its neighbours.
-        ids = self._tokenizer.encode(text[: max_tokens * _MOST_CHARS_PER_TOKEN]).ids
+        ids = self._tokenizer.encode(text[: max_tokens * MOST_CHARS_PER_TOKEN]).ids
         if len(ids) > max_tokens:
             ids = ids[: max_tokens - 1] + ids[-1:]
         tokens = np.array([ids], np.int64)

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from claude_hooks.providers.embedding import minilm
+from claude_hooks.providers.embedding.builtin.download import download
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 COMPONENTS = CHECKOUT / ".components"
@@ -39,4 +40,5 @@ def shared_model():
     with (COMPONENTS / "model.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         minilm.download(folder, lambda done, total: None)
+        download(COMPONENTS / "builtin-model", lambda done, total: None)
     return folder

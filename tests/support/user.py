@@ -20,7 +20,7 @@ from claude_hooks.client.errors import UserError
 from claude_hooks.client.files import write_atomically
 from claude_hooks.client.paths import State
 from claude_hooks.client.setup import entries, mcp_entry
-from claude_hooks.providers.embedding import minilm
+from claude_hooks.providers.embedding import builtin, minilm
 from tests.support.session import Session
 
 PROGRAMS = Path(sys.executable).parent
@@ -99,6 +99,7 @@ class User:
     def add_model(self, model):
         self.state.models.mkdir(exist_ok=True)
         (self.state.models / minilm.NAME).symlink_to(model)
+        (self.state.models / builtin.NAME).symlink_to(model.with_name("builtin-model"))
 
     def run(self, program, *arguments, cwd=None, stdin=b"", env=None, code=0, timeout=600):
         done = subprocess.run(

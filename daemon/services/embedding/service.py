@@ -1,7 +1,7 @@
 """Which models are loaded: the one that is wanted, and the one whose vectors are still stored."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,8 @@ from typing import Any
 from ....client.files import fingerprint
 from ....providers.embedding import minilm
 from ....providers.errors import ProviderError
-from ...core.breaker import Breaker, Outage
+from ....providers.memory.vectors import Matrix
+from ...core.breaker import Breaker, Outage, UnavailableError
 from ...core.log import log
 from ...core.runtime import Runtime
 from ..models.config import LlamafileConfig, OpenAiConfig
@@ -18,6 +19,7 @@ from .calibration import UnusableModelError
 from .config import EmbeddingConfig
 from .model import SLOW_PROBLEM, Model, Route
 from .sources import (
+    Builtin,
     InProcess,
     Source,
     Spec,
@@ -57,6 +59,20 @@ class Embedding:
 
     def model_of(self, space: str) -> Model | None:
         return next((m for m in (self.wanted, self.former) if m and m.name == space), None)
+
+    async def builtin_vectors(
+        self, texts: Sequence[str], max_tokens: int, *, urgent: bool = True
+    ) -> Matrix:
+        """The built-in model's own unit vectors, uncalibrated, whichever model searches.
+
+        Waits while it loads, and raises UnavailableError if it is missing. Long work that no
+        hook waits for should not be `urgent`, since that shares the prompts' thread.
+        """
+        try:
+            source = await self._runtime.service(Builtin).source()
+        except (ProviderError, OSError, ImportError) as error:
+            raise UnavailableError(str(error)) from None
+        return await source.embed(texts, max_tokens, urgent=urgent)
 
     def needs_loading(self) -> bool:
         """True when a setting has changed, or a missing model's files have."""

@@ -14,7 +14,7 @@ from typing import Protocol
 import msgspec
 import numpy as np
 
-from ....providers.embedding import Embedder, minilm, remote
+from ....providers.embedding import Embedder, builtin, minilm, remote
 from ....providers.http import Http, is_loopback
 from ....providers.memory.vectors import Matrix
 from ...core.host import Host
@@ -128,7 +128,23 @@ class InProcess:
             vectors.append(
                 await loop.run_in_executor(thread, self.embedder.embed, text, max_tokens)
             )
-        return np.array(vectors)
+        return np.array(vectors, np.float32).reshape(len(texts), self.embedder.dimensions)
+
+
+class Builtin:
+    """The one loaded copy of the built-in model."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._loading: asyncio.Future[Embedder] | None = None
+
+    async def source(self) -> InProcess:
+        """Raises ModelError, and tries anew at the next call."""
+        if not self._loading or (self._loading.done() and self._loading.exception()):
+            folder = self._runtime.state.models / builtin.NAME
+            self._loading = asyncio.get_running_loop().run_in_executor(None, builtin.load, folder)
+        # A caller that runs out of time must not cancel it for the others.
+        return InProcess(self._runtime, await asyncio.shield(self._loading))
 
 
 class Served:
