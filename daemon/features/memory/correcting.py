@@ -9,6 +9,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from claude_hooks.daemon.memory.rules.turns import global_source
+
 from ....client.errors import UserError
 from ....providers.memory import anchors
 from ....providers.memory.records import Kind, Memory
@@ -23,7 +25,6 @@ from ...services.memory.presentation import keys_of
 from ...services.memory.scope import Place
 from ...turns.recorder import Recorder
 from .commands import Files, Id, attach_files, bare_id, fetch, line
-from .keeping import global_source
 
 
 async def edit(

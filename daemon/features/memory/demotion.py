@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from claude_hooks.client import paths
 from claude_hooks.daemon.claude.prompts import author_by_opening, typed_text
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.rules.turns import global_source
 from claude_hooks.daemon.services.memory import kinds
 from claude_hooks.daemon.services.memory.memories import Memories
 from claude_hooks.daemon.turns.pasting import without_paste_tags
@@ -17,8 +18,6 @@ from claude_hooks.daemon.turns.recorder import Recorder
 from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.text import prompt_and_result
-
-from .keeping import global_source
 
 DEMOTION_JOB = "demotion"
 _DONE = "rules-checked"  # a setting of memory.db, so that an older backup is checked in its turn

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.rules import turns as rules
 from claude_hooks.daemon.services.memory import kinds, summary
 from claude_hooks.daemon.services.memory.config import MemoryConfig
 from claude_hooks.daemon.services.memory.memories import TURNS_KEPT_UNTIL, Memories
@@ -16,13 +17,11 @@ from claude_hooks.daemon.turns.erasure import erase_derived
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.recorder import Outcome
 from claude_hooks.daemon.turns.selection import Selection, any_turn_of
-from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory import anchors
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.tombstones import Tombstones
 from claude_hooks.providers.memory.writing import Stored, Writer
 
-from .new_rules import NewRules
 from .reconcile import RECONCILE_JOB
 from .worth import is_worth_keeping
 
@@ -40,23 +39,22 @@ class MemoryKeeper:
 
     async def keep(self, turn: Turn, *, imported: bool) -> Outcome:
         runtime, store = self._runtime, self._memories.store
+        await rules.take_from(runtime, turn, imported=imported)
         if not (turn.memory or is_worth_keeping(turn)):
             if not imported:
                 log.info("skip session=%.8s: a chore", turn.session)
             return "chore"
-        own, *shared = await memories_of(runtime, turn)
+        (own,) = await memories_of(runtime, turn)
         if turn.witnessed and not imported:  # else its files may be long past what it saw
             files = summary.files_of(turn.edited or turn.read, turn.folder)
             own.commit, own.sketches = await footing(runtime, turn.folder, files, {})
         if turn.memory:
-            await self._revise(turn, own, has_global_rule=bool(shared))
+            await self._revise(turn, own)
         # Only what is said now, or has grown, may replace a stored text or lift a tombstone.
         is_update = turn.witnessed or turn.memory is not None
-        stored = await self._memories.put([(one, None) for one in (own, *shared)], update=is_update)
+        stored = await self._memories.put([(own, None)], update=is_update)
         if stored[0].outcome == "known" and own.kind == "preference":
             await self._confirm_rule(stored[0].id, own)
-        if shared and stored[1].outcome == "added" and not imported:
-            runtime.service(NewRules).untold.append(stored[1].id)
         await store.set_setting(TURNS_KEPT_UNTIL, str(turn.settled))
         await self._follow_up(turn, stored, imported)
         turn.memory = stored[0].id or turn.memory
@@ -68,8 +66,9 @@ class MemoryKeeper:
         return any(one.pinned for one in await self._memories.store.from_sources([turn.source]))
 
     async def withdraw(self, turn: Turn) -> None:
-        store, sources = self._memories.store, [turn.source, global_source(turn.source)]
-        made = await store.from_sources(sources)
+        await rules.withdraw(self._runtime, turn)
+        store = self._memories.store
+        made = await store.from_sources([turn.source])
         made += await store.anchored([anchors.derived_from(turn.source)], None)
         is_private = turn.left_out not in ("", "rewound")
         if made:
@@ -80,16 +79,14 @@ class MemoryKeeper:
         names = [turn.source, any_turn_of(turn.session)] if is_private else [turn.source]
         await erase_derived(self._runtime, Selection(names=frozenset(names)))
 
-    async def _revise(self, turn: Turn, new: Memory, *, has_global_rule: bool) -> None:
+    async def _revise(self, turn: Turn, new: Memory) -> None:
         """As it grew, its work may have moved, or its words have proved not to be the user's."""
         store = self._memories.store
-        for old in await store.from_sources([turn.source, global_source(turn.source)]):
-            if old.project == GLOBAL and not has_global_rule:
-                await store.write(partial(_take_back, [old], False))
-            elif old.project not in (GLOBAL, new.project):
+        for old in await store.from_sources([turn.source]):
+            if old.project != new.project:
                 await store.write(partial(_move, old, new.project))
                 await erase_derived(self._runtime, Selection(names=frozenset([turn.source])))
-            elif old.project != GLOBAL and kinds.is_foreign(old) != kinds.is_foreign(new):
+            elif kinds.is_foreign(old) != kinds.is_foreign(new):
                 for replaced in old.history if kinds.is_foreign(new) else ():
                     if replaced.reason == "superseded":
                         await self._memories.reinstate(old.id, replaced.id, new.kind)
@@ -113,7 +110,6 @@ class MemoryKeeper:
 
 
 async def memories_of(runtime: Runtime, turn: Turn) -> list[Memory]:
-    """The turn's own, and a global one if the user states a preference for every project in it."""
     time = datetime.fromtimestamp(turn.time, UTC)
     kind, form = kinds.of_turn(turn), runtime.config[MemoryConfig].summary_format
     memory = Memory(
@@ -127,15 +123,7 @@ async def memories_of(runtime: Runtime, turn: Turn) -> list[Memory]:
         source=turn.source,
     )
     memory.metadata = kinds.authorship(turn, memory)
-    if not (statement := kinds.for_every_project(kinds.rules_in(turn))):
-        return [memory]
-    source = global_source(turn.source)
-    shared = replace(memory, text=statement, project=GLOBAL, files=[], metadata={}, source=source)
-    return [memory, shared]
-
-
-def global_source(source: str) -> str:
-    return f"{source}/{GLOBAL}"
+    return [memory]
 
 
 def _judged_as(new: Memory, old: Memory) -> Memory:

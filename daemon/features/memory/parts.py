@@ -11,6 +11,7 @@ from ...core.config import General
 from ...core.feature import Check, Hook, Job, Listener, Parts, Preparation
 from ...core.notices import announce_problems
 from ...core.runtime import Runtime
+from ...memory.rules import notices
 from ...services.backends.links import Links
 from ...services.memory.config import MemoryConfig
 from ...services.memory.memories import REBUILD_JOB, Memories, embed_job
@@ -32,7 +33,6 @@ from . import (
     hyde,
     knowledge,
     legacy,
-    new_rules,
     rebuilding,
     recall,
     session,
@@ -122,8 +122,8 @@ PARTS = Parts(
         Hook(events.UserPromptSubmit, recall.recall, extra_seconds=hyde.extra_seconds),
         Hook(events.UserPromptSubmit, sessions.offer_patterns),
         Hook(events.UserPromptSubmit, announce_problems),
-        Hook(events.SessionStart, new_rules.announce),
-        Hook(events.UserPromptSubmit, new_rules.announce),
+        Hook(events.SessionStart, notices.announce),
+        Hook(events.UserPromptSubmit, notices.announce),
         Hook(events.PreToolUse, tool_recall.offer_gotchas, "Read"),
         Hook(events.PreToolUse, subagents.note_task, "|".join(AGENT_TOOLS)),
         Hook(events.SubagentStart, subagents.brief),

@@ -5,11 +5,14 @@ import re
 from ....providers.lazy_regex import lazy_regex
 from ....providers.memory.records import Kind, Memory
 from ....providers.memory.text import prompt_and_result
+from ...core.runtime import Runtime
 from ...turns.record import Turn
 from .query import analyse, clipped
 
 # A key of a memory's metadata: what it lays down, where its text alone would suggest otherwise.
 STATEMENT = "statement"
+
+RULE, SUGGESTION = RULE_KINDS = ("preference", "suggestion")
 
 _SHORT_PROMPT = 300  # in a longer one, "never" is part of the task rather than a habit
 _LONGEST_STATEMENT = 300
@@ -106,6 +109,20 @@ def of_turn(turn: Turn) -> Kind:
         return "decision"
     prompt = "" if turn.agent else "\n".join(turn.prompts)
     return _of_work(prompt, turn.outcome, edited=bool(turn.edited), recovered=turn.recovered)
+
+
+async def kind_of(
+    runtime: Runtime, asked: str, outcome: str, *, edited: bool, recovered: bool
+) -> Kind:
+    """Of a piece of work. Never `preference`: a rule is a memory of its own."""
+    if _decisions_in(asked):
+        return "decision"
+    return _of_work(asked, outcome, edited=edited, recovered=recovered)
+
+
+def is_rule_or_suggestion(memory: Memory) -> bool:
+    """These are given as rules or not at all, and never recalled."""
+    return memory.kind in RULE_KINDS
 
 
 def rules_in(turn: Turn) -> list[str]:
