@@ -9,7 +9,7 @@ import numpy as np
 
 from claude_hooks.providers.embedding.onnx import OnnxEmbedder
 from claude_hooks.providers.memory.terms import STOP_WORDS
-from tests.support.isolation import COMPONENTS, shared_model
+from tests.support.isolation import COMPONENTS, earlier_model
 
 TOKENS, K1, B = 256, 1.2, 0.75
 
@@ -20,7 +20,7 @@ def words(text):
 
 class Baseline:
     def __init__(self, texts):
-        self.texts, self.embedder = texts, OnnxEmbedder(shared_model())
+        self.texts, self.embedder = texts, OnnxEmbedder(earlier_model())
         self.counts = [Counter(words(text)) for text in texts]
         lengths = np.array([count.total() for count in self.counts])
         self.damping = K1 * (1 - B + B * lengths / lengths.mean())

@@ -8,7 +8,7 @@ import pytest
 
 from claude_hooks.client import redact
 from claude_hooks.client.redaction.known import KnownSecrets
-from claude_hooks.providers.embedding.minilm import ModelError
+from claude_hooks.providers.embedding import ModelError
 from tests.support import servers
 from tests.support.gguf_models import MINILM, SMOL, gguf_of
 from tests.support.isolation import COMPONENTS, isolate, shared_model

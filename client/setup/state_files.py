@@ -89,8 +89,16 @@ def _is_our_secrets(path: Path) -> bool:
     )
 
 
-def _is_our_model(folder: Path) -> bool:
-    """The user's own copy of that model has more files than the two that we download."""
+def _is_converted_model(folder: Path) -> bool:
+    """The user's own copy of that model would hold the publisher's files instead."""
+    ours = r"layers\.npz|vocabulary\.npz|tokens\.int8|pieces\.marisa|checksums\.json"
+    return all(
+        re.fullmatch(rf"{ours}|download\.lock|unfinished", path.name) for path in folder.iterdir()
+    )
+
+
+def _is_our_minilm(folder: Path) -> bool:
+    """The user's own copy of that model has more files than the two that 0.2.0 downloaded."""
     ours = r"(tokenizer\.json|model_quantized\.onnx)(\.part(\.edition)?)?"
     return all(re.fullmatch(ours, path.name) for path in folder.rglob("*") if not path.is_dir())
 
@@ -135,7 +143,10 @@ LAYOUT: dict[str, list[Entry]] = {
     "corpora": [Entry(r"[\w-]+\.json", purge_only=True, proof=_holding(b'"built":'))],
     "graphs": [Entry(_DIGESTED, is_folder=True, proof=lambda path: (path / "root").is_file())],
     "guard-log": [Entry(rf"{_DAY}\.jsonl", purge_only=True)],
-    "models": [Entry("all-MiniLM-L6-v2", is_folder=True, proof=_is_our_model)],
+    "models": [
+        Entry("granite-embedding-107m-multilingual", is_folder=True, proof=_is_converted_model),
+        Entry("all-MiniLM-L6-v2", is_folder=True, proof=_is_our_minilm),
+    ],
     "models/llamafile": [Entry(r"[0-9a-f]{8}", is_folder=True)],
     "projects": [],
     f"projects/{_DIGESTED}": [

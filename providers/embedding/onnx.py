@@ -1,26 +1,28 @@
-"""An embedder that runs a mean-pooled ONNX model in this process."""
+"""An embedder that runs a user's own mean-pooled ONNX model in this process."""
 
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from ..download import sha256_of
 from . import MOST_CHARS_PER_TOKEN, ModelError, Vector, minilm
 from .session import open_session
 
-_WEIGHTS = (minilm.WEIGHTS.path, "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+TOKENIZER = "tokenizer.json"
+WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 
 
 class OnnxEmbedder:
     def __init__(self, folder: Path) -> None:
-        weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
-        if weights is None or not (folder / minilm.TOKENIZER.path).is_file():
+        from tokenizers import Tokenizer
+
+        weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
+        if weights is None or not (folder / TOKENIZER).is_file():
             raise ModelError(f"{folder} does not hold both tokenizer.json and model.onnx")
         digest = sha256_of(weights)
-        self.name = minilm.NAME if digest == minilm.WEIGHTS.sha256 else f"onnx-{digest[:12]}"
+        self.name = minilm.NAME if digest == minilm.WEIGHTS_SHA256 else f"onnx-{digest[:12]}"
         try:
-            self._tokenizer = Tokenizer.from_file(str(folder / minilm.TOKENIZER.path))
+            self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
             self._tokenizer.no_padding()
             self._tokenizer.no_truncation()
             self._session = open_session(weights)

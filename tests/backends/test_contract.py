@@ -33,12 +33,12 @@ def place(request, tmp_path_factory):
         elif request.param == "qdrant":
             fields = {
                 "command": (str(need("qdrant")),),
-                "env": servers.qdrant_env(folder, need("model")),
+                "env": servers.qdrant_env(folder),
             }
             fields["env"]["COLLECTION_NAME"] = "its-own"
         elif name == "qdrant":
             need("qdrant")
-            server = stack.enter_context(servers.qdrant_over_http(folder, need("model")))
+            server = stack.enter_context(servers.qdrant_over_http(folder))
             fields = {"mcp_url": f"{server.url}/mcp"}
         elif name == "memory_kg":
             fields = {"command": (str(need("server_memory")),)}

@@ -110,7 +110,7 @@ def test_another_tools_entries_are_scored_gated_and_scoped(full_user, server_mem
 
 @pytest.mark.usefixtures("qdrant")
 def test_qdrant_serves_another_machine_and_no_outdated_text(full_user, colleague, model, tmp_path):
-    with servers.qdrant_over_http(tmp_path, model) as server:
+    with servers.qdrant_over_http(tmp_path) as server:
         for user in (full_user, colleague):
             user.use(providers={"qdrant": {"enabled": True, "mcp_url": f"{server.url}/mcp"}})
             user.shop = user.repository("shop", "https://example.com/acme/shop")

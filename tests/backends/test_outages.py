@@ -49,7 +49,7 @@ def backend(request, full_user, tmp_path, model):
                 return str(servers.sql(server.dsn(), "SELECT record FROM claude_hooks.memories"))
         elif name == "qdrant":
             request.getfixturevalue("qdrant")
-            server = stack.enter_context(servers.qdrant_over_http(tmp_path, model))
+            server = stack.enter_context(servers.qdrant_over_http(tmp_path))
             fields = {"mcp_url": f"{server.url}/mcp"}
 
             def held():

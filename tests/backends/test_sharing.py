@@ -140,7 +140,7 @@ def test_a_merge_of_projects_on_one_machine_does_not_empty_the_other(pair):
 
 def test_earlier_memories_go_only_with_migrate_which_resumes_and_sends_only_changes(full_user, dsn):
     user, shop = full_user, full_user.folder()
-    vector = {"embedder": "all-MiniLM-L6-v2", "embedding": [1] * 384}
+    vector = {"embedder": "granite-embedding-107m-multilingual", "embedding": [1] * 384}
     rows = [{"text": f"Note {n}", "metadata": {"nul": "\0"}} | vector for n in range(450)]
     user.load(shop, *rows)
     join(user, dsn)

@@ -130,11 +130,11 @@ def test_neither_a_failed_step_nor_a_chat_server_disturbs_a_working_embedder(use
             setup(user, *failing)
             assert before == (user.state.config.read_bytes(), user.state.secrets.read_bytes())
             setup(user, "", "", "", "", *"nny", "openai://m", chat.url, "other", "n")
-        assert not user.checks().get("model") and user.checks()["embedder"]["ok"]
+        assert user.checks()["embedder"]["ok"]
 
 
 def test_a_real_qdrant_is_found_and_hindsight_is_set_up(user, qdrant, model, tmp_path):
-    with servers.qdrant_over_http(tmp_path, model) as server, Hindsight("t0ken") as hindsight:
+    with servers.qdrant_over_http(tmp_path) as server, Hindsight("t0ken") as hindsight:
         register(user, qdrant={"type": "http", "url": f"{server.url}/mcp"})
         said = setup(
             user, *"yy", "", "n", "y", hindsight.url, "wrong", "y", hindsight.url, "t0ken", "n"

@@ -1,9 +1,9 @@
 import re
-import shutil
 
 import pytest
 
 from claude_hooks.client import control
+from claude_hooks.providers.embedding import builtin
 from claude_hooks.providers.memory import index
 from tests.support.session import context_of, ids_in
 
@@ -90,14 +90,6 @@ def test_keywords_serve_until_the_model_arrives_and_vectors_follow(user, model):
     assert user.session(project).start()["systemMessage"] == "claude-hooks: 3 memories for shop"
 
 
-def test_an_altered_model_is_refused(user, model):
-    folder = shutil.copytree(model, user.state.models / model.name)
-    with (folder / "tokenizer.json").open("a") as file:
-        file.write(" ")
-    user.settle()
-    assert "damaged" in user.problems()["model"]["message"]
-
-
 def test_a_project_too_large_for_exact_search_finds_the_same(shared, project, tmp_path):
     import json
 
@@ -105,7 +97,7 @@ def test_a_project_too_large_for_exact_search_finds_the_same(shared, project, tm
 
     vectors = np.random.default_rng(0).normal(size=(index.EXACT_PASSAGES + 1000, 384)).round(2)
     rows = (
-        json.dumps({"text": f"filler {n}", "embedder": "all-MiniLM-L6-v2", "embedding": vector})
+        json.dumps({"text": f"filler {n}", "embedder": builtin.NAME, "embedding": vector})
         for n, vector in enumerate(vectors.tolist())
     )
     shared.cli("memory", "import", "-", cwd=project, stdin="\n".join(rows).encode())

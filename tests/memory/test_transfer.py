@@ -28,7 +28,7 @@ def test_export_then_import_loses_nothing(shared, project, full_user):
 
 def test_a_vector_is_reused_only_from_the_active_embedder(shared, project):
     vector = [1.0] + [0.0] * 383
-    embedders = ["all-MiniLM-L6-v2", "another"]
+    embedders = ["granite-embedding-107m-multilingual", "another"]
     load(shared, project, *({"text": e, "embedder": e, "embedding": vector} for e in embedders))
     shared.settle()
     rows = shared.cli("memory", "export", "--vectors", cwd=project).stdout.splitlines()

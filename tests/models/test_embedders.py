@@ -11,10 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claude_hooks.daemon.services.embedding import calibration, samples
+from claude_hooks.providers.embedding import builtin
 from claude_hooks.providers.embedding.onnx import OnnxEmbedder
 from claude_hooks.providers.embedding.remote import fitted
 from tests.support import servers
 from tests.support.gguf_models import E5, MINILM, gguf_of
+from tests.support.isolation import earlier_model
 from tests.support.scripted import Scripted
 from tests.support.user import eventually
 
@@ -79,8 +81,8 @@ def test_the_gate_is_calibrated_for_a_model_whose_cosines_are_all_high(user, lla
     assert max(one["cosine"] for one in user.call("why", shop)[0]["candidates"]) < 0.3
 
 
-def test_the_reference_figures_are_the_built_in_models(model):
-    embed = OnnxEmbedder(model).embed
+def test_the_reference_figures_are_those_of_minilm():
+    embed = OnnxEmbedder(earlier_model()).embed
     groups = [*zip(*samples.PAIRS, strict=True), samples.TRANSLATED]
     queries, documents, translated = (np.array([embed(t, 128) for t in one]) for one in groups)
     reference = calibration.RELATED, calibration.UNRELATED
@@ -107,7 +109,7 @@ def test_recall_by_meaning_goes_on_while_a_new_model_re_embeds(full_user, llama,
         eventually(lambda: " of 64 re-embedded" in str(user.checks().get("embedder")), 60)
         server.kill()
         user.ctl("restart")
-        assert by_meaning(user, shop) and stats(user)["embedder"] == "all-MiniLM-L6-v2"
+        assert by_meaning(user, shop) and stats(user)["embedder"] == builtin.NAME
         assert NOTE in user.session(shop).prompt(IN_OTHER_WORDS)
         user.remember(shop, "Stored in between")
         server.start()

@@ -1,11 +1,10 @@
 """An environment that cannot reach the real home or the real Claude Code."""
 
-import fcntl
 import os
 from pathlib import Path
 
-from claude_hooks.providers.embedding import minilm
-from claude_hooks.providers.embedding.builtin.download import download
+from claude_hooks.providers.embedding import ModelError, minilm
+from claude_hooks.providers.embedding.builtin import download, files
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 COMPONENTS = CHECKOUT / ".components"
@@ -35,10 +34,31 @@ def isolate(home):
 
 def shared_model():
     """The real model, downloaded once for all tests and benchmarks."""
-    folder = COMPONENTS / minilm.NAME
-    folder.mkdir(parents=True, exist_ok=True)
-    with (COMPONENTS / "model.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        minilm.download(folder, lambda done, total: None)
-        download(COMPONENTS / "builtin-model", lambda done, total: None)
+    folder = COMPONENTS / "builtin-model"
+    if not files.is_whole(folder, quickly=True):
+        published_model()
+        download.download(folder, lambda done, total: None)
     return folder
+
+
+def published_model():
+    """The publisher's files, in the hub's cache, where the installers under test find them too."""
+    names = [download.TOKENIZER.path, download.WEIGHTS.path]
+    return _from_hub(download.REPOSITORY, download.REVISION, names)
+
+
+def earlier_model():
+    """all-MiniLM-L6-v2, in the layout that 0.2.0 downloaded."""
+    names = ["onnx/model_quantized.onnx", "tokenizer.json"]
+    return _from_hub(f"Xenova/{minilm.NAME}", "751bff37182d3f1213fa05d7196b954e230abad9", names)
+
+
+def _from_hub(repository, revision, names):
+    """The folder of the last of `names`."""
+    from huggingface_hub import hf_hub_download  # which reads HF_HOME at import
+
+    try:
+        paths = [hf_hub_download(repository, one, revision=revision, token=False) for one in names]
+    except Exception as error:
+        raise ModelError(f"could not download {repository} ({error})") from error
+    return Path(paths[-1]).parent

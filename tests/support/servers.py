@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from claude_hooks.providers import tether
-from tests.support.isolation import COMPONENTS
+from tests.support.isolation import COMPONENTS, earlier_model
 from tests.support.user import eventually, while_alive
 
 LLAMA_SERVER = COMPONENTS / "llama" / "bin" / "llama-server"
@@ -196,8 +196,8 @@ class Ollama(Server):
         )
 
 
-def qdrant_env(folder, model):
-    """Its model is the same MiniLM as ours, laid out as its cache, so that it fetches nothing."""
+def qdrant_env(folder):
+    """Its model is MiniLM, laid out as its cache, so that it fetches nothing."""
     from huggingface_hub import hf_hub_download
 
     cache = folder / "cache" / "models--Qdrant--all-MiniLM-L6-v2-onnx"
@@ -205,7 +205,7 @@ def qdrant_env(folder, model):
     for name in ("config", "tokenizer", "tokenizer_config", "special_tokens_map"):
         source = hf_hub_download("Xenova/all-MiniLM-L6-v2", f"{name}.json", token=False)
         shutil.copy(source, snapshot / f"{name}.json")
-    shutil.copy(model / "onnx" / "model_quantized.onnx", snapshot / "model.onnx")
+    shutil.copy(earlier_model() / "onnx" / "model_quantized.onnx", snapshot / "model.onnx")
     (cache / "refs").mkdir()
     (cache / "refs" / "main").write_text("local")
     return {
@@ -215,9 +215,9 @@ def qdrant_env(folder, model):
     }
 
 
-def qdrant_over_http(folder, model):
+def qdrant_over_http(folder):
     port = free_port()
-    env = qdrant_env(folder, model) | {
+    env = qdrant_env(folder) | {
         "FASTMCP_SERVER_PORT": str(port),
         "FASTMCP_SERVER_HOST": "127.0.0.1",
     }

@@ -20,7 +20,7 @@ from claude_hooks.client.errors import UserError
 from claude_hooks.client.files import write_atomically
 from claude_hooks.client.paths import State
 from claude_hooks.client.setup import entries, mcp_entry
-from claude_hooks.providers.embedding import builtin, minilm
+from claude_hooks.providers.embedding import builtin
 from tests.support.session import Session
 
 PROGRAMS = Path(sys.executable).parent
@@ -98,8 +98,7 @@ class User:
 
     def add_model(self, model):
         self.state.models.mkdir(exist_ok=True)
-        (self.state.models / minilm.NAME).symlink_to(model)
-        (self.state.models / builtin.NAME).symlink_to(model.with_name("builtin-model"))
+        (self.state.models / builtin.NAME).symlink_to(model)
 
     def run(self, program, *arguments, cwd=None, stdin=b"", env=None, code=0, timeout=600):
         done = subprocess.run(

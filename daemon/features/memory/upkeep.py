@@ -3,10 +3,14 @@
 import asyncio
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta
 
 from ....client import rpc
 from ....client.errors import UserError
-from ....providers.embedding import minilm
+from ....providers.embedding import ModelError, minilm
+from ....providers.embedding.builtin.files import is_whole
 from ....providers.memory import staging
 from ....providers.memory.records import Filter
 from ...core.commands import Caller, Report
@@ -15,35 +19,40 @@ from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.embedding.config import EmbeddingConfig
 from ...services.embedding.service import Embedding
-from ...services.embedding.sources import download_folder, fix_for, own_folder, spec_of
+from ...services.embedding.sources import DOWNLOADED, download_folder, fix_for, own_folder, spec_of
 from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
 from . import backups
 
 
 def needs_model(host: Host) -> bool:
-    wanted = _uses_builtin(host) and not own_folder(host)
-    return wanted and bool(minilm.wrong_files(download_folder(host)))
+    """Whichever model searches, the classifiers read the built-in one's vectors."""
+    return not is_whole(download_folder(host))
 
 
-def _uses_builtin(host: Host) -> bool:
-    config = host.config[EmbeddingConfig]
-    return "builtin" in (config.primary, config.fallback)
+async def download_model(
+    host: Host,
+    caller: Caller,
+    *,
+    source: Annotated[
+        str, Meta(description="A folder with its model.safetensors and tokenizer.json, if offline.")
+    ] = "",
+) -> Report:
+    """Download the built-in model, granite-embedding-107m-multilingual (223 MB; 112 MB is kept)."""
+    from ....providers.embedding.builtin.download import download
 
-
-async def download_model(host: Host, caller: Caller) -> Report:
-    """Download the embedding model, all-MiniLM-L6-v2 (24 MB)."""
     loop, folder = asyncio.get_running_loop(), download_folder(host)
 
     def on_progress(done: int, total: int) -> None:
         asyncio.run_coroutine_threadsafe(caller.progress("Downloading", done, total), loop).result()
 
     host.state.create()
+    originals = caller.path(source) if source else None
     try:
-        await asyncio.to_thread(minilm.download, folder, on_progress)
-    except minilm.ModelError as error:
+        await asyncio.to_thread(download, folder, on_progress, originals)
+    except ModelError as error:
         raise UserError(
-            f"{error}; recall uses keywords until `claude-hooks model download` succeeds"
+            f"{error}; {_without_model(host)} until `claude-hooks model download` succeeds"
         ) from None
     rpc.ask(host.state, "model load", seconds=30)
     return Report({"folder": str(folder)}, f"The model is in {folder}.")
@@ -58,14 +67,23 @@ async def load_model(runtime: Runtime, caller: Caller) -> Report:
 
 
 def checks(host: Host) -> Iterator[Check]:
-    folder = own_folder(host) or download_folder(host)
-    if not _uses_builtin(host):
-        return
-    if needs_model(host) or not folder.is_dir():
-        finding = f"missing or damaged in {folder}; recall uses keywords only"
+    folder, own = download_folder(host), own_folder(host)
+    if own and host.config[EmbeddingConfig].primary == "builtin" and not own.is_dir():
+        finding = f"missing or damaged in {own}; recall uses keywords only"
         yield Check("model", finding, fix_for(spec_of(host, "builtin")))
+    elif needs_model(host):
+        finding = f"missing or damaged in {folder}; {_without_model(host)}"
+        yield Check("model", finding, fix_for(DOWNLOADED))
     else:
         yield Check("model", str(folder))
+
+
+def _without_model(host: Host) -> str:
+    if spec_of(host, host.config[EmbeddingConfig].primary) != DOWNLOADED:
+        return "prompts and turns cannot be classified"
+    if (host.state.models / minilm.NAME).is_dir():
+        return "recall uses the previous model or keywords"
+    return "recall uses keywords"
 
 
 async def live_checks(runtime: Runtime) -> list[Check]:

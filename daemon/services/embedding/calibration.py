@@ -1,8 +1,8 @@
-"""Bringing any model's cosines onto the built-in model's scale, for which the gate is tuned.
+"""Bringing any model's cosines onto one scale, on which the gate is fitted.
 
 Many models put all texts in one narrow cone, where even unrelated ones score 0.8. So part of the
 mean vector is taken from each, and cosines are then multiplied by a factor. The two amounts are
-chosen to give the sample pairs the built-in model's averages.
+chosen to give the sample pairs the scale's averages.
 """
 
 import msgspec
@@ -11,7 +11,7 @@ import numpy as np
 from ....providers.errors import RefusedError
 from ....providers.memory.vectors import Matrix
 
-# The built-in model's mean cosines on the sample pairs.
+# The scale is that of all-MiniLM-L6-v2: these are its mean cosines on the sample pairs.
 RELATED, UNRELATED = 0.404, 0.063
 _LEAST_RANKED_FIRST = 0.3
 _TRANSLATED_SHARE = 0.7

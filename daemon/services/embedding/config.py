@@ -16,7 +16,7 @@ class EmbeddingConfig(Table, frozen=True):
     ] = "none"
     model_folder: Annotated[
         str,
-        Meta(description="A folder with tokenizer.json and model.onnx, instead of the download."),
+        Meta(description="A folder with tokenizer.json and model.onnx, to search with instead."),
     ] = ""
     query_prefix: Annotated[
         str, Meta(description="Put before each prompt; `auto` goes by the model's name.")

@@ -1,6 +1,7 @@
 """Which models are loaded: the one that is wanted, and the one whose vectors are still stored."""
 
 import asyncio
+import shutil
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
@@ -8,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ....client.files import fingerprint
-from ....providers.embedding import minilm
+from ....client.setup.state_files import ours_in
+from ....providers.embedding import minilm, onnx
+from ....providers.embedding.builtin import files
 from ....providers.errors import ProviderError
 from ....providers.memory.vectors import Matrix
 from ...core.breaker import Breaker, Outage, UnavailableError
@@ -19,6 +22,7 @@ from .calibration import UnusableModelError
 from .config import EmbeddingConfig
 from .model import SLOW_PROBLEM, Model, Route
 from .sources import (
+    DOWNLOADED,
     Builtin,
     InProcess,
     Source,
@@ -26,12 +30,14 @@ from .sources import (
     download_folder,
     fix_for,
     open_source,
+    own_folder,
     prefixes_of,
     spec_of,
 )
 from .spaces import Space, Spaces
 
 PRIMARY_PROBLEM, FALLBACK_PROBLEM = "model", "model-fallback"
+BUILTIN_PROBLEM = "model-builtin"
 SPACES_NAME = "embedders.json"
 
 
@@ -47,10 +53,11 @@ class Embedding:
         self.first_contact: Breaker | None = None  # keeps trying a model that has never answered
         self.unusable = ""  # why, if it could not be calibrated; so that probes do not try again
         self._runtime = runtime
-        self._spaces = Spaces(runtime.state.root / SPACES_NAME)
+        self._spaces = Spaces(runtime.state.root / SPACES_NAME, runtime.state.models)
         self._settings: tuple[object, object] = (None, None)  # a config, and what matters in it
         self._loaded_for: object = None
         self._awaited_folder: Path | None = None
+        self._tidied = False
         self._loading: asyncio.Task[None] | None = None
 
     @property
@@ -68,10 +75,16 @@ class Embedding:
         Waits while it loads, and raises UnavailableError if it is missing. Long work that no
         hook waits for should not be `urgent`, since that shares the prompts' thread.
         """
+        runtime = self._runtime
         try:
-            source = await self._runtime.service(Builtin).source()
+            source = await runtime.service(Builtin).source()
         except (ProviderError, OSError, ImportError) as error:
+            if spec_of(runtime, runtime.config[EmbeddingConfig].primary) != DOWNLOADED:
+                # Otherwise the primary's problem says so already.
+                message = f"Prompts and turns cannot be classified: {error}"
+                runtime.problems.report(BUILTIN_PROBLEM, message, fix_for(DOWNLOADED))
             raise UnavailableError(str(error)) from None
+        runtime.problems.clear(BUILTIN_PROBLEM)
         return await source.embed(texts, max_tokens, urgent=urgent)
 
     def needs_loading(self) -> bool:
@@ -97,6 +110,20 @@ class Embedding:
             self.former.retire()
         self.former = None
 
+    async def remove_earlier_download(self) -> None:
+        """The model that 0.2.0 fetched, once another has taken over, unless it is configured."""
+        if self._tidied or not self.wanted or self.wanted.name == minilm.NAME:
+            return
+        self._tidied = True
+        folder, own = self._runtime.state.models / minilm.NAME, own_folder(self._runtime)
+
+        def remove() -> None:
+            configured = own and own.resolve().is_relative_to(folder.resolve())
+            if folder.is_dir() and folder in ours_in(folder.parent) and not configured:
+                shutil.rmtree(folder, ignore_errors=True)
+
+        await asyncio.to_thread(remove)
+
     def _situation(self) -> object:
         runtime, config = self._runtime, self._runtime.config[EmbeddingConfig]
         if self._settings[0] is not runtime.config:
@@ -106,7 +133,7 @@ class Embedding:
             specs = [spec_of(runtime, kind) for kind in kinds]
             self._settings = runtime.config, (config, specs, key, engine)
         if folder := self._awaited_folder:
-            names = (".", *(file.path for file in minilm.FILES))
+            names = (".", files.CHECKSUMS, *files.CONTENT, onnx.TOKENIZER, *onnx.WEIGHTS)
             return self._settings[1], [fingerprint(folder / name) for name in names]
         return self._settings[1]
 

@@ -14,7 +14,7 @@ from typing import Protocol
 import msgspec
 import numpy as np
 
-from ....providers.embedding import Embedder, builtin, minilm, remote
+from ....providers.embedding import Embedder, builtin, onnx, remote
 from ....providers.http import Http, is_loopback
 from ....providers.memory.vectors import Matrix
 from ...core.host import Host
@@ -49,7 +49,7 @@ class Spec(msgspec.Struct, frozen=True):
     @property
     def short_name(self) -> str:
         if self.kind in ("builtin", "llamafile"):
-            return Path(self.model).name.removesuffix(".gguf") or minilm.NAME
+            return Path(self.model).name.removesuffix(".gguf") or builtin.NAME
         return self.model.removesuffix(":latest")
 
     def __str__(self) -> str:
@@ -60,13 +60,16 @@ class Spec(msgspec.Struct, frozen=True):
         return next((both for key, both in _PREFIXES.items() if re.search(key, name)), ("", ""))
 
 
+DOWNLOADED = Spec("builtin", "")
+
+
 def own_folder(host: Host) -> Path | None:
     chosen = host.config[EmbeddingConfig].model_folder
     return host.state.root / Path(chosen).expanduser() if chosen else None
 
 
 def download_folder(host: Host) -> Path:
-    return host.state.models / minilm.NAME
+    return host.state.models / builtin.NAME
 
 
 def spec_of(host: Host, kind: Kind) -> Spec:
@@ -114,11 +117,6 @@ class InProcess:
         self.threads = runtime.service(Threads)
         self._jobs = runtime.jobs
 
-    @classmethod
-    async def load(cls, runtime: Runtime, spec: Spec) -> "InProcess":
-        folder = Path(spec.model) if spec.model else download_folder(runtime)
-        return cls(runtime, await asyncio.to_thread(_open, folder, not spec.model))
-
     async def embed(self, texts: Sequence[str], max_tokens: int, *, urgent: bool) -> Matrix:
         loop, vectors = asyncio.get_running_loop(), []
         thread = self.threads.queries if urgent else self.threads.background
@@ -141,7 +139,7 @@ class Builtin:
     async def source(self) -> InProcess:
         """Raises ModelError, and tries anew at the next call."""
         if not self._loading or (self._loading.done() and self._loading.exception()):
-            folder = self._runtime.state.models / builtin.NAME
+            folder = download_folder(self._runtime)
             self._loading = asyncio.get_running_loop().run_in_executor(None, builtin.load, folder)
         # A caller that runs out of time must not cancel it for the others.
         return InProcess(self._runtime, await asyncio.shield(self._loading))
@@ -184,15 +182,11 @@ class Served:
 
 
 async def open_source(runtime: Runtime, spec: Spec) -> Source:
-    return await InProcess.load(runtime, spec) if spec.kind == "builtin" else Served(runtime, spec)
-
-
-def _open(folder: Path, pinned: bool) -> Embedder:
-    if pinned and minilm.wrong_files(folder):
-        raise minilm.ModelError("the embedding model is missing or damaged")
-    from ....providers.embedding.onnx import OnnxEmbedder
-
-    return OnnxEmbedder(folder)
+    if spec == DOWNLOADED:
+        return await runtime.service(Builtin).source()
+    if spec.kind == "builtin":
+        return InProcess(runtime, await asyncio.to_thread(onnx.OnnxEmbedder, Path(spec.model)))
+    return Served(runtime, spec)
 
 
 def _lower_priority() -> None:

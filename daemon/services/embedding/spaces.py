@@ -8,14 +8,17 @@ import msgspec
 import numpy as np
 
 from ....client.files import write_atomically
-from ....providers.embedding import minilm
+from ....providers.embedding import builtin, minilm
 from ....providers.memory.vectors import Matrix
 from . import calibration
 from .calibration import Calibration
 from .samples import PAIRS, PROBES, TRANSLATED
-from .sources import InProcess, Source, Spec
+from .sources import DOWNLOADED, InProcess, Source, Spec
 
 PROBE_TOKENS = 128
+BUILTIN_CALIBRATION = Path(__file__).with_name("builtin_calibration.json")
+
+_PINNED = (builtin.NAME, minilm.NAME)
 _SAME_COSINE = 0.95  # two quantisations of one model reach 0.97; two models, far less
 
 
@@ -51,13 +54,23 @@ async def fingerprint_of(source: Source) -> Matrix:
 
 
 class Spaces:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, models: Path) -> None:
         self._path = path
         self._all: list[Space] = []
         with suppress(OSError, msgspec.MsgspecError):  # each can be measured again
             self._all = msgspec.json.decode(path.read_bytes(), type=list[Space])
-        if not self.named(minilm.NAME):  # its checksum identifies it, and it needs no calibration
-            self._all.append(Space(minilm.NAME, minilm.DIMENSIONS, specs=[Spec("builtin", "")]))
+        # Checksums identify these two, and MiniLM needs no calibration since it set the scale.
+        earlier = self.named(minilm.NAME) or Space(
+            minilm.NAME, minilm.DIMENSIONS, specs=[DOWNLOADED]
+        )
+        left_by_upgrade = Spec("builtin", str(models / minilm.NAME))
+        earlier.specs = [left_by_upgrade if one == DOWNLOADED else one for one in earlier.specs]
+        shipped = msgspec.json.decode(BUILTIN_CALIBRATION.read_bytes(), type=Calibration)
+        self._all = [
+            *(space for space in self._all if space.name not in _PINNED),
+            earlier,
+            Space(builtin.NAME, builtin.DIMENSIONS, calibration=shipped, specs=[DOWNLOADED]),
+        ]
 
     def named(self, name: str) -> Space | None:
         return next((space for space in self._all if space.name == name), None)
@@ -67,8 +80,8 @@ class Spaces:
 
     async def identify(self, spec: Spec, source: Source, prefixes: tuple[str, str]) -> Space:
         """A model that is new is calibrated."""
-        if isinstance(source, InProcess) and source.embedder.name == minilm.NAME:
-            space = self.named(minilm.NAME)
+        if isinstance(source, InProcess) and source.embedder.name in _PINNED:
+            space = self.named(source.embedder.name)
             assert space
         else:
             fingerprint = await fingerprint_of(source)

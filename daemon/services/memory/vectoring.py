@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from ....providers.embedding import minilm
+from ....providers.embedding import builtin
 from ....providers.memory import staging
 from ....providers.memory.records import Memory
 from ....providers.memory.sqlite import SqliteStore
@@ -16,7 +16,7 @@ from ...core.runtime import Runtime
 from ..embedding.config import EmbeddingConfig
 from ..embedding.model import Model
 from ..embedding.service import Embedding
-from ..embedding.sources import Spec, spec_of
+from ..embedding.sources import DOWNLOADED, spec_of
 
 EMBED_JOB = "embed"
 PASSAGE_TOKENS = 256
@@ -48,9 +48,9 @@ class Vectoring:
 
     async def choose_space(self) -> None:
         primary = spec_of(self._runtime, self._runtime.config[EmbeddingConfig].primary)
-        if primary == Spec("builtin", "") and not self._store.embedder:
+        if primary == DOWNLOADED and not self._store.embedder:
             # Known before it is downloaded, so that imported vectors can be kept meanwhile.
-            await self._store.use_embedder(minilm.NAME, minilm.DIMENSIONS)
+            await self._store.use_embedder(builtin.NAME, builtin.DIMENSIONS)
 
     async def ready(self, seconds: float | None = _LOADING_SECONDS) -> Model | None:
         """Waits for the model, for callers that want the best answer rather than the soonest."""
@@ -111,6 +111,7 @@ class Vectoring:
         if self._embedding.former:
             self._embedding.drop_former()
             await self._store.writer.run(staging.discard)
+        await self._embedding.remove_earlier_download()
 
 
 async def with_vectors(model: Model, batch: list[tuple[int, str]]) -> list[tuple[int, str, Matrix]]:
