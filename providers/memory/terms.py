@@ -26,6 +26,26 @@ STOP_WORDS = frozenset(
     while who whom why will with won would wouldn you your yours yourself""".split()  # noqa: SIM905
 )
 
+# Those of German, Spanish and Russian that are no English word or common name in code, unaccented.
+# They are indexed but not searched for: they would lead a question to any turn in its language.
+OTHER_STOP_WORDS = frozenset(
+    """aber auch auf aus bei beim damit dann dass denn dich diese diesem diesen dieser dieses doch
+    durch ein eine einem einen einer eines fur gegen gibt hab habe haben hatte hatten hier ich
+    ihr ihre ist jetzt kann kannst kein keine konnen mehr mein meine mich mir muss nach nicht
+    noch nur oder ohne schon sehr sein seine sich sie sind soll sollen uber und unser unsere
+    unserem unseren unserer unter vom vor waren warum weil welche welchem welchen welcher
+    welches wenn wer werden wie wieder wieso wir wird wurde wurden zu zum zur
+    como cual cuales cuando cuanto desde donde ella entre eso esta estan este esto fue hemos muy
+    nos nuestra nuestras nuestro nuestros pero por porque que quien sobre tenemos tiene una unas
+    unos
+    а без бы был была были было быть в вам вас во вот все вы где да для до его ее еи если есть
+    еще же за зачем здесь и из или им их к как какая какие какое какои ко когда кто ли мне меня
+    мы на над нам нас наш наша наше наши нашеи наших не нет ни но ну о об он она они оно от по
+    под почему при про с сколько со так там то только ты у уже чего чем через что чтобы эта эти
+    это этот я
+    """.split()  # noqa: SIM905
+)
+
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af"
 _LETTERS = rf"[^\W_{_UNSPACED}]+"
 _TOKEN = lazy_regex(rf"{_LETTERS}(?:(?:_+|[.-]){_LETTERS})*|[{_UNSPACED}]+")

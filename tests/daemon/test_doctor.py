@@ -52,7 +52,7 @@ def test_a_problem_can_be_acknowledged(user):
 
 
 def test_fix_mends_what_is_safe_and_overrules_no_choice(full_user):
-    user = full_user
+    user = full_user.allow_downloads()
     edit_settings(user, lambda settings: settings["hooks"].pop("Stop"))
     (user.home / ".claude.json").unlink()
     user.state.root.chmod(0o755)

@@ -83,7 +83,7 @@ def test_a_fix_reaches_the_model_in_the_next_session_and_no_other_project(
 ):
     if install is not with_the_installer and not request.config.getoption("--full"):
         pytest.skip("the other ways to install are tested with --full")
-    user = newcomer
+    user = newcomer.allow_downloads()
     install(user, clone)
     spare = clone.rename(clone.with_name("moved away"))
     user.programs = user.home / ".local/bin"

@@ -27,7 +27,7 @@ def fake_claude(user, version):
 
 
 def test_install_twice_then_uninstall(newcomer, model):
-    user = newcomer
+    user = newcomer.allow_downloads()
     user.folder(".claude")
     user.settings.write_bytes(THEIRS)
     assert "Register SessionStart" in user.cli("install", "--dry-run").stdout
@@ -54,9 +54,7 @@ def test_install_twice_then_uninstall(newcomer, model):
 
 
 def test_it_installs_with_no_network_and_says_what_is_missing(newcomer):
-    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(newcomer.home / "empty")}
-    offline["HF_HUB_CACHE"] = offline["HF_HOME"]
-    output = newcomer.cli("install", env=offline).stdout
+    output = newcomer.cli("install").stdout
     assert "claude-hooks model download" in output
     assert "Claude is given" in output
 

@@ -136,7 +136,7 @@ def test_a_failed_step_fails_the_command_which_can_be_run_again(newcomer, model)
 
 
 def test_of_two_config_folders_the_other_works_on(newcomer, model):
-    user, (work_settings, work) = newcomer, second_config_folder(newcomer)
+    user, (work_settings, work) = newcomer.allow_downloads(), second_config_folder(newcomer)
     for env in ({}, work):
         user.cli("install", env=env)
         user.cli("statusline", "install", env=env)

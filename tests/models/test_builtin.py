@@ -14,9 +14,11 @@ from benchmarks.languages import rows_of
 from claude_hooks.client.setup import state_files
 from claude_hooks.daemon.services.embedding import spaces
 from claude_hooks.daemon.services.embedding.sources import DOWNLOADED
+from claude_hooks.daemon.services.memory.query import analyse
 from claude_hooks.providers.embedding import ModelError, builtin, minilm
 from claude_hooks.providers.embedding.builtin import encoder, files
 from claude_hooks.providers.embedding.builtin.tokenizer import Tokenizer
+from claude_hooks.providers.memory.terms import terms
 from tests.support.isolation import CHECKOUT, earlier_model, published_model
 from tests.support.user import eventually
 
@@ -70,8 +72,7 @@ def test_the_shipped_graph_and_calibration_are_what_their_scripts_give(model):
 
 
 def test_offline_it_is_made_from_a_folder_and_an_altered_one_is_refused_and_mended(user):
-    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(user.home / "cache")}
-    wrong = user.cli("model", "download", "--source", earlier_model(), env=offline, code=1)
+    wrong = user.cli("model", "download", "--source", earlier_model(), code=1)
     assert "tokenizer.json is missing, or is not that of ibm-granite" in wrong.stderr
     folder = user.state.models / builtin.NAME
     for name in files.CONTENT:
@@ -83,7 +84,7 @@ def test_offline_it_is_made_from_a_folder_and_an_altered_one_is_refused_and_mend
     user.settle()
     assert "damaged" in user.problems()["model"]["message"]
 
-    user.cli("model", "download", "--source", published_model(), env=offline)
+    user.cli("model", "download", "--source", published_model())
     user.remember(user.home, NOTE)
     assert user.call("memory search", query=IN_OTHER_WORDS)[0]["text"] == NOTE
     assert not user.problems() and not (folder / "unfinished").exists()
@@ -133,3 +134,16 @@ def test_a_user_who_chooses_minilms_folder_keeps_it(full_user):
     assert user.call("memory search", query=IN_OTHER_WORDS)[0]["text"] == NOTE
     assert user.call("memory stats")["embedder"] == minilm.NAME
     assert earlier.exists() and not user.problems()
+
+
+@pytest.mark.parametrize(
+    ("question", "sought"),
+    [
+        ("Was haben wir gegen Doppelbuchungen?", "Doppelbuchungen"),
+        ("¿Cuál fue nuestra política?", "política"),
+        ("Почему у нас в нашей очереди", "очереди"),
+        ("why did the bin worker die", "bin worker die"),
+    ],
+)
+def test_other_languages_stop_words_are_not_searched_for(question, sought):
+    assert analyse(question).terms.keys() == set(terms(sought))

@@ -28,6 +28,12 @@ OFF_TOPIC = ["who won the football world cup in 1998", "explain how git rebase h
 AWKWARD = ["数据库迁移失败了" * 400, "🦓" * 2000, "| a | b |\n|---|---|\n" * 300, "x" * 5000]
 
 
+@pytest.fixture
+def user(full_user):
+    """Whichever model searches, the built-in one is installed too."""
+    return full_user
+
+
 def engine(user, repository):
     binary = servers.llamafile_stand_in(user.home / "llamafile")
     return {"binary": str(binary), "embedding_model": str(gguf_of(repository)), "threads": 1}

@@ -149,6 +149,7 @@ def test_a_service_from_install_to_uninstall(newcomer, model, flags, program, fi
     plan = user.cli("install", "--dry-run", *flags).stdout
     assert f"Write {file}" in plan and "claude_hooks.daemon.main" in plan and not file.exists()
     user.cli("install", *flags)
+    user.add_model(model)
 
     def a_hook_starts_it():
         user.ctl("kill")

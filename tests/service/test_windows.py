@@ -9,6 +9,7 @@ import uuid
 import psutil
 import pytest
 
+from claude_hooks.providers.embedding import builtin
 from tests.conftest import in_full_run
 from tests.support.isolation import CHECKOUT, COMPONENTS
 from tests.support.servers import is_alive
@@ -141,7 +142,7 @@ def test_from_install_to_uninstall(windows, model):
         LONG_PATH,
         "/f",
     )
-    shutil.copytree(model, w.state / "models" / model.name)
+    shutil.copytree(model, w.state / "models" / builtin.NAME)
     said = w.run(PYTHON, on_windows(CHECKOUT / "install.py"), "--non-interactive")
     assert (
         "Have windows run the daemon" in said

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -74,7 +75,9 @@ class User:
         self.home = Path(home).resolve()
         self.home.mkdir(parents=True, exist_ok=True)
         assert not any(name.startswith(("CLAUDE", "ANTHROPIC")) for name in os.environ)
-        self.env = os.environ | {"HOME": str(self.home)}
+        # Or each of some fifty installs would spend seconds on converting the model.
+        no_hub = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": os.devnull}
+        self.env = os.environ | {"HOME": str(self.home)} | no_hub
         self.programs = PROGRAMS
         self.state = State(self.home / ".claude" / "claude-hooks")
         self.settings = self.home / ".claude" / "settings.json"
@@ -96,9 +99,16 @@ class User:
             self.add_model(model)
         return self
 
+    def allow_downloads(self):
+        for name in ("HF_HUB_OFFLINE", "HF_HUB_CACHE"):
+            del self.env[name]
+        return self
+
     def add_model(self, model):
         self.state.models.mkdir(exist_ok=True)
-        (self.state.models / builtin.NAME).symlink_to(model)
+        folder = self.state.models / builtin.NAME
+        shutil.rmtree(folder, ignore_errors=True)  # what a failed download has left
+        folder.symlink_to(model)
 
     def run(self, program, *arguments, cwd=None, stdin=b"", env=None, code=0, timeout=600):
         done = subprocess.run(

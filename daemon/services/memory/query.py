@@ -8,6 +8,7 @@ from msgspec import Struct
 from ....client.redact import shorten
 from ....providers.lazy_regex import lazy_regex
 from ....providers.memory.terms import (
+    OTHER_STOP_WORDS,
     STOP_WORDS,
     is_unspaced,
     terms,
@@ -56,7 +57,7 @@ class Query(Struct, frozen=True):
     text: str
     terms: dict[str, float]
     subject_words: int  # distinct words that name something; an identifier counts double
-    foreign: bool  # mostly in a language that the built-in model cannot read
+    foreign: bool  # mostly in a language that an English-only model cannot read
 
 
 def clipped(text: str) -> str:
@@ -72,7 +73,7 @@ def analyse(text: str) -> Query:
     counts: Counter[str] = Counter()
     subject_words, roman = 0, _is_roman_but_not_english(text)
     for token, times in Counter(tokens(text)).items():
-        if roman and token.lower() in _UNACCENTED_FILLER:
+        if token.lower() in OTHER_STOP_WORDS or (roman and token.lower() in _UNACCENTED_FILLER):
             continue
         found = terms_of_token(token)
         if is_unspaced(token):
