@@ -39,7 +39,7 @@ def test_a_session_is_given_nothing_twice_and_no_handler_fails(user, shop):
     start, prompt = context_of(session.start()), session.prompt("Why is the orders page slow?")
     lines = [one for one in f"{start}\n{prompt}".splitlines() if len(one) > 30]
     assert len(start) <= 5000 and len(prompt) <= 2500 and len(lines) == len(set(lines))
-    assert f"{start}{prompt}".count("missing index") == 1 and "zanzibar" in start
+    assert f"{start}{prompt}".count("missing index") == 1 and "wrap-up is in" in start
     assert not [key for key in user.problems() if key.startswith("feature.")]
     assert not [one for one in user.problems().values() if "handler failed" in one["message"]]
 

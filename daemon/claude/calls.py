@@ -1,6 +1,7 @@
 """What the tool calls of one segment come to: its files, commands, tasks, plans and answers."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from claude_hooks.providers.lazy_regex import lazy_regex
 
 from .events import EDIT_TOOLS, SHELL_TOOLS
 from .records import Block, Record, strings_in, text_in
-from .segment import Reach, Refusal, Repair, Segment, Task, Utterance
+from .segment import Reach, Refusal, Repair, Segment, Setback, Task, Utterance
 
 AGENT_TOOLS = ("Agent", "Task")
 _REFUSED = "The user doesn't want"
@@ -19,6 +20,7 @@ _WORDS_AT_REFUSAL = "the user said:\n"
 _CLAUDE_CODES_WORDS = "The user wants to clarify"
 _MOST_FOLLOWING = 10
 _MOST_REFUSALS_WATCHED = 5
+_MOST_FAILURES_WATCHED = 5
 _COMPARED_WORDS = 20
 _LONGEST_PATH = 1000
 _TRIMMINGS = lazy_regex(r"^cd \S+ && | 2>&1| \| (?:tail|head|tee)\b.*| --?[A-Za-z][\w-]*(?!\S)")
@@ -39,10 +41,12 @@ class _Call(Struct):
     subject: str  # the command or the file, if it has one
 
 
-class _Failure(Struct):
+class _Failure(Struct, eq=False):
     command: str
     output: str
     edits_before: int
+    edits_before_first: int  # of the same command's failures
+    setback: Setback
 
 
 class Calls:
@@ -52,6 +56,7 @@ class Calls:
         self._segment, self._reach = segment, reach
         self._unanswered: dict[str, _Call] = {}
         self._failures: dict[str, list[_Failure]] = {}  # by the essence of their commands
+        self._watched: deque[_Failure] = deque(maxlen=_MOST_FAILURES_WATCHED)
 
     def add_call(self, block: Block, cwd: str) -> None:
         arguments = block.input if isinstance(block.input, dict) else {}
@@ -138,6 +143,8 @@ class Calls:
                     refusal.followed_by.append(call.subject)
             if self._failures and not is_edit:
                 self._mend(call.subject, output)
+            for failure in self._watched:
+                self._follow(failure, call, output)
 
     def _add_refusal(self, call: _Call, output: str) -> None:
         segment = self._segment
@@ -155,8 +162,29 @@ class Calls:
         segment.utterances.append(Utterance("error", "tool", output))
         segment.failing[command] = output
         alike = self._failures.setdefault(_opening(essence(command)), [])
-        alike[:] = [one for one in alike if one.command != command]
-        alike.append(_Failure(command, output, len(segment.edited)))
+        edits, setback = len(segment.edited), Setback(command, output)
+        failure = _Failure(
+            command, output, edits, alike[0].edits_before_first if alike else edits, setback
+        )
+        # What was tried since it last failed has not helped.
+        for earlier in [one for one in self._watched if one in alike]:
+            self._watched.remove(earlier)
+        alike[:] = [*(one for one in alike if one.command != command), failure]
+        self._watched.append(failure)
+        segment.setbacks = [one.setback for one in self._watched]
+
+    def _follow(self, failure: _Failure, success: _Call, output: str) -> None:
+        setback = failure.setback
+        if setback.passed_as:
+            return
+        if success.tool not in EDIT_TOOLS:
+            has_room = len(setback.followed_by) < _MOST_FOLLOWING
+            if has_room and not _hides(success.subject, output, failure):
+                setback.followed_by.append(success.subject)
+        elif success.subject not in setback.edited:
+            was_written = success.subject in self._segment.edited[: failure.edits_before_first]
+            setback.in_own_edits = was_written and (setback.in_own_edits or not setback.edited)
+            setback.edited.append(success.subject)
 
     def _mend(self, command: str, output: str) -> None:
         """A command that passes mends those that it begins with."""
@@ -165,9 +193,9 @@ class Calls:
         for count in range(1, len(words) + 1):
             alike = self._failures.get(" ".join(words[:count]), [])
             for failure in [one for one in alike if passed.startswith(essence(one.command))]:
-                # Piped into `tail`, it passes whatever happens, so its output must differ too.
-                if "|" in command and failure.output.rstrip().rpartition("\n")[2] in output:
+                if _hides(command, output, failure):
                     continue
+                failure.setback.passed_as = command
                 alike.remove(failure)
                 del segment.failing[failure.command]
                 segment.recovered = True
@@ -178,6 +206,11 @@ class Calls:
 def essence(command: str) -> str:
     """Without what tends to change when a command is tried again. It ends in a space."""
     return " ".join([*(_TRIMMINGS.sub("", command).split() or [command]), ""])
+
+
+def _hides(command: str, output: str, failure: _Failure) -> bool:
+    """Piped into `tail`, a command passes whatever happens, so its output must differ too."""
+    return "|" in command and failure.output.rstrip().rpartition("\n")[2] in output
 
 
 def _opening(command: str) -> str:

@@ -108,10 +108,9 @@ class PostToolUse(ToolEvent, frozen=True):
         return "" if response.get("type") == "create" else None
 
 
-class PostToolUseFailure(Event, frozen=True):
+class PostToolUseFailure(ToolEvent, frozen=True):
     takes_context = True
 
-    tool_name: str = ""
     error: str = ""
     is_interrupt: bool = False
     duration_ms: float | None = None

@@ -56,6 +56,17 @@ class Repair(Struct):
     files: list[str]
 
 
+class Setback(Struct, omit_defaults=True):
+    """A command's last failure, and what was done from then until it passed."""
+
+    command: str
+    error: str
+    followed_by: list[str] = []  # the first commands that succeeded
+    edited: list[str] = []
+    passed_as: str = ""  # empty if it never did
+    in_own_edits: bool = False  # all of `edited` were being written before it first failed
+
+
 class Refusal(Struct, omit_defaults=True):
     """A call that the user refused at the permission prompt."""
 
@@ -90,6 +101,7 @@ class Segment(Struct, kw_only=True, omit_defaults=True):
     failing: dict[str, str] = {}  # commands that did not pass later, with what they printed
     recovered: bool = False  # a command failed, and later passed
     repairs: list[Repair] = []
+    setbacks: list[Setback] = []
     approved: list[str] = []  # commands that the user let through
     refusals: list[Refusal] = []
     tasks: list[Task] = []

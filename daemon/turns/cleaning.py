@@ -6,7 +6,15 @@ from msgspec.structs import replace
 
 from claude_hooks.client.redact import redact_within, shorten
 from claude_hooks.daemon.claude.prompts import without_tag
-from claude_hooks.daemon.claude.segment import Refusal, Repair, Role, Segment, Task, Utterance
+from claude_hooks.daemon.claude.segment import (
+    Refusal,
+    Repair,
+    Role,
+    Segment,
+    Setback,
+    Task,
+    Utterance,
+)
 
 from .errors import error_lines
 from .pasting import authored
@@ -86,6 +94,7 @@ def clean_segment(segment: Segment) -> Segment:
             Repair(clean_command(one.command), _error(one.error), _paths(one.files))
             for one in segment.repairs[-_MOST_ERRORS:]
         ],
+        setbacks=list(map(_setback, segment.setbacks)),
         refusals=[
             Refusal(clean_text(one.subject, _PATH_CHARS), one.is_edit, _commands(one.followed_by))
             for one in segment.refusals[:_MOST_LISTED]
@@ -111,6 +120,17 @@ def _within_bounds(utterances: list[Utterance]) -> list[Utterance]:
             remark_chars += len(utterance.text)
         kept.append(utterance)
     return kept[::-1]
+
+
+def _setback(setback: Setback) -> Setback:
+    return replace(
+        setback,
+        command=clean_command(setback.command),
+        error=_error(setback.error),
+        followed_by=_commands(setback.followed_by),
+        edited=_paths(setback.edited),
+        passed_as=clean_command(setback.passed_as),
+    )
 
 
 def _error(output: str) -> str:

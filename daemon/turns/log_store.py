@@ -43,6 +43,7 @@ def piece_of(turn: Turn) -> Piece:
     said = [one.text for one in turn.utterances]
     work = [turn.edited, turn.read, turn.commands, turn.repairs, turn.approved, turn.refusals]
     work += [[one.failing for one in turn.segments], [task.subject for task in turn.tasks]]
+    work.append(turn.setbacks)
     text = "\n".join([*said, turn.edited_text, text_in(work)])
     if len(turn.folder) > 1:  # else the name of a project's folder would select all its turns
         text = text.replace(os.path.join(turn.folder, ""), "")

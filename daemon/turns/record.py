@@ -4,7 +4,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from claude_hooks.daemon.claude.segment import Refusal, Repair, Role, Segment, Task, Utterance
+from claude_hooks.daemon.claude.segment import (
+    Refusal,
+    Repair,
+    Role,
+    Segment,
+    Setback,
+    Task,
+    Utterance,
+)
 
 from .pasting import authored
 
@@ -169,6 +177,10 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     @property
     def repairs(self) -> list[Repair]:
         return [repair for one in self.segments for repair in one.repairs]
+
+    @property
+    def setbacks(self) -> list[Setback]:
+        return [setback for one in self.segments for setback in one.setbacks]
 
     @property
     def approved(self) -> list[str]:

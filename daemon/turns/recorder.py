@@ -26,7 +26,7 @@ from .machine import Edited, Event, LeftOut, Remove, Save
 from .preambles import REPEATS
 from .reading import Reading
 from .record import Note, Turn
-from .signals import TurnBegan, TurnSettled
+from .signals import TurnBegan, TurnImported, TurnSettled
 
 SCRUB_JOB = "scrub"
 
@@ -269,8 +269,8 @@ class Recorder:
         turn.settled = time.time()
         outcome = await self._keeper.keep(turn, imported=origin.imported)
         await self.log.save(turn)
-        if not turn.agent and not origin.imported:
-            await self._runtime.tell(TurnSettled(turn))
+        if not turn.agent:
+            await self._runtime.tell(TurnImported(turn) if origin.imported else TurnSettled(turn))
         return outcome
 
     async def _find_preamble(self, turn: Turn, origin: Origin) -> None:

@@ -20,6 +20,12 @@ class TurnSettled(Struct, frozen=True):
     turn: Turn
 
 
+class TurnImported(Struct, frozen=True):
+    """In place of `TurnSettled`, for an old transcript's. They come in no particular order."""
+
+    turn: Turn
+
+
 class SessionSettled(Struct, frozen=True):
     """It has ended, and its turns are in the log."""
 

@@ -71,7 +71,6 @@ def backend(request, full_user, tmp_path, model):
             fields, held = {"url": server.url}, lambda: json.dumps(server.banks)
         full_user.use(
             providers={name: {"enabled": True, "timeout": 3} | fields},
-            session_context={"top_memories": 0},
         )
         assert full_user.checks()[f"provider.{name}"]["ok"]
         yield name, server, held

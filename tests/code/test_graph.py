@@ -185,15 +185,22 @@ def test_the_tools_answer_in_text_and_take_a_root(shared, shop):
 
 def test_a_session_gets_the_summary_only_while_it_holds(shared, shop):
     first = shared.session(shop)
-    assert "Most used" not in context_of(first.start())
-    given = eventually(lambda: "Most used" in (said := first.prompt("go on")) and said)
-    assert "Cart (shop/cart.py:3) 2" in given and "Entry points: shop/views.py" in given
-    assert "Most used" not in first.prompt("go on") + context_of(first.start("resume"))
+    assert "as indexed on" not in context_of(first.start())
+    given = eventually(lambda: "as indexed on" in (said := first.prompt("go on")) and said)
+    assert "Entry points: shop/views.py" in given and "Most used" not in given
+    assert "as indexed on" not in first.prompt("go on") + context_of(first.start("resume"))
     assert "as indexed on" in context_of(shared.session(shop).start())
     write_files(shop, {"shop/cart.py": "\n" + (shop / "shop/cart.py").read_text()})
     later = shared.session(shop)
-    assert "Most used" not in context_of(later.start())
-    eventually(lambda: "Cart (shop/cart.py:4)" in later.prompt("go on"))
+    assert "as indexed on" not in context_of(later.start())
+    eventually(lambda: "as indexed on" in later.prompt("go on"))
+
+
+def test_a_fuller_summary_can_be_asked_for(user):
+    user.use(code_graph={"max_inject_chars": 2500})
+    session = user.session(write_files(user.repository(), SHOP))
+    session.start()
+    eventually(lambda: "Cart (shop/cart.py:3) 2" in session.prompt("go on"))
 
 
 def test_it_outlives_a_killed_worker_and_a_damaged_file(user):

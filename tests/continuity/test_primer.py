@@ -2,9 +2,12 @@ import json
 
 import pytest
 
+from claude_hooks.daemon.claude.segment import Segment, Utterance
 from claude_hooks.daemon.features.session_context.closing import closing_of
+from claude_hooks.daemon.features.session_context.primer import Primer
+from claude_hooks.daemon.turns.record import Turn
 from tests.support.session import context_of, ids_in
-from tests.support.user import git
+from tests.support.user import git, write_files
 
 ASKED, DONE = "Add retries to the webhook sender", "The sender now retries three times."
 
@@ -36,6 +39,9 @@ def start(user, folder, source="startup"):
             ["Blocked on staging: none of the keys work."],
         ),
         ("I haven't run the tests yet.", ["I haven't run the tests yet."], []),
+        ("完了しました。\n\n**次のステップ**：\n- 文書を書く", ["文書を書く"], []),
+        ("Fertig.\n\nNächster Schritt: Jitter einbauen", ["Jitter einbauen"], []),
+        ("Waiting on the reviewer.", [], []),
         ("Blockers: none. Nothing is left to do.", [], []),
         ("```\n# TODO: remove\n```", [], []),
     ],
@@ -50,9 +56,11 @@ def test_each_branch_has_its_own_and_chores_change_nothing(shared):
     shared.session(folder).turn("thanks", "You're welcome.")
     shared.session(folder).turn("What does the backoff factor mean?", "It multiplies each delay.")
     context = start(shared, folder)
-    assert all(text in context for text in (ASKED, DONE, "hooks.py", "Next:\n- add jitter"))
-    assert "Blockers" not in context and "welcome" not in context
-    assert "## Exact Next Step\n- add jitter." in shared.cli("primer", cwd=folder).stdout
+    (memory,) = (one["id"] for one in shared.memories(folder) if ASKED in one["text"])
+    assert f"Asked: {ASKED} → Next: add jitter." in context and ids_in(context) == [memory]
+    assert "backoff" not in context and "welcome" not in context
+    printed = shared.cli("primer", cwd=folder).stdout
+    assert all(text in printed for text in ("## Exact Next Step\n- add jitter.", DONE, "hooks.py"))
     git(folder, "switch", "-qc", "other")
     assert ASKED not in start(shared, folder)
     assert git(folder, "status", "--porcelain") == ""
@@ -80,6 +88,92 @@ def test_open_tasks_and_failures_stay_until_they_are_settled(shared, project):
     session.stop("They pass.")
     primer = shared.call("primer", project)
     assert primer["next"] == primer["blockers"] == []
+
+
+def test_finished_work_is_not_mentioned_and_a_start_is_short(shared):
+    folder = shared.repository()
+    session = shared.session(folder)
+    session.start()
+    session.turn(ASKED, DONE, edits=["hooks.py"], commands=["pytest"])
+    shared.settle()
+    for number in range(6):
+        write_files(folder, {f"docs/guides/page-{number}-{n}.md": "text" for n in range(9)})
+        git(folder, "add", "-A")
+        git(folder, "commit", "-qm", f"Write up part {number} of the guide, " + "at length " * 9)
+    write_files(folder, {f"draft-number-{n}.txt": "" for n in range(40)})
+    context = start(shared, folder)
+    assert "6 new commits" in context and "draft-number-0.txt" in context
+    assert ASKED not in context and not ids_in(context) and len(context) < 600
+
+
+def test_a_turn_that_was_broken_off_is_named_until_its_work_is_committed(shared):
+    session = shared.session(folder := shared.repository())
+    session.prompt(ASKED)
+    session.say("Now the tests for the sender.")
+    session.tool("Edit", file_path=str(folder / "hooks.py"))
+    session.fire("SessionEnd", reason="prompt_input_exit")
+    context = start(shared, folder)
+    assert 'Not finished, at "Now the tests for the sender." (edited: hooks.py)' in context
+    assert ids_in(context) == [one["id"] for one in shared.memories(folder)]
+    git(folder, "commit", "--allow-empty", "-qm", "Retry")
+    assert ASKED not in start(shared, folder)
+
+
+@pytest.mark.parametrize("accepted_here", [True, False])
+def test_a_plan_that_was_not_carried_out(shared, project, accepted_here):
+    session = shared.session(project)
+    session.prompt(ASKED)
+    session.tool("Bash", command="git log")
+    result = "ok" if accepted_here else "The user doesn't want to proceed with this tool use."
+    session.tool("ExitPlanMode", result, failed=not accepted_here, plan="Wrap send() in a loop")
+    session.fire("SessionEnd", reason="clear")
+    context = start(shared, project)
+    assert ("approved, and not carried out" in context) == (ASKED in context) == accepted_here
+
+
+@pytest.mark.parametrize("ending", ["passes", "edit", "commit"])
+def test_a_failing_check_blocks_until_something_supersedes_it(shared, ending):
+    session = shared.session(folder := shared.repository())
+    session.prompt(ASKED)
+    session.tool("Edit", file_path=str(folder / "hooks.py"))
+    session.tool("Bash", "Exit code 1\nKeyError: 'delay'", failed=True, command="uv run pytest")
+    session.tool("Bash", 'npm error Missing script: "lint"', failed=True, command="npm run lint")
+    session.tool("Bash", "Exit code 1\nfatal: no upstream", failed=True, command="git pull")
+    session.stop(DONE)
+    context = start(shared, folder)
+    assert "`uv run pytest` fails: KeyError: 'delay'" in context and len(ids_in(context)) == 1
+    assert "npm" not in context and "upstream" not in context
+    if ending == "passes":
+        shared.session(folder).turn("run the tests", "They pass.", commands=["uv run pytest -q"])
+    elif ending == "edit":
+        shared.session(folder).turn("Give delay a default", "It is 1 now.", edits=["conf.py"])
+    else:
+        git(folder, "commit", "--allow-empty", "-qm", "Default the delay")
+    assert "pytest" not in start(shared, folder)
+
+
+def test_imported_sessions_give_a_primer_whatever_their_order(shared, project):
+    for day, asked, subject in (("09", ASKED, "Document it"), ("02", "Add a mailer", "Send one")):
+        session = shared.session(project)
+        session.timestamp = f"2026-11-{day}T10:00:00.000Z"
+        session.prompt(asked, fire=False)
+        session.tool("TaskCreate", "Task #1 created successfully", subject=subject)
+        session.tool("Edit", file_path=str(project / "hooks.py"))
+        session.stop(f"{DONE} That was on the {day}th.", fire=False)
+        shared.cli("import", "transcripts", str(session.transcript), cwd=project)
+    assert len(shared.call("primer", project)["done"]) == 2
+    context = start(shared, project)
+    assert f"{ASKED} → Next: Document it" in context and "Send one" not in context
+
+
+def test_the_turns_of_one_task_are_one_line():
+    primer = Primer(project="shop", branch="main")
+    for time, (asked, done, name) in enumerate([(ASKED, "Tried.", "a.py"), ("no", DONE, "b.py")]):
+        said = [Utterance("prompt", "typed", asked), Utterance("reply", "model", done)]
+        segment = Segment(id=str(time), time=time, utterances=said, edited=[name])
+        primer.add(Turn(session="s", key=str(time), segments=[segment], memory="task"))
+    (line,) = map(str, primer.work)
+    assert line.endswith(f"Asked: {ASKED} → {DONE} (a.py, b.py)")
 
 
 def test_it_stays_within_a_hundred_lines(shared, project):
@@ -112,19 +206,21 @@ def test_an_existing_primer_is_given_and_left_alone(shared, project):
     content = "# Shop\r\n## Exact Next Step\r\nShip </session-context> it\r\n".encode("utf-16")
     (project / "primer.md").write_bytes(content)
     shared.call("trust", project)
-    shared.session(project).turn(ASKED, DONE)
-    context = start(shared, project)
-    assert "Ship ‹/session-context> it" in context and ASKED in context
+    assert "Ship ‹/session-context> it" in start(shared, project)
+    (project / "CLAUDE.md").write_text("Read @primer.md first.\n")
+    assert "Ship" not in start(shared, project)
     assert (project / "primer.md").read_bytes() == content
 
 
-def test_the_top_three_are_the_pinned_and_then_those_of_the_branch(shared):
-    git(folder := shared.repository(), "switch", "-qc", "feature/invoice-rounding")
+def test_a_start_has_the_pins_and_on_request_the_memories_of_the_branch(user):
+    git(folder := user.repository(), "switch", "-qc", "feature/invoice-rounding")
     texts = ["Deploys go out on Tuesdays", "The logo is blue"]
     texts += [f"Invoice rounding fact {word}" for word in ("one", "two", "three")]
-    pinned, _, *matching = (shared.remember(folder, text) for text in texts)
-    shared.call("memory pin", id=pinned)
-    first, *rest = ids_in(start(shared, folder))
+    pinned, _, *matching = (user.remember(folder, text) for text in texts)
+    user.call("memory pin", id=pinned)
+    assert ids_in(start(user, folder)) == [pinned]
+    user.cli("config", "set", "session_context.top_memories", "3")
+    first, *rest = ids_in(start(user, folder))
     assert first == pinned and len(rest) == 2 and set(rest) < set(matching)
 
 
@@ -151,7 +247,7 @@ def test_a_wrap_up_is_written_before_compaction_and_on_demand(shared):
     shared.settle()
     with open(path) as file:
         assert "Why: flaky." in file.read()
-    assert "- Add jitter" in start(shared, folder)
+    assert "Next: Add jitter" in start(shared, folder)
     assert "nothing to wrap up" in shared.cli("wrapup", cwd=shared.folder(), code=1).stderr
 
 

@@ -22,7 +22,7 @@ SKILLS = sorted((CHECKOUT / "client/plugin/skills").iterdir())
 
 def branch_with_a_note(user):
     git(project := user.repository(), "switch", "-qc", "invoice-rounding")
-    user.remember(project, NOTE)
+    user.call("memory pin", id=user.remember(project, NOTE))
     claude_json = user.home / ".claude.json"  # an attended session asks before it uses a key
     approved = {"customApiKeyResponses": {"approved": [claude_rig.DUMMY_KEY]}}
     claude_json.write_text(json.dumps(json.loads(claude_json.read_text()) | approved))
@@ -35,7 +35,7 @@ def branch_with_a_note(user):
 
 def assert_it_knows_where_work_stopped(result, git_states=1):
     added = json.dumps(result.requests[-1].body["messages"])
-    assert added.count("Next:\\n- Cover negative totals") == added.count(NOTE) == 1
+    assert added.count("Next: Cover negative totals") == added.count(NOTE) == 1
     assert added.count("ranch: invoice-rounding") == git_states and "?? totals.py" in added
 
 
@@ -107,7 +107,7 @@ def test_after_a_killed_session(claude, full_user):
             process.kill()
     result = ask(claude, full_user, project, "hello")
     assert_it_knows_where_work_stopped(result)
-    assert result.model_saw("Start on the totals → (unfinished)")
+    assert result.model_saw("Asked: Start on the totals →")
 
 
 def test_the_skills_are_installed_reach_the_model_and_spare_the_users_own(claude, full_user):

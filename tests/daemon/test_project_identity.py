@@ -220,7 +220,7 @@ def parent(shared, request):
 
 
 def test_work_from_above_is_filed_where_it_was_done_and_recalled_from_both(shared, parent):
-    shared.session(parent).turn(PROMPT, FIX, edits=["api/upload.py"])
+    shared.session(parent).turn(PROMPT, f"{FIX} Next: test it.", edits=["api/upload.py"])
     (memory,) = shared.memories(parent / "api")
     assert memory["files"] == ["upload.py"] and shared.texts(parent) == []
     assert f"Where work in {parent / 'api'}" in context_of(shared.session(parent).start())

@@ -116,7 +116,7 @@ def test_preferences_come_at_session_start_once_and_global_ones_everywhere(full_
     session = full_user.session(here)
     context = context_of(session.start())
     assert context.index("British") < context.index("force-push") < context.index("pnpm")
-    assert (context.count("pnpm"), context.count("scheduler")) == (1, 1)  # the primer has that
+    assert (context.count("pnpm"), context.count("scheduler")) == (1, 0)
     assert "pnpm" not in session.prompt("should I use pnpm here?")
     assert context_of(session.start("resume")) == ""
     assert "pnpm" in context_of(session.start("compact"))

@@ -4,7 +4,7 @@ import pytest
 
 from claude_hooks.daemon.services.memory import dates
 from tests.support.session import ids_in
-from tests.support.user import git
+from tests.support.user import eventually, git
 
 DAY = 24 * 3600
 NOTES = {
@@ -168,7 +168,7 @@ def test_a_memory_whose_file_has_changed_a_lot_or_gone_is_marked_and_sinks(share
     path.write_text(code("rewritten"))
     assert f"possibly stale: {path.name} has changed a lot" in context()
     path.unlink()
-    assert f"possibly stale: {path.name} is gone" in context()
+    eventually(lambda: f"possibly stale: {path.name} is gone" in context())
     assert ids_in(context()) == [second["id"], best["id"]]
     assert "is gone" in shared.cli("memory", "show", best["id"], cwd=project).stdout
 

@@ -10,7 +10,7 @@ ERROR = """Exit code 1
 Traceback (most recent call last):
   File "/srv/app/main.py", line {}, in <module>
 ModuleNotFoundError: No module named '{}'"""
-FIX = "It needs the system package libyaml-dev."
+FIX = "apt-get install libyaml-dev"
 
 
 def fail(session, error, tool_name="Bash", **fields):
@@ -29,14 +29,18 @@ def solved(shared, project):
     session = shared.session(project)
     session.prompt("run the tests")
     session.tool("Bash", ERROR.format(3, "yaml"), failed=True, command="make test")
+    session.tool("Bash", command="ls /usr/include")
+    session.tool("Bash", command=FIX)
     session.tool("Bash", command="make test")
-    session.stop(FIX)
+    session.stop("The cause was a missing library, and all 40 tests pass.")
     shared.settle()
     return shared.session(project)
 
 
 def test_an_error_that_was_solved_brings_its_fix_once(solved):
-    assert FIX in fail(solved, ERROR.format(77, "yaml"))
+    given = fail(solved, ERROR.format(77, "yaml"))
+    assert f"It passed after `{FIX}`." in given and len(ids_in(given)) == 1
+    assert "ModuleNotFoundError" not in given and "40 tests" not in given
     assert fail(solved, ERROR.format(77, "yaml")) == ""
 
 
@@ -84,11 +88,29 @@ def test_what_a_tool_always_prints_does_not_make_two_errors_one(shared, project,
     session = shared.session(project)
     session.prompt("check it")
     session.tool("Bash", same, failed=True, command="make check")
+    session.tool("Bash", command=FIX)
     session.tool("Bash", command="cd app && make check -s 2>&1 | tail -5")
-    session.stop(FIX)
+    session.stop("The cause was a missing library.")
     shared.settle()
     assert fail(shared.session(project), other) == ""
     assert FIX in fail(shared.session(project), same)
+
+
+def test_a_wrong_fix_is_not_the_cure(shared, project):
+    session, error = shared.session(project), ERROR.format(3, "yaml")
+    for prompt, name, reply in (
+        ("Find out why the billing service does not start", "loader.py", "Fixed the import order."),
+        ("It is still broken", "requirements.txt", "The cause was that PyYAML was not listed."),
+    ):
+        session.prompt(prompt)
+        session.tool("Bash", error, failed=True, command="make run")
+        session.tool("Edit", file_path=str(project / name))
+        if name != "loader.py":
+            session.tool("Bash", command="make run")
+        session.stop(reply)
+    shared.settle()
+    given = fail(shared.session(project), error, tool_input={"command": "make run"})
+    assert f"a change to requirements.txt: {reply}" in given and "loader" not in given
 
 
 def test_an_error_that_was_only_met_brings_nothing(shared, project):
@@ -134,6 +156,16 @@ def test_a_files_gotchas_come_at_its_first_read_in_each_agent(shared, project):
     assert read(session, "db/schema.py") == ""
     assert reply in read(session, "db/schema.py", agent_id="a1")
     assert ids_in(read(session, "app.py")) == [note]
+
+
+def test_a_file_gets_one_warning_and_only_one_about_itself(shared, project):
+    reply = "I renamed the fields in api.py. " * 9 + "Watch out: the cache silently drops them."
+    shared.session(project).turn("Rename the fields", reply, edits=["api.py", "cache.py"])
+    for text in ("It is imported twice", "It must stay ASCII"):
+        newest = shared.remember(project, text, kind="gotcha", file=["app.py"])
+    session = shared.session(project)
+    assert read(session, "api.py") == ""
+    assert [ids_in(read(session, "app.py")) for _ in range(2)] == [[newest], []]
 
 
 def test_a_gotcha_is_for_its_own_file_and_shows_the_warning(shared, project):

@@ -28,9 +28,10 @@ def test_every_rendering_follows_an_edit(user, whole):
     user.settle()
     renderings = [
         user.call("primer", folder)["text"],
-        context_of(user.session(folder).start()),
         wrapup.read_text(),
         json.dumps([hit["raw"] for hit in user.call("episodic", folder, query=["staging port"])]),
         "".join(user.texts(folder)),
     ]
-    assert [("port 8124" in one, " 8123" in one) for one in renderings] == [(True, False)] * 5
+    assert [("port 8124" in one, " 8123" in one) for one in renderings] == [(True, False)] * 4
+    start = context_of(user.session(folder).start())
+    assert " 8123" not in start and ("about 8124" in start) == whole

@@ -90,7 +90,8 @@ def test_a_primer_and_a_wrap_up_that_name_no_turns_go_with_their_session(shared,
 
 
 def test_every_transcript_that_was_given_the_text_is_named(shared, project, word):
-    (origin := shared.session(project)).turn(f"Why does the {word} export stall?", DONE)
+    origin = shared.session(project)
+    origin.turn(f"Why does the {word} export stall?", f"{DONE} Next: add a timeout.")
     (memory,) = shared.memories(project)
     primed = [shared.session(project) for _ in range(2)]
     for session in primed:

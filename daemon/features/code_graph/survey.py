@@ -16,7 +16,7 @@ from ...services.code.symbols import Answer, some
 from ...services.framing import counted, listed, one_line
 from .summary import Summary
 
-_MOST_FOLDERS, _MOST_MODULES, _MOST_SYMBOLS, _MOST_ENTRIES = 14, 8, 14, 6
+_MOST_FOLDERS, _MOST_MODULES, _MOST_SYMBOLS, _MOST_ENTRIES = 14, 8, 14, 3
 _NO_ENTRY = lazy_regex(r"(?:^|/)(?:examples?|scripts|benchmarks?|tools)/")
 
 
@@ -85,8 +85,8 @@ def summarise(store: Store) -> Summary:
     languages = Counter(language_of(path).name for path in stamps)
     parts = [
         f"Files: {_languages(dict(languages.most_common()))}",
-        f"Folders: {_folders(list(stamps))}",
         f"Entry points: {', '.join(entries)}" * bool(entries),
+        f"Folders: {_folders(list(stamps))}",
         listed(
             "Most imported, with the number of importers",
             (one_line(f"{m.path} ({n})" + f": {m.doc}" * (" " in m.doc), 130) for m, n in modules),

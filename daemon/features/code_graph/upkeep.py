@@ -80,10 +80,8 @@ def _summary(runtime: Runtime, call: Call[Event]) -> Reply | None:
     summary = Summary.read(_summary_file(runtime, root)) if root and room else None
     if not summary or not summary.holds(root, head_stamp(root)):
         return None
-    heading = (
-        f"The code as indexed on {datetime.fromtimestamp(summary.checked):%Y-%m-%d at %H:%M}."
-        " The code_graph tools (or `claude-hooks graph`) give current callers and impact."
-    )
+    day = datetime.fromtimestamp(summary.checked).date()
+    heading = f"The code as indexed on {day}; the code_graph tools give callers and impact."
     items: list[Item] = []
     for part in summary.parts:
         if len(part) < room:

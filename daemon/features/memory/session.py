@@ -17,8 +17,8 @@ from ...turns.sighting import CAPTURE_JOB
 from ...workspace.projects import GLOBAL, Project
 from .standing import standing_section
 
-_TURNS_AFTER_COMPACTION = 5
-_RESUMING_SHARE = 0.4  # of the budget, on which the primer and git have a claim too
+_TASKS_AFTER_COMPACTION = 2
+_RESUMING_CHARS = 750  # Claude Code's own summary has the rest
 _FORK_SLACK_SECONDS = 3
 _CROWDED = ", older preferences left out (see `claude-hooks memory list --kind preference`)"
 
@@ -71,14 +71,14 @@ async def _resume_work(runtime: Runtime, event: SessionStart) -> Section:
     await runtime.jobs.catch_up(CAPTURE_JOB, event.deadlines.daemon / 2)
     turns = await TurnLog(runtime.database).latest(event.session_id, 50)
     ids = [turn.memory for turn in turns if turn.memory]
-    recent = (await runtime.service(Memories).store.heirs(ids))[:_TURNS_AFTER_COMPACTION]
+    recent = (await runtime.service(Memories).store.heirs(ids))[:_TASKS_AFTER_COMPACTION]
     heading, room = presentation.layout(
         presentation.RESUMED,
         len(recent),
-        int(_RESUMING_SHARE * runtime.config[Context].session_start_chars),
+        min(_RESUMING_CHARS, runtime.config[Context].session_start_chars // 2),
         runtime.config[MemoryConfig].progressive,
     )
-    log.info("recall %d turns after compaction session=%.8s", len(recent), event.session_id)
+    log.info("recall %d tasks after compaction session=%.8s", len(recent), event.session_id)
     return presentation.section(heading, [presentation.item(memory, room) for memory in recent])
 
 

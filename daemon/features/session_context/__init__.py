@@ -1,4 +1,4 @@
-"""Start each session with the primer, git's state and the top memories."""
+"""Start each session with unfinished work, blockers and git's state."""
 
 from typing import Annotated
 
@@ -13,8 +13,11 @@ class SessionContextConfig(FeatureTable, frozen=True):
     primer: Annotated[bool, Meta(description="Keep and give the primer.")] = True
     git: Annotated[bool, Meta(description="Give what Claude Code omits of git's state.")] = True
     top_memories: Annotated[
-        int, Meta(ge=0, le=5, description="How many a session starts with, pinned ones included.")
-    ] = 3
+        int,
+        Meta(
+            ge=0, le=5, description="Memories that match the branch, given at a start; pins count."
+        ),
+    ] = 0
     slots: Annotated[bool, Meta(description="Give the slots that hold something.")] = True
     slot_chars: Annotated[
         dict[str, int], Meta(description="Caps by a slot's name, in place of the usual ones.")
@@ -25,7 +28,7 @@ class SessionContextConfig(FeatureTable, frozen=True):
 
 FEATURE = Feature(
     name="session_context",
-    summary="Start each session with the primer, git's state and the top memories.",
+    summary="Start each session with unfinished work, blockers and git's state.",
     load=parts_in(__name__),
     config=SessionContextConfig,
     group="core",

@@ -1,4 +1,6 @@
-"""What a reply says was done, comes next or is in the way. The rules are for English."""
+"""What a reply says was done, comes next or is in the way. Only labels such as "Next:" are
+known in other languages than English.
+"""
 
 import re
 from typing import NamedTuple
@@ -15,9 +17,11 @@ _BULLET = lazy_regex(r"^(?:[-*+•]|\d+[.)])\s+(?:\[ \] )?")
 _LABEL = lazy_regex(
     r"\W*(?:(?P<next>next(?: steps?| up)?|to ?-?do|(?:still|left) to do|remaining(?: \w+)?"
     r"|(?:here's )?what(?:'s| is) (?:left|next)|follow-?ups?|suggested next steps?"
-    r"|\w+ (?:things?|steps?|items?) (?:remains?|left)|(?:you|we)(?:'ll| will| still) need to)"
+    r"|\w+ (?:things?|steps?|items?) (?:remains?|left)|(?:you|we)(?:'ll| will| still) need to"
+    r"|nächster? schritte?|próximos? pass?os?|siguientes? pasos?|prochaines? étapes?"
+    r"|следующи[йе] шаги?|次のステップ|残りの作業|下一步|后续步骤|後續步驟|다음 단계)"
     r"|(?:open )?blockers?|blocked(?: on| by)?|open (?:issues|problems))"
-    r"(?: \(\w+\))?\s*(?::|$)\s*(?P<rest>.*)",
+    r"(?: \(\w+\))?\s*(?:[:：]|$)\s*(?P<rest>.*)",
     re.IGNORECASE,
 )
 _NEXT = lazy_regex(
@@ -30,12 +34,14 @@ _NEXT = lazy_regex(
 )
 # Only of the writer or the work itself, and in the present: the rest describes a bug or a design.
 _BLOCKED = lazy_regex(
-    r"(?:^|\b(?:I'm|I am|we're|we are|this is|it's|still) )"
-    r"(?:blocked|waiting) (?:on|by|for|until)\b"
+    r"(?:^blocked|\b(?:I'm|I am|we're|we are|this is|it's|still) (?:blocked|waiting))"
+    r" (?:on|by|for|until)\b"
     r"|\bstill (?:fail|broken|crash)|\btests? (?:is|are) failing"
     r"|\b(?:I|we) (?:can't|cannot|couldn't|could not|am unable to) .*\b(?:until|without|because)\b",
     re.IGNORECASE,
 )
+# An offer, or a remark in passing, where the others say what is to be done.
+_TENTATIVE = lazy_regex(r"(?i)\byet\b|\bif you\b|[?？:]$")
 _NONE = lazy_regex(r"\W*(?:none|n/a|no blockers?)\W*$|nothing\b", re.IGNORECASE)
 _FILLER = lazy_regex(
     r"(?:done|ok(?:ay)?|all (?:done|set)|great|perfect|sure|summary|here's .*:)\W*", re.I
@@ -56,6 +62,10 @@ def outcome_of(reply: str) -> str:
                 return _first(said)
             said += [sentence] * (not _FILLER.fullmatch(sentence) and not _NEXT.search(sentence))
     return _first(said)
+
+
+def firm(next_steps: list[str]) -> list[str]:
+    return [step for step in next_steps if not _TENTATIVE.search(step)]
 
 
 def _first(sentences: list[str]) -> str:

@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 from ....client.files import fingerprint, read_text
@@ -16,13 +17,14 @@ from ...core.feature import Call
 from ...core.merge import Item
 from ...core.runtime import Runtime
 from ...services import session_settings
-from ...services.framing import listed, one_line
+from ...services.framing import one_line
 from ...workspace import project_folders
 from ...workspace.git import GitError, branch_of, changes, git
 from ...workspace.nesting import repository_of
 from ...workspace.projects import Project
 
-_MOST_COMMITS, _MOST_FILES, _MOST_WORK_TREES = 5, 12, 100
+_MOST_COMMITS, _MOST_WORK_TREES = 3, 100
+_SUBJECT_CHARS, _NAMES_CHARS = 50, 90
 _SMALL_INDEX_BYTES = 200_000  # about 2,000 files, which `git status` goes through in milliseconds
 _LOG = ("log", "--no-show-signature", "--ignore-missing", "--format=%H%x09%cs%x09%an%x09%s")
 _STATES = {
@@ -83,6 +85,14 @@ def is_small(repository: Repository) -> bool:
         return True
 
 
+def last_commit_time(folder: str, branch: str) -> float:
+    """When the branch last moved, by its reflog, which needs no git. 0 if that is not known."""
+    if branch and (repository := repository_of(folder)):
+        with suppress(OSError, ValueError):
+            return (repository.common / "logs/refs/heads" / branch).stat().st_mtime
+    return 0
+
+
 async def note_head(runtime: Runtime, project: Project, env: Mapping[str, str]) -> None:
     if repository_of(project.folder):
         with suppress(GitError):
@@ -105,18 +115,20 @@ async def history(
     where = f"Branch: {branch or 'none (detached HEAD)'}" + "".join(
         f"; a {s} is in progress" for s in states
     )
-    log = listed("Recent commits", (f"{c[0][:7]} {c[1]} {c[3]}" for c in commits))
-    texts = [where * bool(states)] if brief else [where, log]
+    log = "; ".join(one_line(commit[3], _SUBJECT_CHARS) for commit in commits)
+    texts = [where * bool(states)] if brief else [where, log and f"Recent commits: {log}"]
     if (last := _swap_head(runtime, project, head)) and is_new and head and last != head:
         with suppress(GitError):  # as when that commit has been rebased away and pruned
             texts.insert(1, await _since(runtime, top, env, last))
     return [_item(text) for text in texts if text]
 
 
-async def work_tree(runtime: Runtime, repository: Repository, env: Mapping[str, str]) -> list[Item]:
+async def work_tree(
+    runtime: Runtime, repository: Repository, env: Mapping[str, str], room: int = _NAMES_CHARS
+) -> list[Item]:
     rows = await changes(runtime, repository, env, "-unormal")
     names = [f"{letters.replace('.', '')} {name}" for letters, name in rows]
-    return [_item(f"Uncommitted: {_some(names)}" if rows else "Uncommitted: nothing")]
+    return [_item(f"Uncommitted: {_some(names, room)}" if rows else "Uncommitted: nothing")]
 
 
 async def _since(runtime: Runtime, top: Path, env: Mapping[str, str], last: str) -> str:
@@ -125,7 +137,7 @@ async def _since(runtime: Runtime, top: Path, env: Mapping[str, str], last: str)
         git(runtime, top, env, "diff-tree", "-r", "-z", "--name-only", last, "HEAD"),
     )
     commits, files = _commits(log), list(filter(None, diff.split("\0")))
-    authors = _some(list(dict.fromkeys(commit[2] for commit in commits)), 3)
+    authors = _some(list(dict.fromkeys(commit[2] for commit in commits)), _NAMES_CHARS // 3)
     count = (
         f"{len(commits)}{' or more' * (len(commits) == 100)} new commit{'s' * (len(commits) != 1)}"
     )
@@ -158,11 +170,12 @@ def _commits(log: str) -> list[list[str]]:
     ]
 
 
-def _some(names: list[str], most: int = _MOST_FILES) -> str:
-    more = len(names) - most
-    return ", ".join(one_line(name, 80) for name in names[:most]) + f" and {more:,} more" * (
-        more > 0
-    )
+def _some(names: list[str], room: int = _NAMES_CHARS) -> str:
+    """The first, and as many more as there is room for."""
+    lengths = accumulate(len(name) + 2 for name in names[:room])
+    shown = names[: max(sum(length <= room for length in lengths), 1)]
+    more = len(names) - len(shown)
+    return ", ".join(one_line(name, 80) for name in shown) + f" and {more:,} more" * (more > 0)
 
 
 def _item(text: str) -> Item:

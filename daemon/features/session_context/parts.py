@@ -13,11 +13,11 @@ from ...core.host import Host
 from ...core.runtime import Runtime
 from ...services.memory.config import MemoryConfig
 from ...turns.sighting import CAPTURE_JOB
-from ...turns.signals import TurnSettled
+from ...turns.signals import TurnImported, TurnSettled
 from ...workspace.git import branch_of
 from ...workspace.projects import Projects
 from ...workspace.trust import is_trusted
-from . import SessionContextConfig, primers, slots, starting, wrapups
+from . import SessionContextConfig, git_state, primers, slots, starting, wrapups
 
 _SETTLE_SECONDS = 5
 
@@ -38,12 +38,13 @@ async def show_primer(
         primers.load(runtime, meant, branch),
         primers.users_own(meant, caller.env, trusted=await is_trusted(runtime, meant.folder)),
     )
+    last_commit = git_state.last_commit_time(meant.folder, branch)
     text = (
-        primer.markdown(meant.name)
+        primer.markdown(meant.name, last_commit)
         if primer.steps or primer.note
         else "No turn has been stored here yet.\n"
     )
-    data = {"branch": branch, "next": primer.next_steps, "blockers": primer.blockers}
+    data = {"branch": branch, "next": primer.next_steps, "blockers": primer.blockers(last_commit)}
     whole = text + (f"\nYour own, from {own[0]}:\n{own[1]}" if own else "")
     return Report(data | {"done": list(map(str, primer.work)), "text": whole}, whole.rstrip())
 
@@ -91,6 +92,7 @@ PARTS = Parts(
     jobs=[Job(wrapups.WRAPUP_JOB, str, wrapups.write_job)],
     listeners=[
         Listener(TurnSettled, primers.note_turn),
+        Listener(TurnImported, primers.note_turn),
         Listener(TurnSettled, wrapups.follow_edit),
     ],
     stores=[primers.STORE, wrapups.STORE, slots.STORE],

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Literal
 
 import msgspec
 
-from ....providers.lazy_regex import lazy_regex
-from ...claude.calls import essence
-from ...claude.segment import Task
-from ...services.framing import listed, one_line
-from ...services.memory.kinds import preferences_in
-from ...services.memory.summary import files_of
-from ...turns.record import Turn
-from ...turns.selection import any_turn_of
+from claude_hooks.daemon.claude.calls import essence
+from claude_hooks.daemon.claude.segment import Task
+from claude_hooks.daemon.memory.continuity.commands import commits, is_check, parts_of
+from claude_hooks.daemon.services.framing import one_line
+from claude_hooks.daemon.services.memory.kinds import preferences_in
+from claude_hooks.daemon.services.memory.sketches import is_inside
+from claude_hooks.daemon.services.memory.summary import files_of
+from claude_hooks.daemon.turns.record import Turn
+from claude_hooks.daemon.turns.selection import any_turn_of
+from claude_hooks.providers.lazy_regex import lazy_regex
+
 from .closing import closing_of, outcome_of
 
 MOST_STEPS = 30  # with the other sections, under 100 lines
@@ -21,10 +25,14 @@ _MOST_TASKS, _MOST_BLOCKERS, _MOST_FILES = 10, 5, 4
 _FAILURES_LAST = 5  # turns, after which one that nobody has tried again is taken as abandoned
 _ASKED_CHARS = 120
 _OPEN = ("in_progress", "pending")
-# These fail in the ordinary course of looking around.
-_LOOKING = lazy_regex(
-    r"(?:cd \S+ && )?(?:ls|cat|grep|rg|find|which|test|head|tail|sed|diff|stat|cd|pgrep|\[) "
+# The command was mistyped, or run in the wrong place. The project is none the worse.
+_MISTAKEN = lazy_regex(
+    r"(?i)command not found|(?:script|file or directory) not found|missing script|no rule to make"
+    r"|no tests? (?:files )?(?:found|ran)|(?:unknown|unrecognized) (?:option|argument|flag)"
+    r"|(?:unknown|unrecognized) (?:sub)?command|^usage:|\bcd:"
 )
+
+Stopped = Literal["", "broken off", "planned"]
 
 
 class Step(msgspec.Struct, kw_only=True):
@@ -32,7 +40,7 @@ class Step(msgspec.Struct, kw_only=True):
 
     source: str
     session: str
-    memory: str | None  # None for a chore, which only counts for its commands
+    memory: str | None  # its task's; None for a chore, which only counts for its commands
     time: float
     asked: str  # empty if it only stated a rule
     done: str  # empty if it never answered
@@ -41,13 +49,18 @@ class Step(msgspec.Struct, kw_only=True):
     blockers: list[str]
     failing: dict[str, str]
     passed: list[str]
+    ended: float = 0  # an older file does not say
+    stopped: Stopped = ""  # short of its end
+    last_remark: str = ""  # of one that was broken off
+    rewritten: bool = False  # by the user, and so it stands for its whole task
 
     @classmethod
-    def of(cls, turn: Turn) -> "Step":
+    def of(cls, turn: Turn, ended: float = 0) -> "Step":
         # The last may only answer a Stop hook or a background task.
         reply = max(reversed(turn.replies), key=len, default="")
         closing = closing_of("".join(turn.replies[-1:]))
         closing = closing if closing.next or closing.blockers else closing_of(reply)
+        edited = files_of(turn.edited, turn.folder)
         return cls(
             source=turn.source,
             session=turn.session,
@@ -55,18 +68,25 @@ class Step(msgspec.Struct, kw_only=True):
             time=turn.time,
             asked=one_line(" ".join(map(_without_rules, turn.prompts)), _ASKED_CHARS),
             done=outcome_of(reply) or ("Done." if reply else ""),
-            edited=files_of(turn.edited, turn.folder),
+            edited=edited,
             next=closing.next,
             blockers=closing.blockers,
             failing={
-                command: said
-                for command, said in turn.failing.items()
-                if not _LOOKING.match(command)
-                and "command not found" not in said
-                and not _is_covered(command, map(essence, _after(command, turn)))
+                command: said for command, said in turn.failing.items() if _blocks(command, turn)
             },
             passed=list(map(essence, turn.passed)),
+            ended=ended,
+            stopped=_how_stopped(turn, edited),
+            last_remark="" if reply else one_line(turn.outcome, _ASKED_CHARS),
+            rewritten=bool(turn.edited_text),
         )
+
+    @property
+    def committed(self) -> bool:
+        return any(map(commits, self.passed))
+
+    def is_before(self, moment: float) -> bool:
+        return (self.ended or self.time) < moment
 
     def __str__(self) -> str:
         more = len(self.edited) - _MOST_FILES
@@ -103,11 +123,14 @@ class Primer(msgspec.Struct, kw_only=True):
     task_sources: dict[str, str] = {}  # the turn that worded each; an older file names none
     note: Note | None = None
 
-    def add(self, turn: Turn) -> None:
+    def add(self, turn: Turn, ended: float = 0) -> None:
         """The same turn may come again. Tasks and a note hold until later work has edited files."""
-        step = Step.of(turn)
+        known = [one for one in self.steps if one.source == turn.source]
+        step = Step.of(turn, ended or max((one.ended for one in known), default=0))
         others = [one for one in self.steps if one.source != step.source]
         self.steps = sorted([*others, step], key=lambda one: one.time)[-MOST_STEPS:]
+        if not turn.witnessed and not turn.edited_text and self.steps[-1] is not step:
+            return  # imported from before what is known, so its tasks are long past
         if not turn.edited_text:
             self._drop_what_is_outdated(step, turn)
         self._add_tasks(step, turn)
@@ -138,76 +161,78 @@ class Primer(msgspec.Struct, kw_only=True):
         self.tasks = {key: task for key, task in self.tasks.items() if task.status in _OPEN}
         self.task_sources = {k: turn for k, turn in self.task_sources.items() if k in self.tasks}
 
-    def sources(self, steps: int) -> set[str]:
-        """Of what `brief` shows."""
-        failing = [step for step in self.steps[-_FAILURES_LAST:] if step.failing]
-        found = {step.source for step in (*self.work[:steps], *self._last_word(), *failing)}
-        found |= {
-            self.task_sources.get(key) or any_turn_of(self.tasks_session) for key in self.tasks
-        }
-        return found | {self.note.name} if self.note else found
-
     @property
     def work(self) -> list[Step]:
-        """Newest first."""
-        return [one for one in reversed(self.steps) if one.memory and (one.asked or one.edited)]
+        """One for each task, newest first: how it was asked for, and how it ended."""
+        by_memory: dict[str, list[Step]] = {}
+        for step in reversed(self.steps):
+            if step.memory:
+                by_memory.setdefault(step.memory, []).insert(0, step)
+        return [one for one in map(_as_one, by_memory.values()) if one.asked or one.edited]
 
     @property
-    def next_steps(self) -> list[str]:
+    def open_tasks(self) -> list[str]:
         tasks = sorted(
             (t for t in self.tasks.values() if t.subject), key=lambda t: _OPEN.index(t.status)
         )
-        found = [self.note.next] if self.note and self.note.next else []
-        found += [
-            t.subject + " (in progress)" * (t.status == _OPEN[0]) for t in tasks[:_MOST_TASKS]
-        ]
-        return list(
-            dict.fromkeys(found + [line for step in self._last_word() for line in step.next])
-        )
+        return [task.subject + " (in progress)" * (task.status == _OPEN[0]) for task in tasks]
 
     @property
-    def blockers(self) -> list[str]:
-        failing: dict[str, str] = {}
-        for step in self.steps[-_FAILURES_LAST:]:
-            mended = [c for c in failing if _is_covered(c, step.passed)]
-            failing = {c: said for c, said in failing.items() if c not in mended} | step.failing
+    def task_turns(self) -> list[str]:
+        """The sources of those that worded the open tasks."""
+        return [self.task_sources.get(key) or any_turn_of(self.tasks_session) for key in self.tasks]
+
+    @property
+    def next_steps(self) -> list[str]:
+        found = [self.note.next] if self.note and self.note.next else []
+        found += self.open_tasks[:_MOST_TASKS]
+        found += self.last_word.next if self.last_word else []
+        return list(dict.fromkeys(found))
+
+    def blockers(self, last_commit: float = 0) -> list[str]:
         found = [*(self.note.blockers if self.note else ())]
-        found += [line for step in self._last_word() for line in step.blockers]
-        found += [one_line(f"`{c}` fails: {said}", 300) for c, said in reversed(failing.items())]
+        found += self.last_word.blockers if self.last_word else []
+        found += [line for _, line in self.failures(last_commit)]
         return list(dict.fromkeys(found))[:_MOST_BLOCKERS]
 
-    def _last_word(self) -> list[Step]:
-        """The last reply, passing over those that neither speak of it nor changed anything."""
+    def failures(self, last_commit: float) -> list[tuple[Step, str]]:
+        """Newest first. After later edits or commits, nobody knows whether a check still fails."""
+        failing: dict[str, Step] = {}
+        for step in self.steps[-_FAILURES_LAST:]:
+            if step.edited or step.committed:
+                failing = {}
+            failing = {c: one for c, one in failing.items() if not _is_covered(c, step.passed)}
+            failing |= dict.fromkeys(filter(is_check, step.failing), step)
+        return [
+            (step, one_line(f"`{command}` fails: {step.failing[command]}", 300).removesuffix(":"))
+            for command, step in reversed(failing.items())
+            if not step.is_before(last_commit)
+        ]
+
+    @property
+    def last_word(self) -> Step | None:
+        """The last turn, passing over those that neither speak of it nor changed anything."""
         telling = (
             s
             for s in reversed(self.steps)
-            if s.next or s.blockers or (s.memory and s.done and (s.edited or s.passed))
+            if s.next or s.blockers or (s.memory and (s.stopped or s.edited or s.passed))
         )
-        return [step for step in [next(telling, None)] if step]
+        return next(telling, None)
 
-    def sections(self) -> list[tuple[str, list[str]]]:
+    def sections(self, last_commit: float = 0) -> list[tuple[str, list[str]]]:
         return [
             ("Exact Next Step", self.next_steps),
-            ("Open Blockers", self.blockers),
+            ("Open Blockers", self.blockers(last_commit)),
             ("Completed", list(map(str, self.work))),
         ]
 
-    def markdown(self, name: str) -> str:
+    def markdown(self, name: str, last_commit: float = 0) -> str:
         title = f"# {name}" + f", on {self.branch}" * bool(self.branch)
         parts = [
             "\n".join([f"## {head}", *(f"- {one}" for one in lines)])
-            for head, lines in self.sections()
+            for head, lines in self.sections(last_commit)
         ]
         return "\n\n".join([title, *parts]) + "\n"
-
-    def brief(self, steps: int) -> list[str]:
-        """For the model, in the order of their claim on the budget."""
-        done = list(map(str, self.work[:steps]))
-        return [
-            listed("Next", self.next_steps),
-            listed("Blockers", self.blockers),
-            listed("Done, newest first", done),
-        ]
 
 
 def _without_rules(prompt: str) -> str:
@@ -217,9 +242,42 @@ def _without_rules(prompt: str) -> str:
     return prompt.lstrip(". \n")
 
 
-def _after(command: str, turn: Turn) -> list[str]:
+def _as_one(steps: list[Step]) -> Step:
+    steps = [one for one in steps if one.rewritten][-1:] or steps
+    return msgspec.structs.replace(
+        steps[-1],
+        asked=next((one.asked for one in steps if one.asked), ""),
+        edited=list(dict.fromkeys(name for one in steps for name in one.edited)),
+    )
+
+
+def _how_stopped(turn: Turn, edited: list[str]) -> Stopped:
+    has_begun = any(map(is_inside, edited))  # a plan's own file lies elsewhere
+    if turn.texts("plan") and not has_begun:
+        return "planned"
+    # Accepting a plan with a cleared context reads as refusing it, and the next session has it.
+    handed_over = [one.role for one in turn.utterances[-1:]] == ["rejected plan"]
+    if not turn.replies and not handed_over and (has_begun or turn.commands):
+        return "broken off"
+    return ""
+
+
+def _blocks(command: str, turn: Turn) -> bool:
+    """Whether a real check failed, and the turn did nothing afterwards that speaks against it."""
+    if not is_check(command) or _MISTAKEN.search(turn.failing[command]):
+        return False
     later = turn.commands[turn.commands.index(command) + 1 :] if command in turn.commands else []
-    return [one for one in later if one not in turn.failing]
+    setbacks = [one for one in turn.setbacks if one.command == command]
+    later += [one for setback in setbacks for one in setback.followed_by]
+    later = [one for one in later if one not in turn.failing]
+    checks = [part.split() for one in later for part in parts_of(one) if is_check(part)]
+    failed = parts_of(command)[-1].split()
+    return not (
+        any(map(commits, later))
+        or _is_covered(command, map(essence, later))
+        or (checks and any(one.edited for one in setbacks))
+        or any(words[0] == failed[0] or words[-1] == failed[-1] for words in checks)
+    )
 
 
 def _is_covered(failed: str, passed: Iterable[str]) -> bool:

@@ -10,11 +10,12 @@ import msgspec
 from ....client import paths
 from ....client.files import read_text
 from ....client.redact import redact_within
+from ....providers.lazy_regex import lazy_regex
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
 from ...turns.record import Turn
 from ...turns.selection import Piece, any_turn_of, memory_name
-from ...turns.signals import TurnSettled
+from ...turns.signals import TurnImported, TurnSettled
 from ...turns.stores import Files, text_in
 from ...workspace import project_folders
 from ...workspace.git import branch_of
@@ -26,6 +27,8 @@ from .primer import Primer
 OWN_NAMES = ("primer.md", ".claude/primer.md")
 
 _OWN_LINES, _OWN_CHARS = 100, 1500
+_CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_IMPORT = lazy_regex(r"(?<!\S)@((?:~/)?[\w./-]*primer\.md)\b")
 
 
 def path_of(runtime: Runtime, project: Project, branch: str) -> Path:
@@ -48,20 +51,28 @@ def change(runtime: Runtime, project: Project, branch: str, how: Callable[[Prime
     _write(path_of(runtime, project, branch), primer, project.name)
 
 
-async def note_turn(runtime: Runtime, signal: TurnSettled) -> None:
+async def note_turn(runtime: Runtime, signal: TurnSettled | TurnImported) -> None:
     turn = signal.turn
     known = await runtime.service(Memories).project_named(turn.project)
     project = Project(known.key, turn.folder, known.aliases)
     if turn.edited_text:
         return _follow_edit(runtime, project, turn)
-    if turn.answered:  # else it may have been killed long ago, and others have committed since
+    is_recent = turn.answered and isinstance(signal, TurnSettled)
+    if is_recent:  # else it may have been killed long ago, and others have committed since
         await note_head(runtime, project, {})
     # A script's runs are not where the user's work stopped.
     is_work = not turn.unattended and (turn.memory or turn.commands or turn.tasks)
     if runtime.config[SessionContextConfig].primer and is_work:
-        left_on = "" if turn.answered or turn.branch == "HEAD" else turn.branch
+        left_on = "" if is_recent or turn.branch == "HEAD" else turn.branch
         branch = left_on or await branch_of(runtime, turn.folder, {})
-        change(runtime, project, branch, lambda primer: primer.add(turn))
+        change(runtime, project, branch, lambda primer: primer.add(turn, _end_of(turn)))
+
+
+def _end_of(turn: Turn) -> float:
+    """With no Stop to go by, its transcript was last written then, or later."""
+    with suppress(OSError, ValueError):
+        return turn.answered or Path(turn.transcript).stat().st_mtime
+    return 0
 
 
 def _follow_edit(runtime: Runtime, project: Project, turn: Turn) -> None:
@@ -78,7 +89,7 @@ def _pieces(path: Path) -> Iterator[Piece]:
     for step in primer.steps:
         yield Piece(
             key=("step", step.source),
-            text=text_in(step, without=("source", "session", "memory")),
+            text=text_in(step, without=("source", "session", "memory", "stopped")),
             project=primer.project,
             session=step.session,
             turn=step.source,
@@ -136,6 +147,17 @@ def users_own(
                 if lines and (named or path != shared):
                     return path, redact_within("\n".join(lines[:_OWN_LINES]), _OWN_CHARS)
     return None
+
+
+def is_imported(own: Path, project: Project, env: Mapping[str, str]) -> bool:
+    """By an `@primer.md` in a CLAUDE.md, so that Claude Code gives it already."""
+    files = [Path(project.folder, name) for name in _CLAUDE_FILES]
+    for file in (*files, paths.claude_folder(env) / "CLAUDE.md"):
+        with suppress(OSError):
+            for name in _IMPORT.findall(read_text(file, "replace")) if file.is_file() else ():
+                if (file.parent / Path(name).expanduser()).resolve() == own.resolve():
+                    return True
+    return False
 
 
 def _read(path: Path) -> Primer | None:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable
+from contextlib import suppress
 from pathlib import Path
 
 from ...claude.events import Event, SessionStart, UserPromptSubmit
@@ -23,8 +24,8 @@ from ...workspace.trust import is_trusted, project_folder
 from . import SessionContextConfig, git_state, openwolf, primers, slots, wrapups
 from .primer import Primer
 from .top import top_section
+from .unfinished import Unfinished, unfinished_in
 
-_STEPS_SHOWN = 3
 _CAPTURE_SECONDS, _GIT_SECONDS, _LATE_GIT_SECONDS = 0.4, 0.5, 0.3
 _MOST_SESSIONS = 256
 _GIT_PROBLEM, _WOLF_PROBLEM = "session_context.git", "session_context.openwolf"
@@ -85,17 +86,16 @@ async def give_primer(runtime: Runtime, call: Call[SessionStart]) -> Reply:
         await runtime.jobs.catch_up(CAPTURE_JOB, _CAPTURE_SECONDS)
     project, primer = await _latest_primer(runtime, call)
     held = await runtime.seen.items(event.session_id)
-    # After compaction, memory gives the session's own turns at more length.
     has_turns = event.source != "startup" and any(
         step.session == event.session_id for step in primer.steps
     )
-    shown = 0 if has_turns or not config.primer else _STEPS_SHOWN
-    sections, sources = [], set[str]()
+    sections, left = [], list[Unfinished]()
     if config.primer and (
         event.source in ("startup", "clear", "compact") or not (has_turns or held)
     ):
-        sections.append(await _primer_section(runtime, call, project, primer, shown))
-        sources = primer.sources(shown)
+        last_commit = git_state.last_commit_time(project.folder, primer.branch)
+        left = unfinished_in(primer, last_commit, event.session_id)
+        sections.append(await _primer_section(runtime, call, project, primer, left))
     if (
         remembers
         and config.top_memories
@@ -103,10 +103,11 @@ async def give_primer(runtime: Runtime, call: Call[SessionStart]) -> Reply:
         and event.source != "fork"
     ):
         recipient = await Recipient.of(runtime, call)
-        own = _STEPS_SHOWN if has_turns else shown
+        given = {one.memory for one in left}
         sections.append(
-            await top_section(runtime, recipient, primer, own, config.top_memories, call.env)
+            await top_section(runtime, recipient, primer, given, config.top_memories, call.env)
         )
+    sources = {source for one in left for source in one.sources}
     # So that `forget` can name this session's transcript.
     return Reply(sections, on_delivered=lambda _: runtime.seen.add(event.session_id, "", sources))
 
@@ -162,23 +163,38 @@ async def _latest_primer(runtime: Runtime, call: Call[SessionStart]) -> tuple[Pr
 
 
 async def _primer_section(
-    runtime: Runtime, call: Call[SessionStart], project: Project, primer: Primer, shown: int
+    runtime: Runtime,
+    call: Call[SessionStart],
+    project: Project,
+    primer: Primer,
+    left: list[Unfinished],
 ) -> Section:
-    texts = primer.brief(shown)
+    texts = [str(one) for one in left]
     trusted = await is_trusted(runtime, project.folder)
-    if own := primers.users_own(project, call.env, trusted=trusted):
+    own = primers.users_own(project, call.env, trusted=trusted)
+    if own and not primers.is_imported(own[0], project, call.env):
         texts.insert(0, f"The user's {own[0].name}:\n{own[1]}")
-    last = (
-        call.event.session_id
-        if call.event.source == "compact"
-        else "".join(s.session for s in primer.steps[-1:])
-    )
-    if last and (path := wrapups.path_of(runtime, project, last)).exists():
+    if path := _wrapup_to_mention(runtime, call.event, project, primer, bool(left)):
         texts.append(f"A fuller wrap-up is in {path}")
     where = f" on {primer.branch}" * bool(primer.branch)
     if not Path(call.cwd).is_relative_to(project.folder):
         where = f" in {project.folder}{where}"
     return section(Order.PRIMER, f"Where work{where} stopped.", map(Item, texts))
+
+
+def _wrapup_to_mention(
+    runtime: Runtime, event: SessionStart, project: Project, primer: Primer, is_unfinished: bool
+) -> Path | None:
+    """Not one from the middle of a session that went on to finish its work."""
+    if event.source == "compact":
+        path = wrapups.path_of(runtime, project, event.session_id)
+        return path if path.exists() else None
+    for last in primer.steps[-1:]:
+        path = wrapups.path_of(runtime, project, last.session)
+        with suppress(OSError):
+            if path.stat().st_mtime >= last.time or is_unfinished:
+                return path
+    return None
 
 
 async def _project(runtime: Runtime, call: Call[Event]) -> Project:
@@ -188,7 +204,7 @@ async def _project(runtime: Runtime, call: Call[Event]) -> Project:
 async def _git_reply(runtime: Runtime, call: Call[Event], asked: list[Lookup]) -> Reply:
     held = await runtime.seen.items(call.event.session_id)
     items = (item for one in asked if one.done() for item in one.result() if item.key not in held)
-    return Reply([section(Order.GIT, "Git, as the session started.", items)])
+    return Reply([section(Order.GIT, "Git at the start.", items)])
 
 
 async def _or_nothing(runtime: Runtime, question: Awaitable[list[Item]]) -> list[Item]:

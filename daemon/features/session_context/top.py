@@ -33,19 +33,18 @@ async def top_section(
     runtime: Runtime,
     recipient: Recipient,
     primer: Primer,
-    shown: int,
+    given: set[str],
     most: int,
     env: Mapping[str, str],
 ) -> Section:
-    """`shown` is how many of the primer's turns the session is given already."""
+    """`given` has the ids of those that the start names already."""
     memories, wanted = runtime.service(Memories), recipient.wanted
     branch = _GENERIC.sub(" ", re.sub(r"[\W_]+", " ", primer.branch)).strip()
     recent = [text for step in primer.work[:2] for text in (step.asked, *step.edited[:3])]
-    topic = " ".join([*primer.next_steps, *primer.blockers, *recent])
+    topic = " ".join([*primer.next_steps, *primer.blockers(), *recent])
     chosen: list[Memory] = []
     kinds = tuple(kind for kind in _KINDS if kind in (wanted.kinds or _KINDS))
     if kinds and (branch or topic):
-        given = {step.memory or "" for step in primer.work[:shown]}
         others = replace(wanted, kinds=kinds, without=wanted.without | given)
         standing, found = await asyncio.gather(
             memories.store.standing(replace(wanted, kinds=(), tags=(), since=None), most),

@@ -36,7 +36,7 @@ WRAPUP_JOB = "wrapup"
 
 _MOST_TURNS = 200
 _PROMPT_CHARS, _REPLY_CHARS, _NOTE_CHARS = 400, 3000, 8000
-_MOST_LISTED = 30
+_MOST_LISTED, _GIT_CHARS = 30, 1000
 _SETTLE_SECONDS = 10
 _SUMMARY = lazy_regex(r"(?s)<!-- summary -->\n(.*?)\n<!-- /summary -->")
 _ORIGIN = lazy_regex(r"<!-- project=(.*) session=(\S*) -->")
@@ -144,7 +144,7 @@ async def _write(runtime: Runtime, turns: list[Turn], summary: str) -> Path:
         if repository := repository_of(project.folder):
             state = [
                 f"Branch: {branch}",
-                *(i.text for i in await git_state.work_tree(runtime, repository, {})),
+                *(i.text for i in await git_state.work_tree(runtime, repository, {}, _GIT_CHARS)),
             ]
     path = path_of(runtime, project, turns[-1].session)
     with suppress(OSError):
