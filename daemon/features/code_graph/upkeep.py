@@ -81,7 +81,7 @@ def _summary(runtime: Runtime, call: Call[Event]) -> Reply | None:
     if not summary or not summary.holds(root, head_stamp(root)):
         return None
     day = datetime.fromtimestamp(summary.checked).date()
-    heading = f"The code as indexed on {day}; the code_graph tools give callers and impact."
+    heading = f"Code as indexed on {day}; for callers, see the code_graph tools."
     items: list[Item] = []
     for part in summary.parts:
         if len(part) < room:

@@ -24,7 +24,7 @@ from ...workspace.nesting import repository_of
 from ...workspace.projects import Project
 
 _MOST_COMMITS, _MOST_WORK_TREES = 3, 100
-_SUBJECT_CHARS, _NAMES_CHARS = 50, 90
+_SUBJECT_CHARS, _NAMES_CHARS = 50, 70
 _SMALL_INDEX_BYTES = 200_000  # about 2,000 files, which `git status` goes through in milliseconds
 _LOG = ("log", "--no-show-signature", "--ignore-missing", "--format=%H%x09%cs%x09%an%x09%s")
 _STATES = {
@@ -115,11 +115,14 @@ async def history(
     where = f"Branch: {branch or 'none (detached HEAD)'}" + "".join(
         f"; a {s} is in progress" for s in states
     )
-    log = "; ".join(one_line(commit[3], _SUBJECT_CHARS) for commit in commits)
-    texts = [where * bool(states)] if brief else [where, log and f"Recent commits: {log}"]
+    since = ""
     if (last := _swap_head(runtime, project, head)) and is_new and head and last != head:
         with suppress(GitError):  # as when that commit has been rebased away and pruned
-            texts.insert(1, await _since(runtime, top, env, last))
+            since = await _since(runtime, top, env, last)
+    log = "; ".join(one_line(one[3], _SUBJECT_CHARS) for one in commits[: 1 if since else None])
+    texts = (
+        [where * bool(states), since] if brief else [where, since, log and f"Recent commits: {log}"]
+    )
     return [_item(text) for text in texts if text]
 
 
