@@ -143,6 +143,14 @@ def test_a_note_about_an_error_counts(shared, project, note, error):
     assert ids_in(fail(shared.session(project), error)) == [note]
 
 
+def test_a_fix_from_another_machine_gives_its_conclusion(shared, project):
+    error = ERROR.format(1, "yaml")
+    text = f"## Prompt\nStart it\n\n## Result\n{FIX}\n\n## Errors\n- {error.splitlines()[-1]}"
+    shared.load(project, {"text": text, "kind": "fix"})
+    given = fail(shared.session(project), error)
+    assert FIX in given and "Start it" not in given and "ModuleNotFoundError" not in given
+
+
 def test_a_files_gotchas_come_at_its_first_read_in_each_agent(shared, project):
     reply = "Watch out: schema.py is generated, so changes to it are lost."
     shared.session(project).turn("Add a column", reply, edits=["db/schema.py", "db/spec.yml"])

@@ -12,9 +12,11 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.continuity.cures import Cure, cure_for
 from claude_hooks.daemon.memory.continuity.likeness import Failure
 from claude_hooks.daemon.memory.continuity.warnings import warning_about
+from claude_hooks.daemon.services.framing import one_line
 from claude_hooks.daemon.services.memory import presentation, summary
 from claude_hooks.daemon.services.memory.config import MemoryConfig
 from claude_hooks.daemon.services.memory.memories import Memories
+from claude_hooks.daemon.services.memory.presentation import given_key
 from claude_hooks.daemon.services.memory.recipient import Recipient
 from claude_hooks.daemon.services.memory.search import Question
 from claude_hooks.daemon.services.memory.sketches import is_there
@@ -78,11 +80,17 @@ async def offer_gotchas(runtime: Runtime, call: Call[PreToolUse]) -> Reply | Non
 
 
 async def _cure_in(runtime: Runtime, memory: Memory, failure: Failure) -> Cure | None:
-    if not memory.turns() or not failure.is_in(memory.text):
+    if not failure.is_in(memory.text):
         return None
     named = await TurnLog(runtime.database).named(memory.turns(), [memory.id])
     turns = {turn.source: turn for turn in named if not turn.left_out}
-    return cure_for(failure, sorted(turns.values(), key=lambda turn: turn.time))
+    if turns and not any(turn.edited_text for turn in turns.values()):
+        return cure_for(failure, sorted(turns.values(), key=lambda turn: turn.time))
+    # Rewritten by the user, or from another machine: its conclusion is all there is to go by.
+    _, result = prompt_and_result(memory.text) or ("", "")
+    if memory.kind == "fix" and result and not failure.is_diagnostic:
+        return Cure(one_line(result, _NOTE_CHARS), [given_key(memory.id)])
+    return None
 
 
 def _with_cure(

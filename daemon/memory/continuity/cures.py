@@ -35,7 +35,7 @@ _CUT = "[…]"
 
 class Cure(Struct, frozen=True):
     text: str
-    sources: list[str]  # the turns that it is told from
+    sources: list[str]  # what it is told from, as `forget` names it
 
 
 def cure_for(failure: Failure, turns: Sequence[Turn]) -> Cure | None:
