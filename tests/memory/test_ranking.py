@@ -81,7 +81,7 @@ def test_a_follow_up_is_searched_with_the_previous_turn(shared, project):
 
 def test_use_and_age_reorder_ties_but_never_bury_the_only_answer(full_user):
     project, now = full_user.folder(), time.time()
-    text = "The release checklist lives in the wiki"
+    text = "The release checklist lives in the wiki"  # with full stops that the model reads alike
     full_user.load(
         project,
         {
@@ -90,8 +90,8 @@ def test_use_and_age_reorder_ties_but_never_bury_the_only_answer(full_user):
             "time": now - 999 * DAY,
         },
         {"id": "old", "text": f"{text}.", "time": now - 300 * DAY},
-        {"id": "new", "text": f"{text}!", "time": now},
-        {"id": "used", "text": f"{text};", "time": now - 300 * DAY, "uses": 9, "used": now},
+        {"id": "new", "text": f"{text}\uff0e", "time": now},
+        {"id": "used", "text": f"{text}\ufe52", "time": now - 300 * DAY, "uses": 9, "used": now},
     )
 
     def scores():
