@@ -23,7 +23,7 @@ class Turn:
     continues: bool | None = None  # its session's piece of work; None if that is not labelled
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Project:
     name: str
     turns: list[Turn]

@@ -10,6 +10,7 @@ from msgspec import Struct
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 from .events import EDIT_TOOLS, SHELL_TOOLS
+from .instructions import is_instruction_file
 from .records import Block, Record, strings_in, text_in
 from .segment import Reach, Refusal, Repair, Segment, Setback, Task, Utterance
 
@@ -135,8 +136,10 @@ class Calls:
             segment.read.append(call.subject)
         elif call.subject:
             (segment.edited if is_edit else segment.commands).append(call.subject)
-            if is_edit and (line := _longest_new_line(call.arguments)):
-                segment.written[call.subject] = line
+            if is_edit and (lines := _new_lines(call.arguments)):
+                segment.written[call.subject] = max(lines, key=len)
+                if is_instruction_file(call.subject):
+                    segment.utterances.append(Utterance("instruction", "model", "\n".join(lines)))
             for refusal in segment.refusals[-_MOST_REFUSALS_WATCHED:]:
                 has_room = len(refusal.followed_by) < _MOST_FOLLOWING
                 if refusal.is_edit == is_edit and (has_room or call.subject == refusal.subject):
@@ -226,11 +229,11 @@ def _subject_of(tool: str, arguments: dict[str, Any]) -> str:
     return subject if isinstance(subject, str) else ""
 
 
-def _longest_new_line(arguments: dict[str, Any]) -> str:
+def _new_lines(arguments: dict[str, Any]) -> list[str]:
     old = {line.strip() for line in str(arguments.get("old_string") or "").split("\n")}
     new = str(arguments.get("new_string") or arguments.get("content") or "")
     lines = (line.strip() for line in new.split("\n") if len(line) < _LONGEST_PATH)
-    return max((line for line in lines if line not in old), key=len, default="")
+    return [line for line in lines if line and line not in old]
 
 
 def _plan_of(call: _Call) -> str:

@@ -16,6 +16,7 @@ Role = Literal[
     "answer",
     "refusal",  # words typed on refusing a call
     "handback",  # a subagent's report
+    "instruction",  # lines that it added to CLAUDE.md or the like
     "error",
 ]
 

@@ -28,6 +28,7 @@ _CHARS_BY_ROLE: dict[Role, int] = {
     "remark": 8000,
     "question": 1000,
     "answer": 4000,
+    "instruction": 2000,
     "refusal": 4000,
     "rejected plan": 8000,
 }

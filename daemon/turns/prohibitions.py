@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from claude_hooks.providers.lazy_regex import lazy_regex
 
-_PROGRAMS = frozenset(
+PROGRAMS = frozenset(
     """npm npx yarn pnpm bun node pip pip3 python python3 poetry uv conda pytest unittest jest black
     flake8 git gh docker docker-compose podman kubectl helm terraform aws gcloud az sudo rm mv
     curl wget cargo gradle mvn brew apt apt-get chmod psql mysql sed grep rsync ssh pkill
@@ -78,7 +78,7 @@ def _prohibitions(sentence: str) -> list[Prohibition]:
 
 def _is_command(text: str) -> bool:
     """A lone word in backticks is as likely to be a name in code."""
-    known = text.split()[0] in _PROGRAMS if text.strip() else False
+    known = text.split()[0] in PROGRAMS if text.strip() else False
     return bool(_COMMAND.fullmatch(text)) and (
         known or " " in text or bool(re.match(r"--|\S*/", text))
     )
@@ -98,5 +98,5 @@ def _bare_command(text: str, *, ordered: bool) -> str:
     if ordered or following[:1] in (["without"], ["unless"], ["with"], ["until"]):
         return ""  # a gate on the command itself would be too wide
     words += following[1:] if following[:1] == ["to"] and "push" in words else []
-    known = words[0] in _PROGRAMS or program.startswith("./") or (program == "make" and words[1:])
+    known = words[0] in PROGRAMS or program.startswith("./") or (program == "make" and words[1:])
     return " ".join(words) if known else ""

@@ -216,8 +216,7 @@ class Recorder:
         outcomes: dict[str, Outcome] = {turn.key: "left out" for turn in plan.refused}
         self._note_opt_outs(plan)
         for removal in (one for one in plan.actions if isinstance(one, Remove)):
-            if removal.turn.settled is not None or removal.turn.memory:
-                await self._keeper.withdraw(removal.turn)
+            await self._keeper.withdraw(removal.turn)
             await self.log.remove(removal.turn.session, removal.turn.key)
 
         saves = {one.turn.key: one for one in plan.actions if isinstance(one, Save)}

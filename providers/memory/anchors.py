@@ -34,6 +34,10 @@ def edited_source(source: str | None) -> str:
     return f"edited:{source}"
 
 
+def former_source(source: str) -> str:
+    return f"source:{source}"
+
+
 def derived_from(origin: str) -> str:
     return f"from:{origin}"
 
@@ -42,6 +46,8 @@ def of(memory: Memory) -> set[str]:
     names = {entity(memory.graph[end]) for end in ("entity", "target") if end in memory.graph}
     for revision in memory.history:
         names |= {former_id(revision.id), former_text(revision.text)}
+        if revision.source:
+            names.add(former_source(revision.source))
         if revision.reason == "edited" and revision.source:
             names.add(edited_source(revision.source))
     if isinstance(origins := memory.metadata.get(DERIVED_FROM), list):

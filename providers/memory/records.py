@@ -61,7 +61,10 @@ class Memory(msgspec.Struct, kw_only=True):
 
     def turns(self) -> list[str]:
         """Its own, and those of the repeats that it has merged with."""
-        same = [self, *(old for old in self.history if old.reason != "superseded")]
+        same: list[Memory | Revision] = [
+            self,
+            *(old for old in self.history if old.reason != "superseded"),
+        ]
         return list(dict.fromkeys(turn for version in same for turn in _turns_of(version)))
 
     def as_revision(self, reason: Literal["edited", "merged", "superseded"]) -> Revision:

@@ -189,7 +189,7 @@ class SqliteStore:
 
         return await self.reader.run(read)
 
-    async def standing(self, wanted: Filter, limit: int) -> list[Memory]:
+    async def standing(self, wanted: Filter, limit: int = -1) -> list[Memory]:
         """Pinned memories, then preferences, newest first."""
         condition, values = rows.matching(wanted)
         order = "ORDER BY pinned DESC, time DESC"

@@ -134,13 +134,10 @@ class Writer:
             return False
         older.history.insert(0, older.as_revision(reason))
         self.delete(gone[0])
-        newer = inheriting(self._at(heir[0]), older)
-        if older.kind == "preference":  # what replaces a standing rule stands too
-            newer.kind = older.kind
-        self.replace(heir[0], newer)
+        self.replace(heir[0], inheriting(self._at(heir[0]), older))
         return True
 
-    def reinstate(self, heir_id: str, former_id: str, heir_kind: str) -> Stored | None:
+    def reinstate(self, heir_id: str, former_id: str) -> Stored | None:
         """Undoes `absorb`. None if the history no longer holds `former_id`."""
         if not (found := self._one("id = ?", heir_id)):
             return None
@@ -148,7 +145,6 @@ class Writer:
         for revision in heir.history:
             if revision.id == former_id:
                 heir.history.remove(revision)
-                heir.kind = heir_kind
                 self.replace(found[0], heir)
                 return self.put(revision.as_memory(heir.project), None, update=True)
         return None

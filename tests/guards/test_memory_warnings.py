@@ -75,6 +75,20 @@ def refusals(user, folder):
     return [one["text"] for one in user.memories(folder, tag=["refused"])]
 
 
+def test_a_rule_against_a_program_asks_about_that_and_not_about_its_replacement(warned):
+    warned.session(folder := warned.folder()).turn("don't use pip, we use uv", "Understood.")
+    warned.settle()
+    session = warned.session(folder)
+    for command, asks in (
+        ("uv pip install requests", False),
+        ("uv add requests", False),
+        ("pip install requests", True),
+        ("python3 -m pip install requests", True),
+    ):
+        output = session.fire("PreToolUse", tool_name="Bash", tool_input={"command": command})
+        assert ("we use uv" in str(output)) == asks, command
+
+
 def test_the_next_tasks_command_is_no_alternative(warned):
     refuse(session := warned.session(folder := warned.folder()), "make deploy")
     session.turn("Build the manual", "Built.", commands=["make docs"])

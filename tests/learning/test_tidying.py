@@ -33,7 +33,8 @@ def test_reflect_shows_evidence_and_writes_only_inside_its_block(shared, project
     assert "Nothing has recurred" in shared.cli("reflect", cwd=project).stdout
     for text in (*WORDINGS, "Never use tabs."):
         shared.session(project).turn(text, "Understood.")
-    ids = [one["id"] for one in shared.memories(project) if "linter" in one["text"]]
+    shared.settle()
+    ids = [one["id"] for one in shared.call("rules", project) if "linter" in one["text"]]
     said = shared.cli("reflect", "--dry-run", cwd=project).stdout
     assert f"+- {WORDINGS[-1]}" in said and ids[0] in said and "tabs" not in said
     assert path.read_bytes() == b"# Mine\r\n"

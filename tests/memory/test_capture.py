@@ -137,7 +137,7 @@ def test_chores_are_skipped_and_statements_are_kept(shared, project):
     session.turn("We decided to keep SQLite", "Noted.")
     session.turn("do it", "Renamed.", edits=["a.py"])
     session.turn("run the tests", "One failed because the clock was mocked.")
-    assert len(shared.texts(project)) == 5
+    assert sum(text.startswith("## Prompt") for text in shared.texts(project)) == 5
 
 
 def test_our_own_injected_text_is_not_stored_again(shared, project):

@@ -9,7 +9,7 @@ from tests.support.claude_rig import Reply, tool
 from tests.support.session import ids_in
 
 TOOLS = {"memory_search", "memory_get", "memory_store", "memory_forget", "memory_count"}
-TOOLS |= {"create_entities", "add_observations", "create_relations", "search_nodes"}
+TOOLS |= {"create_entities", "add_observations", "create_relations", "search_nodes", "rule_save"}
 SLOTS = {f"slot_{verb}" for verb in ("list", "get", "append", "replace", "delete")}
 
 
@@ -61,6 +61,16 @@ async def test_the_official_sdk_uses_the_memory_tools(full_user):
         assert (await call("memory_forget", ids=[stored["id"]]))["forgotten"] == [stored["id"]]
         assert "forgotten" in await call("memory_store", fails=True, text=text)
         assert (await call("memory_count"))["count"] == 0
+
+
+async def test_claude_saves_a_rule_and_the_user_is_told(shared, project):
+    async with connected(shared, project) as call:
+        rule = await call("rule_save", text="Ask before adding a dependency")
+        stored = await call("memory_store", text="Tabs in Makefiles", kind="preference")
+        notice = shared.session(project).start()["systemMessage"]
+        assert all(f"rules drop {one['id']}" in notice for one in (rule, stored))
+        shared.call("rules drop", ids=[rule["id"]])
+        assert "dropped" in await call("rule_save", fails=True, text=rule["text"])
 
 
 async def test_the_knowledge_graph_is_searched_and_feeds_recall(shared, project):
@@ -146,7 +156,7 @@ def test_install_adds_our_server_beside_others_and_uninstall_takes_it_out(newcom
     newcomer.cli("disable", "memory")
     assert file.read_text() == before
     newcomer.cli("enable", "memory")
-    assert "9 tools" in newcomer.cli("doctor", code=None).stdout
+    assert "10 tools" in newcomer.cli("doctor", code=None).stdout
     newcomer.cli("install", "--uninstall")
     assert file.read_text() == before
 

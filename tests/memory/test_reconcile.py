@@ -129,12 +129,10 @@ def test_the_threshold_turns_merging_off(full_user):
     assert len(full_user.memories(project)) == 2
 
 
-def test_a_reversal_replaces_the_decision_which_stays_in_its_history(shared, project):
-    shared.session(project).turn("Always use yarn to install packages", "Noted.")
-    shared.settle()
+def test_a_changed_rule_stays_in_the_history_and_no_import_brings_it_back(shared, project):
+    shared.remember(project, "Always use yarn to install packages")
     exported = shared.cli("memory", "export", cwd=project).stdout.encode()
-    shared.session(project).turn("We switched from yarn to pnpm to install packages", "OK.")
-    shared.settle()
+    shared.remember(project, "From now on use pnpm to install packages, not yarn")
     shared.cli("memory", "import", "-", cwd=project, stdin=exported)
     (memory,) = shared.memories(project)
     assert [revision["reason"] for revision in memory["history"]] == ["superseded"]
@@ -183,30 +181,29 @@ def test_reversing_a_rule_keeps_the_other_work_of_its_turn(shared, project):
         "Root cause: the nginx proxy_read_timeout.",
     )
     shared.settle()
-    shared.session(project).turn("Use bun instead of pnpm", "OK.")
+    shared.session(project).turn("From now on use bun instead of pnpm", "OK.")
     shared.settle()
     session = shared.session(project)
     standing = context_of(session.start())
-    assert ("Use bun" in standing, "Always use pnpm" in standing) == (True, False)
+    assert ("use bun" in standing, "Always use pnpm" in standing) == (True, False)
     assert "proxy_read_timeout" in session.prompt("why does the websocket drop after 60s?")
 
 
 def test_a_wrong_supersession_can_be_undone(shared, project):
-    rule = shared.remember(project, "Always use pnpm")
-    shared.session(project).turn("use npm instead of pnpm", "Done.")
+    note = shared.remember(project, "Staging runs on port 8123")
+    shared.remember(project, "Correction: staging runs on port 9000")
     (heir,) = shared.memories(project)
-    assert f"reinstate {rule}" in shared.cli("memory", "pin", rule, code=1).stderr
+    assert f"reinstate {note}" in shared.cli("memory", "pin", note, code=1).stderr
     assert "in no history" in shared.cli("memory", "reinstate", heir["id"], code=1).stderr
-    shared.cli("memory", "reinstate", rule)
-    assert [(m["id"], m["kind"], m["history"]) for m in shared.memories(project)] == [
-        (heir["id"], "decision", []),
-        (rule, "preference", []),
+    shared.cli("memory", "reinstate", note)
+    assert [(m["id"], m["history"]) for m in shared.memories(project)] == [
+        (heir["id"], []),
+        (note, []),
     ]
-    assert ids_in(context_of(shared.session(project).start())) == [rule]
 
 
 def test_a_projects_reversal_leaves_a_global_rule_alone(user):
     project = user.folder()
     user.remember(project, "Always use yarn", global_=True)
-    user.remember(project, "Use pnpm instead of yarn")
+    user.remember(project, "From now on use pnpm instead of yarn")
     assert len(user.texts()) == 2

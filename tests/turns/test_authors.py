@@ -24,7 +24,12 @@ def tagged(text):
 
 
 def rules_in(user, folder):
-    return [one["text"] for one in user.memories(folder) if one["kind"] == "preference"]
+    user.settle()
+    return [one["text"] for one in user.call("rules", folder) if one["status"] == "rule"]
+
+
+def turns_in(user, folder):
+    return [text for text in user.texts(folder) if text.startswith("## ")]
 
 
 def assert_no_rule_and_searchable(user, folder):
@@ -70,7 +75,7 @@ def test_pasted_words_are_searchable_and_no_rule(shared, project, prompt):
 def test_a_rule_typed_beside_a_paste_stands_alone(shared, project, prompt):
     shared.session(project).turn(prompt, "Understood.")
     shared.settle()
-    standing = context_of(shared.session(project).start()).partition("standing preferences")[2]
+    standing = context_of(shared.session(project).start()).partition("standing rules")[2]
     assert "use pnpm" in standing and "tabs" not in standing.partition("</")[0]
     assert "tabs" not in context_of(shared.session(shared.folder()).start())
 
@@ -103,7 +108,7 @@ def test_a_script_neither_replaces_a_rule_nor_stores_one_by_command(shared, proj
     script.turn("Use yarn instead of pnpm", "We decided on yarn instead of pnpm.")
     added = shared.json("memory", "add", "Never use pnpm", cwd=project, env=script.env)
     assert added["kind"] == "general"
-    assert rules_in(shared, project) == ["## Prompt\nAlways use pnpm\n\n## Result\nUnderstood."]
+    assert rules_in(shared, project) == ["Always use pnpm"]
 
 
 def test_what_a_script_said_first_is_a_rule_once_the_user_says_it(shared, project):
@@ -167,7 +172,7 @@ def test_so_is_any_preamble_that_a_host_repeats(shared, project, form):
     for prompt in prompts:
         shared.session(project).turn(preamble + prompt, "Understood.")
         shared.settle()
-    assert shared.texts(project) == [
+    assert turns_in(shared, project) == [
         f"## Prompt\n{prompt}\n\n## Result\nUnderstood." for prompt in reversed(prompts)
     ]
     assert len(rules_in(shared, project)) == 1
@@ -209,7 +214,7 @@ def test_a_branch_that_was_rewound_is_left_out(shared, project, live):
     rewind(session := shared.session(project), fire=live)
     if not live:
         assert shared.json("import", "transcripts", session.transcript)["barred"] == 2
-    assert sorted(text.split("\n")[1] for text in shared.texts(project)) == [
+    assert sorted(text.split("\n")[1] for text in turns_in(shared, project)) == [
         "Always use pnpm",
         "Explain the retry policy",
     ]
@@ -258,10 +263,11 @@ def test_a_session_that_is_resumed_in_a_second_terminal_rewinds_nothing(shared, 
 
 def test_the_user_hears_of_a_rule_for_every_project_and_can_undo_it(user):
     session = user.session(user.folder())
-    session.turn(RULE, "Understood.")
+    session.prompt(RULE)
     user.settle()
     notice = session.fire("UserPromptSubmit", prompt="thanks")["systemMessage"]
-    assert RULE in notice and session.fire("UserPromptSubmit", prompt="bye") == {}
+    assert f'every project: "{RULE}"' in notice
+    assert "tabs" in context_of(user.session(user.folder()).start())
     user.cli(*notice.partition("To undo that: claude-hooks ")[2].split())
     assert "tabs" not in context_of(user.session(user.folder()).start())
 
@@ -273,7 +279,7 @@ def test_a_rule_can_be_typed_as_an_answer(shared, project):
     session.tool("AskUserQuestion", result, questions=[{"question": "Which?", "options": []}])
     session.stop("Added.")
     shared.settle()
-    assert f"preference: {answer}\n" in context_of(shared.session(project).start())
+    assert f": {answer}\n" in context_of(shared.session(project).start())
 
 
 def plan_and_ask(session):

@@ -29,7 +29,7 @@ HOLDS_NO_ONES_WORDS = (
     *("projects/*/heads/*", "commits/*", "job:commit"),
     *("state.db:checkouts", "state.db:inner_projects", "state.db:project_doubts"),
     *("state.db:state_folder_birth", "state.db:transcripts_read", "sessions/*", "*-since"),
-    "job:rebuild",
+    *("job:rebuild", "state.db:turns_to_judge", "state.db:untold_rules"),
     "graphs/*",  # made from the source files, and following them
     "known-secrets*",  # hashes
     "speech/*",  # set phrases

@@ -22,9 +22,12 @@ def test_all_is_kept_and_only_others_words_cease_to_be_rules(user, shop):
     exported = map(json.loads, (user.home / "export.jsonl").read_text().splitlines())
     before = {one["id"]: one["text"] for row in exported for one in (row, *row["history"])}
     after = [one for one in user.memories() if not one["session"].startswith("running")]
-    assert {one["id"]: one["text"] for row in after for one in (row, *row["history"])} == before
-    rules = sorted(one["session"].rstrip("-") for one in after if one["kind"] == "preference")
-    assert rules == ["long-rule", "rule"]
+    rules = {
+        one["text"]: one["session"].rstrip("-") for one in after if one["kind"] == "preference"
+    }
+    assert rules == {"From now on sign your commits.": "long-rule", "Always use pnpm": "rule"}
+    others = [one for one in after if one["kind"] != "preference"]
+    assert {one["id"]: one["text"] for row in others for one in (row, *row["history"])} == before
     assert "ordinary memories (3)" in user.problems()["rules-demoted"]["message"]
     assert "tabs" not in context_of(user.session(user.folder()).start())
     assert "backfill it" in context_of(user.session(shop).start())

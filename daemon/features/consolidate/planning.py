@@ -18,6 +18,7 @@ from ....providers.memory.text import plain, prompt_and_result
 from ....providers.memory.vectors import Matrix
 from ...core.runtime import Runtime
 from ...services.memory import conflicts, presentation
+from ...services.memory.kinds import is_rule_or_suggestion
 from ...services.memory.memories import Memories
 from ...services.models.chat import Chat, Errand
 from ...services.models.grounding import Source, words_of
@@ -65,8 +66,9 @@ async def make_plan(runtime: Runtime, project: str) -> Plan:
             elif _is_long_and_old(memory, config) and len(plan.shortened) < _MOST_CHANGED:
                 plan.shortened.append((memory, await asyncio.to_thread(_extract, memory)))
         recent = dict([*recent.items(), *own.items()][-_MOST_COMPARED:])
-    doomed = {one.id for one in plan.pruned}
-    recent = {row: one for row, one in recent.items() if one.id not in doomed}
+    apart = {one.id for one in plan.pruned}
+    apart |= {one.id for one in recent.values() if is_rule_or_suggestion(one)}
+    recent = {row: one for row, one in recent.items() if one.id not in apart}
     vectors = await store.vectors_of(list(recent))
     plan.merges = await asyncio.to_thread(
         lambda: list(_duplicates(recent, vectors, config.merge_cosine))

@@ -55,7 +55,7 @@ async def drain(runtime: Runtime, session: str) -> None:
     config, query = runtime.config[DrainConfig], runtime.database.query
     ((until,),) = await query("SELECT total(until) FROM drained WHERE session = ?", session)
     turns = await _stored_turns(runtime, session, until)
-    if not _is_promising(turns):
+    if not await _is_promising(runtime, turns):
         return
     calls = await ledger.totals(runtime.database, "feature", ledger.midnight())
     try:
@@ -84,9 +84,12 @@ async def _stored_turns(runtime: Runtime, session: str, after: float) -> list[Tu
     return [one for one in reversed(turns) if one.memory and one.time > after]
 
 
-def _is_promising(turns: list[Turn]) -> bool:
+async def _is_promising(runtime: Runtime, turns: list[Turn]) -> bool:
     """The free check: something went wrong, was decided or was corrected, and was talked about."""
-    eventful = any(t.errors or t.refusals or kinds.of_turn(t) != "general" for t in turns)
+    ids = [turn.memory for turn in turns if turn.memory]
+    stored = await runtime.service(Memories).store.heirs(ids)
+    eventful = any(turn.errors or turn.refusals or kinds.rules_in(turn.own_words) for turn in turns)
+    eventful = eventful or any(memory.kind != "general" for memory in stored)
     return (
         eventful
         and sum(len(text) for t in turns for text in t.prompts + t.replies) >= _FEWEST_CHARS

@@ -106,7 +106,7 @@ class Watch:
 async def note_turn(runtime: Runtime, signal: TurnBegan | TurnSettled) -> None:
     turn = signal.turn
     if runtime.config[GatesConfig].corrections_needed and (
-        prohibitions := corrections_in(turn, None).prohibitions
+        prohibitions := corrections_in(turn).prohibitions
     ):
         said_in = trust.top_of(turn.cwd if find_repository(turn.cwd) else turn.start_folder)
         await runtime.jobs.add(

@@ -14,6 +14,7 @@ from ....providers.memory.records import Memory
 from ...claude.calls import essence
 from ...claude.segment import Repair
 from ...core.runtime import Runtime
+from ...memory.rules.judging import is_a_rule
 from ...services.memory import kinds
 from ...services.memory.memories import Memories
 from ...services.memory.summary import files_of, relative
@@ -39,15 +40,15 @@ async def learn(runtime: Runtime, signal: TurnSettled) -> None:
     memories = runtime.service(Memories)
     project = await memories.project_named(turn.project)
     before = await TurnLog(runtime.database).before(turn)
-    corrections = corrections_in(turn, before)
+    corrections = corrections_in(turn)
     found = [
         one
         for repair in _repairs(turn, before)
         for one in _reinforce(runtime, project, turn, repair)
     ]
-    found += (
-        _objection(turn, before, corrections.objection) if config.corrections and before else []
-    )
+    if config.corrections and before and (said := await kinds.objection_in(runtime, turn)):
+        # One that is a rule is kept as that.
+        found += [] if await is_a_rule(runtime, said) else [_objection(turn, before, said)]
     if config.permissions:
         # With memory warnings on, a refusal is stored there, with what worked instead.
         settings = runtime.config.values()
@@ -124,9 +125,7 @@ def _reinforce(runtime: Runtime, project: Project, turn: Turn, repair: Repair) -
     return [memory] * (len(instinct.sightings) > 1)
 
 
-def _objection(turn: Turn, before: Turn, said: str) -> list[Memory]:
-    if not said or kinds.preferences_in(said):  # such a turn is itself kept as a standing rule
-        return []
+def _objection(turn: Turn, before: Turn, said: str) -> Memory:
     task = " ".join(shorten(" ".join(before.prompts), 160).split())
     memory = _learning(
         turn, "correction", f"The user corrected: {said}\nThe task was: {task}", "decision"
@@ -136,7 +135,7 @@ def _objection(turn: Turn, before: Turn, said: str) -> list[Memory]:
         kinds.STATEMENT: said,
         "turn": turn.source,
     }
-    return [memory]
+    return memory
 
 
 def _permissions(turn: Turn, corrections: Corrections, *, refusals: bool) -> list[Memory]:

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from ....client import spool
 from ....client.errors import UserError
 from ....client.redact import redact
 from ....providers.memory import anchors
@@ -17,6 +16,8 @@ from ....providers.memory.records import Filter, Kind, Memory
 from ...core.commands import Caller, Report
 from ...core.log import log
 from ...core.runtime import Runtime
+from ...memory.rules import commands as rules
+from ...memory.rules import judging
 from ...services.backends.fanout import Fanout
 from ...services.backends.searching import search_everywhere
 from ...services.memory import gate, kinds, presentation, summary
@@ -43,7 +44,7 @@ async def add(
     caller: Caller,
     text: Annotated[str, Meta(description="What to remember.")],
     *,
-    kind: Annotated[Kind | None, Meta(description="Without it, rules choose one.")] = None,
+    kind: Annotated[Kind | None, Meta(description="Without it, the text decides.")] = None,
     tag: Annotated[list[str], Meta(description="A tag to give it.")] = [],
     file: Files = [],
     forget_after: Annotated[
@@ -58,14 +59,18 @@ async def add(
     """
     key, text_given, text = await place.key(runtime, caller), text, accepted_text(text)
     memory = Memory(
-        text=text, kind=kind or kinds.of_note(text), project=key, tags=accepted_tags(tag)
+        text=text, kind=kind or await _kind_of(runtime, text), project=key, tags=accepted_tags(tag)
     )
-    if is_scripted := _is_unattended_model(caller):
-        memory.kind = "general" if memory.kind == "preference" else memory.kind
+    if (is_scripted := rules.is_unattended(caller)) and memory.kind == kinds.RULE:
+        memory.kind = "general"
     if forget_after:
         memory.metadata[anchors.FORGET_AFTER] = forget_after.isoformat()
     if file:
         await attach_files(runtime, caller, memory, file, await place.here(runtime, caller))
+    redacted = " Secrets in it were redacted." if text != text_given else ""
+    if memory.kind == kinds.RULE:
+        memory, said = await rules.save(runtime, caller, memory)
+        return Report(data_of(memory, caller), said + redacted)
     # Only the user may bring back what was forgotten.
     (stored,) = await runtime.service(Memories).put([(memory, None)], update=not caller.is_model)
     if stored.outcome == "forgotten":
@@ -76,14 +81,15 @@ async def add(
     if added and not is_scripted:
         reversed_ = await supersede(runtime, await fetch(runtime, stored.id))
     said = f"Stored as {stored.id}." if added else f"Already stored as {stored.id}."
-    said += " Secrets in it were redacted." if text != text_given else ""
+    said += redacted
     said += "".join(f"\nIt supersedes {line(older)}" for older in reversed_)
     return Report(data_of(await fetch(runtime, stored.id), caller), said)
 
 
-def _is_unattended_model(caller: Caller) -> bool:
-    """It may be obeying a ticket or a page that it read, and so lays down no rule."""
-    return not spool.origin_of(caller.env)["attended"]
+async def _kind_of(runtime: Runtime, text: str) -> str:
+    return (
+        kinds.RULE if await judging.is_a_rule(runtime, text) else await kinds.of_note(runtime, text)
+    )
 
 
 async def attach_files(

@@ -3,16 +3,16 @@
 import os
 import secrets
 from collections.abc import Callable
-from functools import partial
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
-from claude_hooks.daemon.memory.rules.turns import global_source
+from claude_hooks.daemon.memory.rules import commands as rules
+from claude_hooks.daemon.memory.rules import upgrade
+from claude_hooks.daemon.memory.rules.giving import stated_in
 
 from ....client.errors import UserError
-from ....providers.memory import anchors
 from ....providers.memory.records import Kind, Memory
 from ....providers.memory.text import prompt_and_result
 from ....providers.memory.writing import DuplicateError
@@ -55,7 +55,7 @@ async def edit(
             memory = _reworded(memory, wording)
         tags = [one for one in memory.tags + accepted_tags(tag) if one not in accepted_tags(untag)]
         memory.kind, memory.tags = kind or memory.kind, list(dict.fromkeys(tags))
-        if kinds.is_foreign(draft) and (reworded or kind == "preference"):
+        if reworded and prompt_and_result(draft.text):
             memory.metadata.pop(kinds.STATEMENT, None)  # the user has made the words their own
         memory.files, memory.commit, memory.sketches = draft.files, draft.commit, draft.sketches
         return memory
@@ -64,17 +64,20 @@ async def edit(
     said = f"Changed {memory.id}."
     if reworded:
         await runtime.seen.drop(keys_of(memory.id))  # sessions that hold it hold the wrong text
-        await _rewrite_turns(runtime, memory)
-        earlier = memory.history[0].id
-        for copy in await _global_copies(runtime, draft):
-            prompt, _ = prompt_and_result(wording) or (wording, "")
-            rule = kinds.for_every_project(kinds.preferences_in(prompt)) or prompt
-            changed = await _change(runtime, copy.id, partial(_reworded, text=rule))
-            await runtime.seen.drop(keys_of(copy.id))
-            said += f" Changed its global copy {copy.id} too."
-            earlier += f" {changed.history[0].id}"
-        said += f" To erase its earlier text: claude-hooks memory forget {earlier}"
+        if not kinds.is_rule_or_suggestion(draft):
+            await _rewrite_turns(runtime, memory)
+        said += f" To erase its earlier text: claude-hooks memory forget {memory.history[0].id}"
+    if kind == kinds.RULE and (turn := prompt_and_result(memory.text)):
+        await upgrade.part(runtime, memory, stated_in(turn[0] or turn[1]))
+        memory = await fetch(runtime, memory.id)
+        said += " Its rule is a memory of its own; see `claude-hooks rules`."
     return Report(memory, said)
+
+
+async def edit_rule(runtime: Runtime, caller: Caller, id: rules.Id, text: rules.Text) -> Report:
+    """Reword a rule or a suggestion."""
+    changed = await edit(runtime, caller, (await rules.fetch(runtime, id)).id, text)
+    return Report(rules.data_of(changed.data), changed.text)
 
 
 async def pin(runtime: Runtime, caller: Caller, id: Id) -> Report:
@@ -99,9 +102,7 @@ async def reinstate(runtime: Runtime, caller: Caller, id: Id) -> Report:
         raise UserError(
             f"{former_id} is an earlier wording; use `claude-hooks memory edit {heir.id}`"
         )
-    # It may have become a standing rule only by superseding one.
-    kind = kinds.of_memory(heir) if former.kind == heir.kind == "preference" else heir.kind
-    stored = await runtime.service(Memories).reinstate(heir.id, former_id, kind)
+    stored = await runtime.service(Memories).reinstate(heir.id, former_id)
     memory = await fetch(runtime, stored.id if stored else former_id)
     return Report(memory, f"Reinstated {line(memory)}")
 
@@ -113,15 +114,6 @@ async def _rewrite_turns(runtime: Runtime, memory: Memory) -> None:
     prompt, result = prompt_and_result(text) or ("", text)
     for turn in await recorder.log.named(sources, [memory.id]):
         await recorder.edit(turn.source, memory.project, text, prompt, result)
-
-
-async def _global_copies(runtime: Runtime, memory: Memory) -> list[Memory]:
-    """Of a preference that a turn stated for every project."""
-    store = runtime.service(Memories).store
-    own = [memory.source, *(old.source for old in memory.history if old.reason == "edited")]
-    sources = list(map(global_source, filter(None, own)))
-    edited = await store.anchored(list(map(anchors.edited_source, sources)), None)
-    return await store.from_sources(sources) + edited
 
 
 def _reworded(memory: Memory, text: str) -> Memory:

@@ -53,8 +53,6 @@ class MemoryKeeper:
         # Only what is said now, or has grown, may replace a stored text or lift a tombstone.
         is_update = turn.witnessed or turn.memory is not None
         stored = await self._memories.put([(own, None)], update=is_update)
-        if stored[0].outcome == "known" and own.kind == "preference":
-            await self._confirm_rule(stored[0].id, own)
         await store.set_setting(TURNS_KEPT_UNTIL, str(turn.settled))
         await self._follow_up(turn, stored, imported)
         turn.memory = stored[0].id or turn.memory
@@ -86,17 +84,6 @@ class MemoryKeeper:
             if old.project != new.project:
                 await store.write(partial(_move, old, new.project))
                 await erase_derived(self._runtime, Selection(names=frozenset([turn.source])))
-            elif kinds.is_foreign(old) != kinds.is_foreign(new):
-                for replaced in old.history if kinds.is_foreign(new) else ():
-                    if replaced.reason == "superseded":
-                        await self._memories.reinstate(old.id, replaced.id, new.kind)
-                await self._memories.change(old.id, partial(_judged_as, new))
-
-    async def _confirm_rule(self, memory_id: str, own: Memory) -> None:
-        """The user has now said what a script said before, word for word."""
-        for twin in await self._memories.store.get([memory_id]):
-            if kinds.is_foreign(twin) and not kinds.is_foreign(own):
-                await self._memories.change(twin.id, partial(_judged_as, own))
 
     async def _follow_up(self, turn: Turn, stored: list[Stored], imported: bool) -> None:
         ids = [one.id for one in stored if one.id]
@@ -111,7 +98,9 @@ class MemoryKeeper:
 
 async def memories_of(runtime: Runtime, turn: Turn) -> list[Memory]:
     time = datetime.fromtimestamp(turn.time, UTC)
-    kind, form = kinds.of_turn(turn), runtime.config[MemoryConfig].summary_format
+    asked, form = "\n".join(turn.prompts), runtime.config[MemoryConfig].summary_format
+    work = {"edited": bool(turn.edited), "recovered": turn.recovered}
+    kind = await kinds.kind_of(runtime, "" if turn.agent else asked, turn.outcome, **work)
     memory = Memory(
         text=turn.edited_text or summary.text_of(turn, form, kind, time),
         kind=kind,
@@ -122,12 +111,7 @@ async def memories_of(runtime: Runtime, turn: Turn) -> list[Memory]:
         tags=[SUBAGENT_TAG] if turn.agent else [],
         source=turn.source,
     )
-    memory.metadata = kinds.authorship(turn, memory)
     return [memory]
-
-
-def _judged_as(new: Memory, old: Memory) -> Memory:
-    return replace(old, kind=new.kind, metadata=new.metadata)
 
 
 def _move(memory: Memory, project: str, writer: Writer) -> None:

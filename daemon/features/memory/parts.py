@@ -8,10 +8,12 @@ from ...claude import events
 from ...claude.calls import AGENT_TOOLS
 from ...core.commands import Command, Tool
 from ...core.config import General
-from ...core.feature import Check, Hook, Job, Listener, Parts, Preparation
+from ...core.feature import Call, Check, Hook, Job, Listener, Parts, Preparation
 from ...core.notices import announce_problems
 from ...core.runtime import Runtime
-from ...memory.rules import notices
+from ...memory.rules import commands as rules
+from ...memory.rules import giving, notices, tables, upgrade
+from ...memory.rules import turns as rule_turns
 from ...services.backends.links import Links
 from ...services.memory.config import MemoryConfig
 from ...services.memory.memories import REBUILD_JOB, Memories, embed_job
@@ -21,7 +23,7 @@ from ...turns.admission import Policy
 from ...turns.outage import Outage
 from ...turns.recorder import SCRUB_JOB, Recorder
 from ...turns.sighting import CAPTURE_JOB, Sighting
-from ...turns.signals import SessionSettled, TurnSettled
+from ...turns.signals import SessionSettled, TurnBegan, TurnSettled
 from . import (
     activity,
     backfill,
@@ -29,7 +31,6 @@ from . import (
     bench,
     commands,
     correcting,
-    demotion,
     hyde,
     knowledge,
     legacy,
@@ -67,8 +68,14 @@ async def _start_capture(runtime: Runtime) -> None:
     runtime.service(Recorder).start(policy, MemoryKeeper(runtime))
     runtime.service(Outage).reset()
     await rebuilding.schedule(runtime)
-    await demotion.schedule(runtime)
+    await runtime.service(notices.Notices).load()
+    await _resume_rules(runtime)
     await recovery.schedule_recovery(runtime)
+
+
+async def _resume_rules(runtime: Runtime, _: Call[events.SessionStart] | None = None) -> None:
+    await upgrade.schedule(runtime)
+    await rule_turns.resume(runtime)
 
 
 async def _stop(runtime: Runtime) -> None:
@@ -82,6 +89,7 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
 
 _STORE = Tool("memory_store", ("text", "kind", "tag", "file", "global"), "adds")
 _SEARCH = Tool("memory_search", ("query", "k", "kind", "tag", "days"))
+_SAVE_RULE = Tool("rule_save", ("text", "global"), "adds")
 _ENTITIES = Tool("create_entities", ("entities", "global"), "adds")
 _OBSERVATIONS = Tool("add_observations", ("observations", "global"), "adds")
 _RELATIONS = Tool("create_relations", ("relations", "global"), "adds")
@@ -102,6 +110,11 @@ _ON_MEMORIES = [
     Command("memory backup", backups.backup),
     Command("memory restore", restore),
     Command("memory stats", commands.stats, tool=Tool("memory_count", ("global",))),
+    Command("rules", rules.list_rules),
+    Command("rules add", rules.add, tool=_SAVE_RULE),
+    Command("rules accept", rules.accept),
+    Command("rules edit", correcting.edit_rule),
+    Command("rules drop", rules.drop),
     Command("import transcripts", backfill.import_transcripts),
     Command("knowledge create", knowledge.create_entities, tool=_ENTITIES),
     Command("knowledge observe", knowledge.add_observations, tool=_OBSERVATIONS),
@@ -112,6 +125,7 @@ _ON_MEMORIES = [
 PARTS = Parts(
     everyday={
         "memory": "Search, add, correct or forget memories.",
+        "rules": "List, accept, edit or drop your standing rules.",
         "why": "Show what the last prompts were given, and why.",
     },
     hooks=[
@@ -124,6 +138,9 @@ PARTS = Parts(
         Hook(events.UserPromptSubmit, announce_problems),
         Hook(events.SessionStart, notices.announce),
         Hook(events.UserPromptSubmit, notices.announce),
+        Hook(events.Stop, notices.announce),
+        Hook(events.SessionStart, _resume_rules, later=True),
+        Hook(events.UserPromptSubmit, giving.remind),
         Hook(events.PreToolUse, tool_recall.offer_gotchas, "Read"),
         Hook(events.PreToolUse, subagents.note_task, "|".join(AGENT_TOOLS)),
         Hook(events.SubagentStart, subagents.brief),
@@ -159,7 +176,8 @@ PARTS = Parts(
         Job(SCRUB_JOB, None, capture.scrub),
         Job(recovery.RECOVERY_JOB, None, recovery.recover, long=True),
         Job(REBUILD_JOB, float, rebuilding.rebuild, long=True),
-        Job(demotion.DEMOTION_JOB, None, demotion.demote_foreign_rules, long=True),
+        Job(upgrade.UPGRADE_JOB, None, upgrade.part_whole_turns),
+        Job(rule_turns.JUDGE_JOB, None, rule_turns.judge_waiting),
         Job(EMBED_JOB, None, embed_job, long=True),
         Job(RECONCILE_JOB, str, reconcile),
         Job(backups.BACKUP_JOB, None, backups.backup_job, long=True),
@@ -167,11 +185,12 @@ PARTS = Parts(
         Job(postgres.CANARY_JOB, None, postgres.canary_job, long=True),
     ],
     listeners=[
+        Listener(TurnBegan, rule_turns.take_early),
         Listener(TurnSettled, activity.note_capture),
         Listener(TurnSettled, sessions.note_turn),
         Listener(SessionSettled, sessions.after_session),
     ],
-    migrations=migration.MIGRATIONS,
+    migrations=(*migration.MIGRATIONS, *tables.MIGRATIONS),
     stores=stores.STORES,
     start=_start,
     stop=_stop,

@@ -1,6 +1,7 @@
-"""Settling a new memory with the older ones: repeats merge, and reversals supersede."""
+"""Settling a new memory with the older ones: repeats merge, and a note supersedes a note.
 
-from msgspec.structs import replace
+Rules are settled with each other as they are made, in `memory/rules/store.py`.
+"""
 
 from ....providers.memory.records import Filter, Memory
 from ....providers.memory.text import plain, prompt_and_result
@@ -10,7 +11,7 @@ from ...core.runtime import Runtime
 from ...services.memory import conflicts
 from ...services.memory.config import MemoryConfig
 from ...services.memory.conflicts import Conflict
-from ...services.memory.kinds import holds_other_work, is_foreign, statement_of
+from ...services.memory.kinds import is_rule_or_suggestion, statement_of
 from ...services.memory.memories import Memories
 from ...services.memory.search import Question
 from ...workspace.projects import GLOBAL
@@ -21,12 +22,12 @@ _COMPARED = 10
 
 async def reconcile(runtime: Runtime, memory_id: str) -> None:
     for memory in await runtime.service(Memories).store.get([memory_id]):
-        await supersede(runtime, memory)
-        await _merge_repeats(runtime, memory)
+        if not is_rule_or_suggestion(memory):
+            await _merge_repeats(runtime, memory)
 
 
 async def supersede(runtime: Runtime, memory: Memory) -> list[Memory]:
-    """Moves the statements that it reverses into its history, and returns them."""
+    """For a note. Moves the notes that it reverses into its history, and returns them."""
     statement = statement_of(memory)
     if not conflicts.may_reverse(statement):
         return []
@@ -38,7 +39,7 @@ async def supersede(runtime: Runtime, memory: Memory) -> list[Memory]:
         )
         if older.time < memory.time
         and older.kind not in ("fix", "gotcha")
-        and not older.type
+        and not (older.type or is_rule_or_suggestion(older) or prompt_and_result(older.text))
         and (conflict := conflicts.between(statement, statement_of(older)))
     ]
     return [
@@ -46,18 +47,8 @@ async def supersede(runtime: Runtime, memory: Memory) -> list[Memory]:
         for older, conflict in found
         if conflict is Conflict.REVERSES
         or (conflict, len(found)) == (Conflict.REVERSES_IF_ALONE, 1)
-        if await _retire(memories, older, memory)
+        if await memories.absorb(memory, older, "superseded")
     ]
-
-
-async def _retire(memories: Memories, older: Memory, newer: Memory) -> bool:
-    """A turn that did other work too stays for that, and only ceases to be a standing rule."""
-    if not holds_other_work(older):
-        return await memories.absorb(newer, older, "superseded")
-    if older.kind == "preference" and not older.pinned:
-        await memories.change(newer.id, lambda one: replace(one, kind="preference"))
-        await memories.change(older.id, lambda one: replace(one, kind="decision"))
-    return False
 
 
 async def _merge_repeats(runtime: Runtime, memory: Memory) -> None:
@@ -70,10 +61,8 @@ async def _merge_repeats(runtime: Runtime, memory: Memory) -> None:
         return
     text = plain(memory.text)
     nearest = await _nearest_others(memories, memory, Question(text[:400], None, ours[0]))
-    for other in (one for one in nearest if one.source):
+    for other in (one for one in nearest if one.source and not is_rule_or_suggestion(one)):
         older, newer = sorted((memory, other), key=lambda one: one.time)
-        if is_foreign(older) != is_foreign(newer):  # a script's echo must not replace a rule
-            continue
         if not conflicts.may_merge(text, plain(other.text)):
             continue
         if not conflicts.keeps_all_of(plain(newer.text), _outcome(older)):

@@ -7,20 +7,19 @@ from ...core.log import log
 from ...core.merge import Reply, Section
 from ...core.runtime import Runtime
 from ...services.embedding.service import Embedding
+from ...services.framing import counted as counted_as
 from ...services.memory import presentation
 from ...services.memory.config import MemoryConfig
 from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
-from ...services.memory.recipient import Recipient
 from ...turns.log import TurnLog
 from ...turns.sighting import CAPTURE_JOB
 from ...workspace.projects import GLOBAL, Project
-from .standing import standing_section
+from .standing import standing_sections
 
 _TASKS_AFTER_COMPACTION = 2
 _RESUMING_CHARS = 750  # Claude Code's own summary has the rest
 _FORK_SLACK_SECONDS = 3
-_CROWDED = ", older preferences left out (see `claude-hooks memory list --kind preference`)"
 
 
 async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply:
@@ -28,17 +27,18 @@ async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     project = await memories.project(call.cwd, call.start_folder, call.env)
     if event.source == "fork":
         await _inherit(runtime, call, project)
-    config, sections, notice = runtime.config[MemoryConfig], [], ""
-    crowded = False
+    config, notice = runtime.config[MemoryConfig], ""
+    sections: list[Section] = []
+    left_out = 0
     if config.recall_k:
-        recipient = await Recipient.of(runtime, call)
-        standing, crowded = await standing_section(runtime, recipient, call.env)
-        sections.append(standing)
+        sections, left_out = await standing_sections(runtime, call)
     if event.source == "compact":
         sections.append(await _resume_work(runtime, event))
     # On resuming, its line in the transcript also tells a second terminal from a rewind.
     if event.source in ("startup", "clear", "resume") and config.status_line:
-        notice = _status_line(runtime, project, call.attended) + _CROWDED * crowded
+        notice = _status_line(runtime, project, call.attended)
+        if left_out:
+            notice += f", {counted_as(left_out, 'rule')} given only where they apply"
     if model := memories.vectors.serving:
         runtime.spawn(model.warm())
     runtime.spawn(_warm(runtime, project))

@@ -19,10 +19,9 @@ from ...core.merge import Reply
 from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services.memory.config import MemoryConfig
-from ...services.memory.recipient import Recipient
 from ...turns.cleaning import RECALL_TAG
 from .selection import Occasion, ask, offer
-from .standing import standing_section
+from .standing import standing_sections
 
 _DEFAULT_TYPE = "general-purpose"
 _TURN_SECONDS = 0.7  # the longest that a call waits for the one before it
@@ -84,5 +83,5 @@ async def brief(runtime: Runtime, call: Call[SubagentStart]) -> Reply | None:
         reply = await offer(runtime, call, question, Occasion("subagent", task.text))
     if not runtime.config[MemoryConfig].recall_k:
         return reply
-    standing, _ = await standing_section(runtime, await Recipient.of(runtime, call), call.env)
-    return replace(reply, sections=[standing, *reply.sections])
+    standing, _ = await standing_sections(runtime, call)
+    return replace(reply, sections=[*standing, *reply.sections])

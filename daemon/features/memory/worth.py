@@ -30,7 +30,7 @@ def is_worth_keeping(turn: Turn) -> bool:
     if (
         turn.edited
         or turn.recovered
-        or kinds.rules_in(turn)
+        or kinds.rules_in(turn.own_words)
         or turn.texts("plan", "answer", "refusal")
     ):
         return True

@@ -11,6 +11,7 @@ from ....providers.memory.records import Filter, Memory
 from ....providers.memory.terms import terms
 from ....providers.memory.text import prompt_and_result
 from ...core.runtime import Runtime
+from ...services.memory.conflicts import rejected_in
 from ...services.memory.memories import Memories
 
 _KINDS = ("gotcha", "decision", "preference")
@@ -83,7 +84,8 @@ def warnings_in(memory: Memory) -> Iterator[str]:
     turn = prompt_and_result(memory.text)
     if turn is None and len(memory.text) <= 400:
         yield from [memory.text] * (
-            memory.kind != "preference" or bool(_AGAINST.search(memory.text))
+            memory.kind != "preference"
+            or bool(_AGAINST.search(memory.text) or rejected_in(memory.text))
         )
     else:
         sentences = _SENTENCE_END.split("\n".join(turn or [memory.text]))

@@ -4,6 +4,7 @@ import msgspec
 
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.services.guarding import quoted
+from claude_hooks.daemon.services.memory import kinds
 from claude_hooks.daemon.services.memory.memories import Memories
 from claude_hooks.daemon.turns.corrections import corrections_in
 from claude_hooks.daemon.turns.log import TurnLog
@@ -40,7 +41,9 @@ async def note_turn(runtime: Runtime, signal: TurnSettled) -> None:
     if not runtime.config[MemoryWarningsConfig].remember_refusals:
         return
     turn = signal.turn
-    for refused in corrections_in(turn, await TurnLog(runtime.database).before(turn)).refusals:
+    before = await TurnLog(runtime.database).before(turn)
+    redirects = bool(before and before.refusals) and await kinds.redirects(runtime, turn)
+    for refused in corrections_in(turn, before, redirects=redirects).refusals:
         worked = (call for call in refused.alternatives if refused.is_edit or _does_something(call))
         instead = refused.subject if refused.was_let_through else next(worked, "")
         if not instead and refused.turn is not turn:

@@ -16,7 +16,9 @@ from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services import patterns
 from ...services.guarding import Finding, quoted
+from ...services.memory.conflicts import rejected_in
 from ...services.memory.memories import Memories, is_running
+from ...turns.prohibitions import PROGRAMS, prohibitions_in
 from ...workspace.projects import GLOBAL
 from ...workspace.shell.model import Command
 from ...workspace.shell.scripts import script_of
@@ -63,9 +65,12 @@ class Subject(Struct, frozen=True):
     action: frozenset[str]  # as terms: the program and its first verb
     objects: tuple[str, ...]
     is_edit: bool = False
+    program: str = ""
 
     def demands(self) -> Iterator[list[frozenset[str]]]:
         """The terms that such a sentence is sure to hold."""
+        if program := terms(self.program):
+            yield [frozenset(program[-1:])]  # for a rule against the program itself
         if len(self.action) > 1:
             yield [frozenset([term]) for term in self.action]
         for one in self.objects:
@@ -80,6 +85,9 @@ class Subject(Struct, frozen=True):
         return self.action | _DELETING if self.action <= _DELETING else self.action
 
     def is_named_in(self, sentence: str) -> bool:
+        if programs := _programs_ruled_out(sentence):
+            # "Don't use pip, we use uv" names both words of `uv pip`, and is not against that.
+            return not programs.isdisjoint(terms(self.program))
         named = [
             one
             for one in self.objects
@@ -174,7 +182,18 @@ def _subject(command: Command, cwd: str) -> Subject:
         for one in _spellings(word, cwd)
     ]
     action = frozenset(terms(f"{command.program.partition('.')[0]} {verb}"))
-    return Subject(action, (*objects, *[command.program] * ("." in command.program and not verb)))
+    objects += [command.program] * ("." in command.program and not verb)
+    modules = command.values("-m") if command.program.startswith("python") else []
+    program = modules[0] if modules else command.program
+    return Subject(action, tuple(objects), program=program.rstrip("0123456789."))
+
+
+def _programs_ruled_out(sentence: str) -> set[str]:
+    """As terms. Empty if it is against only some use of one, as "never use git push --force" is."""
+    targets = [one.target for one in prohibitions_in(sentence) if one.kind == "command"]
+    if any(" " in target for target in targets):
+        return set()
+    return set(terms(" ".join(targets))) or (rejected_in(sentence) & set(terms(" ".join(PROGRAMS))))
 
 
 def _spellings(path: str, cwd: str) -> tuple[str, ...]:

@@ -73,8 +73,9 @@ def statements_in(memories: Sequence[Memory]) -> list[Statement]:
         ]
         for one in (memory, *repeats):
             origin = str(one.metadata.get("turn") or one.source or one.id)
-            for number, text in enumerate(_said_in(one)):
-                found.setdefault(f"{origin} {number}", Statement(one.id, one.time, text))
+            turn = next(iter(one.turns()), origin)  # a rule, and the work that it was said in
+            for text in _said_in(one):
+                found.setdefault(f"{turn} {text}", Statement(one.id, one.time, text))
     return sorted(found.values(), key=lambda one: one.time, reverse=True)
 
 
@@ -166,4 +167,4 @@ def _said_in(memory: Memory) -> Iterator[str]:
     elif memory.kind == "gotcha":
         yield from filter(None, [kinds.warning_in(turn[1]) or kinds.warning_in(turn[0])])
     elif memory.kind != "fix":
-        yield from kinds.preferences_in(turn[0]) or filter(None, [kinds.statement_of(memory)])
+        yield from filter(None, [kinds.statement_of(memory)])

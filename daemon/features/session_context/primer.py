@@ -10,7 +10,7 @@ from claude_hooks.daemon.claude.calls import essence
 from claude_hooks.daemon.claude.segment import Task
 from claude_hooks.daemon.memory.continuity.commands import commits, is_check, parts_of
 from claude_hooks.daemon.services.framing import one_line
-from claude_hooks.daemon.services.memory.kinds import preferences_in
+from claude_hooks.daemon.services.memory.kinds import rules_in
 from claude_hooks.daemon.services.memory.sketches import is_inside
 from claude_hooks.daemon.services.memory.summary import files_of
 from claude_hooks.daemon.turns.record import Turn
@@ -237,7 +237,7 @@ class Primer(msgspec.Struct, kw_only=True):
 
 def _without_rules(prompt: str) -> str:
     """Rules are given as preferences, and only while they stand."""
-    for rule in preferences_in(prompt):
+    for rule in rules_in(prompt):
         prompt = prompt.replace(rule, "")
     return prompt.lstrip(". \n")
 

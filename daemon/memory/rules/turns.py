@@ -1,40 +1,235 @@
-"""Making rules of a turn's words, and taking them back."""
+"""Making rules of a turn's words, in the background, and taking them back."""
 
 from datetime import UTC, datetime
+from functools import partial
 
+from msgspec.structs import replace
+
+from claude_hooks.daemon.core.breaker import UnavailableError
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.rules.notices import NewRules
-from claude_hooks.daemon.services.memory import kinds
+from claude_hooks.daemon.memory.rules import comparing, judging
+from claude_hooks.daemon.memory.rules.giving import Reminders
+from claude_hooks.daemon.memory.rules.judging import Statement
+from claude_hooks.daemon.memory.rules.notices import Notice
+from claude_hooks.daemon.memory.rules.store import WRITTEN_DOWN, Rules
+from claude_hooks.daemon.services.framing import one_line
+from claude_hooks.daemon.services.memory import conflicts
+from claude_hooks.daemon.services.memory.classifier import Classifier
+from claude_hooks.daemon.services.memory.kinds import RULE, SUGGESTION, is_rule_or_suggestion
 from claude_hooks.daemon.services.memory.memories import Memories
+from claude_hooks.daemon.services.memory.pieces import rule_sources
+from claude_hooks.daemon.services.memory.sentences import sentences_of
 from claude_hooks.daemon.turns.record import Turn
+from claude_hooks.daemon.turns.recorder import Recorder
+from claude_hooks.daemon.turns.signals import TurnBegan
 from claude_hooks.daemon.workspace.projects import GLOBAL
-from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory import anchors
+from claude_hooks.providers.memory.records import Filter, Memory, Revision
+from claude_hooks.providers.memory.tombstones import source_mark
+from claude_hooks.providers.memory.writing import Writer
+
+JUDGE_JOB = "rules"
+
+_BATCH = 20
+_RETRY_SECONDS = 60
+_CONTEXT_CHARS = 120
+_SET_WAITING = "UPDATE turns_to_judge SET awaits_model = 1"
 
 
 async def take_from(runtime: Runtime, turn: Turn, *, imported: bool) -> None:
     """For every turn that settles, be it a chore, and again when it has grown."""
-    if not (statement := kinds.for_every_project(kinds.rules_in(turn))):
-        await withdraw(runtime, turn)
-        return
-    rule = Memory(
-        text=statement,
-        kind="preference",
-        project=GLOBAL,
-        time=datetime.fromtimestamp(turn.time, UTC),
-        session=turn.session or None,
-        source=global_source(turn.source),
-    )
-    (stored,) = await runtime.service(Memories).put([(rule, None)], update=turn.witnessed)
-    if stored.outcome == "added" and not imported:
-        runtime.service(NewRules).untold.append(stored.id)
+    if not turn.agent:
+        await runtime.database.query(
+            "REPLACE INTO turns_to_judge VALUES (?, ?, 0)", turn.source, imported
+        )
+        await runtime.jobs.add(JUDGE_JOB, None, key="")
+
+
+async def take_early(runtime: Runtime, signal: TurnBegan) -> None:
+    """A plain rule shows in the prompt alone, and can then be told of when its turn ends."""
+    if signal.turn.own_words:
+        await take_from(runtime, signal.turn, imported=False)
+
+
+async def resume(runtime: Runtime) -> None:
+    """Also when the model that was missing may have come."""
+    if await runtime.database.query("SELECT 1 FROM turns_to_judge LIMIT 1"):
+        await runtime.jobs.add(JUDGE_JOB, None, key="")
 
 
 async def withdraw(runtime: Runtime, turn: Turn) -> None:
     """For a turn that was rewound or is left out."""
+    memories, sources = runtime.service(Memories), rule_sources(turn.source)
+    is_private = turn.left_out not in ("", "rewound")
+
+    def is_its(version: Memory | Revision) -> bool:
+        quoted = version.metadata.get(anchors.DERIVED_FROM, ()) if is_private else ()
+        return version.source in sources or turn.source in quoted
+
+    holders = await _holders(runtime, turn)
+    if is_private:
+        quoting = await memories.store.anchored([anchors.derived_from(turn.source)], None)
+        holders += filter(is_rule_or_suggestion, quoting)
+    for rule in holders:
+        await runtime.service(Rules).take_back(rule, is_its)
+    if holders and is_private:
+        await memories.store.writer.scrub()
+
+
+async def judge_waiting(runtime: Runtime, _: None) -> None:
+    """They wait in a table, not as jobs, so that thousands can wait for the model at no cost."""
+    query = "SELECT * FROM turns_to_judge ORDER BY awaits_model, rowid LIMIT ?"
+    waiting = await runtime.database.query(query, _BATCH)
+    for source, imported, awaits_model in waiting:
+        await runtime.jobs.give_way()
+        try:
+            await _judge(runtime, source, bool(imported), has_model=True)
+        except UnavailableError:
+            if awaits_model:
+                await runtime.jobs.add(JUDGE_JOB, None, key="model", delay=_RETRY_SECONDS)
+                return
+            await _judge(runtime, source, bool(imported), has_model=False)
+    if waiting:
+        await resume(runtime)
+
+
+async def _judge(runtime: Runtime, source: str, imported: bool, *, has_model: bool) -> None:
+    """The model runs outside the recorder's lock. A turn that changed meanwhile waits again."""
+    recorder, statements = runtime.service(Recorder), []
+    async with recorder.lock:
+        turn = await recorder.log.get(source)
+    if turn and not turn.left_out:
+        statements = await _statements_in(runtime, turn, has_model)
+    async with recorder.lock:
+        if await recorder.log.get(source) != turn:
+            return
+        if turn and not turn.left_out:
+            await _apply(runtime, turn, statements, Notice(turn.session, imported))
+        done = "DELETE FROM turns_to_judge" if has_model else _SET_WAITING
+        await runtime.database.query(f"{done} WHERE source = ?", source)
+
+
+async def _statements_in(runtime: Runtime, turn: Turn, has_model: bool) -> list[Statement]:
+    sentences = judging.own_sentences(turn)
+    if has_model:
+        found = await judging.statements_in(runtime, sentences, turn)
+    else:
+        found = judging.plainest_in(runtime, sentences, turn)
+    by_sentence = {one.sentence: one for one in found}
+    for sentence in await _changes_of_rule(runtime, turn, sentences):
+        statement = by_sentence.get(sentence, Statement(sentence))
+        by_sentence[sentence] = replace(statement, is_sure=True)
+    return [by_sentence[one] for one in sentences if one in by_sentence]
+
+
+async def _changes_of_rule(runtime: Runtime, turn: Turn, sentences: list[str]) -> list[str]:
+    """As "we switched to pnpm", which is a rule only because it goes against one.
+
+    A workaround gives itself away by its reason, which may be in the sentence before.
+    """
+    if not (contrary := list(filter(conflicts.may_reverse, sentences))):
+        return []
     memories = runtime.service(Memories)
-    if made := await memories.store.from_sources([global_source(turn.source)]):
-        await memories.erase([one.id for one in made])
+    key = (await memories.project_named(turn.project)).key
+    standing = await memories.store.standing(Filter((key,), (RULE,)))
+    changes = []
+    for sentence in contrary:
+        if comparing.reversed_by(sentence, [rule.text for rule in standing]) is not None:
+            at = sentences.index(sentence)
+            readings = [sentence, " ".join(sentences[max(at - 1, 0) : at + 1])]
+            if (await runtime.service(Classifier).log_odds("change", readings) > 0).all():
+                changes.append(sentence)
+    return changes
 
 
-def global_source(source: str) -> str:
-    return f"{source}/{GLOBAL}"
+async def _apply(runtime: Runtime, turn: Turn, statements: list[Statement], notice: Notice) -> None:
+    memories, rules = runtime.service(Memories), runtime.service(Rules)
+    project = (await memories.project_named(turn.project)).key
+    sources = rule_sources(turn.source)
+    made = await _revised(runtime, turn, project)
+    barred = [one for one in sources if source_mark(one) in memories.tombstones]
+    free = [one for one in sources[:-1] if one not in (*made, *barred)]
+    for statement in statements:
+        new = await _memory_of(runtime, turn, statement, project)
+        if holder := next((h for h, v in made.values() if statement.sentence in v.text), None):
+            if holder.kind == SUGGESTION and statement.is_sure:
+                holder = await rules.accept(holder, notice)
+            if statement.was_written_down:
+                await memories.change(holder.id, _written_down)
+            continue
+        # What was dropped comes back only when the user says it again, and plainly.
+        is_said_anew = turn.witnessed and statement.is_sure and not barred
+        if free and (is_said_anew or not memories.is_forgotten(new, new.project)):
+            rule = await rules.lay_down(replace(new, source=free.pop(0)), notice)
+            if rule.kind == RULE and not notice.imported:
+                await runtime.service(Reminders).note_said(turn.session, rule)
+
+
+async def _revised(
+    runtime: Runtime, turn: Turn, project: str
+) -> dict[str, tuple[Memory, Memory | Revision]]:
+    """What it has made before, by source: the holder, and its own version in that.
+
+    As it grew, its words may have proved not to be the user's, or its work may have moved.
+    """
+    memories, sources = runtime.service(Memories), rule_sources(turn.source)
+    own_words = f"{turn.own_words}\n{turn.own_answers}"
+
+    def is_unsaid(version: Memory | Revision) -> bool:
+        said = any(one in own_words for one in sentences_of(version.text.rpartition(" → ")[2]))
+        return version.source in sources and not said and not turn.frozen
+
+    made: dict[str, tuple[Memory, Memory | Revision]] = {}
+    for holder in await _holders(runtime, turn):
+        if any(map(is_unsaid, holder.versions())):
+            await runtime.service(Rules).take_back(holder, is_unsaid)
+        elif holder.source in sources and holder.project not in (project, GLOBAL):
+            await memories.store.write(partial(_move, holder, project))
+        for version in holder.versions():
+            if version.source in sources and not is_unsaid(version):
+                made[version.source] = holder, version
+    return made
+
+
+async def _holders(runtime: Runtime, turn: Turn) -> list[Memory]:
+    """The rules and suggestions that it has made, or is in the history of."""
+    memories, sources = runtime.service(Memories), rule_sources(turn.source)
+    found = await memories.store.from_sources(sources)
+    found += await memories.store.anchored(list(map(anchors.former_source, sources)), None)
+    return list({one.id: one for one in found if is_rule_or_suggestion(one)}.values())
+
+
+async def _memory_of(runtime: Runtime, turn: Turn, statement: Statement, project: str) -> Memory:
+    memory = Memory(
+        text=statement.sentence,
+        kind=RULE if statement.is_sure else SUGGESTION,
+        project=GLOBAL if statement.is_for_every_project else project,
+        time=datetime.fromtimestamp(turn.time, UTC),
+        session=turn.session,
+        metadata={WRITTEN_DOWN: True} if statement.was_written_down else {},
+    )
+    if not statement.leans:
+        return memory
+    # It is given alone later, so it takes along what it leans on.
+    sentences = judging.own_sentences(turn)
+    questions = turn.texts("question") if statement.sentence in turn.own_answers else []
+    if questions:
+        memory.text = f"{one_line(questions[-1], _CONTEXT_CHARS)} → {memory.text}"
+    elif at := sentences.index(statement.sentence):
+        memory.text = f"{one_line(sentences[at - 1], 2 * _CONTEXT_CHARS)} {memory.text}"
+    elif len(sentences) > 1:
+        memory.text = f"{memory.text} {one_line(sentences[1], 2 * _CONTEXT_CHARS)}"
+    elif (before := await runtime.service(Recorder).log.before(turn)) and (
+        answered := sentences_of(before.outcome)
+    ):
+        memory.text = f'Claude said "{one_line(answered[0], _CONTEXT_CHARS)}" → {memory.text}'
+        memory.metadata[anchors.DERIVED_FROM] = [before.source]
+    return memory
+
+
+def _written_down(rule: Memory) -> Memory:
+    return replace(rule, metadata=rule.metadata | {WRITTEN_DOWN: True})
+
+
+def _move(rule: Memory, project: str, writer: Writer) -> None:
+    writer.adopt(replace(rule, project=project), None)

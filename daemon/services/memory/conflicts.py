@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from enum import Enum, auto
 
 from ....providers.lazy_regex import lazy_regex
-from ....providers.memory.terms import terms, terms_of_token, tokens
+from ....providers.memory.terms import is_unspaced, terms, terms_of_token, tokens
 
 LONGEST_STATEMENT = 300
 
@@ -19,12 +19,19 @@ _LIGHT = frozenset(
         actually correction sorry update wrong longer anymore never stop drop dropped away
         forward future project repo repository codebase really also simply currently today
         fix resolve solve repair correct mend cause reason root problem issue bug trouble
-        make made help look take see seem find found turn keep get happen still quite ll ve"""
+        make made help look take see seem find found turn keep get happen still quite ll ve
+        ever dont immer nie niemals nicht bitte siempre nunca toujours jamais ne pas sempre não
+        всегда никогда не"""
     )
 )
-_NEGATION = r"(?:not|no|never|none|nothing|without|cannot|\w+n['’]t|dont|avoid|stop)"
+_NEGATION = (
+    r"(?:not|no|never|none|nothing|without|cannot|\w+n['’]t|dont|avoid|stop|nicht|nie|niemals"
+    r"|keine?n?|ohne|nunca|nada|sin|pas|jamais|sans|não|sem|не|нельзя|без|никаких)"
+)
 _NEGATED = lazy_regex(
-    rf"\b{_NEGATION}\b(?=((?:[^\w.;\n]+\w+){{0,3}}))|[不没無无未别勿]|ない|ません", re.I
+    rf"\b{_NEGATION}\b(?=((?:[^\w.;\n]+\w+){{0,3}}))|[不没沒無无未别別勿]|禁止|ない|ません"
+    r"|않|금지|지 ?마",
+    re.I,
 )
 # Numbers, and small words that search passes over but that have opposites.
 _EXACT_WORDS = (
@@ -36,6 +43,8 @@ _EXACT = lazy_regex(
     rf"`[^`\n]+`|[-+]?\d+(?:[.,:]\d+)*[A-Za-z%]*|\b(?:{_EXACT_WORDS})\b|[<>!=]=?|(?<!\w)--?\w+"
     r"|\b\w+(?:[_./-]\w+)+|\b[A-Za-z][a-z]*[A-Z\d]\w*|(?<=[\w,] )[A-Z]\w+|[^\x00-\u024f\W]"
 )
+_SAID_EXACTLY = lazy_regex(r"\d+|(?<!\w)--?\w+|\b(?:before|after)\b")
+_UNLATIN = lazy_regex(r"[^\x00-\u024f\W]")
 _NAME = r"(?:(?:the|a|an|our|us(?:e|ing)) )*(?P<name>[`'\"]?[\w@][\w.@/+#-]*(?: \d[\w.]*)?)"
 _REJECTIONS = [
     re.compile(pattern, re.IGNORECASE)
@@ -46,6 +55,20 @@ _REJECTIONS = [
         rf"\breplac\w+ {_NAME}(?= with\b)",
     )
 ]
+# In other languages only the name that is turned down can be read, before or after its marker.
+_LATIN_NAME = r"`?(?P<name>[A-Za-z@][A-Za-z0-9.@/+#-]*)`?"
+_OTHER_REJECTIONS = [
+    lazy_regex(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?:\b(?:statt|anstatt|en vez de|en lugar de|au lieu de|plutôt que|em vez de|ao invés de"
+        r"|вместо|а не|ya no usamos|plus de)|, (?:nicht|no|pas|não|не)\b"
+        rf"|不再?要?使?用|而不是|别用|別用) ?{_LATIN_NAME}",
+        rf"{_LATIN_NAME} ?(?:ではなく|じゃなく|の代わりに|をやめ|대신|말고)",
+    )
+]
+_CONTRAST = lazy_regex(
+    r"(?i)^(?:no|não)[,.]|, (?:not|nicht|no|pas|não|а не)\b|，(?:不再?要?使?用|而不是)"
+)
 _CORRECTION = lazy_regex(
     r"\b(?:actually|correction|i was wrong|scratch that|change of plan|changed my mind|instead"
     r"|any ?more|(?<!for )(?<!from )now|changed to|moved to|switched to)\b|^update:",
@@ -73,22 +96,46 @@ def may_merge(one: str, other: str) -> bool:
     """Whether two texts that are close in meaning say the same. A cosine cannot tell."""
     if _exact_parts(one) != _exact_parts(other) or _negations(one) != _negations(other):
         return False
-    if _rejected(one) != _rejected(other):
+    if rejected_in(one) != rejected_in(other):
         return False
     # A word may be added, but none swapped or moved: "pnpm" for "yarn" looks like any other word.
     shorter, longer = sorted(
-        (list(dict.fromkeys(_content(text))) for text in (one, other)), key=len
+        (list(dict.fromkeys(content_of(text))) for text in (one, other)), key=len
     )
     remaining = iter(longer)
     return all(term in remaining for term in shorter)
 
 
+def may_disagree(one: str, other: str) -> bool:
+    """For two statements on one subject: by a negation, a number, a name or a swapped word."""
+    if _is_denial(one) != _is_denial(other) or between(one, other) or between(other, one):
+        return True
+    if set(_SAID_EXACTLY.findall(one.lower())) != set(_SAID_EXACTLY.findall(other.lower())):
+        return True
+    ours, theirs = content_of(one), content_of(other)
+    if set(ours) == set(theirs):
+        return not may_merge(one.casefold(), other.casefold()) and ours != theirs
+    changes = [tag for tag, *_ in SequenceMatcher(None, ours, theirs).get_opcodes()]
+    if changes == ["equal", "replace", "equal"]:
+        return True
+    # In scripts without spaces, what is in Latin letters is a name.
+    is_mixed = not (one.isascii() or other.isascii()) and _UNLATIN.search(one + other)
+    return bool(is_mixed) and {*filter(str.isascii, ours)} != {*filter(str.isascii, theirs)}
+
+
+def contradicts(one: str, other: str) -> bool:
+    """Whether one turns down what the other asks for, in so many words."""
+    if rejected_in(one) and rejected_in(other):
+        return rejected_in(one).isdisjoint(rejected_in(other))
+    return Conflict.REVERSES in (between(one, other), between(other, one))
+
+
 def keeps_all_of(newer: str, older: str) -> bool:
-    return set(_content(older)) <= set(_content(newer))
+    return set(content_of(older)) <= set(content_of(newer))
 
 
 def may_reverse(statement: str) -> bool:
-    cues = _rejected(statement) or _CORRECTION.search(statement) or _NEGATED.search(statement)
+    cues = rejected_in(statement) or _CORRECTION.search(statement) or _NEGATED.search(statement)
     return bool(cues) and len(statement) <= LONGEST_STATEMENT
 
 
@@ -104,12 +151,14 @@ def between(newer: str, older: str) -> Conflict | None:
 
 def _by_rejection(newer: str, older: str) -> Conflict | None:
     """As in "use pnpm instead of yarn"."""
-    rejected, old = _rejected(newer), set(_content(older))
-    if not rejected or not rejected <= old - _rejected(older) or _is_denial(older):
+    rejected, old = rejected_in(newer), set(content_of(older))
+    if not rejected or not rejected <= old - rejected_in(older) or _is_denial(older):
         return None
-    new = set(_content(newer)) - rejected
+    new = set(content_of(newer)) - rejected
     old -= rejected
     new_scope, old_scope = _scope(newer) - rejected, _scope(older) - rejected
+    if any(rule.search(newer) for rule in _OTHER_REJECTIONS):
+        return Conflict.REVERSES_IF_ALONE
     if _JUST_HERE.search(newer) and old_scope - new:
         return Conflict.RIVALS
     if new_scope - old and (not new_scope & old or old_scope - new):
@@ -121,7 +170,7 @@ def _by_rejection(newer: str, older: str) -> Conflict | None:
 
 def _by_likeness(newer: str, older: str) -> Conflict | None:
     """The same words but for a negation or one value."""
-    new, old = _content(newer), _content(older)
+    new, old = content_of(newer), content_of(older)
     if _ADDING.search(newer) or _ORDER.findall(newer.lower()) != _ORDER.findall(older.lower()):
         return None
     if _is_denial(newer) != _is_denial(older):
@@ -143,18 +192,22 @@ def _by_likeness(newer: str, older: str) -> Conflict | None:
     return Conflict.RIVALS
 
 
-def _content(text: str) -> list[str]:
+def content_of(text: str) -> list[str]:
     """A term for each word that carries meaning, in order."""
-    found = (terms_of_token(token) for token in tokens(text))
-    return [parts[-1] for parts in found if parts and parts[-1] not in _LIGHT]
+    content: list[str] = []
+    for token in tokens(text):
+        parts = terms_of_token(token)
+        content += parts[len(token) :] if is_unspaced(token) else parts[-1:]  # pairs, or the whole
+    return [term for term in content if term not in _LIGHT]
 
 
 def _all_content(texts: Iterable[str]) -> set[str]:
-    return {term for text in texts for term in _content(text)}
+    return {term for text in texts for term in content_of(text)}
 
 
-def _rejected(text: str) -> set[str]:
-    return _all_content(found["name"] for rule in _REJECTIONS for found in rule.finditer(text))
+def rejected_in(text: str) -> set[str]:
+    rules = (*_REJECTIONS, *_OTHER_REJECTIONS)
+    return _all_content(found["name"] for rule in rules for found in rule.finditer(text))
 
 
 def _scope(text: str) -> set[str]:
@@ -162,11 +215,11 @@ def _scope(text: str) -> set[str]:
 
 
 def _is_denial(text: str) -> bool:
-    return _NEGATED.search(re.sub(r"(?i)^no[,.]|, not\b", "", text)) is not None
+    return _NEGATED.search(_CONTRAST.sub("", text)) is not None
 
 
 def _negations(text: str) -> list[list[str]]:
-    return [_content(following)[:1] for following in _NEGATED.findall(text)]
+    return [content_of(following)[:1] for following in _NEGATED.findall(text)]
 
 
 def _exact_parts(text: str) -> list[str]:

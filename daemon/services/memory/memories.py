@@ -128,8 +128,8 @@ class Memories:
     ) -> bool:
         return await self.store.write(lambda writer: writer.absorb(newer, older, reason))
 
-    async def reinstate(self, heir_id: str, former_id: str, heir_kind: str) -> Stored | None:
-        stored = await self.store.write(lambda w: w.reinstate(heir_id, former_id, heir_kind))
+    async def reinstate(self, heir_id: str, former_id: str) -> Stored | None:
+        stored = await self.store.write(lambda w: w.reinstate(heir_id, former_id))
         await self.vectors.request()
         return stored
 

@@ -14,7 +14,12 @@ from claude_hooks.providers.memory.text import plain
 
 TEXT_PREFIX = "text:"
 
-_GLOBAL_SUFFIX = f"/{GLOBAL}"
+# Of the sources of a turn's rules. Release 0.2.0 gave the last to a rule for every project.
+_RULE_SUFFIXES = ("/rule", *(f"/rule/{number}" for number in range(2, 7)), f"/{GLOBAL}")
+
+
+def rule_sources(turn: str) -> list[str]:
+    return [turn + suffix for suffix in _RULE_SUFFIXES]
 
 
 def text_name(text: str, project: str) -> str:
@@ -34,8 +39,6 @@ def pieces_of(memory: Memory) -> Iterator[Piece]:
         piece.key, piece.turn = version.id, version.source or ""
         piece.names = [memory_name(version.id), *piece.names]
         piece.sources = [memory_name(memory.id), *piece.sources]
-        if piece.turn.endswith(_GLOBAL_SUFFIX):
-            piece.names.append(piece.turn.removesuffix(_GLOBAL_SUFFIX))
         yield piece
 
 
@@ -57,7 +60,9 @@ def former_key(version: Memory | Revision) -> tuple[str, str]:
 def _piece(holder: Memory, version: Memory | Revision) -> Piece:
     sources = [memory_name(version.id), *version.sources]
     if version.source:
-        sources += [version.source, version.source.removesuffix(_GLOBAL_SUFFIX)]
+        sources += dict.fromkeys(
+            [version.source, *map(version.source.removesuffix, _RULE_SUFFIXES)]
+        )
     if isinstance(origins := version.metadata.get(anchors.DERIVED_FROM), list):
         sources += map(str, origins)
     tags = version.tags if isinstance(version, Memory) else []
@@ -82,7 +87,7 @@ def _linked_to(names: Collection[str]) -> tuple[str, list[Value]]:
     entities = [name.partition("\0")[0] for name in names if name.startswith(anchors.entity(""))]
     alternatives = [
         rows.among("id", after(memory_name(""), names)),
-        rows.among("source", [*names, *(name + _GLOBAL_SUFFIX for name in names)]),
+        rows.among("source", [*names, *(one for name in names for one in rule_sources(name))]),
         rows.with_hashes([rest.partition(":")[0] for rest in after(TEXT_PREFIX, names)]),
         rows.anchored([*map(anchors.derived_from, names), *entities]),
         rows.with_history(),

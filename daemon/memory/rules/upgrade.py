@@ -1,4 +1,8 @@
-"""A migration: rules that release 0.2.0 made of a script's, an agent's or pasted words."""
+"""Release 0.2.0 kept a whole turn as a rule. Such a turn's rule becomes a memory of its own.
+
+They come with an upgrade, and later from an old backup, an old export or another machine. That
+release also made rules of a script's, an agent's or pasted words, and those are rules no more.
+"""
 
 import asyncio
 from functools import partial
@@ -9,49 +13,77 @@ from msgspec.structs import replace
 from claude_hooks.client import paths
 from claude_hooks.daemon.claude.prompts import author_by_opening, typed_text
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.rules.turns import global_source
+from claude_hooks.daemon.memory.rules.giving import stated_in
 from claude_hooks.daemon.services.memory import kinds
 from claude_hooks.daemon.services.memory.memories import Memories
+from claude_hooks.daemon.services.memory.pieces import rule_sources
+from claude_hooks.daemon.services.memory.sentences import sentences_of
 from claude_hooks.daemon.turns.pasting import without_paste_tags
 from claude_hooks.daemon.turns.reading import Transcript
 from claude_hooks.daemon.turns.recorder import Recorder
-from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.text import prompt_and_result
 
-DEMOTION_JOB = "demotion"
-_DONE = "rules-checked"  # a setting of memory.db, so that an older backup is checked in its turn
+UPGRADE_JOB = "demotion"
 _MOST_NAMED = 10
 
 
 async def schedule(runtime: Runtime) -> None:
-    if not await runtime.service(Memories).store.setting(_DONE):
-        await runtime.jobs.add(DEMOTION_JOB, None, key="")
+    if await _whole_turns(runtime):
+        await runtime.jobs.add(UPGRADE_JOB, None, key="")
 
 
-async def demote_foreign_rules(runtime: Runtime, _: None) -> None:
-    """Only where a record shows it. A rule that the user has pinned or edited stays."""
-    store, demoted = runtime.service(Memories).store, []
-    for memory in await store.newest(Filter(kinds=("preference",))):
-        if memory.project == GLOBAL or memory.pinned or not memory.source:
-            continue
-        prompt, _result = prompt_and_result(memory.text) or ("", "")
-        if kinds.is_foreign(memory) or not kinds.preferences_in(prompt):
-            continue
-        own_words = "" if await _is_from_elsewhere(runtime, memory) else _without_marked(prompt)
-        if own_words != prompt and not kinds.preferences_in(own_words):
+async def _whole_turns(runtime: Runtime) -> list[Memory]:
+    standing = await runtime.service(Memories).store.standing(Filter(kinds=(kinds.RULE,)))
+    return [memory for memory in standing if prompt_and_result(memory.text)]
+
+
+async def part_whole_turns(runtime: Runtime, _: None) -> None:
+    """A rule is taken away only where a record shows it, and never one that the user has pinned."""
+    demoted = []
+    for memory in await _whole_turns(runtime):
+        prompt, result = prompt_and_result(memory.text) or ("", "")
+        stated = stated_in(prompt or result)
+        if not memory.pinned and memory.source:
+            own = "" if await _is_from_elsewhere(runtime, memory) else _without_marked(prompt)
+            stated = [one for one in stated if own == prompt or one in own]
+        if stated:
+            await part(runtime, memory, stated)
+        else:
             await _demote(runtime, memory)
             demoted.append(memory.id)
-    await store.set_setting(_DONE, "yes")
     if demoted:
         runtime.problems.report(
             "rules-demoted",
             "Standing preferences that came from a script, another agent or a paste are now"
             f" ordinary memories ({len(demoted)}): {' '.join(demoted[:_MOST_NAMED])}",
-            "to keep one as a rule, run `claude-hooks memory edit ID --kind preference`;"
+            "to keep one as a rule, run `claude-hooks rules add TEXT`;"
             " else `claude-hooks problems ack`",
             incident=True,
         )
+        await schedule(runtime)  # for those that they had replaced
+
+
+async def part(runtime: Runtime, turn: Memory, stated: list[str]) -> None:
+    """The rule is stored first, so that a crash in between loses nothing."""
+    memories, sources = runtime.service(Memories), rule_sources(turn.source) if turn.source else []
+    # What was stated for every project has a memory of its own already.
+    shared = " ".join(one.text for one in await memories.store.from_sources(sources[-1:]))
+    rule = Memory(
+        text=" ".join(one for one in stated if one not in shared),
+        kind=kinds.RULE,
+        project=turn.project,
+        time=turn.time,
+        session=turn.session,
+        tags=turn.tags,
+        source=next(iter(sources), None),
+        pinned=turn.pinned,
+    )
+    if rule.text:
+        await memories.put([(rule, None)], update=False)
+    prompt, _ = prompt_and_result(turn.text) or ("", "")
+    stays_pinned = turn.pinned and (not rule.text or sentences_of(prompt) != stated)
+    await memories.change(turn.id, lambda one: replace(one, kind="general", pinned=stays_pinned))
 
 
 async def _is_from_elsewhere(runtime: Runtime, memory: Memory) -> bool:
@@ -90,12 +122,12 @@ def _without_marked(prompt: str) -> str:
 async def _demote(runtime: Runtime, memory: Memory) -> None:
     """Its copy for every project goes into its history, and the rules that it replaced return."""
     memories = runtime.service(Memories)
-    for one in [memory, *await memories.store.from_sources([global_source(memory.source or "")])]:
+    for one in [memory, *await memories.store.from_sources(rule_sources(memory.source or "")[-1:])]:
         if one.pinned:
             continue
         for old in one.history:
             if old.reason == "superseded":
-                await memories.reinstate(one.id, old.id, "general")
+                await memories.reinstate(one.id, old.id)
         ordinary = await memories.change(one.id, partial(_ordinary, memory.project))
         if ordinary and one is not memory:
             await memories.absorb(memory, ordinary, "merged")

@@ -1,0 +1,13 @@
+"""The rules' bookkeeping in state.db. It holds ids, and no one's words."""
+
+from claude_hooks.providers.database import Migration
+
+MIGRATIONS = (
+    Migration(
+        "rules",
+        """CREATE TABLE turns_to_judge (source TEXT NOT NULL UNIQUE, imported INTEGER NOT NULL,
+            awaits_model INTEGER NOT NULL DEFAULT 0);
+        CREATE TABLE untold_rules (id TEXT PRIMARY KEY, session TEXT NOT NULL,
+            imported INTEGER NOT NULL)""",
+    ),
+)
