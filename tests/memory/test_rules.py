@@ -100,7 +100,9 @@ def test_words_that_claude_writes_into_its_instructions_are_a_rule(shared, proje
     line = "- Fixtures are rebuilt with `make fixtures`."
     session.tool("Edit", file_path=str(project / "CLAUDE.md"), old_string="", new_string=line)
     session.stop("Added it.")
-    assert len(listed(shared, project)) == 1 and "make fixtures" in given(shared, project)
+    assert len(listed(shared, project)) == 1 and 'wrote down: "Fixtures are' in given(
+        shared, project
+    )
     (project / "CLAUDE.md").write_text(line)
     assert given(shared, project) == ""
 
@@ -144,6 +146,15 @@ def test_a_suggestion_waits_until_it_is_repeated_or_accepted(shared, project):
     shared.cli("rules", "edit", other["id"], "Only services touch the database")
     assert "Only services touch" in given(shared, project)
     assert "no rule nothing" in shared.cli("rules", "drop", "nothing", code=1).stderr
+
+
+def test_a_prompt_that_is_sent_again_confirms_nothing_but_another_session_does(shared, project):
+    session = shared.session(project)
+    for _ in range(2):
+        session.turn(UNSURE, "Understood.")
+    assert texts(shared, project) == []
+    say(shared, project, UNSURE)
+    assert texts(shared, project) == [UNSURE]
 
 
 def test_a_restated_rule_is_not_doubled_and_another_is_not_swallowed(shared, project):

@@ -11,6 +11,7 @@ from msgspec import Meta
 from claude_hooks.daemon.memory.rules import commands as rules
 from claude_hooks.daemon.memory.rules import upgrade
 from claude_hooks.daemon.memory.rules.giving import stated_in
+from claude_hooks.daemon.memory.rules.written import WRITTEN_DOWN
 
 from ....client.errors import UserError
 from ....providers.memory.records import Kind, Memory
@@ -121,7 +122,10 @@ def _reworded(memory: Memory, text: str) -> Memory:
     earlier = memory.as_revision("edited")
     earlier.id = secrets.token_hex(4)
     history = [earlier, *memory.history]
-    return msgspec.structs.replace(memory, text=text, source=None, history=history)
+    metadata = {key: value for key, value in memory.metadata.items() if key != WRITTEN_DOWN}
+    return msgspec.structs.replace(
+        memory, text=text, source=None, history=history, metadata=metadata
+    )
 
 
 async def _change(runtime: Runtime, memory_id: str, how: Callable[[Memory], Memory]) -> Memory:

@@ -10,6 +10,7 @@ from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.rules.notices import Notice
 from claude_hooks.daemon.memory.rules.store import Rules
+from claude_hooks.daemon.memory.rules.written import in_full
 from claude_hooks.daemon.services.framing import one_line
 from claude_hooks.daemon.services.memory.intake import accepted_text
 from claude_hooks.daemon.services.memory.kinds import RULE, SUGGESTION, is_rule_or_suggestion
@@ -31,7 +32,7 @@ async def list_rules(runtime: Runtime, caller: Caller, *, scope: Scope) -> Repor
     def line(one: Memory) -> str:
         is_named = scope.all or one.project == GLOBAL
         where = f"  <{label(one.project)}>" if is_named else ""
-        return f"[{one.id}] {one.time:%Y-%m-%d} {one_line(one.text, _LINE_CHARS)}{where}"
+        return f"[{one.id}] {one.time:%Y-%m-%d} {one_line(in_full(one), 2 * _LINE_CHARS)}{where}"
 
     lines = [line(one) for one in reversed(found) if one.kind == RULE] or ["No rules here."]
     if suggested := [line(one) for one in found if one.kind == SUGGESTION]:

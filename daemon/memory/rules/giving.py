@@ -11,7 +11,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.rules.written import Written
+from claude_hooks.daemon.memory.rules.written import Written, in_full
 from claude_hooks.daemon.services.memory import conflicts, presentation
 from claude_hooks.daemon.services.memory.classifier import by_wording
 from claude_hooks.daemon.services.memory.config import MemoryConfig
@@ -29,7 +29,7 @@ from claude_hooks.providers.memory.text import prompt_and_result
 APPLIES_FEATURES = ("cosine", "shares a word", "share of the prompt")
 
 _AT_START, _AT_PROMPT = "The user's standing rules:", "The user's rule for this:"
-_START_CHARS, _RULE_CHARS = 700, 420
+_START_CHARS, _RULE_CHARS = 700, 500
 _QUIET_PROMPTS = 3  # after a rule was given or said, before it can come again
 _MOST_AT_A_PROMPT, _MOST_REMINDERS = 2, 4  # the latter in a session, of rules that it holds
 _PROMPT_CHARS = 400
@@ -165,7 +165,7 @@ def _as_rule(memory: Memory) -> Memory:
 
 
 def _item(rule: Memory, project: Project) -> Item:
-    unnamed = replace(rule, kind="general")  # the heading says what it is
+    unnamed = replace(rule, text=in_full(rule), kind="general")  # the heading says what it is
     return placed(presentation.item(unnamed, _RULE_CHARS), rule, project)
 
 

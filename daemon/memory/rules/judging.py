@@ -31,7 +31,7 @@ class Statement(Struct, frozen=True):
     sentence: str
     is_sure: bool = False
     is_for_every_project: bool = False
-    was_written_down: bool = False  # by Claude, in CLAUDE.md or the like
+    written_as: str = ""  # by Claude, in CLAUDE.md or the like
     leans: bool = False  # on what was said before it, as "never do that again" does
 
 
@@ -102,7 +102,10 @@ async def statements_in(runtime: Runtime, sentences: Sequence[str], turn: Turn) 
         is_sure = at == written_down or _is_enough(head("rule_said"), features)
         if is_sure or _is_enough(head("rule_suggestion"), features):
             statement = _described(runtime, sentence, rows[at], is_sure)
-            statements.append(replace(statement, was_written_down=at == written_down))
+            if at == written_down:
+                nearest = written[int(np.argmax(theirs @ vectors[at]))]
+                statement = replace(statement, written_as=nearest)
+            statements.append(statement)
     return statements
 
 

@@ -26,8 +26,6 @@ from claude_hooks.providers.memory.text import prompt_and_result
 from claude_hooks.providers.memory.tombstones import source_mark, text_mark
 from claude_hooks.providers.memory.writing import Writer
 
-WRITTEN_DOWN = "written_down"  # a key of a rule's metadata: Claude put it into CLAUDE.md or so
-
 _MOST_SUGGESTIONS = 30  # of a project; the oldest give way
 
 
@@ -143,9 +141,9 @@ def _later_change(new: Memory, others: list[Memory]) -> Memory | None:
 
 
 def _is_said_anew(suggestion: Memory, repeat: Memory) -> bool:
-    """Not a prompt that was sent once more, or one from a template that opens many sessions."""
-    turns = suggestion.turns()
-    return suggestion.text != repeat.text and not set(repeat.turns()) & set(turns)
+    """In another turn, and not by a prompt that was broken off and sent once more."""
+    is_resent = (suggestion.session, suggestion.text) == (repeat.session, repeat.text)
+    return not is_resent and set(repeat.turns()).isdisjoint(suggestion.turns())
 
 
 def _having_replaced(older: Memory, rule: Memory) -> Memory:

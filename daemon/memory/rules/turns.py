@@ -11,7 +11,8 @@ from claude_hooks.daemon.memory.rules import comparing, judging
 from claude_hooks.daemon.memory.rules.giving import Reminders
 from claude_hooks.daemon.memory.rules.judging import Statement
 from claude_hooks.daemon.memory.rules.notices import Notice
-from claude_hooks.daemon.memory.rules.store import WRITTEN_DOWN, Rules
+from claude_hooks.daemon.memory.rules.store import Rules
+from claude_hooks.daemon.memory.rules.written import WRITTEN_DOWN
 from claude_hooks.daemon.services.framing import one_line
 from claude_hooks.daemon.services.memory import conflicts
 from claude_hooks.daemon.services.memory.classifier import Classifier
@@ -152,10 +153,10 @@ async def _apply(runtime: Runtime, turn: Turn, statements: list[Statement], noti
     for statement in statements:
         new = await _memory_of(runtime, turn, statement, project)
         if holder := next((h for h, v in made.values() if statement.sentence in v.text), None):
+            if statement.written_as:
+                await memories.change(holder.id, partial(_written_down, statement.written_as))
             if holder.kind == SUGGESTION and statement.is_sure:
-                holder = await rules.accept(holder, notice)
-            if statement.was_written_down:
-                await memories.change(holder.id, _written_down)
+                await rules.accept(holder, notice)
             continue
         # What was dropped comes back only when the user says it again, and plainly.
         is_said_anew = turn.witnessed and statement.is_sure and not barred
@@ -206,8 +207,9 @@ async def _memory_of(runtime: Runtime, turn: Turn, statement: Statement, project
         project=GLOBAL if statement.is_for_every_project else project,
         time=datetime.fromtimestamp(turn.time, UTC),
         session=turn.session,
-        metadata={WRITTEN_DOWN: True} if statement.was_written_down else {},
     )
+    if statement.written_as:
+        memory = _written_down(statement.written_as, memory)
     if not statement.leans:
         return memory
     # It is given alone later, so it takes along what it leans on.
@@ -227,8 +229,10 @@ async def _memory_of(runtime: Runtime, turn: Turn, statement: Statement, project
     return memory
 
 
-def _written_down(rule: Memory) -> Memory:
-    return replace(rule, metadata=rule.metadata | {WRITTEN_DOWN: True})
+def _written_down(line: str, rule: Memory) -> Memory:
+    return replace(
+        rule, metadata=rule.metadata | {WRITTEN_DOWN: one_line(line, 2 * _CONTEXT_CHARS)}
+    )
 
 
 def _move(rule: Memory, project: str, writer: Writer) -> None:

@@ -9,17 +9,18 @@ from claude_hooks.client import paths
 from claude_hooks.client.files import fingerprint
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.rules.store import WRITTEN_DOWN
 from claude_hooks.daemon.services.memory import conflicts
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory
+
+# A key of a rule's metadata: the sentence in which Claude put it into CLAUDE.md or the like.
+WRITTEN_DOWN = "written_down"
 
 _IN_A_FOLDER = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 _IMPORT = lazy_regex(r"(?<![\w`])@([\w~./-]+\.md)\b")
 _MOST_FILES, _MOST_BYTES = 40, 100_000
 _MEMORY_LINES = 200  # Claude Code loads no more of MEMORY.md
-# Of a rule's words, the share that one line must hold. Claude writes a rule down in its own words.
-_SHARE, _SHARE_IF_WRITTEN_DOWN = 0.75, 0.4
+_SHARE = 0.75  # of a rule's words, which one line must hold
 
 
 class _File:
@@ -71,14 +72,17 @@ def _instruction_files(start: str, project: str, env: Mapping[str, str]) -> Iter
         yield from sorted(folder.glob("rules/*.md"))
 
 
+def in_full(rule: Memory) -> str:
+    """The user may only have asked for it to be written down, so it is shown with what was."""
+    line = rule.metadata.get(WRITTEN_DOWN)
+    return f'{rule.text} (Claude wrote down: "{line}")' if line else rule.text
+
+
 def _is_said(rule: Memory, lines: list[tuple[str, set[str]]]) -> bool:
-    words = set(conflicts.content_of(rule.text))
-    if rule.metadata.get(WRITTEN_DOWN):
-        needed = max(_SHARE_IF_WRITTEN_DOWN * len(words), min(len(words), 2))
-    else:
-        needed = _SHARE * len(words)
-    return bool(words) and any(
-        len(words & theirs) >= needed
-        and (rule.metadata.get(WRITTEN_DOWN) or not conflicts.contradicts(rule.text, line))
+    wordings = [rule.text, str(rule.metadata.get(WRITTEN_DOWN, ""))]
+    return any(
+        len(words & theirs) >= _SHARE * len(words) and not conflicts.contradicts(wording, line)
+        for wording in wordings
+        if (words := set(conflicts.content_of(wording)))
         for line, theirs in lines
     )

@@ -25,11 +25,15 @@ class Classifier:
         self._vectors: Recent[int, Vector] = Recent(_CACHED_VECTORS)  # by hash, to hold no text
 
     async def vectors(self, sentences: Sequence[str]) -> Matrix:
-        """Raises UnavailableError while the built-in model is missing."""
+        """Raises UnavailableError while the built-in model is missing.
+
+        Capture waits for some of these, so they cannot go to the background thread, which a busy
+        machine starves. They go one by one, so that a prompt waits for one sentence at most.
+        """
         embedding, rows = self._runtime.service(Embedding), []
         for sentence in sentences:
             if (vector := self._vectors.get(hash(sentence))) is None:
-                (vector,) = await embedding.builtin_vectors([sentence], MAX_TOKENS, urgent=False)
+                (vector,) = await embedding.builtin_vectors([sentence], MAX_TOKENS)
             self._vectors[hash(sentence)] = vector
             rows.append(vector)
         return np.array(rows)
