@@ -14,8 +14,9 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score
 
-from claude_hooks.daemon.services.memory.sentences import MAX_TOKENS, rows_of
+from claude_hooks.daemon.services.memory.sentences import MAX_TOKENS, rows_of, sentences_of
 from claude_hooks.daemon.services.memory.weights import Head
+from training.turns import records_of
 from training.vectors import vectors_of
 
 EXAMPLES = Path(__file__).parent / "examples"
@@ -24,6 +25,7 @@ FOLDS = 5
 _SCALE = 2  # of the rows, against the penalty
 _WEIGHT_WITHOUT_VECTORS = 0.3
 _WEIGHT_OF_POSITIVE, _STRENGTH = 3, 0.3
+_ONE_REAL_IN = 11
 _DIGITS = 3
 
 
@@ -106,6 +108,13 @@ def _head(name, examples, positive, weight_of_recall):
     return replace(head, bias=round(float(head.bias - cut), _DIGITS))
 
 
+def _ordinary(projects):
+    """A sample of real sentences. Nearly none is a warning, and the examples lack their variety."""
+    turns = [turn for project in projects for turn in records_of(project).values()]
+    found = (one for turn in turns for one in sentences_of(f"{turn.own_words}\n{turn.outcome}")[:8])
+    return {one: frozenset() for one in found if zlib.crc32(one.encode()) % _ONE_REAL_IN == 1}
+
+
 def fit(projects, folder):
     said, answered = examples_in("said/*.txt"), examples_in("answered/*.txt")
     rules = {text: labels for text, labels in said.items() if "rule" in labels}
@@ -125,7 +134,7 @@ def fit(projects, folder):
         "correction": (said, {"correction"}, 0.7),
         "redirection": (steering, {"correction", "redirect"}, 1),
         "decision": (others | answered, {"decision"}, 0.5),
-        "gotcha": (others | answered, {"gotcha"}, 0.5),
+        "gotcha": (_ordinary(projects) | others | answered, {"gotcha"}, 0.5),
         "fix": (others | answered, {"fix"}, 0.7),
     }
     return {name: _head(name, *how) for name, how in plan.items()}
