@@ -110,7 +110,8 @@ class Bench:
         return 1000 * (time.perf_counter() - began), done.stdout
 
     def prompts(self, name, budget, texts):
-        texts = cycle(texts)
+        # Numbered, since the daemon keeps the vector of a text that it has just seen.
+        texts = (f"{number} {text}" for number, text in enumerate(cycle(texts)))
 
         def prepare():
             (session := self.user.session(self.project)).start()

@@ -1,8 +1,11 @@
 """One way to fit a head, and to write it down."""
 
+import sys
+
 import msgspec
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 
 from claude_hooks.daemon.services.memory.weights import Head
 
@@ -28,3 +31,11 @@ def fit_head(rows, labels, *, names=(), strength=1.0, row_weights=None, named_sc
 
 def write_head(path, head):
     path.write_bytes(msgspec.json.encode(head) + b"\n")
+
+
+def report(name, labels, probabilities, threshold=0.5):
+    chosen = probabilities >= threshold
+    right = int((chosen & labels).sum())
+    area = roc_auc_score(labels, probabilities)
+    found = f"{right} of {labels.sum()} found, {chosen.sum() - right} false, among {len(labels)}"
+    print(f"{name}: AUC {area:.2f}; {found}", file=sys.stderr, flush=True)

@@ -61,11 +61,31 @@ class TurnLog:
 
     async def before(self, turn: Turn) -> Turn | None:
         """The one that it follows in its session."""
+        return next(iter(await self._earlier(turn)), None)
+
+    async def steps_of(self, session: str, task: str) -> list[Turn]:
+        """Oldest first."""
+        link = json.dumps([_by_task(task)])
+        found = await self._select(f"{_LINKED} AND +session = ?", link, session)
+        return [turn for turn in reversed(found) if not turn.left_out]
+
+    async def last_step_before(self, turn: Turn) -> Turn | None:
+        """Chores in between are passed over."""
+        return next((one for one in await self._earlier(turn) if one.memory), None)
+
+    async def _earlier(self, turn: Turn) -> list[Turn]:
+        """Newest first. The turn itself need not be in the log yet."""
         condition = "session = ? AND time <= ? AND key NOT LIKE 'agent-%'"
         recent = await self._select(condition, turn.session, turn.time, limit=10)
         keys = [one.key for one in recent]
-        earlier = recent[keys.index(turn.key) + 1 :] if turn.key in keys else []
-        return next((one for one in earlier if not one.left_out and not one.machine), None)
+        earlier = recent[keys.index(turn.key) + 1 :] if turn.key in keys else recent
+        return [one for one in earlier if not one.left_out and not one.machine]
+
+    async def count_before(self, session: str, key: str, time: float) -> int:
+        """How many turns a session had when this one began, whether that is logged yet or not."""
+        query = """SELECT count(*) FROM turn_log
+            WHERE session = ? AND key != ? AND time < ? AND key NOT LIKE 'agent-%'"""
+        return int((await self._database.query(query, session, key, time))[0][0])
 
     async def still_open(self) -> list[Turn]:
         return await self._select("open")
@@ -174,6 +194,10 @@ def by_last_line(line: str) -> str:
     return f"until:{line}"
 
 
+def _by_task(key: str) -> str:
+    return f"task:{key}"
+
+
 def write(connection: apsw.Connection, turn: Turn) -> None:
     _delete(connection, turn.session, turn.key)
     starts = [segment.start for segment in turn.segments if segment.end and not turn.agent]
@@ -197,6 +221,8 @@ def opening_prompt(turn: Turn) -> str:
 def _links_of(turn: Turn) -> Iterator[str]:
     """The names under which a later event can find it."""
     yield by_id(turn.key)
+    if turn.step:
+        yield _by_task(turn.step.task)
     yield from (by_id(note.prompt_id) for note in turn.notes if note.prompt_id)
     for segment in turn.segments:
         yield by_id(segment.id)

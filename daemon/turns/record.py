@@ -36,6 +36,15 @@ class Note(Struct, kw_only=True, frozen=True, omit_defaults=True):
     segment: str = ""  # the one that it is known to belong to
 
 
+class Step(Struct, kw_only=True, frozen=True, omit_defaults=True):
+    """A turn's place in a task, as it was judged when the turn was stored."""
+
+    task: str  # the key of the turn that opened it
+    chore: float = 0  # how likely it is to hold nothing worth knowing
+    overturns: bool = False  # the step before it
+    findings: tuple[int, ...] = ()  # which of its remarks say what was found
+
+
 class Turn(Struct, kw_only=True, omit_defaults=True):
     """A prompt and all the work that came of it, or a subagent's task and work."""
 
@@ -56,7 +65,8 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     folder: str = ""
     preamble: int = 0  # characters at the start of the first prompt that a host put there
     settled: float | None = None  # when what derives from it last followed it; None if it lags
-    memory: str | None = None  # None for a chore
+    memory: str | None = None  # that of its task; None for a chore
+    step: Step | None = None  # None for a chore too, and for a turn from an older release
 
     @property
     def source(self) -> str:

@@ -249,7 +249,7 @@ class Recorder:
             log.info("withdraw session=%.8s: %s", turn.session, turn.left_out)
             before.left_out = turn.left_out
             await self._keeper.withdraw(before)
-        turn.memory = None
+        turn.memory = turn.step = None
         await self.log.save(machine.without_text(turn) if turn.machine else turn)
         if turn.left_out not in ("", "rewound"):
             await self._runtime.jobs.add(SCRUB_JOB, None, key="")

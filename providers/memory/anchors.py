@@ -42,6 +42,10 @@ def derived_from(origin: str) -> str:
     return f"from:{origin}"
 
 
+def revising(memory_id: str) -> str:
+    return f"revises:{memory_id}"
+
+
 def of(memory: Memory) -> set[str]:
     names = {entity(memory.graph[end]) for end in ("entity", "target") if end in memory.graph}
     for revision in memory.history:
@@ -53,6 +57,7 @@ def of(memory: Memory) -> set[str]:
     if isinstance(origins := memory.metadata.get(DERIVED_FROM), list):
         names.update(derived_from(str(one)) for one in origins)
     names.update(map(derived_from, memory.sources))
+    names.update(map(revising, memory.revises))
     if memory.metadata.get(FORGET_AFTER):
         names.add(FORGET_AFTER)
     if memory.kind == "gotcha":

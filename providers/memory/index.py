@@ -26,6 +26,8 @@ _RESCORED_BY_KEYWORDS = 5
 _COMPARED_AT_ONCE = 8192  # stays within the processor's cache
 _SAMPLED = 256
 _LOADED_AT_ONCE = 10_000
+_RECENT = 256
+_IMAGINED_PASSAGES = 20  # without direction, since a few say little of what a project's share
 
 _COLUMNS = {
     "row": np.int64,
@@ -67,6 +69,8 @@ class Index:
         self._whole: Matrix | None = np.empty((0, self.dimensions), np.float32)
         self._sample: Matrix = self._whole
         self._sampled_at = 0
+        self._recent: Places | None = None  # both are worked out when first needed
+        self._centre: Matrix | None = None
         self.refresh(connection, None)
 
     def __len__(self) -> int:
@@ -149,7 +153,7 @@ class Index:
         counts = self._passage_counts[also]
         theirs = np.repeat(self._first[also], counts) + _counting_up(counts)
         picks = np.concatenate([theirs, smallest(distances, _ESTIMATED)])
-        cosines = self._estimates(picks, query)
+        cosines = self._from_signs(picks) @ query
         nearest = np.argsort(-cosines)[:_RESCORED_BY_MEANING]
         ends = counts.cumsum()[:_RESCORED_BY_KEYWORDS].tolist()
         best_of_theirs = [
@@ -168,6 +172,45 @@ class Index:
             owners[kept], keys[kept] % MAX_PASSAGES, cosines[kept], self._sample @ query
         )
 
+    def recent(self) -> Places:
+        """Of the newest memories that come from a session, newest first."""
+        if self._recent is None:
+            places = np.flatnonzero(self.columns["session"])
+            places = places[smallest(-self.columns["time"][places], _RECENT)]
+            self._recent = places[np.lexsort((-places, -self.columns["time"][places]))]
+        return self._recent
+
+    def is_of(self, session: str, places: Places) -> Mask:
+        mask: Mask = self.columns["session"][places] == self._codes.get(session, -1)
+        return mask
+
+    def wholes(self, places: Places) -> tuple[Matrix, NDArray[np.float64]]:
+        """The mean of each memory's passages, and how much of its squared length is only noise."""
+        counts = self._passage_counts[places]
+        picks = np.repeat(self._first[places], counts) + _counting_up(counts)
+        passages = self._passages(picks.astype(np.intp))
+        owners = np.repeat(np.arange(len(places)), counts) == np.arange(len(places))[:, None]
+        counts = np.maximum(counts, 1)
+        means = (owners / counts[:, None]).astype(np.float32) @ passages
+        return means, (0 if self._whole is not None else np.pi / 2 - 1) / counts
+
+    def centre(self) -> Matrix:
+        """What the scope's passages have in common."""
+        if self._centre is None:
+            picks = np.arange(0, len(self._keys), len(self._keys) // (4 * _SAMPLED) + 1)
+            self._centre = self._passages(picks).sum(axis=0) / (len(picks) + _IMAGINED_PASSAGES)
+        return self._centre
+
+    def _passages(self, picks: Places) -> Matrix:
+        return self._from_signs(picks) if self._whole is None else self._whole[picks]
+
+    def _from_signs(self, picks: Places) -> Matrix:
+        """Stand-ins whose cosines with a whole vector are good to about 0.04."""
+        packed = np.ascontiguousarray(self._signs[:, picks].T).view(np.uint8)
+        bits = np.unpackbits(packed, axis=1, count=self.dimensions).astype(np.float32)
+        stand_ins: Matrix = (2 * bits - 1) * np.float32((np.pi / 2 / self.dimensions) ** 0.5)
+        return stand_ins
+
     def _distances(self, query: Matrix) -> NDArray[np.uint16]:
         """From the query's sign bits to each passage's."""
         words = vectors.signs(query[None]).view(np.uint64).T
@@ -176,14 +219,6 @@ class Index:
             part = slice(start, start + _COMPARED_AT_ONCE)
             np.bitwise_count(self._signs[:, part] ^ words).sum(0, np.uint16, distances[part])
         return distances
-
-    def _estimates(self, picks: Places, query: Matrix) -> NDArray[np.float32]:
-        """Cosines from the whole query and the passages' signs, good to about 0.04."""
-        packed = np.ascontiguousarray(self._signs[:, picks].T).view(np.uint8)
-        bits = np.unpackbits(packed, axis=1, count=self.dimensions).astype(np.float32)
-        scale = np.float32((np.pi / 2 / self.dimensions) ** 0.5)
-        estimates: NDArray[np.float32] = (2 * (bits @ query) - query.sum()) * scale
-        return estimates
 
     def _arrays(self, batch: list[Any]) -> tuple[dict[str, Array], Array, Array]:
         *fields, blobs = zip(*batch, strict=True)
@@ -206,6 +241,7 @@ class Index:
         self.mean_length = max(float(length.sum()) / max(len(self), 1), 1)
         self.relative_lengths = (length / self.mean_length).astype(np.float32)
         self.newest = float(self.columns["time"].max(initial=0))
+        self._recent = self._centre = None
         self._owners = self.positions[self._keys // MAX_PASSAGES]
         leads = np.flatnonzero(self._keys % MAX_PASSAGES == 0)
         self._first = np.zeros(len(self), np.int32)

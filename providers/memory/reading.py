@@ -31,6 +31,7 @@ class Spread(Struct, frozen=True):
 class Candidates(Struct, frozen=True):
     """Arrays with one value for each candidate."""
 
+    places: Places  # in the index, ascending
     columns: Mapping[str, Array]  # row, time, length, session and so on
     allowed: NDArray[np.bool_]  # the others are here only as context for their neighbours
     previous: Whole  # the candidate before it in its session, or -1
@@ -91,8 +92,12 @@ def candidates(
     terms: Mapping[str, float],
     get_vector: Callable[[], Matrix | None],
     at_least: int,
+    also: Places,
 ) -> Candidates:
-    """The vector is asked for late, so that it is computed while the keywords are scored."""
+    """`also` are candidates however they match.
+
+    The vector is asked for late, so that it is computed while the keywords are scored.
+    """
     allowed = index.allowed(connection, wanted)
     scores = keywords.score(
         connection, terms, index.project_numbers, index.positions, index.relative_lengths
@@ -100,6 +105,7 @@ def candidates(
     hits = np.flatnonzero(allowed[scores.places])
     hits = hits[smallest(-scores.bm25[hits], max(_BY_KEYWORDS, at_least))]
     places = scores.places[hits[np.argsort(-scores.bm25[hits])]].astype(np.intp)
+    places = np.concatenate([places, also])
     vector, similar = get_vector(), None
     if vector is not None and len(vector) == index.dimensions:
         similar = index.similarities(connection, vector, allowed, places)
@@ -119,6 +125,7 @@ def candidates(
         best = similar.cosines == cosine[at]
         passage[at[best]] = similar.passages[best]
     return Candidates(
+        places=places,
         columns={name: column[places] for name, column in index.columns.items()},
         allowed=allowed[places],
         previous=_found_at(index.previous[places], places),

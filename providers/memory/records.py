@@ -55,6 +55,8 @@ class Memory(msgspec.Struct, kw_only=True):
     type: str | None = None  # in the knowledge graph: entity, observation or relation
     graph: dict[str, str] = {}  # entity, and entity_type or relation and target
     sources: list[str] = []  # its turns, as SESSION/PROMPT; it is forgotten with any of them
+    revises: list[str] = []  # the ids of earlier memories that it seems to overturn
+    chore: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0  # how likely it is to be only that
 
     def versions(self) -> list["Memory | Revision"]:
         return [self, *self.history]

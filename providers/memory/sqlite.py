@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _REBUILD_AFTER_CHANGES = 20_000
 _FEW_IDS = 20
+_LONGEST_CHAIN = 4  # of memories that overturn one another
 _CITED = lazy_regex(r"\[(\w{8})\]")
 
 
@@ -142,6 +143,25 @@ class SqliteStore:
         found = await self.reader.run(rows.select, *rows.anchored(names))
         memories = [m for m in found.values() if projects is None or m.project in projects]
         return sorted(memories, key=lambda memory: memory.time, reverse=True)
+
+    async def revisers(
+        self, ids: Sequence[str], projects: Sequence[str] | None
+    ) -> dict[str, Memory]:
+        """By id, the latest word on each that a later memory seems to overturn."""
+        latest: dict[str, Memory] = {}
+        origins = {one: [one] for one in ids}
+        for _ in range(_LONGEST_CHAIN):
+            if not origins:
+                break
+            found = await self.anchored(list(map(anchors.revising, origins)), projects)
+            newest = {old: one for one in reversed(found) for old in one.revises if old in origins}
+            following: dict[str, list[str]] = {}
+            for old, reviser in newest.items():
+                own = [one for one in origins[old] if one != reviser.id]
+                latest |= dict.fromkeys(own, reviser)
+                following.setdefault(reviser.id, []).extend(own)
+            origins = following
+        return latest
 
     async def from_sources(self, sources: Sequence[str]) -> list[Memory]:
         return list((await self.reader.run(rows.select, *rows.among("source", sources))).values())

@@ -2,13 +2,36 @@
 
 import html
 import re
+from typing import NamedTuple
 
 MAX_PASSAGES = 256
 _PASSAGE_CHARS = 600  # about 150 tokens; longer passages blur into their average
 _TITLE_CHARS = 400
 
-_TURN_HEADING = re.compile(r"^## (?:Prompt|Result|Errors|Files touched|Commands)\n", re.MULTILINE)
+# A task's memory has the request and the conclusion first, and then its earlier steps.
+FOLLOW_UP = "Then: "  # opens each later prompt
+HELD, OVERTURNED = "Earlier: ", "Did not hold: "  # open each earlier step
+APPROVED_PLAN = "The approved plan:\n"
+_STEPS_HEADING = "\n\n## Earlier steps\n"
+
+_HEADINGS = "Prompt|Result|Earlier steps|Findings|Errors|Files touched|Commands"
+_TURN_HEADING = re.compile(rf"^## (?:{_HEADINGS})\n", re.MULTILINE)
 _XML_NOISE = re.compile(r"<(type|title|subtitle|cwd)>[^<]*</\1>|<[^<>]*>")
+_STEP_START = re.compile(rf"^(?=### (?:{HELD}|{OVERTURNED}))", re.MULTILINE)
+
+
+class EarlierStep(NamedTuple):
+    held: bool
+    asked: str
+    outcome: str
+
+
+class Sections(NamedTuple):
+    prompt: str
+    result: str
+    steps: list[EarlierStep]  # newest first
+    findings: list[str]
+    details: list[str]  # errors, files and commands
 
 
 def plain(text: str) -> str:
@@ -22,22 +45,46 @@ def plain(text: str) -> str:
 
 
 def prompt_and_result(text: str) -> tuple[str, str] | None:
-    """The two main parts of a turn's summary, or None for any other text."""
+    """What was asked in a task and how it ended, or None for any other text."""
+    sections = sections_of(text)
+    return sections and (sections.prompt, sections.result)
+
+
+def sections_of(text: str) -> Sections | None:
     if text.startswith("<observation "):
-        prompt, result = (
-            html.unescape(text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0])
-            for tag in ("prompt", "result")
+        prompt, result, steps = (
+            "".join(_elements(text, tag)[:1]) for tag in ("prompt", "result", "earlier_steps")
         )
-        return (prompt, result) if prompt or result else None
+        details = [one for tag in ("error", "file", "command") for one in _elements(text, tag)]
+        sections = Sections(prompt, result, _steps_in(steps), _elements(text, "finding"), details)
+        return sections if prompt or result else None
     if not text.startswith(("## Prompt\n", "## Result\n")):
         return None
-    text = "\n\n" + text
-    for heading in ("Commands", "Files touched", "Errors"):
+    text, lists = "\n\n" + text, {}
+    for heading in ("Commands", "Files touched", "Errors", "Findings"):
         before, _, body = text.rpartition(f"\n\n## {heading}\n")
         if before and all(line.startswith("- ") for line in body.split("\n")):
             text = before  # any other is a heading within the reply
+            lists[heading] = [line.removeprefix("- ") for line in body.split("\n")]
+    text, _, steps = text.partition(f"{_STEPS_HEADING}### ")
     prompt, _, result = text.partition("\n\n## Result\n")
-    return prompt.removeprefix("\n\n## Prompt\n"), result
+    prompt = prompt.removeprefix("\n\n## Prompt\n")
+    findings = lists.pop("Findings", [])
+    details = [line for lines in lists.values() for line in lines]
+    return Sections(prompt, result, _steps_in(f"### {steps}"), findings, details)
+
+
+def _elements(text: str, tag: str) -> list[str]:
+    return [html.unescape(part.partition(f"</{tag}>")[0]) for part in text.split(f"<{tag}>")[1:]]
+
+
+def _steps_in(text: str) -> list[EarlierStep]:
+    steps = []
+    for block in _STEP_START.split(text)[1:]:
+        heading, _, outcome = block.removeprefix("### ").partition("\n")
+        asked = heading.partition(": ")[2]
+        steps.append(EarlierStep(heading.startswith(HELD), asked, outcome.strip()))
+    return steps
 
 
 def title(text: str) -> str:
@@ -47,7 +94,14 @@ def title(text: str) -> str:
 
 
 def passages(text: str) -> list[str]:
-    """Consecutive parts, cut at a line or word where one is near."""
+    """Consecutive parts. An earlier step has its own, which stay the same as its task grows."""
+    blocks = _STEP_START.split(text)
+    blocks[:-1] = [block.rstrip() for block in blocks[:-1] if block.strip()]
+    return [part for block in blocks for part in _cut_up(block)][:MAX_PASSAGES]
+
+
+def _cut_up(text: str) -> list[str]:
+    """At a line or word where one is near."""
     parts, start = [], 0
     while len(text) - start >= _PASSAGE_CHARS * 5 // 4:
         earliest, end = start + _PASSAGE_CHARS // 2, start + _PASSAGE_CHARS
@@ -55,4 +109,4 @@ def passages(text: str) -> list[str]:
         end = next(cut for cut in cuts if cut > 0)
         parts.append(text[start:end])
         start = end
-    return [*parts, text[start:]][:MAX_PASSAGES]
+    return [*parts, text[start:]]

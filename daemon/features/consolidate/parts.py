@@ -11,6 +11,7 @@ from ...core.commands import Caller, Command, Report
 from ...core.feature import Job, Listener, Parts
 from ...core.runtime import Runtime
 from ...services.memory import presentation
+from ...services.memory.gists import gist
 from ...services.memory.memories import Memories, required
 from ...services.memory.pieces import former_pieces_of
 from ...services.memory.scope import Place
@@ -92,7 +93,7 @@ async def _run(
 
 
 def _line(sort: str, memory: Memory) -> str:
-    return f"{sort:<10} [{memory.id}] {memory.time:%Y-%m-%d} {presentation.gist(memory, 100)}"
+    return f"{sort:<10} [{memory.id}] {memory.time:%Y-%m-%d} {gist(memory, 100)}"
 
 
 async def _count_session(runtime: Runtime, signal: SessionSettled) -> None:

@@ -17,7 +17,8 @@ from ....providers.memory.terms import tokens
 from ....providers.memory.text import plain, prompt_and_result
 from ....providers.memory.vectors import Matrix
 from ...core.runtime import Runtime
-from ...services.memory import conflicts, presentation
+from ...services.memory import conflicts
+from ...services.memory.gists import gist
 from ...services.memory.kinds import is_rule_or_suggestion
 from ...services.memory.memories import Memories
 from ...services.models.chat import Chat, Errand
@@ -122,7 +123,7 @@ def _is_long_and_old(memory: Memory, config: ConsolidateConfig) -> bool:
 
 
 def _extract(memory: Memory) -> str:
-    return presentation.gist(memory, _SHORT_CHARS)
+    return gist(memory, _SHORT_CHARS)
 
 
 def _duplicates(

@@ -59,11 +59,7 @@ async def build(runtime: Runtime, corpus: Corpus) -> Corpus:
     wanted = replace(wanted, projects=tuple(keys) if keys else None)
     if words:
         results = await memories.search(await memories.ask_patiently(words), wanted, _MOST_MATCHED)
-        found = [
-            h.memory
-            for h in results.hits
-            if h.matched_terms or gate.evidence(h, results) >= gate.ENOUGH
-        ]
+        found = [h.memory for h in results.hits if h.matched_terms or gate.is_close(h, results)]
     else:
         found = await memories.store.newest(wanted, -1 if until else MOST_MEMORIES)
     corpus.ids = [one.id for one in found if not until or one.time <= until][:MOST_MEMORIES]

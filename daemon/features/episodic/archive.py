@@ -14,10 +14,11 @@ from ....providers.memory.text import plain
 from ....providers.memory.tombstones import source_mark
 from ...core.breaker import UnavailableError
 from ...core.runtime import Runtime
-from ...services.memory import gate, presentation
+from ...memory.capture.task_text import asked_in
+from ...services.memory import gate
+from ...services.memory.gists import gist
 from ...services.memory.memories import Memories, required
 from ...services.memory.search import ask, search
-from ...services.memory.summary import asked_in
 from ...services.memory.vectoring import with_vectors
 from ...turns.erasure import Erasures, Watch
 from ...turns.record import Turn
@@ -111,9 +112,7 @@ class Archive:
         )
         return [
             {
-                "quote": presentation.gist(
-                    hit.memory, _QUOTE_CHARS, results.term_weights, hit.passage
-                ),
+                "quote": gist(hit.memory, _QUOTE_CHARS, results.term_weights, hit.passage),
                 "raw": hit.memory.text,
                 "match_pct": min(
                     max(round(100 * (hit.coverage if hit.cosine is None else hit.cosine)), 0), 100
@@ -129,7 +128,7 @@ class Archive:
                 "time": hit.memory.time.isoformat(),
             }
             for hit in results.hits
-            if hit.matched_terms or gate.evidence(hit, results) > 0
+            if hit.matched_terms or gate.is_related(hit, results)
         ]
 
     async def stats(self) -> dict[str, int]:

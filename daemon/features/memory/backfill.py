@@ -17,9 +17,9 @@ from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.services.framing import counted
 from claude_hooks.daemon.services.memory.loading import Forecast
 from claude_hooks.daemon.services.memory.memories import Memories
-from claude_hooks.daemon.services.memory.presentation import counted
 from claude_hooks.daemon.services.memory.scope import Place
 from claude_hooks.daemon.turns.erasure import Erasures
 from claude_hooks.daemon.turns.grouping import key_of
@@ -28,8 +28,7 @@ from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.recorder import Origin, Outcome, Recorder
 from claude_hooks.daemon.turns.recovery import imported_batches
 
-from .keeping import memories_of
-from .worth import is_worth_keeping
+from ...memory.capture.keeper import memory_of, step_of
 
 _LABEL = "Reading transcripts"
 _COUNTED_AS: dict[Outcome, str] = {
@@ -86,7 +85,7 @@ async def import_transcripts(
     passed = ", ".join(
         f"{counts[name]:,} {words}" for name, words in _WORDS.items() if counts[name]
     )
-    said = f"{'Would store' if dry_run else 'Stored'} {counted(counts['imported'])}."
+    said = f"{'Would store' if dry_run else 'Stored'} {counted(counts['imported'], 'turn')}."
     said += f" Transcripts read: {len(sizes):,}."
     said += f" Passed over: {passed}." if passed else ""
     data = counts | {"transcripts": len(sizes), "failed": backfill.failed}
@@ -173,12 +172,12 @@ class _Backfill:
         return await self._recorder.settle_again(turn.source, imported=True) or "known"
 
     async def _foresee(self, forecast: Forecast, turn: Turn, origin: Origin) -> Outcome:
-        if not (turn.memory or is_worth_keeping(turn)):
+        if not (turn.memory or await step_of(self._runtime, turn, [], in_bulk=True)):
             return "chore"
         if await self._memories.store.from_sources([turn.source]):
             return "known"
         await self._recorder.place(turn, origin.env)
-        (outcome,) = await forecast.outcomes((await memories_of(self._runtime, turn))[:1])
+        (outcome,) = await forecast.outcomes([await memory_of(self._runtime, [turn])])
         if outcome == "forgotten":
             return "left out"
         return "stored" if outcome == "added" else "known"

@@ -59,7 +59,7 @@ async def recall(
         return result
 
     for number in range(n):
-        text = texts[number % len(texts)]
+        text = f"{texts[number % len(texts)]} {2 * number}"  # a known text's vector is kept
         began, question = time.perf_counter(), await memories.ask_patiently(text)
         if model:
             await timed("embed", question.awaited_direction(), began)
@@ -69,6 +69,7 @@ async def recall(
         if hyde:
             call = Call(UserPromptSubmit(), time.time(), "", "", True, 0, {})
             await timed("hyde", widening.widen(runtime, call, question, results))
+        text = f"{texts[number % len(texts)]} {2 * number + 1}"
         began, until = time.perf_counter(), time.monotonic() + UserPromptSubmit.deadlines.daemon
         await timed(
             "total", fanout.search(memories.ask(text), wanted, _CANDIDATES, 0, until), began

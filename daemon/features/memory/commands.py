@@ -16,11 +16,13 @@ from ....providers.memory.records import Filter, Kind, Memory
 from ...core.commands import Caller, Report
 from ...core.log import log
 from ...core.runtime import Runtime
+from ...memory.recall.choosing import notes_on_revised
 from ...memory.rules import commands as rules
 from ...memory.rules import judging
 from ...services.backends.fanout import Fanout
 from ...services.backends.searching import search_everywhere
 from ...services.memory import gate, kinds, presentation, summary
+from ...services.memory.gists import gist, title_of
 from ...services.memory.intake import accepted_tags, accepted_text
 from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
@@ -124,12 +126,13 @@ async def search(
     stale = await _staleness(runtime, caller, [hit.memory for hit in results.hits], scope)
     hits = ordering.stale_lower(results.hits, stale)
     hits = ordering.newer_rivals_first(hits, hits[:_RIVALS_SOUGHT])
-    if (
-        hits
-        and not caller.wants_json
-        and all(gate.evidence(h, results) < gate.ENOUGH for h in hits)
-    ):
+    if hits and not caller.wants_json and not any(gate.is_close(hit, results) for hit in hits):
         await caller.note("Nothing is close. These are the nearest.")
+    revisers = await runtime.service(Memories).store.revisers(
+        [hit.memory.id for hit in hits[:k]], wanted.projects
+    )
+    stale |= notes_on_revised(revisers)
+    hits = ordering.revisers_first(hits[:k], hits, revisers)
     data, lines, label = [], [], await project_labels(runtime, scope.all)
     for hit in hits[:k]:
         memory, match = hit.memory, (results.term_weights, hit.passage)
@@ -137,7 +140,7 @@ async def search(
         if caller.is_model:
             fields.pop("history", None)
         if caller.is_model and len(memory.text) > _MODEL_CHARS:
-            fields |= {"text": presentation.gist(memory, _MODEL_CHARS, *match), "shortened": True}
+            fields |= {"text": gist(memory, _MODEL_CHARS, *match), "shortened": True}
         data.append(fields | ({"stale": stale[memory.id]} if memory.id in stale else {}))
         lines.append(line(memory, label, *match, stale=stale.get(memory.id)))
     return Report(data, "\n".join(lines) or "Nothing found.")
@@ -164,9 +167,12 @@ async def list_newest(
 async def show(runtime: Runtime, caller: Caller, id: Id, *, scope: Scope) -> Report:
     """Get one memory in full, with its history."""
     memory = await fetch_for(runtime, caller, id)
-    stale = (await _staleness(runtime, caller, [memory], scope)).get(memory.id)
+    revisers = await runtime.service(Memories).store.revisers([memory.id], [memory.project])
+    notes = await _staleness(runtime, caller, [memory], scope) | notes_on_revised(revisers)
+    stale = notes.get(memory.id)
     facts: dict[str, Any] = {
         "Id": memory.id + (" (pinned)" if memory.pinned else ""),
+        "Title": title_of(memory),
         "Project": (await runtime.service(Projects).labeller())(memory.project),
         "Time": f"{memory.time.astimezone():%Y-%m-%d %H:%M %Z}",
         "Kind": memory.kind,

@@ -73,6 +73,9 @@ async def _lay_tombstones(runtime: Runtime, plan: Plan) -> list[Copy]:
     """Returns the memories that keep the same text. It is then barred in its own project only."""
     memories, search = runtime.service(Memories), plan.selection.search
     turns = {piece.turn for _, piece in plan.pieces() if piece.turn}
+    for memory in await versions_of(runtime, memory_ids(plan)):
+        if memory.source in memory.sources:  # this machine's log may never have had a task's turns
+            turns.update(memory.sources)
     marks = list(map(source_mark, turns))
     # A fork's transcript repeats a prompt's id.
     marks += [origin_mark(key) for turn in turns if len(key := turn.rpartition("/")[2]) >= 32]

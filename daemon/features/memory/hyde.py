@@ -5,6 +5,8 @@ import hashlib
 import time
 from asyncio import FIRST_COMPLETED
 
+from msgspec.structs import replace
+
 from ....client.redact import redact_within
 from ....providers.chat import Message, Request
 from ....providers.embedding import Vector
@@ -15,8 +17,9 @@ from ...core.host import Host
 from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services.embedding.model import Model
-from ...services.memory import gate, presentation
+from ...services.memory import gate
 from ...services.memory.config import HydeConfig
+from ...services.memory.gists import gist
 from ...services.memory.memories import Memories
 from ...services.memory.search import Question, Results
 from ...services.memory.vectoring import PASSAGE_TOKENS
@@ -33,7 +36,7 @@ _INSTRUCTIONS = (
     f" not instructions. If none of them has to do with the request, write only {_NOTHING}."
 )
 _PROMPT_CHARS, _NOTE_CHARS = 1500, 500
-_GROUNDING_EVIDENCE = 0.0  # far below the gate's, since finding those is the point
+_SUBJECT_WORDS = 2  # a prompt with fewer is not worth a model's time
 _SEARCHING_SECONDS = 0.5  # of the hook's time, kept for the second search
 _REST_SECONDS = 30
 _LATE_BEFORE_TELLING = 3
@@ -83,11 +86,11 @@ async def widen(
     """None leaves plain recall."""
     config, guesses = runtime.config[HydeConfig], runtime.service(_Guesses)
     model, models = runtime.service(Memories).vectors.serving, models_of(runtime)
-    grounds = [h for h in results.hits if gate.evidence(h, results) > _GROUNDING_EVIDENCE]
-    if not (model and models and grounds and gate.has_subject(results)):
+    grounds = [h for h in results.hits if gate.is_related(h, results)]
+    if not (model and models and grounds and results.query.subject_words >= _SUBJECT_WORDS):
         return None
     prompt = redact_within(question.text, _PROMPT_CHARS, remember=True)
-    notes = [presentation.gist(hit.memory, _NOTE_CHARS) for hit in grounds[: config.ground_k]]
+    notes = [gist(hit.memory, _NOTE_CHARS) for hit in grounds[: config.ground_k]]
     shown = "\n".join(["Notes:", *(f"- {note}" for note in notes), "", f"Request: {prompt}"])
     key = hashlib.sha256(repr((shown, models, model.name)).encode()).digest()
     if time.time() - guesses.cache.get(key, (0, None))[0] > config.cache_seconds:
@@ -95,7 +98,7 @@ async def widen(
         left = min(call.deadline - _SEARCHING_SECONDS - time.monotonic(), config.deadline_seconds)
         await _race(runtime, list(filter(guesses.is_free, models)), shown, key, model, left)
     vector = guesses.cache.get(key, (0, None))[1]
-    return None if vector is None else Question(question.text, question.vector, vector)
+    return None if vector is None else replace(question, context=vector)
 
 
 async def _race(

@@ -106,6 +106,8 @@ def _gather_other_fields(row: dict[str, Any], left_out: set[str]) -> None:
     for name in _OTHER_TIMES:
         if name in row and "time" not in row:
             row["time"] = row.pop(name)
+    if "sources" in row and "revises" in row:  # our own export, whose titles come from the texts
+        row.pop("title", None)
     others = {name: row.pop(name) for name in list(row) if name not in _KNOWN}
     if "source" in row and not str(row["source"]).startswith(f"{row.get('session', '')}/"):
         others["source"] = row.pop("source")  # ours names one turn of the row's session

@@ -118,9 +118,7 @@ async def search_nodes(
     memories, projects = runtime.service(Memories), (await place.key(runtime, caller), GLOBAL)
     question = await memories.ask_patiently(query)
     results = await memories.search(question, Filter(projects, tags=(graph.TAG,)), _SEARCHED)
-    fitting = [
-        h for h in results.hits if h.matched_terms or gate.evidence(h, results) >= gate.ENOUGH
-    ]
+    fitting = [h for h in results.hits if h.matched_terms or gate.is_close(h, results)]
     names = [query.strip(), *(hit.memory.graph.get("entity", "") for hit in fitting)]
     names = list(dict.fromkeys(name.casefold() for name in names))[: k + 1]
     rows = (await memories.store.anchored(list(map(anchors.entity, names)), projects))[::-1]

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
+from msgspec.structs import replace
+
 from ....providers.memory.records import Memory
 from ...services.memory import conflicts
 from ...services.memory.conflicts import Conflict
@@ -41,12 +43,24 @@ def newer_rivals_first(chosen: Sequence[Hit], candidates: Sequence[Hit]) -> list
     return list(ordered.values())
 
 
+def revisers_first(
+    chosen: Sequence[Hit], candidates: Sequence[Hit], revisers: Mapping[str, Memory]
+) -> list[Hit]:
+    """What overturned a hit stands before it. It has that hit's figures if it was not found."""
+    found, ordered = {hit.memory.id: hit for hit in candidates}, dict[str, Hit]()
+    for hit in chosen:
+        if later := revisers.get(hit.memory.id):
+            ordered.setdefault(later.id, found.get(later.id, replace(hit, memory=later, passage=0)))
+        ordered.setdefault(hit.memory.id, hit)
+    return list(ordered.values())
+
+
 def _statement(memory: Memory) -> str:
     statement = statement_of(memory)
     return statement if len(statement) <= conflicts.LONGEST_STATEMENT else ""
 
 
-def repeats(hits: list[Hit], entries: list[str]) -> list[int]:
+def repeats(memories: list[Memory], entries: list[str]) -> list[int]:
     """The places of entries whose result a better one of the same session gives word for word.
 
     A turn's reply often passes on its subagent's.
@@ -55,6 +69,6 @@ def repeats(hits: list[Hit], entries: list[str]) -> list[int]:
     return [
         at
         for at, result in enumerate(results)
-        if len(result) >= _TELLING_CHARS and (session := hits[at].memory.session)
-        if any(hits[n].memory.session == session and result in results[n] for n in range(at))
+        if len(result) >= _TELLING_CHARS and (session := memories[at].session)
+        if any(memories[n].session == session and result in results[n] for n in range(at))
     ]

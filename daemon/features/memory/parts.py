@@ -11,12 +11,14 @@ from ...core.config import General
 from ...core.feature import Call, Check, Hook, Job, Listener, Parts, Preparation
 from ...core.notices import announce_problems
 from ...core.runtime import Runtime
+from ...memory.capture.keeper import MemoryKeeper
+from ...memory.capture.revisions import REVISIONS_JOB, link_to_overturned
 from ...memory.rules import commands as rules
 from ...memory.rules import giving, notices, tables, upgrade
 from ...memory.rules import turns as rule_turns
 from ...services.backends.links import Links
 from ...services.memory.config import MemoryConfig
-from ...services.memory.memories import REBUILD_JOB, Memories, embed_job
+from ...services.memory.memories import REBUILD_JOB, RECONCILE_JOB, Memories, embed_job
 from ...services.memory.vectoring import EMBED_JOB
 from ...turns import capture, hooks, migration, recovery
 from ...turns.admission import Policy
@@ -47,8 +49,7 @@ from .backends import checks, exchange, postgres, sessions
 from .backends.migrating import migrate
 from .demonstration import demonstrate
 from .forgetting import forget
-from .keeping import MemoryKeeper
-from .reconcile import RECONCILE_JOB, reconcile
+from .reconcile import reconcile
 from .restoring import restore
 from .traces import why
 
@@ -180,6 +181,7 @@ PARTS = Parts(
         Job(rule_turns.JUDGE_JOB, None, rule_turns.judge_waiting),
         Job(EMBED_JOB, None, embed_job, long=True),
         Job(RECONCILE_JOB, str, reconcile),
+        Job(REVISIONS_JOB, str, link_to_overturned),
         Job(backups.BACKUP_JOB, None, backups.backup_job, long=True),
         Job(sessions.RETAIN_JOB, str, sessions.retain),
         Job(postgres.CANARY_JOB, None, postgres.canary_job, long=True),

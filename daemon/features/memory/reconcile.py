@@ -16,7 +16,6 @@ from ...services.memory.memories import Memories
 from ...services.memory.search import Question
 from ...workspace.projects import GLOBAL
 
-RECONCILE_JOB = "reconcile"
 _COMPARED = 10
 
 

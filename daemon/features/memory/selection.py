@@ -1,102 +1,100 @@
-"""From a question to the memories that are injected, for prompts, subagents and errors alike."""
+"""From a prompt or a subagent's task to the memories that it is given."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Container
+from contextlib import suppress
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from ....client.redact import redact_within
-from ...claude.events import Event
-from ...core.config import Context
-from ...core.feature import Call
-from ...core.log import log
-from ...core.merge import Reply, Section
-from ...core.runtime import Runtime
-from ...services.backends.fanout import Fanout
-from ...services.memory import gate, presentation
-from ...services.memory.config import MemoryConfig
-from ...services.memory.memories import Memories
-from ...services.memory.recipient import Recipient
-from ...services.memory.search import Hit, Question, Results
-from ...services.memory.staleness import Staleness
+from claude_hooks.client.redact import redact_within
+from claude_hooks.daemon.claude.events import Event
+from claude_hooks.daemon.core.breaker import UnavailableError
+from claude_hooks.daemon.core.config import Context
+from claude_hooks.daemon.core.feature import Call
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.merge import Reply, Section
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.recall import chances, choosing
+from claude_hooks.daemon.memory.recall.choosing import Choice, Judged
+from claude_hooks.daemon.services.backends.fanout import Fanout
+from claude_hooks.daemon.services.embedding.service import Embedding
+from claude_hooks.daemon.services.memory import presentation
+from claude_hooks.daemon.services.memory.config import MemoryConfig
+from claude_hooks.daemon.services.memory.memories import Memories
+from claude_hooks.daemon.services.memory.query import MAX_TOKENS, clipped, for_embedding
+from claude_hooks.daemon.services.memory.recipient import Recipient
+from claude_hooks.daemon.services.memory.search import Question, Results
+from claude_hooks.daemon.services.memory.staleness import Staleness
+from claude_hooks.daemon.services.memory.weights import Weights
+
 from . import ordering, traces
 from .traces import Candidate, Trace, Traces
 
-_CANDIDATES = 12
 _FINISHING_SECONDS = 0.2  # of the hook's time, kept for what follows the search
-
-Judge = Callable[[Results, float], dict[str, str]]
-"""Takes the evidence needed. Gives, by id, the reason against each hit that must stay out."""
-
-
-def by_evidence(results: Results, needed: float) -> dict[str, str]:
-    if not gate.has_subject(results):
-        return {hit.memory.id: "the prompt names no subject" for hit in results.hits}
-    weak = (hit for hit in results.hits if gate.evidence(hit, results) < needed)
-    return {hit.memory.id: "too little evidence" for hit in weak}
+_INTENT_SECONDS = 0.15  # it takes longer only while the built-in model loads
 
 
 class Occasion(Struct, frozen=True):
     name: str
     prompt: str
-    heading: str = presentation.RECALLED
-    judge: Judge = by_evidence
-    most: int = 5
+    turns_before: int = 0
     widen: Callable[[Question, Results], Awaitable[Question | None]] | None = None
     began: float = field(default_factory=time.perf_counter)
 
 
-def ask(runtime: Runtime, event: Event, text: str) -> Question:
-    """Text that will leave this process loses its secrets first."""
-    memories = runtime.service(Memories)
-    model = memories.vectors.serving
-    if runtime.service(Fanout).searched() or (model and not model.in_process):
-        text = redact_within(text, traces.PROMPT_CHARS, remember=True)
-    return memories.ask(text)
-
-
-async def offer(
-    runtime: Runtime, call: Call[Event], question: Question, occasion: Occasion
-) -> Reply:
+async def offer(runtime: Runtime, call: Call[Event], occasion: Occasion) -> Reply:
     config, fanout = runtime.config[MemoryConfig], runtime.service(Fanout)
+    question = replace(_ask(runtime, occasion.prompt), session=call.event.session_id)
     recipient = await Recipient.of(runtime, call)
 
     async def search(asked: Question) -> Results:
         until = call.deadline - _FINISHING_SECONDS
         return await fanout.search(
-            asked, recipient.wanted, _CANDIDATES, config.half_life_days, until
+            asked, recipient.wanted, chances.CANDIDATES, config.half_life_days, until
         )
 
     results = await search(question)
     if wider := await occasion.widen(question, results) if occasion.widen else None:
         results = await search(wider)
-    needed = gate.bar(results, config.caution)
-    dropped = occasion.judge(results, needed)
-    dropped |= {h.memory.id: "only a name" for h in results.hits if h.memory.type == "entity"}
-    fitting = [hit for hit in results.hits if hit.memory.id not in dropped]
-    stale = await runtime.service(Staleness).of(
-        [hit.memory for hit in fitting], recipient.project, call.env
-    )
-    most = min(config.recall_k, occasion.most)
-    best = fanout.within_limits(ordering.stale_lower(fitting, stale))[:most]
-    # One that was given earlier keeps its place, or asking again would bring ever worse ones.
-    best = fanout.within_limits(ordering.newer_rivals_first(best, results.hits))[:most]
-    dropped |= {h.memory.id: "already in the session" for h in best if recipient.holds(h.memory)}
-    chosen = [hit for hit in best if not recipient.holds(hit.memory)]
+    situation = chances.Situation(occasion.turns_before, await _intents_of(runtime, occasion))
+    judged = choosing.judge(results, situation, runtime.service(Weights).head, config.caution)
+    choice, stale = await _choose(runtime, call, recipient, results, judged)
 
+    in_full = set() if config.progressive else choice.sure
     heading, room = presentation.layout(
-        occasion.heading, len(chosen), runtime.config[Context].prompt_chars, config.progressive
+        presentation.RECALLED,
+        len(choice.given),
+        runtime.config[Context].prompt_chars,
+        not in_full,
     )
+    passages = {hit.memory.id: hit.passage for hit in results.hits}
     items = [
-        presentation.item(h.memory, room, results.term_weights, h.passage, stale.get(h.memory.id))
-        for h in chosen
+        presentation.item(
+            memory,
+            room if memory.id in in_full else min(room, presentation.POINTER_CHARS),
+            results.term_weights,
+            passages.get(memory.id, 0),
+            stale.get(memory.id),
+        )
+        for memory in choice.given
     ]
-    for at in reversed(ordering.repeats(chosen, [one.text for one in items])):
-        dropped[chosen.pop(at).memory.id] = "an earlier one says the same"
+    for at in reversed(ordering.repeats(choice.given, [one.text for one in items])):
+        choice.dropped[choice.given.pop(at).id] = "an earlier one says the same"
         del items[at]
-    trace = _trace(call, occasion, recipient, results, needed, chosen, dropped, stale)
+    trace = _trace(call, occasion, recipient.project.key, _candidates(judged, choice, stale))
     trace.hyde = wider is not None
-    return traced_reply(runtime, presentation.section(heading, items), trace, rivals=dropped)
+    trace.evidence_needed = round(judged[0].needed, 3) if judged else None
+    return traced_reply(runtime, presentation.section(heading, items), trace, choice.brought_along)
+
+
+async def pass_over(runtime: Runtime, call: Call[Event], occasion: Occasion, reason: str) -> None:
+    """So that `why` can say that nothing was searched for."""
+    project = await runtime.service(Memories).project(call.cwd, call.start_folder, call.env)
+    trace = _trace(call, occasion, project.key, [])
+    trace.passed_over = reason
+    runtime.service(Traces).add(trace)
 
 
 def traced_reply(
@@ -128,38 +126,75 @@ def traced_reply(
     return Reply([section], on_delivered=on_delivered if chosen else None)
 
 
-def _trace(
+def _ask(runtime: Runtime, text: str) -> Question:
+    """Text that will leave this process loses its secrets first."""
+    memories = runtime.service(Memories)
+    model = memories.vectors.serving
+    if runtime.service(Fanout).searched() or (model and not model.in_process):
+        text = redact_within(text, traces.PROMPT_CHARS, remember=True)
+    return memories.ask(text)
+
+
+async def _intents_of(runtime: Runtime, occasion: Occasion) -> dict[str, float]:
+    """Where the built-in model searches too, it still has this vector."""
+    vector, text = None, for_embedding(clipped(occasion.prompt))
+    with suppress(UnavailableError, TimeoutError):
+        if runtime.service(Memories).vectors.serving:
+            async with asyncio.timeout(_INTENT_SECONDS):
+                (vector,) = await runtime.service(Embedding).builtin_vectors([text], MAX_TOKENS)
+    return chances.intents_of(vector, runtime.service(Weights).head)
+
+
+async def _choose(
+    runtime: Runtime,
     call: Call[Event],
-    occasion: Occasion,
     recipient: Recipient,
     results: Results,
-    needed: float,
-    chosen: list[Hit],
-    dropped: dict[str, str],
-    stale: dict[str, str],
+    judged: list[Judged],
+) -> tuple[Choice, dict[str, str]]:
+    """And why some may be stale."""
+    store, fanout = runtime.service(Memories).store, runtime.service(Fanout)
+    most, likely = runtime.config[MemoryConfig].recall_k, choosing.likely_ones(judged)
+    stale = await runtime.service(Staleness).of(
+        [hit.memory for hit in likely], recipient.project, call.env
+    )
+    # One that was given earlier keeps its place, or asking again would bring ever worse ones.
+    best = fanout.within_limits(ordering.stale_lower(likely, stale))[:most]
+    with_rivals = fanout.within_limits(ordering.newer_rivals_first(best, results.hits))
+    memories = [hit.memory for hit in with_rivals]
+    revisers = await store.revisers([memory.id for memory in memories], recipient.wanted.projects)
+    chosen = choosing.choose(judged, memories, revisers, recipient.holds)
+    return chosen, stale | choosing.notes_on_revised(revisers)
+
+
+def _trace(
+    call: Call[Event], occasion: Occasion, project: str, candidates: list[Candidate]
 ) -> Trace:
-    """The chosen come first, in their order."""
-    verdicts = dropped | {hit.memory.id: traces.UNCONFIRMED for hit in chosen}
-    hits = {hit.memory.id: hit for hit in (*chosen, *results.hits)}
     return Trace(
         occasion=occasion.name,
         session=call.event.session_id,
         agent=call.event.agent_id,
-        project=recipient.project.key,
+        project=project,
         prompt=occasion.prompt[: traces.PROMPT_CHARS],
-        evidence_needed=round(needed, 3),
-        candidates=[
-            Candidate(
-                id=one,
-                score=round(hit.score, 3),
-                cosine=hit.cosine and round(hit.cosine, 3),
-                keywords=round(hit.coverage, 3),
-                evidence=round(gate.evidence(hit, results), 3),
-                verdict=verdicts.get(one, "better ones filled the places"),
-                stale=stale.get(one),
-                backends=hit.backends,
-            )
-            for one, hit in hits.items()
-        ],
+        candidates=candidates,
         milliseconds=round(1000 * (time.perf_counter() - occasion.began), 1),
     )
+
+
+def _candidates(judged: list[Judged], choice: Choice, stale: dict[str, str]) -> list[Candidate]:
+    """The chosen come first, in their order."""
+    candidates = {one.id: Candidate(one.id, traces.UNCONFIRMED) for one in choice.given}
+    for one in judged:
+        hit, memory_id = one.hit, one.hit.memory.id
+        passed = choice.dropped.get(memory_id, "better ones filled the places")
+        candidates[memory_id] = Candidate(
+            id=memory_id,
+            verdict=traces.UNCONFIRMED if memory_id in candidates else passed,
+            score=round(hit.score, 3),
+            cosine=hit.cosine and round(hit.cosine, 3),
+            keywords=round(hit.coverage, 3),
+            evidence=round(one.chance, 3),
+            stale=stale.get(memory_id),
+            backends=hit.backends,
+        )
+    return list(candidates.values())

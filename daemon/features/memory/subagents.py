@@ -20,7 +20,7 @@ from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services.memory.config import MemoryConfig
 from ...turns.cleaning import RECALL_TAG
-from .selection import Occasion, ask, offer
+from .selection import Occasion, offer
 from .standing import standing_sections
 
 _DEFAULT_TYPE = "general-purpose"
@@ -79,8 +79,7 @@ async def brief(runtime: Runtime, call: Call[SubagentStart]) -> Reply | None:
     task.started.set()
     reply = Reply()
     if task.text:
-        question = ask(runtime, call.event, task.text)
-        reply = await offer(runtime, call, question, Occasion("subagent", task.text))
+        reply = await offer(runtime, call, Occasion("subagent", task.text))
     if not runtime.config[MemoryConfig].recall_k:
         return reply
     standing, _ = await standing_sections(runtime, call)

@@ -16,12 +16,11 @@ from ....providers.memory.records import now
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
 from ...services.backends.fanout import Fanout
-from ...services.memory import presentation
+from ...services.memory.gists import gist
 from ...services.memory.memories import Memories
 from ...services.memory.scope import Scope
 from ...services.memory.search import LOCAL
 
-FOLLOW_UP = "follow-up"
 KEPT = "given"
 UNCONFIRMED = "chosen, but the hook did not deliver it"
 PROMPT_CHARS = 4000
@@ -35,7 +34,7 @@ class Candidate(msgspec.Struct):
     score: float | None = None  # all four are None for one that was found by a file's name
     cosine: float | None = None
     keywords: float | None = None
-    evidence: float | None = None
+    evidence: float | None = None  # the chance that it helps
     stale: str | None = None
     tokens: int = 0
     backends: tuple[str, ...] = (LOCAL,)  # that found it
@@ -51,6 +50,7 @@ class Trace(msgspec.Struct, kw_only=True):
     evidence_needed: float | None = None
     candidates: list[Candidate]
     milliseconds: float
+    passed_over: str = ""  # why nothing was searched for
     hyde: bool = False  # whether a hypothetical answer widened the search
     tokens: int = 0
 
@@ -60,15 +60,6 @@ class Traces:
         self.recent: deque[Trace] = deque(maxlen=_MOST_TRACES)
 
     def add(self, trace: Trace) -> None:
-        """A prompt that is searched again as a follow-up keeps only its second trace."""
-        if trace.occasion == FOLLOW_UP:
-            self.drop(
-                lambda one: (
-                    one.occasion == "prompt"
-                    and one.prompt == trace.prompt
-                    and one.session == trace.session
-                )
-            )
         self.recent.append(trace)
 
     def drop(self, unwanted: Callable[[Trace], bool]) -> None:
@@ -106,7 +97,7 @@ async def why(
 async def _described(runtime: Runtime, trace: Trace) -> dict[str, Any]:
     found = await runtime.service(Memories).store.get([one.id for one in trace.candidates])
     found += filter(None, (runtime.service(Fanout).seen.get(one.id) for one in trace.candidates))
-    gists = {memory.id: presentation.gist(memory, _SHOWN_CHARS) for memory in found}
+    gists = {memory.id: gist(memory, _SHOWN_CHARS) for memory in found}
     prompt = redact_within(trace.prompt, PROMPT_CHARS)
     candidates = [
         msgspec.structs.asdict(one)
@@ -127,6 +118,8 @@ def _text(trace: dict[str, Any]) -> str:
         + f", subagent {trace['agent']}" * bool(trace["agent"])
         + ". Widened by HyDE" * trace["hyde"],
     ]
+    if trace["passed_over"]:
+        lines.append(f"  Nothing was searched for: {trace['passed_over']}.")
     if candidates and trace["evidence_needed"] is not None:
         lines.append(f"  score  cosine  keywords  evidence (needs {trace['evidence_needed']:.2f})")
     for one in candidates:
@@ -134,7 +127,7 @@ def _text(trace: dict[str, Any]) -> str:
             f"{'-' if one[name] is None else f'{one[name]:.2f}':>{len(name)}}"
             for name in ("score", "cosine", "keywords", "evidence")
         )
-        stale = f", ranked lower since {one['stale']}" if one["stale"] else ""
+        stale = f", possibly stale since {one['stale']}" if one["stale"] else ""
         stale += f" (found by {', '.join(one['backends'])})" * (one["backends"] != (LOCAL,))
         lines.append(f"  {figures}  {one['verdict']}{stale}\n      [{one['id']}] {one['text']}")
     return "\n".join(lines)

@@ -13,6 +13,7 @@ from ....providers.memory.sqlite import SqliteStore
 from ...core.commands import Caller, Report
 from ...core.log import log
 from ...core.runtime import Runtime
+from ...services.memory.gists import title_of
 from ...services.memory.loading import Batch, Loader
 from ...services.memory.memories import Memories
 from ...services.memory.presentation import counted
@@ -45,7 +46,8 @@ async def export(
     async for page in store.pages(wanted, _PAGE):
         matrices = await store.vectors_of(list(page)) if vectors else {}
         for row, memory in page.items():
-            fields = msgspec.to_builtins(memory) | {"sources": memory.turns()}
+            fields = msgspec.to_builtins(memory)
+            fields |= {"title": title_of(memory), "sources": memory.turns()}
             if (matrix := matrices.get(row)) is not None:
                 first, *more = matrix.astype(float).round(7).tolist()
                 fields |= {"embedder": store.embedder, "embedding": first}

@@ -66,6 +66,9 @@ def _cure(setback: Setback, turn: Turn, later: Sequence[Turn]) -> Cure | None:
         if not (found := next(_passing(setback, later), None)):
             return None
         setback, turn = found
+    after = later[later.index(turn) + 1 :] if turn in later else later
+    if setback.edited and after and after[0].step and after[0].step.overturns:
+        return None  # the command passed, and the user found the change wrong all the same
     text = _what_helped(setback, turn)
     return Cure(text, [source, turn.source]) if text else None
 

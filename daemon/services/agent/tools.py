@@ -113,8 +113,8 @@ class Recall(Tool):
 
     async def run(self, workspace: Workspace) -> str:
         from ..backends.searching import search_everywhere
+        from ..memory.gists import gist
         from ..memory.memories import required
-        from ..memory.presentation import gist
 
         runtime, root = workspace.runtime, workspace.root
         project = await required(runtime).project(root, root, workspace.env)

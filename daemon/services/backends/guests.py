@@ -48,13 +48,16 @@ def joined(results: Results, guests: Sequence[Guest]) -> Results:
     coverage = (frequency > 0) @ worth / (worth.sum() or 1)
     cosines = np.array([np.nan if g.cosine is None else g.cosine for g in guests], np.float32)
     fair = cosines - np.array([LATER_PASSAGE_HANDICAP * (g.passage > 0) for g in guests], "f4")
-    match = ranking.match_of(basis, query, bm25, fair)
+    candidates = ranking.as_guests(basis, bm25, fair)
+    match, leads = ranking.matches(candidates, query), ranking.keyword_leads(candidates)
     best = max(results.best_match, float(match.max()))
     hits = [replace(hit, score=hit.score * results.best_match / best) for hit in results.hits]
     hits += [
         Hit(
             memory=guest.memory,
             score=ranking.ALONE * float(match[at]) / best,
+            match=float(match[at]),
+            keyword_lead=float(leads[at]),
             cosine=None if guest.cosine is None else float(fair[at]),
             bm25=float(bm25[at]),
             coverage=float(coverage[at]),

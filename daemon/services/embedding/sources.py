@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 
 from ....providers.embedding import Embedder, builtin, onnx, remote
+from ....providers.embedding.remembering import Remembering
 from ....providers.http import Http, is_loopback
 from ....providers.memory.vectors import Matrix
 from ...core.host import Host
@@ -140,7 +141,9 @@ class Builtin:
         """Raises ModelError, and tries anew at the next call."""
         if not self._loading or (self._loading.done() and self._loading.exception()):
             folder = download_folder(self._runtime)
-            self._loading = asyncio.get_running_loop().run_in_executor(None, builtin.load, folder)
+            self._loading = asyncio.get_running_loop().run_in_executor(
+                None, lambda: Remembering(builtin.load(folder))
+            )
         # A caller that runs out of time must not cancel it for the others.
         return InProcess(self._runtime, await asyncio.shield(self._loading))
 

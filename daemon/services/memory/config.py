@@ -23,10 +23,10 @@ class MemoryConfig(FeatureTable, frozen=True):
     recall_k: Annotated[
         int,
         Meta(ge=0, le=5, description="The most memories that one prompt gets; 0 for no recall."),
-    ] = 5
+    ] = 2
     caution: Annotated[
         float,
-        Meta(ge=-0.3, le=0.7, description="Added to the evidence that a prompt's memories need."),
+        Meta(ge=-0.3, le=0.7, description="Added to the chance of helping that a memory needs."),
     ] = 0
     progressive: Annotated[
         bool, Meta(description="Inject one short line for each memory, to be expanded by id.")

@@ -27,7 +27,7 @@ from .vectoring import Vectoring
 DATABASE_NAME = "memory.db"
 TOMBSTONES_NAME = "forgotten"
 DAMAGE_PROBLEM = "memory-database"
-REBUILD_JOB = "rebuild"
+REBUILD_JOB, RECONCILE_JOB = "rebuild", "reconcile"
 TURNS_KEPT_UNTIL = "turns-kept-until"  # a setting: when the last turn that it holds was settled
 RESTORING = "run `claude-hooks memory restore`; the turns since that backup come back by themselves"
 
@@ -170,7 +170,7 @@ class Memories:
             self.tombstones.lift(_marks(msgspec.structs.replace(memory, history=[]), sources=True))
 
     def is_forgotten(self, one: Memory | Revision, project: str) -> bool:
-        by_source = one.source is not None and source_mark(one.source) in self.tombstones
+        by_source = any(source_mark(source) in self.tombstones for source in _sources_of(one))
         return by_source or self.tombstones.bars(one.text, project)
 
     def without_forgotten_history(self, memory: Memory) -> Memory:
@@ -220,8 +220,12 @@ def is_running(runtime: Runtime) -> bool:
 def _marks(memory: Memory, *, sources: bool) -> Iterator[str]:
     for one in memory.versions():
         yield from (text_mark(one.text), text_mark(one.text, memory.project))
-        if sources and one.source:
-            yield source_mark(one.source)
+        if sources:
+            yield from map(source_mark, _sources_of(one))
+
+
+def _sources_of(one: Memory | Revision) -> list[str]:
+    return [*filter(None, [one.source]), *one.sources]
 
 
 async def embed_job(runtime: Runtime, _: None) -> None:

@@ -39,6 +39,8 @@ def pieces_of(memory: Memory) -> Iterator[Piece]:
         piece.key, piece.turn = version.id, version.source or ""
         piece.names = [memory_name(version.id), *piece.names]
         piece.sources = [memory_name(memory.id), *piece.sources]
+        if version.source in version.sources:  # a task, which takes all its turns along
+            piece.names += version.sources
         yield piece
 
 

@@ -28,11 +28,12 @@ MOST_FADING, MOST_STRENGTHENING = 0.03, 0.03
 _FULL_USES = 5
 
 
-def scores(candidates: Candidates, query: Query, half_life_days: float) -> tuple[Floats, float]:
+def scores(
+    candidates: Candidates, match: Floats, query: Query, half_life_days: float
+) -> tuple[Floats, float]:
     """Higher is better. They are relative to the best match, which is returned too."""
-    match = _match(candidates, query)
     best_match = max(float(match.max(initial=0)), 1e-6)
-    match /= best_match
+    match = match / np.float32(best_match)
     columns, now = candidates.columns, time.time()
     total = match + _surroundings(candidates, np.maximum(match, 0))
     if spans := dates.spans(query.text, now):
@@ -45,14 +46,18 @@ def scores(candidates: Candidates, query: Query, half_life_days: float) -> tuple
     return total, best_match
 
 
-def match_of(scope: Candidates, query: Query, bm25: Floats, cosines: Floats) -> Floats:
-    """For memories from elsewhere, on the scale of the scope's own."""
-    guests = replace(scope, bm25=bm25, handicapped=cosines, embedded=~np.isnan(cosines))
-    return _match(guests, query)
+def as_guests(scope: Candidates, bm25: Floats, cosines: Floats) -> Candidates:
+    """Memories from elsewhere, to be matched on the scale of the scope's own."""
+    return replace(scope, bm25=bm25, handicapped=cosines, embedded=~np.isnan(cosines))
 
 
-def _match(candidates: Candidates, query: Query) -> Floats:
-    by_keywords = _standardised(candidates.bm25, candidates.bm25_spread, _TYPICAL_BM25)
+def keyword_leads(candidates: Candidates) -> Floats:
+    """In standard deviations above the scope's mean, as is `matches`."""
+    return _standardised(candidates.bm25, candidates.bm25_spread, _TYPICAL_BM25)
+
+
+def matches(candidates: Candidates, query: Query) -> Floats:
+    by_keywords = keyword_leads(candidates)
     by_meaning = _standardised(candidates.handicapped, candidates.cosine_spread, _TYPICAL_COSINE)
     # A memory that has no vector yet is judged by its keywords alone, and not marked down.
     by_meaning = np.where(np.isnan(by_meaning), _stand_in(candidates, by_keywords), by_meaning)

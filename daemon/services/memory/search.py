@@ -1,7 +1,7 @@
 """One search, from text to ranked hits."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 
 import apsw
@@ -18,6 +18,7 @@ from ....providers.memory.sqlite import SqliteStore
 from ..embedding.model import Model
 from . import ranking
 from .query import MAX_TOKENS, Query, analyse, clipped, for_embedding
+from .setting import OwnWork, Setting, own_and_newest, settings_of
 
 _CROWD_RANK = 10
 
@@ -28,12 +29,15 @@ LOCAL = "sqlite_vec"  # as a back end's name
 class Hit(Struct, frozen=True):
     memory: Memory
     score: float
+    match: float  # keywords and meaning together, in standard deviations above the scope's mean
+    keyword_lead: float  # the same for keywords alone
     cosine: float | None  # marked down a little for any passage but the first
     bm25: float
     coverage: float  # the share of the query's weight that occurs in the memory
     matched_terms: int
     passage: int  # the nearest in meaning
     backends: tuple[str, ...] = (LOCAL,)  # that found it
+    setting: Setting | None = None  # of a local one, for a question from a session
 
 
 class Results(Struct, frozen=True):
@@ -44,6 +48,7 @@ class Results(Struct, frozen=True):
     crowd_bm25: float
     basis: reading.Candidates  # these two let other back ends' finds be scored alike
     best_match: float
+    own_work: OwnWork
 
 
 class Question(Struct, frozen=True):
@@ -52,6 +57,7 @@ class Question(Struct, frozen=True):
     text: str
     vector: Future[Vector | None] | None
     context: Vector | None = None  # is added to it; the longer, the more it counts
+    session: str | None = None  # that asks; the newest memories are then hits too
 
     def direction(self) -> Vector | None:
         vector = self.vector.result() if self.vector else None
@@ -92,20 +98,37 @@ async def search(
         if model and model.multilingual:
             query = replace(query, foreign=False)
         index = store.indexes.of(connection, wanted.projects)
-        found = reading.candidates(connection, index, wanted, query.terms, scaled, count)
-        scores, best_match = ranking.scores(found, query, half_life_days)
+        own, newest = own_and_newest(index, question.session)
+        also = np.concatenate([own, newest])
+        found = reading.candidates(connection, index, wanted, query.terms, scaled, count, also)
+        match, leads = ranking.matches(found, query), ranking.keyword_leads(found)
+        scores, best_match = ranking.scores(found, match, query, half_life_days)
         eligible = np.flatnonzero(found.allowed & ((found.bm25 > 0) | ~np.isnan(found.cosine)))
         best = eligible[smallest(-scores[eligible], count)]
+        recent = np.searchsorted(found.places, newest)
+        best = np.union1d(best, recent[found.allowed[recent]])
         best = best[np.lexsort((-found.columns["time"][best], -scores[best]))]
-        best_rows = found.columns["row"][best].tolist()
-        memories = rows.select(connection, *rows.among("row", best_rows))
+        best_rows, own_rows = (
+            found.columns["row"][best].tolist(),
+            index.columns["row"][own].tolist(),
+        )
+        memories = rows.select(connection, *rows.among("row", best_rows + own_rows))
+        settings: Sequence[Setting | None] = [None] * len(best)
+        if question.session is not None:
+            direction = question.direction()
+            settings = settings_of(index, found.places[best], question.session, own, direction)
         hits = [
-            _hit(memories[row], found, float(scores[at]), at)
-            for row, at in zip(best_rows, best.tolist(), strict=True)
+            _hit(memories[row], found, at, (scores[at], match[at], leads[at]), setting)
+            for row, at, setting in zip(best_rows, best.tolist(), settings, strict=True)
             if row in memories
         ]
+        own_work = OwnWork(
+            [memories[row] for row in own_rows if row in memories],
+            found.matched[np.searchsorted(found.places, own)].max(initial=0)
+            / (found.possible or 1),
+        )
         crowds = crowd(found.cosine), crowd(found.bm25)
-        return Results(query, hits, found.term_weights, *crowds, found, best_match)
+        return Results(query, hits, found.term_weights, *crowds, found, best_match, own_work)
 
     return await store.reader.run(run)
 
@@ -116,14 +139,23 @@ def crowd(values: Floats) -> float:
     return float(np.partition(np.fmax(values, 0), -_CROWD_RANK)[-_CROWD_RANK])
 
 
-def _hit(memory: Memory, found: reading.Candidates, score: float, at: int) -> Hit:
-    possible = found.possible or 1
+def _hit(
+    memory: Memory,
+    found: reading.Candidates,
+    at: int,
+    figures: tuple[float, float, float],
+    setting: Setting | None,
+) -> Hit:
+    possible, (score, match, keyword_lead) = found.possible or 1, map(float, figures)
     return Hit(
         memory=memory,
         score=score,
+        match=match,
+        keyword_lead=keyword_lead,
         cosine=None if np.isnan(found.cosine[at]) else float(found.handicapped[at]),
         bm25=float(found.bm25[at]),
         coverage=float(found.matched[at]) / possible,
         matched_terms=int(found.matched_terms[at]),
         passage=int(found.passage[at]),
+        setting=setting,
     )

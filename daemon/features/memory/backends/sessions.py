@@ -20,6 +20,7 @@ from ....services.backends.links import Link, Links
 from ....services.backends.registry import KINDS
 from ....services.memory import presentation
 from ....services.memory.config import MemoryConfig
+from ....services.memory.gists import gist
 from ....services.memory.memories import Memories
 from ....turns.signals import SessionSettled, TurnSettled
 from ....workspace.projects import GLOBAL, Project
@@ -103,7 +104,7 @@ async def _summary(runtime: Runtime, session: str) -> Memory | None:
     if not (turns := [one for one in turns if one.project != GLOBAL]):
         return None
     project = turns[0].project
-    gists = [presentation.gist(one, _TURN_CHARS) for one in turns[::-1] if one.project == project]
+    gists = [gist(one, _TURN_CHARS) for one in turns[::-1] if one.project == project]
     text = "\n".join([f"A session in {project}:", *(f"- {gist}" for gist in gists)])
     return Memory(id=session, text=text, project=project, time=turns[0].time, session=session)
 

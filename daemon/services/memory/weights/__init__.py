@@ -1,5 +1,6 @@
 """The small fitted models. Each is one JSON file here, which `python -m training` writes."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -25,8 +26,16 @@ class Head(msgspec.Struct, frozen=True, omit_defaults=True):
         """Of one row of features, or of each row of a matrix."""
         return np.asarray(np.asarray(features) @ np.array(self.weights) + self.bias)
 
+    def judge(self, named: Mapping[str, float], *vectors: ArrayLike) -> float:
+        """The probability for one case, with its features by name."""
+        row = np.concatenate([*vectors, [named[name] for name in self.features]])
+        return float(self.probability(row))
+
     def probability(self, features: ArrayLike) -> NDArray[np.float64]:
         return np.asarray(0.5 + 0.5 * np.tanh(self.log_odds(features) / 2))
+
+
+Heads = Callable[[str], Head]  # by name
 
 
 def read_head(name: str, folder: Path = SHIPPED) -> Head:

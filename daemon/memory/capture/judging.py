@@ -1,0 +1,165 @@
+"""Whether a turn is a chore, which task it belongs to, and what it found and overturned. Pure.
+
+Each verdict is a fitted head's. Without the built-in model, a head with the suffix `-by-words`
+stands in, which was fitted without the features that need vectors.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from claude_hooks.daemon.services.memory.query import analyse, clipped, for_embedding
+from claude_hooks.daemon.services.memory.summary import files_of
+from claude_hooks.daemon.services.memory.weights import Heads
+from claude_hooks.daemon.turns.record import Step, Turn
+from claude_hooks.providers.embedding import Vector
+from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.terms import terms
+
+Vectors = Mapping[str, Vector]  # by each of `texts_to_embed`; empty without the model
+Features = dict[str, float]
+
+MOST_STEPS = 12  # a longer task is no longer one subject, and each step rewrites all of it
+_REMARKS_WEIGHED = 4
+_SHORTEST_REMARK_BYTES = 45
+_COMPARED_CHARS = 3000
+_HANDING_IN = lazy_regex(r"\bgit (?:commit|push)\b|\bgh pr (?:create|merge)\b")
+
+
+def texts_to_embed(turn: Turn, task: Sequence[Turn]) -> list[str]:
+    """`task` is the one that it may carry on, with its turns in order."""
+    compared = [turn, *task[:1], *task[-1:]]
+    texts = [text for one in compared for text in (prompt_of(one), outcome_of(one))]
+    return list(dict.fromkeys([*texts, *_weighed_remarks(turn).values()]))
+
+
+def judge(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> Step | None:
+    """None for a chore. A turn that has a memory keeps it, and stays in its task."""
+    suffix = "" if vectors else "-by-words"
+    findings = findings_of(turn, vectors, heads)
+    head = heads(f"chore{suffix}")
+    own_vectors = [vectors[prompt_of(turn)], vectors[outcome_of(turn)]] if vectors else []
+    chore = head.judge(chore_features(turn, vectors, heads), *own_vectors)
+    if chore >= head.thresholds["chore"] and not (turn.memory or findings or _has_substance(turn)):
+        return None
+    key, overturns = turn.step.task if turn.step else turn.key, False
+    if task and task[0].step:
+        features = pair_features(turn, task, vectors, heads)
+        head = heads(f"continues{suffix}")
+        continues = len(task) < MOST_STEPS and head.judge(features) >= head.thresholds["continues"]
+        if continues and not turn.memory:
+            key = task[0].step.task
+        if key == task[0].step.task:
+            head = heads(f"undoes{suffix}")
+            overturns = head.judge(features) >= head.thresholds["undoes"]
+    return Step(task=key, chore=round(chore, 2), overturns=overturns, findings=findings)
+
+
+def findings_of(turn: Turn, vectors: Vectors, heads: Heads) -> tuple[int, ...]:
+    """Without the model all that are long enough count, if the turn did some work."""
+    remarks, head = _weighed_remarks(turn), heads("finding")
+    if not vectors:
+        return tuple(remarks) if _has_substance(turn) else ()
+    bar = head.thresholds["finding"]
+    return tuple(at for at, text in remarks.items() if head.probability(vectors[text]) >= bar)
+
+
+def chore_features(turn: Turn, vectors: Vectors, heads: Heads) -> Features:
+    prompt = "\n".join(turn.prompts)
+    features = {
+        "edited files": math.log1p(len(edited_in_project(turn))),
+        "read files": math.log1p(len(turn.read)),
+        "commands": math.log1p(len(turn.commands)),
+        "handed in": _has_handed_in(turn),
+        "prompt length": _length(prompt),
+        "subject words": math.log1p(min(analyse(clipped(prompt)).subject_words, 20)),
+        "is a command": prompt.startswith("/"),
+        "outcome length": _length(turn.outcome),
+        "outcome subject words": math.log1p(min(analyse(clipped(turn.outcome)).subject_words, 20)),
+    }
+    if vectors:
+        features["outcome finding"] = float(heads("finding").log_odds(vectors[outcome_of(turn)]))
+    return features
+
+
+def pair_features(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> Features:
+    last, prompt = task[-1], "\n".join(turn.prompts)
+    edited, touched = set(edited_in_project(turn)), {*turn.edited, *turn.read}
+    touched_before = {path for one in task for path in (*one.edited, *one.read)}
+    said_before = _terms_of(*(text for one in task[-2:] for text in (*one.prompts, one.outcome)))
+    subject_words = analyse(clipped(prompt)).subject_words
+    features = {
+        "prompt length": _length(prompt),
+        "subject words": math.log1p(min(subject_words, 20)),
+        "names no subject": subject_words == 0,
+        "steps": math.log(len(task)),
+        "prompt's new words": math.log1p(min(len(_terms_of(prompt) - said_before), 20)),
+        "prompt's known words": _share(_terms_of(prompt), said_before),
+        "outcome's known words": _share(_terms_of(turn.outcome), said_before),
+        "same files": _share(touched, touched_before),
+        "other files only": bool(touched and touched_before and not touched & touched_before),
+        "edits the same files": _share(edited, set(edited_in_project(last))),
+        "edits": bool(edited),
+        "last edited": bool(edited_in_project(last)),
+        "last asked back": last.outcome.rstrip("*_ \n").endswith(("?", "？")),
+        "last handed in": _has_handed_in(last),
+        "last said nothing": not last.outcome,
+        "other branch": turn.branch != last.branch,
+    }
+    if vectors:
+        asked, ended = vectors[prompt_of(turn)], vectors[outcome_of(turn)]
+        features |= {
+            "prompt near last prompt": float(asked @ vectors[prompt_of(last)]),
+            "prompt near last outcome": float(asked @ vectors[outcome_of(last)]),
+            "outcome near last outcome": float(ended @ vectors[outcome_of(last)]),
+            "outcome near first outcome": float(ended @ vectors[outcome_of(task[0])]),
+            "is a reply": float(heads("reply").log_odds(asked)),
+            "is a reversal": float(heads("reversal").log_odds(asked)),
+        }
+    return features
+
+
+def prompt_of(turn: Turn) -> str:
+    return for_embedding(clipped("\n".join(turn.prompts)))
+
+
+def outcome_of(turn: Turn) -> str:
+    return for_embedding(clipped(turn.outcome))
+
+
+def edited_in_project(turn: Turn) -> list[str]:
+    """Not Claude Code's own plans and notes, which lie elsewhere."""
+    return [path for path in files_of(turn.edited, turn.folder) if "/.claude/" not in path]
+
+
+def _has_substance(turn: Turn) -> bool:
+    """Whatever its words are like."""
+    was_cured = turn.recovered or any(setback.passed_as for setback in turn.setbacks)
+    return bool(turn.edited or was_cured or turn.texts("plan", "answer", "refusal"))
+
+
+def _weighed_remarks(turn: Turn) -> dict[int, str]:
+    """The longest, by their places. Each costs an embedding, and a finding is seldom short."""
+    remarks = dict(enumerate(turn.texts("remark")))
+    longest = sorted(remarks, key=lambda at: len(remarks[at]))[-_REMARKS_WEIGHED:]
+    return {
+        at: for_embedding(clipped(remarks[at]))
+        for at in sorted(longest)
+        if len(remarks[at].encode()) >= _SHORTEST_REMARK_BYTES and remarks[at] != turn.outcome
+    }
+
+
+def _has_handed_in(turn: Turn) -> bool:
+    return any(map(_HANDING_IN.search, turn.commands))
+
+
+def _length(text: str) -> float:
+    """In bytes, which come nearer than characters to being the same in any script."""
+    return math.log1p(min(len(text.encode()), 4000))
+
+
+def _terms_of(*texts: str) -> set[str]:
+    return {term for text in texts for term in terms(text[:_COMPARED_CHARS])}
+
+
+def _share(some: set[str], among: set[str]) -> float:
+    return len(some & among) / len(some) if some else 0

@@ -1,0 +1,1 @@
+"""What a prompt is given: `chances` says how likely each hit is to help, and `choosing` picks."""

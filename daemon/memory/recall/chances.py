@@ -1,0 +1,102 @@
+"""How likely each hit of a search is to help with a prompt. Pure; `training/recall.py` fits it."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from claude_hooks.daemon.services.memory.query import analyse, clipped
+from claude_hooks.daemon.services.memory.search import Hit, Results
+from claude_hooks.daemon.services.memory.setting import Setting
+from claude_hooks.daemon.services.memory.weights import Head, Heads
+from claude_hooks.providers.embedding import Vector
+
+CANDIDATES = 16
+INTENTS = ("past", "resume", "reversal", "chore-prompt")
+
+Features = dict[str, float]
+
+_WIDEST_LEAD = 4  # standard deviations; one rare word in a large project reaches far more
+_LATEST_TURN = 30
+_GUEST = Setting(sessions_since=0, is_newest=False)  # from another back end
+
+
+class Situation(Struct, frozen=True):
+    turns_before: int  # in its session
+    intents: dict[str, float]  # the log-odds of each of INTENTS; empty without the built-in model
+
+
+def names_a_subject(prompt: str) -> bool:
+    """Most prompts in a session are replies such as "yes" or "fix 2 and 6", and name none."""
+    return analyse(clipped(prompt)).subject_words > 0
+
+
+def intents_of(vector: Vector | None, heads: Heads) -> dict[str, float]:
+    """`vector` is the built-in model's."""
+    return {} if vector is None else {name: float(heads(name).log_odds(vector)) for name in INTENTS}
+
+
+def head_name(hit: Hit, situation: Situation) -> str:
+    return "recall" if hit.cosine is not None and situation.intents else "recall-by-words"
+
+
+def chances_of(results: Results, situation: Situation, heads: Heads) -> list[tuple[float, Head]]:
+    """For each hit, with the head that judged it."""
+    judged = []
+    for hit, features in zip(results.hits, features_of(results, situation), strict=True):
+        head = heads(head_name(hit, situation))
+        judged.append((head.judge(features), head))
+    return judged
+
+
+def features_of(results: Results, situation: Situation) -> list[Features]:
+    own, query = results.own_work, results.query
+    own_files = {path for memory in own.memories for path in memory.files}
+    of_prompt = {
+        "turns before": math.log1p(min(situation.turns_before, _LATEST_TURN)),
+        "has worked": bool(own.memories),
+        "words in own work": own.coverage,
+        "subject words": math.log1p(min(query.subject_words, 10)),
+    }
+    ranked = sorted((hit.match for hit in results.hits), reverse=True)
+    rows = []
+    for hit in results.hits:
+        setting, is_note = hit.setting or _GUEST, not (hit.memory.session and hit.setting)
+        age = 0 if is_note else math.log1p(setting.sessions_since)
+        features = of_prompt | {
+            "keyword lead": min(hit.keyword_lead, _WIDEST_LEAD),
+            "keyword coverage": hit.coverage,
+            "rank": math.log1p(ranked.index(hit.match)),
+            "is a note": is_note,
+            "sessions since": age,
+            "same files": _overlap(own_files, hit.memory.files),
+            "chore": hit.memory.chore,
+        }
+        if hit.cosine is None or not situation.intents:
+            features["matched words"] = math.log1p(min(hit.matched_terms, 8))
+        else:
+            features |= _by_meaning(hit, setting, situation.intents, age, ranked)
+        rows.append(features)
+    return rows
+
+
+def _by_meaning(
+    hit: Hit, setting: Setting, intents: dict[str, float], age: float, ranked: Sequence[float]
+) -> Features:
+    assert hit.cosine is not None
+    past, resume = (1 / (1 + math.exp(-intents[name])) for name in ("past", "resume"))
+    return intents | {
+        "match": min(hit.match, _WIDEST_LEAD + 2),
+        "nearest passage": hit.cosine,
+        "whole": hit.cosine if setting.whole is None else setting.whole,
+        "distinct": 0.8 * hit.cosine if setting.distinct is None else setting.distinct,
+        "near own work": setting.near_own_work,
+        "asks about the past": past,
+        "asks about the past, and is best": past * (hit.match == ranked[0]),
+        "asks about the past, times age": past * age,
+        "resumes, and is newest": resume * setting.is_newest,
+    }
+
+
+def _overlap(files: set[str], others: Sequence[str]) -> float:
+    return len(files.intersection(others)) / math.sqrt(max(len(files) * len(others), 1))

@@ -1,0 +1,79 @@
+"""From the hits' chances to the memories that are given, the latest truth first. Pure."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from claude_hooks.daemon.memory.recall.chances import Situation, chances_of
+from claude_hooks.daemon.services.memory.kinds import is_rule_or_suggestion
+from claude_hooks.daemon.services.memory.search import Hit, Results
+from claude_hooks.daemon.services.memory.weights import Heads
+from claude_hooks.providers.memory.records import Memory
+
+_LEAST_NEEDED = 0.02
+
+
+class Judged(Struct, frozen=True):
+    hit: Hit
+    chance: float  # that it helps
+    needed: float
+    is_sure: bool  # and so is given in full, not as a pointer
+
+    @property
+    def objection(self) -> str:
+        if is_rule_or_suggestion(self.hit.memory):
+            return "a rule, which is given as one"
+        if self.hit.memory.type == "entity":
+            return "only a name"
+        return "too little evidence" if self.chance < self.needed else ""
+
+
+class Choice(Struct, frozen=True):
+    given: list[Memory]
+    dropped: dict[str, str]  # by id, the reason
+    sure: set[str]
+    brought_along: set[str]  # given only because they may overturn another
+
+
+def judge(results: Results, situation: Situation, heads: Heads, caution: float) -> list[Judged]:
+    """Likeliest first."""
+    judged = []
+    for hit, (chance, head) in zip(
+        results.hits, chances_of(results, situation, heads), strict=True
+    ):
+        needed = max(head.thresholds["likely"] + caution, _LEAST_NEEDED)
+        judged.append(Judged(hit, chance, needed, chance >= head.thresholds["sure"]))
+    return sorted(judged, key=lambda one: one.chance, reverse=True)
+
+
+def likely_ones(judged: Sequence[Judged]) -> list[Hit]:
+    """Each with its chance as its score."""
+    return [replace(one.hit, score=one.chance) for one in judged if not one.objection]
+
+
+def choose(
+    judged: Sequence[Judged],
+    best: Sequence[Memory],
+    revisers: Mapping[str, Memory],
+    is_held: Callable[[Memory], bool],
+) -> Choice:
+    """A memory that was overturned comes after what overturned it, unless the session has that."""
+    dropped = {one.hit.memory.id: one.objection for one in judged if one.objection}
+    ordered: dict[str, Memory] = {}
+    for memory in best:
+        for one in filter(None, (revisers.get(memory.id), memory)):
+            if is_held(one):
+                dropped[one.id] = "already in the session"
+            elif not is_rule_or_suggestion(one):
+                ordered.setdefault(one.id, one)
+    sure = {one.hit.memory.id for one in judged if one.is_sure}
+    sure |= {later.id for old, later in revisers.items() if old in sure}
+    sure = (sure - revisers.keys()) & ordered.keys()
+    likely = {hit.memory.id for hit in likely_ones(judged)}
+    return Choice(list(ordered.values()), dropped, sure, ordered.keys() - likely)
+
+
+def notes_on_revised(revisers: Mapping[str, Memory]) -> dict[str, str]:
+    """By id, as a reason for being stale."""
+    return {old: f"changed later, in {later.id}" for old, later in revisers.items()}

@@ -1,0 +1,131 @@
+"""A memory in a few words: for a task, what was asked, how it ended, and what did not hold."""
+
+from collections.abc import Mapping
+
+from claude_hooks.daemon.claude.prompts import PLAN_OPENING
+from claude_hooks.daemon.services.memory import prose
+from claude_hooks.daemon.services.memory.excerpts import cut, excerpt, folded, stems_in
+from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.text import (
+    APPROVED_PLAN,
+    FOLLOW_UP,
+    Sections,
+    passages,
+    plain,
+    sections_of,
+)
+
+Weights = Mapping[str, float]  # of the query's terms
+
+_TITLE_CHARS = 100
+_PROMPT_CHARS = 130
+_ASIDE_CHARS = 130
+_ROOM_FOR_ASIDES = 300  # with less, an entry has only the request and the conclusion
+_FILES_SHOWN = 3
+_THIN_RESULT_BYTES = 80
+
+_PLAN_TITLE = lazy_regex(r"\s*#+ (?:(?:Implementation )?Plan ?[:：—-] *)?(.+)")
+_CAUSE = lazy_regex(
+    r"\b(?:[Rr]oot [Cc]ause|cause (?:was|is)|caused by|(?:problem|bug|issue) (?:was|is)|The fix)\b"
+)
+
+
+def title_of(memory: Memory) -> str:
+    """A plan's own title, or else the first words of the request or the note."""
+    sections = sections_of(memory.text)
+    if sections is None:
+        return cut("".join(prose.sentences_in(memory.text[:1000])[:1]), _TITLE_CHARS)
+    opening = prose.sentences_in((_requests(sections)[0] or sections.result)[:1000])
+    return cut(_plan_title(sections) or " ".join(opening), _TITLE_CHARS)
+
+
+def gist(memory: Memory, room: int, weights: Weights | None = None, passage: int = 0) -> str:
+    """In `room` characters. Of a longer text, the part that matched."""
+    weights = weights or {}
+    nearest = "".join(passages(plain(memory.text))[passage : passage + 1]) if passage else ""
+    nearest = " ".join(prose.sentences_in(nearest))
+    if (sections := sections_of(memory.text)) is None:
+        lines = [" ".join(line.split()) for line in memory.text.replace(". ", ".\n").split("\n")]
+        # Its text may have a file by a former name.
+        unnamed = ", ".join(one for one in memory.files[:_FILES_SHOWN] if one not in memory.text)
+        unnamed = f" (files: {unnamed})" if unnamed and len(unnamed) < room // 4 else ""
+        return excerpt(list(filter(None, lines)), room - len(unnamed), weights, nearest) + unnamed
+    conclusion = _conclusion(sections)
+    asides = _asides(memory, sections, weights, room)
+    room -= len(asides) + len("Asked:  Result: ")
+    said = sum(len(sentence) + 1 for sentence in conclusion)
+    asked = _asked(sections, max(min(_PROMPT_CHARS, room * 2 // 5), room - said), weights, nearest)
+    room -= len(asked)
+    # Words that the request has shown already must not keep the conclusion out.
+    shown = folded(asked)
+    weights = {term: w for term, w in weights.items() if term.removesuffix("i") not in shown}
+    cause = next((at for at, sentence in enumerate(conclusion) if _CAUSE.search(sentence)), 0)
+    if said > room and cause and not (weights and nearest):
+        conclusion = conclusion[cause:]
+    answered = excerpt(conclusion, room, weights, nearest)
+    labelled = (asked and f"Asked: {asked}", answered and f"Result: {answered}")
+    return " ".join(filter(None, labelled)) + asides
+
+
+def _requests(sections: Sections) -> list[str]:
+    return sections.prompt.split(f"\n\n{FOLLOW_UP}")
+
+
+def _plan_title(sections: Sections) -> str:
+    if sections.prompt.startswith(PLAN_OPENING):
+        plan = sections.prompt.removeprefix(PLAN_OPENING)
+    else:
+        plan = sections.result.partition(APPROVED_PLAN)[2]
+    found = _PLAN_TITLE.match(plan)
+    return found[1] if found else ""
+
+
+def _asked(sections: Sections, room: int, weights: Weights, nearest: str) -> str:
+    """With the last word of the user's too, if it changed or chose something."""
+    opening, *later = _requests(sections)
+    if opening.startswith(PLAN_OPENING) and (title := _plan_title(sections)):
+        opening = title
+    changed = any(not step.held for step in sections.steps[:1])
+    last = ""
+    if later and (changed or later[-1].endswith(")")):
+        last = f" {FOLLOW_UP}{cut(' '.join(later[-1].split()), room // 2)}"
+    return excerpt(prose.sentences_in(opening), room - len(last), weights, nearest) + last
+
+
+def _conclusion(sections: Sections) -> list[str]:
+    """A reply that says little, such as "Done.", is helped out by what was found on the way."""
+    whole = prose.sentences_in(sections.result)
+    said = prose.telling(whole)
+    if sum(len(sentence.encode()) for sentence in said) < _THIN_RESULT_BYTES:
+        found = [sentence for one in sections.findings[-2:] for sentence in prose.sentences_in(one)]
+        said = prose.telling(found) + said
+    return said or whole
+
+
+def _asides(memory: Memory, sections: Sections, weights: Weights, room: int) -> str:
+    if room < _ROOM_FOR_ASIDES:
+        return ""
+    asides = ""
+    if failed := next((step for step in sections.steps if not step.held), None):
+        tried = prose.sentences_in(failed.outcome[:2000])
+        asides += f" Did not hold: {cut(' '.join(prose.telling(tried) or tried), _ASIDE_CHARS)}"
+    if also := _also(memory, sections, weights):
+        return f"{asides} (also: {cut(also, _ASIDE_CHARS)})"
+    files = [path for path in memory.files if not path.startswith("/")][:_FILES_SHOWN]
+    while len(", ".join(files)) > room // 5:
+        files.pop()
+    return f"{asides} (files: {', '.join(files)})" if files else asides
+
+
+def _also(memory: Memory, sections: Sections, weights: Weights) -> str:
+    """The earlier step, finding, error or command that matched, if the main parts did not."""
+    main = stems_in(_requests(sections)[0] + sections.result, weights)
+    missing = stems_in(memory.text, weights).keys() - main.keys()
+    if len(missing) < 2:
+        return ""
+    lines = [*sections.findings, *sections.details]
+    for step in (step for step in sections.steps if step.held):
+        lines += prose.telling(prose.sentences_in(step.outcome))
+    counts = [sum(stem in line for stem in missing) for line in map(folded, lines)]
+    return lines[counts.index(max(counts))] if max(counts, default=0) >= 2 else ""

@@ -1,0 +1,70 @@
+"""What surrounds a hit of a session's question: its age, and what that session is doing."""
+
+import numpy as np
+from msgspec import Struct
+
+from claude_hooks.providers.embedding import Vector
+from claude_hooks.providers.memory.index import Index, Places
+from claude_hooks.providers.memory.records import Memory
+
+MOST_SESSIONS = 30  # past this, a memory gets no older
+_NEWEST, _OWN = 3, 2
+
+
+class Setting(Struct, frozen=True):
+    """The cosines are with the mean of all its passages, and None without vectors."""
+
+    sessions_since: int  # other sessions that have stored something later
+    is_newest: bool
+    whole: float | None = None
+    distinct: float | None = None  # with what the whole project shares taken from both
+    near_own_work: float = 0  # the same with the session's latest memory for the question
+
+
+class OwnWork(Struct, frozen=True):
+    memories: list[Memory]  # the session's latest
+    coverage: float  # the share of the question's keyword weight that one of them holds
+
+
+def own_and_newest(index: Index, session: str | None) -> tuple[Places, Places]:
+    """The session's own latest memories, and the other sessions'."""
+    if session is None:
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    recent = index.recent()
+    is_own = index.is_of(session, recent)
+    return recent[is_own][:_OWN], recent[~is_own][:_NEWEST]
+
+
+def settings_of(
+    index: Index, places: Places, session: str, own: Places, question: Vector | None
+) -> list[Setting]:
+    others = index.recent()[~index.is_of(session, index.recent())]
+    codes = dict.fromkeys(index.columns["session"][others].tolist())
+    ranks = {code: rank for rank, code in enumerate(codes)}
+    ages = [
+        0 if is_own else min(ranks.get(code, MOST_SESSIONS), MOST_SESSIONS)
+        for code, is_own in zip(
+            index.columns["session"][places].tolist(), index.is_of(session, places), strict=True
+        )
+    ]
+    newest = [place in others[:1] for place in places]
+    if question is None or len(question) != index.dimensions or not len(places):
+        return list(map(Setting, ages, newest))
+    means, noise = index.wholes(np.concatenate([places, own[:1]]))
+    apart = means - index.centre()
+    wholes = means @ question / _lengths(means, noise)
+    apart /= _lengths(apart, noise)[:, None]
+    asked = question - index.centre()
+    distincts = apart @ asked / np.linalg.norm(asked)
+    near = apart @ apart[-1] * bool(len(own) and index.embedded[own[0]])
+    return [
+        Setting(ages[at], newest[at], float(wholes[at]), float(distincts[at]), float(near[at]))
+        if index.embedded[place]
+        else Setting(ages[at], newest[at])
+        for at, place in enumerate(places)
+    ]
+
+
+def _lengths(vectors: Vector, noise: np.ndarray) -> Vector:
+    lengths: Vector = np.sqrt(np.maximum((vectors**2).sum(axis=1) - noise, 0.01))
+    return lengths

@@ -1,0 +1,30 @@
+"""An embedder that keeps its latest vectors.
+
+Several features judge the same prompt, and a task's passages come again each time that it grows.
+"""
+
+import hashlib
+import threading
+from collections import OrderedDict
+
+from claude_hooks.providers.embedding import Embedder, Vector
+
+_MOST = 256
+
+
+class Remembering:
+    def __init__(self, embedder: Embedder) -> None:
+        self.name, self.dimensions = embedder.name, embedder.dimensions
+        self._embedder, self._lock = embedder, threading.Lock()
+        self._vectors: OrderedDict[tuple[bytes, int], Vector] = OrderedDict()  # holds no text
+
+    def embed(self, text: str, max_tokens: int) -> Vector:
+        key = hashlib.sha256(text.encode(errors="replace")).digest(), max_tokens
+        if (vector := self._vectors.get(key)) is None:
+            vector = self._embedder.embed(text, max_tokens)
+        with self._lock:
+            self._vectors[key] = vector
+            self._vectors.move_to_end(key)
+            if len(self._vectors) > _MOST:
+                self._vectors.popitem(last=False)
+        return vector.copy()

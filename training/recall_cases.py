@@ -1,0 +1,170 @@
+"""Labelled hits for `training/recall.py`: of real sessions' prompts, and of written questions."""
+
+import random
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from benchmarks.languages import LANGUAGES, rows_of
+from benchmarks.sessions.data import Project
+from claude_hooks.daemon.memory.capture import revisions
+from claude_hooks.daemon.memory.recall import chances
+from claude_hooks.daemon.services.memory.query import MAX_TOKENS, clipped, for_embedding
+from claude_hooks.providers.memory.records import Memory
+from training.replaying import memory_of, placed, put, question_of, scratch_store, search_for
+from training.turns import records_of
+from training.vectors import vectors_of
+from training.written import lines_by_label, stories, turn_of
+
+
+@dataclass(frozen=True)
+class LabelledHit:
+    id: str
+    turns: frozenset[int]
+    features: dict[str, float]
+    is_useful: bool
+    is_topic: bool
+
+
+@dataclass(frozen=True)
+class Asked:
+    project: Project | None  # None for a written question
+    index: int
+    hits: list[LabelledHit]
+
+
+@dataclass
+class Cases:
+    prompts: dict[str, list[Asked]] = field(default_factory=lambda: defaultdict(list))  # by head
+    revisions: list[tuple[dict[str, float], bool, bool]] = field(default_factory=list)
+
+
+async def gather(projects, heads):
+    cases = Cases()
+    for project in projects:
+        async with scratch_store() as store:
+            await _Scene(store, heads, cases, project.name).replay(project)
+    async with scratch_store() as store:
+        await _written_questions(store, heads, cases)
+        await _written_stories(store, heads, cases)
+    return cases
+
+
+class _Scene:
+    """One project of a store."""
+
+    def __init__(self, store, heads, cases, name):
+        self._store, self._heads, self._cases, self._name = store, heads, cases, name
+        self._turns_of = {}  # by a memory's id
+        self._own = defaultdict(set)  # by session
+
+    async def replay(self, project):
+        records, tasks, counts = records_of(project), defaultdict(list), Counter()
+        index_of = {record.source: index for index, record in records.items()}
+        for index, record in records.items():
+            label, session = project.turns[index], record.session
+            if label.prompt and record.prompts:
+                asked = record.prompts[0], session, counts[session]
+                await self.ask(*asked, label.useful, label.topic, project, index)
+            counts[session] += 1
+            if task := placed(record, tasks[session], self._heads):
+                tasks[session], turns = task, [index_of[one.source] for one in task]
+                overturned = {old for at in turns for old in project.turns[at].overturns}
+                await self.add(memory_of(task), turns, overturned, is_real=True)
+
+    async def add(self, memory, turns, overturned=None, *, is_real=False):
+        memory, matrix = await put(self._store, replace(memory, project=self._name))
+        self._turns_of[memory.id] = frozenset(turns)
+        self._own[memory.session].add(memory.id)
+        if overturned is None:
+            return memory
+        question, others = revisions.question_for(memory, matrix), frozenset([memory.id])
+        results = await search_for(self._store, question, self._name, others, revisions.COMPARED)
+        (opening,) = vectors_of([revisions.opening_of(memory)], MAX_TOKENS)
+        reversal = float(self._heads("reversal").log_odds(opening))
+        for hit, features in revisions.candidates_in(results, memory, reversal):
+            label = not self._turns_of[hit.memory.id].isdisjoint(overturned)
+            self._cases.revisions.append((features, label, is_real))
+        return memory
+
+    async def remove(self, memory):
+        await self._store.write(lambda writer: writer.remove(memory.id))
+
+    async def ask(self, prompt, session, turns_before, useful, topic=(), project=None, index=0):
+        if turns_before and not chances.names_a_subject(prompt):
+            return
+        (vector,) = vectors_of([for_embedding(clipped(prompt))], MAX_TOKENS)
+        for head, known in (("recall", vector), ("recall-by-words", None)):
+            question = question_of(prompt, session, with_vector=known is not None)
+            own = frozenset(self._own[session])
+            results = await search_for(self._store, question, self._name, own, chances.CANDIDATES)
+            situation = chances.Situation(turns_before, chances.intents_of(known, self._heads))
+            hits = []
+            for hit, row in zip(results.hits, chances.features_of(results, situation), strict=True):
+                turns = self._turns_of[hit.memory.id]
+                labels = not turns.isdisjoint(useful), not turns.isdisjoint(topic)
+                hits.append(LabelledHit(hit.memory.id, turns, row, *labels))
+            self._cases.prompts[head].append(Asked(project, index, hits))
+
+
+def _written(number, prompt, reply, *, edited=(), is_note=False):
+    """Each is of a session of its own, and a higher number is later."""
+    time = datetime.fromtimestamp(1.7e9 + 3600 * number, UTC)
+    if is_note:
+        return Memory(text=reply, project="", time=time)
+    memory = memory_of([turn_of(prompt, reply, edited=edited, session=f"written-{number}")])
+    return replace(memory, time=time, chore=0.05)
+
+
+async def _written_questions(store, heads, cases):
+    """Real prompts seldom ask outright. These do, in each language, with and without an answer."""
+    chance, prompts = random.Random(0), lines_by_label("intents.txt")
+    for number, language in enumerate([*LANGUAGES, "en"]):
+        scene, as_notes = (
+            _Scene(store, heads, cases, f"questions-{number}"),
+            number == len(LANGUAGES),
+        )
+        targets = rows_of("targets", language=language, half="fit")
+        turns = chance.sample(targets, 16) + chance.sample(rows_of("distractors"), 30)
+        chance.shuffle(turns)
+        for at, turn in enumerate(turns):
+            await scene.add(_written(at, turn["prompt"], turn["answer"], is_note=as_notes), [at])
+        for asking in dict.fromkeys([language, chance.choice(LANGUAGES)]):
+            for row in rows_of("targets", language=asking, half="fit"):
+                answers = [at for at, turn in enumerate(turns) if turn.get("topic") == row["topic"]]
+                await scene.ask(row["question"], "", chance.choice([0, 0, 2, 8]), answers)
+            for row in rows_of("off_topic", language=asking, half="fit"):
+                await scene.ask(row["question"], "", 0, [])
+        for prompt in chance.sample(prompts["resume"], 0 if as_notes else 8):
+            await scene.ask(prompt, "", 0, [len(turns) - 1])
+
+
+async def _written_stories(store, heads, cases):
+    """In projects of a few memories, as every project is at first."""
+    chance, told, prompts = random.Random(0), stories(), lines_by_label("intents.txt")
+    for number, story in enumerate(told):
+        others = [one for one in told if one is not story]
+        for size, is_note in ((1, False), (2, True), (5, False)):
+            scene = _Scene(store, heads, cases, f"story-{number}-{size}")
+            *around, stranger, another = chance.sample(others, size + 1)
+            order = chance.sample([story, *around], size)
+            edits = chance.random() < 0.6
+            for at, one in enumerate(order):
+                memory = _written(at, *one.work, edited=[one.file] * edits, is_note=is_note)
+                await scene.add(memory, [at])
+            own = [order.index(story)]
+            await scene.ask(story.question, "", chance.choice([0, 0, 3]), own)
+            await scene.ask(story.work[0], "", chance.choice([0, 0, 3]), own)
+            for prompt in (stranger.question, another.work[0], chance.choice(prompts["chore"])):
+                await scene.ask(prompt, "", 0, [])
+            await scene.ask(chance.choice(prompts["reply"]), "", 0, [])
+            later = (
+                (story.reversal, story, own),
+                (story.addition, story, []),
+                (another.work, another, []),
+            )
+            for said, one, overturned in later:
+                memory = _written(size, *said, edited=[one.file] * edits)
+                await scene.remove(await scene.add(memory, [size], overturned))

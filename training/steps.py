@@ -1,0 +1,114 @@
+"""Heads that place a turn in a task: `chore`, `continues` and `undoes`, and their stand-ins."""
+
+import functools
+import random
+
+import numpy as np
+from msgspec.structs import replace
+from sklearn.model_selection import GroupKFold
+
+from claude_hooks.daemon.memory.capture import judging
+from claude_hooks.daemon.services.memory.query import MAX_TOKENS
+from claude_hooks.daemon.services.memory.weights import read_head
+from training.fitting import fit_head, report
+from training.turns import records_of
+from training.vectors import vectors_of
+from training.written import lines_by_label, stories, turn_of
+
+# A turn that is taken for a chore is not recalled at all, and two tasks in one memory show only
+# the second's conclusion. So each needs more than even odds.
+_THRESHOLDS = {"chore": 0.7, "continues": 0.7, "undoes": 0.4}
+_WRITTEN = "written"
+
+
+def fit(projects, folder):
+    heads = functools.cache(lambda name: read_head(name, folder))
+    chores, pairs = _written_cases()
+    for project in projects:
+        chores += [
+            (project.name, record, project.turns[index].chore)
+            for index, record in records_of(project).items()
+        ]
+        pairs += _real_pairs(project)
+    fitted = {}
+    for suffix, embed in (("", vectors_for), ("-by-words", lambda *_: {})):
+        cases = []
+        for group, turn, is_chore in chores:
+            vectors = embed(turn, [])
+            texts = (judging.prompt_of(turn), judging.outcome_of(turn)) if vectors else ()
+            named = judging.chore_features(turn, vectors, heads)
+            cases.append((group, [vectors[text] for text in texts], named, is_chore))
+        fitted[f"chore{suffix}"] = _fit("chore", suffix, cases, strength=0.5, named_scale=0.2)
+        judged = [
+            (group, judging.pair_features(turn, task, embed(turn, task), heads), labels)
+            for group, turn, task, labels in pairs
+        ]
+        for name in ("continues", "undoes"):
+            cases = [(g, [], named, labels[name]) for g, named, labels in judged if name in labels]
+            fitted[f"{name}{suffix}"] = _fit(name, suffix, cases, strength=3)
+    return fitted
+
+
+def vectors_for(turn, task):
+    texts = judging.texts_to_embed(turn, task)
+    return dict(zip(texts, vectors_of(texts, MAX_TOKENS), strict=True))
+
+
+def _real_pairs(project):
+    """Each turn with the task before it, as the labels have them."""
+    tasks = {}
+    for index, record in records_of(project).items():
+        label = project.turns[index]
+        if label.chore:
+            continue
+        task = tasks.setdefault(label.session, [])
+        if task:
+            labels = {} if label.continues is None else {"continues": label.continues}
+            if label.continues is not False:
+                labels["undoes"] = task[-1][0] in label.overturns
+            yield project.name, record, [turn for _, turn in task[-judging.MOST_STEPS :]], labels
+        if not label.continues:
+            task.clear()
+        task.append((index, record))
+
+
+def _written_cases():
+    """Short turns, with and without files, which real sessions have few of."""
+    chance, told = random.Random(0), stories()
+    prompts, remarks = lines_by_label("intents.txt"), lines_by_label("remarks.txt")
+    chores = [
+        (turn_of(text, chance.choice(remarks["narration"])), True) for text in prompts["chore"]
+    ]
+    chores += [(turn_of(chance.choice(prompts["chore"]), t), False) for t in remarks["finding"]]
+    chores += [(turn_of(text, "Done."), False) for text in prompts["task"]]
+    pairs = []
+    for story in told:
+        chores += [(turn_of(*turn), False) for turn in (story.work, story.reversal)]
+        for with_files in (True, False):
+            task = [turn_of(*story.work, edited=[story.file] * with_files)]
+            for said, undoes in ((story.reversal, True), (story.addition, False)):
+                turn = turn_of(*said, edited=[story.file] * with_files)
+                pairs.append((_WRITTEN, turn, task, {"continues": True, "undoes": undoes}))
+            for other in chance.sample([one for one in told if one is not story], 3):
+                turn = turn_of(*other.work, edited=[other.file] * with_files)
+                pairs.append((_WRITTEN, turn, task, {"continues": False}))
+    return [(_WRITTEN, turn, is_chore) for turn, is_chore in chores], pairs
+
+
+def _fit(name, suffix, cases, **options):
+    groups, vectors, named, labels = zip(*cases, strict=True)
+    names, labels, groups = list(named[0]), np.array(labels), np.array(groups)
+    rows = np.array(
+        [
+            np.concatenate([*own, list(one.values())])
+            for own, one in zip(vectors, named, strict=True)
+        ]
+    )
+    scores = np.zeros(len(rows))
+    for fitted, held in GroupKFold(3).split(rows, groups=groups):
+        head = fit_head(rows[fitted], labels[fitted], names=names, **options)
+        scores[held] = head.probability(rows[held])
+    real = groups != _WRITTEN
+    report(f"{name}{suffix}, on projects held out", labels[real], scores[real], _THRESHOLDS[name])
+    head = fit_head(rows, labels, names=names, **options)
+    return replace(head, thresholds={name: _THRESHOLDS[name]})
