@@ -1,0 +1,87 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from claude_hooks.daemon.memory.capture import task_text
+from claude_hooks.daemon.services.memory.gists import gist, title_of
+from claude_hooks.daemon.turns.record import Step
+from claude_hooks.providers.memory.records import MAX_TEXT_BYTES, Memory
+from claude_hooks.providers.memory.text import passages, plain, sections_of
+from tests.support.turns import turn_of
+
+
+def task(*turns, form="markdown", overturning=()):
+    steps = [
+        replace(turn_of([prompt], [reply]), step=Step(task="p", overturns=at in overturning))
+        for at, (prompt, reply) in enumerate(turns)
+    ]
+    return task_text.memory_of(steps, form, "general")
+
+
+def test_the_conclusion_is_shown_without_pleasantries_or_a_tables_rules():
+    reply = """Perfect! All 40 tests pass. Here's a summary of the changes:
+
+## Summary
+
+| File | Change |
+|------|--------|
+| `pool.py` | **Closes** idle connections |
+
+---
+Want me to commit this?"""
+    shown = gist(task(("Stop the leak", reply)), 400)
+    assert shown == "Asked: Stop the leak Result: `pool.py`: Closes idle connections;"
+
+
+def test_a_plan_is_known_by_its_title():
+    memory = task(("Implement the following plan:\n\n# Plan: Shard the log\n\nLong text", "Done."))
+    assert (title_of(memory), gist(memory, 60)) == (
+        "Shard the log",
+        "Asked: Shard the log Result: Done.",
+    )
+
+
+def test_an_excerpt_breaks_no_name():
+    filler = "Nothing of note happened in this step of the release at all. " * 30
+    names = "The run of drift.e2e.test.ts failed on 0.1.0-beta.2 of the package."
+    for memory in (task(("Release", filler + names)), Memory(text=filler + names, project="")):
+        assert names in gist(memory, 300, {"drift": 1.0, "beta": 1.0})
+
+
+@pytest.mark.parametrize(
+    ("offer", "reply", "named"),
+    [
+        ("**Option A:** Redis\n**Option B:** Postgres", "B please", "B: Postgres"),
+        ("We could: 1) poll, 2) push, or 3) stream. I recommend 1.", "go with 2", "2: push"),
+        ("| # | Issue |\n|--|--|\n| 6 | Flash on load |", "fix 6", "6: Flash on load"),
+        ("### 1. キャッシュ\n### 2. 索引を追加", "2番でお願いします", "2: 索引を追加"),
+    ],
+)
+def test_a_choice_is_named(offer, reply, named):
+    assert f"Then: {reply} ({named})" in task(("Options?", offer), (reply, "Done.")).text
+
+
+def test_a_number_that_picks_nothing_is_left_alone():
+    memory = task(("Set a cap", "It is 30 seconds, since version 2. Fine."), ("make it 2", "Ok."))
+    assert "Then: make it 2\n" in memory.text
+
+
+_TEXTS = st.text("ab <>&\n-é", min_size=1, max_size=40).map(str.strip).filter(bool)
+
+
+@given(st.lists(st.tuples(_TEXTS, _TEXTS), min_size=1, max_size=5), st.sets(st.integers(1, 4)))
+def test_a_task_reads_back_alike_from_both_forms(turns, overturning):
+    for form in ("markdown", "xml"):
+        sections = sections_of(task(*turns, form=form, overturning=overturning).text)
+        assert sections.result == turns[-1][1]
+        earlier = [(at + 1 not in overturning, reply) for at, (_, reply) in enumerate(turns[:-1])]
+        assert [(step.held, step.outcome) for step in sections.steps] == earlier[::-1]
+
+
+def test_a_long_task_fits_a_memory_and_an_earlier_steps_passages_stay_as_it_grows():
+    turns = [(f"step {n}", f"Outcome {n}. " + "word " * 150) for n in range(4)]
+    shorter, longer = (passages(plain(task(*turns[:n]).text)) for n in (3, 4))
+    assert shorter[-2:] == longer[-2:]
+    huge = task(*((f"{n} " + "问" * 16_000, "答" * 32_000 + f" end {n}") for n in range(12)))
+    assert (len(huge.text.encode()) <= MAX_TEXT_BYTES, "end 11" in huge.text) == (True, True)
