@@ -14,12 +14,14 @@ from claude_hooks.daemon.services.memory.weights import read_head
 from training import recall_cases
 from training.fitting import fit_head, report
 
-# The benchmark's own limits are 45 and 25. The margin is for projects that were not seen.
-_MOST_NOISE, _LEAST_USEFUL = 42, 27
+# The benchmark's own limits are 45 and 25. The margin is for projects that were not seen,
+# and for what a session's start and the overturning memories add.
+_MOST_NOISE, _LEAST_USEFUL = 40, 28
 _TOPIC_WORTH = 0.4  # a memory on the prompt's topic counts as this much of one that it needs
 _WRITTEN_WEIGHT = 0.5
 _SURE = 0.4
-_REVISES = 0.3
+_REVISES = 0.35
+_WRITTEN_REVISION_WEIGHT = 2
 _OUR_LABELS = "is from our own labels"  # they are more generous, which this column absorbs
 
 
@@ -36,7 +38,8 @@ def fit_to(cases, projects):
         fitted[name] = replace(head, thresholds={"likely": likely, "sure": _SURE})
     features, labels, is_real = zip(*cases.revisions, strict=True)
     rows, labels = np.array([list(one.values()) for one in features]), np.array(labels)
-    head = fit_head(rows, labels, names=list(features[0]), strength=3)
+    weights = np.where(is_real, 1, _WRITTEN_REVISION_WEIGHT)
+    head = fit_head(rows, labels, names=list(features[0]), strength=3, row_weights=weights)
     for name, part in (("real", np.array(is_real)), ("written", ~np.array(is_real))):
         report(
             f"revises, on {name} cases fitted to",

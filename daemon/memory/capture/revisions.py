@@ -1,6 +1,7 @@
 """Linking a task to the earlier ones that it seems to overturn, which then never come alone."""
 
 import math
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -45,7 +46,7 @@ async def link_to_overturned(runtime: Runtime, memory_id: str) -> None:
             if head.judge(features) >= head.thresholds["revises"]
         ]
         if revised != memory.revises:
-            await memories.change(memory.id, lambda old, ids=revised: replace(old, revises=ids))  # type: ignore[misc]
+            await memories.change(memory.id, partial(replace, revises=revised))
 
 
 def opening_of(memory: Memory) -> str:
@@ -80,13 +81,13 @@ def candidates_in(
             "whole": hit.setting.whole,
             "distinct": hit.setting.distinct,
             "behind the best": min(best - hit.match, 3),
-            "keyword coverage": hit.coverage,
             "same files": len(files & theirs) / max(len(files | theirs), 1),
             "other files only": bool(files and theirs and not files & theirs),
             "is the one before": hit is previous,
             "chore": hit.memory.chore,
-            "is a reversal": is_reversal,
-            "is a reversal, times nearness": is_reversal * hit.setting.whole,
+            "reversal": reversal,
+            "is a reversal, of the best": is_reversal * (hit.match == best),
+            "is a reversal, of the one before": is_reversal * (hit is previous),
         }
         judged.append((hit, features))
     return judged
