@@ -22,7 +22,7 @@ EMBED_JOB = "embed"
 PASSAGE_TOKENS = 256
 
 _BATCH = 16
-_TITLE_SHARE = 0.5
+_TITLE_SHARE = 0.25  # a turn's title is its prompt, and more of that drowns out its answer
 _LOADING_SECONDS = 10  # calibrating a large model takes longer than a command should wait
 
 
