@@ -11,7 +11,12 @@ from benchmarks.languages import LANGUAGES, rows_of
 from benchmarks.sessions.data import Project
 from claude_hooks.daemon.memory.capture import revisions
 from claude_hooks.daemon.memory.recall import chances
-from claude_hooks.daemon.services.memory.query import MAX_TOKENS, clipped, for_embedding
+from claude_hooks.daemon.services.memory.query import (
+    MAX_TOKENS,
+    clipped,
+    for_embedding,
+    names_a_subject,
+)
 from claude_hooks.providers.memory.records import Memory
 from training.replaying import memory_of, placed, put, question_of, scratch_store, search_for
 from training.turns import records_of
@@ -93,7 +98,7 @@ class _Scene:
         await self._store.write(lambda writer: writer.remove(memory.id))
 
     async def ask(self, prompt, session, turns_before, useful, topic=(), project=None, index=0):
-        if turns_before and not chances.names_a_subject(prompt):
+        if turns_before and not names_a_subject(prompt):
             return
         (vector,) = vectors_of([for_embedding(clipped(prompt))], MAX_TOKENS)
         for head, known in (("recall", vector), ("recall-by-words", None)):
@@ -146,6 +151,7 @@ async def _written_stories(store, heads, cases):
     chance, told, prompts = random.Random(0), stories(), lines_by_label("intents.txt")
     for number, story in enumerate(told):
         others = [one for one in told if one is not story]
+        await _buried(_Scene(store, heads, cases, f"buried-{number}"), story, others, chance)
         for size, is_note in ((1, False), (2, True), (5, False)):
             scene = _Scene(store, heads, cases, f"story-{number}-{size}")
             *around, stranger, another = chance.sample(others, size + 1)
@@ -168,3 +174,14 @@ async def _written_stories(store, heads, cases):
             for said, one, overturned in later:
                 memory = _written(size, *said, edited=[one.file] * edits)
                 await scene.remove(await scene.add(memory, [size], overturned))
+
+
+async def _buried(scene, story, others, chance):
+    """What is asked about is one line in the middle of a long reply."""
+    around = [row["answer"] for row in rows_of("distractors", language="en")]
+    half = len(around) // 2
+    reply = "\n".join([*around[:half], " ".join(story.work), *around[half:]])
+    await scene.add(_written(0, "Go through the backlog", reply), [0])
+    for prompt in (story.question, story.work[0]):
+        await scene.ask(prompt, "", 0, [0])
+    await scene.ask(chance.choice(others).question, "", 0, [])

@@ -81,6 +81,7 @@ def _written_cases():
     ]
     chores += [(turn_of(chance.choice(prompts["chore"]), t), False) for t in remarks["finding"]]
     chores += [(turn_of(text, "Done."), False) for text in prompts["task"]]
+    chores += [(turn_of(text, "Understood."), False) for text in prompts["reversal"][::2]]
     pairs = []
     for story in told:
         chores += [(turn_of(*turn), False) for turn in (story.work, story.reversal)]

@@ -30,7 +30,7 @@ def test_old_sessions_are_stored_once_in_their_projects(full_user):
 
     assert user.json("import", "transcripts", "--project", there)["imported"] == 1
     foreseen = user.json("import", "transcripts", "--dry-run")
-    assert user.cli("import", "transcripts", "--dry-run").stdout.startswith("Would store 1 memory.")
+    assert user.cli("import", "transcripts", "--dry-run").stdout.startswith("Would store 1 turn.")
     assert user.memories(here) == []
     done = user.cli("import", "transcripts", "--json")
     counts = json.loads(done.stdout)
@@ -75,7 +75,7 @@ def test_it_resumes_after_a_kill_and_completes_a_turn_that_grew(user):
     session.say("Finance owns it.")
     assert user.json("import", "transcripts")["known"] == 1
     texts = user.texts(project)
-    assert len(texts) == 601
+    assert sum(len(memory["sources"]) for memory in user.memories(project)) == 601
     assert sum("Finance owns it." in text for text in texts) == 1
 
 

@@ -7,8 +7,6 @@ import apsw
 import pytest
 
 from claude_hooks.client import control
-from claude_hooks.daemon.features.memory.worth import is_worth_keeping
-from tests.support.turns import turn_of
 from tests.support.user import eventually
 
 QUESTION, ANSWER = "Why is the orders page slow?", "The cause was a missing index"
@@ -266,8 +264,9 @@ def test_concurrent_sessions_and_an_import_all_arrive(user):
         "Build with make",
     ],
 )
-def test_a_short_rule_about_a_chore_is_kept(statement):
-    assert is_worth_keeping(turn_of(prompts=[statement], replies=["Understood."]))
+def test_a_short_rule_about_a_chore_is_kept(shared, project, statement):
+    shared.session(project).turn(statement, "Understood.")
+    assert any(statement in text for text in shared.texts(project))
 
 
 @pytest.mark.parametrize(
@@ -277,8 +276,9 @@ def test_a_short_rule_about_a_chore_is_kept(statement):
         ("commit this", 'Committed as abc123: "Fixed typo in the README"'),
     ],
 )
-def test_a_chore_is_no_finding_for_a_word_in_passing(prompt, reply):
-    assert not is_worth_keeping(turn_of(prompts=[prompt], replies=[reply]))
+def test_a_chore_is_no_finding_for_a_word_in_passing(shared, project, prompt, reply):
+    shared.session(project).turn(prompt, reply, commands=["make check"])
+    assert shared.texts(project) == []
 
 
 @pytest.mark.parametrize("spooled", [False, True])

@@ -3,8 +3,7 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_hooks.daemon.services.memory import summary
-from claude_hooks.providers.memory.records import now
+from claude_hooks.daemon.memory.capture import task_text
 from claude_hooks.providers.memory.text import prompt_and_result
 from tests.support.session import context_of, ids_in
 from tests.support.turns import turn_of
@@ -58,7 +57,7 @@ def test_work_gets_its_kind(shared, project):
 @given(st.text(min_size=1), st.text(min_size=1))
 def test_an_xml_summary_is_well_formed_and_gives_its_parts_back(prompt, reply):
     turn = turn_of(prompts=[prompt + "</prompt>&"], replies=[reply], commands=["a && b < c"])
-    text = summary.text_of(turn, "xml", "general", now())
+    text = task_text.memory_of([turn], "xml", "general").text
     assert ElementTree.fromstring(text).findtext("commands/command") == "a && b < c"
     assert prompt_and_result(text)[0].endswith("</prompt>&")
 

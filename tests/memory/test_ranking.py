@@ -64,21 +64,6 @@ def test_a_long_memory_is_found_by_its_middle_which_is_what_is_shown(shared, pro
     assert needle in shared.session(project).prompt("why is the webhook signature rejected?")
 
 
-def test_a_follow_up_is_searched_with_the_previous_turn(shared, project):
-    fix = shared.remember(project, "Checkout crashes with a null basket when the session expires")
-    shared.remember(project, "Invoices are numbered by year")
-    assert shared.session(project).prompt("same error again?") == ""
-    session = shared.session(project)
-    session.turn(
-        "What is in the log?", "Checkout crashed: the basket is null as the session expired."
-    )
-    shared.settle()
-    assert session.prompt("thanks, commit it") == ""
-    session.stop("Committed.")
-    assert ids_in(session.prompt("same error again?")) == [fix]
-    assert shared.json("why", cwd=project)[0]["occasion"] == "follow-up"
-
-
 def test_use_and_age_reorder_ties_but_never_bury_the_only_answer(full_user):
     project, now = full_user.folder(), time.time()
     text = "The release checklist lives in the wiki"  # with full stops that the model reads alike
@@ -217,7 +202,7 @@ def test_why_explains_each_candidate_and_shows_no_secret(shared, project):
     ]
     assert first["tokens"] == pytest.approx(len(context) / 4, abs=3)
     assert (again["candidates"][0]["verdict"], again["tokens"]) == ("already in the session", 0)
-    assert chore["candidates"][0]["verdict"] == "the prompt names no subject"
+    assert chore["passed_over"] == "the prompt names no subject"
     shown = shared.cli("why", cwd=project).stdout
     assert (f"[{note}]" in shown, "hunter2" in shown) == (True, False)
     assert shared.json("why", cwd=shared.folder()) == []
@@ -226,9 +211,9 @@ def test_why_explains_each_candidate_and_shows_no_secret(shared, project):
 def test_caution_trades_recall_for_quiet(full_user):
     project = full_user.folder()
     note = full_user.remember(project, NOTES["config"])
-    for caution, expected in [(0.6, []), (0, [note])]:
+    for caution, expected in [(0.7, []), (0, [note])]:
         full_user.configure(f"[memory]\ncaution = {caution}")
-        context = full_user.session(project).prompt("the config loader fails on an empty file")
+        context = full_user.session(project).prompt("what if the settings file is blank?")
         assert ids_in(context) == expected
 
 

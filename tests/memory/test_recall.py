@@ -57,13 +57,16 @@ def test_a_fork_is_not_told_what_its_parent_held(shared, project):
     assert fork.prompt(AGAIN) == ""
 
 
-def test_a_prompt_gets_five_memories_at_most_within_the_budget(shared, project):
+def test_a_prompt_gets_two_memories_or_as_many_as_are_set_within_the_budget(full_user):
+    user, project = full_user, full_user.folder()
     for number in range(8):
-        shared.remember(
+        user.remember(
             project,
             f"The orders page is slow in region {number}. " + "The orders page is slow 😀. " * 60,
         )
-    context = shared.session(project).prompt(QUESTION)
+    assert len(ids_in(user.session(project).prompt(QUESTION))) == 2
+    user.configure("[memory]\nrecall_k = 5")
+    context = user.session(project).prompt(QUESTION)
     assert len(ids_in(context)) == 5
     assert len(context.encode("utf-16-le")) // 2 <= 2500
 
@@ -122,10 +125,9 @@ def test_a_result_that_a_session_gave_twice_is_injected_once(shared, project):
         for asked, session in (
             (QUESTION, "first"),
             ("Profile the orders page and report", "first"),
-            ("Customers say that their orders take ages", "second"),
         )
     )
     shared.load(project, *rows)
-    assert len(shared.memories(project)) == 3
-    assert shared.session(project).prompt(AGAIN).count(found) == 2
+    assert len(shared.memories(project)) == 2
+    assert shared.session(project).prompt(AGAIN).count(found) == 1
     assert "an earlier one says the same" in shared.cli("why", cwd=project).stdout

@@ -124,7 +124,7 @@ def _reworded(memory: Memory, text: str) -> Memory:
     history = [earlier, *memory.history]
     metadata = {key: value for key, value in memory.metadata.items() if key != WRITTEN_DOWN}
     return msgspec.structs.replace(
-        memory, text=text, source=None, history=history, metadata=metadata
+        memory, text=text, source=None, sources=[], history=history, metadata=metadata
     )
 
 

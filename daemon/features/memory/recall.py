@@ -7,8 +7,8 @@ from claude_hooks.daemon.claude.prompts import is_machine_prompt, typed_text, wi
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.recall.chances import names_a_subject
 from claude_hooks.daemon.services.memory.config import MemoryConfig
+from claude_hooks.daemon.services.memory.query import names_a_subject
 from claude_hooks.daemon.turns.cleaning import PROMPT_CHARS, RECALL_TAG
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.pasting import without_paste_tags

@@ -19,6 +19,7 @@ Vectors = Mapping[str, Vector]  # by each of `texts_to_embed`; empty without the
 Features = dict[str, float]
 
 MOST_STEPS = 12  # a longer task is no longer one subject, and each step rewrites all of it
+_SHORT_BUT_MEANT = 0.3  # a decision and "Noted." is as brief as any chore
 _REMARKS_WEIGHED = 4
 _SHORTEST_REMARK_BYTES = 45
 _COMPARED_CHARS = 3000
@@ -39,7 +40,11 @@ def judge(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> S
     head = heads(f"chore{suffix}")
     own_vectors = [vectors[prompt_of(turn)], vectors[outcome_of(turn)]] if vectors else []
     chore = head.judge(chore_features(turn, vectors, heads), *own_vectors)
-    if chore >= head.thresholds["chore"] and not (turn.memory or findings or _has_substance(turn)):
+    if not _asks_for_a_chore(turn, vectors, heads):
+        chore = min(chore, _SHORT_BUT_MEANT) if turn.outcome else chore
+    elif chore >= head.thresholds["chore"] and not (
+        turn.memory or findings or _has_substance(turn)
+    ):
         return None
     key, overturns = turn.step.task if turn.step else turn.key, False
     if task and task[0].step:
@@ -129,6 +134,16 @@ def outcome_of(turn: Turn) -> str:
 def edited_in_project(turn: Turn) -> list[str]:
     """Not Claude Code's own plans and notes, which lie elsewhere."""
     return [path for path in files_of(turn.edited, turn.folder) if "/.claude/" not in path]
+
+
+def _asks_for_a_chore(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
+    """Whatever came of it, a turn that asked for anything else is kept."""
+    subject_words = analyse(clipped("\n".join(turn.prompts))).subject_words
+    if not subject_words or _has_handed_in(turn):
+        return True
+    if not vectors:
+        return subject_words == 1 and bool(turn.commands)
+    return bool(heads("chore-prompt").log_odds(vectors[prompt_of(turn)]) >= 0)
 
 
 def _has_substance(turn: Turn) -> bool:

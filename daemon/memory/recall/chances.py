@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from claude_hooks.daemon.services.memory.query import analyse, clipped
 from claude_hooks.daemon.services.memory.search import Hit, Results
 from claude_hooks.daemon.services.memory.setting import Setting
 from claude_hooks.daemon.services.memory.weights import Head, Heads
@@ -18,6 +17,7 @@ Features = dict[str, float]
 
 _WIDEST_LEAD = 4  # standard deviations; one rare word in a large project reaches far more
 _LATEST_TURN = 30
+_VERY_NEAR = 0.5
 _GUEST = Setting(sessions_since=0, is_newest=False)  # from another back end
 
 
@@ -26,9 +26,8 @@ class Situation(Struct, frozen=True):
     intents: dict[str, float]  # the log-odds of each of INTENTS; empty without the built-in model
 
 
-def names_a_subject(prompt: str) -> bool:
-    """Most prompts in a session are replies such as "yes" or "fix 2 and 6", and name none."""
-    return analyse(clipped(prompt)).subject_words > 0
+def asks_about_the_past(situation: Situation) -> bool:
+    return situation.intents.get("past", -1) >= 0
 
 
 def intents_of(vector: Vector | None, heads: Heads) -> dict[str, float]:
@@ -88,6 +87,8 @@ def _by_meaning(
     return intents | {
         "match": min(hit.match, _WIDEST_LEAD + 2),
         "nearest passage": hit.cosine,
+        "very near passage": max(hit.cosine - _VERY_NEAR, 0),
+        "near passage, times coverage": hit.cosine * hit.coverage,
         "whole": hit.cosine if setting.whole is None else setting.whole,
         "distinct": 0.8 * hit.cosine if setting.distinct is None else setting.distinct,
         "near own work": setting.near_own_work,

@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from claude_hooks.daemon.memory.recall.chances import Situation, chances_of
+from claude_hooks.daemon.memory.recall.chances import Situation, asks_about_the_past, chances_of
 from claude_hooks.daemon.services.memory.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.services.memory.search import Hit, Results
 from claude_hooks.daemon.services.memory.weights import Heads
 from claude_hooks.providers.memory.records import Memory
 
 _LEAST_NEEDED = 0.02
+_WHEN_ASKED = 0.3  # a wrong pointer then costs far less than no answer
 
 
 class Judged(Struct, frozen=True):
@@ -38,11 +39,15 @@ class Choice(Struct, frozen=True):
 
 def judge(results: Results, situation: Situation, heads: Heads, caution: float) -> list[Judged]:
     """Likeliest first."""
-    judged = []
+    recallable = (hit for hit in results.hits if not is_rule_or_suggestion(hit.memory))
+    judged, best = [], max((hit.match for hit in recallable), default=0)
     for hit, (chance, head) in zip(
         results.hits, chances_of(results, situation, heads), strict=True
     ):
-        needed = max(head.thresholds["likely"] + caution, _LEAST_NEEDED)
+        likely = head.thresholds["likely"]
+        if hit.match == best and asks_about_the_past(situation):
+            likely *= _WHEN_ASKED
+        needed = max(likely + caution, _LEAST_NEEDED)
         judged.append(Judged(hit, chance, needed, chance >= head.thresholds["sure"]))
     return sorted(judged, key=lambda one: one.chance, reverse=True)
 

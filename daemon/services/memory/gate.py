@@ -2,7 +2,7 @@
 
 from .search import Hit, Results
 
-_CLOSE = 0.365
+_CLOSE = 0.42
 _COVERAGE = 0.3
 # A hit must stand out from the crowd: where many memories match about as well, a match says less.
 _CROWD, _THINNEST_CROWD, _THICKEST_CROWD = 0.5, 0.3, 0.6

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from claude_hooks.daemon.claude.prompts import PLAN_OPENING
 from claude_hooks.daemon.services.memory import prose
 from claude_hooks.daemon.services.memory.excerpts import cut, excerpt, folded, stems_in
+from claude_hooks.daemon.services.memory.query import names_a_subject
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.text import (
@@ -19,7 +20,7 @@ from claude_hooks.providers.memory.text import (
 Weights = Mapping[str, float]  # of the query's terms
 
 _TITLE_CHARS = 100
-_PROMPT_CHARS = 130
+_PROMPT_CHARS, _PROMPTS_CHARS = 130, 190
 _ASIDE_CHARS = 130
 _ROOM_FOR_ASIDES = 300  # with less, an entry has only the request and the conclusion
 _FILES_SHOWN = 3
@@ -55,7 +56,8 @@ def gist(memory: Memory, room: int, weights: Weights | None = None, passage: int
     asides = _asides(memory, sections, weights, room)
     room -= len(asides) + len("Asked:  Result: ")
     said = sum(len(sentence) + 1 for sentence in conclusion)
-    asked = _asked(sections, max(min(_PROMPT_CHARS, room * 2 // 5), room - said), weights, nearest)
+    most = _PROMPTS_CHARS if sections.steps else _PROMPT_CHARS
+    asked = _asked(sections, max(min(most, room * 2 // 5), room - said), weights, nearest)
     room -= len(asked)
     # Words that the request has shown already must not keep the conclusion out.
     shown = folded(asked)
@@ -82,13 +84,14 @@ def _plan_title(sections: Sections) -> str:
 
 
 def _asked(sections: Sections, room: int, weights: Weights, nearest: str) -> str:
-    """With the last word of the user's too, if it changed or chose something."""
+    """With the last word of the user's too, since the conclusion answers that."""
     opening, *later = _requests(sections)
     if opening.startswith(PLAN_OPENING) and (title := _plan_title(sections)):
         opening = title
     changed = any(not step.held for step in sections.steps[:1])
     last = ""
-    if later and (changed or later[-1].endswith(")")):
+    is_telling = room >= _PROMPT_CHARS and any(names_a_subject(one) for one in later[-1:])
+    if later and (changed or is_telling or later[-1].endswith(")")):
         last = f" {FOLLOW_UP}{cut(' '.join(later[-1].split()), room // 2)}"
     return excerpt(prose.sentences_in(opening), room - len(last), weights, nearest) + last
 

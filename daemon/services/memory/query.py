@@ -64,6 +64,11 @@ def clipped(text: str) -> str:
     return shorten(text.strip(), _MAX_CHARS)
 
 
+def names_a_subject(prompt: str) -> bool:
+    """Most prompts in a session are replies such as "yes" or "fix 2 and 6", and name none."""
+    return analyse(clipped(prompt)).subject_words > 0
+
+
 def for_embedding(text: str) -> str:
     """Each mark would cost a token, and time, and means nothing to the model."""
     return _MARKUP.sub(" ", text[: 12 * MAX_TOKENS])
@@ -79,6 +84,8 @@ def analyse(text: str) -> Query:
         if is_unspaced(token):
             subject_words += len(token) // 2
             found = found[len(token) :] or found  # pairs, unless it is a single character
+        elif token.isdigit() and len(token) <= 2:
+            pass  # mostly the number of an option
         elif not _STEERING.issuperset(found) and not all(term in counts for term in found):
             subject_words += 2 if _IDENTIFIER.search(token) else 1
         for term in found:
