@@ -27,7 +27,7 @@ _COMPARED_AT_ONCE = 8192  # stays within the processor's cache
 _SAMPLED = 256
 _LOADED_AT_ONCE = 10_000
 _RECENT = 256
-_IMAGINED_PASSAGES = 20  # without direction, since a few say little of what a project's share
+_IMAGINED_MEMORIES = 10  # with no direction, since a few say little of what a project's share
 
 _COLUMNS = {
     "row": np.int64,
@@ -198,7 +198,8 @@ class Index:
         """What the scope's passages have in common."""
         if self._centre is None:
             picks = np.arange(0, len(self._keys), len(self._keys) // (4 * _SAMPLED) + 1)
-            self._centre = self._passages(picks).sum(axis=0) / (len(picks) + _IMAGINED_PASSAGES)
+            share = len(self) / (len(self) + _IMAGINED_MEMORIES) / max(len(picks), 1)
+            self._centre = self._passages(picks).sum(axis=0) * np.float32(share)
         return self._centre
 
     def _passages(self, picks: Places) -> Matrix:

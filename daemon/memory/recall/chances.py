@@ -17,7 +17,6 @@ Features = dict[str, float]
 
 _WIDEST_LEAD = 4  # standard deviations; one rare word in a large project reaches far more
 _LATEST_TURN = 30
-_VERY_NEAR = 0.5
 _GUEST = Setting(sessions_since=0, is_newest=False)  # from another back end
 
 
@@ -87,8 +86,6 @@ def _by_meaning(
     return intents | {
         "match": min(hit.match, _WIDEST_LEAD + 2),
         "nearest passage": hit.cosine,
-        "very near passage": max(hit.cosine - _VERY_NEAR, 0),
-        "near passage, times coverage": hit.cosine * hit.coverage,
         "whole": hit.cosine if setting.whole is None else setting.whole,
         "distinct": 0.8 * hit.cosine if setting.distinct is None else setting.distinct,
         "near own work": setting.near_own_work,
