@@ -177,9 +177,8 @@ def test_the_turns_of_one_task_are_one_line():
 
 
 def test_it_stays_within_a_hundred_lines(shared, project):
-    session = shared.session(project)
     for number in range(34):
-        session.prompt(f"Rename\nwidget number {number}")
+        (session := shared.session(project)).prompt(f"Rename\nwidget number {number}")
         session.tool(
             "TodoWrite", todos=[{"content": f"t\n{n}", "status": "pending"} for n in range(90)]
         )

@@ -85,3 +85,15 @@ def test_a_long_task_fits_a_memory_and_an_earlier_steps_passages_stay_as_it_grow
     assert shorter[-2:] == longer[-2:]
     huge = task(*((f"{n} " + "问" * 16_000, "答" * 32_000 + f" end {n}") for n in range(12)))
     assert (len(huge.text.encode()) <= MAX_TEXT_BYTES, "end 11" in huge.text) == (True, True)
+
+
+def test_an_earlier_step_keeps_its_own_question_and_comes_with_the_conclusion():
+    memory = task(
+        ("Why does the export time out?", "An index on accounts was missing."),
+        ("Why do totals differ by a cent?", "Each line was rounded by itself."),
+    )
+    assert gist(memory, 200, {"export": 1.0}) == (
+        "Asked: Why does the export time out? Result: An index on accounts was missing."
+        " Then: Why do totals differ by a cent? Result: Each line was rounded by itself."
+    )
+    assert "index" not in gist(memory, 200, {"total": 1.0})

@@ -101,9 +101,10 @@ def test_what_a_released_version_stored_opens_whole(user, tmp_path, archive):
         files.extractall(user.state.root, filter="data")
     exported = (user.state.root / "export.jsonl").read_text().splitlines()
     memories = {memory["id"]: memory for memory in user.memories()}
-    assert [memories.pop(row["id"]) for row in map(json.loads, exported)] == list(
-        map(json.loads, exported)
-    )
+    for row in map(json.loads, exported):
+        history = [old | {"sources": []} for old in row["history"]]
+        added_since = {"sources": [], "revises": [], "chore": 0, "history": history}
+        assert memories.pop(row["id"]) == row | added_since
     assert ["was spooled" in memory["text"] for memory in memories.values()] == [True]
     assert user.json("config", "get", "memory.recall_k") == 3
     assert user.load(user.home, {"text": "A forgotten note"})["forgotten"]

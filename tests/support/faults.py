@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import threading
 import time
 import uuid
@@ -53,7 +54,7 @@ def kill_storm(user, sessions, kills, seed=0):
     control.start(user.state)
     user.settle(600)
     texts = [one["text"] for m in user.memories(folder) for one in (m, *m["history"])]
-    stored = Counter(text.split()[4] for text in texts)
+    stored = Counter(re.findall(r"stale cache in (\w+)\.", "\n".join(texts)))
     assert stored == Counter(marks), (Counter(marks) - stored, stored - Counter(marks))
     assert_intact(user)
     return len(marks)

@@ -258,7 +258,7 @@ def test_a_session_that_is_resumed_in_a_second_terminal_rewinds_nothing(shared, 
     session.last_line = fork
     session.write("attachment", "", attachment={"type": "hook_system_message"})
     session.turn("Who owns the ledger?", "Finance too.")
-    assert len(shared.texts(project)) == 3
+    assert sum(len(memory["sources"]) for memory in shared.memories(project)) == 3
 
 
 def test_the_user_hears_of_a_rule_for_every_project_and_can_undo_it(user):

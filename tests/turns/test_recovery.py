@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 from contextlib import closing
 
@@ -25,12 +26,11 @@ def ask(session, numbers):
 
 
 def assert_all_come_back(user, count):
-    wanted = [
-        f"## Prompt\nWhy does module{n} fail?\n\n## Result\nThe cause was cache{n}."
-        for n in range(count)
-    ]
     eventually(lambda: "turns-unsaved" not in user.problems(), 30)
-    assert sorted(user.texts()) == sorted(wanted)
+    memories = user.memories()
+    causes = re.findall(r"The cause was cache(\d+)\.", "\n".join(one["text"] for one in memories))
+    assert sorted(map(int, causes)) == list(range(count))
+    assert sum(len(one["sources"]) for one in memories) == count
     faults.assert_intact(user)
 
 

@@ -11,6 +11,7 @@ from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.text import (
     APPROVED_PLAN,
     FOLLOW_UP,
+    EarlierStep,
     Sections,
     passages,
     plain,
@@ -19,8 +20,9 @@ from claude_hooks.providers.memory.text import (
 
 Weights = Mapping[str, float]  # of the query's terms
 
+_ASKED, _RESULT = "Asked: ", "Result: "
 _TITLE_CHARS = 100
-_PROMPT_CHARS, _PROMPTS_CHARS = 130, 190
+_PROMPT_CHARS = 130
 _ASIDE_CHARS = 130
 _ROOM_FOR_ASIDES = 300  # with less, an entry has only the request and the conclusion
 _FILES_SHOWN = 3
@@ -52,22 +54,59 @@ def gist(memory: Memory, room: int, weights: Weights | None = None, passage: int
         unnamed = ", ".join(one for one in memory.files[:_FILES_SHOWN] if one not in memory.text)
         unnamed = f" (files: {unnamed})" if unnamed and len(unnamed) < room // 4 else ""
         return excerpt(list(filter(None, lines)), room - len(unnamed), weights, nearest) + unnamed
-    conclusion = _conclusion(sections)
     asides = _asides(memory, sections, weights, room)
-    room -= len(asides) + len("Asked:  Result: ")
-    said = sum(len(sentence) + 1 for sentence in conclusion)
-    most = _PROMPTS_CHARS if sections.steps else _PROMPT_CHARS
-    asked = _asked(sections, max(min(most, room * 2 // 5), room - said), weights, nearest)
+    room -= len(asides)
+    if step := _step_that_bears(sections, weights, nearest):
+        # It comes with the conclusion all the same, which may have changed it unnoticed.
+        outcome = prose.sentences_in(step.outcome)
+        is_plan = step.asked.startswith(PLAN_OPENING.strip())
+        asked = (is_plan and _plan_title(sections)) or step.asked
+        earlier = _exchange(asked, prose.telling(outcome) or outcome, room // 2, weights, nearest)
+        last = _requests(sections)[-1]
+        later = _exchange(last, _conclusion(sections), room - len(earlier) - 1, {}, "")
+        return f"{earlier} {FOLLOW_UP}{later.removeprefix(_ASKED)}{asides}"
+    return (
+        _exchange(_request(sections, room), _conclusion(sections), room, weights, nearest) + asides
+    )
+
+
+def _exchange(request: str, answer: list[str], room: int, weights: Weights, nearest: str) -> str:
+    room -= len(f"{_ASKED} {_RESULT}")
+    said = sum(len(sentence) + 1 for sentence in answer)
+    opening, then, last = request.partition(f"\n\n{FOLLOW_UP}")
+    last = f" {FOLLOW_UP}{last}" if then else ""
+    most = max(min(_PROMPT_CHARS, room * 2 // 5 - len(last) // 2), room - said - len(last))
+    asked = excerpt(prose.sentences_in(opening), most, weights, nearest) + last
     room -= len(asked)
     # Words that the request has shown already must not keep the conclusion out.
     shown = folded(asked)
     weights = {term: w for term, w in weights.items() if term.removesuffix("i") not in shown}
-    cause = next((at for at, sentence in enumerate(conclusion) if _CAUSE.search(sentence)), 0)
+    cause = next((at for at, sentence in enumerate(answer) if _CAUSE.search(sentence)), 0)
     if said > room and cause and not (weights and nearest):
-        conclusion = conclusion[cause:]
-    answered = excerpt(conclusion, room, weights, nearest)
-    labelled = (asked and f"Asked: {asked}", answered and f"Result: {answered}")
-    return " ".join(filter(None, labelled)) + asides
+        answer = answer[cause:]
+    answered = excerpt(answer, room, weights, nearest)
+    return " ".join(filter(None, (asked and _ASKED + asked, answered and _RESULT + answered)))
+
+
+def _step_that_bears(sections: Sections, weights: Weights, nearest: str) -> EarlierStep | None:
+    """An earlier one that still holds, if the task has since gone on to another question."""
+    held, last = [step for step in sections.steps if step.held], _requests(sections)[-1]
+    if not held or _is_a_choice(last) or not names_a_subject(last):
+        return None
+    if not weights:
+        return held[-1]
+
+    def bearing(text: str) -> float:
+        return sum(stems_in(text, weights).values())
+
+    near = [step for step in held if step.asked[:40] in nearest]
+    best = max(near or held, key=lambda step: bearing(step.asked + step.outcome))
+    is_better = bearing(best.asked + best.outcome) > bearing(last + sections.result)
+    return best if near or is_better else None
+
+
+def _is_a_choice(request: str) -> bool:
+    return request.endswith(")")  # the options that it picked are named in brackets
 
 
 def _requests(sections: Sections) -> list[str]:
@@ -83,17 +122,15 @@ def _plan_title(sections: Sections) -> str:
     return found[1] if found else ""
 
 
-def _asked(sections: Sections, room: int, weights: Weights, nearest: str) -> str:
-    """With the last word of the user's too, since the conclusion answers that."""
+def _request(sections: Sections, room: int) -> str:
+    """With the user's last words too, unless they only say to go on."""
     opening, *later = _requests(sections)
     if opening.startswith(PLAN_OPENING) and (title := _plan_title(sections)):
         opening = title
     changed = any(not step.held for step in sections.steps[:1])
-    last = ""
-    is_telling = room >= _PROMPT_CHARS and any(names_a_subject(one) for one in later[-1:])
-    if later and (changed or is_telling or later[-1].endswith(")")):
-        last = f" {FOLLOW_UP}{cut(' '.join(later[-1].split()), room // 2)}"
-    return excerpt(prose.sentences_in(opening), room - len(last), weights, nearest) + last
+    if later and (changed or names_a_subject(later[-1])):
+        return f"{opening}\n\n{FOLLOW_UP}{cut(' '.join(later[-1].split()), min(room // 4, 100))}"
+    return opening
 
 
 def _conclusion(sections: Sections) -> list[str]:
@@ -122,13 +159,11 @@ def _asides(memory: Memory, sections: Sections, weights: Weights, room: int) -> 
 
 
 def _also(memory: Memory, sections: Sections, weights: Weights) -> str:
-    """The earlier step, finding, error or command that matched, if the main parts did not."""
+    """The finding, error or command that matched, if the main parts did not."""
     main = stems_in(_requests(sections)[0] + sections.result, weights)
     missing = stems_in(memory.text, weights).keys() - main.keys()
     if len(missing) < 2:
         return ""
     lines = [*sections.findings, *sections.details]
-    for step in (step for step in sections.steps if step.held):
-        lines += prose.telling(prose.sentences_in(step.outcome))
     counts = [sum(stem in line for stem in missing) for line in map(folded, lines)]
     return lines[counts.index(max(counts))] if max(counts, default=0) >= 2 else ""
