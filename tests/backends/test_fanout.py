@@ -162,7 +162,7 @@ def test_hindsight_gets_each_session_and_gives_patterns_at_start_and_after_compa
         user.use(providers={"hindsight": settings})
         session = user.session(shop)
         session.turn(QUESTION, ANSWER)
-        session.turn("Why do totals differ by a cent?", "The cause was rounding each line.")
+        session.turn("Give the avatar picker soft corners", "I added some rounding in the CSS.")
         user.checks()
         assert server.banks == {"a/b c": {}}
         assert "retain" in user.cli("jobs").stdout  # in case the session is killed

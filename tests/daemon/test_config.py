@@ -76,7 +76,8 @@ def test_set_keeps_comments_refuses_bad_values_and_needs_no_daemon(user):
     assert user.pid is None
 
 
-def test_a_secret_is_resolved_but_never_shown(user, model):
+def test_a_secret_is_resolved_but_never_shown(user):
+    model = earlier_model()
     user.cli("secret", "set", "MODELS", stdin=f"{model}\n".encode())
     user.cli("config", "set", "embedding.model_folder", "${MODELS}")
     assert user.state.secrets.stat().st_mode & 0o777 == 0o600

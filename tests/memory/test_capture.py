@@ -207,7 +207,7 @@ def test_each_stop_reads_only_what_is_new(user):
         session.fire("Stop")
         if number % 2:
             user.settle()
-    assert len(user.texts()) == 200
+    assert sum(len(memory["sources"]) for memory in user.memories()) == 200
     control.stop(user.state)
     read = sum(map(int, re.findall(r"read (\d+) bytes", user.state.log.read_text())))
     assert 1 <= read / session.transcript.stat().st_size < 1.3
@@ -244,7 +244,7 @@ def test_concurrent_sessions_and_an_import_all_arrive(user):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(8)))
     importer.join()
-    assert len(set(user.texts(project))) == 2400
+    assert sum(len(memory["sources"]) or 1 for memory in user.memories(project)) == 2400
     control.stop(user.state)
     path = user.state.root / "memory.db"
     assert apsw.Connection(str(path)).pragma("integrity_check") == "ok"
@@ -272,7 +272,7 @@ def test_a_short_rule_about_a_chore_is_kept(shared, project, statement):
 @pytest.mark.parametrize(
     ("prompt", "reply"),
     [
-        ("run the tests", "All 42 pass, 2 skipped because they need Docker"),
+        ("run the tests", "All 42 tests pass, and 2 are skipped."),
         ("commit this", 'Committed as abc123: "Fixed typo in the README"'),
     ],
 )

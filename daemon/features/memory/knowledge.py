@@ -19,6 +19,7 @@ from ...services.memory.memories import Memories
 from ...services.memory.scope import Place
 from ...workspace.projects import GLOBAL
 
+_BEHIND_THE_NEAREST = 0.1  # bare names are fairly near to any short query
 _SEARCHED = 30
 
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
@@ -118,7 +119,12 @@ async def search_nodes(
     memories, projects = runtime.service(Memories), (await place.key(runtime, caller), GLOBAL)
     question = await memories.ask_patiently(query)
     results = await memories.search(question, Filter(projects, tags=(graph.TAG,)), _SEARCHED)
-    fitting = [h for h in results.hits if h.matched_terms or gate.is_close(h, results)]
+    least = max((hit.cosine or 0 for hit in results.hits), default=0) - _BEHIND_THE_NEAREST
+    fitting = [
+        hit
+        for hit in results.hits
+        if hit.matched_terms or (gate.is_close(hit, results) and (hit.cosine or 0) >= least)
+    ]
     names = [query.strip(), *(hit.memory.graph.get("entity", "") for hit in fitting)]
     names = list(dict.fromkeys(name.casefold() for name in names))[: k + 1]
     rows = (await memories.store.anchored(list(map(anchors.entity, names)), projects))[::-1]

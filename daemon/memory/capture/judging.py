@@ -7,7 +7,12 @@ stands in, which was fitted without the features that need vectors.
 import math
 from collections.abc import Mapping, Sequence
 
-from claude_hooks.daemon.services.memory.query import analyse, clipped, for_embedding
+from claude_hooks.daemon.services.memory.query import (
+    analyse,
+    clipped,
+    for_embedding,
+    names_a_subject,
+)
 from claude_hooks.daemon.services.memory.summary import files_of
 from claude_hooks.daemon.services.memory.weights import Heads
 from claude_hooks.daemon.turns.record import Step, Turn
@@ -40,6 +45,8 @@ def judge(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> S
     head = heads(f"chore{suffix}")
     own_vectors = [vectors[prompt_of(turn)], vectors[outcome_of(turn)]] if vectors else []
     chore = head.judge(chore_features(turn, vectors, heads), *own_vectors)
+    if not (turn.commands or names_a_subject("\n".join([*turn.prompts, turn.outcome]))):
+        chore = 1  # "yes" and "Done."
     if not _asks_for_a_chore(turn, vectors, heads):
         chore = min(chore, _SHORT_BUT_MEANT) if turn.outcome else chore
     elif chore >= head.thresholds["chore"] and not (

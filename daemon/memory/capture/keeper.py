@@ -48,14 +48,19 @@ class MemoryKeeper:
 
     async def keep(self, turn: Turn, *, imported: bool) -> Outcome:
         await rules.take_from(self._runtime, turn, imported=imported)
-        earlier = await self._task_before(turn)
+        holder = None if turn.frozen else await self._task_holding(turn)
+        if holder and not turn.step:  # its record was lost, or its memory came from an export
+            turn.memory, turn.step = holder.id, Step(task=holder.sources[0].partition("/")[2])
         if not turn.frozen:
+            earlier = await self._task_before(turn)
             turn.step = await step_of(self._runtime, turn, earlier, in_bulk=imported)
         if not (turn.step or turn.memory):
             if not imported:
                 log.info("skip session=%.8s: a chore", turn.session)
             return "chore"
         task = await self._task_with(turn)
+        if holder and not _is_whole(task, holder):
+            return "known"
         memory = await memory_of(self._runtime, task)
         if turn.witnessed and not imported:  # else its files may be long past what it saw
             edited = [path for one in task for path in one.edited]
@@ -92,7 +97,7 @@ class MemoryKeeper:
 
     async def _task_before(self, turn: Turn) -> list[Turn]:
         """The steps that it follows, or may follow."""
-        if turn.agent or turn.frozen:
+        if turn.agent:
             return []
         if turn.step:
             task = await self._task_with(turn)
@@ -103,7 +108,14 @@ class MemoryKeeper:
         # One that came from an export or an older release keeps the memory that it has.
         if await self._memories.store.from_sources([turn.source]):
             return []
-        return await self._log.steps_of(turn.session, last.step.task)
+        task = await self._log.steps_of(turn.session, last.step.task)
+        holder = await self._task_holding(last)
+        return task if not holder or _is_whole(task, holder) else []
+
+    async def _task_holding(self, turn: Turn) -> Memory | None:
+        found = await self._memories.store.anchored([anchors.derived_from(turn.source)], None)
+        tasks = (one for one in found if one.source in one.sources and len(one.sources) > 1)
+        return next((one for one in tasks if turn.source in one.sources), None)
 
     async def _task_with(self, turn: Turn) -> list[Turn]:
         logged = await self._log.steps_of(turn.session, turn.step.task) if turn.step else []
@@ -189,6 +201,11 @@ async def memory_of(runtime: Runtime, task: Sequence[Turn]) -> Memory:
     memory.project = (await runtime.service(Memories).project_named(first.project)).key
     memory.tags = [SUBAGENT_TAG] if first.agent else []
     return memory
+
+
+def _is_whole(task: Sequence[Turn], memory: Memory) -> bool:
+    """Else writing the memory again from the log would lose some of its steps."""
+    return {turn.source for turn in task}.issuperset(memory.sources)
 
 
 def _move(memory: Memory, project: str, writer: Writer) -> None:
