@@ -7,6 +7,7 @@ from claude_hooks.client import control
 from claude_hooks.client.paths import State
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.features import REGISTRY
+from tests.support.isolation import earlier_model
 
 
 def load(folder, content):

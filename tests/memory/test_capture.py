@@ -135,7 +135,9 @@ def test_chores_are_skipped_and_statements_are_kept(shared, project):
     session.turn("We decided to keep SQLite", "Noted.")
     session.turn("do it", "Renamed.", edits=["a.py"])
     session.turn("run the tests", "One failed because the clock was mocked.")
-    assert sum(text.startswith("## Prompt") for text in shared.texts(project)) == 5
+    stored = "\n".join(shared.texts(project))
+    kept = ("Always use pnpm", "Never commit", "keep SQLite", "Renamed.", "the clock was mocked")
+    assert [words for words in kept if words not in stored] == []
 
 
 def test_our_own_injected_text_is_not_stored_again(shared, project):

@@ -7,6 +7,7 @@ stands in, which was fitted without the features that need vectors.
 import math
 from collections.abc import Mapping, Sequence
 
+from claude_hooks.daemon.memory.capture.task_text import options_picked
 from claude_hooks.daemon.services.memory.query import (
     analyse,
     clipped,
@@ -25,6 +26,8 @@ Features = dict[str, float]
 
 MOST_STEPS = 12  # a longer task is no longer one subject, and each step rewrites all of it
 _SHORT_BUT_MEANT = 0.3  # a decision and "Noted." is as brief as any chore
+_BARE_REPORT_CHARS = 120
+_CLEARLY = 1  # in log-odds
 _REMARKS_WEIGHED = 4
 _SHORTEST_REMARK_BYTES = 45
 _COMPARED_CHARS = 3000
@@ -45,13 +48,13 @@ def judge(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> S
     head = heads(f"chore{suffix}")
     own_vectors = [vectors[prompt_of(turn)], vectors[outcome_of(turn)]] if vectors else []
     chore = head.judge(chore_features(turn, vectors, heads), *own_vectors)
-    if not (turn.commands or names_a_subject("\n".join([*turn.prompts, turn.outcome]))):
-        chore = 1  # "yes" and "Done."
-    if not _asks_for_a_chore(turn, vectors, heads):
+    if _is_plainly_a_chore(turn, task, vectors, heads):
+        chore = 1
+    is_a_choice = bool(task and options_picked("\n".join(turn.prompts), task[-1].outcome))
+    must_be_kept = turn.memory or findings or _has_substance(turn)
+    if is_a_choice or not _asks_for_a_chore(turn, vectors, heads):
         chore = min(chore, _SHORT_BUT_MEANT) if turn.outcome else chore
-    elif chore >= head.thresholds["chore"] and not (
-        turn.memory or findings or _has_substance(turn)
-    ):
+    elif chore >= head.thresholds["chore"] and not must_be_kept:
         return None
     key, overturns = turn.step.task if turn.step else turn.key, False
     if task and task[0].step:
@@ -143,14 +146,33 @@ def edited_in_project(turn: Turn) -> list[str]:
     return [path for path in files_of(turn.edited, turn.folder) if "/.claude/" not in path]
 
 
+def _is_plainly_a_chore(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> bool:
+    """The head has seen few turns as bare as "run the tests" and "All pass."."""
+    if _has_substance(turn) or names_a_subject("\n".join(turn.prompts)):
+        return False
+    if not (task or turn.commands or names_a_subject(turn.outcome)):
+        return True
+    return bool(
+        vectors
+        and len(turn.outcome) <= _BARE_REPORT_CHARS
+        and heads("chore-prompt").log_odds(vectors[prompt_of(turn)]) >= _CLEARLY
+        and heads("finding").log_odds(vectors[outcome_of(turn)]) < _CLEARLY
+    )
+
+
 def _asks_for_a_chore(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
     """Whatever came of it, a turn that asked for anything else is kept."""
-    subject_words = analyse(clipped("\n".join(turn.prompts))).subject_words
-    if not subject_words or _has_handed_in(turn):
+    prompt = "\n".join(turn.prompts)
+    subject_words = analyse(clipped(prompt)).subject_words
+    if _has_handed_in(turn):
         return True
     if not vectors:
-        return subject_words == 1 and bool(turn.commands)
-    return bool(heads("chore-prompt").log_odds(vectors[prompt_of(turn)]) >= 0)
+        return subject_words <= (1 if turn.commands else 0)
+    odds = float(heads("chore-prompt").log_odds(vectors[prompt_of(turn)]))
+    if turn.commands:
+        return not subject_words or odds >= 0
+    # With nothing run, "no merge commits please" is an instruction and not an errand.
+    return odds >= _CLEARLY or not (subject_words or len(prompt.split()) > 2)
 
 
 def _has_substance(turn: Turn) -> bool:

@@ -131,12 +131,16 @@ def _findings_in(turn: Turn) -> list[str]:
     return [one_line(remark, _FINDING_CHARS) for at, remark in remarks if at in places]
 
 
-def _with_options_named(reply: str, offer: str) -> str:
-    """ "3" means nothing without the list that it picks from."""
+def options_picked(reply: str, offer: str) -> list[str]:
+    """By name, since a bare number means nothing without the list that it picks from."""
     if len(reply) > _LONGEST_CHOICE:
-        return reply
+        return []
     names = dict.fromkeys(name.upper() for name in _OPTION_NAME.findall(reply))
-    options = [f"{name}: {text}" for name in names if (text := _option(name, offer))]
+    return [f"{name}: {text}" for name in names if (text := _option(name, offer))]
+
+
+def _with_options_named(reply: str, offer: str) -> str:
+    options = options_picked(reply, offer)
     return f"{reply} ({'; '.join(options)})" if options else reply
 
 
