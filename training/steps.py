@@ -16,8 +16,8 @@ from training.vectors import vectors_of
 from training.written import lines_by_label, stories, turn_of
 
 # A turn that is taken for a chore is not recalled at all, and two tasks in one memory show only
-# the second's conclusion. So each needs more than even odds.
-_THRESHOLDS = {"chore": 0.7, "continues": 0.7, "undoes": 0.4}
+# the second's conclusion, and "did not hold" is said as a fact. So each needs more than even odds.
+_THRESHOLDS = {"chore": 0.7, "continues": 0.7, "undoes": 0.6}
 _WRITTEN = "written"
 
 

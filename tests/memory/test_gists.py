@@ -92,8 +92,10 @@ def test_an_earlier_step_keeps_its_own_question_and_comes_with_the_conclusion():
         ("Why does the export time out?", "An index on accounts was missing."),
         ("Why do totals differ by a cent?", "Each line was rounded by itself."),
     )
-    assert gist(memory, 200, {"export": 1.0}) == (
+    assert gist(memory, 400, {"export": 1.0}) == (
         "Asked: Why does the export time out? Result: An index on accounts was missing."
         " Then: Why do totals differ by a cent? Result: Each line was rounded by itself."
     )
-    assert "index" not in gist(memory, 200, {"total": 1.0})
+    pointer = "Asked: Why does the export time out? Then: Why do totals differ by a cent?"
+    assert gist(memory, 200, {"export": 1.0}) == pointer
+    assert "index" not in gist(memory, 400, {"total": 1.0})

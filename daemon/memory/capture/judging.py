@@ -65,7 +65,10 @@ def judge(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> S
             key = task[0].step.task
         if key == task[0].step.task:
             head = heads(f"undoes{suffix}")
-            overturns = head.judge(features) >= head.thresholds["undoes"]
+            is_bare_complaint = (
+                features["names no subject"] and features.get("is a reversal", 0) >= _CLEARLY
+            )
+            overturns = bool(is_bare_complaint) or head.judge(features) >= head.thresholds["undoes"]
     return Step(task=key, chore=round(chore, 2), overturns=overturns, findings=findings)
 
 

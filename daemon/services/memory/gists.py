@@ -1,6 +1,7 @@
 """A memory in a few words: for a task, what was asked, how it ended, and what did not hold."""
 
 from collections.abc import Mapping
+from itertools import dropwhile
 
 from claude_hooks.daemon.claude.prompts import PLAN_OPENING
 from claude_hooks.daemon.services.memory import prose
@@ -25,6 +26,7 @@ _TITLE_CHARS = 100
 _PROMPT_CHARS = 130
 _ASIDE_CHARS = 130
 _ROOM_FOR_ASIDES = 300  # with less, an entry has only the request and the conclusion
+_ROOM_TO_SKIP = 150
 _FILES_SHOWN = 3
 _THIN_RESULT_BYTES = 80
 
@@ -56,18 +58,20 @@ def gist(memory: Memory, room: int, weights: Weights | None = None, passage: int
         return excerpt(list(filter(None, lines)), room - len(unnamed), weights, nearest) + unnamed
     asides = _asides(memory, sections, weights, room)
     room -= len(asides)
-    if step := _step_that_bears(sections, weights, nearest):
-        # It comes with the conclusion all the same, which may have changed it unnoticed.
-        outcome = prose.sentences_in(step.outcome)
-        is_plan = step.asked.startswith(PLAN_OPENING.strip())
-        asked = (is_plan and _plan_title(sections)) or step.asked
-        earlier = _exchange(asked, prose.telling(outcome) or outcome, room // 2, weights, nearest)
-        last = _requests(sections)[-1]
-        later = _exchange(last, _conclusion(sections), room - len(earlier) - 1, {}, "")
-        return f"{earlier} {FOLLOW_UP}{later.removeprefix(_ASKED)}{asides}"
-    return (
-        _exchange(_request(sections, room), _conclusion(sections), room, weights, nearest) + asides
-    )
+    step, last = _step_that_bears(sections, weights, nearest), _requests(sections)[-1]
+    if step is None:
+        request = _request(sections, room)
+        return _exchange(request, _conclusion(sections), room, weights, nearest) + asides
+    is_plan = step.asked.startswith(PLAN_OPENING.strip())
+    asked = (is_plan and _plan_title(sections)) or step.asked
+    if room + len(asides) < _ROOM_FOR_ASIDES:  # two answers would be four scraps
+        first = _ASKED + cut(asked, room * 3 // 5)
+        return cut(f"{first} {FOLLOW_UP}{' '.join(last[:room].split())}", room)
+    # It comes with the conclusion, which may have changed it unnoticed.
+    outcome = prose.sentences_in(step.outcome)
+    earlier = _exchange(asked, prose.telling(outcome) or outcome, room // 2, weights, nearest)
+    later = _exchange(last, _conclusion(sections), room - len(earlier) - 1, {}, "")
+    return f"{earlier} {FOLLOW_UP}{later.removeprefix(_ASKED)}{asides}"
 
 
 def _exchange(request: str, answer: list[str], room: int, weights: Weights, nearest: str) -> str:
@@ -76,7 +80,7 @@ def _exchange(request: str, answer: list[str], room: int, weights: Weights, near
     opening, then, last = request.partition(f"\n\n{FOLLOW_UP}")
     last = f" {FOLLOW_UP}{last}" if then else ""
     most = max(min(_PROMPT_CHARS, room * 2 // 5 - len(last) // 2), room - said - len(last))
-    asked = excerpt(prose.sentences_in(opening), most, weights, nearest) + last
+    asked = _excerpt(prose.sentences_in(opening), most, weights, nearest) + last
     room -= len(asked)
     # Words that the request has shown already must not keep the conclusion out.
     shown = folded(asked)
@@ -84,13 +88,19 @@ def _exchange(request: str, answer: list[str], room: int, weights: Weights, near
     cause = next((at for at, sentence in enumerate(answer) if _CAUSE.search(sentence)), 0)
     if said > room and cause and not (weights and nearest):
         answer = answer[cause:]
-    answered = excerpt(answer, room, weights, nearest)
+    answered = _excerpt(answer, room, weights, nearest)
     return " ".join(filter(None, (asked and _ASKED + asked, answered and _RESULT + answered)))
+
+
+def _excerpt(sentences: list[str], room: int, weights: Weights, nearest: str) -> str:
+    """In little room, a scrap from the middle says less than the opening does."""
+    return excerpt(sentences, room, weights if nearest or room >= _ROOM_TO_SKIP else {}, nearest)
 
 
 def _step_that_bears(sections: Sections, weights: Weights, nearest: str) -> EarlierStep | None:
     """An earlier one that still holds, if the task has since gone on to another question."""
-    held, last = [step for step in sections.steps if step.held], _requests(sections)[-1]
+    held = [step for step in sections.steps if step.held and names_a_subject(step.asked)]
+    last = _requests(sections)[-1]
     if not held or _is_a_choice(last) or not names_a_subject(last):
         return None
     if not weights:
@@ -124,7 +134,8 @@ def _plan_title(sections: Sections) -> str:
 
 def _request(sections: Sections, room: int) -> str:
     """With the user's last words too, unless they only say to go on."""
-    opening, *later = _requests(sections)
+    requests = _requests(sections)
+    opening, *later = list(dropwhile(lambda one: not names_a_subject(one), requests)) or requests
     if opening.startswith(PLAN_OPENING) and (title := _plan_title(sections)):
         opening = title
     changed = any(not step.held for step in sections.steps[:1])
@@ -135,11 +146,14 @@ def _request(sections: Sections, room: int) -> str:
 
 def _conclusion(sections: Sections) -> list[str]:
     """A reply that says little, such as "Done.", is helped out by what was found on the way."""
-    whole = prose.sentences_in(sections.result)
+    whole, last = prose.sentences_in(sections.result), _requests(sections)[-1]
     said = prose.telling(whole)
     if sum(len(sentence.encode()) for sentence in said) < _THIN_RESULT_BYTES:
         found = [sentence for one in sections.findings[-2:] for sentence in prose.sentences_in(one)]
         said = prose.telling(found) + said
+    is_unchanged = not any(map(str.isdigit, last)) and not names_a_subject(last)  # a bare "yes"
+    if not said and is_unchanged and sections.steps and sections.steps[0].held:
+        said = prose.telling(prose.sentences_in(sections.steps[0].outcome))
     return said or whole
 
 
@@ -164,6 +178,6 @@ def _also(memory: Memory, sections: Sections, weights: Weights) -> str:
     missing = stems_in(memory.text, weights).keys() - main.keys()
     if len(missing) < 2:
         return ""
-    lines = [*sections.findings, *sections.details]
+    lines = [*sections.findings, *(one for one in sections.details if len(one) <= _ASIDE_CHARS)]
     counts = [sum(stem in line for stem in missing) for line in map(folded, lines)]
     return lines[counts.index(max(counts))] if max(counts, default=0) >= 2 else ""
