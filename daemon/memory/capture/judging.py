@@ -48,7 +48,7 @@ def judge(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> S
     head = heads(f"chore{suffix}")
     own_vectors = [vectors[prompt_of(turn)], vectors[outcome_of(turn)]] if vectors else []
     chore = head.judge(chore_features(turn, vectors, heads), *own_vectors)
-    if _is_plainly_a_chore(turn, task, vectors, heads):
+    if _is_plainly_a_chore(turn, vectors, heads):
         chore = 1
     is_a_choice = bool(task and options_picked("\n".join(turn.prompts), task[-1].outcome))
     must_be_kept = turn.memory or findings or _has_substance(turn)
@@ -149,11 +149,11 @@ def edited_in_project(turn: Turn) -> list[str]:
     return [path for path in files_of(turn.edited, turn.folder) if "/.claude/" not in path]
 
 
-def _is_plainly_a_chore(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> bool:
+def _is_plainly_a_chore(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
     """The head has seen few turns as bare as "run the tests" and "All pass."."""
     if _has_substance(turn) or names_a_subject("\n".join(turn.prompts)):
         return False
-    if not (task or turn.commands or names_a_subject(turn.outcome)):
+    if not (turn.commands or names_a_subject(turn.outcome)):
         return True
     return bool(
         vectors

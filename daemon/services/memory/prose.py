@@ -11,6 +11,7 @@ _LONGEST_LEAD_IN = 70
 _CODE_BLOCK = lazy_regex(r"(?ms)^ *```[^\n]*\n(.*?)(?:^ *```|\Z)")
 _TABLE_HEAD = lazy_regex(r"(?m)^ *\|.*\n *\|[ :|-]+$")
 _ORNAMENT = lazy_regex(r"(?m)^.*[─━═]{5}.*$|^ *[-*_=]{3,} *$|\*\*|[✅✓✔🎉]\ufe0f? ?")
+_NO_REPLY = "No response requested."  # Claude Code's own words, after an interruption
 _LINE_MARK = lazy_regex(r"^(?:#+|[-*•>]) +")
 _SENTENCE_END = lazy_regex(r"(?<=[^\d\s][.!?]) +|(?<=[。！？])")
 _CHECKS = r"(?:tests?|checks?|lint(?:ing|er)?|build|typecheck|compiles?|vet)"
@@ -19,7 +20,7 @@ _WENT_WELL = r"(?:pass\w*|clean\w*|green|succe\w+|compiles?)"
 _PLEASANTRY = lazy_regex(
     r"(?:(?:perfect|great|excellent|good|done|ok(?:ay)?)\W+)?"
     r"(?:here(?:'s| is| are) (?:a |the |my |what)|(?:now )?(?:i have|i've got) (?:a|the|all|every)"
-    r"|let me\b|no response requested|(?:you're|you are) (?:absolutely )?right\W*$"
+    r"|let me\b|(?:you're|you are) (?:absolutely )?right\W*$"
     r"|(?:good|great) (?:question|catch)\W*$"
     r"|(?:want|would you like) me\b|shall i\b"
     rf"|(?:all|both|everything|clean|the|{_CHECKS})\b(?=.{{0,70}}$)"
@@ -36,7 +37,7 @@ _GENERIC_HEADING = lazy_regex(
 
 def sentences_in(text: str) -> list[str]:
     """Joined by spaces they read as one line. A list's items and a table's rows each make one."""
-    text = _CODE_BLOCK.sub(_short_code, text)
+    text = _CODE_BLOCK.sub(_short_code, text.replace(_NO_REPLY, ""))
     text = _ORNAMENT.sub("", _TABLE_HEAD.sub("", text))
     sentences: list[str] = []
     for line in filter(None, map(str.strip, text.split("\n"))):
