@@ -131,3 +131,16 @@ def test_a_result_that_a_session_gave_twice_is_injected_once(shared, project):
     assert len(shared.memories(project)) == 2
     assert shared.session(project).prompt(AGAIN).count(found) == 1
     assert "an earlier one says the same" in shared.cli("why", cwd=project).stdout
+
+
+def test_the_nearest_note_is_not_given_to_a_prompt_on_another_subject(shared, project):
+    shared.remember(
+        project,
+        "Bug report: saving a model with a JSON field raises TypeError in the admin form."
+        " Steps to reproduce, the expected behaviour and the traceback follow.",
+    )
+    prompt = (
+        "Legend entries overlap when a figure has two subplots with shared axes. Expected: they are"
+        " laid out apart. Here is the code to reproduce it, and the version that I use."
+    )
+    assert shared.session(project).prompt(prompt) == ""

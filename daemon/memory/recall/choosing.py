@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from claude_hooks.daemon.memory.recall.chances import Situation, asks_about_the_past, chances_of
+from claude_hooks.daemon.services.memory import gate
 from claude_hooks.daemon.services.memory.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.services.memory.search import Hit, Results
 from claude_hooks.daemon.services.memory.weights import Heads
@@ -20,6 +21,7 @@ class Judged(Struct, frozen=True):
     chance: float  # that it helps
     needed: float
     is_sure: bool  # and so is given in full, not as a pointer
+    is_a_distant_note: bool
 
     @property
     def objection(self) -> str:
@@ -27,6 +29,8 @@ class Judged(Struct, frozen=True):
             return "a rule, which is given as one"
         if self.hit.memory.type == "entity":
             return "only a name"
+        if self.is_a_distant_note and self.chance >= self.needed:
+            return "a note, and not near enough"
         return "too little evidence" if self.chance < self.needed else ""
 
 
@@ -44,11 +48,14 @@ def judge(results: Results, situation: Situation, heads: Heads, caution: float) 
     for hit, (chance, head) in zip(
         results.hits, chances_of(results, situation, heads), strict=True
     ):
-        likely = head.thresholds["likely"]
-        if hit.match == best and asks_about_the_past(situation):
-            likely *= _WHEN_ASKED
+        is_asked_for = hit.match == best and asks_about_the_past(situation)
+        likely = head.thresholds["likely"] * (_WHEN_ASKED if is_asked_for else 1)
         needed = max(likely + caution, _LEAST_NEEDED)
-        judged.append(Judged(hit, chance, needed, chance >= head.thresholds["sure"]))
+        # The head has learnt from a project's own recent work, which is seldom far off. Notes and
+        # imported texts can be about anything, so the nearest of them must also be near.
+        is_note = not (hit.memory.session and hit.setting)
+        is_distant = is_note and not (is_asked_for or gate.fits(hit, results, caution))
+        judged.append(Judged(hit, chance, needed, chance >= head.thresholds["sure"], is_distant))
     return sorted(judged, key=lambda one: one.chance, reverse=True)
 
 

@@ -1,8 +1,8 @@
-"""Whether a hit is close to its query, for searches that list what fits and not what is nearest."""
+"""Whether a hit is close to its query in itself, rather than only the nearest that there is."""
 
 from .search import Hit, Results
 
-_CLOSE = 0.42
+_CLOSE, _FITTING = 0.42, 0.365
 _COVERAGE = 0.3
 # A hit must stand out from the crowd: where many memories match about as well, a match says less.
 _CROWD, _THINNEST_CROWD, _THICKEST_CROWD = 0.5, 0.3, 0.6
@@ -11,6 +11,10 @@ _CLOSE_COVERAGE = 0.5  # without a vector
 
 def is_close(hit: Hit, results: Results) -> bool:
     return _closeness(hit, results) >= _CLOSE
+
+
+def fits(hit: Hit, results: Results, caution: float) -> bool:
+    return _closeness(hit, results) >= _FITTING + min(caution, 0)
 
 
 def is_related(hit: Hit, results: Results) -> bool:
