@@ -51,6 +51,8 @@ def test_the_log_has_a_line_for_each_recall_and_store_and_rotates(user):
     session = user.session(user.folder())
     for number in range(20):
         session.turn(f"Explain module{number}", "It parses invoices.")
+    user.ctl("wait")  # storing lags, and would otherwise fill the last lines alone
+    session.turn("Explain the exporter", "It writes invoices.")
     user.ctl("wait")
     user.ctl("stop")
     lines = user.ctl("tail", "-n", "6").stdout.splitlines()
