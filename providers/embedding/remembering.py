@@ -9,7 +9,7 @@ from collections import OrderedDict
 
 from claude_hooks.providers.embedding import Embedder, Vector
 
-_MOST = 256
+_MOST = 1024
 
 
 class Remembering:
@@ -19,12 +19,24 @@ class Remembering:
         self._vectors: OrderedDict[tuple[bytes, int], Vector] = OrderedDict()  # holds no text
 
     def embed(self, text: str, max_tokens: int) -> Vector:
-        key = hashlib.sha256(text.encode(errors="replace")).digest(), max_tokens
-        if (vector := self._vectors.get(key)) is None:
-            vector = self._embedder.embed(text, max_tokens)
+        if (vector := self.known(text, max_tokens)) is not None:
+            return vector
+        vector = self._embedder.embed(text, max_tokens)
         with self._lock:
-            self._vectors[key] = vector
-            self._vectors.move_to_end(key)
+            self._vectors[_key(text, max_tokens)] = vector.copy()
             if len(self._vectors) > _MOST:
                 self._vectors.popitem(last=False)
-        return vector.copy()
+        return vector
+
+    def known(self, text: str, max_tokens: int) -> Vector | None:
+        """Quick enough for the event loop."""
+        key = _key(text, max_tokens)
+        with self._lock:
+            if key not in self._vectors:
+                return None
+            self._vectors.move_to_end(key)
+            return self._vectors[key].copy()
+
+
+def _key(text: str, max_tokens: int) -> tuple[bytes, int]:
+    return hashlib.sha256(text.encode(errors="replace")).digest(), max_tokens

@@ -14,7 +14,7 @@ from typing import Protocol
 import msgspec
 import numpy as np
 
-from ....providers.embedding import Embedder, builtin, onnx, remote
+from ....providers.embedding import builtin, onnx, remote
 from ....providers.embedding.remembering import Remembering
 from ....providers.http import Http, is_loopback
 from ....providers.memory.vectors import Matrix
@@ -113,7 +113,7 @@ class Threads:
 
 
 class InProcess:
-    def __init__(self, runtime: Runtime, embedder: Embedder) -> None:
+    def __init__(self, runtime: Runtime, embedder: Remembering) -> None:
         self.embedder = embedder
         self.threads = runtime.service(Threads)
         self._jobs = runtime.jobs
@@ -122,11 +122,11 @@ class InProcess:
         loop, vectors = asyncio.get_running_loop(), []
         thread = self.threads.queries if urgent else self.threads.background
         for text in texts:
-            if not urgent:
-                await self._jobs.give_way()
-            vectors.append(
-                await loop.run_in_executor(thread, self.embedder.embed, text, max_tokens)
-            )
+            if (vector := self.embedder.known(text, max_tokens)) is None:
+                if not urgent:
+                    await self._jobs.give_way()
+                vector = await loop.run_in_executor(thread, self.embedder.embed, text, max_tokens)
+            vectors.append(vector)
         return np.array(vectors, np.float32).reshape(len(texts), self.embedder.dimensions)
 
 
@@ -135,7 +135,7 @@ class Builtin:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._loading: asyncio.Future[Embedder] | None = None
+        self._loading: asyncio.Future[Remembering] | None = None
 
     async def source(self) -> InProcess:
         """Raises ModelError, and tries anew at the next call."""
@@ -188,7 +188,8 @@ async def open_source(runtime: Runtime, spec: Spec) -> Source:
     if spec == DOWNLOADED:
         return await runtime.service(Builtin).source()
     if spec.kind == "builtin":
-        return InProcess(runtime, await asyncio.to_thread(onnx.OnnxEmbedder, Path(spec.model)))
+        embedder = await asyncio.to_thread(onnx.OnnxEmbedder, Path(spec.model))
+        return InProcess(runtime, Remembering(embedder))
     return Served(runtime, spec)
 
 

@@ -7,22 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from claude_hooks.daemon.core.breaker import UnavailableError
-from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.services.embedding.service import Embedding
 from claude_hooks.daemon.services.memory.sentences import MAX_TOKENS, rows_of
 from claude_hooks.daemon.services.memory.weights import Head, Weights, read_head
-from claude_hooks.providers.embedding import Vector
 from claude_hooks.providers.memory.vectors import Matrix
 
-_CACHED_VECTORS = 1024
 _shipped = cache(read_head)
 
 
 class Classifier:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._vectors: Recent[int, Vector] = Recent(_CACHED_VECTORS)  # by hash, to hold no text
 
     async def vectors(self, sentences: Sequence[str]) -> Matrix:
         """Raises UnavailableError while the built-in model is missing.
@@ -30,13 +26,7 @@ class Classifier:
         Capture waits for some of these, so they cannot go to the background thread, which a busy
         machine starves. They go one by one, so that a prompt waits for one sentence at most.
         """
-        embedding, rows = self._runtime.service(Embedding), []
-        for sentence in sentences:
-            if (vector := self._vectors.get(hash(sentence))) is None:
-                (vector,) = await embedding.builtin_vectors([sentence], MAX_TOKENS)
-            self._vectors[hash(sentence)] = vector
-            rows.append(vector)
-        return np.array(rows)
+        return await self._runtime.service(Embedding).builtin_vectors(sentences, MAX_TOKENS)
 
     async def log_odds(self, name: str, sentences: Sequence[str]) -> NDArray[np.float64]:
         """By their wording alone while the model is missing."""
