@@ -14,6 +14,7 @@ from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.turns.selection import Piece, Selection
 from claude_hooks.daemon.workspace.projects import Projects
+from claude_hooks.providers.memory.terms import drop_cached_words
 
 
 class Copy(Struct, frozen=True):
@@ -165,3 +166,4 @@ class Erasures:
         kinds = [job.kind for job in reversed(jobs) if not job.long]
         async with self._runtime.jobs.paused(kinds), self.recording, self.lock:
             yield
+        drop_cached_words()

@@ -100,6 +100,11 @@ def _terms(token: str) -> tuple[str, ...]:
 _cached_terms = lru_cache(20_000)(_terms)
 
 
+def drop_cached_words() -> None:
+    """For when text is forgotten."""
+    _cached_terms.cache_clear()
+
+
 @cache
 def _stemmer() -> Any:
     import Stemmer  # not while memory is off, when only `forget` folds text

@@ -2,10 +2,11 @@
 
 For these 250,000 pieces `tokenizers` takes 285 MB and `sentencepiece` 57 MB, and each is slow to
 load. This takes a few MB and gives the same ids, but that `<s>` in a text is only text.
+
+No word is cached: its ids would spell it back after `forget`, and splitting it again costs little.
 """
 
 import math
-from functools import lru_cache
 from pathlib import Path
 
 import marisa_trie
@@ -20,8 +21,6 @@ START, END, UNKNOWN = 0, 2, 3
 _WORD_START = "▁"
 _LONGEST_PIECE = 16
 _UNKNOWN_PENALTY = 10
-_CACHED_WORDS = 4096
-_LONGEST_CACHED = 32
 _MOST_CHARS_PER_TOKEN_UNSPACED = 4
 
 
@@ -33,17 +32,14 @@ class Tokenizer:
             # Both by a piece's number in the trie. A memoryview is faster to index than an array.
             self._ids, self._scores = vocabulary["ids"].data, vocabulary["scores"].data
             self._unknown_score = float(vocabulary["scores"].min()) - _UNKNOWN_PENALTY
-        self._split_cached = lru_cache(_CACHED_WORDS)(self._split)
 
     def encode(self, text: str, max_tokens: int) -> list[int]:
         """At most `max_tokens` ids, with the two that mark the start and the end."""
         text = text[: max_tokens * MOST_CHARS_PER_TOKEN].encode(errors="replace").decode()
         ids = [START]
         for word in self._normalizer.normalize_str(text).replace(_WORD_START, " ").split(" "):
-            if len(word) > _LONGEST_CACHED:  # Chinese, or a blob: spare what would be cut off
+            if word:  # it may be Chinese, or a blob: spare what would be cut off
                 ids += self._split(word[: max_tokens * _MOST_CHARS_PER_TOKEN_UNSPACED])
-            elif word:
-                ids += self._split_cached(word)
             if len(ids) >= max_tokens:
                 break
         return [*ids[: max_tokens - 1], END]
