@@ -14,6 +14,7 @@ from benchmarks.sessions.data import load_projects
 from benchmarks.sessions.replay import Replay
 from benchmarks.sessions.scoring import Given, count_recall, count_rules, percent
 from benchmarks.setting import throwaway_user
+from claude_hooks.daemon.services.memory.weights import read_folder
 
 _JUDGED_EVENTS = ("SessionStart", "UserPromptSubmit")
 _COLUMNS = (
@@ -28,6 +29,8 @@ def replay(project, options):
         if not weights.exists():
             fitting = ["--data", options.data, "--without", project.name, "--out", weights]
             subprocess.run([sys.executable, "-m", "training", *fitting], check=True)
+        if faults := read_folder(weights)[1]:  # the shipped ones were fitted to this project
+            raise SystemExit(f"{weights}: {'; '.join(faults)}")
         with throwaway_user() as user:
             user.use(memory={"backups_kept": 0, "weights_folder": str(weights)})
             return Replay(user, project, tool_events=not options.no_tool_events).run()

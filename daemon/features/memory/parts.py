@@ -20,6 +20,7 @@ from ...services.backends.links import Links
 from ...services.memory.config import MemoryConfig
 from ...services.memory.memories import REBUILD_JOB, RECONCILE_JOB, Memories, embed_job
 from ...services.memory.vectoring import EMBED_JOB
+from ...services.memory.weights import Weights
 from ...turns import capture, hooks, migration, recovery
 from ...turns.admission import Policy
 from ...turns.outage import Outage
@@ -55,6 +56,7 @@ from .traces import why
 
 
 async def _start(runtime: Runtime) -> None:
+    runtime.service(Weights).load()
     await runtime.service(Memories).start()
     await backups.start(runtime)
     await _start_capture(runtime)
@@ -77,6 +79,10 @@ async def _start_capture(runtime: Runtime) -> None:
 async def _resume_rules(runtime: Runtime, _: Call[events.SessionStart] | None = None) -> None:
     await upgrade.schedule(runtime)
     await rule_turns.resume(runtime)
+
+
+async def _retry_weights(runtime: Runtime, _: Call[events.SessionStart]) -> None:
+    runtime.service(Weights).retry()
 
 
 async def _stop(runtime: Runtime) -> None:
@@ -141,6 +147,7 @@ PARTS = Parts(
         Hook(events.UserPromptSubmit, notices.announce),
         Hook(events.Stop, notices.announce),
         Hook(events.SessionStart, _resume_rules, later=True),
+        Hook(events.SessionStart, _retry_weights, later=True),
         Hook(events.UserPromptSubmit, giving.remind),
         Hook(events.PreToolUse, tool_recall.offer_gotchas, "Read"),
         Hook(events.PreToolUse, subagents.note_task, "|".join(AGENT_TOOLS)),
