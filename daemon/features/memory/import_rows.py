@@ -69,9 +69,11 @@ def parse_row(
             row[name] = str(row[name])
     if not _USABLE_ID.fullmatch(str(row.get("id"))):
         row.pop("id", None)
-    for name in ("tags", "files"):
+    for name in ("tags", "files", "sources", "revises"):
         if isinstance(row.get(name), str):
             row[name] = [part.strip() for part in row[name].split(",") if part.strip()]
+    if isinstance(row.get("revises"), list):  # they are ids too
+        row["revises"] = [str(one) if isinstance(one, int) else one for one in row["revises"]]
     if isinstance(row.get("kind"), str):
         row["kind"] = row["kind"].strip().lower() or "general"
     fields = {k: v if k in _OURS else redacted(v) for k, v in row.items() if k not in _VECTORS}
