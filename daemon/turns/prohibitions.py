@@ -12,7 +12,7 @@ PROGRAMS = frozenset(
     curl wget cargo gradle mvn brew apt apt-get chmod psql mysql sed grep rsync ssh pkill
     alembic prisma composer bundle rails dotnet""".split()  # noqa: SIM905
 )
-_VERBS = frozenset(
+VERBS = frozenset(
     """install uninstall add rm run push pull commit merge rebase reset stash checkout clean amend
     apply destroy delete deploy publish up down compose build migrate downgrade upgrade update exec
     prune restore test audit fix""".split()  # noqa: SIM905
@@ -91,7 +91,7 @@ def _bare_command(text: str, *, ordered: bool) -> str:
         return "git push --force"
     words = [program if program.startswith("./") else program.lower()]
     for word in rest:
-        if word not in _VERBS and not re.fullmatch(r"--?\w[\w-]*|\.", word):
+        if word not in VERBS and not re.fullmatch(r"--?\w[\w-]*|\.", word):
             break
         words.append(word)
     following = rest[len(words) - 1 :][:2]

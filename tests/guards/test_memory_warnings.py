@@ -89,6 +89,23 @@ def test_a_rule_against_a_program_asks_about_that_and_not_about_its_replacement(
         assert ("we use uv" in str(output)) == asks, command
 
 
+@pytest.mark.parametrize(
+    ("rule", "asking", "passing"),
+    [
+        ("never use yarn in this repo, only pnpm", ["yarn add x", "ls; yarn"], ["pnpm add yarn"]),
+        ("Benutze niemals npm, wir nehmen pnpm", ["npm install x", "npm test"], ["pnpm install x"]),
+        ("Nimm pnpm install statt npm install", ["npm i x"], ["pnpm install", "npm test"]),
+        ("npm은 쓰지 마세요", ["npm ci"], ["echo npm ci", "bun install"]),
+        ("Don't forget that we install with pnpm", [], ["pnpm install"]),
+        ("Never run pnpm publish from a laptop", ["pnpm publish"], ["pnpm install"]),
+    ],
+)  # fmt: skip
+def test_a_rule_in_any_language_asks_about_any_call_of_its_tool(warned, rule, asking, passing):
+    warned.remember(folder := warned.folder(), rule, kind="preference")
+    session = warned.session(folder)
+    assert [one for one in asking + passing if shell(session, one)] == asking
+
+
 def test_the_next_tasks_command_is_no_alternative(warned):
     refuse(session := warned.session(folder := warned.folder()), "make deploy")
     session.turn("Build the manual", "Built.", commands=["make docs"])

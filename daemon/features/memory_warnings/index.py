@@ -13,6 +13,7 @@ from ....providers.memory.text import prompt_and_result
 from ...core.runtime import Runtime
 from ...services.memory.conflicts import rejected_in
 from ...services.memory.memories import Memories
+from .ruled_out import bans_in
 
 _KINDS = ("gotcha", "decision", "preference")
 _BATCH = 500
@@ -85,7 +86,9 @@ def warnings_in(memory: Memory) -> Iterator[str]:
     if turn is None and len(memory.text) <= 400:
         yield from [memory.text] * (
             memory.kind != "preference"
-            or bool(_AGAINST.search(memory.text) or rejected_in(memory.text))
+            or bool(
+                _AGAINST.search(memory.text) or rejected_in(memory.text) or bans_in(memory.text)
+            )
         )
     else:
         sentences = _SENTENCE_END.split("\n".join(turn or [memory.text]))

@@ -16,14 +16,13 @@ from ...core.recent import Recent
 from ...core.runtime import Runtime
 from ...services import patterns
 from ...services.guarding import Finding, quoted
-from ...services.memory.conflicts import rejected_in
 from ...services.memory.memories import Memories, is_running
-from ...turns.prohibitions import PROGRAMS, prohibitions_in
 from ...workspace.projects import GLOBAL
 from ...workspace.shell.model import Command
 from ...workspace.shell.scripts import script_of
 from . import MemoryWarningsConfig
 from .index import Index, warnings_in
+from .ruled_out import TOOLS, Ban, bans_in, without_version
 
 KEY = "memory_warnings.risky_patterns"
 REFUSED = "refused"  # a memory's tag, and the key in its metadata for what was refused
@@ -40,6 +39,8 @@ _RISKY = (
 _NOT_RISKY = frozenset(
     {"cat", "ls", "head", "tail", "find", "cd", "wc", "less", "sed", "diff", "test"}
 )
+# The shell reader takes these for wrappers, though their own verbs are as risky as npm's.
+_ALSO_WRAPPERS = ("yarn", "pnpm", "bun")
 _READING_GIT = lazy_regex(r"git (?:add|diff|show|status|log|blame|commit(?!.* --amend))\b")
 _AGAINST_EDITING = lazy_regex(
     r"(?:never|not|n't|avoid) (?:\w+ ){0,2}?(?:hand-)?(?:edit|touch|modif|chang)"
@@ -66,6 +67,7 @@ class Subject(Struct, frozen=True):
     objects: tuple[str, ...]
     is_edit: bool = False
     program: str = ""
+    verb: str = ""
 
     def demands(self) -> Iterator[list[frozenset[str]]]:
         """The terms that such a sentence is sure to hold."""
@@ -84,10 +86,12 @@ class Subject(Struct, frozen=True):
     def _acts(self) -> frozenset[str]:
         return self.action | _DELETING if self.action <= _DELETING else self.action
 
-    def is_named_in(self, sentence: str) -> bool:
-        if programs := _programs_ruled_out(sentence):
-            # "Don't use pip, we use uv" names both words of `uv pip`, and is not against that.
-            return not programs.isdisjoint(terms(self.program))
+    def is_named_in(self, sentence: str, *, is_rule: bool) -> bool:
+        bans = bans_in(sentence) if self.program else set()
+        if bans & {Ban(self.program), Ban(self.program, self.verb)}:
+            return True
+        if self.program in TOOLS and bans:
+            return False  # "don't use pip, we use uv" names both words of `uv pip`
         named = [
             one
             for one in self.objects
@@ -96,6 +100,10 @@ class Subject(Struct, frozen=True):
         if self.is_edit:
             return bool(named and _AGAINST_EDITING.search(sentence))
         words = set(terms(sentence))
+        # "Don't forget that we install with pnpm" has both words of `pnpm install`.
+        is_apart = f"{self.program} {self.verb}" not in sentence.lower()
+        if is_rule and self.program in TOOLS and is_apart:
+            return any(map(_is_distinct, named))
         if len(self.action) > 1 and self.action <= words:
             return True
         return any(_is_distinct(one) or self._acts & words for one in named)
@@ -151,6 +159,7 @@ async def _subjects(runtime: Runtime, call: Call[PreToolUse]) -> list[Subject]:
         return [Subject(frozenset(), _spellings(path, call.cwd), is_edit=True)]
     commands = (await script_of(call)).commands
     left = {one.code: one for one in commands if one.own_words is None}
+    left |= {one.text: one for one in commands if one.program in _ALSO_WRAPPERS}
     own = runtime.config[MemoryWarningsConfig].risky_patterns
     risky: list[Command] = []
     for pattern in (*own, _RISKY):
@@ -164,7 +173,10 @@ async def _subjects(runtime: Runtime, call: Call[PreToolUse]) -> list[Subject]:
             text := await patterns.find_configured(runtime, KEY, pattern, left)
         ):
             risky.append(left.pop(text))
-    return [_subject(one, call.cwd) for one in risky]
+    # Any other call of a tool concerns only a rule against that tool.
+    others = dict.fromkeys(_program_and_verb(one) for one in commands if one not in risky)
+    tools = [Subject(frozenset(), (), program=p, verb=v) for p, v in others if p in TOOLS]
+    return [*(_subject(one, call.cwd) for one in risky), *tools[:_MOST_COMMANDS]]
 
 
 def _subject(command: Command, cwd: str) -> Subject:
@@ -183,17 +195,15 @@ def _subject(command: Command, cwd: str) -> Subject:
     ]
     action = frozenset(terms(f"{command.program.partition('.')[0]} {verb}"))
     objects += [command.program] * ("." in command.program and not verb)
-    modules = command.values("-m") if command.program.startswith("python") else []
-    program = modules[0] if modules else command.program
-    return Subject(action, tuple(objects), program=program.rstrip("0123456789."))
+    return Subject(action, tuple(objects), False, *_program_and_verb(command))
 
 
-def _programs_ruled_out(sentence: str) -> set[str]:
-    """As terms. Empty if it is against only some use of one, as "never use git push --force" is."""
-    targets = [one.target for one in prohibitions_in(sentence) if one.kind == "command"]
-    if any(" " in target for target in targets):
-        return set()
-    return set(terms(" ".join(targets))) or (rejected_in(sentence) & set(terms(" ".join(PROGRAMS))))
+def _program_and_verb(command: Command) -> tuple[str, str]:
+    words = [command.program, *command.operands("-C")]
+    if command.program.startswith("python") and command.has("-m"):
+        words = words[1:] or words
+    verb = "".join(words[1:2])
+    return without_version(words[0]), "install" if verb == "i" else verb
 
 
 def _spellings(path: str, cwd: str) -> tuple[str, ...]:
@@ -208,6 +218,9 @@ def _spellings(path: str, cwd: str) -> tuple[str, ...]:
 
 def _bearing(memory: Memory, subjects: list[Subject], event: ToolEvent) -> str:
     """The words of the memory that speak against the call, if any do."""
+    is_rule = memory.kind == "preference"
+    if not (subjects := [one for one in subjects if is_rule or one.action or one.objects]):
+        return ""
     if REFUSED in memory.metadata:
         # A refused edit says nothing about the next one of that file.
         return (
@@ -217,7 +230,8 @@ def _bearing(memory: Memory, subjects: list[Subject], event: ToolEvent) -> str:
         (
             s
             for s in warnings_in(memory)
-            if any(one.is_named_in(s) for one in subjects) and not _advises(s, event)
+            if any(one.is_named_in(s, is_rule=is_rule) for one in subjects)
+            and not _advises(s, event)
         ),
         "",
     )
