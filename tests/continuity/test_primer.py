@@ -5,7 +5,8 @@ import pytest
 from claude_hooks.daemon.claude.segment import Segment, Utterance
 from claude_hooks.daemon.features.session_context.closing import closing_of
 from claude_hooks.daemon.features.session_context.primer import Primer
-from claude_hooks.daemon.turns.record import Turn
+from claude_hooks.daemon.features.session_context.unfinished import unfinished_in
+from claude_hooks.daemon.turns.record import Step, Turn
 from tests.support.session import context_of, ids_in
 from tests.support.user import git, write_files
 
@@ -174,6 +175,42 @@ def test_the_turns_of_one_task_are_one_line():
         primer.add(Turn(session="s", key=str(time), segments=[segment], memory="task"))
     (line,) = map(str, primer.work)
     assert line.endswith(f"Asked: {ASKED} → {DONE} (a.py, b.py)")
+
+
+def primer_of(*turns):
+    """Each is what was asked, the reply, and how it was judged as a step."""
+    primer, logged = Primer(project="shop", branch="main"), []
+    for time, (asked, done, judged) in enumerate(turns):
+        said = [Utterance("prompt", "typed", asked)]
+        said += [Utterance("reply", "model", done)] if done else []
+        step = Step(**{"task": "0"} | judged)
+        segment = Segment(id=str(time), time=time, utterances=said, commands=["make"] * bool(done))
+        logged.append(Turn(session="s", key=str(time), segments=[segment], memory=step.task))
+        logged[-1].step = step
+        primer.add(logged[-1], others=logged)
+    return primer
+
+
+def test_a_task_is_shown_by_its_conclusion_and_chores_do_not_hide_what_is_next():
+    primer = primer_of(
+        (ASKED, "It retries once.", {}),
+        ("still fails", f"{DONE}\n\nNext: add jitter.", {"overturns": True}),
+        ("cheers", "Glad it works!", {"chore": 0.9}),
+        ("push it", "Pushed.", {"chore": 0.9}),
+        ("bump the version", "Bumped.", {"task": "4", "chore": 0.9}),
+    )
+    assert [(one.asked, one.done) for one in primer.work] == [(ASKED, DONE)]
+    assert primer.next_steps == ["add jitter."]
+
+
+def test_a_step_that_did_not_hold_is_not_shown_as_done():
+    primer = primer_of(
+        (ASKED, "It retries once.\n\nNext: deploy.", {}), ("still fails", "", {"overturns": True})
+    )
+    assert [one.done for one in primer.work] == [""] and primer.next_steps == []
+    assert "Not finished" in str(*unfinished_in(primer, 0, "another"))
+    del primer.steps[-1]  # as when it is rewound
+    assert [one.done for one in primer.work] == ["It retries once."]
 
 
 def test_it_stays_within_a_hundred_lines(shared, project):

@@ -1,6 +1,6 @@
 """A branch's primer: what was done, the next step and the blockers. Pure, and a stored format."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -8,6 +8,7 @@ import msgspec
 
 from claude_hooks.daemon.claude.calls import essence
 from claude_hooks.daemon.claude.segment import Task
+from claude_hooks.daemon.memory.capture.task_text import concluding
 from claude_hooks.daemon.memory.continuity.commands import commits, is_check, parts_of
 from claude_hooks.daemon.services.framing import one_line
 from claude_hooks.daemon.services.memory.kinds import rules_in
@@ -24,6 +25,7 @@ MOST_STEPS = 30  # with the other sections, under 100 lines
 _MOST_TASKS, _MOST_BLOCKERS, _MOST_FILES = 10, 5, 4
 _FAILURES_LAST = 5  # turns, after which one that nobody has tried again is taken as abandoned
 _ASKED_CHARS = 120
+_LIKELY_A_CHORE = 0.5
 _OPEN = ("in_progress", "pending")
 # The command was mistyped, or run in the wrong place. The project is none the worse.
 _MISTAKEN = lazy_regex(
@@ -53,9 +55,12 @@ class Step(msgspec.Struct, kw_only=True):
     stopped: Stopped = ""  # short of its end
     last_remark: str = ""  # of one that was broken off
     rewritten: bool = False  # by the user, and so it stands for its whole task
+    chore: bool = False  # though it is kept in a task
+    overturns: bool = False  # its task's step before it
+    concluded_by: str = ""  # the source of the step that said how its task stood, up to this one
 
     @classmethod
-    def of(cls, turn: Turn, ended: float = 0) -> "Step":
+    def of(cls, turn: Turn, ended: float = 0, earlier: Sequence[Turn] = ()) -> "Step":
         # The last may only answer a Stop hook or a background task.
         reply = max(reversed(turn.replies), key=len, default="")
         closing = closing_of("".join(turn.replies[-1:]))
@@ -79,6 +84,9 @@ class Step(msgspec.Struct, kw_only=True):
             stopped=_how_stopped(turn, edited),
             last_remark="" if reply else one_line(turn.outcome, _ASKED_CHARS),
             rewritten=bool(turn.edited_text),
+            chore=_is_chore(turn),
+            overturns=bool(turn.step and turn.step.overturns),
+            concluded_by=concluding([*earlier, turn]).source if turn.step else "",
         )
 
     @property
@@ -123,12 +131,16 @@ class Primer(msgspec.Struct, kw_only=True):
     task_sources: dict[str, str] = {}  # the turn that worded each; an older file names none
     note: Note | None = None
 
-    def add(self, turn: Turn, ended: float = 0) -> None:
-        """The same turn may come again. Tasks and a note hold until later work has edited files."""
+    def add(self, turn: Turn, ended: float = 0, others: Sequence[Turn] = ()) -> None:
+        """The same turn may come again. Tasks and a note hold until later work has edited files.
+
+        `others` hold the earlier steps of its task, oldest first.
+        """
+        earlier = [one for one in others if _is_earlier_step(one, turn)]
         known = [one for one in self.steps if one.source == turn.source]
-        step = Step.of(turn, ended or max((one.ended for one in known), default=0))
-        others = [one for one in self.steps if one.source != step.source]
-        self.steps = sorted([*others, step], key=lambda one: one.time)[-MOST_STEPS:]
+        step = Step.of(turn, ended or max((one.ended for one in known), default=0), earlier)
+        rest = [one for one in self.steps if one.source != step.source]
+        self.steps = sorted([*rest, step], key=lambda one: one.time)[-MOST_STEPS:]
         if not turn.witnessed and not turn.edited_text and self.steps[-1] is not step:
             return  # imported from before what is known, so its tasks are long past
         if not turn.edited_text:
@@ -168,7 +180,8 @@ class Primer(msgspec.Struct, kw_only=True):
         for step in reversed(self.steps):
             if step.memory:
                 by_memory.setdefault(step.memory, []).insert(0, step)
-        return [one for one in map(_as_one, by_memory.values()) if one.asked or one.edited]
+        tasks = (steps for steps in by_memory.values() if not all(one.chore for one in steps))
+        return [one for one in map(_as_one, tasks) if one.asked or one.edited]
 
     @property
     def open_tasks(self) -> list[str]:
@@ -211,11 +224,14 @@ class Primer(msgspec.Struct, kw_only=True):
 
     @property
     def last_word(self) -> Step | None:
-        """The last turn, passing over those that neither speak of it nor changed anything."""
+        """The last turn, passing over chores, and those that say and change nothing."""
         telling = (
             s
             for s in reversed(self.steps)
-            if s.next or s.blockers or (s.memory and (s.stopped or s.edited or s.passed))
+            if s.next
+            or s.blockers
+            or s.overturns
+            or (s.memory and (s.stopped or (not s.chore and (s.edited or s.passed))))
         )
         return next(telling, None)
 
@@ -242,10 +258,25 @@ def _without_rules(prompt: str) -> str:
     return prompt.lstrip(". \n")
 
 
+def _is_chore(turn: Turn) -> bool:
+    """One that planned or never answered only looks like one, for want of an outcome."""
+    is_judged = bool(turn.replies) and not (turn.texts("plan") or turn.edited_text)
+    return is_judged and bool(turn.step and turn.step.chore >= _LIKELY_A_CHORE)
+
+
+def _is_earlier_step(one: Turn, turn: Turn) -> bool:
+    is_same_task = bool(one.step and turn.step and one.step.task == turn.step.task)
+    return is_same_task and one.key != turn.key and one.time <= turn.time
+
+
 def _as_one(steps: list[Step]) -> Step:
     steps = [one for one in steps if one.rewritten][-1:] or steps
+    overturned_at = max((at for at, one in enumerate(steps) if one.overturns), default=0)
+    holding = {one.source: one for one in steps[overturned_at:]}
+    # The step that the last one names may have been forgotten or rewound since.
+    conclusions = (holding.get(one.concluded_by or one.source) for one in reversed(steps))
     return msgspec.structs.replace(
-        steps[-1],
+        next(filter(None, conclusions), steps[-1]),
         asked=next((one.asked for one in steps if one.asked), ""),
         edited=list(dict.fromkeys(name for one in steps for name in one.edited)),
     )
@@ -257,7 +288,8 @@ def _how_stopped(turn: Turn, edited: list[str]) -> Stopped:
         return "planned"
     # Accepting a plan with a cleared context reads as refusing it, and the next session has it.
     handed_over = [one.role for one in turn.utterances[-1:]] == ["rejected plan"]
-    if not turn.replies and not handed_over and (has_begun or turn.commands):
+    is_open_again = turn.step and turn.step.overturns
+    if not turn.replies and not handed_over and (has_begun or turn.commands or is_open_again):
         return "broken off"
     return ""
 

@@ -13,6 +13,7 @@ from ....client.redact import redact_within
 from ....providers.lazy_regex import lazy_regex
 from ...core.runtime import Runtime
 from ...services.memory.memories import Memories
+from ...turns.log import TurnLog
 from ...turns.record import Turn
 from ...turns.selection import Piece, any_turn_of, memory_name
 from ...turns.signals import TurnImported, TurnSettled
@@ -65,7 +66,9 @@ async def note_turn(runtime: Runtime, signal: TurnSettled | TurnImported) -> Non
     if runtime.config[SessionContextConfig].primer and is_work:
         left_on = "" if is_recent or turn.branch == "HEAD" else turn.branch
         branch = left_on or await branch_of(runtime, turn.folder, {})
-        change(runtime, project, branch, lambda primer: primer.add(turn, _end_of(turn)))
+        log = TurnLog(runtime.database)
+        task = await log.steps_of(turn.session, turn.step.task) if turn.step else []
+        change(runtime, project, branch, lambda primer: primer.add(turn, _end_of(turn), task))
 
 
 def _end_of(turn: Turn) -> float:
@@ -89,7 +92,7 @@ def _pieces(path: Path) -> Iterator[Piece]:
     for step in primer.steps:
         yield Piece(
             key=("step", step.source),
-            text=text_in(step, without=("source", "session", "memory", "stopped")),
+            text=text_in(step, without=("source", "session", "memory", "stopped", "concluded_by")),
             project=primer.project,
             session=step.session,
             turn=step.source,

@@ -32,11 +32,12 @@ class Unfinished(Struct):
 
 def unfinished_in(primer: Primer, last_commit: float, session: str) -> list[Unfinished]:
     """Newest first, after what `wrapup` was told. `session` is the one that is starting."""
-    asked = {step.memory: step.asked for step in primer.work}
+    asked = {one.memory: one.asked for one in reversed(primer.steps) if one.memory and one.asked}
+    asked |= {one.memory: one.asked for one in primer.work if one.memory}  # as it was edited
     lines: dict[str, Unfinished] = {}
 
     def add(step: Step, fact: str, sources: list[str]) -> None:
-        new = Unfinished(step.memory or "", step.time, asked.get(step.memory, ""))
+        new = Unfinished(step.memory or "", step.time, asked.get(step.memory or "", ""))
         line = lines.setdefault(step.memory or step.source, new)
         line.time = max(line.time, step.time)
         line.facts.append(fact)

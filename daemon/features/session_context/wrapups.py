@@ -137,7 +137,7 @@ async def _write(runtime: Runtime, turns: list[Turn], summary: str) -> Path:
     branch = await branch_of(runtime, project.folder, {})
     own = Primer(project=project.key, branch=branch)
     for turn in turns:
-        own.add(turn)
+        own.add(turn, others=turns)
     own.note = primers.load(runtime, project, branch).note
     state = []
     with suppress(GitError):
