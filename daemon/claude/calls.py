@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -25,6 +26,14 @@ _MOST_FAILURES_WATCHED = 5
 _COMPARED_WORDS = 20
 _LONGEST_PATH = 1000
 _TRIMMINGS = lazy_regex(r"^cd \S+ && | 2>&1| \| (?:tail|head|tee)\b.*| --?[A-Za-z][\w-]*(?!\S)")
+# What runs a program in another environment, or with other rights.
+LAUNCHER = (
+    r"""(?:\w+=(?:"[^"]*"|'[^']*'|\S*) |(?:env|sudo|timeout \S+|time|npx|bunx|\S*python[\d.]* -m"""
+    r"|(?:uv|poetry|pipenv|hatch|pdm) run|(?:pnpm|bundle|npm) exec) ){0,8}+"
+)
+_LAUNCHER = lazy_regex(LAUNCHER)
+_CHAINING = lazy_regex(r" && |; ")
+_MOST_CHAINED = 4
 _VARIABLE = lazy_regex(r"\b[A-Z][A-Z0-9_]{3,60}\b(?!=[^\s'\"])")
 _APPROVED_PLAN = lazy_regex(r"## Approved Plan[^\n]*\n")
 _AFTER_ANSWER = lazy_regex(r'"(?: user notes:| selected preview:|\. (?:You can|Read the)|\.?$)')
@@ -145,7 +154,8 @@ class Calls:
                 if refusal.is_edit == is_edit and (has_room or call.subject == refusal.subject):
                     refusal.followed_by.append(call.subject)
             if self._failures and not is_edit:
-                self._mend(call.subject, output)
+                for passed in essences(call.subject):
+                    self._mend(call.subject, passed, output)
             for failure in self._watched:
                 self._follow(failure, call, output)
 
@@ -182,17 +192,19 @@ class Calls:
             return
         if success.tool not in EDIT_TOOLS:
             has_room = len(setback.followed_by) < _MOST_FOLLOWING
-            if has_room and not _hides(success.subject, output, failure):
+            is_new = success.subject not in setback.followed_by
+            if has_room and is_new and not _hides(success.subject, output, failure):
                 setback.followed_by.append(success.subject)
+                if not setback.edited:
+                    setback.unedited += 1
         elif success.subject not in setback.edited:
             was_written = success.subject in self._segment.edited[: failure.edits_before_first]
             setback.in_own_edits = was_written and (setback.in_own_edits or not setback.edited)
             setback.edited.append(success.subject)
 
-    def _mend(self, command: str, output: str) -> None:
-        """A command that passes mends those that it begins with."""
-        segment, passed = self._segment, essence(command)
-        words = passed.split()[:_COMPARED_WORDS]
+    def _mend(self, command: str, passed: str, output: str) -> None:
+        """A command that passes mends those that `passed`, one of its essences, begins with."""
+        segment, words = self._segment, passed.split()[:_COMPARED_WORDS]
         for count in range(1, len(words) + 1):
             alike = self._failures.get(" ".join(words[:count]), [])
             for failure in [one for one in alike if passed.startswith(essence(one.command))]:
@@ -208,7 +220,18 @@ class Calls:
 
 def essence(command: str) -> str:
     """Without what tends to change when a command is tried again. It ends in a space."""
-    return " ".join([*(_TRIMMINGS.sub("", command).split() or [command]), ""])
+    return " ".join([*(unlaunched(_TRIMMINGS.sub("", command)).split() or [command]), ""])
+
+
+def essences(command: str) -> list[str]:
+    """Its own, and those of what follows each `&&` or `;`, as in `uv sync && pytest`."""
+    starts = [found.end() for found in islice(_CHAINING.finditer(command), _MOST_CHAINED)]
+    return [essence(command[start:]) for start in (0, *starts)]
+
+
+def unlaunched(command: str) -> str:
+    """`pytest`, for `CI=1 uv run pytest`."""
+    return _LAUNCHER.sub("", command, count=1)
 
 
 def _hides(command: str, output: str, failure: _Failure) -> bool:

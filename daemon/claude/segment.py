@@ -66,6 +66,7 @@ class Setback(Struct, omit_defaults=True):
     edited: list[str] = []
     passed_as: str = ""  # empty if it never did
     in_own_edits: bool = False  # all of `edited` were being written before it first failed
+    unedited: int = 0  # how many of `followed_by` came before the first edit
 
 
 class Refusal(Struct, omit_defaults=True):

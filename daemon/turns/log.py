@@ -87,6 +87,17 @@ class TurnLog:
             WHERE session = ? AND key != ? AND time < ? AND key NOT LIKE 'agent-%'"""
         return int((await self._database.query(query, session, key, time))[0][0])
 
+    async def chores_with_setbacks(self, project: str, among_latest: int) -> list[Turn]:
+        latest = "SELECT rowid FROM turn_log WHERE project = ? ORDER BY time DESC LIMIT ?"
+        condition = f"""rowid IN ({latest}) AND +memory ISNULL AND instr(record, '"setbacks":')"""
+        return await self._select(condition, project, among_latest)
+
+    async def following(self, turn: Turn, count: int) -> list[Turn]:
+        """Oldest first, in any session of its project."""
+        condition = "project = ? AND time >= ?"
+        order = "time, position"
+        return await self._select(condition, turn.project, turn.time, order=order, limit=count + 1)
+
     async def still_open(self) -> list[Turn]:
         return await self._select("open")
 

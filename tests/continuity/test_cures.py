@@ -33,9 +33,14 @@ def turn_of(error, steps, reply="It needed the new port."):
     return Turn(session="s", key="p", folder="/shop", segments=[clean_segment(segment)])
 
 
-def cure(error, *turns):
-    command = next(step[1:] for step in turns[0] if step[0] == "!")
-    found = cure_for(Failure(command, error), [turn_of(error, steps) for steps in turns])
+def cure(error, *turns, apart=False, command=""):
+    """The turns are one task, or `apart` each in a session of its own."""
+    command = command or next(step[1:] for step in turns[0] if step[0] == "!")
+    logged = [turn_of(error, steps) for steps in turns]
+    for number, turn in enumerate(logged):
+        turn.key = str(number)
+        turn.session = turn.memory = turn.key if apart else "s"
+    found = cure_for(Failure(command, error), logged)
     return found.text if found else ""
 
 
@@ -49,10 +54,59 @@ def cure(error, *turns):
         (MISSING, ["!npm test", "cd web && bun test 2>&1"], "`bun test` worked in its place."),
         (MISSING, ["!npm ci", "npm ci --omit=dev"], "`npm ci --omit=dev` worked in its place."),
         (LINTED, ["!ruff check", "ruff check --fix"], "`ruff check --fix` worked in its place."),
+        (MISSING, ["!pytest", "+a.py", "TZ=UTC pytest"], "a.py: It needed the new port."),
+        (MISSING, ["!pytest", "uv sync && pytest"], "It passed after `uv sync`."),
+        (MISSING, ["!pytest", ". env/bin/activate && pytest"], "after `. env/bin/activate`."),
+        (MISSING, ["!pytest", "export TZ=UTC; pytest"], "It passed after `export TZ=UTC`."),
+        (MISSING, ["!npm test", "cd web && npm test"], "It passed after `cd web`."),
+        (MISSING, ["!npm test", "cd web", "npm test"], "It passed after `cd web`."),
+        (REFUSED, ["!make test", "sudo db up", "make test"], "which is for the user to allow."),
     ],
 )  # fmt: skip
 def test_what_helped(error, steps, said):
     assert cure(error, steps).endswith(said)
+
+
+@pytest.mark.parametrize(
+    ("failed", "worked"),
+    [
+        ("pytest", "PYTHONPATH=src pytest"),
+        ("CI=1 pytest", "pytest"),
+        ("npm run build", 'NODE_OPTIONS="--max-old-space-size=4096 --no-warnings" npm run build'),
+        ("pytest", "python -m pytest"),
+        ("pytest -q", ".venv/bin/pytest -q"),
+        ("python sync.py", "uv run python sync.py"),
+        ("python sync.py", "python3 sync.py"),
+        ("cargo build", "cargo build --features xml"),
+        ("docker ps", "sudo docker ps"),
+    ],
+)
+def test_another_way_to_run_it_is_the_cure_whatever_is_edited_afterwards(failed, worked):
+    for later in ([], ["+app.py"]):
+        said = cure(MISSING, [f"!{failed}", worked, *later])
+        assert said.startswith(f"`{worked}` worked in its place.")
+
+
+def test_a_cure_is_not_given_when_it_is_what_just_failed():
+    assert cure(MISSING, ["!pytest", "TZ=UTC pytest"], command="TZ=UTC pytest") == ""
+
+
+@pytest.mark.parametrize(
+    ("later", "said"),
+    [
+        ([["uv sync", "pytest"]], "It passed after `uv sync`."),
+        ([["uv sync"], ["git status"], ["pytest -q"]], "It passed after `uv sync`."),
+        ([["TZ=UTC pytest"]], "`TZ=UTC pytest` worked in its place."),
+        ([["uv sync", "pytest"], ["!pytest"]], "It passed after `uv sync`."),
+        ([["pytest"], ["uv sync", "pytest"]], ""),
+        ([["uv add rich", "+report.py", "pytest"]], ""),
+        ([["uv sync", "pytest tests/a.py"]], ""),
+        ([["uv sync", "pytest | tail"]], ""),
+        ([["uv sync", "!pytest"], ["pytest"]], ""),
+    ],
+)
+def test_a_later_session_may_find_the_cure(later, said):
+    assert cure(MISSING, ["!pytest", "rm -r cache"], *later, apart=True) == said
 
 
 @pytest.mark.parametrize(
@@ -66,6 +120,12 @@ def test_what_helped(error, steps, said):
         (MISSING, ["!pytest tests/a.py", "pytest tests/b.py"]),
         (REFUSED, ["!git push origin main", "git fetch origin main"]),
         (REFUSED, ["!git push origin main", "git push --force origin main"]),
+        (REFUSED, ["!git push --force-with-lease", "git fetch", "git push --force-with-lease"]),
+        (REFUSED, ["!git push", "HUSKY=0 git push"]),
+        (REFUSED, ["!git pull", "git checkout -- app.py", "git pull"]),
+        (REFUSED, ["!pytest", "pytest -q"]),
+        (REFUSED, ["!pytest", "pytest -k cart"]),
+        (MISSING, ["!pytest", "+tests/test_cart.py", "pytest"]),
     ],
 )
 def test_what_is_no_cure(error, steps):

@@ -113,6 +113,34 @@ def test_a_wrong_fix_is_not_the_cure(shared, project):
     assert f"a change to requirements.txt: {reply}" in given and "loader" not in given
 
 
+@pytest.mark.parametrize("asked", ["run the tests", "Find out why the billing report crashes"])
+@pytest.mark.parametrize(
+    ("at_once", "next_session", "cure"),
+    [
+        (["PYTHONPATH=src python report.py"], [], "`PYTHONPATH=src python report.py` worked"),
+        (["python3 report.py"], [], "`python3 report.py` worked"),
+        ([], ["uv sync --extra xml", "python report.py"], "passed after `uv sync --extra xml`"),
+    ],
+)
+def test_a_cure_comes_from_a_chore_or_the_next_session_until_it_is_forgotten(
+    shared, project, asked, at_once, next_session, cure
+):
+    error, call = ERROR.format(3, "lxml"), {"tool_input": {"command": "python report.py"}}
+    (session := shared.session(project)).prompt(asked)
+    session.tool("Bash", error, failed=True, command="python report.py")
+    for command in at_once:
+        session.tool("Bash", command=command)
+    session.stop("Done.")
+    shared.session(project).turn("try it again", "Done.", commands=next_session)
+    shared.settle()
+    given = fail(shared.session(project), error, **call)
+    assert cure in given and "[]" not in given
+    assert fail(shared.session(shared.folder()), error, **call) == ""
+    if not at_once:
+        shared.call("memory forget", project, query="extra xml", yes=True)
+        assert fail(shared.session(project), error, **call) == ""
+
+
 def test_an_error_that_was_only_met_brings_nothing(shared, project):
     session = shared.session(project)
     session.prompt("Start the billing service for me")

@@ -5,6 +5,7 @@ The log has commands on one line and cut short, which the shell reader could not
 
 from collections.abc import Iterator
 
+from claude_hooks.daemon.claude.calls import LAUNCHER
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _MESSAGE = lazy_regex(r""""[^"]*(?:"|$)|'[^']*(?:'|$)|<<.*""")
@@ -16,10 +17,7 @@ _LOOKING = lazy_regex(
     r"|git (?:-C \S+ )?(?:status|diff|log|show|branch|blame|grep|ls-files|rev-parse|check-ignore))"
     r"(?: |$)|\S+ (?:--version|--help)$"
 )
-_BEFORE_A_CHECK = (
-    r"(?:\w+=\S* |(?:timeout \S+|time|rtk|npx|bunx|\S*python[\d.]* -m"
-    r"|(?:uv|poetry|pipenv|hatch|pdm) run|(?:pnpm|bundle|npm) exec) )*(?:\S*/)?"
-)
+_BEFORE_A_CHECK = rf"(?:rtk )?{LAUNCHER}(?:\S*/)?"
 _CHECK = lazy_regex(
     rf"{_BEFORE_A_CHECK}(?:pytest|unittest|tox|nox|mypy|pyright|ruff|flake8|pylint|pre-commit|jest"
     r"|vitest|mocha|playwright|tsc|eslint|biome|rspec|rubocop|phpunit|phpstan|golangci-lint|ctest"
@@ -35,6 +33,12 @@ def parts_of(command: str) -> list[str]:
     """Each command of a list, without where its output goes, and without those that only look."""
     parts = (_OUTPUT.sub("", part).strip() for part in _split(command))
     return [part for part in parts if part and not _LOOKING.match(part)]
+
+
+def folder_of(command: str) -> str:
+    """The `cd` with which it begins, if any."""
+    first = next(_split(command)).strip()
+    return first if first.startswith("cd ") and len(first.split()) == 2 else ""
 
 
 def is_check(command: str) -> bool:

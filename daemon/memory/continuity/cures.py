@@ -1,12 +1,10 @@
-"""What made a failed command pass, from the turns of one task. Pure."""
+"""What made a failed command pass, from the turns of its project. Pure."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from claude_hooks.daemon.claude.calls import essence
+from claude_hooks.daemon.claude.calls import essence, essences, unlaunched
 from claude_hooks.daemon.claude.segment import Setback
 from claude_hooks.daemon.services.framing import one_line
 from claude_hooks.daemon.services.memory.summary import files_of
@@ -14,8 +12,11 @@ from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.terms import terms
 
-from .commands import is_check, parts_of
+from .commands import folder_of, is_check, parts_of
 from .likeness import Failure
+from .variants import CUT, is_overriding, variant
+
+MOST_LATER = 12  # turns, after which a command that passes owes it to nothing that we know
 
 _MOST_COMMANDS, _MOST_FILES = 2, 3
 _TRIED_NEXT = 2  # a command that comes later than this is other work
@@ -28,23 +29,42 @@ _PREPARING = lazy_regex(
     r"\b(?:install|add|sync|tidy|build|compile|generate|migrate|format|fmt)\b|[:-]fix\b|--write\b"
 )
 _NO_REMEDY = lazy_regex(r"git (?:add|commit|stash|push)\b|gh |curl |.* --get\b")
-# Getting past a safeguard is for the user to decide each time.
-_OVERRIDING = lazy_regex(r"--no-verify|\bpush\b.* (?:-f\b|--force)|\bcommit\b|^sudo ")
-_CUT = "[…]"
+_TEST_FILE = lazy_regex(r"(?:^|/)test_[^/]*$|[._](?:test|spec)\.(?!json|ya?ml|toml)\w+$")
+_FORCED_PUSH = lazy_regex(r"\bpush\b.* (?:-f\b|--force)")  # a fetch would only void its lease
+_AS_ROOT = " That took sudo, which is for the user to allow."
 
 
 class Cure(Struct, frozen=True):
     text: str
-    sources: list[str]  # what it is told from, as `forget` names it
+    turns: list[Turn]  # the one with the error, up to the one in which the command passed
 
 
 def cure_for(failure: Failure, turns: Sequence[Turn]) -> Cure | None:
-    """`turns` are oldest first. Only the error's last appearance counts: it undid earlier cures."""
-    for at in reversed(range(len(turns))):
-        for setback in reversed(_setbacks_of(turns[at])):
-            if failure.is_like(Failure(setback.command, setback.error)):
-                return _cure(setback, turns[at], turns[at + 1 :])
+    """`turns` are oldest first. In a task only the error's last appearance counts."""
+    if any(map(_FORCED_PUSH.search, failure.parts)):
+        return None
+    tried: list[Turn] = []
+    for at, turn in reversed(list(enumerate(turns))):
+        setback = setback_like(failure, turn)
+        if setback and not any(turn.memory and _is_same_task(turn, one) for one in tried):
+            tried.append(turn)
+            cure = _cure(setback, turn, turns[at + 1 : at + 1 + MOST_LATER])
+            if cure and not _was_just_tried(cure, failure):
+                return cure
     return None
+
+
+def setback_like(failure: Failure, turn: Turn) -> Setback | None:
+    newest_first = reversed(_setbacks_of(turn))
+    return next((s for s in newest_first if failure.is_like(Failure(s.command, s.error))), None)
+
+
+def _was_just_tried(cure: Cure, failure: Failure) -> bool:
+    return any(cure.text == f"`{part}` worked in its place." for part in failure.parts)
+
+
+def _is_same_task(one: Turn, other: Turn) -> bool:
+    return (one.session, one.memory) == (other.session, other.memory)
 
 
 def _setbacks_of(turn: Turn) -> list[Setback]:
@@ -56,86 +76,104 @@ def _setbacks_of(turn: Turn) -> list[Setback]:
 
 
 def _cure(setback: Setback, turn: Turn, later: Sequence[Turn]) -> Cure | None:
-    source = turn.source
-    if not setback.passed_as and not setback.edited:
-        tried = [one for one in setback.followed_by if parts_of(one)][:_TRIED_NEXT]
-        if others := [one for one in tried if _variant(setback.command, one)]:
-            between = tried[: tried.index(others[0])]
-            setback = replace(setback, followed_by=between, passed_as=others[0])
-    if not setback.passed_as:
-        if not (found := next(_passing(setback, later), None)):
+    setback, turns = _until_variant(setback), [turn]
+    for one in later:
+        if setback.passed_as:
+            break
+        if not (carried := _carried_into(one, setback, turn)):
             return None
-        setback, turn = found
-    after = later[later.index(turn) + 1 :] if turn in later else later
+        setback, turns = carried, [*turns, one]
+    if not setback.passed_as or _FORCED_PUSH.search(setback.passed_as):
+        return None
+    after = [one for one in later[len(turns) - 1 :] if _is_same_task(one, turns[-1])]
     if setback.edited and after and after[0].step and after[0].step.overturns:
         return None  # the command passed, and the user found the change wrong all the same
-    text = _what_helped(setback, turn)
-    return Cure(text, [source, turn.source]) if text else None
+    text = _what_helped(setback, turns[-1])
+    return Cure(text + (_AS_ROOT if "`sudo " in text else ""), turns) if text else None
 
 
-def _passing(setback: Setback, later: Sequence[Turn]) -> Iterator[tuple[Setback, Turn]]:
-    """Each later turn in which the command passed, with what that turn did for it."""
-    edited = setback.edited
-    for turn in later:
-        edited = turn.edited or edited
-        for at, command in enumerate(passed := turn.passed):
-            if essence(command).startswith(essence(setback.command)):
-                yield Setback(setback.command, setback.error, passed[:at], edited, command), turn
+def _until_variant(setback: Setback) -> Setback:
+    """Ended at one of the next commands, if that did the same in another way before any edit."""
+    unedited = setback.followed_by[: setback.unedited] if setback.edited else setback.followed_by
+    for command in [one for one in unedited if parts_of(one)][:_TRIED_NEXT]:
+        if variant(setback.command, command):
+            between = unedited[: unedited.index(command)]
+            return Setback(setback.command, setback.error, between, passed_as=command)
+    return setback
+
+
+def _carried_into(turn: Turn, setback: Setback, origin: Turn) -> Setback | None:
+    """With what a later turn did for the command. None once nobody can tell what helped."""
+    wanted, is_own = essence(setback.command), _is_same_task(turn, origin)
+    if turn.left_out or turn.edited_text:
+        return None
+    if any(essence(one.command) == wanted for one in turn.setbacks):
+        return None  # it failed again, and the story goes on from there
+    if not is_own and (setback.edited or (turn.edited and not _speaks_of(setback, turn))):
+        return None
+    ran, passed_as = turn.passed, ""
+    for at, command in enumerate(ran):
+        if is_own:
+            has_passed = any(one.startswith(wanted) for one in essences(command))
+        else:  # piped, it passes whatever happens
+            has_passed = wanted in essences(command) and " | " not in command
+        if has_passed:
+            ran, passed_as = ran[:at], command
+            break
+    # What was run in a turn that ended with the failure, or went on to other things, is no remedy.
+    before = [one for one in setback.followed_by if _PREPARING.search(one)]
+    edited = turn.edited or setback.edited
+    return Setback(setback.command, setback.error, [*before, *ran], edited, passed_as)
+
+
+def _speaks_of(setback: Setback, turn: Turn) -> bool:
+    words = Failure(setback.command, setback.error).words
+    said = terms("\n".join([*turn.prompts, turn.outcome]))
+    return len(words.intersection(said)) >= max(_FEWEST_SHARED, len(words) / 2)
 
 
 def _what_helped(setback: Setback, turn: Turn) -> str:
     ran, failure = _remedies(setback), Failure(setback.command, setback.error)
-    if not setback.edited and (instead := _variant(setback.command, setback.passed_as)):
-        after = f", after {_quoted(ran)}" if ran else ""
-        return f"{_quoted([instead])} worked in its place{after}."
-    helped = [_quoted(ran)] if ran else []
+    instead = variant(setback.command, setback.passed_as)
     files, reason = files_of(setback.edited, turn.folder), ""
-    # Mending the code that one is writing, or that a linter points at, teaches nothing.
-    if files and not failure.is_diagnostic and (failure.names or not setback.in_own_edits):
+    helped = [_quoted(ran)] if ran else []
+    # Mending the code that one is writing, a test, or what a linter points at, teaches nothing.
+    is_telling = not failure.is_diagnostic and not all(map(_TEST_FILE.search, files))
+    if is_telling and (failure.names or not setback.in_own_edits):
         reason = _reason(setback, failure, turn)
         if reason or (failure.names and not setback.in_own_edits):
             helped.append(f"a change to {_some(files)}")
-    if not helped:
-        return ""
-    return f"It passed after {' and '.join(helped)}" + (f": {reason}" if reason else ".")
+    ending = f": {reason}" if reason else "."
+    # Beside an edit, another option is likely to be chance, and another environment is not.
+    if instead and (not files or (is_telling and unlaunched(instead) in failure.parts)):
+        after = f", after {' and '.join(helped)}" if helped else ""
+        return f"{_quoted([instead])} worked in its place{after}{ending}"
+    if helped:
+        return f"It passed after {' and '.join(helped)}{ending}"
+    return "" if files else _other_folder(setback)
+
+
+def _other_folder(setback: Setback) -> str:
+    moves = [move for one in (*setback.followed_by, setback.passed_as) if (move := folder_of(one))]
+    if moves and moves[-1] != folder_of(setback.command) and CUT not in moves[-1]:
+        return f"It passed after {_quoted(moves[-1:])}."
+    return ""
 
 
 def _remedies(setback: Setback) -> list[str]:
     """The commands between that may have changed something. Beside edits, most only probe."""
-    own = {*parts_of(setback.command), *parts_of(setback.passed_as)}
-    parts = (part for command in setback.followed_by for part in parts_of(command))
+    failed, passed = parts_of(setback.command), parts_of(setback.passed_as)
+    own = set(map(essence, failed))
+    first_own = next((at for at, part in enumerate(passed) if essence(part) in own), 0)
+    parts = [part for command in setback.followed_by for part in parts_of(command)]
     found = [
         part
-        for part in dict.fromkeys(parts)
-        if not (part in own or _CUT in part or _NO_REMEDY.match(part))
-        and not _OVERRIDING.search(part)
+        for part in dict.fromkeys([*parts, *passed[:first_own]])
+        if not (part in failed or part in passed[first_own:] or CUT in part)
+        and not (_NO_REMEDY.match(part) or is_overriding(part))
         and (_PREPARING.search(part) or not (setback.edited or is_check(part)))
     ]
     return found[-_MOST_COMMANDS:] if len(found) <= _MOST_BETWEEN else []
-
-
-def _variant(failed: str, worked: str) -> str:
-    """The part of `worked` that does the same to the same things, by another program or option."""
-    before, after = parts_of(failed), parts_of(worked)
-    for old in (_words(part) for part in before if part not in after):
-        for part in (part for part in after if part not in before and _CUT not in part):
-            new = _words(part)
-            lost = [
-                word
-                for previous, word in pairwise(old)
-                if word not in new and word[:1] != "-" and (previous[:1] != "-" or previous in new)
-            ]
-            if not lost and _object_of(old) == _object_of(new) and not _OVERRIDING.search(part):
-                return part
-    return ""
-
-
-def _words(part: str) -> list[str]:
-    return [word.strip("'\"") for word in part.split()]
-
-
-def _object_of(words: list[str]) -> str:
-    return next((word for word in reversed(words) if not word.startswith("-")), "")
 
 
 def _reason(setback: Setback, failure: Failure, turn: Turn) -> str:
@@ -156,7 +194,8 @@ def _reason(setback: Setback, failure: Failure, turn: Turn) -> str:
 
 
 def _quoted(commands: list[str]) -> str:
-    return " and ".join(f"`{one_line(command, _COMMAND_CHARS)}`" for command in commands)
+    starts = (one.partition(CUT)[0] + "…" if CUT in one else one for one in commands)
+    return " and ".join(f"`{one_line(start, _COMMAND_CHARS)}`" for start in starts)
 
 
 def _some(files: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 
+from claude_hooks.daemon.claude.calls import unlaunched
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.terms import terms
 
@@ -33,7 +34,8 @@ class Failure:
         """`error` is as `error_lines` gives it."""
         lines = (line for line in error.split(" | ") if not _BESIDE_THE_POINT.match(line))
         self._lines = list(map(_Line, lines))
-        self._programs = {part.split()[0] for part in parts_of(command)}
+        self.parts = parts_of(command)
+        self._programs = {unlaunched(part).partition(" ")[0] for part in self.parts}
         self.words = {word for line in self._lines for word in line.words}
         self.names = {name for line in self._lines for name in line.names}
         # A compiler's or a linter's, which says itself what to change.
