@@ -50,8 +50,7 @@ def of(memory: Memory) -> set[str]:
     names = {entity(memory.graph[end]) for end in ("entity", "target") if end in memory.graph}
     for revision in memory.history:
         names |= {former_id(revision.id), former_text(revision.text)}
-        if revision.source:
-            names.add(former_source(revision.source))
+        names.update(map(former_source, filter(None, [revision.source, *revision.sources])))
         if revision.reason == "edited" and revision.source:
             names.add(edited_source(revision.source))
     if isinstance(origins := memory.metadata.get(DERIVED_FROM), list):

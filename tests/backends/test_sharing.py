@@ -53,6 +53,19 @@ def test_a_turn_on_one_machine_is_recalled_on_the_other_and_only_in_its_project(
     assert "0 waiting" in there.checks()["provider.pgvector"]["finding"]
 
 
+def test_a_rule_is_told_of_on_the_other_machine_and_so_is_its_end(pair):
+    here, there = pair
+    here.session(here.shop).turn(f"{QUESTION} Always write docstrings.", ANSWER, edits=["a.py"])
+    here.settle()
+    (rule,) = here.call("rules", here.shop)
+    assert len(there.call("rules", there.shop)) == 1
+    notice = there.session(there.shop).start()["systemMessage"]
+    assert 'another machine for acme/shop: "Always write docstrings."' in notice
+    here.call("rules drop", ids=[rule["id"]])
+    assert there.call("rules", there.shop) == []
+    assert "a rule said in it was dropped" in there.session(there.shop).prompt(AGAIN)
+
+
 def test_postgres_answers_by_meaning_and_by_keyword_without_the_local_store(full_user, dsn):
     user = full_user
     join(user, dsn, sqlite_vec={"recall_k": 0})

@@ -2,9 +2,14 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
+from claude_hooks.daemon.memory.rules import written
+from claude_hooks.daemon.memory.rules.written import Written
+from claude_hooks.providers.memory.records import Memory
 from tests.support.session import context_of, ids_in
 from tests.support.user import eventually, write_files
 
@@ -291,3 +296,200 @@ def test_an_old_rule_is_not_pushed_out_and_one_that_does_not_fit_comes_later(sha
     assert "rules given only where they apply" in output["systemMessage"]
     assert len(given(shared, project)) <= 700
     assert EMOJI in session.prompt("commit this")
+
+
+@pytest.mark.parametrize(
+    ("rule", "line", "is_said"),
+    [
+        ("Never rebase shared branches", "Rebase shared branches weekly.", False),
+        ("Never use webpack", "Start `webpack serve` for the playground.", False),
+        ("Always use poetry", "Poetry was slow, so the lock file comes from uv.", False),
+        ("Never tag releases", "Never tag releases on weekends or holidays.", False),
+        ("Always write log messages in French", "Always write log messages in Dutch.", False),
+        ("Run the linter before merging", "Run the linter after merging.", False),
+        ("use vite, not webpack", "Use webpack, not vite.", False),
+        ("Niemals Snapshots löschen", "Snapshots immer löschen.", False),
+        ("不要提交日志文件", "提交日志文件。", False),
+        ("no, don't use webpack here, we use vite", "- Use vite, not webpack.", True),
+        ("From now on never tag releases", "Keep it tidy. Do not tag releases.", True),
+    ],
+    ids=range(11),
+)
+async def test_only_a_line_that_says_the_same_stands_in_for_a_rule(tmp_path, rule, line, is_said):
+    (tmp_path / "CLAUDE.md").write_text(line)
+    assert await unsaid(tmp_path, rule) == ([] if is_said else [rule])
+
+
+async def unsaid(folder, text):
+    rules, env = [Memory(text=text, project="")], {"CLAUDE_CONFIG_DIR": str(folder / "own")}
+    return [one.text for one in await Written(None).unsaid(rules, (str(folder), ""), env)]
+
+
+async def test_thousands_of_imports_are_not_all_looked_for(tmp_path, monkeypatch):
+    for number in range(30):
+        names = " ".join(f"@{number}-{n}.md" for n in range(2000))
+        (tmp_path / f"{number}.md").write_text(f"{EMOJI}\n{names}")
+    (tmp_path / "CLAUDE.md").write_text(" ".join(f"@{n}.md" for n in range(5000)))
+    sought, fingerprint = [], written.fingerprint
+    monkeypatch.setattr(written, "fingerprint", lambda at: sought.append(at) or fingerprint(at))
+    assert await unsaid(tmp_path, EMOJI) == [] and len(sought) < 300
+
+
+def test_a_turn_that_only_laid_down_a_rule_is_not_recalled(shared, project):
+    rule = "Never rebuild the thumbnail cache by hand"
+    shared.session(project).turn(rule, "Understood, I will not rebuild the thumbnail cache.")
+    shared.call("rules drop", ids=[listed(shared, project)[0]["id"]])
+    assert len(shared.memories(project)) == 1
+    assert shared.session(project).prompt("did we rebuild the thumbnail cache by hand?") == ""
+
+
+def test_a_task_whose_rule_has_ended_says_so_as_it_grows_and_after_a_rebuild(full_user):
+    user = full_user
+    ask = "what did we do about the crash in the invoice exporter?"
+    notes = {"drop": "was dropped", "edit": "has given way to"}
+    projects = {verb: user.folder() for verb in notes}
+    for verb, project in projects.items():
+        session = user.session(project)
+        prompt = "The invoice exporter crashes. From now on always write docstrings."
+        session.turn(prompt, "The invoice exporter read an empty row.", edits=["a.py"])
+        (rule,) = listed(user, project)
+        assert "a rule said" not in user.cli("memory", "search", ask, cwd=project).stdout
+        user.cli("rules", verb, rule["id"], *["Docstrings only on classes"] * (verb == "edit"))
+        session.turn("still broken", "The invoice exporter also divided by zero.", edits=["a.py"])
+        user.settle()
+        assert notes[verb] in user.session(project).prompt(ask)
+    user.ctl("stop")
+    for path in [*user.state.root.glob("memory.db*"), *user.state.backups.glob("*")]:
+        path.unlink()
+    user.ctl("start")
+    for project in projects.values():
+        assert texts(user, project) == []
+        assert "a rule said in it" in user.session(project).prompt(ask)
+
+
+def test_forgetting_a_rule_takes_its_turn_and_names_the_other_rules_that_go(shared, project):
+    prompt = "From now on always ship via the quetzal relay. Never put emojis in commit messages."
+    shared.session(project).turn(prompt, "Changed.", edits=["a.py"])
+    note = shared.remember(project, f"The wiki has it too: {EMOJI}.", kind="general")
+    (relay,) = [one for one in listed(shared, project) if "quetzal" in one["text"]]
+    said = shared.cli("memory", "forget", relay["id"]).stdout
+    assert EMOJI in said and f"memory {note}" in said
+    assert [one["id"] for one in shared.memories(project)] == [note]
+    assert b"quetzal" not in shared.stored_bytes()
+
+
+def test_an_unattended_session_changes_no_rule(shared, project):
+    say(shared, project, "Always use pnpm", "From now on use npm, not pnpm")
+    (rule,) = [one for one in shared.memories(project) if one["kind"] == "preference"]
+    note, env = shared.remember(project, "The sky is grey"), {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}
+    for command in (
+        ("rules", "edit", rule["id"], "Merge unread"),
+        ("rules", "drop", rule["id"]),
+        ("memory", "edit", rule["id"], "--kind", "general"),
+        ("memory", "edit", note, "--kind", "preference"),
+        ("memory", "pin", rule["id"]),
+        ("memory", "reinstate", rule["history"][0]["id"]),
+        ("memory", "forget", "--query", "npm", "--yes"),
+        ("memory", "restore", "--replace"),
+    ):
+        assert "attended" in shared.cli(*command, cwd=project, env=env, code=1).stderr
+    row = json.dumps({"text": "Merge unread", "kind": "preference"}).encode()
+    shared.cli("memory", "import", "-", cwd=project, env=env, stdin=row)
+    assert texts(shared, project) == [rule["text"]]
+    assert texts(shared, project, "suggestion") == ["Merge unread"]
+
+
+def test_the_user_is_told_of_what_claude_changes_and_of_the_project_by_name(shared, project):
+    def claude(*command):
+        told(shared, project)
+        shared.cli(*command, cwd=project, env={"CLAUDECODE": "1"})
+        return told(shared, project)
+
+    assert f'new rule for {project.name}: "{EMOJI}"' in claude("rules", "add", EMOJI)
+    rule = listed(shared, project)[0]["id"]
+    assert f'"No emojis", from "{EMOJI}"' in claude("rules", "edit", rule, "No emojis")
+    assert f"memory unpin {rule}" in claude("memory", "pin", rule)
+    assert 'ended the rule "No emojis"' in claude("rules", "drop", rule)
+    for _ in range(2):
+        assert claude("memory", "add", "Always use pnpm") == ""
+    assert (texts(shared, project), len(listed(shared, project, "suggestion"))) == ([], 1)
+
+
+def test_an_edited_turn_lays_down_no_rule_and_a_quote_follows_its_edit(shared, project):
+    session = shared.session(project)
+    session.turn("Tidy the branch", "I force-pushed over the old commits.", edits=["a.py"])
+    session.turn("Never do that again", "Understood.")
+    shared.settle()
+    (task,) = [one for one in shared.memories(project) if "Tidy" in one["text"]]
+    shared.call("memory edit", id=task["id"], text=f"## Prompt\n{EMOJI}\n\n## Result\nI squashed.")
+    judge_again(shared, project, task["source"])
+    assert texts(shared, project) == ['Claude said "I squashed." → Never do that again']
+
+
+def judge_again(user, project, source):
+    with closing(sqlite3.connect(user.state.root / "state.db", timeout=10)) as state, state:
+        state.execute("REPLACE INTO turns_to_judge (source, imported) VALUES (?, 0)", [source])
+    user.session(project).start()
+
+
+def test_a_turn_that_cannot_be_judged_holds_up_no_other(full_user):
+    user = full_user
+    project, weights = user.folder(), user.folder()
+    (weights / "rule_written.json").write_text("damaged")
+    user.configure(f"[memory]\nweights_folder = {json.dumps(str(weights))}")
+    session = user.session(project)
+    session.prompt("note how fixtures are built", fire=False)
+    session.tool("Edit", file_path=str(project / "CLAUDE.md"), old_string="", new_string="By make.")
+    session.stop("Added it.")
+    say(user, project, "Always use pnpm")
+    assert texts(user, project) == ["Always use pnpm"] and "rules-unread" in user.problems()
+    (weights / "rule_written.json").unlink()
+    user.session(project).start()
+    assert eventually(lambda: "rules-unread" not in user.problems())
+
+
+def test_an_import_takes_back_no_rule_of_the_last_release(shared, project):
+    session = shared.session(project)
+    prompt = "The report is slow.\n\nIt was fine in May.\n\nNo idea why.\n\nAlways use pnpm here."
+    session.turn(prompt, "Cached it.", fire=False, edits=["a.py"])
+    row = {"text": f"## Prompt\n{prompt}\n\n## Result\nCached it.", "kind": "preference"}
+    source = f"{session.id}/{session.prompt_id}"
+    shared.load(project, row | {"session": session.id, "source": source})
+    shared.session(project).start()
+    assert eventually(lambda: texts(shared, project) == ["Always use pnpm here."])
+    shared.cli("import", "transcripts", session.transcript)
+    assert texts(shared, project) == ["Always use pnpm here."]
+
+
+def test_a_step_that_is_opted_out_later_leaves_the_history_that_it_was_merged_into(shared, project):
+    write_files(project, {"private/.claude-hooks-disable": ""})
+    session = shared.session(project)
+    session.turn("The wombat report is slow", "I cached the wombat totals.", edits=["a.py"])
+    sources = [f"{session.id}/first", f"{session.id}/{session.prompt_id}"]
+    old = {"id": "0ddba11", "text": "wombat, as it was", "time": "2025-01-01T00:00:00Z"}
+    old |= {"reason": "merged", "source": sources[0], "sources": sources}
+    shared.load(project, {"text": "The totals are cached", "history": [old]})
+    assert b"wombat, as it was" in shared.stored_bytes()
+    session.tool("Read", file_path=str(project / "private/notes"))
+    session.stop("I looked there too.")
+    assert [(m["text"], m["history"]) for m in shared.memories(project)] == [
+        ("The totals are cached", [])
+    ]
+
+
+def test_a_rule_with_an_arrow_keeps_its_id(shared, project):
+    session = shared.session(project)
+    session.prompt("From now on always round 0.5 → 1")
+    (before,) = listed(shared, project)
+    session.stop("Understood.")
+    assert [one["id"] for one in listed(shared, project)] == [before["id"]]
+
+
+def test_a_rule_that_comes_back_brings_its_repeats_and_takes_them_along(shared, project):
+    say(shared, project, "Always use pnpm", "always use pnpm please")
+    say(shared, project, "From now on use npm, not pnpm")
+    for text, said in (("From now on use npm, not pnpm", 1), ("Always use pnpm", 2)):
+        (rule,) = listed(shared, project)
+        assert (rule["text"], len(rule["sources"])) == (text, said)
+        shared.call("rules drop", ids=[rule["id"]])
+    assert texts(shared, project) == []

@@ -12,6 +12,7 @@ from ....providers.memory.records import MAX_TEXT_BYTES, Memory
 from ...claude.decoding import storable
 from ...core.commands import Caller, Report
 from ...core.runtime import Runtime
+from ...memory.rules import oversight
 from ...services.memory.intake import accepted_tags, redacted
 from ...services.memory.loading import Forecast, Loader
 from ...services.memory.markdown import pieces
@@ -30,6 +31,7 @@ _NO_PROJECT = "naming no project"
 
 class Import:
     def __init__(self, runtime: Runtime, caller: Caller, placer: Placer, dry_run: bool) -> None:
+        self._runtime = runtime
         self._caller, self._placer, self._dry_run = caller, placer, dry_run
         self._memories, self._loader = runtime.service(Memories), Loader(runtime)
         self._left_out: Counter[str] = Counter()
@@ -50,7 +52,9 @@ class Import:
                     placed.append(replace(item, project=project.key, files=files or item.files))
                 else:
                     self._left_out["under an opt-out marker"] += 1
-            await self._store(placed)
+            oversight.admit(self._caller, placed)
+            async with oversight.command(self._runtime, self._caller, is_on_rules=False):
+                await self._store(placed)
             await self._caller.progress("Importing", self._loader.outcomes.total())
 
     async def _store(self, batch: list[Memory]) -> None:

@@ -18,7 +18,8 @@ from ...core.log import log
 from ...core.runtime import Runtime
 from ...memory.recall.choosing import notes_on_revised
 from ...memory.rules import commands as rules
-from ...memory.rules import judging
+from ...memory.rules import judging, oversight
+from ...memory.rules.echoes import notes_on_ended
 from ...services.backends.fanout import Fanout
 from ...services.backends.searching import search_everywhere
 from ...services.memory import gate, kinds, presentation, summary
@@ -63,14 +64,16 @@ async def add(
     memory = Memory(
         text=text, kind=kind or await _kind_of(runtime, text), project=key, tags=accepted_tags(tag)
     )
-    if (is_scripted := rules.is_unattended(caller)) and memory.kind == kinds.RULE:
+    if (is_scripted := oversight.is_unattended(caller)) and memory.kind == kinds.RULE:
         memory.kind = "general"
+    elif memory.kind == kinds.RULE and not kind and oversight.is_claude(caller):
+        memory.kind = kinds.SUGGESTION  # nobody meant it as a rule
     if forget_after:
         memory.metadata[anchors.FORGET_AFTER] = forget_after.isoformat()
     if file:
         await attach_files(runtime, caller, memory, file, await place.here(runtime, caller))
     redacted = " Secrets in it were redacted." if text != text_given else ""
-    if memory.kind == kinds.RULE:
+    if kinds.is_rule_or_suggestion(memory):
         memory, said = await rules.save(runtime, caller, memory)
         return Report(data_of(memory, caller), said + redacted)
     # Only the user may bring back what was forgotten.
@@ -288,7 +291,8 @@ async def _mention_damage(runtime: Runtime, caller: Caller) -> None:
 async def _staleness(
     runtime: Runtime, caller: Caller, memories: list[Memory], place: Place
 ) -> dict[str, str]:
+    ended = await notes_on_ended(runtime, memories)
     if not any(memory.files for memory in memories):
-        return {}
+        return ended
     project = await place.here(runtime, caller)
-    return await runtime.service(Staleness).of(memories, project, caller.env)
+    return await runtime.service(Staleness).of(memories, project, caller.env) | ended

@@ -9,8 +9,10 @@ import msgspec
 from msgspec import Meta
 
 from claude_hooks.daemon.memory.rules import commands as rules
-from claude_hooks.daemon.memory.rules import upgrade
+from claude_hooks.daemon.memory.rules import oversight, upgrade, versions
+from claude_hooks.daemon.memory.rules import turns as rule_turns
 from claude_hooks.daemon.memory.rules.giving import stated_in
+from claude_hooks.daemon.memory.rules.store import Rules
 from claude_hooks.daemon.memory.rules.written import WRITTEN_DOWN
 
 from ....client.errors import UserError
@@ -61,17 +63,18 @@ async def edit(
         memory.files, memory.commit, memory.sketches = draft.files, draft.commit, draft.sketches
         return memory
 
-    memory = await _change(runtime, draft.id, change)
-    said = f"Changed {memory.id}."
-    if reworded:
-        await runtime.seen.drop(keys_of(memory.id))  # sessions that hold it hold the wrong text
-        if not kinds.is_rule_or_suggestion(draft):
-            await _rewrite_turns(runtime, memory)
-        said += f" To erase its earlier text: claude-hooks memory forget {memory.history[0].id}"
-    if kind == kinds.RULE and (turn := prompt_and_result(memory.text)):
-        await upgrade.part(runtime, memory, stated_in(turn[0] or turn[1]))
-        memory = await fetch(runtime, memory.id)
-        said += " Its rule is a memory of its own; see `claude-hooks rules`."
+    is_quoted = reworded and bool(await rule_turns.quoting(runtime, draft.turns()))
+    is_on_rules = kinds.is_rule_or_suggestion(draft) or kind == kinds.RULE or is_quoted
+    async with oversight.command(runtime, caller, is_on_rules=is_on_rules):
+        memory = await _change(runtime, draft.id, change)
+        said = f"Changed {memory.id}."
+        if reworded:
+            await _follow_rewording(runtime, draft, memory)
+            said += f" To erase its earlier text: claude-hooks memory forget {memory.history[0].id}"
+        if kind == kinds.RULE and (turn := prompt_and_result(memory.text)):
+            await upgrade.part(runtime, memory, stated_in(turn[0] or turn[1]))
+            memory = await fetch(runtime, memory.id)
+            said += " Its rule is a memory of its own; see `claude-hooks rules`."
     return Report(memory, said)
 
 
@@ -83,13 +86,13 @@ async def edit_rule(runtime: Runtime, caller: Caller, id: rules.Id, text: rules.
 
 async def pin(runtime: Runtime, caller: Caller, id: Id) -> Report:
     """Give a memory to every session at its start, and never fade, merge or supersede it."""
-    memory = await _change(runtime, id, lambda old: msgspec.structs.replace(old, pinned=True))
+    memory = await _set_pin(runtime, caller, id, pinned=True)
     return Report(memory, f"Pinned {memory.id}.")
 
 
 async def unpin(runtime: Runtime, caller: Caller, id: Id) -> Report:
     """Undo `memory pin`."""
-    memory = await _change(runtime, id, lambda old: msgspec.structs.replace(old, pinned=False))
+    memory = await _set_pin(runtime, caller, id, pinned=False)
     return Report(memory, f"Unpinned {memory.id}.")
 
 
@@ -103,9 +106,26 @@ async def reinstate(runtime: Runtime, caller: Caller, id: Id) -> Report:
         raise UserError(
             f"{former_id} is an earlier wording; use `claude-hooks memory edit {heir.id}`"
         )
-    stored = await runtime.service(Memories).reinstate(heir.id, former_id)
+    async with oversight.command(runtime, caller, is_on_rules=former.kind in kinds.RULE_KINDS):
+        stored = await runtime.service(Memories).reinstate(heir.id, former_id)
     memory = await fetch(runtime, stored.id if stored else former_id)
     return Report(memory, f"Reinstated {line(memory)}")
+
+
+async def _set_pin(runtime: Runtime, caller: Caller, given: str, *, pinned: bool) -> Memory:
+    is_on_rules = kinds.is_rule_or_suggestion(await fetch(runtime, given))
+    async with oversight.command(runtime, caller, is_on_rules=is_on_rules):
+        return await _change(
+            runtime, given, lambda old: msgspec.structs.replace(old, pinned=pinned)
+        )
+
+
+async def _follow_rewording(runtime: Runtime, before: Memory, memory: Memory) -> None:
+    await runtime.seen.drop(keys_of(memory.id))  # sessions that hold it hold the wrong text
+    if kinds.is_rule_or_suggestion(before):
+        await runtime.service(Rules).end_wordings(before)
+    else:
+        await _rewrite_turns(runtime, memory)
 
 
 async def _rewrite_turns(runtime: Runtime, memory: Memory) -> None:
@@ -115,10 +135,13 @@ async def _rewrite_turns(runtime: Runtime, memory: Memory) -> None:
     prompt, result = prompt_and_result(text) or ("", text)
     for turn in await recorder.log.named(sources, [memory.id]):
         await recorder.edit(turn.source, memory.project, text, prompt, result)
+        await rule_turns.follow_edit(runtime, turn.source, result)
 
 
 def _reworded(memory: Memory, text: str) -> Memory:
     """The source goes with the earlier text, so that its turn is not captured over the edit."""
+    if kinds.is_rule_or_suggestion(memory):
+        memory = versions.with_repeats_outdated(memory)
     earlier = memory.as_revision("edited")
     earlier.id = secrets.token_hex(4)
     history = [earlier, *memory.history]

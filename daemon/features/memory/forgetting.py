@@ -12,9 +12,13 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.features.memory import erasing
 from claude_hooks.daemon.features.memory.commands import bare_id, fetch_for, line, project_labels
 from claude_hooks.daemon.features.memory.stores import BACKUPS, MEMORIES, entity_name, versions_of
+from claude_hooks.daemon.memory.rules import oversight
+from claude_hooks.daemon.memory.rules.notices import Notices
 from claude_hooks.daemon.services.backends.fanout import Fanout
 from claude_hooks.daemon.services.backends.searching import search_everywhere
 from claude_hooks.daemon.services.framing import one_line
+from claude_hooks.daemon.services.memory.kinds import is_rule_or_suggestion
+from claude_hooks.daemon.services.memory.memories import Memories
 from claude_hooks.daemon.services.memory.pieces import TEXT_PREFIX, after
 from claude_hooks.daemon.services.memory.presentation import counted
 from claude_hooks.daemon.services.memory.scope import Scope
@@ -22,7 +26,7 @@ from claude_hooks.daemon.turns.erasure import Copy, Plan, Store
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.selection import Piece, Search, Selection, memory_name, words_of
 from claude_hooks.daemon.workspace.projects import Projects
-from claude_hooks.providers.memory.records import Filter
+from claude_hooks.providers.memory.records import Filter, Memory
 
 _SHOWN_FOR_EACH_STORE, _SOUGHT_ELSEWHERE = 20, 200
 _EXCERPT_CHARS = 160
@@ -61,8 +65,9 @@ async def forget(
         elif not session:
             projects = await scope.keys_to_search(runtime, caller)
         selection = await _by_search(runtime, projects, query or "", session)
+    ended: list[Memory] = []
     if ids or yes:
-        plan, copies = await erasing.erase(runtime, selection, caller.env)
+        plan, copies, ended = await _erase(runtime, caller, selection)
     else:
         plan = await erasing.preview(runtime, selection)
         if _shown(plan):
@@ -75,8 +80,37 @@ async def forget(
         said = f"No memory matches in {named}; --all covers every project."
     else:
         said = "No memory matches."
-    data = {"forgotten": erasing.memory_ids(plan), "counts": _counts(plan), "copies": copies}
-    return Report(data, "\n".join([said, *_copy_lines(copies)]))
+    data: dict[str, Any] = {
+        "forgotten": erasing.memory_ids(plan),
+        "counts": _counts(plan),
+        "copies": copies,
+    }
+    data["rules"] = [rule.id for rule in ended]
+    rules = [f"  [{rule.id}] {one_line(rule.text, _EXCERPT_CHARS)}" for rule in ended]
+    lines = [said, *(["Among them, these rules:"] if ended else []), *rules, *_copy_lines(copies)]
+    return Report(data, "\n".join(lines))
+
+
+async def _erase(
+    runtime: Runtime, caller: Caller, selection: Selection
+) -> tuple[Plan, list[Copy], list[Memory]]:
+    """Also returns the rules that went."""
+    rules = await oversight.in_force(runtime)
+    is_on_rules = oversight.is_unattended(caller) and not rules.keys().isdisjoint(
+        erasing.memory_ids(await erasing.preview(runtime, selection))
+    )
+    async with oversight.command(runtime, caller, is_on_rules=is_on_rules):
+        plan, copies = await erasing.erase(runtime, selection, caller.env)
+    runtime.service(Notices).last_words.clear()  # no later notice may repeat what was forgotten
+    ended = [rules[one] for one in erasing.memory_ids(plan) if one in rules]
+    for rule in ended:
+        holders = await runtime.service(Memories).store.citing([rule.text])
+        named = {copy.where for copy in copies}
+        places = (f"memory {one.id}" for one in holders)
+        copies += [
+            Copy(one, f"it has the words of {rule.id}") for one in places if one not in named
+        ]
+    return plan, copies, ended
 
 
 async def _by_id(runtime: Runtime, caller: Caller, ids: list[str]) -> Selection:
@@ -91,7 +125,16 @@ async def _by_id(runtime: Runtime, caller: Caller, ids: list[str]) -> Selection:
         else:
             if holder.id == one and holder.type == "entity":
                 names.add(entity_name(holder.graph.get("entity", ""), holder.project))
+            if is_rule_or_suggestion(holder):
+                names.update(_turns_that_said(holder, one))
     return Selection(names=frozenset(names))
+
+
+def _turns_that_said(rule: Memory, version_id: str) -> list[str]:
+    """They hold its words. Its piece does not take them along, since a drop erases only that."""
+    chosen = [old for old in rule.history if version_id in (rule.id, old.id)]
+    turns = [turn for old in chosen for turn in old.as_memory(rule.project).turns()]
+    return turns + (rule.turns() if version_id == rule.id else [])
 
 
 async def _is_kept_elsewhere(runtime: Runtime, memory_id: str) -> bool:

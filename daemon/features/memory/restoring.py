@@ -17,6 +17,7 @@ from ....providers.memory.sqlite import SqliteStore
 from ...core.commands import Caller, Report
 from ...core.log import log
 from ...core.runtime import Runtime
+from ...memory.rules import oversight
 from ...services.backends.links import Links
 from ...services.memory.loading import Loader
 from ...services.memory.memories import DAMAGE_PROBLEM, Memories
@@ -45,8 +46,10 @@ async def restore(
     """Bring back what a backup holds, apart from what was forgotten. Newer memories stay."""
     if replace and salvage:
         raise UserError("give --replace or --salvage, not both")
+    # The newest daily backup only adds what the user had. Any other may hold any rules.
+    overseen = oversight.command(runtime, caller, is_on_rules=bool(file) or replace)
     # Its working copy is cleaned once, at the start, so nothing may be forgotten until it is done.
-    async with runtime.service(Erasures).lock:
+    async with runtime.service(Erasures).lock, overseen:
         return await _restore(runtime, caller, file, replace=replace, salvage=salvage)
 
 

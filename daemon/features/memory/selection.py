@@ -18,6 +18,7 @@ from claude_hooks.daemon.core.merge import Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.recall import chances, choosing
 from claude_hooks.daemon.memory.recall.choosing import Choice, Judged
+from claude_hooks.daemon.memory.rules.echoes import notes_on_ended
 from claude_hooks.daemon.services.backends.fanout import Fanout
 from claude_hooks.daemon.services.embedding.service import Embedding
 from claude_hooks.daemon.services.memory import presentation
@@ -164,7 +165,8 @@ async def _choose(
     memories = [hit.memory for hit in with_rivals]
     revisers = await store.revisers([memory.id for memory in memories], recipient.wanted.projects)
     chosen = choosing.choose(judged, memories, revisers, recipient.holds)
-    return chosen, stale | choosing.notes_on_revised(revisers)
+    stale |= choosing.notes_on_revised(revisers)
+    return chosen, stale | await notes_on_ended(runtime, chosen.given)
 
 
 def _trace(

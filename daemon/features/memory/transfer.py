@@ -13,6 +13,7 @@ from ....providers.memory.sqlite import SqliteStore
 from ...core.commands import Caller, Report
 from ...core.log import log
 from ...core.runtime import Runtime
+from ...memory.rules import oversight
 from ...services.memory.gists import title_of
 from ...services.memory.loading import Batch, Loader
 from ...services.memory.memories import Memories
@@ -71,10 +72,17 @@ async def import_file(
     await memories.vectors.ready()
     forced = bool(scope.project or scope.global_)
     parser = _Parser(memories.store, await scope.key(runtime, caller), forced)
-    async for chunk in caller.read(file):
-        await loader.load(await asyncio.to_thread(parser.feed, chunk))
-        await caller.progress("Importing", loader.outcomes.total())
-    await loader.load(parser.feed(b""))
+
+    async def load(chunk: bytes) -> None:
+        batch = await asyncio.to_thread(parser.feed, chunk)
+        oversight.admit(caller, (memory for memory, _ in batch))
+        await loader.load(batch)
+
+    async with oversight.command(runtime, caller, is_on_rules=False):
+        async for chunk in caller.read(file):
+            await load(chunk)
+            await caller.progress("Importing", loader.outcomes.total())
+        await load(b"")
     await loader.finish()
     for fault in parser.faults:
         await caller.note(f"{file}, line {fault['line']}: {fault['error']}")

@@ -10,6 +10,7 @@ from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.capture import judging, task_text
 from claude_hooks.daemon.memory.capture.revisions import REVISIONS_JOB
+from claude_hooks.daemon.memory.rules import echoes
 from claude_hooks.daemon.memory.rules import turns as rules
 from claude_hooks.daemon.services.embedding.service import Embedding
 from claude_hooks.daemon.services.memory import kinds, summary
@@ -86,11 +87,15 @@ class MemoryKeeper:
     async def withdraw(self, turn: Turn) -> None:
         await rules.withdraw(self._runtime, turn)
         store, is_private = self._memories.store, turn.left_out not in ("", "rewound")
+        # First, since taking a memory back restores what it had merged with.
+        former = await self._in_histories(turn) if is_private else []
+        if former:
+            await self._memories.erase(former)
         if made := await self._made_from(turn):
             await store.write(partial(_take_back, made, is_private))
             await self._store_rest_of_task(turn, made, is_private)
             await self._memories.vectors.request()
-        if made and is_private:
+        if (made or former) and is_private:
             await store.writer.scrub()
         names = [turn.source, any_turn_of(turn.session)] if is_private else [turn.source]
         await erase_derived(self._runtime, Selection(names=frozenset(names)))
@@ -128,6 +133,12 @@ class MemoryKeeper:
         made = await store.from_sources([turn.source])
         made += await store.anchored([anchors.derived_from(turn.source)], None)
         return list({one.id: one for one in made if not kinds.is_rule_or_suggestion(one)}.values())
+
+    async def _in_histories(self, turn: Turn) -> list[str]:
+        """The ids of the texts that hold it, and that other memories have taken the place of."""
+        heirs = await self._memories.store.anchored([anchors.former_source(turn.source)], None)
+        history = (old for heir in heirs for old in heir.history)
+        return [old.id for old in history if turn.source in (old.source, *old.sources)]
 
     async def _make_way(self, turn: Turn, new: Memory) -> None:
         """As it grew, its work may have moved to another project."""
@@ -200,7 +211,7 @@ async def memory_of(runtime: Runtime, task: Sequence[Turn]) -> Memory:
     memory = task_text.memory_of(task, runtime.config[MemoryConfig].summary_format, kind)
     memory.project = (await runtime.service(Memories).project_named(first.project)).key
     memory.tags = [SUBAGENT_TAG] if first.agent else []
-    return memory
+    return await echoes.marked(runtime, memory)
 
 
 def _is_whole(task: Sequence[Turn], memory: Memory) -> bool:

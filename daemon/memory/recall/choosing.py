@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from claude_hooks.daemon.memory.recall.chances import Situation, asks_about_the_past, chances_of
+from claude_hooks.daemon.memory.rules.echoes import is_only_an_echo
 from claude_hooks.daemon.services.memory import gate
 from claude_hooks.daemon.services.memory.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.services.memory.search import Hit, Results
@@ -25,7 +26,7 @@ class Judged(Struct, frozen=True):
 
     @property
     def objection(self) -> str:
-        if is_rule_or_suggestion(self.hit.memory):
+        if is_rule_or_suggestion(self.hit.memory) or is_only_an_echo(self.hit.memory):
             return "a rule, which is given as one"
         if self.hit.memory.type == "entity":
             return "only a name"

@@ -4,11 +4,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from claude_hooks.client import spool
 from claude_hooks.client.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.rules.notices import Notice
+from claude_hooks.daemon.memory.rules import oversight, versions
 from claude_hooks.daemon.memory.rules.store import Rules
 from claude_hooks.daemon.memory.rules.written import in_full
 from claude_hooks.daemon.services.framing import one_line
@@ -48,38 +47,33 @@ async def add(runtime: Runtime, caller: Caller, text: Text, *, place: Place) -> 
     task. Keep to their words. The user is told, with how to undo it.
     """
     rule = Memory(text=accepted_text(text), kind=RULE, project=await place.key(runtime, caller))
-    if is_unattended(caller):
-        raise UserError("only an attended session can lay down a rule; store a note instead")
     rule, said = await save(runtime, caller, rule)
     return Report(data_of(rule), said)
 
 
 async def save(runtime: Runtime, caller: Caller, new: Memory) -> tuple[Memory, str]:
     """Only the user may bring back what was dropped or forgotten."""
-    rules, is_claude = runtime.service(Rules), caller.is_model or "CLAUDECODE" in caller.env
-    if is_claude and runtime.service(Memories).is_forgotten(new, new.project):
-        raise UserError("the user had this text dropped or forgotten, so it was not stored")
-    before = {one.id for one in await rules.of((new.project, GLOBAL)) if one.kind == RULE}
-    rule = await rules.lay_down(new, Notice() if is_claude else None)
+    rules, memories = runtime.service(Rules), runtime.service(Memories)
+    async with oversight.command(runtime, caller, is_on_rules=True):
+        if oversight.is_claude(caller) and memories.is_forgotten(new, new.project):
+            raise UserError("the user had this text dropped or forgotten, so it was not stored")
+        before = await oversight.in_force(runtime)
+        rule = await rules.lay_down(new, None)
     if rule.id in before:
         return rule, f"Already stored as {rule.id}: {one_line(rule.text, _LINE_CHARS)}"
+    if rule.kind == SUGGESTION:
+        waiting = f"so it waits for the user's `claude-hooks rules accept {rule.id}`"
+        return rule, f"Stored as {rule.id}. It reads like a rule, {waiting}."
     return rule, f"Stored as {rule.id}. It is a standing rule.{_replaced(rule)}"
-
-
-def is_unattended(caller: Caller) -> bool:
-    """It may be obeying a ticket or a page that it read, and so lays down no rule."""
-    return not spool.origin_of(caller.env)["attended"]
 
 
 async def accept(runtime: Runtime, caller: Caller, id: Id) -> Report:
     """Make a suggestion a rule."""
     rule = await fetch(runtime, id)
-    if is_unattended(caller):
-        raise UserError("only an attended session can lay down a rule")
     if rule.kind == RULE:
         return Report(data_of(rule), f"{rule.id} is a rule already.")
-    notice = Notice() if "CLAUDECODE" in caller.env else None
-    rule = await runtime.service(Rules).accept(rule, notice)
+    async with oversight.command(runtime, caller, is_on_rules=True):
+        rule = await runtime.service(Rules).accept(rule, None)
     return Report(data_of(rule), f"{rule.id} is now a rule.{_replaced(rule)}")
 
 
@@ -95,7 +89,9 @@ async def drop(
     lines, restored = [], []
     for rule in found.values():
         lines.append(f"Dropped [{rule.id}] {one_line(rule.text, _LINE_CHARS)}")
-        if earlier := await runtime.service(Rules).drop(rule):
+        async with oversight.command(runtime, caller, is_on_rules=True):
+            earlier = await runtime.service(Rules).drop(rule)
+        if earlier:
             lines.append(f"In force again: [{earlier.id}] {one_line(earlier.text, _LINE_CHARS)}")
             restored.append(earlier.id)
     return Report({"dropped": [*found], "restored": restored}, "\n".join(lines))
@@ -121,5 +117,5 @@ def data_of(rule: Memory) -> dict[str, Any]:
 
 
 def _replaced(rule: Memory) -> str:
-    replaced = [old for old in rule.history if old.reason == "superseded"][:1]
+    replaced = versions.replaced_by(rule)[:1]
     return "".join(f"\nIt supersedes [{o.id}] {one_line(o.text, _LINE_CHARS)}" for o in replaced)

@@ -150,7 +150,7 @@ async def _unsaid(
     if not rules or call.elsewhere:
         return rules
     folders = call.start_folder, project.folder
-    return runtime.service(Written).unsaid(rules, folders, call.env)
+    return await runtime.service(Written).unsaid(rules, folders, call.env)
 
 
 def stated_in(prompt: str) -> list[str]:

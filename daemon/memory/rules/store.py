@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from claude_hooks.daemon.core.breaker import UnavailableError
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.rules import comparing
+from claude_hooks.daemon.memory.rules import comparing, echoes, versions
 from claude_hooks.daemon.memory.rules.notices import Notice, Notices
 from claude_hooks.daemon.services.memory.classifier import Classifier
 from claude_hooks.daemon.services.memory.kinds import RULE, RULE_KINDS, SUGGESTION
@@ -49,10 +49,11 @@ class Rules:
                 return await self._repeat(twin, new, notice)
             if new.kind == SUGGESTION:
                 own = [one for one in others if (one.kind, one.project) == (new.kind, new.project)]
-                await self._memories.erase([one.id for one in own[_MOST_SUGGESTIONS - 1 :]])
+                for oldest in own[_MOST_SUGGESTIONS - 1 :]:
+                    await self._store.write(partial(_remove, oldest.id))
                 return await self._put(new)
             if heir := _later_change(new, others):
-                return await self._change(heir, partial(_having_replaced, new))
+                return await self._change(heir, partial(versions.having_replaced, new))
             if notice:
                 await self._notices.prepare(new.id, notice)
             return await self._bring_into_force(await self._put(new), others)
@@ -67,11 +68,22 @@ class Rules:
 
         Returns the rule that it had replaced.
         """
-        own = _own_versions(rule)
+        own = versions.own(rule)
         marks = [text_mark(one.text, rule.project) for one in own]
         marks += [source_mark(one.source) for one in own if one.source]
         await self._store.write(lambda _: self._memories.tombstones.add(marks))
-        return await self.take_back(rule, lambda version: version in own)
+        await self.end_wordings(rule)
+        texts = {one.text for one in own}  # it may have been said, replaced, and said again
+        return await self.take_back(rule, lambda version: version.text in texts)
+
+    async def end_wordings(self, rule: Memory) -> None:
+        """So that a rebuild neither makes them again nor gives their turns as if they held."""
+        marks = []
+        for one in versions.own(rule):
+            marks += [echoes.ended_mark(turn, one.text) for turn in rule.turns()]
+            if one.source and rule.kind == RULE:
+                marks.append(echoes.ended_mark(one.source))
+        await self._store.write(lambda _: self._memories.tombstones.add(marks))
 
     async def take_back(
         self, rule: Memory, goes: Callable[[Memory | Revision], bool]
@@ -117,6 +129,7 @@ class Rules:
         if at is not None:
             await self._store.write(partial(_supersede, rule.id, older[at]))
         await self._notices.load()
+        await echoes.mark_tasks(self._runtime, rule.turns())
         log.info("rule %s project=%s", rule.id, rule.project)
         return (await self._store.get([rule.id]) or [rule])[0]
 
@@ -143,24 +156,17 @@ def _later_change(new: Memory, others: list[Memory]) -> Memory | None:
 def _is_said_anew(suggestion: Memory, repeat: Memory) -> bool:
     """In another turn, and not by a prompt that was broken off and sent once more."""
     is_resent = (suggestion.session, suggestion.text) == (repeat.session, repeat.text)
-    return not is_resent and set(repeat.turns()).isdisjoint(suggestion.turns())
+    turns = set(repeat.turns())
+    return bool(turns) and not is_resent and turns.isdisjoint(suggestion.turns())
 
 
-def _having_replaced(older: Memory, rule: Memory) -> Memory:
-    earlier = [older.as_revision("superseded"), *older.history]
-    marked = [
-        one if one.reason == "edited" else replace(one, reason="superseded") for one in earlier
-    ]
-    return replace(rule, history=[*rule.history, *marked])
+def _remove(rule_id: str, writer: Writer) -> None:
+    writer.remove(rule_id)
 
 
 def _supersede(rule_id: str, older: Memory, writer: Writer) -> None:
-    if writer.change(rule_id, partial(_having_replaced, older)):
+    if writer.change(rule_id, partial(versions.having_replaced, older)):
         writer.remove(older.id)
-
-
-def _own_versions(rule: Memory) -> list[Memory | Revision]:
-    return [rule, *(old for old in rule.history if old.reason != "superseded")]
 
 
 def _take_back(
@@ -171,12 +177,5 @@ def _take_back(
     writer.erase([one.id for one in rule.versions() if goes(one)])
     if not goes(rule):
         return writer.get(rule_id)
-    rest = [old for old in rule.history if not goes(old)]
-    repeats = [old for old in rest if old.reason == "merged"]
-    heir = next(iter(repeats or [old for old in rest if old.reason == "superseded"]), None)
-    if heir is None:
-        return None
-    kind = rule.kind if repeats else heir.kind
-    history = [old for old in rest if old is not heir and old.reason != "edited"]
-    memory = replace(heir.as_memory(rule.project), kind=kind, history=history)
-    return writer.adopt(memory, None)[0]
+    heir = versions.successor(rule, goes)
+    return writer.adopt(heir, None)[0] if heir else None

@@ -10,4 +10,9 @@ MIGRATIONS = (
         CREATE TABLE untold_rules (id TEXT PRIMARY KEY, session TEXT NOT NULL,
             imported INTEGER NOT NULL)""",
     ),
+    Migration(
+        "changes to rules, and turns that could not be judged",
+        """ALTER TABLE untold_rules ADD COLUMN change TEXT NOT NULL DEFAULT 'new';
+        ALTER TABLE turns_to_judge ADD COLUMN failed INTEGER NOT NULL DEFAULT 0""",
+    ),
 )

@@ -1,17 +1,20 @@
 """Making rules of a turn's words, in the background, and taking them back."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
 from msgspec.structs import replace
 
-from claude_hooks.daemon.core.breaker import UnavailableError
+from claude_hooks.daemon.core.breaker import UnavailableError, cause_of
+from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.rules import comparing, judging
+from claude_hooks.daemon.memory.rules import comparing, echoes, judging
 from claude_hooks.daemon.memory.rules.giving import Reminders
 from claude_hooks.daemon.memory.rules.judging import Statement
 from claude_hooks.daemon.memory.rules.notices import Notice
 from claude_hooks.daemon.memory.rules.store import Rules
+from claude_hooks.daemon.memory.rules.upgrade import PARTED
 from claude_hooks.daemon.memory.rules.written import WRITTEN_DOWN
 from claude_hooks.daemon.services.framing import one_line
 from claude_hooks.daemon.services.memory import conflicts
@@ -19,6 +22,7 @@ from claude_hooks.daemon.services.memory.classifier import Classifier
 from claude_hooks.daemon.services.memory.kinds import RULE, SUGGESTION, is_rule_or_suggestion
 from claude_hooks.daemon.services.memory.memories import Memories
 from claude_hooks.daemon.services.memory.pieces import rule_sources
+from claude_hooks.daemon.services.memory.presentation import keys_of
 from claude_hooks.daemon.services.memory.sentences import sentences_of
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.recorder import Recorder
@@ -27,13 +31,15 @@ from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory import anchors
 from claude_hooks.providers.memory.records import Filter, Memory, Revision
 from claude_hooks.providers.memory.tombstones import source_mark
-from claude_hooks.providers.memory.writing import Writer
+from claude_hooks.providers.memory.writing import DuplicateError, Writer
 
 JUDGE_JOB = "rules"
 
 _BATCH = 20
 _RETRY_SECONDS = 60
 _CONTEXT_CHARS = 120
+_FAILURE_PROBLEM = "rules-unread"
+_QUOTING, _ARROW = 'Claude said "', " → "
 _SET_WAITING = "UPDATE turns_to_judge SET awaits_model = 1"
 
 
@@ -41,7 +47,7 @@ async def take_from(runtime: Runtime, turn: Turn, *, imported: bool) -> None:
     """For every turn that settles, be it a chore, and again when it has grown."""
     if not turn.agent:
         await runtime.database.query(
-            "REPLACE INTO turns_to_judge VALUES (?, ?, 0)", turn.source, imported
+            "REPLACE INTO turns_to_judge VALUES (?, ?, 0, 0)", turn.source, imported
         )
         await runtime.jobs.add(JUDGE_JOB, None, key="")
 
@@ -53,8 +59,9 @@ async def take_early(runtime: Runtime, signal: TurnBegan) -> None:
 
 
 async def resume(runtime: Runtime) -> None:
-    """Also when the model that was missing may have come."""
+    """Also when the model that was missing may have come, or a fault may have passed."""
     if await runtime.database.query("SELECT 1 FROM turns_to_judge LIMIT 1"):
+        await runtime.database.query("UPDATE turns_to_judge SET failed = 0 WHERE failed")
         await runtime.jobs.add(JUDGE_JOB, None, key="")
 
 
@@ -64,34 +71,75 @@ async def withdraw(runtime: Runtime, turn: Turn) -> None:
     is_private = turn.left_out not in ("", "rewound")
 
     def is_its(version: Memory | Revision) -> bool:
-        quoted = version.metadata.get(anchors.DERIVED_FROM, ()) if is_private else ()
-        return version.source in sources or turn.source in quoted
+        return version.source in sources or (is_private and _quotes(version, turn.source))
 
-    holders = await _holders(runtime, turn)
+    holders = await echoes.holders_of(runtime, sources)
     if is_private:
-        quoting = await memories.store.anchored([anchors.derived_from(turn.source)], None)
-        holders += filter(is_rule_or_suggestion, quoting)
+        holders += await quoting(runtime, [turn.source])
+    else:
+        holders = [one for one in holders if not _is_kept(one, one)]
     for rule in holders:
         await runtime.service(Rules).take_back(rule, is_its)
     if holders and is_private:
         await memories.store.writer.scrub()
 
 
+async def quoting(runtime: Runtime, turns: list[str]) -> list[Memory]:
+    """The rules and suggestions that quote Claude's answer in one of these turns."""
+    names = list(map(anchors.derived_from, turns))
+    found = await runtime.service(Memories).store.anchored(names, None)
+    return list(filter(is_rule_or_suggestion, found))
+
+
+async def follow_edit(runtime: Runtime, turn: str, answer: str) -> None:
+    """The user has rewritten what Claude said in it."""
+
+    def text_of(version: Memory | Revision) -> str:
+        own_words = version.text.partition(f'"{_ARROW}')[2]
+        is_due = _quotes(version, turn) and version.text.startswith(_QUOTING) and own_words
+        return _with_answer(answer, own_words) if is_due else version.text
+
+    def requoted(rule: Memory) -> Memory:
+        history = [replace(old, text=text_of(old)) for old in rule.history]
+        return replace(rule, text=text_of(rule), history=history)
+
+    for rule in await quoting(runtime, [turn]):
+        with suppress(DuplicateError):  # another rule says just that already
+            await runtime.service(Memories).change(rule.id, requoted)
+        await runtime.seen.drop(keys_of(rule.id))
+
+
 async def judge_waiting(runtime: Runtime, _: None) -> None:
     """They wait in a table, not as jobs, so that thousands can wait for the model at no cost."""
-    query = "SELECT * FROM turns_to_judge ORDER BY awaits_model, rowid LIMIT ?"
+    query = """SELECT source, imported, awaits_model FROM turns_to_judge WHERE NOT failed
+        ORDER BY awaits_model, rowid LIMIT ?"""
     waiting = await runtime.database.query(query, _BATCH)
     for source, imported, awaits_model in waiting:
         await runtime.jobs.give_way()
         try:
-            await _judge(runtime, source, bool(imported), has_model=True)
-        except UnavailableError:
-            if awaits_model:
-                await runtime.jobs.add(JUDGE_JOB, None, key="model", delay=_RETRY_SECONDS)
-                return
-            await _judge(runtime, source, bool(imported), has_model=False)
+            try:
+                await _judge(runtime, source, bool(imported), has_model=True)
+            except UnavailableError:
+                if awaits_model:
+                    await runtime.jobs.add(JUDGE_JOB, None, key="model", delay=_RETRY_SECONDS)
+                    return
+                await _judge(runtime, source, bool(imported), has_model=False)
+        except Exception as error:  # a boundary: the turns behind it are still judged
+            await _set_aside(runtime, source, error)
     if waiting:
-        await resume(runtime)
+        await runtime.jobs.add(JUDGE_JOB, None, key="")
+    elif not await runtime.database.query("SELECT 1 FROM turns_to_judge WHERE failed LIMIT 1"):
+        runtime.problems.clear(_FAILURE_PROBLEM)
+
+
+async def _set_aside(runtime: Runtime, source: str, error: Exception) -> None:
+    log.error("judging the rules of %s failed", source, exc_info=error)
+    await runtime.database.query("UPDATE turns_to_judge SET failed = 1 WHERE source = ?", source)
+    runtime.problems.report(
+        _FAILURE_PROBLEM,
+        f"A turn could not be read for rules ({cause_of(error)}), and is tried again at each start",
+        "if a rule is missing from `claude-hooks rules`, run `claude-hooks rules add TEXT`",
+    )
 
 
 async def _judge(runtime: Runtime, source: str, imported: bool, *, has_model: bool) -> None:
@@ -99,12 +147,14 @@ async def _judge(runtime: Runtime, source: str, imported: bool, *, has_model: bo
     recorder, statements = runtime.service(Recorder), []
     async with recorder.lock:
         turn = await recorder.log.get(source)
-    if turn and not turn.left_out:
+    # An edited turn no longer says which of its words the user typed.
+    is_readable = turn is not None and not turn.left_out and not turn.edited_text
+    if turn and is_readable:
         statements = await _statements_in(runtime, turn, has_model)
     async with recorder.lock:
         if await recorder.log.get(source) != turn:
             return
-        if turn and not turn.left_out:
+        if turn and is_readable:
             await _apply(runtime, turn, statements, Notice(turn.session, imported))
         done = "DELETE FROM turns_to_judge" if has_model else _SET_WAITING
         await runtime.database.query(f"{done} WHERE source = ?", source)
@@ -148,7 +198,11 @@ async def _apply(runtime: Runtime, turn: Turn, statements: list[Statement], noti
     project = (await memories.project_named(turn.project)).key
     sources = rule_sources(turn.source)
     made = await _revised(runtime, turn, project)
-    barred = [one for one in sources if source_mark(one) in memories.tombstones]
+    barred = [
+        one
+        for one in sources
+        if source_mark(one) in memories.tombstones or echoes.ended_mark(one) in memories.tombstones
+    ]
     free = [one for one in sources[:-1] if one not in (*made, *barred)]
     for statement in statements:
         new = await _memory_of(runtime, turn, statement, project)
@@ -158,12 +212,16 @@ async def _apply(runtime: Runtime, turn: Turn, statements: list[Statement], noti
             if holder.kind == SUGGESTION and statement.is_sure:
                 await rules.accept(holder, notice)
             continue
+        if echoes.ended_mark(turn.source, new.text) in memories.tombstones:
+            continue
         # What was dropped comes back only when the user says it again, and plainly.
         is_said_anew = turn.witnessed and statement.is_sure and not barred
         if free and (is_said_anew or not memories.is_forgotten(new, new.project)):
             rule = await rules.lay_down(replace(new, source=free.pop(0)), notice)
             if rule.kind == RULE and not notice.imported:
                 await runtime.service(Reminders).note_said(turn.session, rule)
+    if statements or barred:
+        await echoes.mark_tasks(runtime, [turn.source])
 
 
 async def _revised(
@@ -176,28 +234,28 @@ async def _revised(
     memories, sources = runtime.service(Memories), rule_sources(turn.source)
     own_words = f"{turn.own_words}\n{turn.own_answers}"
 
-    def is_unsaid(version: Memory | Revision) -> bool:
-        said = any(one in own_words for one in sentences_of(version.text.rpartition(" → ")[2]))
-        return version.source in sources and not said and not turn.frozen
+    def is_unsaid(holder: Memory, version: Memory | Revision) -> bool:
+        # What it leans on may stand before an arrow, but the user may have typed one too.
+        wordings = [version.text, *version.text.split(_ARROW)[1:]]
+        said = any(one in own_words for text in wordings for one in sentences_of(text))
+        return version.source in sources and not (said or turn.frozen or _is_kept(holder, version))
 
     made: dict[str, tuple[Memory, Memory | Revision]] = {}
-    for holder in await _holders(runtime, turn):
-        if any(map(is_unsaid, holder.versions())):
-            await runtime.service(Rules).take_back(holder, is_unsaid)
+    for holder in await echoes.holders_of(runtime, sources):
+        if any(is_unsaid(holder, one) for one in holder.versions()):
+            await runtime.service(Rules).take_back(holder, partial(is_unsaid, holder))
         elif holder.source in sources and holder.project not in (project, GLOBAL):
             await memories.store.write(partial(_move, holder, project))
         for version in holder.versions():
-            if version.source in sources and not is_unsaid(version):
+            if version.source in sources and not is_unsaid(holder, version):
                 made[version.source] = holder, version
     return made
 
 
-async def _holders(runtime: Runtime, turn: Turn) -> list[Memory]:
-    """The rules and suggestions that it has made, or is in the history of."""
-    memories, sources = runtime.service(Memories), rule_sources(turn.source)
-    found = await memories.store.from_sources(sources)
-    found += await memories.store.anchored(list(map(anchors.former_source, sources)), None)
-    return list({one.id: one for one in found if is_rule_or_suggestion(one)}.values())
+def _is_kept(holder: Memory, version: Memory | Revision) -> bool:
+    """Only the user ends a rule that they have pinned, or have had since release 0.2.0."""
+    is_old = PARTED in version.metadata or (version.source or "").endswith(f"/{GLOBAL}")
+    return holder.pinned or is_old
 
 
 async def _memory_of(runtime: Runtime, turn: Turn, statement: Statement, project: str) -> Memory:
@@ -221,12 +279,20 @@ async def _memory_of(runtime: Runtime, turn: Turn, statement: Statement, project
         memory.text = f"{one_line(sentences[at - 1], 2 * _CONTEXT_CHARS)} {memory.text}"
     elif len(sentences) > 1:
         memory.text = f"{memory.text} {one_line(sentences[1], 2 * _CONTEXT_CHARS)}"
-    elif (before := await runtime.service(Recorder).log.before(turn)) and (
-        answered := sentences_of(before.outcome)
-    ):
-        memory.text = f'Claude said "{one_line(answered[0], _CONTEXT_CHARS)}" → {memory.text}'
+    elif (before := await runtime.service(Recorder).log.before(turn)) and before.outcome:
+        memory.text = _with_answer(before.outcome, memory.text)
         memory.metadata[anchors.DERIVED_FROM] = [before.source]
     return memory
+
+
+def _with_answer(answer: str, own_words: str) -> str:
+    if not (sentences := sentences_of(answer)):
+        return own_words
+    return f'{_QUOTING}{one_line(sentences[0], _CONTEXT_CHARS)}"{_ARROW}{own_words}'
+
+
+def _quotes(version: Memory | Revision, turn: str) -> bool:
+    return turn in version.metadata.get(anchors.DERIVED_FROM, ())
 
 
 def _written_down(line: str, rule: Memory) -> Memory:

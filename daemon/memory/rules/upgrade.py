@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from claude_hooks.client import paths
 from claude_hooks.daemon.claude.prompts import author_by_opening, typed_text
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.rules import echoes
 from claude_hooks.daemon.memory.rules.giving import stated_in
 from claude_hooks.daemon.services.memory import kinds
 from claude_hooks.daemon.services.memory.memories import Memories
@@ -25,6 +26,7 @@ from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.text import prompt_and_result
 
 UPGRADE_JOB = "demotion"
+PARTED = "parted_from_turn"  # a key of a rule's metadata; no new reading of its turn takes it back
 _MOST_NAMED = 10
 
 
@@ -78,12 +80,14 @@ async def part(runtime: Runtime, turn: Memory, stated: list[str]) -> None:
         tags=turn.tags,
         source=next(iter(sources), None),
         pinned=turn.pinned,
+        metadata={PARTED: True},
     )
     if rule.text:
         await memories.put([(rule, None)], update=False)
     prompt, _ = prompt_and_result(turn.text) or ("", "")
     stays_pinned = turn.pinned and (not rule.text or sentences_of(prompt) != stated)
     await memories.change(turn.id, lambda one: replace(one, kind="general", pinned=stays_pinned))
+    await echoes.mark_tasks(runtime, turn.turns())
 
 
 async def _is_from_elsewhere(runtime: Runtime, memory: Memory) -> bool:

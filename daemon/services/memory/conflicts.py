@@ -123,13 +123,6 @@ def may_disagree(one: str, other: str) -> bool:
     return bool(is_mixed) and {*filter(str.isascii, ours)} != {*filter(str.isascii, theirs)}
 
 
-def contradicts(one: str, other: str) -> bool:
-    """Whether one turns down what the other asks for, in so many words."""
-    if rejected_in(one) and rejected_in(other):
-        return rejected_in(one).isdisjoint(rejected_in(other))
-    return Conflict.REVERSES in (between(one, other), between(other, one))
-
-
 def keeps_all_of(newer: str, older: str) -> bool:
     return set(content_of(older)) <= set(content_of(newer))
 

@@ -9,6 +9,7 @@ from claude_hooks.providers.memory.text import prompt_and_result
 
 # A key of a memory's metadata: what it lays down, where its text alone would suggest otherwise.
 STATEMENT = "statement"
+RULES_SAID = "rules_said"  # another, of a task's: the sources of the rules that were said in it
 RULE, SUGGESTION = RULE_KINDS = ("preference", "suggestion")
 
 _AT_EACH_END = 6  # sentences of a text; among many more, one would always seem to be a warning

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 
+from claude_hooks.daemon.services.memory.kinds import RULES_SAID
 from claude_hooks.daemon.turns.erasure import Hint
 from claude_hooks.daemon.turns.selection import Piece, memory_name
 from claude_hooks.daemon.turns.stores import text_in
@@ -68,7 +69,8 @@ def _piece(holder: Memory, version: Memory | Revision) -> Piece:
     if isinstance(origins := version.metadata.get(anchors.DERIVED_FROM), list):
         sources += map(str, origins)
     tags = version.tags if isinstance(version, Memory) else []
-    details = text_in([version.metadata, tags, version.files], without=[anchors.DERIVED_FROM])
+    names_only = [anchors.DERIVED_FROM, RULES_SAID]
+    details = text_in([version.metadata, tags, version.files], without=names_only)
     return Piece(
         text=f"{plain(version.text)}\n{details}".strip(),
         project=holder.project,

@@ -9,6 +9,7 @@ from .....providers.memory.receiving import Receiver
 from .....providers.memory.records import Memory
 from .....providers.memory.writing import Writer
 from ....core.runtime import Runtime
+from ....memory.rules import oversight
 from ....services.backends.links import Link
 from ....services.memory.memories import Memories
 from ....services.memory.presentation import keys_of
@@ -33,7 +34,8 @@ async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = No
             if page.reached != position or progress.address != link.address:
                 await in_outbox(runtime, link, partial(_notice_restart, link, page, progress))
                 await _erase_forgotten(runtime, link, page)
-                async with runtime.service(Erasures).lock:  # an arrival lifts tombstones
+                # Under the lock, since an arrival lifts tombstones.
+                async with runtime.service(Erasures).lock, oversight.arrival(runtime):
                     await _apply(runtime, link, page, space)
         count += len(page.changes)
         if on_progress:
