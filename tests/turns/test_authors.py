@@ -236,7 +236,8 @@ def test_a_rewound_turn_whose_work_stands_is_kept(shared, project, kept_by, coun
     session.stop("The cause was a stale cookie path.")
     (project / "login.py").write_text(f"  {line}\n" if kept_by == "its edit" else "x\n")
     if kept_by == "a pin":
-        shared.call("memory pin", project, id=shared.memories(project)[0]["id"])
+        (task,) = (one for one in shared.memories(project) if "stale cookie" in one["text"])
+        shared.call("memory pin", project, id=task["id"])
     branch, session.last_line = session.last_line, fork
     session.turn("Who owns billing?", "Finance.")
     assert rules_in(shared, project) == []
