@@ -9,7 +9,7 @@ from claude_hooks.daemon.services.memory.weights import SHIPPED
 from training.fitting import write_head
 
 # Each has `fit(projects, folder) -> dict[str, Head]`, and finds earlier ones' heads in `folder`.
-MODULES = ["sentences", "rules", "applies", "intents", "steps", "recall"]
+MODULES = ["sentences", "rules", "pairs", "applies", "intents", "steps", "recall"]
 
 
 def fit_all(projects, folder, modules=MODULES):

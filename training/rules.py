@@ -96,6 +96,7 @@ def _said_head(name, turns, odds, is_real):
     probabilities = head.probability(rows)
     threshold = _threshold(name, probabilities[is_real & ~labels], is_real.sum())
     report(f"rule_{name}", labels[~is_real], probabilities[~is_real] >= threshold)
+    report(f"rule_{name}, real turns", labels[is_real], probabilities[is_real] >= threshold)
     return replace(head, thresholds={"enough": threshold})
 
 
@@ -108,7 +109,9 @@ def _written_head(turns, odds, real_turns):
             labels.append(turn.rule is not None)
     head = fit_head(rows, labels, names=judging.WRITTEN_FEATURES)
     wrong = head.probability(rows)[~np.array(labels)]
-    return replace(head, thresholds={"enough": _threshold("written", wrong, real_turns)})
+    threshold = _threshold("written", wrong, real_turns)
+    report("rule_written, real turns", np.array(labels), head.probability(rows) >= threshold)
+    return replace(head, thresholds={"enough": threshold})
 
 
 def fit(projects, folder):

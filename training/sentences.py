@@ -1,7 +1,8 @@
 """The heads that read one sentence, fitted to the model-written sentences in examples/.
 
 A line `# LABEL...` there labels the lines below it. `said/` is what users type, and `answered/`
-what Claude replies. A fifth of them is held out for the report, and then fitted to as well.
+what Claude replies. `lasting/` is more of what users type, for the heads that only rules need.
+A fifth of them is held out for the report, and then fitted to as well.
 """
 
 import functools
@@ -118,18 +119,29 @@ def _ordinary(projects):
 def fit(projects, folder):
     said, answered = examples_in("said/*.txt"), examples_in("answered/*.txt")
     rules = {text: labels for text, labels in said.items() if "rule" in labels}
+    more = said | examples_in("lasting/*.txt")
+    fleeting = {"complaint", "today", "hearsay", "report", "workaround"}
+    lasting = {text: labels for text, labels in more.items() if labels & {"rule", *fleeting}}
+    # "Do it that way from now on" may or may not confirm something.
+    assents = {text: labels for text, labels in more.items() if "leaning" not in labels}
     # A rule may well be a choice or a warning too, and is labelled as neither.
     others = {text: labels for text, labels in said.items() if "rule" not in labels}
     unsure = {"passing", "rule", "decision"}
     steering = {text: labels for text, labels in said.items() if not labels & unsure}
     steering |= {text: labels for text, labels in said.items() if "redirect" in labels}
-    changes = {text: labels for text, labels in said.items() if labels & {"change", "passing"}}
+    unchanging = {"passing", "task", "question", "complaint", "today"}
+    changes = {text: labels for text, labels in more.items() if labels & {"change", *unchanging}}
+    # Many corrections insist on something too, and are not labelled so.
+    firsts = {text: labels for text, labels in more.items() if "correction" not in labels}
     # Many reports are of trouble, and are not labelled so.
     requests = {text: labels for text, labels in others.items() if labels & {"task", "chat"}}
     plan = {
         "trouble": (requests, {"trouble"}, 1),
         "change": (changes, {"change"}, 0.5),
-        "every_project": (rules, {"everywhere"}, 0.5),
+        "every_project": (more, {"everywhere"}, 0.25),
+        "fleeting": (lasting, fleeting, 1.2),
+        "confirming": (assents, {"confirming"}, 1.5),
+        "insisting": (firsts, {"insisting"}, 1.5),
         "leaning": (rules, {"leaning"}, 1),
         "correction": (said, {"correction"}, 0.7),
         "redirection": (steering, {"correction", "redirect"}, 1),

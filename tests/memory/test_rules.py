@@ -82,8 +82,57 @@ def test_what_only_sounds_like_a_rule_is_none(shared, project):
         "Should we always use pnpm?",
         "don't commit yet, I want to look at it again",
         "the spinner never stops, never seen this before. can you look?",
+        "my uncle said never use frameworks haha",
     )
     assert texts(shared, project) == []
+
+
+def test_a_complaint_or_a_wish_for_today_is_no_rule_however_often_it_is_said(shared, project):
+    said = ("We never receive the callback on staging", "Heute bitte nichts veröffentlichen")
+    say(shared, project, *said, *said)
+    assert texts(shared, project) == texts(shared, project, "suggestion") == []
+
+
+def test_everywhere_is_not_every_project(shared, project):
+    say(shared, project, "From now on I want all weights in grams, everywhere")
+    assert len(listed(shared, project)) == 1
+
+
+def test_a_suggestion_is_confirmed_by_saying_so_or_by_insisting(shared, project):
+    session = shared.session(project)
+    for prompt in (UNSURE, "yes, please remember that"):
+        session.turn(prompt, "Understood.")
+    say(shared, project, "tabs not spaces please")
+    assert texts(shared, project) == [UNSURE]
+    say(shared, project, insisting := "I told you already, indent with tabs")
+    assert texts(shared, project) == [insisting, UNSURE]
+    assert texts(shared, project, "suggestion") == []
+
+
+def test_two_rules_that_may_disagree_both_stay_and_the_newer_comes_first(shared, project):
+    older, newer = "always indent with tabs", "from now on always indent with 4 spaces"
+    say(shared, project, older, newer)
+    ids = {one["text"]: one["id"] for one in listed(shared, project)}
+    assert f'may disagree with [{ids[older]}] "{older}"' in told(shared, project)
+    assert f"{older} (where they disagree, the newer {ids[newer]} holds)" in given(shared, project)
+    shared.call("rules drop", ids=[ids[newer]])
+    assert given(shared, project).endswith(older)
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        ("Always warn me before renaming routes", "Always warn me before renaming jobs or routes"),
+        ("Never restart the worker at night", "Never restart the worker"),
+        ("Prefer maps to loops", "Prefer loops to maps"),
+        ("Always round prices up", "Always round prices down"),
+    ],
+    ids=range(4),
+)
+def test_a_rule_in_nearly_the_same_words_is_not_swallowed(shared, project, older, newer):
+    for text in (older, newer):
+        shared.call("rules add", project, text=text)
+    assert newer in texts(shared, project)
 
 
 def test_a_rule_is_a_memory_of_its_own_that_names_its_turn(shared, project):
@@ -178,11 +227,12 @@ def test_a_restated_rule_is_not_doubled_and_another_is_not_swallowed(shared, pro
             "We switched from yarn to pnpm to install packages",
         ),
         ("Always squash commits", "Never squash commits"),
+        ("always bundle with rollup", "we moved to esbuild, so from now on use it and not rollup"),
         ("Benutze immer pnpm", "Ab jetzt immer npm statt pnpm"),
         ("以后都用 pnpm", "以后都用 npm，不用 pnpm"),
         ("常に pnpm を使ってください", "今後は pnpm ではなく npm を使ってください"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_change_of_rule_supersedes_and_dropping_it_undoes_that(shared, project, older, newer):
     say(shared, project, older, newer)
@@ -281,6 +331,17 @@ def test_a_rule_comes_back_once_when_it_applies(shared, project):
     assert ids_in(session.prompt("commit this")) == [rule]
     chat(session, 4)
     assert session.prompt("commit this") == ""
+
+
+def test_a_rule_comes_for_its_subject_in_any_language_and_not_for_a_common_verb(shared, project):
+    session = shared.session(project)
+    session.start()
+    said = ("Ask me before adding a dependency", "Migrationen immer mit Kommentar versehen")
+    rules = [shared.call("rules add", project, text=text)["id"] for text in said]
+    shared.settle()
+    assert session.prompt("add a tooltip") == ""
+    assert rules[0] in session.prompt("add the dayjs dependency")
+    assert rules[1] in session.prompt("create a migration that renames the table")
 
 
 def test_an_old_rule_is_not_pushed_out_and_one_that_does_not_fit_comes_later(shared, project):

@@ -145,7 +145,8 @@ def _reworded(memory: Memory, text: str) -> Memory:
     earlier = memory.as_revision("edited")
     earlier.id = secrets.token_hex(4)
     history = [earlier, *memory.history]
-    metadata = {key: value for key, value in memory.metadata.items() if key != WRITTEN_DOWN}
+    outdated = (WRITTEN_DOWN, versions.RIVALS)
+    metadata = {key: value for key, value in memory.metadata.items() if key not in outdated}
     return msgspec.structs.replace(
         memory, text=text, source=None, sources=[], history=history, metadata=metadata
     )

@@ -11,8 +11,9 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.rules import versions
 from claude_hooks.daemon.memory.rules.written import Written, in_full
-from claude_hooks.daemon.services.memory import conflicts, presentation
+from claude_hooks.daemon.services.memory import presentation
 from claude_hooks.daemon.services.memory.classifier import by_wording
 from claude_hooks.daemon.services.memory.config import MemoryConfig
 from claude_hooks.daemon.services.memory.kinds import RULE
@@ -20,19 +21,22 @@ from claude_hooks.daemon.services.memory.memories import Memories
 from claude_hooks.daemon.services.memory.presentation import given_key, standing_key
 from claude_hooks.daemon.services.memory.recipient import Recipient
 from claude_hooks.daemon.services.memory.sentences import sentences_of
+from claude_hooks.daemon.services.memory.stances import words_of
 from claude_hooks.daemon.services.memory.weights import Weights
 from claude_hooks.daemon.workspace.projects import Project
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.terms import tokens
 from claude_hooks.providers.memory.text import prompt_and_result
 
-APPLIES_FEATURES = ("cosine", "shares a word", "share of the prompt")
+APPLIES_FEATURES = ("cosine", "cosine alone", "shares a telling word", "share of the prompt")
 
 _AT_START, _AT_PROMPT = "The user's standing rules:", "The user's rule for this:"
 _START_CHARS, _RULE_CHARS = 700, 500
 _QUIET_PROMPTS = 3  # after a rule was given or said, before it can come again
 _MOST_AT_A_PROMPT, _MOST_REMINDERS = 2, 4  # the latter in a session, of rules that it holds
 _PROMPT_CHARS = 400
+# A prompt and a rule that have only these in common may be about anything.
+_ANY_WORK = "add create write run new update remove put start make fix change keep file code"
 
 
 class _Session(Struct):
@@ -67,13 +71,16 @@ async def start_section(
     chosen, room = [], _START_CHARS
     # What the user has pinned or repeated, and then what has stood longest.
     for rule in sorted(rules, key=lambda one: (not one.pinned, -len(one.turns()[1:]), one.time)):
-        if (size := len(_item(rule, recipient.project).text) + 1) <= room or rule.pinned:
-            chosen.append(rule)
+        # One that may have been changed comes only with what may have changed it.
+        group = [one for one in (rule, *_newer_rivals(rule, rules)) if one not in chosen]
+        size = sum(len(_item(one, recipient.project, rules).text) + 1 for one in group)
+        if size <= room or rule.pinned:
+            chosen += group
             room -= 0 if rule.pinned else size
     fresh = [rule for rule in sorted(chosen, key=lambda one: one.time) if not recipient.holds(rule)]
     if not call.event.agent_id:
         runtime.service(Reminders).note_given(call.event.session_id, fresh)
-    items = [_item(rule, recipient.project) for rule in fresh]
+    items = [_item(rule, recipient.project, rules) for rule in fresh]
     return presentation.section(_AT_START, items, Order.PREFERENCES), len(rules) - len(chosen)
 
 
@@ -86,7 +93,7 @@ async def remind(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
     recipient = await Recipient.of(runtime, call)
     has_had_enough = sum(k.startswith(standing_key("")) for k in recipient.held) >= _MOST_REMINDERS
     prompt = typed_text(event.prompt)
-    words = set(conflicts.content_of(prompt[:_PROMPT_CHARS]))
+    words = _stems_of(prompt[:_PROMPT_CHARS])
 
     def is_due(rule: Memory) -> bool:
         if standing_key(rule.id) in recipient.held:
@@ -95,23 +102,29 @@ async def remind(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
             return True
         since = session.prompts - session.fresh_at.get(rule.id, -_QUIET_PROMPTS)
         # Without a word in common, a rule that it holds is not worth the prompt's vector.
-        shares_a_word = not words.isdisjoint(conflicts.content_of(rule.text))
+        shares_a_word = not words.isdisjoint(_stems_of(rule.text))
         return since > _QUIET_PROMPTS and shares_a_word and not has_had_enough
 
-    due = list(filter(is_due, await _in_force(runtime, recipient))) if words else []
-    if not (due := await _unsaid(runtime, call, recipient.project, due)):
+    rules = await _in_force(runtime, recipient) if words else []
+    if not (due := await _unsaid(runtime, call, recipient.project, list(filter(is_due, rules)))):
         return None
+    applying = await _applying(runtime, prompt, due)
+    chosen = {one.id: one for rule in applying for one in (*_newer_rivals(rule, rules), rule)}
     items = [
-        replace(_item(rule, recipient.project), key=standing_key(rule.id))
-        for rule in await _applying(runtime, prompt, due)
+        replace(_item(rule, recipient.project, rules), key=standing_key(rule.id))
+        for rule in chosen.values()
     ]
     return Reply([presentation.section(_AT_PROMPT, items, Order.PREFERENCES)])
 
 
 def applies_features(prompt: str, rule: str, cosine: float) -> list[float]:
-    words = set(conflicts.content_of(prompt[:_PROMPT_CHARS]))
-    shared = words.intersection(conflicts.content_of(rule))
-    return [cosine, bool(shared), len(shared) / max(len(words), 1)]
+    words = _stems_of(prompt[:_PROMPT_CHARS])
+    telling = (words & _stems_of(rule)) - _stems_of(_ANY_WORK)
+    return [cosine, 0 if telling else cosine, bool(telling), len(telling) / max(len(words), 1)]
+
+
+def _stems_of(text: str) -> set[str]:
+    return {word.stem for word in words_of(text)}
 
 
 async def _applying(runtime: Runtime, prompt: str, rules: list[Memory]) -> list[Memory]:
@@ -164,9 +177,18 @@ def _as_rule(memory: Memory) -> Memory:
     return replace(memory, text=" ".join(stated_in(turn[0] or turn[1]))) if turn else memory
 
 
-def _item(rule: Memory, project: Project) -> Item:
+def _newer_rivals(rule: Memory, rules: list[Memory]) -> list[Memory]:
+    listed = versions.rivals_of(rule)
+    rivals = (one for one in rules if one.id in listed or rule.id in versions.rivals_of(one))
+    return [one for one in rivals if one.time > rule.time]
+
+
+def _item(rule: Memory, project: Project, rules: list[Memory]) -> Item:
     unnamed = replace(rule, text=in_full(rule), kind="general")  # the heading says what it is
-    return placed(presentation.item(unnamed, _RULE_CHARS), rule, project)
+    item = placed(presentation.item(unnamed, _RULE_CHARS), rule, project)
+    if newer := ", ".join(one.id for one in _newer_rivals(rule, rules)):
+        return replace(item, text=f"{item.text} (where they disagree, the newer {newer} holds)")
+    return item
 
 
 def placed(item: Item, memory: Memory, project: Project) -> Item:

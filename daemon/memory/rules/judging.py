@@ -24,12 +24,15 @@ WRITTEN_FEATURES = ("sentence", "likeness", "commands")
 _LONGEST_SENTENCE = 400
 _SHORT_PROMPT = 80
 _MOST_WRITTEN = 8
-_DOUBT_WITHOUT_VECTORS = 1  # in log odds
+_DOUBT_WITHOUT_VECTORS = 1  # in log odds, as are the next two
+_MARGIN = 1  # by which a sentence must be fleeting to be no rule, or lasting to confirm one
+_MARGIN_FOR_EVERY_PROJECT = 2  # a mistake there gives one project's words to all the others
 
 
 class Statement(Struct, frozen=True):
     sentence: str
     is_sure: bool = False
+    may_confirm: bool = False  # a suggestion that it repeats
     is_for_every_project: bool = False
     written_as: str = ""  # by Claude, in CLAUDE.md or the like
     leans: bool = False  # on what was said before it, as "never do that again" does
@@ -100,6 +103,8 @@ async def statements_in(runtime: Runtime, sentences: Sequence[str], turn: Turn) 
     for at, sentence in enumerate(chosen):
         features = said_features(odds[at], turn.own_words)
         is_sure = at == written_down or _is_enough(head("rule_said"), features)
+        if at != written_down and _is_fleeting(runtime, rows[at], -_MARGIN if is_sure else 0):
+            continue
         if is_sure or _is_enough(head("rule_suggestion"), features):
             statement = _described(runtime, sentence, rows[at], is_sure)
             if at == written_down:
@@ -119,14 +124,22 @@ def plainest_in(runtime: Runtime, sentences: Sequence[str], turn: Turn) -> list[
         _described(runtime, sentence, rows[at], is_sure=True)
         for at, sentence in enumerate(chosen)
         if _is_enough(head("rule_said"), said_features(odds[at], turn.own_words))
+        and not _is_fleeting(runtime, rows[at])
     ]
+
+
+def _is_fleeting(runtime: Runtime, row: Matrix, margin: float = 0) -> bool:
+    """A complaint, hearsay or a wish for today, which may well say "always" or "never"."""
+    return bool(runtime.service(Weights).head("fleeting").log_odds(row) > -margin)
 
 
 def _described(runtime: Runtime, sentence: str, row: Matrix, is_sure: bool) -> Statement:
     head = runtime.service(Weights).head
+    is_everywhere = bool(head("every_project").log_odds(row) > _MARGIN_FOR_EVERY_PROJECT)
     return Statement(
         sentence,
         is_sure,
-        is_for_every_project=bool(head("every_project").log_odds(row) > 0),
+        may_confirm=not _is_fleeting(runtime, row, _MARGIN),
+        is_for_every_project=is_sure and is_everywhere,
         leans=bool(head("leaning").log_odds(row) > 0),
     )

@@ -102,6 +102,8 @@ async def _line(runtime: Runtime, rule: Memory, change: Change) -> str:
     said = f"rule from another machine {which}" if change == "synced" else f"new rule {which}"
     for old in versions.replaced_by(rule)[:1]:
         said += f", in place of {_quoted(old.text)}"
+    for rival in await runtime.service(Memories).store.get(versions.rivals_of(rule)):
+        said += f". It may disagree with [{rival.id}] {_quoted(rival.text)}; the newer comes first"
     return f"{said}. To undo that: claude-hooks rules drop {rule.id}"
 
 

@@ -11,12 +11,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from claude_hooks.daemon.core.breaker import UnavailableError
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.rules import comparing, echoes, versions
+from claude_hooks.daemon.memory.rules.comparing import Relation
 from claude_hooks.daemon.memory.rules.notices import Notice, Notices
-from claude_hooks.daemon.services.memory.classifier import Classifier
 from claude_hooks.daemon.services.memory.kinds import RULE, RULE_KINDS, SUGGESTION
 from claude_hooks.daemon.services.memory.memories import Memories
 from claude_hooks.daemon.services.memory.presentation import keys_of
@@ -39,29 +38,48 @@ class Rules:
         """Rules and suggestions, newest first."""
         return await self._store.newest(Filter(projects, RULE_KINDS))
 
-    async def lay_down(self, new: Memory, notice: Notice | None) -> Memory:
-        """Returns the memory that now holds it. The user is told if that has become a rule."""
+    async def lay_down(
+        self, new: Memory, notice: Notice | None, *, may_confirm: bool = False
+    ) -> Memory:
+        """Returns the memory that now holds it. The user is told if that has become a rule.
+
+        With `may_confirm`, a suggestion that repeats another makes a rule.
+        """
         async with self._lock:
             new = replace(new, id=secrets.token_hex(4))
-            found = await self.of((new.project, GLOBAL))
-            others = [one for one in found if not prompt_and_result(one.text)]
-            if twin := await self._restated_by(new, others):
-                return await self._repeat(twin, new, notice)
+            others = await self._beside(new)
+            # A project's rule or suggestion does not hide a rule for every project.
+            own = [one for one in others if one.project == new.project]
+            rules = [one for one in others if one.kind == RULE]
+            suggestions = [one for one in own if one.kind == SUGGESTION]
+            related = await self._related(new, rules) + await self._related(new, suggestions)
+
+            def confirms(one: Memory) -> bool:
+                is_repeat = may_confirm and _is_said_anew(one, new)
+                return one.kind == SUGGESTION and (new.kind == RULE or is_repeat)
+
+            if twin := next((one for one, how in related if how == "repeats"), None):
+                is_confirmed, twin = confirms(twin), await self._repeat(twin, new)
+                return await self.accept(twin, notice) if is_confirmed else twin
+            # In other words, the newer ones stand, in case they do not mean quite the same.
+            for one in [one for one, how in related if how == "may repeat" and confirms(one)][:1]:
+                history = [replace(one, kind=RULE).as_revision("merged"), *one.history]
+                new = replace(new, kind=RULE, history=history)
             if new.kind == SUGGESTION:
-                own = [one for one in others if (one.kind, one.project) == (new.kind, new.project)]
-                for oldest in own[_MOST_SUGGESTIONS - 1 :]:
+                for oldest in suggestions[_MOST_SUGGESTIONS - 1 :]:
                     await self._store.write(partial(_remove, oldest.id))
                 return await self._put(new)
-            if heir := _later_change(new, others):
+            if not new.history and (heir := await self._later_change(new, rules)):
                 return await self._change(heir, partial(versions.having_replaced, new))
             if notice:
                 await self._notices.prepare(new.id, notice)
-            return await self._bring_into_force(await self._put(new), others)
+            # Storing it takes away a suggestion that is in its history.
+            return await self._bring_into_force(await self._put(new))
 
     async def accept(self, suggestion: Memory, notice: Notice | None) -> Memory:
         if notice:
             await self._notices.prepare(suggestion.id, notice)
-        return await self._bring_into_force(suggestion, await self.of((suggestion.project,)))
+        return await self._bring_into_force(suggestion)
 
     async def drop(self, rule: Memory) -> Memory | None:
         """Its tombstones keep a rebuild or an import from making it again.
@@ -94,40 +112,42 @@ class Rules:
         await self._runtime.seen.drop(keys_of(rule.id) if goes(rule) else [])
         return left
 
-    async def _restated_by(self, new: Memory, others: list[Memory]) -> Memory | None:
-        """A project's suggestion does not hide a rule for every project, nor the reverse."""
-        fitting = [
-            one
-            for one in others
-            if one.project == new.project or (one.kind == RULE and new.project != GLOBAL)
-        ]
-        try:
-            texts = [one.text for one in (new, *fitting)] if fitting else []
-            vectors = await self._runtime.service(Classifier).vectors(texts)
-            cosines = [float(vector @ vectors[0]) for vector in vectors[1:]]
-        except UnavailableError:
-            cosines = [0] * len(fitting)
-        pairs = sorted(zip(cosines, fitting, strict=True), key=lambda pair: -pair[0])
-        return next((one for c, one in pairs if comparing.restates(new.text, one.text, c)), None)
+    async def _beside(self, rule: Memory) -> list[Memory]:
+        found = await self.of((rule.project, GLOBAL))
+        return [one for one in found if one.id != rule.id and not prompt_and_result(one.text)]
 
-    async def _repeat(self, twin: Memory, new: Memory, notice: Notice | None) -> Memory:
-        is_confirmed = new.kind == RULE or _is_said_anew(twin, new)
-        if new.source:
-            repeat = replace(new, kind=twin.kind).as_revision("merged")
-            twin = await self._change(
-                twin, lambda one: replace(one, history=[repeat, *one.history])
+    async def _related(self, new: Memory, others: list[Memory]) -> list[tuple[Memory, Relation]]:
+        found = await comparing.relations(self._runtime, new.text, [one.text for one in others])
+        return list(zip(others, found, strict=True))
+
+    async def _later_change(self, new: Memory, rules: list[Memory]) -> Memory | None:
+        """An import can bring a rule that the user has changed since."""
+        for later in (one for one in rules if _may_replace(one, new) and not one.pinned):
+            if await comparing.relations(self._runtime, later.text, [new.text]) == ["replaces"]:
+                return later
+        return None
+
+    async def _repeat(self, twin: Memory, new: Memory) -> Memory:
+        if not new.source:
+            return twin
+        repeat = replace(new, kind=twin.kind).as_revision("merged")
+        return await self._change(twin, lambda one: replace(one, history=[repeat, *one.history]))
+
+    async def _bring_into_force(self, rule: Memory) -> Memory:
+        """To remove a rule wrongly is worse than to keep two, so it must go against just one."""
+        rules = [one for one in await self._beside(rule) if one.kind == RULE]
+        related = await self._related(rule, rules)
+        sure = [one for one, how in related if how == "replaces" and _may_replace(rule, one)]
+        replaced = sure[0] if len(sure) == 1 else None
+        opposed = (one for one, how in related if how in ("replaces", "may disagree"))
+        rivals = [one.id for one in opposed if one is not replaced]
+        noted = {versions.RIVALS: rivals} if rivals else {}
+        if rule.kind != RULE or noted:
+            rule = await self._change(
+                rule, lambda one: replace(one, kind=RULE, metadata=one.metadata | noted)
             )
-        if twin.kind == SUGGESTION and is_confirmed:
-            return await self.accept(twin, notice)
-        return twin
-
-    async def _bring_into_force(self, rule: Memory, others: list[Memory]) -> Memory:
-        if rule.kind != RULE:
-            rule = await self._change(rule, lambda one: replace(one, kind=RULE))
-        older = [one for one in _open_to_change(rule, others) if one.time <= rule.time]
-        at = comparing.reversed_by(rule.text, [one.text for one in older])
-        if at is not None:
-            await self._store.write(partial(_supersede, rule.id, older[at]))
+        if replaced:
+            await self._store.write(partial(_supersede, rule.id, replaced))
         await self._notices.load()
         await echoes.mark_tasks(self._runtime, rule.turns())
         log.info("rule %s project=%s", rule.id, rule.project)
@@ -141,16 +161,9 @@ class Rules:
         return await self._memories.change(rule.id, how) or rule
 
 
-def _open_to_change(rule: Memory, others: list[Memory]) -> list[Memory]:
+def _may_replace(newer: Memory, older: Memory) -> bool:
     """A project's exception leaves a rule for every project alone."""
-    alike = (one for one in others if (one.kind, one.project) == (RULE, rule.project))
-    return [one for one in alike if one.id != rule.id and not one.pinned]
-
-
-def _later_change(new: Memory, others: list[Memory]) -> Memory | None:
-    """An import can bring a rule that the user has changed since."""
-    later = (one for one in _open_to_change(new, others) if one.time > new.time)
-    return next((one for one in later if comparing.reversed_by(one.text, [new.text]) == 0), None)
+    return newer.project == older.project and older.time <= newer.time and not older.pinned
 
 
 def _is_said_anew(suggestion: Memory, repeat: Memory) -> bool:

@@ -10,6 +10,7 @@ from claude_hooks.daemon.core.breaker import UnavailableError, cause_of
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.rules import comparing, echoes, judging
+from claude_hooks.daemon.memory.rules.comparing import Relation
 from claude_hooks.daemon.memory.rules.giving import Reminders
 from claude_hooks.daemon.memory.rules.judging import Statement
 from claude_hooks.daemon.memory.rules.notices import Notice
@@ -17,13 +18,13 @@ from claude_hooks.daemon.memory.rules.store import Rules
 from claude_hooks.daemon.memory.rules.upgrade import PARTED
 from claude_hooks.daemon.memory.rules.written import WRITTEN_DOWN
 from claude_hooks.daemon.services.framing import one_line
-from claude_hooks.daemon.services.memory import conflicts
-from claude_hooks.daemon.services.memory.classifier import Classifier
+from claude_hooks.daemon.services.memory.classifier import Classifier, likeliest
 from claude_hooks.daemon.services.memory.kinds import RULE, SUGGESTION, is_rule_or_suggestion
 from claude_hooks.daemon.services.memory.memories import Memories
 from claude_hooks.daemon.services.memory.pieces import rule_sources
 from claude_hooks.daemon.services.memory.presentation import keys_of
 from claude_hooks.daemon.services.memory.sentences import sentences_of
+from claude_hooks.daemon.services.memory.weights import Weights
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.recorder import Recorder
 from claude_hooks.daemon.turns.signals import TurnBegan
@@ -38,6 +39,7 @@ JUDGE_JOB = "rules"
 _BATCH = 20
 _RETRY_SECONDS = 60
 _CONTEXT_CHARS = 120
+_LONGEST_REPLY, _LONGEST_CONFIRMATION = 400, 60
 _FAILURE_PROBLEM = "rules-unread"
 _QUOTING, _ARROW = 'Claude said "', " → "
 _SET_WAITING = "UPDATE turns_to_judge SET awaits_model = 1"
@@ -149,12 +151,15 @@ async def _judge(runtime: Runtime, source: str, imported: bool, *, has_model: bo
         turn = await recorder.log.get(source)
     # An edited turn no longer says which of its words the user typed.
     is_readable = turn is not None and not turn.left_out and not turn.edited_text
-    if turn and is_readable:
+    confirms = turn is not None and is_readable and await _is_a_confirmation(runtime, turn)
+    if turn and is_readable and not confirms:
         statements = await _statements_in(runtime, turn, has_model)
     async with recorder.lock:
         if await recorder.log.get(source) != turn:
             return
-        if turn and is_readable:
+        if turn and confirms:
+            await _confirm(runtime, turn, Notice(turn.session, imported))
+        elif turn and is_readable:
             await _apply(runtime, turn, statements, Notice(turn.session, imported))
         done = "DELETE FROM turns_to_judge" if has_model else _SET_WAITING
         await runtime.database.query(f"{done} WHERE source = ?", source)
@@ -167,9 +172,13 @@ async def _statements_in(runtime: Runtime, turn: Turn, has_model: bool) -> list[
     else:
         found = judging.plainest_in(runtime, sentences, turn)
     by_sentence = {one.sentence: one for one in found}
-    for sentence in await _changes_of_rule(runtime, turn, sentences):
-        statement = by_sentence.get(sentence, Statement(sentence))
-        by_sentence[sentence] = replace(statement, is_sure=True)
+    if len(turn.own_words) <= _LONGEST_REPLY:
+        for sentence in await _changes_of_rule(runtime, turn, sentences):
+            statement = by_sentence.get(sentence, Statement(sentence))
+            by_sentence[sentence] = replace(statement, is_sure=True)
+        for sentence in await _insistences(runtime, turn, sentences):
+            statement = by_sentence.get(sentence, Statement(sentence))
+            by_sentence[sentence] = replace(statement, may_confirm=True)
     return [by_sentence[one] for one in sentences if one in by_sentence]
 
 
@@ -178,19 +187,62 @@ async def _changes_of_rule(runtime: Runtime, turn: Turn, sentences: list[str]) -
 
     A workaround gives itself away by its reason, which may be in the sentence before.
     """
-    if not (contrary := list(filter(conflicts.may_reverse, sentences))):
-        return []
-    memories = runtime.service(Memories)
-    key = (await memories.project_named(turn.project)).key
-    standing = await memories.store.standing(Filter((key,), (RULE,)))
     changes = []
-    for sentence in contrary:
-        if comparing.reversed_by(sentence, [rule.text for rule in standing]) is not None:
-            at = sentences.index(sentence)
-            readings = [sentence, " ".join(sentences[max(at - 1, 0) : at + 1])]
-            if (await runtime.service(Classifier).log_odds("change", readings) > 0).all():
-                changes.append(sentence)
+    for sentence in await _bearing_on(runtime, turn, sentences, RULE, "change", ["replaces"]):
+        at = sentences.index(sentence)
+        if await runtime.service(Classifier).finds(
+            "change", [" ".join(sentences[max(at - 1, 0) : at + 1])]
+        ):
+            changes.append(sentence)
     return changes
+
+
+async def _insistences(runtime: Runtime, turn: Turn, sentences: list[str]) -> list[str]:
+    """As "I told you, tabs", which counts only because it repeats a suggestion."""
+    repeating: list[Relation] = ["repeats", "may repeat"]
+    return await _bearing_on(runtime, turn, sentences, SUGGESTION, "insisting", repeating)
+
+
+async def _bearing_on(
+    runtime: Runtime, turn: Turn, sentences: list[str], kind: str, head: str, ways: list[Relation]
+) -> list[str]:
+    """The sentence that the head finds, if it bears in one of these ways on one of that kind."""
+    memories = runtime.service(Memories)
+    chosen = likeliest(runtime.service(Weights).head(head), sentences, 1)
+    key = (await memories.project_named(turn.project)).key
+    texts = [one.text for one in await memories.store.newest(Filter((key,), (kind,)))]
+    if not (texts and chosen and await runtime.service(Classifier).finds(head, chosen)):
+        return []
+    return chosen if set(ways) & set(await comparing.relations(runtime, chosen[0], texts)) else []
+
+
+async def _is_a_confirmation(runtime: Runtime, turn: Turn) -> bool:
+    """As "yes, remember that", after a turn that made a rule or a suggestion, or once had."""
+    if len(turn.own_words) > _LONGEST_CONFIRMATION or not turn.own_words:
+        return False
+    if not (sources := await _sources_before(runtime, turn)):
+        return False
+    was_dropped = any(source_mark(one) in runtime.service(Memories).tombstones for one in sources)
+    if not (was_dropped or await echoes.holders_of(runtime, sources)):
+        return False
+    return await runtime.service(Classifier).finds("confirming", [turn.own_words])
+
+
+async def _confirm(runtime: Runtime, turn: Turn, notice: Notice) -> None:
+    """Of several suggestions, nothing says which is meant, so the last one is."""
+    sources = await _sources_before(runtime, turn)
+    holders = await echoes.holders_of(runtime, sources)
+    if holders and all(one.kind == SUGGESTION for one in holders):
+        rule = await runtime.service(Rules).accept(
+            max(holders, key=lambda one: one.source or ""), notice
+        )
+        if not notice.imported:
+            await runtime.service(Reminders).note_said(turn.session, rule)
+
+
+async def _sources_before(runtime: Runtime, turn: Turn) -> list[str]:
+    before = await runtime.service(Recorder).log.before(turn)
+    return rule_sources(before.source) if before else []
 
 
 async def _apply(runtime: Runtime, turn: Turn, statements: list[Statement], notice: Notice) -> None:
@@ -217,7 +269,8 @@ async def _apply(runtime: Runtime, turn: Turn, statements: list[Statement], noti
         # What was dropped comes back only when the user says it again, and plainly.
         is_said_anew = turn.witnessed and statement.is_sure and not barred
         if free and (is_said_anew or not memories.is_forgotten(new, new.project)):
-            rule = await rules.lay_down(replace(new, source=free.pop(0)), notice)
+            new.source = free.pop(0)
+            rule = await rules.lay_down(new, notice, may_confirm=statement.may_confirm)
             if rule.kind == RULE and not notice.imported:
                 await runtime.service(Reminders).note_said(turn.session, rule)
     if statements or barred:

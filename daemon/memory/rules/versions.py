@@ -12,6 +12,14 @@ Version = Memory | Revision
 # reason that it had in that one's history.
 _CAME_WITH = "came_with"
 
+# A key of a rule's metadata: the ids of the rules with which it may disagree.
+RIVALS = "may_disagree_with"
+
+
+def rivals_of(rule: Memory) -> list[str]:
+    listed = rule.metadata.get(RIVALS)
+    return list(map(str, listed)) if isinstance(listed, list) else []
+
 
 def holds(version: Version) -> bool:
     """Whether it says what its rule says now."""

@@ -43,8 +43,6 @@ _EXACT = lazy_regex(
     rf"`[^`\n]+`|[-+]?\d+(?:[.,:]\d+)*[A-Za-z%]*|\b(?:{_EXACT_WORDS})\b|[<>!=]=?|(?<!\w)--?\w+"
     r"|\b\w+(?:[_./-]\w+)+|\b[A-Za-z][a-z]*[A-Z\d]\w*|(?<=[\w,] )[A-Z]\w+|[^\x00-\u024f\W]"
 )
-_SAID_EXACTLY = lazy_regex(r"\d+|(?<!\w)--?\w+|\b(?:before|after)\b")
-_UNLATIN = lazy_regex(r"[^\x00-\u024f\W]")
 _NAME = r"(?:(?:the|a|an|our|us(?:e|ing)) )*(?P<name>[`'\"]?[\w@][\w.@/+#-]*(?: \d[\w.]*)?)"
 _REJECTIONS = [
     re.compile(pattern, re.IGNORECASE)
@@ -53,17 +51,6 @@ _REJECTIONS = [
         rf"(?:, not|\bnever use|\b(?:don['’]?t|do not) use|\bdropp(?:ed|ing)) {_NAME}",
         rf"\b(?:switch|mov|migrat|chang)\w*\b.{{0,60}}?\bfrom {_NAME}",
         rf"\breplac\w+ {_NAME}(?= with\b)",
-    )
-]
-# In other languages only the name that is turned down can be read, before or after its marker.
-_LATIN_NAME = r"`?(?P<name>[A-Za-z@][A-Za-z0-9.@/+#-]*)`?"
-_OTHER_REJECTIONS = [
-    lazy_regex(pattern, re.IGNORECASE)
-    for pattern in (
-        r"(?:\b(?:statt|anstatt|en vez de|en lugar de|au lieu de|plutôt que|em vez de|ao invés de"
-        r"|вместо|а не|ya no usamos|plus de)|, (?:nicht|no|pas|não|не)\b"
-        rf"|不再?要?使?用|而不是|别用|別用) ?{_LATIN_NAME}",
-        rf"{_LATIN_NAME} ?(?:ではなく|じゃなく|の代わりに|をやめ|대신|말고)",
     )
 ]
 _CONTRAST = lazy_regex(
@@ -106,23 +93,6 @@ def may_merge(one: str, other: str) -> bool:
     return all(term in remaining for term in shorter)
 
 
-def may_disagree(one: str, other: str) -> bool:
-    """For two statements on one subject: by a negation, a number, a name or a swapped word."""
-    if _is_denial(one) != _is_denial(other) or between(one, other) or between(other, one):
-        return True
-    if set(_SAID_EXACTLY.findall(one.lower())) != set(_SAID_EXACTLY.findall(other.lower())):
-        return True
-    ours, theirs = content_of(one), content_of(other)
-    if set(ours) == set(theirs):
-        return not may_merge(one.casefold(), other.casefold()) and ours != theirs
-    changes = [tag for tag, *_ in SequenceMatcher(None, ours, theirs).get_opcodes()]
-    if changes == ["equal", "replace", "equal"]:
-        return True
-    # In scripts without spaces, what is in Latin letters is a name.
-    is_mixed = not (one.isascii() or other.isascii()) and _UNLATIN.search(one + other)
-    return bool(is_mixed) and {*filter(str.isascii, ours)} != {*filter(str.isascii, theirs)}
-
-
 def keeps_all_of(newer: str, older: str) -> bool:
     return set(content_of(older)) <= set(content_of(newer))
 
@@ -150,8 +120,6 @@ def _by_rejection(newer: str, older: str) -> Conflict | None:
     new = set(content_of(newer)) - rejected
     old -= rejected
     new_scope, old_scope = _scope(newer) - rejected, _scope(older) - rejected
-    if any(rule.search(newer) for rule in _OTHER_REJECTIONS):
-        return Conflict.REVERSES_IF_ALONE
     if _JUST_HERE.search(newer) and old_scope - new:
         return Conflict.RIVALS
     if new_scope - old and (not new_scope & old or old_scope - new):
@@ -199,8 +167,7 @@ def _all_content(texts: Iterable[str]) -> set[str]:
 
 
 def rejected_in(text: str) -> set[str]:
-    rules = (*_REJECTIONS, *_OTHER_REJECTIONS)
-    return _all_content(found["name"] for rule in rules for found in rule.finditer(text))
+    return _all_content(found["name"] for rule in _REJECTIONS for found in rule.finditer(text))
 
 
 def _scope(text: str) -> set[str]:

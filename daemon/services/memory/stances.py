@@ -21,7 +21,7 @@ _FROM_HERE = (
 _UP_TO_HERE = r"ではなく|じゃなく|の代わりに|をやめて|대신|말고"
 _NEGATION = lazy_regex(
     rf"(?i){_FROM_HERE}|{_UP_TO_HERE}"
-    r"|\b(?:not|no|never|none|nothing|cannot|\w+n['’]t|dont|avoid|stop(?:ped)?|quit|dropped"
+    r"|\b(?:not|no more|no|never|none|nothing|cannot|\w+n['’]t|dont|avoid|stop(?:ped)?|quit|dropped"
     r"|forbidden|banned|nicht|nichts|nie|niemals|kein\w{0,2}|schluss|nunca|nada|deja de|dejamos"
     r"|pas|jamais|ne|fini|não|chega|не|нельзя|никаких|никогда|хватит)\b"
     r"|[不没沒别別勿]|禁止|ない|ません|やめ|不要|않|금지|지 ?마|그만"
@@ -45,8 +45,11 @@ _FRAME = lazy_regex(
     r"|以后|以後|今后|今後|从现在起|从现在开始|总是|一律|所有的?|改用|改成|使用|[请都要用再的了]"
     r"|これからは?|常に|必ず|いつも|ください|[ぁ-ん]|使|앞으로는?|이제부터는?|이제|항상|[해써]?줘"
 )
-_ORDER = frozenset(["before", "after", "above", "below", "over", "under", "only"])
-_STEM_CHARS, _CYRILLIC_STEM_CHARS = 6, 5
+# Search passes over these, but each has an opposite.
+_SMALL_BUT_TELLING = frozenset(
+    ["before", "after", "above", "below", "over", "under", "only", "up", "down", "off", "more"]
+)
+_STEM_CHARS, _CYRILLIC_STEM_CHARS = 6, 5  # so a word is also found in a related language
 
 
 class Word(NamedTuple):
@@ -68,7 +71,7 @@ def words_of(text: str) -> dict[Word, str]:
 def _stems_of(token: str) -> tuple[str, ...]:
     if is_unspaced(token):
         return terms_of_token(token)[len(token) :] or (token,)
-    if (folded := token.casefold()) in _ORDER:
+    if (folded := token.casefold()) in _SMALL_BUT_TELLING:
         return (folded,)
     if folded in OTHER_STOP_WORDS:
         return ()
