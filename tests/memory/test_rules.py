@@ -102,7 +102,7 @@ def test_a_suggestion_is_confirmed_by_saying_so_or_by_insisting(shared, project)
     session = shared.session(project)
     for prompt in (UNSURE, "yes, please remember that"):
         session.turn(prompt, "Understood.")
-    say(shared, project, "tabs not spaces please")
+    say(shared, project, "tabs not spaces in this repo please")
     assert texts(shared, project) == [UNSURE]
     say(shared, project, insisting := "I told you already, indent with tabs")
     assert texts(shared, project) == [insisting, UNSURE]
@@ -483,30 +483,27 @@ def test_an_edited_turn_lays_down_no_rule_and_a_quote_follows_its_edit(shared, p
     shared.settle()
     (task,) = [one for one in shared.memories(project) if "Tidy" in one["text"]]
     shared.call("memory edit", id=task["id"], text=f"## Prompt\n{EMOJI}\n\n## Result\nI squashed.")
-    judge_again(shared, project, task["source"])
+    in_state(shared, "REPLACE INTO turns_to_judge VALUES (?, 0, 0, 0)", task["source"])
+    shared.session(project).start()  # which has it judged again, as a rebuild would
     assert texts(shared, project) == ['Claude said "I squashed." → Never do that again']
 
 
-def judge_again(user, project, source):
+def in_state(user, statement, *values):
     with closing(sqlite3.connect(user.state.root / "state.db", timeout=10)) as state, state:
-        state.execute("REPLACE INTO turns_to_judge (source, imported) VALUES (?, 0)", [source])
-    user.session(project).start()
+        state.execute(statement, values)
 
 
-def test_a_turn_that_cannot_be_judged_holds_up_no_other(full_user):
-    user = full_user
-    project, weights = user.folder(), user.folder()
-    (weights / "rule_written.json").write_text("damaged")
-    user.configure(f"[memory]\nweights_folder = {json.dumps(str(weights))}")
-    session = user.session(project)
-    session.prompt("note how fixtures are built", fire=False)
-    session.tool("Edit", file_path=str(project / "CLAUDE.md"), old_string="", new_string="By make.")
-    session.stop("Added it.")
-    say(user, project, "Always use pnpm")
-    assert texts(user, project) == ["Always use pnpm"] and "rules-unread" in user.problems()
-    (weights / "rule_written.json").unlink()
-    user.session(project).start()
-    assert eventually(lambda: "rules-unread" not in user.problems())
+def test_a_turn_that_cannot_be_judged_holds_up_no_other(shared, project):
+    session = shared.session(project)
+    fault = f"WHEN new.session = '{session.id}' BEGIN SELECT raise(ABORT, 'a fault'); END"
+    in_state(shared, f"CREATE TRIGGER fault BEFORE INSERT ON untold_rules {fault}")
+    session.turn(EMOJI, "Understood.")
+    say(shared, project, "Always use pnpm")
+    assert texts(shared, project) == ["Always use pnpm"] and "rules-unread" in shared.problems()
+    in_state(shared, "DROP TRIGGER fault")
+    shared.session(project).start()
+    assert eventually(lambda: "rules-unread" not in shared.problems())
+    assert EMOJI in texts(shared, project)
 
 
 def test_an_import_takes_back_no_rule_of_the_last_release(shared, project):
