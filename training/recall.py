@@ -20,7 +20,7 @@ _MOST_NOISE, _LEAST_USEFUL = 40, 28
 _TOPIC_WORTH = 0.4  # a memory on the prompt's topic counts as this much of one that it needs
 _WRITTEN_WEIGHT = 0.5
 _SURE = 0.4
-_REVISES = 0.35
+_REVISES = 0.25
 _WRITTEN_REVISION_WEIGHT = 2
 _OUR_LABELS = "is from our own labels"  # they are more generous, which this column absorbs
 

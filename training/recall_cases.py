@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from benchmarks.languages import LANGUAGES, rows_of
+from benchmarks.languages import FITTED, LANGUAGES, rows_of
 from benchmarks.sessions.data import Project
 from claude_hooks.daemon.memory.capture import revisions
 from claude_hooks.daemon.memory.recall import chances
@@ -21,7 +21,7 @@ from claude_hooks.providers.memory.records import Memory
 from training.replaying import memory_of, placed, put, question_of, scratch_store, search_for
 from training.turns import records_of
 from training.vectors import vectors_of
-from training.written import lines_by_label, stories, turn_of
+from training.written import later_stories, lines_by_label, stories, turn_of
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Asked:
     hits: list[LabelledHit]
 
 
-@dataclass
+@dataclass(repr=False)  # asyncio.run spells out its result, and this one would take gigabytes
 class Cases:
     prompts: dict[str, list[Asked]] = field(default_factory=lambda: defaultdict(list))  # by head
     revisions: list[tuple[dict[str, float], bool, bool]] = field(default_factory=list)
@@ -54,6 +54,8 @@ async def gather(projects, heads):
     async with scratch_store() as store:
         await _written_questions(store, heads, cases)
         await _written_stories(store, heads, cases)
+        await _written_revisions(store, heads, cases)
+        await _everyday_questions(store, heads, cases)
     return cases
 
 
@@ -87,9 +89,9 @@ class _Scene:
             return memory
         question, others = revisions.question_for(memory, matrix), frozenset([memory.id])
         results = await search_for(self._store, question, self._name, others, revisions.COMPARED)
-        (opening,) = vectors_of([revisions.opening_of(memory)], MAX_TOKENS)
-        reversal = float(self._heads("reversal").log_odds(opening))
-        for hit, features in revisions.candidates_in(results, memory, reversal):
+        ends = vectors_of(revisions.ends_of(memory), MAX_TOKENS)
+        signs = revisions.signs_of_reversal(ends, self._heads)
+        for hit, features in revisions.candidates_in(results, memory, signs):
             label = not self._turns_of[hit.memory.id].isdisjoint(overturned)
             self._cases.revisions.append((features, label, is_real))
         return memory
@@ -131,16 +133,16 @@ async def _written_questions(store, heads, cases):
             _Scene(store, heads, cases, f"questions-{number}"),
             number == len(LANGUAGES),
         )
-        targets = rows_of("targets", language=language, half="fit")
-        turns = chance.sample(targets, 16) + chance.sample(rows_of("distractors"), 30)
+        targets = rows_of("hotel/targets", language=language, half="fit")
+        turns = chance.sample(targets, 16) + chance.sample(rows_of("hotel/distractors"), 30)
         chance.shuffle(turns)
         for at, turn in enumerate(turns):
             await scene.add(_written(at, turn["prompt"], turn["answer"], is_note=as_notes), [at])
         for asking in dict.fromkeys([language, chance.choice(LANGUAGES)]):
-            for row in rows_of("targets", language=asking, half="fit"):
+            for row in rows_of("hotel/targets", language=asking, half="fit"):
                 answers = [at for at, turn in enumerate(turns) if turn.get("topic") == row["topic"]]
                 await scene.ask(row["question"], "", chance.choice([0, 0, 2, 8]), answers)
-            for row in rows_of("off_topic", language=asking, half="fit"):
+            for row in rows_of("hotel/off_topic", language=asking, half="fit"):
                 await scene.ask(row["question"], "", 0, [])
         for prompt in chance.sample(prompts["resume"], 0 if as_notes else 8):
             await scene.ask(prompt, "", 0, [len(turns) - 1])
@@ -176,9 +178,45 @@ async def _written_stories(store, heads, cases):
                 await scene.remove(await scene.add(memory, [size], overturned))
 
 
+async def _written_revisions(store, heads, cases):
+    """A later session changes a piece of work, or only adds to it, with other work in between."""
+    chance, told = random.Random(0), later_stories()
+    for number, story in enumerate(told):
+        scene = _Scene(store, heads, cases, f"revision-{number}")
+        rest = [one for one in told if one is not story]
+        stranger, *others = chance.sample(rest, chance.choice([2, 4, 7]))
+        order, edits = chance.sample([story, *others], len(others) + 1), chance.random() < 0.8
+        for at, one in enumerate(order):
+            await scene.add(_written(at, *one.work, edited=[one.file] * edits), [at])
+        later = (
+            (story.reversal, story, [order.index(story)]),
+            (story.addition, story, []),
+            (stranger.reversal, stranger, []),  # of work that was never stored
+        )
+        for said, one, overturned in later:
+            memory = _written(len(order), *said, edited=[one.file] * edits)
+            await scene.remove(await scene.add(memory, [len(order)], overturned))
+
+
+async def _everyday_questions(store, heads, cases):
+    """Questions in ordinary words. A third of the answers are missing, and so are asked in vain."""
+    chance = random.Random(0)
+    for language in LANGUAGES:
+        scene = _Scene(store, heads, cases, f"everyday-{language}")
+        turns = chance.sample(rows_of(f"{FITTED}/targets", language=language), 16)
+        for at, turn in enumerate(turns):
+            await scene.add(_written(at, turn["prompt"], turn["answer"]), [at])
+        for asking in dict.fromkeys([language, chance.choice(LANGUAGES)]):
+            for row in rows_of(f"{FITTED}/targets", language=asking):
+                answers = [at for at, turn in enumerate(turns) if turn["topic"] == row["topic"]]
+                await scene.ask(row["question"], "", chance.choice([0, 0, 2, 8]), answers)
+            for row in rows_of(f"{FITTED}/off_topic", language=asking):
+                await scene.ask(row["question"], "", 0, [])
+
+
 async def _buried(scene, story, others, chance):
     """What is asked about is one line in the middle of a long reply."""
-    around = [row["answer"] for row in rows_of("distractors", language="en")]
+    around = [row["answer"] for row in rows_of("hotel/distractors", language="en")]
     half = len(around) // 2
     reply = "\n".join([*around[:half], " ".join(story.work), *around[half:]])
     await scene.add(_written(0, "Go through the backlog", reply), [0])

@@ -13,12 +13,13 @@ from claude_hooks.daemon.services.memory.weights import read_head
 from training.fitting import fit_head, report
 from training.turns import records_of
 from training.vectors import vectors_of
-from training.written import lines_by_label, stories, turn_of
+from training.written import later_stories, lines_by_label, stories, turn_of
 
 # A turn that is taken for a chore is not recalled at all, and two tasks in one memory show only
 # the second's conclusion, and "did not hold" is said as a fact. So each needs more than even odds.
 _THRESHOLDS = {"chore": 0.7, "continues": 0.7, "undoes": 0.6}
 _WRITTEN = "written"
+_WRITTEN_WEIGHTS = {"undoes": 0.2}  # written reversals are plainer and commoner than real ones
 
 
 def fit(projects, folder):
@@ -82,7 +83,19 @@ def _written_cases():
     chores += [(turn_of(chance.choice(prompts["chore"]), t), False) for t in remarks["finding"]]
     chores += [(turn_of(text, "Done."), False) for text in prompts["task"]]
     chores += [(turn_of(text, "Understood."), False) for text in prompts["reversal"][::2]]
+    chores += [
+        (turn_of(text, chance.choice(remarks["pleasantry"])), True) for text in prompts["thanks"]
+    ]
     pairs = []
+    for text in prompts["complaint"][::2]:  # the second fix is often in another file
+        story, other = chance.sample(told, 2)
+        task = [turn_of(*story.work, edited=[story.file])]
+        turn = turn_of(text, story.reversal[1], edited=[chance.choice([story, other]).file])
+        pairs.append((_WRITTEN, turn, task, {"continues": True, "undoes": True}))
+    for story in later_stories():
+        task = [turn_of(*story.work, edited=[story.file])]
+        for said, undoes in ((story.reversal, True), (story.addition, False)):
+            pairs.append((_WRITTEN, turn_of(*said, edited=[story.file]), task, {"undoes": undoes}))
     for story in told:
         chores += [(turn_of(*turn), False) for turn in (story.work, story.reversal)]
         for with_files in (True, False):
@@ -105,11 +118,12 @@ def _fit(name, suffix, cases, **options):
             for own, one in zip(vectors, named, strict=True)
         ]
     )
-    scores = np.zeros(len(rows))
+    scores, real = np.zeros(len(rows)), groups != _WRITTEN
+    weights = np.where(real, 1, _WRITTEN_WEIGHTS.get(name, 1))
+    fit_rows = functools.partial(fit_head, names=names, **options)
     for fitted, held in GroupKFold(3).split(rows, groups=groups):
-        head = fit_head(rows[fitted], labels[fitted], names=names, **options)
+        head = fit_rows(rows[fitted], labels[fitted], row_weights=weights[fitted])
         scores[held] = head.probability(rows[held])
-    real = groups != _WRITTEN
     report(f"{name}{suffix}, on projects held out", labels[real], scores[real], _THRESHOLDS[name])
-    head = fit_head(rows, labels, names=names, **options)
+    head = fit_rows(rows, labels, row_weights=weights)
     return replace(head, thresholds={name: _THRESHOLDS[name]})

@@ -19,7 +19,7 @@ class Story:
     work: tuple[str, str]  # a prompt and its reply, as are the next two
     reversal: tuple[str, str]
     addition: tuple[str, str]
-    question: str
+    question: str = ""
 
 
 def lines_by_label(name):
@@ -38,6 +38,14 @@ def stories():
     return [
         Story(file, *(tuple(turn.split(" => ")) for turn in turns), question)
         for file, *turns, question in _blocks("stories.txt")
+    ]
+
+
+def later_stories():
+    """Their reversals and additions come in another session, and so name their subject."""
+    return [
+        Story(file, *(tuple(turn.split(" => ")) for turn in turns))
+        for file, *turns in _blocks("later.txt")
     ]
 
 

@@ -1,14 +1,14 @@
 """Whether a question finds its turn in each language, through the hooks and `memory search`.
 
-Each language has a project with its own 40 turns among the 90 distractors, which are in all seven.
-Its questions are put to that project and to the English one. Figures are percentages, and in
-brackets the share of the English figure.
+Each invented project is stored once in each language, and its questions are put to that copy and
+to the English one. Only questions that nothing was fitted on are asked. Figures are percentages,
+and in brackets the share of the English figure.
 """
 
 import argparse
 import random
 
-from benchmarks.languages import HALVES, LANGUAGES, rows_of
+from benchmarks.languages import HELD_OUT, LANGUAGES, rows_of
 from benchmarks.setting import exported, throwaway_user
 from tests.support.session import context_of
 
@@ -16,9 +16,13 @@ MEASURES = ("hit@1", "hit@5", "injected")
 
 
 class Project:
-    def __init__(self, user, language):
-        self.user, self.folder = user, user.folder()
-        turns = rows_of("targets", language=language) + rows_of("distractors")
+    def __init__(self, user, name, language):
+        self.user, self.folder, self.name = user, user.folder(), name
+        turns = rows_of(f"{name}/targets", language=language)
+        self.asked = {}
+        if name == "hotel":
+            turns += rows_of("hotel/distractors")
+            self.asked = {"half": "held-out"}
         random.Random(0).shuffle(turns)
         sources = {}
         for number, turn in enumerate(turns):
@@ -37,18 +41,17 @@ class Project:
         session = self.user.session(self.folder)
         return context_of(session.fire("UserPromptSubmit", prompt=question))
 
-    def scores(self, targets):
-        """A turn that was not stored counts as missed."""
-        outcomes = []
-        for target in targets:
+    def outcomes(self, language):
+        """For each question, each of MEASURES. A turn that was not stored counts as missed."""
+        for target in rows_of(f"{self.name}/targets", language=language, **self.asked):
             wanted, question = self.ids[target["topic"]], target["question"]
             found = self.user.call("memory search", self.folder, query=question, k=5)
             right, given = [hit["id"] in wanted for hit in found], self.given(question)
-            outcomes.append((any(right[:1]), any(right), any(f"[{id}]" in given for id in wanted)))
-        return [percent(column) for column in zip(*outcomes, strict=True)]
+            yield any(right[:1]), any(right), any(f"[{id}]" in given for id in wanted)
 
-    def silence(self, questions):
-        return percent([not self.given(row["question"]) for row in questions])
+    def silences(self, language):
+        questions = rows_of(f"{self.name}/off_topic", language=language, **self.asked)
+        return [not self.given(row["question"]) for row in questions]
 
 
 def percent(outcomes):
@@ -57,28 +60,28 @@ def percent(outcomes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--half", choices=HALVES, help="ask only these questions")
+    parser.add_argument("--misleading", action="store_true", help="the set in hotel/")
     parser.add_argument("--languages", nargs="+", choices=LANGUAGES[1:], default=LANGUAGES[1:])
     options = parser.parse_args()
-    languages = ["en", *options.languages]
+    languages, names = ["en", *options.languages], ["hotel"] if options.misleading else HELD_OUT
     print(f"| Question | Turn | {' | '.join(MEASURES)} | Silent off topic |")
     print("|---|---|--:|--:|--:|--:|")
     with throwaway_user() as user:
-        projects = {language: Project(user, language) for language in languages}
+        copies = {one: [Project(user, name, one) for name in names] for one in languages}
         user.use(memory={"capture": False, "backups_kept": 0})
         english = None
         for language in languages:
-            targets = rows_of("targets", language=language, half=options.half)
-            off_topic = rows_of("off_topic", language=language, half=options.half)
             for stored in dict.fromkeys([language, "en"]):
-                scores = projects[stored].scores(targets)
+                outcomes = [one for copy in copies[stored] for one in copy.outcomes(language)]
+                scores = [percent(column) for column in zip(*outcomes, strict=True)]
                 english = english or scores
                 cells = [
                     f"{ours:.0f} ({ours / theirs:.0%})" if theirs else f"{ours:.0f}"
                     for ours, theirs in zip(scores, english, strict=True)
                 ]
-                silent = projects[stored].silence(off_topic)
-                print(f"| {language} | {stored} | {' | '.join(cells)} | {silent:.0f} |", flush=True)
+                silent = [one for copy in copies[stored] for one in copy.silences(language)]
+                cells.append(f"{percent(silent):.0f}")
+                print(f"| {language} | {stored} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import apsw
@@ -32,6 +33,7 @@ SCHEMA = """
 """
 _LATEST_IN_PLAY = 3
 _PAGE = 200
+_NO_AGENTS = "key NOT LIKE 'agent-%'"
 _LINKED = "rowid IN (SELECT turn FROM turn_links WHERE name IN (SELECT value FROM json_each(?)))"
 
 
@@ -50,13 +52,17 @@ class TurnLog:
     async def remove(self, session: str, key: str) -> None:
         await self._database.run(_delete, session, key)
 
+    async def forget(self, turns: Collection[tuple[str, str]]) -> None:
+        """By session and key."""
+        await self._database.run(_forget, turns)
+
     async def get(self, source: str) -> Turn | None:
         session, _, key = source.partition("/")
         return next(iter(await self._select("session = ? AND key = ?", session, key)), None)
 
     async def latest(self, session: str, count: int) -> list[Turn]:
         """Newest first, without subagents' turns and those that are left out."""
-        turns = await self._select("session = ? AND key NOT LIKE 'agent-%'", session, limit=count)
+        turns = await self._select(f"session = ? AND {_NO_AGENTS}", session, limit=count)
         return [turn for turn in turns if not turn.left_out and not turn.machine]
 
     async def before(self, turn: Turn) -> Turn | None:
@@ -75,11 +81,13 @@ class TurnLog:
 
     async def _earlier(self, turn: Turn) -> list[Turn]:
         """Newest first. The turn itself need not be in the log yet."""
-        condition = "session = ? AND time <= ? AND key NOT LIKE 'agent-%'"
+        condition = f"session = ? AND time <= ? AND {_NO_AGENTS}"
         recent = await self._select(condition, turn.session, turn.time, limit=10)
         keys = [one.key for one in recent]
         earlier = recent[keys.index(turn.key) + 1 :] if turn.key in keys else recent
-        return [one for one in earlier if not one.left_out and not one.machine]
+        # What follows a turn that was forgotten or opted out answers that turn, and no earlier one.
+        unbroken = takewhile(_may_be_answered, earlier)
+        return [one for one in unbroken if not one.left_out and not one.machine]
 
     async def count_before(self, session: str, key: str, time: float) -> int:
         """How many turns a session had when this one began, whether that is logged yet or not."""
@@ -251,6 +259,23 @@ def _delete(connection: apsw.Connection, session: str, key: str) -> None:
     query = "DELETE FROM turn_log WHERE session = ? AND key = ? RETURNING rowid"
     for row in connection.execute(query, (session, key)).fetchall():
         connection.execute("DELETE FROM turn_links WHERE turn = ?", row)
+
+
+def _forget(connection: apsw.Connection, turns: Collection[tuple[str, str]]) -> None:
+    query = f"SELECT session, time FROM turn_log WHERE session = ? AND key = ? AND {_NO_AGENTS}"
+    gaps = [gap for turn in turns for gap in connection.execute(query, turn)]
+    for session, key in turns:
+        _delete(connection, session, key)
+    for gap in gaps:
+        for before in _select(
+            connection, f"session = ? AND time <= ? AND {_NO_AGENTS}", *gap, limit=1
+        ):
+            if not before.precedes_gap:
+                write(connection, msgspec.structs.replace(before, precedes_gap=True))
+
+
+def _may_be_answered(turn: Turn) -> bool:
+    return turn.left_out in ("", "rewound") and not turn.precedes_gap
 
 
 def _select(

@@ -30,13 +30,12 @@ class TurnLogStore:
             yield list(map(piece_of, await log.named(hint.names, memories)))
 
     async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
-        copies = []
-        for piece in pieces:
-            session, key, transcript = cast(tuple[str, str, str], piece.key)
-            await TurnLog(runtime.database).remove(session, key)
-            if os.path.isfile(transcript):  # noqa: ASYNC240
-                copies.append(Copy(transcript, "Claude Code's transcript"))
-        return copies
+        keys = [cast(tuple[str, str, str], piece.key) for piece in pieces]
+        await TurnLog(runtime.database).forget([(session, key) for session, key, _ in keys])
+        transcripts = dict.fromkeys(transcript for _, _, transcript in keys)
+        return [
+            Copy(one, "Claude Code's transcript") for one in filter(os.path.isfile, transcripts)
+        ]
 
 
 def piece_of(turn: Turn) -> Piece:

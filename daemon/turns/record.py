@@ -41,7 +41,7 @@ class Step(Struct, kw_only=True, frozen=True, omit_defaults=True):
 
     task: str  # the key of the turn that opened it
     chore: float = 0  # how likely it is to hold nothing worth knowing
-    overturns: bool = False  # the step before it
+    overturns: str = ""  # the key of an earlier step that did not hold
     findings: tuple[int, ...] = ()  # which of its remarks say what was found
 
 
@@ -67,6 +67,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     settled: float | None = None  # when what derives from it last followed it; None if it lags
     memory: str | None = None  # that of its task; None for a chore
     step: Step | None = None  # None for a chore too, and for a turn from an older release
+    precedes_gap: bool = False  # the turn after it was forgotten
 
     @property
     def source(self) -> str:

@@ -11,6 +11,7 @@ _TITLE_CHARS = 400
 # A task's memory has the request and the conclusion first, and then its earlier steps.
 FOLLOW_UP = "Then: "  # opens each later prompt
 HELD, OVERTURNED = "Earlier: ", "Did not hold: "  # open each earlier step
+STEP_HEADING_CHARS = 100  # of its request
 APPROVED_PLAN = "The approved plan:\n"
 _STEPS_HEADING = "\n\n## Earlier steps\n"
 

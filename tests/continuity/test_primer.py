@@ -194,7 +194,7 @@ def primer_of(*turns):
 def test_a_task_is_shown_by_its_conclusion_and_chores_do_not_hide_what_is_next():
     primer = primer_of(
         (ASKED, "It retries once.", {}),
-        ("still fails", f"{DONE}\n\nNext: add jitter.", {"overturns": True}),
+        ("still fails", f"{DONE}\n\nNext: add jitter.", {"overturns": "0"}),
         ("cheers", "Glad it works!", {"chore": 0.9}),
         ("push it", "Pushed.", {"chore": 0.9}),
         ("bump the version", "Bumped.", {"task": "4", "chore": 0.9}),
@@ -205,7 +205,7 @@ def test_a_task_is_shown_by_its_conclusion_and_chores_do_not_hide_what_is_next()
 
 def test_a_step_that_did_not_hold_is_not_shown_as_done():
     primer = primer_of(
-        (ASKED, "It retries once.\n\nNext: deploy.", {}), ("still fails", "", {"overturns": True})
+        (ASKED, "It retries once.\n\nNext: deploy.", {}), ("still fails", "", {"overturns": "0"})
     )
     assert [one.done for one in primer.work] == [""] and primer.next_steps == []
     assert "Not finished" in str(*unfinished_in(primer, 0, "another"))

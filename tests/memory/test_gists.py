@@ -13,7 +13,11 @@ from tests.support.turns import turn_of
 
 def task(*turns, form="markdown", overturning=()):
     steps = [
-        replace(turn_of([prompt], [reply]), step=Step(task="p", overturns=at in overturning))
+        replace(
+            turn_of([prompt], [reply]),
+            key=str(at),
+            step=Step(task="0", overturns=str(at - 1) if at in overturning else ""),
+        )
         for at, (prompt, reply) in enumerate(turns)
     ]
     return task_text.memory_of(steps, form, "general")
@@ -56,6 +60,14 @@ def test_an_excerpt_breaks_no_name():
         ("We could: 1) poll, 2) push, or 3) stream. I recommend 1.", "go with 2", "2: push"),
         ("| # | Issue |\n|--|--|\n| 6 | Flash on load |", "fix 6", "6: Flash on load"),
         ("### 1. キャッシュ\n### 2. 索引を追加", "2番でお願いします", "2: 索引を追加"),
+        ("1. Cron\n2. Timer\n3. Queue", "the second one, please", "2: Timer"),
+        ("A) Cron\nB) Timer\nC) Queue", "take the last option", "C: Queue"),
+        ("1. Cron\n2. Timer\n3. Queue", "dann die zweite Variante", "2: Timer"),
+        ("1. Cron\n2. Timer\n3. Queue", "давай последний", "3: Queue"),
+        ("1. Cron\n2. Timer\n3. Queue", "la primera", "1: Cron"),
+        ("1. Cron\n2. Timer\n3. Queue", "选第二种吧", "2: Timer"),
+        ("1. Cron\n2. Timer\n3. Queue", "三つ目でお願い", "3: Queue"),
+        ("1. Cron\n2. Timer\n3. Queue", "두 번째로 해줘", "2: Timer"),
     ],
 )
 def test_a_choice_is_named(offer, reply, named):
@@ -65,6 +77,14 @@ def test_a_choice_is_named(offer, reply, named):
 def test_a_number_that_picks_nothing_is_left_alone():
     memory = task(("Set a cap", "It is 30 seconds, since version 2. Fine."), ("make it 2", "Ok."))
     assert "Then: make it 2\n" in memory.text
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["undo the last commit", "run the tests first", "zeig die letzte Änderung", "第一次运行很慢"],
+)
+def test_an_ordinal_of_something_else_picks_nothing(reply):
+    assert f"Then: {reply}\n" in task(("Options?", "1. Cron\n2. Timer"), (reply, "Ok.")).text
 
 
 _TEXTS = st.text("ab <>&\n-é", min_size=1, max_size=40).map(str.strip).filter(bool)
@@ -99,3 +119,13 @@ def test_an_earlier_step_keeps_its_own_question_and_comes_with_the_conclusion():
     pointer = "Asked: Why does the export time out? Then: Why do totals differ by a cent?"
     assert gist(memory, 200, {"export": 1.0}) == pointer
     assert "index" not in gist(memory, 400, {"total": 1.0})
+
+
+def test_an_earlier_step_also_comes_with_the_step_after_it():
+    memory = task(
+        ("Why does the export time out?", "An index on accounts was missing."),
+        ("the nightly run was as slow", "The export held a lock while it wrote."),
+        ("Why do totals differ by a cent?", "Each line was rounded by itself."),
+    )
+    shown = gist(memory, 500, {"export": 1.0, "time": 1.0})
+    assert shown.index("An index") < shown.index("held a lock") < shown.index("was rounded")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.session import ids_in
+from tests.support.user import eventually, write_files
 
 TRACE = "KeyError: 'currency' in billing/totals.py line 41 when the nightly invoice run starts"
 WRONG = "The currency key was missing from the defaults, so I added it to settings.py."
@@ -143,3 +144,79 @@ def test_an_imported_transcript_gives_the_same_task(shared, project):
     assert shared.json("import", "transcripts", session.transcript)["imported"] == 2
     (text,) = shared.texts(project)
     assert text.index(REAL) < text.index("Did not hold") < text.index(WRONG)
+
+
+@pytest.mark.parametrize(
+    ("complaint", "thanks"),
+    [
+        ("nope, the run died the same way", "yep, that was it, ta"),
+        ("nach wie vor kaputt", "jetzt klappt es, danke dir"),
+        ("还是没用", "搞定了，多谢"),
+    ],
+    ids=range(3),
+)
+def test_thanks_are_no_conclusion_and_a_complaint_overturns_in_any_words(
+    shared, project, complaint, thanks
+):
+    session = shared.session(project)
+    session.turn(TRACE, WRONG, edits=["settings.py"])
+    session.turn(complaint, REAL, edits=["billing/totals.py"])
+    session.turn(thanks, "Glad it works!")
+    shared.settle()
+    assert f"Result: {REAL} Did not hold: {WRONG}" in shared.session(project).prompt(TRACE)
+
+
+def test_a_complaint_overturns_the_fix_and_not_the_question_in_between(shared, project):
+    session = shared.session(project)
+    session.turn(TRACE, WRONG, edits=["billing/totals.py"])
+    session.turn("why was the currency key missing?", "The defaults in settings.py were copied.")
+    session.turn("still broken", REAL, edits=["billing/totals.py"])
+    (text,) = shared.texts(project)
+    assert text.count("Did not hold") == 1 and f"Did not hold: {TRACE}\n{WRONG}" in text
+
+
+@pytest.mark.parametrize("how", ["forgotten", "opted out"])
+def test_a_complaint_about_a_turn_that_is_not_kept_overturns_no_other(shared, project, how):
+    write_files(project, {"private/.claude-hooks-disable": ""})
+    session = shared.session(project)
+    session.turn(TRACE, REAL, edits=["billing/totals.py"])
+    file = "ui/avatar.css" if how == "forgotten" else "private/avatar.css"
+    session.turn("Give the avatar picker rounded corners", "They are rounded.", edits=[file])
+    if how == "forgotten":
+        shared.call("memory forget", project, ids=[shared.memories(project)[0]["id"]])
+    session.turn("still broken", "The theme overrode the radius.", edits=["ui/theme.css"])
+    texts = shared.texts(project)
+    assert len(texts) == 2 and "Did not hold" not in "".join(texts)
+    assert not any(memory["revises"] for memory in shared.memories(project))
+
+
+def test_a_task_that_was_edited_elsewhere_swallows_no_later_turn(full_user):
+    user, project = full_user, full_user.folder()
+    session = work(user, project, (TRACE, WRONG), edits=["billing/totals.py"])
+    user.call("memory edit", project, id=user.memories(project)[0]["id"], text="Added a default.")
+    user.ctl("stop")
+    for path in user.state.root.glob("state.db*"):  # so the log does not know of the edit
+        path.unlink()
+    user.ctl("start")
+    session.turn("still broken", REAL, edits=["billing/totals.py"])
+    assert REAL in "".join(user.texts(project))
+
+
+def test_a_question_that_was_broken_off_is_not_given_as_its_own_answer(shared, project):
+    work(shared, project, ("What can we use for feature flags?", "We went with Unleash."))
+    question, session = "which feature flag service did we pick?", shared.session(project)
+    session.prompt(question)
+    session.fire("SessionEnd", reason="other")
+    shared.settle()
+    given = shared.session(project).prompt(question)
+    assert len(ids_in(given)) == 1 and "Unleash" in given
+
+
+def test_tasks_stored_without_the_model_are_linked_once_it_is_there(user, model):
+    project, cap = user.folder(), "Go with a 30 second cap on the retry backoff"
+    work(user, project, (cap, "The retry backoff is capped at 30 seconds."), edits=["retry.py"])
+    work(user, project, ("make it 10", "The backoff cap is now 10 seconds."), edits=["retry.py"])
+    user.add_model(model)
+    user.call("model load")
+    user.session(project).start()
+    assert eventually(lambda: user.memories(project)[0]["revises"])

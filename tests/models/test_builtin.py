@@ -56,7 +56,9 @@ def test_its_tokens_are_the_publishers(model):
     ours = Tokenizer(model)
     theirs = PublishedTokenizer.from_file(str(published_model() / "tokenizer.json"))
     theirs.enable_truncation(96)
-    texts = [f"{row['prompt']}\n{row['answer']} {row['question']}" for row in rows_of("targets")]
+    texts = [
+        f"{row['prompt']}\n{row['answer']} {row['question']}" for row in rows_of("hotel/targets")
+    ]
     for text in [*texts, *AWKWARD]:
         assert ours.encode(text, 96) == theirs.encode(text).ids, text
 

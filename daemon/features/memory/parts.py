@@ -12,7 +12,7 @@ from ...core.feature import Call, Check, Hook, Job, Listener, Parts, Preparation
 from ...core.notices import announce_problems
 from ...core.runtime import Runtime
 from ...memory.capture.keeper import MemoryKeeper
-from ...memory.capture.revisions import REVISIONS_JOB, link_to_overturned
+from ...memory.capture.revisions import REVISIONS_JOB, link_those_left, link_to_overturned
 from ...memory.rules import commands as rules
 from ...memory.rules import giving, notices, tables, upgrade
 from ...memory.rules import turns as rule_turns
@@ -72,13 +72,14 @@ async def _start_capture(runtime: Runtime) -> None:
     runtime.service(Outage).reset()
     await rebuilding.schedule(runtime)
     await runtime.service(notices.Notices).load()
-    await _resume_rules(runtime)
+    await _resume_waiting(runtime)
     await recovery.schedule_recovery(runtime)
 
 
-async def _resume_rules(runtime: Runtime, _: Call[events.SessionStart] | None = None) -> None:
+async def _resume_waiting(runtime: Runtime, _: Call[events.SessionStart] | None = None) -> None:
     await upgrade.schedule(runtime)
     await rule_turns.resume(runtime)
+    await link_those_left(runtime)
 
 
 async def _retry_weights(runtime: Runtime, _: Call[events.SessionStart]) -> None:
@@ -146,7 +147,7 @@ PARTS = Parts(
         Hook(events.SessionStart, notices.announce),
         Hook(events.UserPromptSubmit, notices.announce),
         Hook(events.Stop, notices.announce),
-        Hook(events.SessionStart, _resume_rules, later=True),
+        Hook(events.SessionStart, _resume_waiting, later=True),
         Hook(events.SessionStart, _retry_weights, later=True),
         Hook(events.UserPromptSubmit, giving.remind),
         Hook(events.PreToolUse, tool_recall.offer_gotchas, "Read"),

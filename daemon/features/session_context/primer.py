@@ -56,7 +56,7 @@ class Step(msgspec.Struct, kw_only=True):
     last_remark: str = ""  # of one that was broken off
     rewritten: bool = False  # by the user, and so it stands for its whole task
     chore: bool = False  # though it is kept in a task
-    overturns: bool = False  # its task's step before it
+    overturns: bool = False  # an earlier step of its task
     concluded_by: str = ""  # the source of the step that said how its task stood, up to this one
 
     @classmethod

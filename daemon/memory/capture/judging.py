@@ -7,7 +7,7 @@ stands in, which was fitted without the features that need vectors.
 import math
 from collections.abc import Mapping, Sequence
 
-from claude_hooks.daemon.memory.capture.task_text import options_picked
+from claude_hooks.daemon.memory.capture.options import options_picked
 from claude_hooks.daemon.services.memory.query import (
     analyse,
     clipped,
@@ -15,7 +15,7 @@ from claude_hooks.daemon.services.memory.query import (
     names_a_subject,
 )
 from claude_hooks.daemon.services.memory.summary import files_of
-from claude_hooks.daemon.services.memory.weights import Heads
+from claude_hooks.daemon.services.memory.weights import Head, Heads
 from claude_hooks.daemon.turns.record import Step, Turn
 from claude_hooks.providers.embedding import Vector
 from claude_hooks.providers.lazy_regex import lazy_regex
@@ -27,7 +27,10 @@ Features = dict[str, float]
 MOST_STEPS = 12  # a longer task is no longer one subject, and each step rewrites all of it
 _SHORT_BUT_MEANT = 0.3  # a decision and "Noted." is as brief as any chore
 _BARE_REPORT_CHARS = 120
+_THANKS_BYTES = 400  # with their answer
 _CLEARLY = 1  # in log-odds
+_FEW_SUBJECT_WORDS = 4
+_STEPS_TO_AN_ATTEMPT = 3
 _REMARKS_WEIGHED = 4
 _SHORTEST_REMARK_BYTES = 45
 _COMPARED_CHARS = 3000
@@ -48,28 +51,50 @@ def judge(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> S
     head = heads(f"chore{suffix}")
     own_vectors = [vectors[prompt_of(turn)], vectors[outcome_of(turn)]] if vectors else []
     chore = head.judge(chore_features(turn, vectors, heads), *own_vectors)
-    if _is_plainly_a_chore(turn, vectors, heads):
+    is_a_choice = bool(task) and _picks_an_option(turn, task[-1])
+    if not is_a_choice and _is_plainly_a_chore(turn, vectors, heads):
         chore = 1
-    is_a_choice = bool(task and options_picked("\n".join(turn.prompts), task[-1].outcome))
+    is_a_complaint = bool(task) and _is_a_complaint(turn, vectors, heads)
     must_be_kept = turn.memory or findings or _has_substance(turn)
-    if is_a_choice or not _asks_for_a_chore(turn, vectors, heads):
+    if is_a_choice or is_a_complaint or not _asks_for_a_chore(turn, vectors, heads):
         chore = min(chore, _SHORT_BUT_MEANT) if turn.outcome else chore
     elif chore >= head.thresholds["chore"] and not must_be_kept:
         return None
-    key, overturns = turn.step.task if turn.step else turn.key, False
+    key, overturned = turn.step.task if turn.step else turn.key, ""
     if task and task[0].step:
         features = pair_features(turn, task, vectors, heads)
-        head = heads(f"continues{suffix}")
-        continues = len(task) < MOST_STEPS and head.judge(features) >= head.thresholds["continues"]
-        if continues and not turn.memory:
+        # Such a prompt means nothing by itself, whatever the work that came of it looks like.
+        is_bare = analyse(clipped("\n".join(turn.prompts))).subject_words <= _FEW_SUBJECT_WORDS
+        continues = (is_bare and (is_a_choice or is_a_complaint)) or _holds(
+            heads(f"continues{suffix}"), "continues", features
+        )
+        if continues and len(task) < MOST_STEPS and not turn.memory:
             key = task[0].step.task
         if key == task[0].step.task:
-            head = heads(f"undoes{suffix}")
-            is_bare_complaint = (
-                features["names no subject"] and features.get("is a reversal", 0) >= _CLEARLY
-            )
-            overturns = bool(is_bare_complaint) or head.judge(features) >= head.thresholds["undoes"]
-    return Step(task=key, chore=round(chore, 2), overturns=overturns, findings=findings)
+            if is_a_complaint:
+                overturned = _last_attempt(task).key
+            elif _holds(heads(f"undoes{suffix}"), "undoes", features):
+                overturned = task[-1].key
+    return Step(task=key, chore=round(chore, 2), overturns=overturned, findings=findings)
+
+
+def _holds(head: Head, verdict: str, features: Features) -> bool:
+    return head.judge(features) >= head.thresholds[verdict]
+
+
+def _picks_an_option(turn: Turn, last: Turn) -> bool:
+    return bool(options_picked("\n".join(turn.prompts), last.outcome))
+
+
+def _is_a_complaint(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
+    """That what was done has not helped, as in "still broken"."""
+    return bool(vectors and heads("complaint").log_odds(vectors[prompt_of(turn)]) >= 0)
+
+
+def _last_attempt(task: Sequence[Turn]) -> Turn:
+    """A question may have come between a fix and the news that it failed."""
+    recent = reversed(task[-_STEPS_TO_AN_ATTEMPT:])
+    return next((turn for turn in recent if turn.edited or turn.commands), task[-1])
 
 
 def findings_of(turn: Turn, vectors: Vectors, heads: Heads) -> tuple[int, ...]:
@@ -122,6 +147,7 @@ def pair_features(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Hea
         "last handed in": _has_handed_in(last),
         "last said nothing": not last.outcome,
         "other branch": turn.branch != last.branch,
+        "picks an option": _picks_an_option(turn, last),
     }
     if vectors:
         asked, ended = vectors[prompt_of(turn)], vectors[outcome_of(turn)]
@@ -132,6 +158,8 @@ def pair_features(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Hea
             "outcome near first outcome": float(ended @ vectors[outcome_of(task[0])]),
             "is a reply": float(heads("reply").log_odds(asked)),
             "is a reversal": float(heads("reversal").log_odds(asked)),
+            "is a complaint": float(heads("complaint").probability(asked)),
+            "outcome retracts": float(heads("retraction").log_odds(ended)),
         }
     return features
 
@@ -151,7 +179,11 @@ def edited_in_project(turn: Turn) -> list[str]:
 
 def _is_plainly_a_chore(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
     """The head has seen few turns as bare as "run the tests" and "All pass."."""
-    if _has_substance(turn) or names_a_subject("\n".join(turn.prompts)):
+    if _has_substance(turn):
+        return False
+    if _is_only_thanks(turn, vectors, heads):
+        return True
+    if names_a_subject("\n".join(turn.prompts)):
         return False
     if not (turn.commands or names_a_subject(turn.outcome)):
         return True
@@ -163,11 +195,19 @@ def _is_plainly_a_chore(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
     )
 
 
+def _is_only_thanks(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
+    """As a task's last step, "Glad it works!" would pass for its conclusion."""
+    is_brief = len("".join([*turn.prompts, turn.outcome]).encode()) <= _THANKS_BYTES
+    if not vectors or not is_brief or turn.commands or turn.read:
+        return False
+    return bool(heads("thanks").log_odds(vectors[prompt_of(turn)]) >= 0)
+
+
 def _asks_for_a_chore(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
     """Whatever came of it, a turn that asked for anything else is kept."""
     prompt = "\n".join(turn.prompts)
     subject_words = analyse(clipped(prompt)).subject_words
-    if _has_handed_in(turn):
+    if _has_handed_in(turn) or _is_only_thanks(turn, vectors, heads):
         return True
     if not vectors:
         return subject_words <= (1 if turn.commands else 0)

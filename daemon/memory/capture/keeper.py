@@ -114,6 +114,10 @@ class MemoryKeeper:
         if await self._memories.store.from_sources([turn.source]):
             return []
         task = await self._log.steps_of(turn.session, last.step.task)
+        # Edited on another machine, or before the log was lost: its text is the user's now.
+        edited = [anchors.edited_source(one.source) for one in task[:1]]
+        if await self._memories.store.anchored(edited, None):
+            return []
         holder = await self._task_holding(last)
         return task if not holder or _is_whole(task, holder) else []
 
@@ -161,13 +165,15 @@ class MemoryKeeper:
         memory = await memory_of(self._runtime, rest)
         for old in (one for one in made if one.id == turn.memory):
             memory.tags, memory.pinned = old.tags, old.pinned
-            memory.commit, memory.sketches = old.commit, old.sketches
+            memory.commit, memory.sketches, memory.revises = old.commit, old.sketches, old.revises
             # Other machines erase a private text by its id, so that id cannot live on.
             memory.id = "" if is_private else old.id
         (stored,) = await self._memories.put([(memory, None)])
         await self._runtime.seen.add(turn.session, "", [own_key(stored.id)])
         for one in (one for one in rest if stored.id and one.memory != stored.id):
             await self._log.save(replace(one, memory=stored.id))
+        if stored.id:  # the step that went may have been what overturned another task
+            await self._runtime.jobs.add(REVISIONS_JOB, stored.id, key=stored.id)
 
     async def _follow_up(self, turn: Turn, stored: Stored, imported: bool) -> None:
         runtime = self._runtime

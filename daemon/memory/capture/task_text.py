@@ -4,7 +4,6 @@ The conclusion comes before the steps that led to it, so whoever reads only the 
 what holds. The Markdown has no time in it, so the same work always gives the same text.
 """
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from html import escape
@@ -12,21 +11,26 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from claude_hooks.client.redact import shorten
+from claude_hooks.daemon.memory.capture.options import with_options_named
 from claude_hooks.daemon.services.framing import one_line
 from claude_hooks.daemon.services.memory.summary import files_of
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import MAX_TEXT_BYTES, Memory
-from claude_hooks.providers.memory.text import APPROVED_PLAN, FOLLOW_UP, HELD, OVERTURNED
+from claude_hooks.providers.memory.text import (
+    APPROVED_PLAN,
+    FOLLOW_UP,
+    HELD,
+    OVERTURNED,
+    STEP_HEADING_CHARS,
+)
 
 Form = Literal["markdown", "xml"]
 
 _MOST_COMMANDS, _MOST_ERRORS, _MOST_FINDINGS = 10, 5, 6
-_TITLE_CHARS, _STEP_HEADING_CHARS, _OPTION_CHARS, _FINDING_CHARS = 80, 100, 160, 600
-_LONGEST_CHOICE = 80  # of a prompt that picks among options
+_TITLE_CHARS, _FINDING_CHARS = 80, 600
 _LIKELY_A_CHORE = 0.5
 _NOT_IN_XML = lazy_regex("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_OPTION_NAME = lazy_regex(r"(?a)(?<![\w.])(?:\d\d?|[A-E])(?![\w%]|\.\d)|^[a-e]$|(?<=ion )[a-e]\b")
 
 
 class _Parts(NamedTuple):
@@ -75,6 +79,11 @@ def concluding(task: Sequence[Turn]) -> Turn:
     return task[-1]
 
 
+def overturned_in(task: Sequence[Turn]) -> set[str]:
+    """The keys of the steps that did not hold."""
+    return {turn.step.overturns for turn in task if turn.step and turn.step.overturns}
+
+
 def files_in(task: Sequence[Turn]) -> list[str]:
     """The edited ones first."""
     edited = [path for turn in task for path in turn.edited]
@@ -96,15 +105,16 @@ def asked_in(turn: Turn) -> str:
 
 def _parts_of(task: Sequence[Turn], room: int) -> _Parts:
     asked = [asked_in(task[0])]
-    asked += [_with_options_named(asked_in(b), a.outcome) for a, b in pairwise(task)]
+    asked += [with_options_named(asked_in(b), a.outcome) for a, b in pairwise(task)]
     prompts = [asked[0], *(FOLLOW_UP + text for text in asked[1:] if text)]
     last, steps, findings = concluding(task), [], []
+    overturned = overturned_in(task)
     for at, turn in enumerate(task):
-        held = not any(one.step and one.step.overturns for one in task[at + 1 : at + 2])
+        held = turn.key not in overturned
         if held:
             findings += _findings_in(turn)
         if turn is not last and (outcome := _outcome_of(turn)):
-            heading = (HELD if held else OVERTURNED) + one_line(asked[at], _STEP_HEADING_CHARS)
+            heading = (HELD if held else OVERTURNED) + one_line(asked[at], STEP_HEADING_CHARS)
             steps.append(f"### {heading}\n{shorten(outcome, room // len(task))}")
     files = files_in(task)
     edited = files_of([path for turn in task for path in turn.edited], task[0].folder)
@@ -129,29 +139,6 @@ def _findings_in(turn: Turn) -> list[str]:
     places = turn.step.findings if turn.step else ()
     remarks = enumerate(turn.texts("remark"))
     return [one_line(remark, _FINDING_CHARS) for at, remark in remarks if at in places]
-
-
-def options_picked(reply: str, offer: str) -> list[str]:
-    """By name, since a bare number means nothing without the list that it picks from."""
-    if len(reply) > _LONGEST_CHOICE:
-        return []
-    names = dict.fromkeys(name.upper() for name in _OPTION_NAME.findall(reply))
-    return [f"{name}: {text}" for name in names if (text := _option(name, offer))]
-
-
-def _with_options_named(reply: str, offer: str) -> str:
-    options = options_picked(reply, offer)
-    return f"{reply} ({'; '.join(options)})" if options else reply
-
-
-def _option(name: str, offer: str) -> str:
-    """As in "3. Redis", "**Option C:** Redis" or a table's row, on a line of its own or not."""
-    bare = re.sub(r"[*_#]", "", offer[-8000:])
-    label = rf"\(?{name} ?(?:[.):|：、）]|[-–—] ) *"
-    on_its_line = re.findall(rf"(?m)^[ |>-]*(?:[^\W\d]+ ?)?{label}(\S.*)", bare)
-    in_a_sentence = re.findall(rf"[:;,.] (?:or |and )?(?:[^\W\d]+ )?{label}(\S.*)", bare)
-    text = "".join((on_its_line or in_a_sentence)[:1])
-    return one_line(re.split(r"[.;。] |, (?:or )?\(?\w[.)] |\|", text)[0], _OPTION_CHARS)
 
 
 def _markdown(parts: _Parts) -> str:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from claude_hooks.daemon.claude.calls import essence, essences, unlaunched
 from claude_hooks.daemon.claude.segment import Setback
+from claude_hooks.daemon.memory.capture.task_text import overturned_in
 from claude_hooks.daemon.services.framing import one_line
 from claude_hooks.daemon.services.memory.summary import files_of
 from claude_hooks.daemon.turns.record import Turn
@@ -86,7 +87,7 @@ def _cure(setback: Setback, turn: Turn, later: Sequence[Turn]) -> Cure | None:
     if not setback.passed_as or _FORCED_PUSH.search(setback.passed_as):
         return None
     after = [one for one in later[len(turns) - 1 :] if _is_same_task(one, turns[-1])]
-    if setback.edited and after and after[0].step and after[0].step.overturns:
+    if setback.edited and turns[-1].key in overturned_in(after):
         return None  # the command passed, and the user found the change wrong all the same
     text = _what_helped(setback, turns[-1])
     return Cure(text + (_AS_ROOT if "`sudo " in text else ""), turns) if text else None

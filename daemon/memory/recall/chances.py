@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from claude_hooks.daemon.memory.recall.eligibility import objection_to
 from claude_hooks.daemon.services.memory.search import Hit, Results
 from claude_hooks.daemon.services.memory.setting import Setting
 from claude_hooks.daemon.services.memory.weights import Head, Heads
@@ -17,7 +18,7 @@ Features = dict[str, float]
 
 _WIDEST_LEAD = 4  # standard deviations; one rare word in a large project reaches far more
 _LATEST_TURN = 30
-_GUEST = Setting(sessions_since=0, is_newest=False)  # from another back end
+_GUEST = Setting(sessions_since=0)  # from another back end
 
 
 class Situation(Struct, frozen=True):
@@ -56,15 +57,16 @@ def features_of(results: Results, situation: Situation) -> list[Features]:
         "words in own work": own.coverage,
         "subject words": math.log1p(min(query.subject_words, 10)),
     }
-    ranked = sorted((hit.match for hit in results.hits), reverse=True)
-    rows = []
+    rivals = [hit.match for hit in results.hits if not objection_to(hit.memory)]
+    rows, newest = [], _newest_work(results.hits)
     for hit in results.hits:
         setting, is_note = hit.setting or _GUEST, not (hit.memory.session and hit.setting)
         age = 0 if is_note else math.log1p(setting.sessions_since)
+        rank = sum(match > hit.match for match in rivals)
         features = of_prompt | {
             "keyword lead": min(hit.keyword_lead, _WIDEST_LEAD),
             "keyword coverage": hit.coverage,
-            "rank": math.log1p(ranked.index(hit.match)),
+            "rank": math.log1p(rank),
             "is a note": is_note,
             "sessions since": age,
             "same files": _overlap(own_files, hit.memory.files),
@@ -73,26 +75,37 @@ def features_of(results: Results, situation: Situation) -> list[Features]:
         if hit.cosine is None or not situation.intents:
             features["matched words"] = math.log1p(min(hit.matched_terms, 8))
         else:
-            features |= _by_meaning(hit, setting, situation.intents, age, ranked)
+            features |= _by_meaning(hit, setting, situation.intents, age, rank, hit is newest)
         rows.append(features)
     return rows
 
 
+def _newest_work(hits: Sequence[Hit]) -> Hit | None:
+    """Tidying up after it, such as a version's bump, is not where work stopped."""
+    recent = (hit for hit in hits if hit.setting and hit.setting.is_recent)
+    work = (hit for hit in recent if hit.memory.chore < 0.5 and not objection_to(hit.memory))
+    return max(work, key=lambda hit: hit.memory.time, default=None)
+
+
 def _by_meaning(
-    hit: Hit, setting: Setting, intents: dict[str, float], age: float, ranked: Sequence[float]
+    hit: Hit, setting: Setting, intents: dict[str, float], age: float, rank: int, is_newest: bool
 ) -> Features:
     assert hit.cosine is not None
     past, resume = (1 / (1 + math.exp(-intents[name])) for name in ("past", "resume"))
+    whole = hit.cosine if setting.whole is None else setting.whole
+    distinct = 0.8 * hit.cosine if setting.distinct is None else setting.distinct
     return intents | {
         "match": min(hit.match, _WIDEST_LEAD + 2),
         "nearest passage": hit.cosine,
-        "whole": hit.cosine if setting.whole is None else setting.whole,
-        "distinct": 0.8 * hit.cosine if setting.distinct is None else setting.distinct,
+        "whole": whole,
+        "distinct": distinct,
         "near own work": setting.near_own_work,
         "asks about the past": past,
-        "asks about the past, and is best": past * (hit.match == ranked[0]),
+        "asks about the past, and is best": past * (rank == 0),
         "asks about the past, times age": past * age,
-        "resumes, and is newest": resume * setting.is_newest,
+        "asks about the past, times whole": past * whole,
+        "asks about the past, times distinct": past * distinct,
+        "resumes, and is newest": resume * is_newest,
     }
 
 

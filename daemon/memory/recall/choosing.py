@@ -6,15 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from claude_hooks.daemon.memory.recall.chances import Situation, asks_about_the_past, chances_of
-from claude_hooks.daemon.memory.rules.echoes import is_only_an_echo
+from claude_hooks.daemon.memory.recall.eligibility import objection_to
 from claude_hooks.daemon.services.memory import gate
-from claude_hooks.daemon.services.memory.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.services.memory.search import Hit, Results
 from claude_hooks.daemon.services.memory.weights import Heads
 from claude_hooks.providers.memory.records import Memory
 
 _LEAST_NEEDED = 0.02
-_WHEN_ASKED = 0.3  # a wrong pointer then costs far less than no answer
+_WHEN_ASKED = 0.25  # a wrong pointer then costs less than no answer
 
 
 class Judged(Struct, frozen=True):
@@ -26,10 +25,8 @@ class Judged(Struct, frozen=True):
 
     @property
     def objection(self) -> str:
-        if is_rule_or_suggestion(self.hit.memory) or is_only_an_echo(self.hit.memory):
-            return "a rule, which is given as one"
-        if self.hit.memory.type == "entity":
-            return "only a name"
+        if objection := objection_to(self.hit.memory):
+            return objection
         if self.is_a_distant_note and self.chance >= self.needed:
             return "a note, and not near enough"
         return "too little evidence" if self.chance < self.needed else ""
@@ -44,7 +41,7 @@ class Choice(Struct, frozen=True):
 
 def judge(results: Results, situation: Situation, heads: Heads, caution: float) -> list[Judged]:
     """Likeliest first."""
-    recallable = (hit for hit in results.hits if not is_rule_or_suggestion(hit.memory))
+    recallable = (hit for hit in results.hits if not objection_to(hit.memory))
     judged, best = [], max((hit.match for hit in recallable), default=0)
     for hit, (chance, head) in zip(
         results.hits, chances_of(results, situation, heads), strict=True
@@ -56,7 +53,9 @@ def judge(results: Results, situation: Situation, heads: Heads, caution: float) 
         # imported texts can be about anything, so the nearest of them must also be near.
         is_note = not (hit.memory.session and hit.setting)
         is_distant = is_note and not (is_asked_for or gate.fits(hit, results, caution))
-        judged.append(Judged(hit, chance, needed, chance >= head.thresholds["sure"], is_distant))
+        # A pointer seldom has room for the very thing that was asked.
+        is_sure = chance >= head.thresholds["likely" if is_asked_for else "sure"]
+        judged.append(Judged(hit, chance, needed, is_sure, is_distant))
     return sorted(judged, key=lambda one: one.chance, reverse=True)
 
 
@@ -74,17 +73,30 @@ def choose(
     """A memory that was overturned comes after what overturned it, unless the session has that."""
     dropped = {one.hit.memory.id: one.objection for one in judged if one.objection}
     ordered: dict[str, Memory] = {}
-    for memory in best:
+    for memory in _newer_work_first(best):
         for one in filter(None, (revisers.get(memory.id), memory)):
             if is_held(one):
                 dropped[one.id] = "already in the session"
-            elif not is_rule_or_suggestion(one):
+            elif not objection_to(one):
                 ordered.setdefault(one.id, one)
     sure = {one.hit.memory.id for one in judged if one.is_sure}
     sure |= {later.id for old, later in revisers.items() if old in sure}
     sure = (sure - revisers.keys()) & ordered.keys()
     likely = {hit.memory.id for hit in likely_ones(judged)}
     return Choice(list(ordered.values()), dropped, sure, ordered.keys() - likely)
+
+
+def _newer_work_first(memories: Sequence[Memory]) -> list[Memory]:
+    """Of two on the same file the later is more likely to hold, even if no link says so."""
+    ordered: list[Memory] = []
+    for memory in memories:
+        places = (
+            at
+            for at, other in enumerate(ordered)
+            if other.time < memory.time and other.files[:1] == memory.files[:1] != []
+        )
+        ordered.insert(next(places, len(ordered)), memory)
+    return ordered
 
 
 def notes_on_revised(revisers: Mapping[str, Memory]) -> dict[str, str]:

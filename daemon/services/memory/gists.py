@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import dropwhile
 
 from claude_hooks.daemon.claude.prompts import PLAN_OPENING
+from claude_hooks.daemon.services.framing import one_line
 from claude_hooks.daemon.services.memory import prose
 from claude_hooks.daemon.services.memory.excerpts import cut, excerpt, folded, stems_in
 from claude_hooks.daemon.services.memory.query import names_a_subject
@@ -12,6 +13,7 @@ from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.text import (
     APPROVED_PLAN,
     FOLLOW_UP,
+    STEP_HEADING_CHARS,
     EarlierStep,
     Sections,
     passages,
@@ -25,6 +27,7 @@ _ASKED, _RESULT = "Asked: ", "Result: "
 _TITLE_CHARS = 100
 _PROMPT_CHARS = 130
 _ASIDE_CHARS = 130
+_BRIEF_REQUEST_CHARS = 400
 _ROOM_FOR_ASIDES = 300  # with less, an entry has only the request and the conclusion
 _ROOM_TO_SKIP = 150
 _FILES_SHOWN = 3
@@ -45,6 +48,14 @@ def title_of(memory: Memory) -> str:
     return cut(_plan_title(sections) or " ".join(opening), _TITLE_CHARS)
 
 
+def is_unanswered(memory: Memory) -> bool:
+    """A brief request that was broken off before anything came of it."""
+    sections = sections_of(memory.text)
+    if sections is None or len(sections.prompt) > _BRIEF_REQUEST_CHARS:
+        return False
+    return not (sections.result or sections.steps or sections.findings or sections.details)
+
+
 def gist(memory: Memory, room: int, weights: Weights | None = None, passage: int = 0) -> str:
     """In `room` characters. Of a longer text, the part that matched."""
     weights = weights or {}
@@ -58,7 +69,7 @@ def gist(memory: Memory, room: int, weights: Weights | None = None, passage: int
         return excerpt(list(filter(None, lines)), room - len(unnamed), weights, nearest) + unnamed
     asides = _asides(memory, sections, weights, room)
     room -= len(asides)
-    step, last = _step_that_bears(sections, weights, nearest), _requests(sections)[-1]
+    step, last = _step_that_bears(sections, weights, nearest), _concluding_request(sections)
     if step is None:
         request = _request(sections, room)
         return _exchange(request, _conclusion(sections), room, weights, nearest) + asides
@@ -67,11 +78,20 @@ def gist(memory: Memory, room: int, weights: Weights | None = None, passage: int
     if room + len(asides) < _ROOM_FOR_ASIDES:  # two answers would be four scraps
         first = _ASKED + cut(asked, room * 3 // 5)
         return cut(f"{first} {FOLLOW_UP}{' '.join(last[:room].split())}", room)
-    # It comes with the conclusion, which may have changed it unnoticed.
-    outcome = prose.sentences_in(step.outcome)
-    earlier = _exchange(asked, prose.telling(outcome) or outcome, room // 2, weights, nearest)
-    later = _exchange(last, _conclusion(sections), room - len(earlier) - 1, {}, "")
-    return f"{earlier} {FOLLOW_UP}{later.removeprefix(_ASKED)}{asides}"
+    # It comes with the step after it and with the conclusion, which may have changed it unnoticed.
+    newer = sections.steps[: sections.steps.index(step)]
+    following = [(one.asked, _said_in(one)) for one in newer[-1:] if one.held]
+    following.append((last, _conclusion(sections)))
+    shown = _exchange(asked, _said_in(step), room // (1 + len(following)), weights, nearest)
+    for at, (request, answer) in enumerate(following):
+        share = (room - len(shown)) // (len(following) - at) - 1
+        shown += f" {FOLLOW_UP}{_exchange(request, answer, share, {}, '').removeprefix(_ASKED)}"
+    return shown + asides
+
+
+def _said_in(step: EarlierStep) -> list[str]:
+    sentences = prose.sentences_in(step.outcome)
+    return prose.telling(sentences) or sentences
 
 
 def _exchange(request: str, answer: list[str], room: int, weights: Weights, nearest: str) -> str:
@@ -100,7 +120,7 @@ def _excerpt(sentences: list[str], room: int, weights: Weights, nearest: str) ->
 def _step_that_bears(sections: Sections, weights: Weights, nearest: str) -> EarlierStep | None:
     """An earlier one that still holds, if the task has since gone on to another question."""
     held = [step for step in sections.steps if step.held and names_a_subject(step.asked)]
-    last = _requests(sections)[-1]
+    last = _concluding_request(sections)
     if not held or _is_a_choice(last) or not names_a_subject(last):
         return None
     if not weights:
@@ -123,6 +143,20 @@ def _requests(sections: Sections) -> list[str]:
     return sections.prompt.split(f"\n\n{FOLLOW_UP}")
 
 
+def _requests_to_conclusion(sections: Sections) -> list[str]:
+    """Without those that only tidied up after it, which are among the steps."""
+    requests = _requests(sections)
+    for step in sections.steps[: len(requests) - 1]:
+        if not step.held or one_line(requests[-1], STEP_HEADING_CHARS) != step.asked:
+            break
+        requests.pop()
+    return requests
+
+
+def _concluding_request(sections: Sections) -> str:
+    return _requests_to_conclusion(sections)[-1]
+
+
 def _plan_title(sections: Sections) -> str:
     if sections.prompt.startswith(PLAN_OPENING):
         plan = sections.prompt.removeprefix(PLAN_OPENING)
@@ -134,7 +168,7 @@ def _plan_title(sections: Sections) -> str:
 
 def _request(sections: Sections, room: int) -> str:
     """With the user's last words too, unless they only say to go on."""
-    requests = _requests(sections)
+    requests = _requests_to_conclusion(sections)
     opening, *later = list(dropwhile(lambda one: not names_a_subject(one), requests)) or requests
     if opening.startswith(PLAN_OPENING) and (title := _plan_title(sections)):
         opening = title
@@ -146,7 +180,7 @@ def _request(sections: Sections, room: int) -> str:
 
 def _conclusion(sections: Sections) -> list[str]:
     """A reply that says little, such as "Done.", is helped out by what was found on the way."""
-    whole, last = prose.sentences_in(sections.result), _requests(sections)[-1]
+    whole, last = prose.sentences_in(sections.result), _concluding_request(sections)
     said = prose.telling(whole)
     if sum(len(sentence.encode()) for sentence in said) < _THIN_RESULT_BYTES:
         found = [sentence for one in sections.findings[-2:] for sentence in prose.sentences_in(one)]

@@ -15,7 +15,7 @@ class Setting(Struct, frozen=True):
     """The cosines are with the mean of all its passages, and None without vectors."""
 
     sessions_since: int  # other sessions that have stored something later
-    is_newest: bool
+    is_recent: bool = False  # among the other sessions' newest few
     whole: float | None = None
     distinct: float | None = None  # with what the whole project shares taken from both
     near_own_work: float = 0  # the same with the session's latest memory for the question
@@ -47,7 +47,7 @@ def settings_of(
             index.columns["session"][places].tolist(), index.is_of(session, places), strict=True
         )
     ]
-    newest = [place in others[:1] for place in places]
+    newest = [place in others[:_NEWEST] for place in places]
     if question is None or len(question) != index.dimensions or not len(places):
         return list(map(Setting, ages, newest))
     means, noise = index.wholes(np.concatenate([places, own[:1]]))
