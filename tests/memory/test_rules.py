@@ -311,12 +311,21 @@ def test_a_notice_a_drop_and_a_turn_that_waits_for_the_model_all_last(full_user)
         (".claude/rules/git.md", "never put an emoji in a commit message", False),
         ("CLAUDE.md", "Always put emojis in commit messages.", True),
         ("CLAUDE.md", "Commit messages are in English.", True),
+        ("CLAUDE.md", f"<!--\n{EMOJI}\n-->", True),
+        (".claude/rules/git/commits.md", EMOJI, False),
     ],
 )
 def test_what_claude_md_already_says_is_not_said_again(shared, project, name, line, is_given):
     shared.call("rules add", project, text=EMOJI)
     write_files(project, {"CLAUDE.md": "@AGENTS.md", name: f"# Notes\n{line}\n"})
     assert (EMOJI in given(shared, project)) == is_given
+
+
+def test_a_file_that_claude_code_does_not_load_at_the_start_hides_no_rule(shared, project):
+    shared.call("rules add", project, text=EMOJI)
+    files = {".claude/rules/web.md": f"---\npaths: web/**\n---\n{EMOJI}\n", "a.md": EMOJI}
+    write_files(project, files | {"CLAUDE.md": "```\n@a.md\n```\n"})
+    assert EMOJI in given(shared, project)
 
 
 def test_a_rule_comes_back_once_when_it_applies(shared, project):

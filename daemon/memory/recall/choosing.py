@@ -13,7 +13,7 @@ from claude_hooks.daemon.services.memory.weights import Heads
 from claude_hooks.providers.memory.records import Memory
 
 _LEAST_NEEDED = 0.02
-_WHEN_ASKED = 0.25  # a wrong pointer then costs less than no answer
+_WHEN_ASKED = 0.2  # a wrong pointer then costs less than no answer
 
 
 class Judged(Struct, frozen=True):

@@ -21,6 +21,10 @@ WRITTEN_DOWN = "written_down"
 
 _IN_A_FOLDER = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 _IMPORT = lazy_regex(r"(?<![\w`])@([\w~./-]+\.md)\b")
+# Claude Code drops comments, imports nothing from code, and loads such a file only for its paths.
+_COMMENT = lazy_regex(r"(?s)<!--.*?(?:-->|\Z)")
+_CODE_BLOCK = lazy_regex(r"(?s)```.*?(?:```|\Z)")
+_FOR_SOME_PATHS = lazy_regex(r"---\n(?:(?!---).*\n)*?paths:")
 _MOST_FILES, _MOST_BYTES, _LONGEST_LINE = 40, 100_000, 1000
 _MOST_SOUGHT = 200  # paths, be they files or not
 _MEMORY_LINES = 200  # Claude Code loads no more of MEMORY.md
@@ -32,8 +36,9 @@ class _File:
         self.stamp, text = fingerprint(path), ""
         with suppress(OSError):
             if path.is_file():
-                with path.open(encoding="utf-8", errors="replace") as file:
+                with path.open(encoding="utf-8-sig", errors="replace") as file:
                     text = file.read(_MOST_BYTES)
+        text = "" if _FOR_SOME_PATHS.match(text) else _COMMENT.sub("", text)
         lines = text.split("\n")[: _MEMORY_LINES if path.name == "MEMORY.md" else None]
         short = (line.strip() for line in lines if len(line) <= _LONGEST_LINE)
         statements = {one for line in short for one in (line, *sentences_of(line))}
@@ -41,7 +46,8 @@ class _File:
         for words in map(frozenset, map(words_of, statements)):
             for word in words:
                 self._by_word.setdefault(word, []).append(words)
-        names = (name for name in _IMPORT.findall(text) if not re.match(r"~[^/]", name))
+        imported = _IMPORT.findall(_CODE_BLOCK.sub("", text))
+        names = (name for name in imported if not re.match(r"~[^/]", name))
         first = islice(dict.fromkeys(names), _MOST_FILES)
         self.imports = [path.parent / Path(name).expanduser() for name in first]
 
@@ -79,14 +85,14 @@ class Written:
 
 
 def _instruction_files(start: str, project: str, env: Mapping[str, str]) -> Iterator[Path]:
-    """Those that are loaded at every start. A rules file with `paths:` is not, and is rare."""
+    """Those that are loaded at every start."""
     own = paths.claude_folder(env)
     yield own / "CLAUDE.md"
     yield own / "projects" / re.sub(r"[^A-Za-z0-9]", "-", project or start) / "memory/MEMORY.md"
     for folder in (Path(start), *Path(start).parents):
         yield from (folder / name for name in _IN_A_FOLDER)
     for folder in (own, Path(start, ".claude")):
-        yield from sorted(folder.glob("rules/*.md"))
+        yield from sorted([*folder.glob("rules/*.md"), *folder.glob("rules/*/*.md")])
 
 
 def in_full(rule: Memory) -> str:
