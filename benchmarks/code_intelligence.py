@@ -21,8 +21,8 @@ from pathlib import Path
 
 from benchmarks.setting import throwaway_user
 from benchmarks.speed import EVERYDAY, Bench
-from claude_hooks.daemon.services.code.store import opened
-from claude_hooks.daemon.services.code.symbols import users_of
+from claude_hooks.daemon.code.index.store import opened
+from claude_hooks.daemon.code.index.symbols import users_of
 from claude_hooks.daemon.workspace.project_folders import file_name
 from claude_hooks.providers.lsp.server import LanguageServer, path_of
 from tests.support.servers import PYRIGHT, slow_server

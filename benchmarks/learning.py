@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.setting import throwaway_user
-from claude_hooks.client.errors import UserError
+from claude_hooks.client.common.errors import UserError
 from tests.support import lessons
 
 

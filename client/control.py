@@ -4,9 +4,9 @@ import sys
 import time
 from typing import Any
 
-from . import launch, rpc, service, spool, system
-from .errors import UserError
-from .paths import State
+from claude_hooks.client import launch, rpc, service, spool, system
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.paths import State
 
 _STOP_SECONDS = 10.0
 

@@ -75,7 +75,7 @@ def own_view() -> bytes:
 
 
 def _note_opt_out(state: str, payload: bytes) -> None:
-    from .opted_out import note_disabled
+    from .record_optout import note_disabled
 
     _print(note_disabled(state, payload))
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import service, system
-from .paths import State
+from .common.paths import State
 from .transport import Connection
 
 DAEMON_MODULE = "claude_hooks.daemon.main"

@@ -9,10 +9,10 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
-from . import rpc
-from .cli.parser import Parser
-from .errors import UserError
-from .paths import State
+from claude_hooks.client import rpc
+from claude_hooks.client.cli.parser import Parser
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.paths import State
 
 SERVER_NAME = "claude-hooks"
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
@@ -62,7 +62,7 @@ def run(words: list[str], server: Server = OWN) -> int:
     bridge = _Bridge(state, os.path.realpath(folder), server)
     os.chdir("/")  # the folder may be deleted during the session
     if server.port and options.http:
-        from .mcp_http import serve
+        from claude_hooks.client.common.mcp_http import serve
 
         return serve(state, bridge.answer_line, options.host, options.port)
     for line in sys.stdin.buffer:

@@ -16,10 +16,10 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import IO, Any
 
-from . import launch, wire
-from .errors import UserError
-from .paths import State
-from .transport import Connection, view
+from claude_hooks.client import launch, wire
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.transport import Connection, view
 
 Message = dict[str, Any]
 Listener = Callable[[Message], str | None]  # returns the answer to a question

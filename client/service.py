@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .errors import UserError
-from .files import read_text
-from .paths import State
+from .common.errors import UserError
+from .common.files import read_text
+from .common.paths import State
 
 Commands = list[list[str]]
 NAME = "claude-hooks"

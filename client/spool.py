@@ -13,15 +13,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import facts, launch, optout, wire
-from .errors import UserError
-from .files import read_text, write_atomically
+from . import launch, wire
+from .common import optout, session_facts
+from .common.errors import UserError
+from .common.files import read_text, write_atomically
+from .common.paths import State
+from .common.redact import redact_within, remember_in
+from .common.redaction.events import learn_from_event
+from .common.repository import find_repository
 from .hook import own_view
-from .opted_out import note_opt_out, parse_event
-from .paths import State
-from .redact import redact_within, remember_in
-from .redaction.events import learn_from_event
-from .repository import find_repository
+from .record_optout import note_opt_out, parse_event
 
 MAX_EVENTS = 20_000
 DROPPED = "dropped"  # grows by a byte for each event that found the spool full
@@ -79,7 +80,7 @@ def fall_back(
                 record["repository"] = str(repository.common.parent)
             _append(state, record | {"origin": origin, "transcript_size": size})
     except OSError as failure:
-        outcome = f"{facts.UNSAVED_TURNS} {state} ({failure.strerror});"
+        outcome = f"{session_facts.UNSAVED_TURNS} {state} ({failure.strerror});"
         outcome += " they come back from their transcripts once that is mended."
         is_lost = True
     if error and action == "guard" and _asks(state, listed, fields):
@@ -116,10 +117,12 @@ def _first_to_tell(state: State) -> bool:
 def _follow(state: State, fields: dict[str, Any], size: int) -> None:
     """On a full disk this may be all that can be written, and is enough to recover the turn."""
     session = str(fields.get("session_id", ""))
-    if state.following_since.exists() and not facts.is_followed(state, session):
+    if state.following_since.exists() and not session_facts.is_followed(state, session):
         is_start = fields.get("hook_event_name") == "SessionStart"
-        following = facts.Following.from_event(str(fields.get("source")) if is_start else "", size)
-        facts.follow(state, session, str(fields.get("transcript_path", "")), following)
+        following = session_facts.Following.from_event(
+            str(fields.get("source")) if is_start else "", size
+        )
+        session_facts.follow(state, session, str(fields.get("transcript_path", "")), following)
 
 
 def _append(state: State, record: dict[str, Any]) -> None:

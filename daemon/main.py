@@ -17,27 +17,27 @@ from typing import Any
 
 import msgspec
 
-from ..client import launch, system
-from ..client.errors import UserError
-from ..client.paths import State
-from ..client.redact import remember_in
-from ..providers.database import NewerDatabaseError
-from .core.host import Host
-from .core.log import LogFile, log
-from .core.runtime import Runtime
-from .core.server import Server, current_key
-from .core.succession import Succession
-from .core.watch import watch
-from .features import REGISTRY
+from claude_hooks.client import launch, system
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.common.redact import remember_in
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.log import LogFile, log
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.server import Server, current_key
+from claude_hooks.daemon.core.serving.succession import Succession
+from claude_hooks.daemon.core.serving.watch import watch
+from claude_hooks.daemon.registry import REGISTRY
+from claude_hooks.providers.database import NewerDatabaseError
 
 if sys.platform == "win32":
     from asyncio import run
 
-    from .core.pipe_listener import Listener, notify_ready
+    from claude_hooks.daemon.core.serving.pipe_listener import Listener, notify_ready
 else:
     from uvloop import run
 
-    from .core.listener import Listener, notify_ready
+    from claude_hooks.daemon.core.serving.socket_listener import Listener, notify_ready
 
 _NOT_WORTH_RESTARTING = 78  # as in the systemd unit; launchd knows only 0 for that
 

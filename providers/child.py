@@ -13,14 +13,14 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
-from . import tether
-from .errors import RefusedError, UnreachableError
+from claude_hooks.providers import tether
+from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 _MOST_OUTPUT = 16 << 20
 _TELLING = re.compile(r"error|fail|cannot|couldn't|invalid|denied|not found|no such", re.I)
 
 if sys.platform == "win32":
-    from . import job_object
+    from claude_hooks.providers import job_object
 
     _cut = job_object.release
 

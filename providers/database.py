@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import apsw
 
-from .salvage import copy_readable
+from claude_hooks.providers.salvage import copy_readable
 
 P = ParamSpec("P")
 T = TypeVar("T")

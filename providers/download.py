@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import BinaryIO
 
-from .errors import RefusedError, UnreachableError
-from .http import Http
+from claude_hooks.providers.errors import RefusedError, UnreachableError
+from claude_hooks.providers.http import Http
 
 Progress = Callable[[int, int | None], Awaitable[None]]
 

@@ -14,7 +14,7 @@ from urllib.parse import urljoin, urlsplit
 
 import msgspec
 
-from .errors import RefusedError, UnreachableError
+from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 if TYPE_CHECKING:
     import aiohttp

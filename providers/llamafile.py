@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .child import Child
-from .errors import ProviderError, RefusedError
-from .http import Http, bearer
+from claude_hooks.providers.child import Child
+from claude_hooks.providers.errors import ProviderError, RefusedError
+from claude_hooks.providers.http import Http, bearer
 
 _LLAMAFILE_MAGIC = (b"MZqFpD", b"jartsr")
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")

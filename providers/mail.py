@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from .backends.postgres.pool import Pool
-from .database import Database, Value
-from .errors import UnreachableError
+from claude_hooks.providers.backends.postgres.pool import Pool
+from claude_hooks.providers.database import Database, Value
+from claude_hooks.providers.errors import UnreachableError
 
 # A stored format.
 TABLES = """

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 import msgspec
 
-from . import http
-from .child import Child
-from .errors import ProviderError, RefusedError, UnreachableError
+from claude_hooks.providers import http
+from claude_hooks.providers.child import Child
+from claude_hooks.providers.errors import ProviderError, RefusedError, UnreachableError
 
 Json = dict[str, Any]
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from . import http
-from .errors import RefusedError, UnreachableError
+from claude_hooks.providers import http
+from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 Json = dict[str, Any]
 

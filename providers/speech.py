@@ -8,9 +8,9 @@ from contextlib import aclosing
 from pathlib import Path
 from urllib.parse import quote
 
-from .child import run_to_end
-from .errors import RefusedError, UnreachableError
-from .http import Http, bearer, whole
+from claude_hooks.providers.child import run_to_end
+from claude_hooks.providers.errors import RefusedError, UnreachableError
+from claude_hooks.providers.http import Http, bearer, whole
 
 SYSTEM_VOICES = ("say", "espeak-ng", "espeak", "powershell")
 PLAYERS = {

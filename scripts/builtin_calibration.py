@@ -11,9 +11,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from claude_hooks.daemon.services.embedding import calibration
-from claude_hooks.daemon.services.embedding.samples import PAIRS, TRANSLATED
-from claude_hooks.daemon.services.embedding.spaces import BUILTIN_CALIBRATION, PROBE_TOKENS
+from claude_hooks.daemon.models.embedding import calibration
+from claude_hooks.daemon.models.embedding.samples import PAIRS, TRANSLATED
+from claude_hooks.daemon.models.embedding.spaces import BUILTIN_CALIBRATION, PROBE_TOKENS
 from claude_hooks.providers.embedding import builtin
 
 

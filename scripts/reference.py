@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import get_args
 
-from claude_hooks.client.paths import State
+from claude_hooks.client.common.paths import State
 from claude_hooks.daemon.core import config
 from claude_hooks.daemon.core.commands import Command, kind_and_meta
 from claude_hooks.daemon.core.host import Host
-from claude_hooks.daemon.features import REGISTRY
+from claude_hooks.daemon.registry import REGISTRY
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 

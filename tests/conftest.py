@@ -6,8 +6,8 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from claude_hooks.client import redact
-from claude_hooks.client.redaction.known import KnownSecrets
+from claude_hooks.client.common import redact
+from claude_hooks.client.common.redaction.known import KnownSecrets
 from claude_hooks.providers.embedding import ModelError
 from tests.support import servers
 from tests.support.gguf_models import MINILM, SMOL, gguf_of
@@ -52,7 +52,7 @@ def fits_in_ci(test):
 def is_quick(test):
     """It needs no component, and outside the core's tests no daemon of its own."""
     needs = set(test.fixturenames)
-    of_the_core = test.path.parent.name in ("client", "daemon")
+    of_the_core = test.path.parent.name in ("client", "core", "workspace")
     return not needs & COMPONENT_FIXTURES and (of_the_core or "newcomer" not in needs)
 
 

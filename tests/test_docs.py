@@ -1,15 +1,16 @@
 import importlib
 import re
 import runpy
+import tomllib
 from unittest.mock import Mock
 
 import msgspec
 
-from claude_hooks.client.paths import State
-from claude_hooks.daemon import features
-from claude_hooks.daemon.core import dispatch
+from claude_hooks.client.common.paths import State
+from claude_hooks.daemon import sessions
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.features import REGISTRY
+from claude_hooks.daemon.core.serving import dispatch
+from claude_hooks.daemon.registry import PACKAGES, REGISTRY
 from tests.support.isolation import CHECKOUT
 from tests.support.user import write_files
 
@@ -46,12 +47,19 @@ def test_the_core_group_is_what_is_on_by_default():
     )
 
 
+def test_import_linter_knows_every_feature():
+    contracts = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["importlinter"]
+    (independent,) = [one for one in contracts["contracts"] if one["type"] == "independence"]
+    packages = {f"claude_hooks.daemon.{name}" for name in PACKAGES if name != "memory"}
+    assert set(independent["modules"]) == packages
+
+
 async def test_the_example_of_a_feature_works(tmp_path, monkeypatch):
     page = (CHECKOUT / "docs/architecture.md").read_text()
-    files = re.findall(r"(?s)```python\n# daemon/features/(\S+)\n(.*?)```", page)
+    files = re.findall(r"(?s)```python\n# daemon/sessions/(\S+)\n(.*?)```", page)
     write_files(tmp_path, dict(files) | {"state/config.toml": "[motd]\nenabled = true"})
-    monkeypatch.setattr(features, "__path__", [*features.__path__, str(tmp_path)])
-    feature = importlib.import_module(f"{features.__name__}.motd").FEATURE
+    monkeypatch.setattr(sessions, "__path__", [*sessions.__path__, str(tmp_path)])
+    feature = importlib.import_module(f"{sessions.__name__}.motd").FEATURE
     runtime = Runtime(State(tmp_path / "state"), [feature], Mock())
     await runtime.start()
     try:

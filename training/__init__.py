@@ -1,4 +1,4 @@
-"""Fitting the weights in daemon/services/memory/weights/.
+"""Fitting the weights in daemon/memory/classifiers/weights/.
 
 It needs the dependency group `training`.
 """

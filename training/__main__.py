@@ -5,7 +5,7 @@ import importlib
 from pathlib import Path
 
 from benchmarks.sessions.data import load_projects
-from claude_hooks.daemon.services.memory.weights import SHIPPED
+from claude_hooks.daemon.memory.classifiers.weights import SHIPPED
 from training.fitting import write_head
 
 # Each has `fit(projects, folder) -> dict[str, Head]`, and finds earlier ones' heads in `folder`.

@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from claude_hooks.daemon.memory.rules.giving import APPLIES_FEATURES, applies_features
-from claude_hooks.daemon.services.embedding.calibration import Calibration, centred
-from claude_hooks.daemon.services.embedding.spaces import BUILTIN_CALIBRATION
-from claude_hooks.daemon.services.memory.sentences import MAX_TOKENS
+from claude_hooks.daemon.memory.rules.injection import APPLIES_FEATURES, applies_features
+from claude_hooks.daemon.memory.text.sentences import MAX_TOKENS
+from claude_hooks.daemon.models.embedding.calibration import Calibration, centred
+from claude_hooks.daemon.models.embedding.spaces import BUILTIN_CALIBRATION
 from training.fitting import fit_head
 from training.sentences import EXAMPLES, examples_in, report
 from training.vectors import vectors_of

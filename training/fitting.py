@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from claude_hooks.daemon.services.memory.weights import Head
+from claude_hooks.daemon.memory.classifiers.weights import Head
 
 _DIGITS = 4
 

@@ -3,8 +3,8 @@
 import numpy as np
 from msgspec.structs import replace
 
-from claude_hooks.daemon.memory.capture.judging import outcome_of, prompt_of
-from claude_hooks.daemon.services.memory.query import MAX_TOKENS, analyse, for_embedding
+from claude_hooks.daemon.memory.capture.placement import outcome_of, prompt_of
+from claude_hooks.daemon.memory.text.query import MAX_TOKENS, analyse, for_embedding
 from training.fitting import fit_head, report
 from training.turns import records_of
 from training.vectors import vectors_of

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from claude_hooks.daemon.memory.rules import comparing
-from claude_hooks.daemon.services.memory.sentences import MAX_TOKENS
-from claude_hooks.daemon.services.memory.weights import read_head
+from claude_hooks.daemon.memory.classifiers.weights import read_head
+from claude_hooks.daemon.memory.rules import comparison
+from claude_hooks.daemon.memory.text.sentences import MAX_TOKENS
 from training.fitting import fit_head
 from training.rules import said_in
 from training.sentences import EXAMPLES, FOLDS, fold_of, report
@@ -144,11 +144,11 @@ def fit(projects, folder):
     for suffix in ("", "-by-words"):
         named, subjects = [], []
         for older, newer, *_ in pairs:
-            texts = [] if suffix else comparing.texts_to_embed(newer, older)
+            texts = [] if suffix else comparison.texts_to_embed(newer, older)
             vectors = dict(zip(texts, vectors_of(texts, MAX_TOKENS), strict=True))
-            features = comparing.features_of(newer, older, vectors, heads)
+            features = comparison.features_of(newer, older, vectors, heads)
             named.append(list(features.values()))
-            subjects.append(np.concatenate([*comparing.subject_of(newer, older, vectors), []]))
+            subjects.append(np.concatenate([*comparison.subject_of(newer, older, vectors), []]))
         for label, rows in (("replaces", np.hstack([subjects, named])), ("repeats", named)):
             name = f"rule_{label}{suffix}"
             fitted[name] = _head(name, label, pairs, rows, list(features))

@@ -9,8 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.sessions.scoring import Given, count_recall, percent
-from claude_hooks.daemon.services.memory.config import MemoryConfig
-from claude_hooks.daemon.services.memory.weights import read_head
+from claude_hooks.daemon.memory.classifiers.weights import read_head
+from claude_hooks.daemon.memory.config import MemoryConfig
 from training import recall_cases
 from training.fitting import fit_head, report
 

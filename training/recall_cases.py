@@ -11,7 +11,7 @@ from benchmarks.languages import FITTED, LANGUAGES, rows_of
 from benchmarks.sessions.data import Project
 from claude_hooks.daemon.memory.capture import revisions
 from claude_hooks.daemon.memory.recall import chances
-from claude_hooks.daemon.services.memory.query import (
+from claude_hooks.daemon.memory.text.query import (
     MAX_TOKENS,
     clipped,
     for_embedding,

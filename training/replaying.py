@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from claude_hooks.daemon.memory.capture import judging, task_text
-from claude_hooks.daemon.services.embedding.calibration import Calibration, centred
-from claude_hooks.daemon.services.embedding.spaces import BUILTIN_CALIBRATION
-from claude_hooks.daemon.services.memory.search import ask, search
-from claude_hooks.daemon.services.memory.vectoring import with_vectors
+from claude_hooks.daemon.memory.capture import placement, task_text
+from claude_hooks.daemon.memory.search.search import ask, search
+from claude_hooks.daemon.memory.store.vectors import with_vectors
+from claude_hooks.daemon.models.embedding.calibration import Calibration, centred
+from claude_hooks.daemon.models.embedding.spaces import BUILTIN_CALIBRATION
 from claude_hooks.providers.embedding import builtin
 from claude_hooks.providers.memory.records import Filter
 from claude_hooks.providers.memory.sqlite import SqliteStore
@@ -80,7 +80,7 @@ def question_of(prompt, session, *, with_vector=True):
 
 def placed(record, task, heads):
     """The task with this turn in it, which may be a new one. None for a chore."""
-    record = replace(record, step=judging.judge(record, task, vectors_for(record, task), heads))
+    record = replace(record, step=placement.judge(record, task, vectors_for(record, task), heads))
     if record.step is None:
         return None
     return [record] if record.step.task == record.key else [*task, record]

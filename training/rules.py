@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from claude_hooks.daemon.memory.rules import judging
-from claude_hooks.daemon.services.memory.sentences import MAX_TOKENS
+from claude_hooks.daemon.memory.rules import detection
+from claude_hooks.daemon.memory.text.sentences import MAX_TOKENS
 from training.fitting import fit_head
 from training.sentences import EXAMPLES, FOLDS, Sentences, examples_in, fold_of, log_odds, report
 from training.turns import records_of
@@ -40,13 +40,13 @@ class Said:
 
 def said_in(project, fold):
     for index, record in records_of(project).items():
-        turn, sentences, place = project.turns[index], judging.own_sentences(record), None
+        turn, sentences, place = project.turns[index], detection.own_sentences(record), None
         if turn.rule and sentences:
             wording = turn.prompt[slice(*turn.quote)] if turn.quote else turn.rule
             label, *vectors = vectors_of([wording, *sentences], MAX_TOKENS)
             place = int(np.argmax(np.array(vectors) @ label))
         if sentences:
-            written = tuple(judging.written_sentences(record))
+            written = tuple(detection.written_sentences(record))
             yield Said(fold, record.own_words, sentences, place, written, len(record.commands))
 
 
@@ -87,12 +87,12 @@ def _threshold(name, probabilities_of_wrong, turns):
 
 def _said_head(name, turns, odds, is_real):
     """Real rules in long prompts are seldom plain, and are mostly left to `suggestion`."""
-    rows = [judging.said_features(o.max(), t.prompt) for o, t in zip(odds, turns, strict=True)]
+    rows = [detection.said_features(o.max(), t.prompt) for o, t in zip(odds, turns, strict=True)]
     labels = np.array([turn.rule is not None for turn in turns])
     weights = np.where(is_real, 1, [_WEIGHT_OF_EXAMPLE_AS_TURN[one] for one in labels])
     if name == "said":
         weights[is_real & labels & (np.array(rows)[:, 1] > 0)] = _WEIGHT_OF_RULE_IN_LONG_PROMPT
-    head = fit_head(rows, labels, names=judging.SAID_FEATURES, row_weights=weights)
+    head = fit_head(rows, labels, names=detection.SAID_FEATURES, row_weights=weights)
     probabilities = head.probability(rows)
     threshold = _threshold(name, probabilities[is_real & ~labels], is_real.sum())
     report(f"rule_{name}", labels[~is_real], probabilities[~is_real] >= threshold)
@@ -105,9 +105,9 @@ def _written_head(turns, odds, real_turns):
     for own_odds, turn in zip(odds, turns, strict=True):
         if turn.written:
             said, written = (vectors_of(one, MAX_TOKENS) for one in (turn.sentences, turn.written))
-            rows.append(judging.written_features(own_odds, said, written, turn.commands)[0])
+            rows.append(detection.written_features(own_odds, said, written, turn.commands)[0])
             labels.append(turn.rule is not None)
-    head = fit_head(rows, labels, names=judging.WRITTEN_FEATURES)
+    head = fit_head(rows, labels, names=detection.WRITTEN_FEATURES)
     wrong = head.probability(rows)[~np.array(labels)]
     threshold = _threshold("written", wrong, real_turns)
     report("rule_written, real turns", np.array(labels), head.probability(rows) >= threshold)

@@ -15,8 +15,8 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score
 
-from claude_hooks.daemon.services.memory.sentences import MAX_TOKENS, rows_of, sentences_of
-from claude_hooks.daemon.services.memory.weights import Head
+from claude_hooks.daemon.memory.classifiers.weights import Head
+from claude_hooks.daemon.memory.text.sentences import MAX_TOKENS, rows_of, sentences_of
 from training.turns import records_of
 from training.vectors import vectors_of
 

@@ -7,9 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 from sklearn.model_selection import GroupKFold
 
-from claude_hooks.daemon.memory.capture import judging
-from claude_hooks.daemon.services.memory.query import MAX_TOKENS
-from claude_hooks.daemon.services.memory.weights import read_head
+from claude_hooks.daemon.memory.capture import placement
+from claude_hooks.daemon.memory.classifiers.weights import read_head
+from claude_hooks.daemon.memory.text.query import MAX_TOKENS
 from training.fitting import fit_head, report
 from training.turns import records_of
 from training.vectors import vectors_of
@@ -36,12 +36,12 @@ def fit(projects, folder):
         cases = []
         for group, turn, is_chore in chores:
             vectors = embed(turn, [])
-            texts = (judging.prompt_of(turn), judging.outcome_of(turn)) if vectors else ()
-            named = judging.chore_features(turn, vectors, heads)
+            texts = (placement.prompt_of(turn), placement.outcome_of(turn)) if vectors else ()
+            named = placement.chore_features(turn, vectors, heads)
             cases.append((group, [vectors[text] for text in texts], named, is_chore))
         fitted[f"chore{suffix}"] = _fit("chore", suffix, cases, strength=0.5, named_scale=0.2)
         judged = [
-            (group, judging.pair_features(turn, task, embed(turn, task), heads), labels)
+            (group, placement.pair_features(turn, task, embed(turn, task), heads), labels)
             for group, turn, task, labels in pairs
         ]
         for name in ("continues", "undoes"):
@@ -51,7 +51,7 @@ def fit(projects, folder):
 
 
 def vectors_for(turn, task):
-    texts = judging.texts_to_embed(turn, task)
+    texts = placement.texts_to_embed(turn, task)
     return dict(zip(texts, vectors_of(texts, MAX_TOKENS), strict=True))
 
 
@@ -67,7 +67,7 @@ def _real_pairs(project):
             labels = {} if label.continues is None else {"continues": label.continues}
             if label.continues is not False:
                 labels["undoes"] = task[-1][0] in label.overturns
-            yield project.name, record, [turn for _, turn in task[-judging.MOST_STEPS :]], labels
+            yield project.name, record, [turn for _, turn in task[-placement.MOST_STEPS :]], labels
         if not label.continues:
             task.clear()
         task.append((index, record))

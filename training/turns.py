@@ -6,9 +6,9 @@ import json
 from collections import defaultdict
 
 from benchmarks.sessions.replay import lines_of, prompt_id_of
-from claude_hooks.daemon.claude.transcript import Reader
+from claude_hooks.daemon.hosts.claude.transcript import Reader
 from claude_hooks.daemon.turns import machine
-from claude_hooks.daemon.turns.cleaning import clean_segment
+from claude_hooks.daemon.turns.text.cleaning import clean_segment
 
 FOLDER = "/project"
 

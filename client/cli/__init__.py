@@ -5,8 +5,8 @@ import sys
 
 def main() -> None:
     # Imported here so that `claude-hook`, which shares this package, does not pay for it.
-    from .commands import run
-    from .terminal import run_program
+    from claude_hooks.client.cli.commands import run
+    from claude_hooks.client.cli.terminal import run_program
 
     run_program("claude-hooks", run)
 
@@ -49,8 +49,8 @@ def _as(*words: str) -> None:
 
 
 def _serve(name: str) -> None:
-    from .. import mcp
-    from .terminal import run_program
+    from claude_hooks.client import mcp
+    from claude_hooks.client.cli.terminal import run_program
 
     server = getattr(mcp, name)
     run_program(server.program, lambda: mcp.run(sys.argv[1:], server))

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import psutil
 
-from .. import rpc, system
-from ..errors import UserError
-from ..paths import State
-from .terminal import run_program
+from claude_hooks.client import rpc, system
+from claude_hooks.client.cli.terminal import run_program
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.paths import State
 
 _PREFERRED = (
     "ANTHROPIC_API_KEY",

@@ -4,11 +4,11 @@ import os
 import sys
 from typing import Any
 
-from .. import rpc
-from ..errors import UserError
-from ..paths import State
-from . import completion, parser
-from .terminal import Display, say, say_json
+from claude_hooks.client import rpc
+from claude_hooks.client.cli import completion, parser
+from claude_hooks.client.cli.terminal import Display, say, say_json
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.paths import State
 
 
 def run() -> int:
@@ -18,11 +18,11 @@ def run() -> int:
     if words and words[0] in ("start", "stop", "restart"):
         raise UserError(f"for the daemon, run `claude-hooks-daemon-ctl {words[0]}`")
     if words[:1] == ["install"]:
-        from ..setup.command import run as install
+        from claude_hooks.client.setup.command import run as install
 
         return install(words[1:])
     if words[:1] == ["mcp"]:
-        from ..mcp import run as serve
+        from claude_hooks.client.mcp import run as serve
 
         return serve(words[1:])
     state = State()
@@ -59,7 +59,7 @@ def run() -> int:
 
 def _status_line(state: State, *, timeline: bool) -> None:
     """Never returns."""
-    from .. import hook
+    from claude_hooks.client import hook
 
     if timeline:
         os.environ["CLAUDE_HOOKS_TIMELINE"] = "1"
@@ -68,8 +68,8 @@ def _status_line(state: State, *, timeline: bool) -> None:
 
 
 def _complete(catalogue: dict[str, Any], program: str = "", *words: str) -> int:
-    from ..setup import options
-    from . import ctl
+    from claude_hooks.client.cli import ctl
+    from claude_hooks.client.setup import options
 
     root, typed = parser.build(catalogue), list(words)
     if program.endswith("-ctl"):

@@ -2,11 +2,11 @@
 
 from collections import deque
 
-from .. import control, service
-from ..errors import UserError
-from ..paths import State
-from .parser import Parser
-from .terminal import run_program, say, say_json
+from claude_hooks.client import control, service
+from claude_hooks.client.cli.parser import Parser
+from claude_hooks.client.cli.terminal import run_program, say, say_json
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.paths import State
 
 _VERBS = {
     "status": "exit 0 if it answers, 1 if it is down with a service installed, 2 if without",

@@ -2,8 +2,8 @@
 
 import sys
 
-from .. import hook
-from ..paths import State
+from claude_hooks.client import hook
+from claude_hooks.client.common.paths import State
 
 _SECONDS = "2"
 
@@ -15,7 +15,7 @@ def main() -> None:
     if event in ("-h", "--help"):
         print("usage: claude-hook [EVENT] < payload.json\n\nSend one hook event to the daemon.")
         return
-    from ..optout import PARTS
+    from claude_hooks.client.common.optout import PARTS
 
     # With no registration to say which events are wanted, all but a plugin's tool events are kept.
     passing = from_plugin and ("Tool" in event or event == "SubagentStart")

@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NoReturn
 
-from ..errors import UserError
-from .completion import SCRIPTS
+from claude_hooks.client.cli.completion import SCRIPTS
+from claude_hooks.client.common.errors import UserError
 
 
 def _json(text: str) -> Any:

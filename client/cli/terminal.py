@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..errors import UserError
-from ..rpc import Message
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.rpc import Message
 
 if TYPE_CHECKING:
     from rich.progress import Progress

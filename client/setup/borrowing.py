@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from claude_hooks.client import paths
-from claude_hooks.client.files import write_atomically
-from claude_hooks.client.paths import State
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import entries, settings
 from claude_hooks.client.setup.plan import Step
 

@@ -7,12 +7,13 @@ import sys
 from functools import partial
 from typing import Any
 
-from .. import control, launch, paths, rpc, service
-from ..cli.terminal import Display, confirm, say
-from ..errors import UserError
-from ..files import write_atomically
-from ..paths import State
-from . import (
+from claude_hooks.client import control, launch, rpc, service
+from claude_hooks.client.cli.terminal import Display, confirm, say
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.setup import (
     duplicates,
     environment,
     installations,
@@ -23,9 +24,9 @@ from . import (
     uninstall,
     wiring,
 )
-from .entries import Registration
-from .options import parse
-from .plan import Step, carry_out, listed, may_ask
+from claude_hooks.client.setup.entries import Registration
+from claude_hooks.client.setup.options import parse
+from claude_hooks.client.setup.plan import Step, carry_out, listed, may_ask
 
 _NEW_CONFIG = state_files.CONFIG_HEADING + (
     b" Changes apply at once.\n# `claude-hooks config show` lists every key with its value.\n"

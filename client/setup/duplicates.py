@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import paths
-from ..errors import UserError
-from . import entries, settings
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.setup import entries, settings
 
 
 class Duplicate(NamedTuple):

@@ -9,13 +9,13 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from .. import paths
-from ..errors import UserError
-from ..files import write_atomically
-from .plan import Step
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.setup.plan import Step
 
 if sys.platform == "win32":
-    from . import windows_commands
+    from claude_hooks.client.setup import windows_commands
 
 _WINDOWS = sys.platform == "win32"
 _VERSION = re.compile(r"\d[\w.+!]*-[0-9a-f]{10}")  # as bootstrap.py names them

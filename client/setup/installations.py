@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from claude_hooks.client import paths
-from claude_hooks.client.errors import UserError
-from claude_hooks.client.files import write_atomically
-from claude_hooks.client.paths import State
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import entries, settings
 from claude_hooks.client.setup.plan import Step
 

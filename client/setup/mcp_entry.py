@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import UserError
-from ..files import write_atomically
-from ..mcp import SERVER_NAME
-from . import settings
-from .plan import Step
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.mcp import SERVER_NAME
+from claude_hooks.client.setup import settings
+from claude_hooks.client.setup.plan import Step
 
 _LOCK_SECONDS = 12  # by then a lock counts as abandoned, to Claude Code too
 

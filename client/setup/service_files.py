@@ -9,8 +9,8 @@ from html import escape as escape_markup
 from pathlib import Path
 from string import Template
 
-from ..errors import UserError
-from ..service import NAME, Manager
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.service import NAME, Manager
 
 _TEMPLATES = Path(__file__).parents[2]
 

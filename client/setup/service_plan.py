@@ -7,15 +7,16 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from .. import control, launch, paths, service, transport
-from ..cli.terminal import say
-from ..errors import UserError
-from ..files import encoding_of, write_atomically
-from ..paths import State
-from ..service import Manager
-from . import environment
-from .plan import Step
-from .service_files import Description, render
+from claude_hooks.client import control, launch, service, transport
+from claude_hooks.client.cli.terminal import say
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import encoding_of, write_atomically
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.service import Manager
+from claude_hooks.client.setup import environment
+from claude_hooks.client.setup.plan import Step
+from claude_hooks.client.setup.service_files import Description, render
 
 PROXY_NAME = "claude-hooks-proxy"
 

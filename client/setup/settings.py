@@ -13,12 +13,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ..errors import UserError
-from ..files import encoding_of, write_atomically
-from ..paths import State
-from . import entries
-from .entries import Settings
-from .plan import Step
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import encoding_of, write_atomically
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.setup import entries
+from claude_hooks.client.setup.entries import Settings
+from claude_hooks.client.setup.plan import Step
 
 _BACKUPS_KEPT = 5
 

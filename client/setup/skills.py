@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from .. import paths
-from ..files import write_atomically
-from .plan import Step
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.setup.plan import Step
 
 _SHIPPED = Path(__file__).parents[1] / "plugin" / "skills"
 _SEAL = re.compile(rb"\n<!-- claude-hooks (\w+): once edited, this file is yours to keep -->\n\Z")

@@ -3,7 +3,7 @@
 The folder may hold the user's own files: CLAUDE_HOOKS_HOME can name any folder, and the config
 can name models and personas that the user has put there. So nothing is ours for its place alone.
 
-A feature that makes a new file adds a line to `LAYOUT`. tests/install/test_uninstall.py fails
+A feature that makes a new file adds a line to `LAYOUT`. test_uninstall.py fails
 until it has.
 """
 
@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from claude_hooks.client.paths import State
+from claude_hooks.client.common.paths import State
 from claude_hooks.client.service import MANAGERS
 
 CONFIG_HEADING = b"# Settings for claude-hooks."

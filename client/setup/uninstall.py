@@ -12,10 +12,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from claude_hooks.client import control, launch, paths, rpc, service, system
+from claude_hooks.client import control, launch, rpc, service, system
 from claude_hooks.client.cli.terminal import say
-from claude_hooks.client.errors import UserError
-from claude_hooks.client.paths import State
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import (
     borrowing,
     environment,

@@ -9,9 +9,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from .. import paths
-from ..errors import UserError
-from .plan import Step
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.setup.plan import Step
 
 assert sys.platform == "win32"
 

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from .. import paths
-from ..paths import State
-from . import entries, environment, mcp_entry, settings
-from .entries import Registration
-from .plan import Step
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.setup import entries, environment, mcp_entry, settings
+from claude_hooks.client.setup.entries import Registration
+from claude_hooks.client.setup.plan import Step
 
 
 def plan(state: State, wanted: Iterable[Registration], *, managed: bool = False) -> list[Step]:

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from ...providers.errors import ProviderError, UnreachableError
-from .log import log
-from .runtime import Runtime
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.providers.errors import ProviderError, UnreachableError
 
 T = TypeVar("T")
 

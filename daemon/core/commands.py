@@ -13,8 +13,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
-from ...client.errors import UserError
-from ...client.files import encoding_of
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import encoding_of
 
 Secret = Annotated[str, msgspec.Meta(extra={"secret": True})]
 """Read from the terminal or stdin, never from the command line."""

@@ -13,10 +13,10 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 import msgspec
 from msgspec import Meta
 
-from ...client.errors import UserError
-from ...client.files import fingerprint, read_text, write_atomically
-from ...client.optout import DEFAULT_MARKER
-from ...client.paths import State
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import fingerprint, read_text, write_atomically
+from claude_hooks.client.common.optout import DEFAULT_MARKER
+from claude_hooks.client.common.paths import State
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 

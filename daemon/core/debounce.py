@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 
-from .runtime import Runtime
+from claude_hooks.daemon.core.runtime import Runtime
 
 Work = Callable[[], Awaitable[object]]
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...client.optout import Kept
-from ...providers.database import Migration
-from ..claude.events import Event
-from .commands import Caller, Command
-from .config import FeatureTable, Schema
-from .merge import Reply
+from claude_hooks.client.common.optout import Kept
+from claude_hooks.daemon.core.commands import Caller, Command
+from claude_hooks.daemon.core.config import FeatureTable, Schema
+from claude_hooks.daemon.core.merge import Reply
+from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.providers.database import Migration
 
 if TYPE_CHECKING:
-    from ..turns.erasure import Store
-    from .host import Host
-    from .runtime import Runtime
+    from claude_hooks.daemon.core.host import Host
+    from claude_hooks.daemon.core.runtime import Runtime
+    from claude_hooks.daemon.turns.forgetting.erasure import Store
 
 E = TypeVar("E", bound=Event)
 E_co = TypeVar("E_co", bound=Event, covariant=True)

@@ -5,17 +5,17 @@ from typing import Any
 
 import msgspec
 
-from ...client import optout
-from ...client.errors import UserError
-from ...client.paths import State
-from ...client.redact import mask_known
-from ...providers.errors import ProviderError
-from ..claude.decoding import decode
-from . import views
-from .commands import Caller, Command
-from .config import CORE_TABLES, Config, ConfigFile, General
-from .feature import Feature, Parts
-from .log import log
+from claude_hooks.client.common import optout
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.common.redact import mask_known
+from claude_hooks.daemon.core import views
+from claude_hooks.daemon.core.commands import Caller, Command
+from claude_hooks.daemon.core.config import CORE_TABLES, Config, ConfigFile, General
+from claude_hooks.daemon.core.feature import Feature, Parts
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.hosts.claude.decoding import decode
+from claude_hooks.providers.errors import ProviderError
 
 
 class Request(msgspec.Struct):

@@ -10,10 +10,10 @@ from typing import Any
 import apsw
 import msgspec
 
-from ...client.redact import redact_within
-from ...providers.database import Database, Migration
-from .log import log
-from .problems import Problems
+from claude_hooks.client.common.redact import redact_within
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.problems import Problems
+from claude_hooks.providers.database import Database, Migration
 
 MAX_ATTEMPTS = 10
 _LONGEST_HOLD = 0.25  # so that a stream of hooks cannot starve the background

@@ -6,8 +6,8 @@ import time
 from logging.handlers import QueueHandler, QueueListener, RotatingFileHandler
 from pathlib import Path
 
-from ...client.redact import redact_within
-from .config import Logging
+from claude_hooks.client.common.redact import redact_within
+from claude_hooks.daemon.core.config import Logging
 
 log = logging.getLogger("claude_hooks")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..claude.output import MAX_CONTEXT_UNITS, Decision, utf16_units
+from claude_hooks.daemon.hosts.claude.output import MAX_CONTEXT_UNITS, Decision, utf16_units
 
 
 class Order(IntEnum):

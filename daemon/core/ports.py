@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...client.errors import UserError
-from ...client.files import write_atomically
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import write_atomically
 
 if TYPE_CHECKING:
     from aiohttp import web

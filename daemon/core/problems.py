@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from ...client.files import write_atomically
-from ...client.redact import redact_within
-from ..claude.decoding import storable
-from .log import log
+from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.common.redact import redact_within
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.hosts.claude.decoding import storable
 
 _INCIDENT_SECONDS = 24 * 3600
 

@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ...client.paths import State
-from ...providers.database import DAMAGED, Database, NewerDatabaseError
-from . import jobs, seen
-from .config import Logging
-from .feature import Feature, Hook, Job, Parts
-from .host import Host
-from .log import LogFile, log
-from .problems import Problems
+from claude_hooks.client.common.paths import State
+from claude_hooks.daemon.core import jobs, seen
+from claude_hooks.daemon.core.config import Logging
+from claude_hooks.daemon.core.feature import Feature, Hook, Job, Parts
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.log import LogFile, log
+from claude_hooks.daemon.core.problems import Problems
+from claude_hooks.providers.database import DAMAGED, Database, NewerDatabaseError
 
 S = TypeVar("S")
 

@@ -4,8 +4,8 @@ import json
 import time
 from collections.abc import Collection
 
-from ...providers.database import Database, Migration
-from .recent import Recent
+from claude_hooks.daemon.core.recent import Recent
+from claude_hooks.providers.database import Database, Migration
 
 _CACHED_SESSIONS = 256
 _KEPT_SECONDS = 90 * 24 * 3600

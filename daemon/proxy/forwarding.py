@@ -11,11 +11,11 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from ...client.http_guard import is_meant_for_us
-from ..services.usage.config import ANTHROPIC, HEALTH_PATH, ProxyConfig
-from ..services.usage.records import Record
-from . import asking, stubs
-from .journal import Exchange, Journal
+from claude_hooks.client.common.http_guard import is_meant_for_us
+from claude_hooks.daemon.proxy import request_facts, stubs
+from claude_hooks.daemon.proxy.journal import Exchange, Journal
+from claude_hooks.daemon.usage.config import ANTHROPIC, HEALTH_PATH, ProxyConfig
+from claude_hooks.daemon.usage.records import Record
 
 Headers = list[tuple[str, str]]
 
@@ -129,9 +129,9 @@ def _stub_for(exchange: Exchange) -> web.Response | None:
     is_wanted = (config.block_warmup and b"Warmup" in exchange.request_body) or (
         config.block_sdk_priming and "x-claude-code-agent-id" in exchange.request_headers
     )
-    if not is_wanted or not (asked := asking.Asked.read(exchange.request_body)):
+    if not is_wanted or not (asked := request_facts.Asked.read(exchange.request_body)):
         return None
-    asking.describe(record, asked, exchange.request_headers)
+    request_facts.describe(record, asked, exchange.request_headers)
     record.warmup_blocked = (config.block_warmup and record.is_warmup) or (
         config.block_sdk_priming and record.is_sdk_priming
     )

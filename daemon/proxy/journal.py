@@ -6,13 +6,13 @@ from threading import BoundedSemaphore
 
 import msgspec
 
-from ...client.paths import State
-from ...client.redact import redact_within
-from ..services.usage import limits
-from ..services.usage.config import ProxyConfig, ProxyFiles
-from ..services.usage.records import Record
-from . import asking, tap
-from .phrases import Phrases
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.common.redact import redact_within
+from claude_hooks.daemon.proxy import request_facts, tap
+from claude_hooks.daemon.proxy.phrases import Phrases
+from claude_hooks.daemon.usage import limits
+from claude_hooks.daemon.usage.config import ProxyConfig, ProxyFiles
+from claude_hooks.daemon.usage.records import Record
 
 _MOST_WAITING = 1000
 _MOST_BYTES_A_DAY = 512 << 20
@@ -64,8 +64,10 @@ class Journal:
         record, config, headers = exchange.record, exchange.config, exchange.reply_headers
         record.path = redact_within(record.path, 200)
         record.query = "&".join(_without_values(record.query or "")) or None
-        record.id = asking.label(headers.get("request-id")) or record.id
-        asking.describe(record, asking.Asked.read(exchange.request_body), exchange.request_headers)
+        record.id = request_facts.label(headers.get("request-id")) or record.id
+        request_facts.describe(
+            record, request_facts.Asked.read(exchange.request_body), exchange.request_headers
+        )
         if config.record_rate_limit_headers:
             wanted = ("anthropic-ratelimit-", "retry-after")
             record.rate_limit = {

@@ -12,18 +12,18 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from ...client import launch, system
-from ...client.errors import UserError
-from ...client.files import fingerprint
-from ...client.http_guard import LOOPBACK
-from ...client.paths import State
-from ...client.redact import remember_in
-from ..core.config import ConfigFile
-from ..core.ports import cannot_listen
-from ..services.installed import product_version
-from ..services.usage.config import ProxyConfig, ProxyFiles
-from .forwarding import Forwarder
-from .journal import Journal
+from claude_hooks.client import launch, system
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.http_guard import LOOPBACK
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.common.redact import remember_in
+from claude_hooks.daemon.core.config import ConfigFile
+from claude_hooks.daemon.core.installation.packages import product_version
+from claude_hooks.daemon.core.ports import cannot_listen
+from claude_hooks.daemon.proxy.forwarding import Forwarder
+from claude_hooks.daemon.proxy.journal import Journal
+from claude_hooks.daemon.usage.config import ProxyConfig, ProxyFiles
 
 if sys.platform == "win32":
     from asyncio import run

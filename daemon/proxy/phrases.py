@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from ...client.errors import UserError
-from ...client.files import fingerprint, read_text
-from ..services.patterns import Pattern
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import fingerprint, read_text
+from claude_hooks.daemon.workspace.patterns import Pattern
 
 
 class Phrases:

@@ -3,7 +3,7 @@
 import msgspec
 from aiohttp import web
 
-from .asking import Asked
+from claude_hooks.daemon.proxy.request_facts import Asked
 
 
 def error(status: int, kind: str, message: str) -> web.Response:

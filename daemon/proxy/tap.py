@@ -11,8 +11,8 @@ import brotli
 import msgspec
 import zstandard
 
-from ..services.usage.records import Record
-from .asking import label
+from claude_hooks.daemon.proxy.request_facts import label
+from claude_hooks.daemon.usage.records import Record
 
 Json = dict[str, Any]
 

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from claude_hooks.client import optout
-from claude_hooks.client.facts import UNNOTED_OPT_OUT
+from claude_hooks.client.common import optout
+from claude_hooks.client.common.session_facts import UNNOTED_OPT_OUT
 from claude_hooks.client.setup import entries
-from claude_hooks.daemon.claude.records import stop_hooks_in
-from claude_hooks.daemon.claude.segment import Reach
+from claude_hooks.daemon.hosts.claude.records import stop_hooks_in
+from claude_hooks.daemon.hosts.claude.segment import Reach
+from claude_hooks.daemon.turns.facts import Facts
+from claude_hooks.daemon.turns.reach import Looks
+from claude_hooks.daemon.turns.record import Reason, Turn
+from claude_hooks.daemon.turns.rewinds import edits_stand
 from claude_hooks.providers.memory.tombstones import Tombstones, origin_mark, source_mark
-
-from .facts import Facts
-from .reach import Looks
-from .record import Reason, Turn
-from .rewinds import edits_stand
 
 
 class Policy(Struct, frozen=True):

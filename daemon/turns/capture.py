@@ -6,22 +6,21 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
-from claude_hooks.client.redact import learn
+from claude_hooks.client.common.redact import learn
 from claude_hooks.client.spool import transcript_size
-from claude_hooks.daemon.claude.prompts import author_by_opening
-from claude_hooks.daemon.claude.segment import Segment, Utterance
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-
-from .cleaning import clean_utterance, digest_of
-from .machine import LeftOut
-from .outage import DISK_FAULTS, Outage
-from .reading import Reading, Transcript
-from .record import Note, Turn
-from .recorder import Origin, Recorder
-from .recovery import last_segment_of, report_unreadable, schedule_recovery
-from .sighting import CAPTURE_JOB, HeldTexts, Sighting
-from .signals import SessionSettled
+from claude_hooks.daemon.hosts.claude.prompts import author_by_opening
+from claude_hooks.daemon.hosts.claude.segment import Segment, Utterance
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, Sighting
+from claude_hooks.daemon.turns.machine import LeftOut
+from claude_hooks.daemon.turns.outage import DISK_FAULTS, Outage
+from claude_hooks.daemon.turns.record import Note, Turn
+from claude_hooks.daemon.turns.recorder import Origin, Recorder
+from claude_hooks.daemon.turns.recovery import last_segment_of, report_unreadable, schedule_recovery
+from claude_hooks.daemon.turns.signals import SessionSettled
+from claude_hooks.daemon.turns.text.cleaning import clean_utterance, digest_of
+from claude_hooks.daemon.turns.transcript_files import Reading, Transcript
 
 CHECKPOINT_SECONDS = 120  # a turn that is still open by then is stored as it stands
 _ABANDONED_SECONDS = 24 * 3600

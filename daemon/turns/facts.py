@@ -1,12 +1,12 @@
-"""The daemon's side of `client/facts.py`, and the three times from which facts hold."""
+"""The daemon's side of `session_facts.py`, and the three times from which facts hold."""
 
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from claude_hooks.client import facts
-from claude_hooks.client.facts import Following
-from claude_hooks.client.files import write_atomically
+from claude_hooks.client.common import session_facts
+from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.common.session_facts import Following
 from claude_hooks.daemon.core.runtime import Runtime
 
 
@@ -29,19 +29,19 @@ class Facts:
             self.followed_since = self._since(self._state.following_since)
         else:
             self._held_follows.clear()
-            facts.stop_following(self._state)
+            session_facts.stop_following(self._state)
         held = {session: self._followed[session] for session in self._held_follows}
         self._followed = {
-            name: one for name, (one, _) in facts.followed(self._state).items()
+            name: one for name, (one, _) in session_facts.followed(self._state).items()
         } | held
         with suppress(OSError):  # a turn that then fails to be saved reports it
             self.write_held()
 
     def opt_out(self, session: str, prompt_id: str = "") -> None:
-        self._held_opt_outs.add(facts.opt_out_file(self._state, session, prompt_id))
+        self._held_opt_outs.add(session_facts.opt_out_file(self._state, session, prompt_id))
 
     def is_opted_out(self, session: str, prompt_id: str = "") -> bool:
-        path = facts.opt_out_file(self._state, session, prompt_id)
+        path = session_facts.opt_out_file(self._state, session, prompt_id)
         return path in self._held_opt_outs or path.exists()
 
     def follow(self, session: str, transcript: str, following: Following) -> None:
@@ -64,15 +64,15 @@ class Facts:
 
     def tells_of_loss(self, notice: str) -> bool:
         """Of turns that this state folder should have got."""
-        return f"{facts.UNSAVED_TURNS} {self._state} (" in notice
+        return f"{session_facts.UNSAVED_TURNS} {self._state} (" in notice
 
     def write_held(self) -> None:
         """Raises OSError."""
         for path in list(self._held_opt_outs):
-            facts.note(path)
+            session_facts.note(path)
             self._held_opt_outs.discard(path)
         for session, transcript in list(self._held_follows.items()):
-            facts.follow(self._state, session, transcript, self._followed[session])
+            session_facts.follow(self._state, session, transcript, self._followed[session])
             del self._held_follows[session]
         for path, moment in list(self._held_times.items()):
             write_atomically(path, str(moment).encode(), sync=False)

@@ -9,9 +9,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from claude_hooks.daemon.claude.segment import Segment
-
-from .record import Note
+from claude_hooks.daemon.hosts.claude.segment import Segment
+from claude_hooks.daemon.turns.record import Note
 
 
 class Group(Struct):

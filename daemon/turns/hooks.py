@@ -7,18 +7,17 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from claude_hooks.client import facts, optout
-from claude_hooks.client.redact import learn
-from claude_hooks.daemon.claude import events
-from claude_hooks.daemon.claude.prompts import is_machine_prompt, tag_text, typed_text
+from claude_hooks.client.common import optout, session_facts
+from claude_hooks.client.common.redact import learn
 from claude_hooks.daemon.core.feature import Call, Hook
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-
-from .cleaning import PROMPT_CHARS, REPLY_CHARS, clean_text, digest_of
-from .outage import DISK_FAULTS, Outage
-from .recorder import Recorder
-from .sighting import CAPTURE_JOB, HeldTexts, Kind, Sighting
+from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, tag_text, typed_text
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, Kind, Sighting
+from claude_hooks.daemon.turns.outage import DISK_FAULTS, Outage
+from claude_hooks.daemon.turns.recorder import Recorder
+from claude_hooks.daemon.turns.text.cleaning import PROMPT_CHARS, REPLY_CHARS, clean_text, digest_of
 
 T = TypeVar("T")
 
@@ -83,7 +82,7 @@ async def _save(
     if is_wanted:
         if not recorder.facts.is_followed(event.session_id):
             source = event.source if isinstance(event, events.SessionStart) else ""
-            following = facts.Following.from_event(source, call.transcript_size)
+            following = session_facts.Following.from_event(source, call.transcript_size)
             recorder.facts.follow(event.session_id, event.transcript_path, following)
         sighting: Sighting | None = await _sighting(runtime, call, kind, text)
     else:
@@ -102,7 +101,7 @@ async def _save(
 def _opt_out(recorder: Recorder, call: Call[events.Event]) -> Sighting | None:
     """Returns a sighting if some of the turn may be in the log already."""
     event = call.event
-    if type(event).__name__ not in facts.OPT_OUT_EVENTS:
+    if type(event).__name__ not in session_facts.OPT_OUT_EVENTS:
         return None
     if isinstance(event, events.SessionStart):
         recorder.facts.opt_out(event.session_id)

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
+from claude_hooks.daemon.turns.machine import launcher_key
+from claude_hooks.daemon.turns.record import Turn
+from claude_hooks.daemon.turns.text import preambles
 from claude_hooks.providers.database import Database, Value
-
-from . import preambles
-from .machine import launcher_key
-from .record import Turn
 
 SCHEMA = """
     CREATE TABLE turn_log (

@@ -9,11 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from claude_hooks.daemon.claude.segment import Author, Segment, Utterance
-
-from .grouping import Group, grouped
-from .record import Note, Reason, Turn
-from .rewinds import mark_rewound
+from claude_hooks.daemon.hosts.claude.segment import Author, Segment, Utterance
+from claude_hooks.daemon.turns.grouping import Group, grouped
+from claude_hooks.daemon.turns.record import Note, Reason, Turn
+from claude_hooks.daemon.turns.rewinds import mark_rewound
 
 
 class LeftOut(Struct, frozen=True):

@@ -4,14 +4,13 @@ import apsw
 import msgspec
 from msgspec import Struct
 
-from claude_hooks.daemon.claude.prompts import author_by_opening, typed_text
-from claude_hooks.daemon.claude.segment import Refusal, Repair, Segment, Task, Utterance
+from claude_hooks.daemon.hosts.claude.prompts import author_by_opening, typed_text
+from claude_hooks.daemon.hosts.claude.segment import Refusal, Repair, Segment, Task, Utterance
+from claude_hooks.daemon.turns import log
+from claude_hooks.daemon.turns.record import Note, Turn
+from claude_hooks.daemon.turns.text.cleaning import digest_of
+from claude_hooks.daemon.turns.text.pasted import authored
 from claude_hooks.providers.database import Migration
-
-from . import log
-from .cleaning import digest_of
-from .pasting import authored
-from .record import Note, Turn
 
 
 class _Work(Struct):

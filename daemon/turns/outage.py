@@ -6,16 +6,15 @@ from contextlib import suppress
 
 import apsw
 
-from claude_hooks.client.facts import UNSAVED_TURNS
-from claude_hooks.daemon.claude.events import Event
+from claude_hooks.client.common.session_facts import UNSAVED_TURNS
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, Sighting
+from claude_hooks.daemon.turns.recorder import Recorder
+from claude_hooks.daemon.turns.recovery import recover
 from claude_hooks.providers.database import DAMAGED, reason
-
-from .recorder import Recorder
-from .recovery import recover
-from .sighting import CAPTURE_JOB, Sighting
 
 DISK_FAULTS = (
     OSError,

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from claude_hooks.daemon.claude.segment import (
+from claude_hooks.daemon.hosts.claude.segment import (
     Refusal,
     Repair,
     Role,
@@ -13,8 +13,7 @@ from claude_hooks.daemon.claude.segment import (
     Task,
     Utterance,
 )
-
-from .pasting import authored
+from claude_hooks.daemon.turns.text.pasted import authored
 
 Reason = Literal["", "opted out", "forgotten", "rewound"]
 

@@ -8,25 +8,31 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from claude_hooks.client.facts import Following, is_unique
-from claude_hooks.daemon.claude.segment import Segment
+from claude_hooks.client.common.session_facts import Following, is_unique
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.claude.segment import Segment
+from claude_hooks.daemon.turns import admission, machine
+from claude_hooks.daemon.turns.admission import Policy
+from claude_hooks.daemon.turns.facts import Facts
+from claude_hooks.daemon.turns.forgetting.erasure import Erasures, Watch
+from claude_hooks.daemon.turns.forgetting.log_store import piece_of
+from claude_hooks.daemon.turns.grouping import agent_key, key_of
+from claude_hooks.daemon.turns.log import (
+    TurnLog,
+    by_call,
+    by_id,
+    by_last_line,
+    by_parent,
+    opening_prompt,
+)
+from claude_hooks.daemon.turns.machine import Edited, Event, LeftOut, Remove, Save
+from claude_hooks.daemon.turns.record import Note, Turn
+from claude_hooks.daemon.turns.signals import TurnBegan, TurnImported, TurnSettled
+from claude_hooks.daemon.turns.text.preambles import REPEATS
+from claude_hooks.daemon.turns.transcript_files import Reading
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.tombstones import Tombstones, source_mark
-
-from . import admission, machine
-from .admission import Policy
-from .erasure import Erasures, Watch
-from .facts import Facts
-from .grouping import agent_key, key_of
-from .log import TurnLog, by_call, by_id, by_last_line, by_parent, opening_prompt
-from .log_store import piece_of
-from .machine import Edited, Event, LeftOut, Remove, Save
-from .preambles import REPEATS
-from .reading import Reading
-from .record import Note, Turn
-from .signals import TurnBegan, TurnImported, TurnSettled
 
 SCRUB_JOB = "scrub"
 

@@ -9,15 +9,15 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_hooks.client import facts, paths, spool
-from claude_hooks.daemon.claude.segment import Segment
+from claude_hooks.client import spool
+from claude_hooks.client.common import paths, session_facts
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-
-from .admission import shows_our_hooks
-from .reading import Reading, Transcript, transcripts_in
-from .recorder import Origin, Recorder
-from .sighting import CAPTURE_JOB
+from claude_hooks.daemon.hosts.claude.segment import Segment
+from claude_hooks.daemon.turns.admission import shows_our_hooks
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
+from claude_hooks.daemon.turns.recorder import Origin, Recorder
+from claude_hooks.daemon.turns.transcript_files import Reading, Transcript, transcripts_in
 
 RECOVERY_JOB = "recovery"
 _BATCH = 50
@@ -128,7 +128,7 @@ async def _recover_session(runtime: Runtime, session: str, path: str, *, whole: 
 def _tells_of_loss(transcript: str) -> bool:
     """Only at a glance. A session that was never followed may be another machine's or folder's."""
     with open(transcript, "rb") as file:
-        return any(facts.UNSAVED_TURNS.encode() in line for line in file)
+        return any(session_facts.UNSAVED_TURNS.encode() in line for line in file)
 
 
 async def _wait_for_hooks(runtime: Runtime) -> None:
@@ -141,7 +141,7 @@ async def _wait_for_hooks(runtime: Runtime) -> None:
 
 def _transcripts(runtime: Runtime, since: float) -> _Transcripts:
     named = {}
-    for session, (_, fact) in facts.followed(runtime.state).items():
+    for session, (_, fact) in session_facts.followed(runtime.state).items():
         with suppress(OSError):
             named[session] = os.fsdecode(fact.read_bytes()), fact, fact.stat().st_mtime
     # Sessions with another CLAUDE_CONFIG_DIR have shown where theirs are.

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from .cleaning import line_digest
-from .record import Turn
+from claude_hooks.daemon.turns.record import Turn
+from claude_hooks.daemon.turns.text.cleaning import line_digest
 
 _LARGEST_FILE = 2 << 20
 

@@ -5,7 +5,7 @@ Only admitted turns are told of. Capture waits for the listeners, so slow work i
 
 from msgspec import Struct
 
-from .record import Turn
+from claude_hooks.daemon.turns.record import Turn
 
 
 class TurnBegan(Struct, frozen=True):

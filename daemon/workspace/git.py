@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ...client.errors import UserError
-from ...client.repository import Repository, find_repository
-from ...providers.child import run_briefly, run_to_end
-from ...providers.errors import ProviderError
-from ..core.runtime import Runtime
-from .trust import find_program, is_trusted
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.repository import Repository, find_repository
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.workspace.trust import find_program, is_trusted
+from claude_hooks.providers.child import run_briefly, run_to_end
+from claude_hooks.providers.errors import ProviderError
 
 _TIMEOUT_SECONDS, _ACT_SECONDS = 30, 300
 # These would point git at another repository than the folder's own.

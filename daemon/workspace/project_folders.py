@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from ...client.files import write_atomically
-from ..core.runtime import Runtime
-from .projects import Project
+from claude_hooks.client.common.files import write_atomically
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.workspace.projects import Project
 
 
 def root(runtime: Runtime) -> Path:

@@ -13,18 +13,18 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from claude_hooks.client.errors import UserError
-from claude_hooks.client.files import fingerprint
-from claude_hooks.client.repository import Repository, find_repository
-from claude_hooks.daemon.claude.decoding import storable
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.repository import Repository, find_repository
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.workspace import nesting, project_evidence
-from claude_hooks.daemon.workspace.birth import birth_of
+from claude_hooks.daemon.hosts.claude.decoding import storable
 from claude_hooks.daemon.workspace.git import GitError
-from claude_hooks.daemon.workspace.project_choice import choose
-from claude_hooks.daemon.workspace.project_evidence import Evidence
-from claude_hooks.daemon.workspace.project_registry import Checkout, Registry
+from claude_hooks.daemon.workspace.identity import nesting
+from claude_hooks.daemon.workspace.identity.decision import choose
+from claude_hooks.daemon.workspace.identity.evidence import Evidence, bare_checkout, gather
+from claude_hooks.daemon.workspace.identity.folder_stamps import birth_of
+from claude_hooks.daemon.workspace.identity.tables import Checkout, Registry
 
 GLOBAL = "global"
 
@@ -198,7 +198,7 @@ class Projects:
         clones: int = _MOST_LOCAL_CLONES,
     ) -> tuple[str, bool]:
         """The key, and whether it will hold until the repository's config changes."""
-        checkout = project_evidence.bare_checkout(repository, folder)
+        checkout = bare_checkout(repository, folder)
         if not checkout.inode:  # it is gone, and was never seen
             key = f"path:{checkout.folder}"
             await self._use(lambda registry: registry.note(key, checkout.folder))
@@ -208,9 +208,7 @@ class Projects:
         if repository:
             known = await self.known()
             try:
-                evidence = await project_evidence.gather(
-                    self._runtime, repository, env, checkout, before, known
-                )
+                evidence = await gather(self._runtime, repository, env, checkout, before, known)
             except GitError as error:
                 return await self._fall_back(checkout, before, error), False
             self._runtime.problems.clear("git")
@@ -288,7 +286,7 @@ def _work_tree_at(origin: str) -> Repository | None:
 
 def _key_at(registry: Registry, folder: str, when: float) -> str | None:
     """Of the checkout that had the folder then, if a later one has it now."""
-    present = project_evidence.bare_checkout(nesting.repository_of(folder), folder)
+    present = bare_checkout(nesting.repository_of(folder), folder)
     if present.born <= when * 1e9:
         return None
     earlier = [

@@ -9,12 +9,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ...providers.database import Migration
-from ..claude.events import Event
-from ..core.feature import Call
-from ..core.runtime import Runtime
-from .birth import Birth, birth_of
-from .nesting import holds_home, repository_of, session_repository
+from claude_hooks.daemon.core.feature import Call
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.workspace.identity.folder_stamps import Birth, birth_of
+from claude_hooks.daemon.workspace.identity.nesting import (
+    holds_home,
+    repository_of,
+    session_repository,
+)
+from claude_hooks.providers.database import Migration
 
 LEADS_OUT = "is a link out of a repository that is not trusted; run `claude-hooks trust` there"
 

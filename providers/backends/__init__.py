@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from ..embedding import Vector
-from ..memory.records import Memory
-from ..memory.vectors import Matrix
+from claude_hooks.providers.embedding import Vector
+from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.vectors import Matrix
 
 
 class Space(NamedTuple):

@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 import msgspec
 
-from ..errors import RefusedError
-from ..http import Http, bearer
-from ..memory.records import Memory
-from . import Change, Found, Search, Space, labels
+from claude_hooks.providers.backends import Change, Found, Search, Space, labels
+from claude_hooks.providers.errors import RefusedError
+from claude_hooks.providers.http import Http, bearer
+from claude_hooks.providers.memory.records import Memory
 
 _TAG = "project:"
 _QUERY_TOKENS = 450  # it refuses over 500

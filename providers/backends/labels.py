@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ..memory.records import Memory, Revision, content_hash
+from claude_hooks.providers.memory.records import Memory, Revision, content_hash
 
 _OURS = "claude_hooks"
 _FOREIGN = "x."  # begins the id that we give to another tool's entry

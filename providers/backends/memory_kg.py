@@ -9,13 +9,13 @@ from contextlib import suppress
 
 import msgspec
 
-from .. import http
-from ..errors import RefusedError
-from ..mcp import McpClient
-from ..memory.records import Memory
-from ..memory.terms import STOP_WORDS, is_unspaced, terms_of_token
-from ..memory.text import plain
-from . import Change, Found, Search, Space, labels
+from claude_hooks.providers import http
+from claude_hooks.providers.backends import Change, Found, Search, Space, labels
+from claude_hooks.providers.errors import RefusedError
+from claude_hooks.providers.mcp import McpClient
+from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.terms import STOP_WORDS, is_unspaced, terms_of_token
+from claude_hooks.providers.memory.text import plain
 
 TOOLS = ("search_nodes", "create_entities", "delete_entities", "read_graph")
 _MOST_WORDS = 6

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..errors import RefusedError
-from ..mcp import McpClient
-from ..memory.records import Memory
-from . import Change, Found, Search, Space, labels
+from claude_hooks.providers.backends import Change, Found, Search, Space, labels
+from claude_hooks.providers.errors import RefusedError
+from claude_hooks.providers.mcp import McpClient
+from claude_hooks.providers.memory.records import Memory
 
 TOOLS = FIND, STORE = "qdrant-find", "qdrant-store"
 _OPENING, _MIDDLE, _CLOSING = "<entry><content>", "</content><metadata>", "</metadata></entry>"

@@ -3,9 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
-from .. import http
-from ..errors import RefusedError, UnreachableError
-from . import Answer, Json, Message, OnText, Request, ToolCall, arguments_of
+from claude_hooks.providers import http
+from claude_hooks.providers.chat import (
+    Answer,
+    Json,
+    Message,
+    OnText,
+    Request,
+    ToolCall,
+    arguments_of,
+)
+from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _PASSING = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")

@@ -6,11 +6,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .. import http
-from ..child import Child
-from ..errors import RefusedError, UnreachableError
-from . import Answer, Json, Message, OnText, Request, ToolCall, arguments_of
-from .anthropic import tokens_in
+from claude_hooks.providers import http
+from claude_hooks.providers.chat import (
+    Answer,
+    Json,
+    Message,
+    OnText,
+    Request,
+    ToolCall,
+    arguments_of,
+)
+from claude_hooks.providers.chat.anthropic import tokens_in
+from claude_hooks.providers.child import Child
+from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 _FLAGS = (
     *("-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence"),

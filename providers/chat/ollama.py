@@ -1,8 +1,17 @@
 """Ollama's own chat API, which unlike its OpenAI one can set the context length."""
 
-from ..errors import UnreachableError
-from ..ollama import Ollama
-from . import Answer, Json, Message, OnText, Request, ToolCall, arguments_of, as_functions
+from claude_hooks.providers.chat import (
+    Answer,
+    Json,
+    Message,
+    OnText,
+    Request,
+    ToolCall,
+    arguments_of,
+    as_functions,
+)
+from claude_hooks.providers.errors import UnreachableError
+from claude_hooks.providers.ollama import Ollama
 
 
 class OllamaChat:

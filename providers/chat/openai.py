@@ -3,9 +3,18 @@
 import json
 from collections import defaultdict
 
-from .. import http
-from ..errors import RefusedError, UnreachableError
-from . import Answer, Json, Message, OnText, Request, ToolCall, arguments_of, as_functions
+from claude_hooks.providers import http
+from claude_hooks.providers.chat import (
+    Answer,
+    Json,
+    Message,
+    OnText,
+    Request,
+    ToolCall,
+    arguments_of,
+    as_functions,
+)
+from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 _NEW_LIMIT = "max_completion_tokens"
 

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 import msgspec
 import numpy as np
 
-from ..errors import ProviderError, RefusedError
-from ..http import Http
-from ..memory.vectors import Matrix
-from ..ollama import Ollama
+from claude_hooks.providers.errors import ProviderError, RefusedError
+from claude_hooks.providers.http import Http
+from claude_hooks.providers.memory.vectors import Matrix
+from claude_hooks.providers.ollama import Ollama
 
 Call = Callable[[list[str]], Awaitable[list[list[float]]]]
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ..child import Child
-from ..errors import ProviderError, RefusedError, UnreachableError
-from . import framing
-from .framing import Json
+from claude_hooks.providers.child import Child
+from claude_hooks.providers.errors import ProviderError, RefusedError, UnreachableError
+from claude_hooks.providers.lsp import framing
+from claude_hooks.providers.lsp.framing import Json
 
 _TRY_AGAIN = (-32800, -32801, -32802)  # cancelled by either side, or the content has changed
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ..errors import RefusedError
+from claude_hooks.providers.errors import RefusedError
 
 Json = dict[str, Any]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .framing import Json
+from claude_hooks.providers.lsp.framing import Json
 
 NAME = "rust-analyzer"
 _MOST_WORKSPACES = 10

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from ..child import Child
-from ..errors import ProviderError, UnreachableError
-from . import rust_analyzer, tsserver
-from .connection import Connection
-from .framing import Json
+from claude_hooks.providers.child import Child
+from claude_hooks.providers.errors import ProviderError, UnreachableError
+from claude_hooks.providers.lsp import rust_analyzer, tsserver
+from claude_hooks.providers.lsp.connection import Connection
+from claude_hooks.providers.lsp.framing import Json
 
 CREATED, CHANGED, DELETED = 1, 2, 3
 

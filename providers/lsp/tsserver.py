@@ -1,8 +1,8 @@
 """Asking typescript-language-server outright, since it pushes a file's diagnostics in parts."""
 
-from ..errors import RefusedError
-from .connection import Connection
-from .framing import Json
+from claude_hooks.providers.errors import RefusedError
+from claude_hooks.providers.lsp.connection import Connection
+from claude_hooks.providers.lsp.framing import Json
 
 COMMAND = "typescript.tsserverRequest"
 

@@ -2,8 +2,8 @@
 
 import re
 
-from .records import Memory, content_hash
-from .text import prompt_and_result
+from claude_hooks.providers.memory.records import Memory, content_hash
+from claude_hooks.providers.memory.text import prompt_and_result
 
 _MAIN_FILES = 3
 _MOST_NAMED = 20

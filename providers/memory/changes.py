@@ -7,9 +7,9 @@ from typing import Any
 import apsw
 import msgspec
 
-from . import rows, vectors
-from .records import Memory
-from .vectors import Matrix
+from claude_hooks.providers.memory import rows, vectors
+from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.vectors import Matrix
 
 STALE = 0  # as a copy's change: it must be sent again
 

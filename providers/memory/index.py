@@ -14,10 +14,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from . import rows, vectors
-from .records import Filter
-from .text import MAX_PASSAGES
-from .vectors import Matrix
+from claude_hooks.providers.memory import rows, vectors
+from claude_hooks.providers.memory.records import Filter
+from claude_hooks.providers.memory.text import MAX_PASSAGES
+from claude_hooks.providers.memory.vectors import Matrix
 
 EXACT_PASSAGES = 4096
 _ESTIMATED = 128

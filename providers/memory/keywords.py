@@ -11,9 +11,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from .records import Filter
-from .terms import terms
-from .text import plain, title
+from claude_hooks.providers.memory.records import Filter
+from claude_hooks.providers.memory.terms import terms
+from claude_hooks.providers.memory.text import plain, title
 
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.6  # BM25's k1 and b
 _EXTRA_TITLE_COPIES = 2

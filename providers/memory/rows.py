@@ -8,8 +8,8 @@ from typing import Any
 import apsw
 import msgspec
 
-from ..database import Value
-from .records import Filter, Memory, content_hash
+from claude_hooks.providers.database import Value
+from claude_hooks.providers.memory.records import Filter, Memory, content_hash
 
 _COLUMN_FIELDS = (
     *("id", "text", "kind", "project", "time", "session", "tags", "source"),

@@ -1,6 +1,6 @@
 """The tables of memory.db."""
 
-from ..database import Migration
+from claude_hooks.providers.database import Migration
 
 MIGRATIONS = (
     Migration(

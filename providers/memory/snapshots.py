@@ -7,13 +7,21 @@ from pathlib import Path
 
 import apsw
 
-from ..database import DAMAGED, NewerDatabaseError, Value, connect, copy_database, migrate, reason
-from . import rows
-from .changes import STALE
-from .records import Memory, Revision
-from .schema import MIGRATIONS
-from .sqlite import extension_path
-from .writing import Writer
+from claude_hooks.providers.database import (
+    DAMAGED,
+    NewerDatabaseError,
+    Value,
+    connect,
+    copy_database,
+    migrate,
+    reason,
+)
+from claude_hooks.providers.memory import rows
+from claude_hooks.providers.memory.changes import STALE
+from claude_hooks.providers.memory.records import Memory, Revision
+from claude_hooks.providers.memory.schema import MIGRATIONS
+from claude_hooks.providers.memory.sqlite import extension_path
+from claude_hooks.providers.memory.writer import Writer
 
 IsForgotten = Callable[[Memory | Revision, str], bool]
 

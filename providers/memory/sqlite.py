@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 import apsw
 
-from ..database import Database, Value, copy_database
-from ..lazy_regex import lazy_regex
-from . import anchors, keywords, rows, staging, vectors
-from .reading import Indexes
-from .records import Filter, Memory
-from .schema import MIGRATIONS
-from .writing import Writer
+from claude_hooks.providers.database import Database, Value, copy_database
+from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory import anchors, keywords, rows, staging, vectors
+from claude_hooks.providers.memory.candidates import Indexes
+from claude_hooks.providers.memory.records import Filter, Memory
+from claude_hooks.providers.memory.schema import MIGRATIONS
+from claude_hooks.providers.memory.writer import Writer
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import apsw
 import numpy as np
 
-from . import vectors
-from .records import content_hash
-from .vectors import Matrix
+from claude_hooks.providers.memory import vectors
+from claude_hooks.providers.memory.records import content_hash
+from claude_hooks.providers.memory.vectors import Matrix
 
 
 def unstaged(connection: apsw.Connection, space: str, limit: int) -> list[tuple[int, str]]:

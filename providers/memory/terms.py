@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
-from ..lazy_regex import lazy_regex
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 _MAX_TERM_CHARS = 48
 

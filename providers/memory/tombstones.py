@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from .records import content_hash
+from claude_hooks.providers.memory.records import content_hash
 
 
 def text_mark(text: str, project: str = "") -> str:

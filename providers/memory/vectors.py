@@ -7,8 +7,8 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
-from .schema import VECTORS
-from .text import MAX_PASSAGES
+from claude_hooks.providers.memory.schema import VECTORS
+from claude_hooks.providers.memory.text import MAX_PASSAGES
 
 Matrix = NDArray[np.float32]
 

@@ -10,7 +10,7 @@ from typing import Any
 from bson.errors import BSONError
 from pymongo import AsyncMongoClient, errors
 
-from ..errors import RefusedError, RejectedError, UnreachableError
+from claude_hooks.providers.errors import RefusedError, RejectedError, UnreachableError
 
 Document = dict[str, Any]
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import aiomqtt
 
-from ..errors import RefusedError, UnreachableError
+from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 T = TypeVar("T")
 

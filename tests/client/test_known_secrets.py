@@ -9,9 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claude_hooks.client import control, rpc, spool
-from claude_hooks.client.redact import MASK, learn, redact, redact_within, remember_in, save_known
-from claude_hooks.client.redaction import events, known
-from claude_hooks.client.redaction.known import KnownSecrets
+from claude_hooks.client.common.redact import (
+    MASK,
+    learn,
+    redact,
+    redact_within,
+    remember_in,
+    save_known,
+)
+from claude_hooks.client.common.redaction import events, known
+from claude_hooks.client.common.redaction.known import KnownSecrets
 from tests.support.made_up import characters, password
 from tests.support.user import eventually
 

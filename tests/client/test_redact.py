@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_hooks.client.redact import MASK, learn, redact, redact_within
+from claude_hooks.client.common.redact import MASK, learn, redact, redact_within
 from tests.support.made_up import characters, password
 
 TAIL = "Zx9Qw7Er5Ty3Ui1Op0As2Df4Gh6Jk8LmNbVc"

@@ -2,7 +2,7 @@
 
 import sys
 
-from claude_hooks.daemon.features import REGISTRY
+from claude_hooks.daemon.registry import REGISTRY
 from tests.support.servers import free_port
 
 

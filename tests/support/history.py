@@ -6,7 +6,7 @@ import time
 import uuid
 from datetime import UTC, datetime
 
-from claude_hooks.daemon.services.usage import limits
+from claude_hooks.daemon.usage import limits
 
 
 def stamp(ago=0):

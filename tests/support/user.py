@@ -17,9 +17,9 @@ import psutil
 import tomlkit
 
 from claude_hooks.client import control, launch, rpc, system
-from claude_hooks.client.errors import UserError
-from claude_hooks.client.files import write_atomically
-from claude_hooks.client.paths import State
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import entries, mcp_entry
 from claude_hooks.providers.embedding import builtin
 from tests.support.session import Session

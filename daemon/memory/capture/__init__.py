@@ -1,5 +1,6 @@
 """From the turn log's turns to one memory for each task.
 
-`judging` decides whether a turn is a chore, and whether it carries on the task before it.
-`task_text` writes a task down, `keeper` stores it, and `revisions` links it to what it overturns.
+`store_turn` is the way in. It has `placement` decide whether a turn is a chore or carries on a
+task, and `task_text` write the task down. Afterwards `reconcile` merges repeats, and `revisions`
+links a task to what it overturns.
 """

@@ -2,7 +2,7 @@
 
 import re
 
-from claude_hooks.daemon.services.framing import one_line
+from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _LONGEST_CHOICE = 80

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from claude_hooks.daemon.core.breaker import UnavailableError
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.services.embedding.service import Embedding
-from claude_hooks.daemon.services.memory.kinds import is_rule_or_suggestion
-from claude_hooks.daemon.services.memory.memories import Memories
-from claude_hooks.daemon.services.memory.query import MAX_TOKENS, clipped, for_embedding
-from claude_hooks.daemon.services.memory.search import Hit, Question, Results
-from claude_hooks.daemon.services.memory.weights import Heads, Weights
+from claude_hooks.daemon.memory.classifiers.kinds import is_rule_or_suggestion
+from claude_hooks.daemon.memory.classifiers.weights import Heads, Weights
+from claude_hooks.daemon.memory.search.search import Hit, Question, Results
+from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.text.query import MAX_TOKENS, clipped, for_embedding
+from claude_hooks.daemon.models.embedding.service import Embedding
 from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.sqlite import SqliteStore

@@ -1,1 +1,5 @@
-"""What earlier work leaves for later: commands that still fail, and what made others pass."""
+"""What earlier work leaves for later.
+
+`session_context` is the feature that starts a session with unfinished work. `cures` finds what made
+a failed command pass.
+"""

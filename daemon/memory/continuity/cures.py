@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from claude_hooks.daemon.claude.calls import essence, essences, unlaunched
-from claude_hooks.daemon.claude.segment import Setback
+from claude_hooks.daemon.core.framing import one_line
+from claude_hooks.daemon.hosts.claude.calls import essence, essences, unlaunched
+from claude_hooks.daemon.hosts.claude.segment import Setback
 from claude_hooks.daemon.memory.capture.task_text import overturned_in
-from claude_hooks.daemon.services.framing import one_line
-from claude_hooks.daemon.services.memory.summary import files_of
+from claude_hooks.daemon.memory.continuity.commands import folder_of, is_check, parts_of
+from claude_hooks.daemon.memory.continuity.same_error import Failure
+from claude_hooks.daemon.memory.continuity.variants import CUT, is_overriding, variant
+from claude_hooks.daemon.memory.files.names import files_of
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.terms import terms
-
-from .commands import folder_of, is_check, parts_of
-from .likeness import Failure
-from .variants import CUT, is_overriding, variant
 
 MOST_LATER = 12  # turns, after which a command that passes owes it to nothing that we know
 

@@ -1,6 +1,6 @@
 """What a gotcha says about one file. Pure."""
 
-from claude_hooks.daemon.services.memory.kinds import warning_in
+from claude_hooks.daemon.memory.classifiers.kinds import warning_in
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.text import prompt_and_result

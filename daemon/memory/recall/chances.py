@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from claude_hooks.daemon.memory.classifiers.weights import Head, Heads
 from claude_hooks.daemon.memory.recall.eligibility import objection_to
-from claude_hooks.daemon.services.memory.search import Hit, Results
-from claude_hooks.daemon.services.memory.setting import Setting
-from claude_hooks.daemon.services.memory.weights import Head, Heads
+from claude_hooks.daemon.memory.search.search import Hit, Results
+from claude_hooks.daemon.memory.search.surroundings import Setting
 from claude_hooks.providers.embedding import Vector
 
 CANDIDATES = 16

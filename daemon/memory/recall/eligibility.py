@@ -1,8 +1,8 @@
 """The memories that a prompt is never given, however well they match. Pure."""
 
+from claude_hooks.daemon.memory.classifiers.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.memory.rules.echoes import is_only_an_echo
-from claude_hooks.daemon.services.memory.gists import is_unanswered
-from claude_hooks.daemon.services.memory.kinds import is_rule_or_suggestion
+from claude_hooks.daemon.memory.text.gists import is_unanswered
 from claude_hooks.providers.memory.records import Memory
 
 

@@ -4,17 +4,17 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from claude_hooks.client.errors import UserError
+from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.rules import oversight, versions
+from claude_hooks.daemon.memory.classifiers.kinds import RULE, SUGGESTION, is_rule_or_suggestion
+from claude_hooks.daemon.memory.rules import attendance, versions
+from claude_hooks.daemon.memory.rules.instruction_files import in_full
 from claude_hooks.daemon.memory.rules.store import Rules
-from claude_hooks.daemon.memory.rules.written import in_full
-from claude_hooks.daemon.services.framing import one_line
-from claude_hooks.daemon.services.memory.intake import accepted_text
-from claude_hooks.daemon.services.memory.kinds import RULE, SUGGESTION, is_rule_or_suggestion
-from claude_hooks.daemon.services.memory.memories import Memories
-from claude_hooks.daemon.services.memory.scope import Place, Scope
+from claude_hooks.daemon.memory.store.intake import accepted_text
+from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.store.scope import Place, Scope
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.memory.records import Memory
 
@@ -54,10 +54,10 @@ async def add(runtime: Runtime, caller: Caller, text: Text, *, place: Place) -> 
 async def save(runtime: Runtime, caller: Caller, new: Memory) -> tuple[Memory, str]:
     """Only the user may bring back what was dropped or forgotten."""
     rules, memories = runtime.service(Rules), runtime.service(Memories)
-    async with oversight.command(runtime, caller, is_on_rules=True):
-        if oversight.is_claude(caller) and memories.is_forgotten(new, new.project):
+    async with attendance.command(runtime, caller, is_on_rules=True):
+        if attendance.is_claude(caller) and memories.is_forgotten(new, new.project):
             raise UserError("the user had this text dropped or forgotten, so it was not stored")
-        before = await oversight.in_force(runtime)
+        before = await attendance.in_force(runtime)
         rule = await rules.lay_down(new, None)
     if rule.id in before:
         return rule, f"Already stored as {rule.id}: {one_line(rule.text, _LINE_CHARS)}"
@@ -72,7 +72,7 @@ async def accept(runtime: Runtime, caller: Caller, id: Id) -> Report:
     rule = await fetch(runtime, id)
     if rule.kind == RULE:
         return Report(data_of(rule), f"{rule.id} is a rule already.")
-    async with oversight.command(runtime, caller, is_on_rules=True):
+    async with attendance.command(runtime, caller, is_on_rules=True):
         rule = await runtime.service(Rules).accept(rule, None)
     return Report(data_of(rule), f"{rule.id} is now a rule.{_replaced(rule)}")
 
@@ -89,7 +89,7 @@ async def drop(
     lines, restored = [], []
     for rule in found.values():
         lines.append(f"Dropped [{rule.id}] {one_line(rule.text, _LINE_CHARS)}")
-        async with oversight.command(runtime, caller, is_on_rules=True):
+        async with attendance.command(runtime, caller, is_on_rules=True):
             earlier = await runtime.service(Rules).drop(rule)
         if earlier:
             lines.append(f"In force again: [{earlier.id}] {one_line(earlier.text, _LINE_CHARS)}")

@@ -10,12 +10,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.classifiers.kinds import RULE, RULES_SAID, is_rule_or_suggestion
 from claude_hooks.daemon.memory.rules import versions
-from claude_hooks.daemon.services.memory.kinds import RULE, RULES_SAID, is_rule_or_suggestion
-from claude_hooks.daemon.services.memory.memories import Memories
-from claude_hooks.daemon.services.memory.pieces import rule_sources
-from claude_hooks.daemon.services.memory.query import names_a_subject
-from claude_hooks.daemon.services.memory.sentences import sentences_of
+from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.store.pieces import rule_sources
+from claude_hooks.daemon.memory.text.query import names_a_subject
+from claude_hooks.daemon.memory.text.sentences import sentences_of
 from claude_hooks.providers.memory import anchors
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.text import FOLLOW_UP, sections_of

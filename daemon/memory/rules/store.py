@@ -13,17 +13,17 @@ from msgspec.structs import replace
 
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.rules import comparing, echoes, versions
-from claude_hooks.daemon.memory.rules.comparing import Relation
+from claude_hooks.daemon.memory.classifiers.kinds import RULE, RULE_KINDS, SUGGESTION
+from claude_hooks.daemon.memory.rules import comparison, echoes, versions
+from claude_hooks.daemon.memory.rules.comparison import Relation
 from claude_hooks.daemon.memory.rules.notices import Notice, Notices
-from claude_hooks.daemon.services.memory.kinds import RULE, RULE_KINDS, SUGGESTION
-from claude_hooks.daemon.services.memory.memories import Memories
-from claude_hooks.daemon.services.memory.presentation import keys_of
+from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.text.presentation import keys_of
 from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory.records import Filter, Memory, Revision
 from claude_hooks.providers.memory.text import prompt_and_result
 from claude_hooks.providers.memory.tombstones import source_mark, text_mark
-from claude_hooks.providers.memory.writing import Writer
+from claude_hooks.providers.memory.writer import Writer
 
 _MOST_SUGGESTIONS = 30  # of a project; the oldest give way
 
@@ -117,13 +117,13 @@ class Rules:
         return [one for one in found if one.id != rule.id and not prompt_and_result(one.text)]
 
     async def _related(self, new: Memory, others: list[Memory]) -> list[tuple[Memory, Relation]]:
-        found = await comparing.relations(self._runtime, new.text, [one.text for one in others])
+        found = await comparison.relations(self._runtime, new.text, [one.text for one in others])
         return list(zip(others, found, strict=True))
 
     async def _later_change(self, new: Memory, rules: list[Memory]) -> Memory | None:
         """An import can bring a rule that the user has changed since."""
         for later in (one for one in rules if _may_replace(one, new) and not one.pinned):
-            if await comparing.relations(self._runtime, later.text, [new.text]) == ["replaces"]:
+            if await comparison.relations(self._runtime, later.text, [new.text]) == ["replaces"]:
                 return later
         return None
 

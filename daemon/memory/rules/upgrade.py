@@ -10,18 +10,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from claude_hooks.client import paths
-from claude_hooks.daemon.claude.prompts import author_by_opening, typed_text
+from claude_hooks.client.common import paths
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.claude.prompts import author_by_opening, typed_text
+from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.rules import echoes
-from claude_hooks.daemon.memory.rules.giving import stated_in
-from claude_hooks.daemon.services.memory import kinds
-from claude_hooks.daemon.services.memory.memories import Memories
-from claude_hooks.daemon.services.memory.pieces import rule_sources
-from claude_hooks.daemon.services.memory.sentences import sentences_of
-from claude_hooks.daemon.turns.pasting import without_paste_tags
-from claude_hooks.daemon.turns.reading import Transcript
+from claude_hooks.daemon.memory.rules.injection import stated_in
+from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.store.pieces import rule_sources
+from claude_hooks.daemon.memory.text.sentences import sentences_of
 from claude_hooks.daemon.turns.recorder import Recorder
+from claude_hooks.daemon.turns.text.pasted import without_paste_tags
+from claude_hooks.daemon.turns.transcript_files import Transcript
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.text import prompt_and_result
 

@@ -9,12 +9,12 @@ import tree_sitter
 import tree_sitter_bash
 from tree_sitter import Node
 
-from ....providers.lazy_regex import lazy_regex
-from .expansion import Expander
-from .model import LONGEST_TEXT, UNKNOWN, Loop, Stream, Word
-from .reading import Reading
-from .respelling import respelt
-from .scope import Scope
+from claude_hooks.daemon.workspace.shell.expansion import Expander
+from claude_hooks.daemon.workspace.shell.model import LONGEST_TEXT, UNKNOWN, Loop, Stream, Word
+from claude_hooks.daemon.workspace.shell.reading import Reading
+from claude_hooks.daemon.workspace.shell.respelling import respelt
+from claude_hooks.daemon.workspace.shell.scope import Scope
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 _CHUNK = 1024
 _CHAINS = ("list", "pipeline", "negated_command")

@@ -7,9 +7,9 @@ from itertools import islice, product
 
 from tree_sitter import Node
 
-from ....providers.lazy_regex import lazy_regex
-from .model import LONGEST_TEXT, UNKNOWN, Stream, Word
-from .scope import MOST_ALTERNATIVES, Scope
+from claude_hooks.daemon.workspace.shell.model import LONGEST_TEXT, UNKNOWN, Stream, Word
+from claude_hooks.daemon.workspace.shell.scope import MOST_ALTERNATIVES, Scope
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 _ESCAPE = lazy_regex(r"\\(?:\n|(.))")
 _ESCAPE_IN_QUOTES = lazy_regex(r'\\(?:\n|([$`"\\]))')

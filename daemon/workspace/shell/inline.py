@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ....providers.lazy_regex import lazy_regex
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 _STRING = (
     r'"{3}(?:[^"\\]++|\\.|"(?!""))*+(?:"{3})?'

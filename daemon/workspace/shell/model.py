@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from ....providers.lazy_regex import lazy_regex
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 LONGEST_TEXT = 2 << 20  # past this, a word or an output counts as unknown
 UNKNOWN = "\0"  # stands in a word for what only running it could tell

@@ -2,8 +2,8 @@
 
 import os
 
-from ....providers.lazy_regex import lazy_regex
-from .model import UNKNOWN
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 _DRIVE = lazy_regex(r"([A-Za-z]):(?:[\\/]|$)")
 _GIT_BASH_DRIVE = lazy_regex(r"/([A-Za-z])(?:/|$)")

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from ....providers.lazy_regex import lazy_regex
-from .model import UNKNOWN, Stream, Word
-from .reading import Reading
-from .scope import Scope
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Stream, Word
+from claude_hooks.daemon.workspace.shell.reading import Reading
+from claude_hooks.daemon.workspace.shell.scope import Scope
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 _STRING = r"""'(?:[^']++|'')*+'?|"(?:[^"`]++|`.)*+"?"""
 _TOKEN = lazy_regex(

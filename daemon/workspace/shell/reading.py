@@ -6,13 +6,22 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
-from ....client.repository import find_repository
-from ....providers.lazy_regex import lazy_regex
-from . import inline
-from .model import LONGEST_TEXT, UNKNOWN, Command, Script, Setting, Stream, TooLargeError, Word
-from .paths import resolved
-from .scope import Scope
-from .wrappers import Wrapper, unwrap
+from claude_hooks.client.common.repository import find_repository
+from claude_hooks.daemon.workspace.shell import inline
+from claude_hooks.daemon.workspace.shell.model import (
+    LONGEST_TEXT,
+    UNKNOWN,
+    Command,
+    Script,
+    Setting,
+    Stream,
+    TooLargeError,
+    Word,
+)
+from claude_hooks.daemon.workspace.shell.paths import resolved
+from claude_hooks.daemon.workspace.shell.scope import Scope
+from claude_hooks.daemon.workspace.shell.wrappers import Wrapper, unwrap
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 Language = Literal["bash", "powershell", "rough"]
 Reader = Callable[["Reading", str, Scope, Stream], Stream]

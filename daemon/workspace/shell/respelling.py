@@ -2,7 +2,7 @@
 
 import re
 
-from ....providers.lazy_regex import lazy_regex
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 _MARKER = lazy_regex(r"""(?<!<)<<-?[ ]?(?:(['"])(\w[\w .-]{0,80})\1|(\\?)(\w{1,80}))""")
 _RESPELT = (

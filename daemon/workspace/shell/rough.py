@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ....providers.lazy_regex import lazy_regex
-from .model import Stream, TooLargeError, Word
-from .reading import Reading
-from .scope import MAX_DEPTH, Scope
+from claude_hooks.daemon.workspace.shell.model import Stream, TooLargeError, Word
+from claude_hooks.daemon.workspace.shell.reading import Reading
+from claude_hooks.daemon.workspace.shell.scope import MAX_DEPTH, Scope
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 _SEGMENT = lazy_regex(r"(?<!\|)(\|?)(?!\|)((?:[^;&|\n()`]|(?<=>)&)++)")
 _DEEP = lazy_regex(rf"(?:\([^()]*+){{{MAX_DEPTH + 1}}}")

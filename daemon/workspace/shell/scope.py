@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ....providers.lazy_regex import lazy_regex
-from .model import UNKNOWN, Setting, TooLargeError, Word
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Setting, TooLargeError, Word
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 MAX_DEPTH = 50
 MOST_ALTERNATIVES = 64

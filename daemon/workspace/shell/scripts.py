@@ -7,11 +7,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-from ...claude.events import ToolEvent
-from ...core.feature import Call
-from .model import Script, Setting, Stream, TooLargeError
-from .reading import Language, OutOfTimeError, Reader, Reading
-from .scope import Scope
+from claude_hooks.daemon.core.feature import Call
+from claude_hooks.daemon.hosts.claude.events import ToolEvent
+from claude_hooks.daemon.workspace.shell.model import Script, Setting, Stream, TooLargeError
+from claude_hooks.daemon.workspace.shell.reading import Language, OutOfTimeError, Reader, Reading
+from claude_hooks.daemon.workspace.shell.scope import Scope
 
 T = TypeVar("T")
 
@@ -24,7 +24,12 @@ _SECONDS = 0.3  # for the parser, and then as long again for the rough reading
 
 @cache
 def _readers() -> dict[Language, Reader]:
-    from . import bash, powershell, rough  # not at the daemon's start, for which a hook waits
+    # Not at the daemon's start, for which a hook waits.
+    from claude_hooks.daemon.workspace.shell import (
+        bash,
+        powershell,
+        rough,
+    )
 
     return {"bash": bash.read, "powershell": powershell.read, "rough": rough.read}
 

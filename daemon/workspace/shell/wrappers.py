@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from .model import Command, Place, Word, takes_value
+from claude_hooks.daemon.workspace.shell.model import Command, Place, Word, takes_value
 
 
 class Wrapper(Struct, frozen=True):

@@ -9,12 +9,20 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from ...memory.records import Memory
-from ...memory.vectors import Matrix
-from .. import BehindError, Change, Found, Page, Position, Search, Space
-from . import searching, writing
-from .pool import Connection, Pool
-from .schema import Schema
+from claude_hooks.providers.backends import (
+    BehindError,
+    Change,
+    Found,
+    Page,
+    Position,
+    Search,
+    Space,
+)
+from claude_hooks.providers.backends.postgres import searching, writing
+from claude_hooks.providers.backends.postgres.pool import Connection, Pool
+from claude_hooks.providers.backends.postgres.schema import Schema
+from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.vectors import Matrix
 
 _PAGE = 200
 _HALFVEC_HEADER = 4

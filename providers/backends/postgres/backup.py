@@ -11,10 +11,10 @@ from typing import IO
 
 import msgspec
 
-from ...errors import RefusedError
-from .. import Space
-from .pool import Connection
-from .schema import MIGRATIONS, TABLES, Schema, table_of
+from claude_hooks.providers.backends import Space
+from claude_hooks.providers.backends.postgres.pool import Connection
+from claude_hooks.providers.backends.postgres.schema import MIGRATIONS, TABLES, Schema, table_of
+from claude_hooks.providers.errors import RefusedError
 
 _MANIFEST = "manifest.json"
 _CHUNK = 1 << 20

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ...errors import RefusedError, UnreachableError
+from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 if TYPE_CHECKING:
     import asyncpg

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ...database import Migration
-from ...errors import RefusedError
-from .. import Space
-from .pool import Connection
+from claude_hooks.providers.backends import Space
+from claude_hooks.providers.backends.postgres.pool import Connection
+from claude_hooks.providers.database import Migration
+from claude_hooks.providers.errors import RefusedError
 
 MIGRATIONS = (
     Migration(

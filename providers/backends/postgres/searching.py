@@ -2,12 +2,12 @@
 
 import msgspec
 
-from ...memory.records import Memory
-from ...memory.terms import terms
-from .. import Found, Search
-from .pool import Connection
-from .schema import Schema
-from .writing import storable, tokens_of
+from claude_hooks.providers.backends import Found, Search
+from claude_hooks.providers.backends.postgres.pool import Connection
+from claude_hooks.providers.backends.postgres.schema import Schema
+from claude_hooks.providers.backends.postgres.writing import storable, tokens_of
+from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.terms import terms
 
 _MOST_POSTINGS = 200  # each costs a row read, so only the rarest terms are looked for
 _MOST_TERMS = 64

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import msgspec
 
-from ...memory.records import content_hash, digest_of
-from ...memory.terms import terms
-from ...memory.text import plain
-from .. import BehindError, Change, Space
-from .pool import Connection
-from .schema import Schema
+from claude_hooks.providers.backends import BehindError, Change, Space
+from claude_hooks.providers.backends.postgres.pool import Connection
+from claude_hooks.providers.backends.postgres.schema import Schema
+from claude_hooks.providers.memory.records import content_hash, digest_of
+from claude_hooks.providers.memory.terms import terms
+from claude_hooks.providers.memory.text import plain
 
 
 @dataclass(frozen=True)

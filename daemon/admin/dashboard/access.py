@@ -1,0 +1,28 @@
+"""The dashboard's token, and the one-time codes that links carry in its place."""
+
+import secrets
+import time
+
+from claude_hooks.daemon.core.ports import token_in
+from claude_hooks.daemon.core.runtime import Runtime
+
+_CODE_SECONDS = 600
+
+
+class Access:
+    """A link shows in the process list and the browser's history, so it must not hold the token."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.file = runtime.state.root / "dashboard-token"
+        self._codes: dict[str, float] = {}
+
+    def token(self) -> str:
+        return token_in(self.file)
+
+    def new_code(self) -> str:
+        self._codes = {code: end for code, end in self._codes.items() if end > time.monotonic()}
+        self._codes[code := secrets.token_urlsafe(16)] = time.monotonic() + _CODE_SECONDS
+        return code
+
+    def redeem(self, code: str) -> str | None:
+        return self.token() if self._codes.pop(code, 0) > time.monotonic() else None

@@ -1,0 +1,119 @@
+"""The routes. The page runs a few of the daemon's commands, and has no logic of its own here."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.http_guard import is_meant_for_us, refusal
+from claude_hooks.daemon.admin.dashboard.access import Access
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.claude.decoding import decode
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+_PAGE = Path(__file__).with_name("page")
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_OLD_ROUTES = "summary|daily|agents|models|betas|sp_effort|ratelimit"
+_COMMANDS = frozenset(
+    {"usage overview", "why", "project list", "latency", "jobs", "jobs retry", "problems"}
+    | {"problems ack", "live-checks", "models running", "lsp status", "proxy status", "guard log"}
+    | {f"memory {verb}" for verb in ("search", "list", "show", "edit", "pin", "unpin", "forget")}
+)
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; img-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class _Call(msgspec.Struct):
+    command: str
+    arguments: dict[str, Any] = {}
+
+
+def application(runtime: Runtime, host: str) -> web.Application:
+    access = runtime.service(Access)
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        is_open = not request.path.startswith("/api/") and is_meant_for_us(request, host)
+        if not is_open and (refused := refusal(request, host, access.token())) is not None:
+            return refused
+        try:
+            response = await handler(request)
+        except (UserError, ValueError) as error:
+            response = _json({"error": str(error)}, 400)
+        response.headers.update(_HEADERS)
+        return response
+
+    async def page(request: web.Request) -> web.Response:
+        path = _PAGE / request.match_info.get("name", "index.html")
+        if not path.is_file():
+            raise web.HTTPNotFound
+        return web.Response(
+            body=path.read_bytes(), content_type=_TYPES[path.suffix], charset="utf-8"
+        )
+
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="OK\n")
+
+    async def sign_in(request: web.Request) -> web.Response:
+        token = access.redeem(await request.text())
+        return _json({"token": token}, 200 if token else 401)
+
+    async def command(request: web.Request) -> web.Response:
+        call = decode(await request.read(), _Call)
+        if call.command not in _COMMANDS:
+            raise UserError("the dashboard does not run that command")
+        return await _run(runtime, call.command, call.arguments)
+
+    async def old_route(request: web.Request) -> web.Response:
+        days, arguments = request.query.get("days", "14"), {"date": request.query.get("date")}
+        if not days.isdecimal():
+            raise UserError("days must be a number")
+        named = {"name": request.match_info["name"], "days": int(days)}
+        return await _run(runtime, "usage route", arguments | named)
+
+    served = web.Application(middlewares=[guard])
+    served.add_routes(
+        [
+            web.get("/", page),
+            web.get(r"/{name:\w+\.(?:css|js|svg)}", page),
+            web.get("/healthz", healthz),
+            web.post("/sign-in", sign_in),
+            web.post("/api/command", command),
+            web.get(f"/api/{{name:{_OLD_ROUTES}}}.json", old_route),
+        ]
+    )
+    return served
+
+
+async def _run(runtime: Runtime, command: str, arguments: dict[str, Any]) -> web.Response:
+    last: dict[str, Any] = {}
+
+    async def send(message: dict[str, Any]) -> None:
+        last.update(message)
+
+    await runtime.refresh()
+    request = {"command": command, "arguments": arguments, "cwd": str(Path.home())}
+    await runtime.run_command(msgspec.json.encode(request), send)
+    return _json({"error": last["error"]}, 400) if "error" in last else _json(last["result"])
+
+
+def _json(value: Any, status: int = 200) -> web.Response:
+    return web.Response(
+        body=msgspec.json.encode(value), status=status, content_type="application/json"
+    )

@@ -1,0 +1,92 @@
+"""What the client needs to know about the features: their commands and their wiring."""
+
+import copy
+from collections.abc import Iterable
+from typing import Annotated
+
+from msgspec import Meta
+
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.daemon.core import config
+from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.feature import Preparation
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.installation.packages import product_version
+from claude_hooks.daemon.core.installation.registration import registrations, tool_commands
+
+
+async def catalogue(host: Host, caller: Caller) -> Report:
+    """Describe every command."""
+    active = [parts for _, parts in host.active()]
+    return Report(
+        {
+            "version": product_version(),
+            "commands": [command.describe() for parts in active for command in parts.commands],
+            "groups": {k: v for parts in active for k, v in parts.command_groups.items()},
+            "everyday": {k: v for parts in active for k, v in parts.everyday.items()},
+            "keys": list(config.fields(host.config_file.schema)),
+            "disabled": {
+                verb: f.name
+                for f in host.features
+                if not host.is_enabled(f)
+                for verb in (f.name, *f.verbs)
+            },
+        }
+    )
+
+
+async def list_tools(
+    host: Host,
+    caller: Caller,
+    *,
+    server: Annotated[str, Meta(description="Another server's.")] = "",
+) -> Report:
+    """Describe the MCP tools."""
+    tools = [command.describe_tool() for command in tool_commands(host, server)]
+    return Report({"version": product_version(), "tools": tools})
+
+
+async def unwire(host: Host, caller: Caller) -> Report:
+    """Undo what any feature has set up outside the state folder."""
+    undoers = filter(None, (feature.load().unwire for feature in host.features))
+    return Report(None, "\n".join(filter(None, (undo(host) for undo in undoers))))
+
+
+async def needs(
+    host: Host, caller: Caller, *, groups: Annotated[str, Meta(description="To add, as A,B.")] = ""
+) -> Report:
+    """Tell the installer what the enabled features need."""
+    wanted = {name.strip().lower() for name in groups.split(",")} - {""}
+    known = dict.fromkeys(feature.group for feature in host.features if feature.group)
+    if unknown := wanted - known.keys():
+        raise UserError(f"unknown group {min(unknown)}; this version has: {', '.join(known)}")
+    off = [f.name for f in host.features if f.group in wanted and not host.is_enabled(f)]
+    host = copy.copy(host)
+    host.assumed_groups = wanted
+    active = [parts for _, parts in host.active()]
+
+    def needed(steps: Iterable[Preparation]) -> list[dict[str, object]]:
+        return [
+            {"command": step.command, "summary": host.command(step.command).summary.rstrip(".")}
+            | {"after_service": step.after_service}
+            for step in steps
+            if step.needed(host)
+        ]
+
+    return Report(
+        {
+            "version": product_version(),
+            "off": off,
+            "optional": [
+                {"name": f.name, "group": f.group, "summary": f.summary, "offer": f.offer}
+                for f in host.features
+                if f.group and not host.is_enabled(f)
+            ],
+            "registrations": registrations(host),
+            "tools": bool(tool_commands(host)),
+            "steps": needed(step for parts in active for step in parts.preparations),
+            "dialogues": [parts.dialogue for parts in active if parts.dialogue],
+            "offers": needed(step for parts in active for step in parts.offers),
+            "demonstrations": [parts.demonstration for parts in active if parts.demonstration],
+        }
+    )

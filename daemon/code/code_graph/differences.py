@@ -1,0 +1,95 @@
+"""Which symbols a patch changes or removes, and what that reaches."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from claude_hooks.daemon.code.code_graph.reach import blast_radius
+from claude_hooks.daemon.code.index.facts import Facts, SkippedError, last_name
+from claude_hooks.daemon.code.index.languages import is_source, language_of
+from claude_hooks.daemon.code.index.store import Store
+from claude_hooks.daemon.code.index.symbols import Answer, described, some
+
+_MOST_REMOVED = 40
+
+
+class _Change(NamedTuple):
+    path: str
+    before: Facts
+    removed_lines: list[int]  # as they were numbered
+    added_lines: list[int]
+
+
+def changes(store: Store, patch: str, untracked: list[str], depth: int) -> Answer:
+    """`patch` has each file whole, as context."""
+    changed = [one for path in untracked for one in store.symbols("path = ?", path)]
+    faults = dict(store.rows("SELECT path, fault FROM files WHERE fault != ''"))
+    said, removed = [], {}
+    for path, before, removed_lines, added_lines in _changes_in(patch):
+        if path in faults:
+            said.append(f"Not indexed: {path} ({faults[path]})")
+            continue
+        after = store.facts(path) or Facts({})
+        names = {*map(before.innermost, removed_lines), *map(after.innermost, added_lines)}
+        changed += [one for one in store.symbols("path = ?", path) if one.qualname in names]
+        for name in (name for name in before.scopes if name not in after.scopes):
+            own = last_name(name or language_of(path).module_of(path).replace("/", "."))
+            removed[f"{path}:{name}".rstrip(":")] = own
+    gone = {
+        label: _still_naming(store, name) for label, name in list(removed.items())[:_MOST_REMOVED]
+    }
+    said += [
+        f"Removed {label}, which {some(users, 8)} may still use"
+        for label, users in gone.items()
+        if users
+    ]
+    if others := [label for label in removed if not gone.get(label)]:
+        said.append(f"Removed: {some(others, 12)}")
+    # A change at a file's top level, such as an import, would otherwise reach all its importers.
+    data, text = blast_radius(store, inner := [one for one in changed if one.qualname], depth)
+    if tops := [one.path for one in changed if not one.qualname]:
+        said.append(f"Changed outside any definition (see `impact FILE`): {some(tops, 12)}")
+    said += [f"Changed: {some(list(map(str, inner)), 30)}", text] * bool(inner)
+    data |= {"changed": list(map(described, changed)), "removed": dict.fromkeys(removed, ()) | gone}
+    return Answer(data, "\n".join(said) or "No source file has changed.")
+
+
+def _changes_in(patch: str) -> Iterator[_Change]:
+    for section in re.split(r"(?m)^diff --git ", patch)[1:]:
+        head, _, hunk = section.partition("\n@@")
+        named = re.search(r"(?m)^(?:\+\+\+ b|--- a)/(.*?)\t?$", head)
+        if not named or not is_source(path := named[1]):
+            continue
+        old, count, removed, added = [], 0, [], []
+        for line in (line for line in hunk.split("\n")[1:] if line[:1] != "\\"):
+            old += [line[1:]] * (line[:1] != "+")
+            count += line[:1] != "-"
+            if line[1:].strip():
+                removed += [len(old)] * (line[0] == "-")
+                added += [count] * (line[0] == "+")
+        before = Facts({})
+        with suppress(SkippedError):
+            if "\n--- /dev/null" not in head:
+                before = language_of(path).reader.read("\n".join(old).encode(), path)
+        yield _Change(path, before, removed, added)
+
+
+def _still_naming(store: Store, name: str) -> list[str]:
+    """Calls and imports of that name which lead nowhere now."""
+    query = "SELECT id, path FROM facts JOIN files ON id = file WHERE instr(facts, ?) ORDER BY path"
+    linked = """SELECT edges.line FROM edges JOIN symbols ON symbols.id = target
+        WHERE edges.file = ? AND NOT guess AND (name = ? OR edges.kind = 'imports' AND ?)"""
+    found = []
+    for file, path in store.rows(query, name.encode()) if name else ():
+        facts = store.facts(path) or Facts({})
+        scopes = facts.scopes.values()
+        used = {
+            at for s in scopes for steps, at in (s.calls | s.mentions).items() if steps[-1] == name
+        }
+        imported = {
+            at for steps, at in facts.imports.items() if re.split(r"[@./]", steps[0])[-1] == name
+        }
+        sound = {at for (at,) in store.rows(linked, file, name, bool(imported))}
+        found += [f"{path}:{at}" for at in sorted((used | imported) - sound)]
+    return found

@@ -1,0 +1,62 @@
+"""What the code graph adds to the daemon."""
+
+import importlib.util
+import shlex
+import shutil
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+
+from claude_hooks.daemon.code.code_graph import commands, refresh
+from claude_hooks.daemon.core.commands import Command, Report, Tool
+from claude_hooks.daemon.core.feature import Check, Hook, Parts
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.hosts.claude.events import SessionStart, Stop, UserPromptSubmit
+
+_GRAMMARS = ("javascript", "typescript", "go", "rust", "java", "ruby")
+_TOOL_PARAMETERS: dict[Callable[..., Awaitable[Report]], tuple[str, ...]] = {
+    commands.build: (),
+    commands.info: (),
+    commands.lookup: ("pattern",),
+    commands.impact: ("symbol", "max_depth"),
+    commands.changes: ("base", "max_depth", "include_untracked"),
+    commands.trace: ("entrypoint", "max_depth", "max_nodes"),
+    commands.mermaid: ("center", "depth", "top_n"),
+    commands.clusters: (),
+}
+
+
+def _checks(host: Host) -> Iterator[Check]:
+    missing = [one for one in _GRAMMARS if not importlib.util.find_spec(f"tree_sitter_{one}")]
+    if missing:
+        yield Check("code_graph", f"no grammar for {', '.join(missing)}", "run the installer again")
+    elif not shutil.which("git"):
+        yield Check("code_graph", "idle, since git is not on the PATH")
+    else:
+        files = list(host.state.root.glob("graphs/*/*.db"))
+        megabytes = sum(one.stat().st_size for one in files) / 1e6
+        install = shlex.join([sys.executable, "-m", "pip", "install", "networkx"])
+        advice = f"; for better clusters, run {install}" * (
+            not importlib.util.find_spec("networkx")
+        )
+        yield Check("code_graph", f"{len(files)} kept, in {megabytes:.0f} MB{advice}")
+
+
+PARTS = Parts(
+    everyday={"graph": "Ask who calls what, and what a change reaches."},
+    hooks=[
+        Hook(SessionStart, refresh.at_start),
+        Hook(UserPromptSubmit, refresh.at_prompt),
+        Hook(Stop, refresh.at_stop, later=True),
+    ],
+    commands=[
+        Command(
+            f"graph {function.__name__}",
+            function,
+            tool=Tool(f"code_graph_{function.__name__}", (*parameters, "root=project")),
+        )
+        for function, parameters in _TOOL_PARAMETERS.items()
+    ],
+    command_groups={"graph": "Ask who calls what, and what a change reaches."},
+    stop=refresh.stop,
+    checks=_checks,
+)

@@ -1,0 +1,235 @@
+"""Working out what an expression stands for, through imports, aliases, types and `self`."""
+
+import builtins
+from pathlib import Path
+from typing import NamedTuple
+
+from claude_hooks.daemon.code.index.facts import (
+    CALL,
+    DEFINITION,
+    FOREIGN,
+    IMPORT,
+    SUPER,
+    UNKNOWN,
+    WITHIN,
+    Expression,
+    Facts,
+)
+from claude_hooks.daemon.code.index.languages import language_of
+from claude_hooks.daemon.code.index.layout import Layout
+from claude_hooks.daemon.code.index.store import Store, Symbol
+
+_BUILTINS = frozenset(dir(builtins))
+_LONGEST_CHAIN = 40  # of definitions that lead to one another
+
+
+class Value(NamedTuple):
+    """`kind` is module, definition, instance or super; or else external or unknown."""
+
+    kind: str
+    path: str = ""  # for a module, any file of its language
+    name: str = ""  # a qualified name in that file, or the module
+
+
+EXTERNAL, UNRESOLVED = Value("external"), Value("unknown")
+
+
+class Project:
+    """What the resolvers of one run share."""
+
+    def __init__(self, root: Path, store: Store, facts: dict[str, Facts]) -> None:
+        self._root, self._store, self._facts = root, store, facts
+        self._layouts: dict[str, Layout] = {}
+        self._named: dict[tuple[str, str], list[Symbol]] = {}
+
+    def facts(self, path: str) -> Facts:
+        if path not in self._facts:
+            self._facts[path] = self._store.facts(path) or Facts.of_module(0)
+        return self._facts[path]
+
+    def layout(self, path: str) -> Layout:
+        family = language_of(path).family
+        if family not in self._layouts:
+            paths = (one for (one,) in self._store.rows("SELECT path FROM files"))
+            own = (one for one in paths if language_of(one).family == family)
+            self._layouts[family] = Layout(self._root, own)
+        return self._layouts[family]
+
+    def named(self, name: str, path: str) -> list[Symbol]:
+        """In the files that the one at `path` could call."""
+        key = name, language_of(path).family
+        if key not in self._named:
+            found = self._store.symbols("name = ? AND kind != 'module'", name)
+            self._named[key] = [one for one in found if language_of(one.path).family == key[1]]
+        return self._named[key]
+
+
+class Resolver:
+    """For one file. `needs` collects the names, each in a file or any, that it depends on."""
+
+    def __init__(self, project: Project, path: str) -> None:
+        self.project = project
+        self.needs: set[tuple[str, str]] = set()
+        self._language = language_of(path)
+        self._known: dict[tuple[str, str, Expression], Value] = {}
+        self._members: dict[tuple[Value, str], Value | None] = {}
+        self._depth = 0
+
+    def evaluate(self, path: str, scope: str, steps: Expression) -> Value:
+        key = path, scope, steps
+        if (value := self._known.get(key)) is None:
+            if self._depth > _LONGEST_CHAIN:
+                return UNRESOLVED
+            self._known[key] = UNRESOLVED  # for a definition that leads back to itself
+            self._depth += 1
+            value = self._known[key] = self._evaluate(path, scope, steps)
+            self._depth -= 1
+        return value
+
+    def named(self, name: str, path: str) -> list[Symbol]:
+        self.needs.add(("", name))
+        return self.project.named(name, path)
+
+    def bases(self, path: str, name: str) -> list[Value]:
+        self.needs.add((path, name))
+        scope = self.project.facts(path).scopes[name]
+        found = [self.evaluate(path, scope.parent, base) for base in scope.bases]
+        return list(map(self.callable, found)) if name else found
+
+    def callable(self, value: Value) -> Value:
+        """A CommonJS module stands for its `module.exports`."""
+        found = self.member(value, "default") if value.kind == "module" else value
+        return found if found and found.kind != "module" else UNRESOLVED
+
+    def kind_of(self, value: Value) -> str:
+        self.needs.add((value.path, value.name))
+        return self.project.facts(value.path).scopes[value.name].kind
+
+    def member(self, holder: Value, name: str) -> Value | None:
+        """None if it is known to have none of that name."""
+        if not holder.path:
+            return holder
+        key = holder, name
+        if key not in self._members:
+            self._members[key] = None  # for bases or star imports that go round in a circle
+            find = self._in_module if holder.kind == "module" else self._in_class
+            self._members[key] = find(holder, name)
+        return self._members[key]
+
+    def _evaluate(self, path: str, scope: str, steps: Expression) -> Value:
+        first, last = steps[0], steps[-1]
+        if first[:1] == WITHIN:
+            return self.evaluate(path, first[1:], steps[1:])
+        if len(steps) > 1:
+            holder = self.evaluate(path, scope, steps[:-1])
+            if last == CALL:
+                return self._result(self.callable(holder))
+            if last == "__enter__":
+                return self.member(holder, last) or self.member(holder, "__aenter__") or UNRESOLVED
+            found = self.member(holder, last)
+            if not found and holder.kind == "module" and self._language.family == "javascript":
+                found = self.member(self.callable(holder), last)
+            return found or UNRESOLVED
+        if steps in (UNKNOWN, FOREIGN):
+            return UNRESOLVED if steps == UNKNOWN else EXTERNAL
+        if first[:1] in (DEFINITION, SUPER):
+            return Value("definition" if first[0] == DEFINITION else "super", path, first[1:])
+        if first[:1] == IMPORT:
+            self.needs.add(("", IMPORT))
+            module = self._language.reader.locate(first[1:], path, self.project.layout(path))
+            return EXTERNAL if module is None else Value("module", path, module)
+        return self._look_up(path, scope, first)
+
+    def _look_up(self, path: str, start: str, name: str) -> Value:
+        scopes, at = self.project.facts(path).scopes, start
+        self.needs.add((path, name))
+        while at:
+            scope = scopes[at]
+            if scope.kind == "class" and self._language.implicit_self:
+                found = self.member(Value("instance", path, at), name)
+                if found and found is not EXTERNAL:
+                    return found
+            elif name in scope.names and (scope.kind != "class" or at == start):
+                found = self.evaluate(path, at, scope.names[name])
+                if found is not UNRESOLVED or scope.kind != "class":  # as in `date: date`
+                    return found
+            at = scope.parent
+        found = self._in_file(path, name)
+        if found is None and self._language.family not in ("python", "javascript"):
+            found = self.member(Value("module", path, self._language.module_of(path)), name)
+        if found is None and self._language.family == "ruby":  # in a module that encloses this one
+            found = self._sole([one for one in self.named(name, path) if one.kind == "class"])
+        return found or EXTERNAL
+
+    def _in_file(self, path: str, name: str) -> Value | None:
+        self.needs.add((path, name))
+        top = self.project.facts(path).scopes[""]
+        if name in top.names:
+            return self.evaluate(path, "", top.names[name])
+        if top.bases and name not in _BUILTINS:
+            for source in self.bases(path, ""):
+                if source.path and (found := self.member(source, name)):
+                    return found
+        return None
+
+    def _in_module(self, module: Value, name: str) -> Value | None:
+        layout, found = self.project.layout(module.path), None
+        self.needs.add(("", IMPORT))
+        if self._language.module_is != "file":
+            found = self._sole(
+                [
+                    one
+                    for one in self.named(name, module.path)
+                    if one.qualname == name and self._language.module_of(one.path) == module.name
+                ]
+            )
+        else:
+            for path in layout.files.get(module.name, ()):
+                found = found or self._in_file(path, name)
+        if found in (None, UNRESOLVED) and self._language.family in ("python", "rust"):
+            inner = layout.existing(module.name, ".." if name == "super" else name)
+            return found if inner is None else module._replace(name=inner)
+        return found
+
+    def _in_class(self, holder: Value, name: str) -> Value | None:
+        path, own = holder.path, holder.name
+        scope, found = self.project.facts(path).scopes[own], None
+        self.needs.add((path, name))
+        if self.kind_of(holder) != "class":
+            return UNRESOLVED
+        if holder.kind != "super" and name in scope.names:
+            found = self.evaluate(path, own, scope.names[name])
+        elif self._language.open_classes:
+            found = self._added(holder, name)
+        if found in (None, UNRESOLVED):
+            bases = [
+                one._replace(kind="instance") if one.path else one
+                for one in self.bases(*holder[1:])
+            ]
+            inherited = [one for base in bases if (one := self.member(base, name))]
+            inherited.sort(key=lambda one: not one.path)  # the project's own come first
+            return inherited[0] if inherited and (inherited[0].path or not found) else found
+        return found
+
+    def _added(self, owner: Value, name: str) -> Value | None:
+        """A method that is written outside its type."""
+        found = [
+            one for one in self.named(name, owner.path) if one.qualname == f"{owner.name}.{name}"
+        ]
+        module = self._language.module_of(owner.path)
+        near = [one for one in found if self._language.module_of(one.path) == module]
+        return self._sole(near[:1] or found * (self._language.family == "rust"))
+
+    def _result(self, called: Value) -> Value:
+        if called.kind != "definition":
+            return called if called is EXTERNAL else UNRESOLVED
+        if self.kind_of(called) == "class":
+            return called._replace(kind="instance")
+        returns = self.project.facts(called.path).scopes[called.name].returns
+        return self.evaluate(called.path, called.name, returns)
+
+    def _sole(self, symbols: list[Symbol]) -> Value | None:
+        """Several of one qualified name are one class that is opened again, or builds' variants."""
+        if len({one.qualname for one in symbols}) != 1:
+            return None
+        return Value("definition", symbols[0].path, symbols[0].qualname)

@@ -1,0 +1,1 @@
+"""What is installed and wired: packages, the config file, and the hooks to register."""

@@ -1,0 +1,79 @@
+"""The hooks and MCP tools that the enabled features want registered with Claude Code."""
+
+import math
+import re
+import shutil
+import subprocess
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.setup.entries import Registration
+from claude_hooks.daemon.core.commands import Command
+from claude_hooks.daemon.core.feature import Feature, Hook
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.hosts.claude.events import OLDEST_CLAUDE_CODE, Event, Version
+
+
+@cache
+def claude_code_version() -> Version | None:
+    """None if Claude Code is not found, in which case a current one is assumed."""
+    program = shutil.which("claude") or shutil.which("claude", path=Path.home() / ".local/bin")
+    if program is None:
+        return None
+    try:
+        done = subprocess.run(
+            [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=15
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(rb"(\d+)\.(\d+)\.(\d+)", done.stdout)
+    return tuple(map(int, found.groups())) if found else None
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+def registrations(host: Host) -> list[Registration]:
+    """The events that an enabled feature handles and the installed Claude Code knows."""
+    version = claude_code_version()
+    if version and version < OLDEST_CLAUDE_CODE:
+        raise UserError(
+            f"Claude Code {dotted(version)} is too old: {dotted(OLDEST_CLAUDE_CODE)} is needed;"
+            " run `claude update`"
+        )
+    handlers: dict[type[Event], list[tuple[Feature, Hook]]] = defaultdict(list)
+    for feature, parts in host.active():
+        for hook in parts.hooks:
+            if hook.event.is_hook and (version is None or version >= hook.event.since):
+                handlers[hook.event].append((feature, hook))
+    return [_registration(host, event, hooks) for event, hooks in handlers.items()]
+
+
+def _registration(
+    host: Host, event: type[Event], hooks: list[tuple[Feature, Hook]]
+) -> Registration:
+    matchers = dict.fromkeys(hook.matcher for _, hook in hooks)
+    savers = sorted({feature.part or "" for feature, hook in hooks if hook.saves})
+    guarded = dict.fromkeys(hook.matcher for _, hook in hooks if hook.guards)
+    on_failure = f"guard:{_either(guarded)}" if guarded else "pass"
+    extra = max(hook.extra_seconds(host) for _, hook in hooks)
+    return Registration(
+        event=event.__name__,
+        matcher=_either(matchers),
+        shim_seconds=event.deadlines.shim + extra,
+        timeout_seconds=event.deadlines.settings + math.ceil(extra),
+        on_failure=f"spool:{','.join(savers)}" if savers else on_failure,
+    )
+
+
+def _either(matchers: Collection[str]) -> str:
+    return "" if "" in matchers else "|".join(dict.fromkeys("|".join(matchers).split("|")))
+
+
+def tool_commands(host: Host, server: str = "") -> list[Command]:
+    commands = (command for _, parts in host.active() for command in parts.commands)
+    return [command for command in commands if command.tool and command.tool.server == server]

@@ -1,0 +1,224 @@
+"""Running the handlers of one hook event under its deadline."""
+
+import asyncio
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from claude_hooks.client import spool, wire
+from claude_hooks.client.common import optout
+from claude_hooks.daemon.core.config import Context, Guards
+from claude_hooks.daemon.core.feature import Call, Feature, Hook
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.merge import Reply, merge
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.markers import Markers
+from claude_hooks.daemon.core.views import is_elsewhere
+from claude_hooks.daemon.hosts.claude.events import (
+    Event,
+    PreToolUse,
+    SessionStart,
+    StatusLine,
+    decode_event,
+)
+from claude_hooks.daemon.hosts.claude.output import Decision, encode_output
+
+E = TypeVar("E", bound=Event)
+
+ECHO = b'{"hook_event_name": "claude-hooks doctor"'  # is sent back, to prove the wiring
+
+
+class Outcome(Struct, frozen=True):
+    output: bytes = b""
+    saved: bool = True  # if not, the shim spools the event
+    event: Event = field(default_factory=Event)
+    keys: set[str] = set()
+    replies: Sequence[Reply] = ()
+    later: Callable[[], Awaitable[None]] | None = None
+
+
+async def handle(
+    runtime: Runtime, fields: Mapping[str, str], env: Mapping[str, str], payload: bytes
+) -> Outcome:
+    name = fields.get("event", "")
+    if payload.startswith(ECHO):
+        return Outcome(payload)
+    if "oversized" in fields:
+        report_oversized(runtime, name)
+        return _unread(runtime, name)
+    try:
+        if len(payload) > wire.LARGE:
+            event = await asyncio.to_thread(decode_event, payload, name)
+        else:
+            event = decode_event(payload, name)
+    except ValueError as error:
+        if name == StatusLine.__name__:  # as when it is run by hand
+            return await handle(runtime, fields, env, b"{}")
+        runtime.problems.report(
+            "payload",
+            f"A {name or 'hook'} event could not be read and was passed over ({error})",
+            "if it recurs, update claude-hooks to match your Claude Code",
+            incident=True,
+        )
+        return _unread(runtime, name)
+    if event is None:
+        return Outcome()
+    size = spool.transcript_size(event.transcript_path)
+    call = call_for(event, time.time(), size, env, **spool.origin_of(env), payload=payload)
+    call = replace(call, elsewhere=is_elsewhere(fields.get("view", "")))
+    waits = float(fields.get("seconds", event.deadlines.shim))
+    return await dispatch(runtime, call, spare=max(waits - event.deadlines.shim, 0))
+
+
+def _unread(runtime: Runtime, name: str) -> Outcome:
+    decision = unguarded(runtime, "the guards could not read this call")
+    return Outcome(encode_output(PreToolUse(), "", "", decision) if name == "PreToolUse" else b"")
+
+
+def unguarded(runtime: Runtime, cause: str) -> Decision | None:
+    if runtime.config[Guards].on_failure == "pass":
+        return None
+    return Decision("ask", f"claude-hooks: {cause}, and guards.on_failure is ask.")
+
+
+def call_for(
+    event: E,
+    at: float,
+    size: int,
+    env: Mapping[str, str],
+    start_folder: str,
+    attended: bool,
+    payload: bytes = b"",
+) -> Call[E]:
+    cwd = (event.cwd or start_folder or env.get("PWD") or "/").replace("\0", "")
+    cwd = os.path.realpath(cwd)
+    start = cwd if start_folder in ("", cwd) else os.path.realpath(start_folder)
+    return Call(event, at, cwd, start, attended, size, env, payload=payload)
+
+
+def report_oversized(runtime: Runtime, event_name: str) -> None:
+    runtime.problems.report(
+        "oversized",
+        f"A {event_name or 'hook'} event was over the limit of 32 MiB and passed unhandled",
+        "none is needed; its turn is still read from the transcript",
+        incident=True,
+    )
+
+
+async def dispatch(
+    runtime: Runtime, call: Call[Event], *, spooled: bool = False, spare: float = 0
+) -> Outcome:
+    """`spare` is how much longer than usual the shim waits, and so bounds any extra time."""
+    event = call.event
+    kept = runtime.service(Markers).kept(call)
+    hooks = [
+        (feature, hook)
+        for feature, hook in runtime.hooks_for(type(event))
+        if hook.handles(event) and (hook.saves or not spooled)
+        if optout.allows(kept, feature.part) or hook.unconditional
+    ]
+    if isinstance(event, SessionStart) and event.source in ("compact", "clear"):
+        await runtime.seen.reset(event.session_id, event.agent_id)
+    elif isinstance(event, SessionStart) and event.source == "startup":
+        runtime.seen.begin(event.session_id, event.agent_id)
+    extra = max((hook.extra_seconds(runtime) for _, hook in hooks), default=0)
+    seconds = event.deadlines.daemon + min(extra, spare)
+    call = replace(call, deadline=time.monotonic() + seconds, kept=kept)
+    if later := [(feature, hook) for feature, hook in hooks if hook.later and not spooled]:
+        hooks = [(feature, hook) for feature, hook in hooks if not hook.later]
+    taken: dict[str, float] = {}
+    tasks = [asyncio.create_task(_timed(runtime, f, hook, call, taken)) for f, hook in hooks]
+    if tasks:
+        await asyncio.wait(tasks, timeout=seconds)
+    late = {
+        one.name: seconds for (one, _), task in zip(hooks, tasks, strict=True) if not task.done()
+    }
+    for name, longest in (taken | late).items():
+        runtime.latency[name, type(event).__name__].append(longest)
+    replies, saved = [], not runtime.spool_must_wait()
+    if call.elsewhere:
+        replies.append(runtime.service(Markers).notice(call))
+    absent = [f for f in runtime.features if f.name in runtime.failed and f.part == "guards"]
+    for (feature, hook), task in zip(hooks, tasks, strict=True):
+        if not _succeeded(runtime, feature, hook, task, seconds):
+            saved = saved and not hook.saves
+            absent += [feature] * hook.guards
+        elif reply := task.result():
+            replies.append(reply)
+    if absent and isinstance(event, PreToolUse) and optout.allows(kept, "guards"):
+        replies.append(Reply(decision=unguarded(runtime, f"{absent[0].name} gave no answer")))
+    limits = runtime.config[Context]
+    budget = limits.session_start_chars if isinstance(event, SessionStart) else limits.prompt_chars
+    merged = merge(replies, budget if event.takes_context else 0)
+    output = encode_output(
+        event, merged.context, merged.notice, merged.decision, merged.new_input, merged.title
+    )
+    rest = partial(_run_later, runtime, later, call, seconds) if later else None
+    return Outcome(output, saved, event, merged.keys, replies, rest)
+
+
+async def follow_up(runtime: Runtime, outcome: Outcome, *, delivered: bool) -> None:
+    """Once the shim has left."""
+    try:
+        if delivered:
+            await _confirm_delivery(runtime, outcome)
+    finally:
+        if outcome.later:
+            await outcome.later()
+
+
+async def _confirm_delivery(runtime: Runtime, outcome: Outcome) -> None:
+    await runtime.seen.add(outcome.event.session_id, outcome.event.agent_id, outcome.keys)
+    for reply in outcome.replies:
+        if reply.on_delivered:
+            await reply.on_delivered(outcome.keys)
+
+
+async def _run_later(
+    runtime: Runtime, hooks: Sequence[tuple[Feature, Hook]], call: Call[Event], seconds: float
+) -> None:
+    await runtime.jobs.give_way()
+    call = replace(call, deadline=time.monotonic() + seconds)
+    tasks = [asyncio.create_task(hook.handler(runtime, call)) for _, hook in hooks]
+    await asyncio.wait(tasks, timeout=seconds)
+    for (feature, hook), task in zip(hooks, tasks, strict=True):
+        _succeeded(runtime, feature, hook, task, seconds)
+
+
+async def _timed(
+    runtime: Runtime, feature: Feature, hook: Hook, call: Call[Event], taken: dict[str, float]
+) -> Reply | None:
+    """Notes the time of the feature's slowest handler."""
+    began = time.perf_counter()
+    reply = await hook.handler(runtime, call)
+    taken[feature.name] = max(taken.get(feature.name, 0), time.perf_counter() - began)
+    return reply
+
+
+def _succeeded(
+    runtime: Runtime, feature: Feature, hook: Hook, task: asyncio.Task[Reply | None], seconds: float
+) -> bool:
+    key = f"hook.{feature.name}.{hook.event.__name__}.{hook.handler.__name__}"
+    if not task.done():
+        task.cancel()
+        fault = f"missed its deadline of {seconds:g} s"
+    elif task.cancelled():
+        fault = "was cancelled"
+    elif error := task.exception():
+        log.error("%s failed", key, exc_info=error)
+        fault = f"failed: {type(error).__name__}: {error}"
+    else:
+        runtime.problems.clear(key)
+        return True
+    runtime.problems.report(
+        key,
+        f"The {feature.name} feature's {hook.event.__name__} handler {fault}",
+        "if it recurs, see `claude-hooks doctor` and `claude-hooks-daemon-ctl tail`",
+        incident=True,
+    )
+    return False

@@ -1,5 +1,0 @@
-"""Looking after the product itself: status, doctor, settings, projects and problems."""
-
-from ...core.feature import Feature, parts_in
-
-FEATURE = Feature("admin", "The commands that look after claude-hooks itself.", parts_in(__name__))

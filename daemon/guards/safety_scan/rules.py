@@ -1,0 +1,353 @@
+"""The built-in rules, by tool. `forms.py` has their language; deleted files are in `deletes.py`."""
+
+import re
+
+from claude_hooks.daemon.guards.safety_scan import sql
+from claude_hooks.daemon.guards.safety_scan.forms import Rule, Rules
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Command
+from claude_hooks.providers.lazy_regex import lazy_regex
+
+DOWNLOADERS = frozenset({"curl", "wget", "fetch", "http", "https", "xh", "invoke-webrequest"})
+SYSTEM_PATH = lazy_regex(
+    r"/(?:\*|home|Users|root|opt|srv|mnt|var(?:/lib|/log)?|(?:home|Users)/[^/]+)?/?\*?$"
+    r"|/(?:etc|usr|s?bin|lib(?:64)?|boot|sys|System|Library|Applications)(?:/|$)"
+    r"|(?i:/mnt/\w|\w:)[/\\]?(?:$|(?i:windows|program files))"
+)
+DEVICE = lazy_regex(
+    r"/dev/(?:[shv]d[a-z]|xvd|nvme|mmcblk|r?disk|md\d|dm-|loop\d|mapper/)|\\\\\.\\Physical"
+)
+
+
+def _on_a_device(command: Command) -> bool:
+    words = (word.removeprefix("of=") for word in command.arguments)
+    unknown = command.program != "shred" and command.arguments[-1:] == [UNKNOWN]
+    return unknown or any(map(DEVICE.match, words))
+
+
+def _onto_a_device(command: Command) -> bool:
+    return any(map(DEVICE.match, command.operands()[-1:]))
+
+
+def _on_a_listing(command: Command) -> bool:
+    origins = (one for word in command.arguments for one in word.origins)
+    return any({"ps", "ls", "images"} & {*one.arguments[:2]} for one in origins)
+
+
+def _into_a_bucket(command: Command) -> bool:
+    return "".join(command.operands("--exclude --include --profile --region")[3:4]).startswith(
+        "s3:"
+    )
+
+
+def _with_a_drive(command: Command) -> bool:
+    return any(re.fullmatch(r"[A-Za-z]:", word) for word in command.arguments)
+
+
+def _outside_a_container(command: Command) -> bool:
+    return "container" not in command.setting.place
+
+
+def _elevates(command: Command) -> bool:
+    idle = command.program == "sudo" and command.own_words in (None, len(command.arguments))
+    return _outside_a_container(command) and (not idle or command.has("-s", "-i"))
+
+
+def _not_a_scratch_database(command: Command) -> bool:
+    return not sql.is_scratch(command)
+
+
+GIT = (
+    Rule(
+        "git.force-push",
+        "overwrites history on the remote",
+        "git push -f|--force|--mirror !-n",
+        "git push ~+* !-n",
+        "git push --force-with-lease ~main|master|*:main|*:master !-n",
+    ),
+    Rule(
+        "git.delete-remote",
+        "deletes branches or tags on the remote",
+        "git push -d|--delete|--prune !-n",
+        "git push ~:?* !-n",
+    ),
+    Rule(
+        "git.delete-branch",
+        "deletes a branch, merged or not",
+        "git branch -D",
+        "git branch -d|--delete -f|--force",
+        "git update-ref -d",
+    ),
+    Rule(
+        "git.rewrite",
+        "rewrites all history, or erases what could bring lost commits back",
+        "git filter-branch|filter-repo !--analyze",
+        "git-filter-repo|bfg !--analyze",
+        "git reflog expire|delete|drop !-n",
+        "git gc --prune=now|--prune=all",
+        "git prune !-n",
+        "git lfs migrate import|export",
+    ),
+    Rule(
+        "git.discard",
+        "discards uncommitted changes",
+        "git reset --hard",
+        "git checkout|switch -f|--force|--discard-changes",
+        "git checkout-index -f|--force",
+        "git read-tree --reset -u",
+        "git worktree remove -f|--force",
+        "git submodule deinit -f|--force",
+        "hg revert -a|--all",
+        "hg update|up -C|--clean",
+        "svn revert -R|--recursive",
+    ),
+    Rule(
+        "git.clean",
+        "deletes untracked files",
+        "git clean -f|--force !-n !-i",
+        "hg purge|clean !-p|--print",
+    ),
+    Rule("git.drop-stash", "deletes stashed work", "git stash drop|clear"),
+    Rule(
+        "git.forge",
+        "deletes something on the forge",
+        "gh|glab repo|release|secret|variable|issue|gist|project|codespace delete|remove",
+        "gh|glab api ~DELETE|-XDELETE|--method=DELETE",
+        "gh repo sync --force",
+    ),
+)
+
+SYSTEM = (
+    Rule(
+        "sudo",
+        "runs with administrator rights",
+        "sudo|doas|pkexec|run0|gsudo|sudoedit|su|runas",
+        "start-process ~runas",
+        when=_elevates,
+    ),
+    Rule(
+        "disk.format",
+        "erases a disk, a partition or a volume",
+        "wipefs -a|--all|-o|--offset !-n|--no-act",
+        "blkdiscard|lvremove|vgremove|pvremove|lvreduce|diskpart",
+        "diskutil erase*|zeroDisk|randomDisk|secureErase|partitionDisk|reformat",
+        "diskutil apfs delete*|erase*",
+        "zfs|zpool destroy|rollback|labelclear !-n",
+        "btrfs subvolume delete",
+        "cryptsetup luksFormat|erase|luksErase",
+        "mdadm --zero-superblock|--create",
+        "nvme format|sanitize",
+        "format-volume|clear-disk|remove-partition|initialize-disk",
+    ),
+    Rule("disk.format", "erases a drive", "format", when=_with_a_drive),
+    Rule(
+        "disk.format",
+        "erases or repartitions a disk",
+        "mkfs|mke2fs|mkswap|mkdosfs|mkntfs|newfs|newfs_apfs|newfs_hfs|shred",
+        "fdisk|sfdisk|cfdisk|gdisk|sgdisk !-l|--list|-p|--print|--dump",
+        "parted !-l|--list !~print",
+        "badblocks -w",
+        when=_on_a_device,
+    ),
+    Rule(
+        "disk.overwrite",
+        "writes over a disk",
+        "dd ~of=/dev/* !~of=/dev/null|of=/dev/std*|of=/dev/zero|of=/dev/fd/*|of=/dev/shm/*",
+    ),
+    Rule("disk.overwrite", "writes over a disk", "cp|ddrescue", when=_onto_a_device),
+    Rule(
+        "system.power",
+        "shuts down or restarts the machine",
+        "reboot|halt|poweroff|stop-computer|restart-computer",
+        "shutdown !-c",
+        "systemctl reboot|poweroff|halt",
+        "init|telinit 0|6",
+        when=_outside_a_container,
+    ),
+    Rule(
+        "system.settings",
+        "removes or opens up part of the system's set-up",
+        "crontab -r",
+        "userdel|deluser|groupdel|remove-localuser",
+        "iptables|ip6tables -F|--flush",
+        "nft flush",
+        "ufw disable|reset",
+        "reg delete",
+        "remove-item|remove-itemproperty ~HKLM:*|HKCU:*",
+        "vssadmin delete",
+        "wsl --unregister",
+        "set-executionpolicy ~unrestricted|bypass !~process",
+        "kill ~-1 -9|-KILL",
+        when=_outside_a_container,
+    ),
+)
+
+INSTALLS = (
+    Rule(
+        "install.global",
+        "changes what is installed outside the project",
+        "npm|pnpm|bun i|install|add|update|up|upgrade|uninstall|remove|rm|un"
+        " -g|--global|--location=global",
+        "yarn global add|remove|upgrade",
+        "composer global require|remove|update",
+        "dotnet tool install|update|uninstall -g|--global",
+        "deno install -g|--global",
+        "pip|pip2|pip3 install|uninstall --break-system-packages|--user",
+        "uv pip install|uninstall|sync --system|--break-system-packages",
+        "uv tool install|uninstall",
+        "pipx install|uninstall|uninstall-all",
+        "gem install|uninstall !-i|--install-dir",
+        "cargo install !--root|--list",
+        "go install ~*@*",
+        "conda|mamba install|remove ~base",
+        "apt|apt-get|aptitude install|remove|purge|autoremove|*upgrade !-s",
+        "dnf|yum|zypper install|remove|erase|autoremove|upgrade",
+        "apk add|del",
+        "pacman|yay -S|-R !-s|-i|-l|-g|-p",
+        "pacman|yay -R",
+        "dpkg -i|-r|-P|--install|--remove|--purge",
+        "brew|port|snap|flatpak|choco|winget|scoop install|uninstall|remove|rm|reinstall|upgrade",
+        "install-module|install-package|uninstall-module|uninstall-package",
+        when=_outside_a_container,
+    ),
+)
+
+DATABASES = (
+    Rule(
+        "database.sql",
+        "drops or empties tables, or changes every row",
+        sql.CLIENTS,
+        when=sql.destroys,
+    ),
+    Rule(
+        "database.drop",
+        "drops or empties a database",
+        "dropdb|dropuser|pg_dropcluster|pg_resetwal",
+        "pg_restore -c|--clean !-l|--list|-f",
+        "mysqladmin|mariadb-admin ~drop",
+        "mongorestore --drop",
+        "redis-cli|valkey-cli|keydb-cli ~flushall|flushdb",
+        "etcdctl del --prefix",
+        "kafka-topics --delete",
+        "rabbitmqctl reset|force_reset|delete_*|purge_queue",
+        "influx|bq ... delete|rm",
+        "turso db destroy",
+        when=_not_a_scratch_database,
+    ),
+    Rule(
+        "database.reset",
+        "resets the application's database",
+        "manage|django-admin|django flush|reset_db",
+        "manage|django-admin|django migrate ~zero",
+        "rails|rake ~db:drop*|db:reset*|db:purge*|db:schema:load|db:migrate:reset|db:truncate_all",
+        "artisan migrate:fresh|migrate:refresh|migrate:reset|db:wipe",
+        "console doctrine:database:drop|doctrine:schema:drop",
+        "prisma migrate reset",
+        "prisma db push --force-reset|--accept-data-loss",
+        "mix ecto.drop|ecto.reset",
+        "alembic downgrade base",
+        "flask db downgrade base",
+        "flyway clean",
+        "liquibase drop-all|dropAll",
+        "sequelize|sequelize-cli db:drop|db:migrate:undo:all",
+        "typeorm schema:drop",
+        "knex migrate:rollback --all",
+        "sqlx|diesel database drop|reset",
+        "dotnet ef database drop",
+        "supabase db reset",
+    ),
+)
+
+_ENGINES = "docker|podman|nerdctl"
+CONTAINERS = (
+    Rule(
+        "container.volumes",
+        "deletes volumes, and the data in them",
+        f"{_ENGINES} volume rm|remove|prune",
+        f"{_ENGINES} compose down|rm -v|--volumes",
+        "docker-compose|podman-compose down|rm -v|--volumes",
+        f"{_ENGINES} rm -v|--volumes",
+    ),
+    Rule(
+        "container.teardown",
+        "removes containers, images or machines wholesale",
+        f"{_ENGINES} system|container prune|reset",
+        f"{_ENGINES} image prune -a|--all",
+        "podman rm|rmi -a|--all",
+        f"{_ENGINES} stack|service|machine|secret rm|remove|down|reset",
+        "docker swarm leave",
+        "vagrant destroy",
+        "colima|limactl|multipass|lxc|incus delete|purge",
+        "virsh destroy|undefine",
+    ),
+    Rule(
+        "container.teardown",
+        "removes whatever a listing names",
+        f"{_ENGINES} rm|rmi|kill",
+        f"{_ENGINES} container|image rm|remove|kill",
+        when=_on_a_listing,
+    ),
+    Rule(
+        "cluster.teardown",
+        "deletes resources in a cluster",
+        "kubectl|oc|k delete|drain",
+        "kubectl|oc|k replace --force",
+        "kubectl|oc|k apply --prune",
+        "helm uninstall|delete|del|un",
+        "helmfile destroy|delete",
+        "kind|minikube|eksctl|kops|skaffold delete",
+        "k3d|argocd|flux|velero ... delete|uninstall",
+        "kubeadm|talosctl reset",
+        "istioctl uninstall",
+        "nomad job stop -purge",
+    ),
+)
+
+_TERRAFORM = "terraform|tofu|terragrunt"
+CLOUD = (
+    Rule(
+        "cloud.infrastructure",
+        "destroys infrastructure, or the record of it",
+        f"{_TERRAFORM} destroy|force-unlock",
+        f"{_TERRAFORM} apply -destroy|--destroy",
+        f"{_TERRAFORM} state rm|push",
+        f"{_TERRAFORM} workspace delete",
+        "terragrunt run-all|run destroy",
+        "pulumi destroy|down !--preview-only",
+        "pulumi stack|state rm|delete",
+        "cdk|cdktf|aws-cdk destroy",
+        "serverless|sls|sst|sam|amplify|azd remove|delete|down",
+    ),
+    Rule(
+        "cloud.storage",
+        "deletes a bucket or its contents",
+        "aws s3 rb",
+        "aws s3 rm --recursive",
+        "gcloud storage rsync --delete-unmatched-destination-objects",
+        "az storage blob sync --delete-destination !~false",
+        "gsutil rb",
+        "gsutil rm -r|-R|-a",
+        "gsutil rm ~*[*]*",
+        "gsutil rsync -d !-n",
+        "gcloud storage rm",
+        "rclone purge|delete|sync !-n",
+        "mc|s3cmd rb",
+        "mc|s3cmd|azcopy rm|del|remove -r|--recursive",
+    ),
+    Rule("cloud.storage", "deletes from a bucket", "aws s3 sync --delete", when=_into_a_bucket),
+    Rule(
+        "cloud.resources",
+        "deletes cloud resources",
+        "aws * delete-*|terminate-*|deregister-*|purge-*|batch-delete-*|schedule-key-deletion"
+        "|close-account !~help|delete-message*|delete-tags",
+        "gcloud|az|doctl|hcloud|linode-cli|oci|scw|openstack ... delete|delete-batch|destroy|purge"
+        "|terminate|rm !~config",
+        "heroku|firebase|netlify *:destroy|*:delete|*:remove|pg:reset|destroy",
+        "fly|flyctl|railway|vercel|wrangler|supabase ... destroy|delete|remove|rm",
+        "remove-azresourcegroup|remove-azvm|remove-azresource|remove-azstorageaccount",
+        "remove-azsqldatabase|remove-azwebapp|remove-s3bucket|remove-ec2instance",
+        "npm unpublish",
+    ),
+)
+
+ALL = (*GIT, *SYSTEM, *INSTALLS, *DATABASES, *CONTAINERS, *CLOUD)
+RULES = Rules(ALL)

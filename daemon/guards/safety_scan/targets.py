@@ -1,0 +1,138 @@
+"""The files that a command would delete, overwrite or open up."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from claude_hooks.daemon.guards.safety_scan.forms import Form, is_rehearsal
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Command, Word
+from claude_hooks.providers.lazy_regex import lazy_regex
+
+Harm = Literal["tree", "file", "revert", "permissions", "overwrite", "append"]
+
+_LISTERS = ("find", "get-childitem", "ls", "fd")
+_FILTERS = ("grep", "rg", "where-object", "where", "?", "awk", "head", "tail")
+_FIND_NAMES = ("-name", "-iname", "-path", "-ipath", "-wholename", "-filter", "-include")
+_FIND_TESTS = lazy_regex(r"-(?:i?regex|[acm](?:time|min)|newer\w*|size|user|perm|lname|xtype)")
+_GIT_PATHS = [
+    Form("git checkout|restore !-b|-B|-p|--orphan|--ours|--theirs"),
+    Form("git rm -f|--force"),
+]
+
+
+class Target(Struct, frozen=True):
+    harm: Harm
+    path: str  # as it was given, after expansion
+    cwd: str | None
+    names: tuple[str, ...] = ()  # only what fits one of these globs, anywhere below the path
+
+
+def targets(command: Command) -> Iterator[Target]:
+    for target in _targets(command):
+        yield target
+        if former := command.setting.former_cwd:
+            yield replace(target, cwd=former)
+
+
+def _targets(command: Command) -> Iterator[Target]:
+    cwd, replaces = command.setting.cwd, command.replaces_outputs and not command.has("-a")
+    yield from (
+        Target("overwrite" if replaces else "append", word, cwd) for word in command.outputs
+    )
+    if command.program in ("cp", "sed"):
+        yield from (Target("append", word, cwd) for word in command.changed_files)
+    if not (found := _harm(command)) or is_rehearsal(command):
+        return
+    harm, words = found
+    if command.program == "git":
+        for folder in command.values("-C")[:1]:
+            words = [Word(f"{folder}/{word}") for word in words]
+    if command.program == "find":
+        yield from _listed(harm, command, [])
+    for word in filter(None, words):
+        lister = next((one for one in word.origins if one.program in _LISTERS), None)
+        if lister and word.startswith(UNKNOWN):
+            yield from _listed("tree" if harm == "file" else harm, lister, word.origins)
+        elif word == UNKNOWN and any(one.program == "git" for one in word.origins):
+            yield Target("tree" if harm == "file" else harm, ".", cwd, ("*",))
+        else:
+            yield Target(harm, word, cwd)
+
+
+def _harm(command: Command) -> tuple[Harm, list[Word]] | None:
+    match command.program:
+        case "rm" | "grm":
+            return "tree" if command.has("-r", "-R", "--recursive") else "file", command.operands()
+        case "rimraf":
+            return "tree", command.operands()
+        case "shred" | "unlink" | "truncate":
+            return "file", command.operands("-n -s")
+        case "remove-item":
+            words = command.operands("-filter -include -exclude -erroraction -ea")
+            deep = any(
+                re.fullmatch(r"-r(?:f|e\w*)?(?::\$true)?|/s", w, re.I) for w in command.arguments
+            )
+            words = [word for word in words if not re.fullmatch(r"/\w", word)]
+            return "tree" if deep else "file", words or [Word.of(UNKNOWN, command.stdin.sources)]
+        case "find" if "-delete" in command.arguments:
+            return "tree", []
+        case "rsync" if not command.has("-n") and any(f.startswith("--del") for f in command.flags):
+            destination = command.operands("-e --exclude --include --filter")[-1:]
+            return "tree", [Word(re.sub(r"^[\w.@-]{2,}:", UNKNOWN, one)) for one in destination]
+        case "robocopy" if {"/mir", "/purge"} & {word.lower() for word in command.arguments}:
+            return "tree", command.arguments[1:2]
+        case "mv" if command.arguments[-1:] == ["/dev/null"]:
+            return "tree", command.operands()[:-1]
+        case "chmod" | "chown" | "chgrp" | "chattr" | "setfacl":
+            modes = sum(bool(re.fullmatch(r"-[rwxX]+|--reference.*", w)) for w in command.arguments)
+            return "permissions", command.operands()[0 if modes else 1 :]
+        case "icacls" | "takeown" if len(command.arguments) > 1:
+            return "permissions", [word for word in command.arguments if word[:1] != "/"][:1]
+        case "git" if any(form.fits(command) for form in _GIT_PATHS):
+            return _reverted(command)
+    return None
+
+
+def _reverted(git: Command) -> tuple[Harm, list[Word]] | None:
+    if git.has("--cached") or (git.has("--staged", "-S") and not git.has("--worktree", "-W")):
+        return None
+    verb, *words = git.operands("-C -c -s --source") or [Word()]
+    if "--" in git.arguments:
+        return "revert", git.arguments[git.arguments.index(Word("--")) + 1 :]
+    if verb != "checkout" or len(words) > 1:
+        return "revert", words[verb == "checkout" :]
+    # A lone word is a branch, unless it can only be a path.
+    return "revert", [word for word in words if re.search(r"^[.*]|\.[a-z]{1,4}$|/$", word)]
+
+
+def _listed(harm: Harm, lister: Command, pipeline: Sequence[Command]) -> Iterator[Target]:
+    words = lister.arguments
+    if "-empty" in words:
+        return
+    names = lister.values(*_FIND_NAMES)
+    if lister.program == "find":
+        words = [word for word in words if word not in ("-L", "-H", "-P")]
+        ends = (at for at, word in enumerate(words) if word[:1] in "-(!")
+        roots = words[: next(ends, len(words))]
+        acts = words.index(Word("-delete")) if "-delete" in words else len(words)
+        names = [name for name in names if name in words[:acts] and not _is_negated(name, words)]
+    else:
+        roots = lister.operands(" ".join(_FIND_NAMES))
+        if lister.program == "fd":
+            names, roots = [Word(f"*{one.strip('^$')}*") for one in roots[:1]], roots[1:]
+    narrowed = any(map(_FIND_TESTS.fullmatch, words)) or any(
+        c.program in _FILTERS for c in pipeline
+    )
+    for root in roots or [Word(".")]:
+        yield Target(harm, root, lister.setting.cwd, tuple(names or ["*"] * narrowed))
+
+
+def _is_negated(name: Word, words: list[Word]) -> bool:
+    at = words.index(name) if name in words else 0
+    return not {"!", "-not"}.isdisjoint(words[max(at - 2, 0) : at]) or words[at + 1 : at + 3] == [
+        "-prune",
+        "-o",
+    ]

@@ -1,0 +1,1 @@
+"""The `memory` commands, and their MCP tools."""

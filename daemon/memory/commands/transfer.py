@@ -1,0 +1,136 @@
+"""`memory import` and `memory export`, both streamed as JSON Lines."""
+
+import asyncio
+import time
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.commands.import_rows import Lines, parse_row
+from claude_hooks.daemon.memory.commands.markdown_export import export_markdown
+from claude_hooks.daemon.memory.rules import attendance
+from claude_hooks.daemon.memory.store.bulk_load import Batch, Loader
+from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.store.scope import Scope
+from claude_hooks.daemon.memory.text.gists import title_of
+from claude_hooks.daemon.memory.text.presentation import counted
+from claude_hooks.providers.memory.records import Filter
+from claude_hooks.providers.memory.sqlite import SqliteStore
+
+_PAGE = 200
+_FAULTS_NAMED = 100
+
+
+async def export(
+    runtime: Runtime,
+    caller: Caller,
+    *,
+    vectors: Annotated[bool, Meta(description="Include vectors, to spare re-embedding.")] = False,
+    markdown: Annotated[bool, Meta(description="Write Markdown, for people to read.")] = False,
+    to: Annotated[
+        str | None, Meta(title="DIR", description="With --markdown: one note for each, in DIR.")
+    ] = None,
+    scope: Scope,
+) -> Report:
+    """Print memories as JSON Lines, or as Markdown."""
+    if (vectors and markdown) or (to and not markdown):
+        raise UserError("--to goes with --markdown, and --vectors without it")
+    store, wanted = runtime.service(Memories).store, Filter(await scope.keys(runtime, caller))
+    await store.set_setting("exported", time.strftime("%Y-%m-%d"))  # for `forget` to mention
+    if markdown:
+        return await export_markdown(caller, store.pages(wanted, _PAGE), to)
+    async for page in store.pages(wanted, _PAGE):
+        matrices = await store.vectors_of(list(page)) if vectors else {}
+        for row, memory in page.items():
+            fields = msgspec.to_builtins(memory)
+            fields |= {"title": title_of(memory), "sources": memory.turns()}
+            if (matrix := matrices.get(row)) is not None:
+                first, *more = matrix.astype(float).round(7).tolist()
+                fields |= {"embedder": store.embedder, "embedding": first}
+                fields |= {"more_embeddings": more} if more else {}
+            await caller.print(msgspec.json.encode(fields).decode())
+    return Report(None)
+
+
+async def import_file(
+    runtime: Runtime,
+    caller: Caller,
+    file: Annotated[str, Meta(description='JSON Lines, each with a "text"; - for stdin.')],
+    *,
+    including_forgotten: Annotated[
+        bool, Meta(description="Load rows that were forgotten too, and lift their tombstones.")
+    ] = False,
+    scope: Scope,
+) -> Report:
+    """Load memories. A row keeps the project that it names, unless an option chooses one."""
+    memories, loader = runtime.service(Memories), Loader(runtime, revive=including_forgotten)
+    await memories.vectors.ready()
+    forced = bool(scope.project or scope.global_)
+    parser = _Parser(memories.store, await scope.key(runtime, caller), forced)
+
+    async def load(chunk: bytes) -> None:
+        batch = await asyncio.to_thread(parser.feed, chunk)
+        attendance.admit(caller, (memory for memory, _ in batch))
+        await loader.load(batch)
+
+    async with attendance.command(runtime, caller, is_on_rules=False):
+        async for chunk in caller.read(file):
+            await load(chunk)
+            await caller.progress("Importing", loader.outcomes.total())
+        await load(b"")
+    await loader.finish()
+    for fault in parser.faults:
+        await caller.note(f"{file}, line {fault['line']}: {fault['error']}")
+    if parser.left_out:
+        names = ", ".join(sorted(parser.left_out))
+        await caller.note(f'These fields were left out; move them into "metadata": {names}')
+    return _report(loader, parser)
+
+
+class _Parser:
+    def __init__(self, store: SqliteStore, project: str, forced: bool) -> None:
+        self.skipped = 0
+        self.faults: list[dict[str, Any]] = []
+        self.left_out: set[str] = set()  # fields
+        self._lines = Lines()
+        self._store, self._project, self._forced = store, project, forced
+
+    def feed(self, chunk: bytes) -> Batch:
+        batch, store = [], self._store
+        for number, line in self._lines.feed(chunk):
+            try:
+                memory, matrix = parse_row(line, store.embedder, store.dimensions, self.left_out)
+            except UserError as error:
+                self.skipped += 1
+                if len(self.faults) < _FAULTS_NAMED:
+                    self.faults.append({"line": number, "error": str(error)})
+                continue
+            if self._forced or not memory.project:
+                memory.project = self._project
+            batch.append((memory, matrix))
+        return batch
+
+
+def _report(loader: Loader, parser: _Parser) -> Report:
+    added, known, forgotten = (loader.outcomes[name] for name in ("added", "known", "forgotten"))
+    log.info("store %d imported, %d known, %d skipped", added, known, parser.skipped)
+    places = list(loader.projects)
+    where = f" into {places[0] if len(places) == 1 else f'{len(places)} projects'}"
+    text = f"Imported {counted(added)}{where if places else ''}."
+    text += f" {known:,} already stored." if known else ""
+    text += (
+        f" {forgotten:,} forgotten and left out (see --including-forgotten)." if forgotten else ""
+    )
+    if differing := loader.differing:
+        text += f" {len(differing):,} left out, whose turn is stored in other words;"
+        text += f" use `memory edit` on {' '.join(differing[:_FAULTS_NAMED])}."
+    text += f" {parser.skipped:,} unreadable and skipped." if parser.skipped else ""
+    data = {"imported": added, "known": known, "forgotten": forgotten, "skipped": parser.skipped}
+    details: dict[str, Any] = {"errors": parser.faults, "projects": dict(loader.projects)}
+    details |= {"differing": differing}
+    return Report(data | details, text, 1 if parser.skipped else 0)

@@ -1,0 +1,58 @@
+"""What `forget` does about the copies that back ends hold."""
+
+from collections.abc import Iterable
+
+import apsw
+
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.backends.fanout import Fanout
+from claude_hooks.daemon.memory.backends.links import Links
+from claude_hooks.daemon.memory.backends.registry import KINDS
+from claude_hooks.daemon.memory.store import backups
+from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.providers.backends import labels
+from claude_hooks.providers.memory.changes import Outbox
+from claude_hooks.providers.memory.records import Memory, Revision
+
+
+async def withdraw(runtime: Runtime, gone: Iterable[Memory | Revision]) -> list[tuple[str, str]]:
+    """Returns where copies remain, and why. The log of changes already holds the removals."""
+    versions, links = list(gone), runtime.service(Links).by_name
+    store, seen = runtime.service(Memories).store, runtime.service(Fanout).seen
+    remaining, ids = [], [one.id for one in versions]
+    for one in ids:
+        seen.pop(one, None)
+    if any(labels.is_foreign(one) for one in versions):
+        remaining.append(("a back end", "another tool stored it there; it is no longer recalled"))
+    for name, kind in KINDS.items():
+        keys = list({one.session or "" for one in versions}) if kind.by_session else ids
+        held, left_behind = await store.writer.run(_mark, name, keys, kind.by_session)
+        remaining += [(name, "the store at its earlier address")] * left_behind
+        if not held:
+            continue
+        if not (link := links.get(name)) or not link.stores:
+            remaining.append((name, "it is off or read-only; it is told when it stores again"))
+        elif not link.is_up:
+            remaining.append((name, "it is failing; it is told when it is back"))
+        elif not link.backend.erases:
+            remaining.append((name, "it cannot delete; the text is no longer recalled from it"))
+        elif kind.by_session:
+            await link.wake()
+        if kind.shared:
+            remaining += [
+                (str(path), "a backup of pgvector") for path in backups.of_postgres(runtime)
+            ]
+    return remaining
+
+
+def _mark(
+    connection: apsw.Connection, name: str, keys: list[str], again: bool
+) -> tuple[bool, bool]:
+    """Whether it holds any, and whether its earlier stores do.
+
+    With `again`, those are sessions to summarise anew.
+    """
+    outbox = Outbox(connection, name)
+    held = outbox.held(keys)
+    outbox.doubt(held if again else ())
+    return bool(held), outbox.left_behind(keys)

@@ -1,0 +1,184 @@
+"""The memory feature's own stores, as `forget` sees them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import apsw
+
+from claude_hooks.client.common.redact import redact_within
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.backends.fanout import Fanout
+from claude_hooks.daemon.memory.erasure.backend_copies import withdraw
+from claude_hooks.daemon.memory.recall.traces import PROMPT_CHARS, Traces
+from claude_hooks.daemon.memory.store import backups, pieces
+from claude_hooks.daemon.memory.store.memories import DATABASE_NAME, Memories
+from claude_hooks.daemon.turns.forgetting import log_store
+from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint, Store
+from claude_hooks.daemon.turns.forgetting.selection import Piece, any_turn_of
+from claude_hooks.daemon.turns.forgetting.stores import Held, scrub
+from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
+from claude_hooks.providers.memory import anchors, snapshots
+from claude_hooks.providers.memory.records import Memory, Revision
+
+_SHORTEST_CITED_ID, _PAGE = 8, 500
+_BACKUP_FAULTS = (apsw.Error, snapshots.SnapshotError, OSError)
+
+
+def entity_name(entity: str, project: str) -> str:
+    return f"{anchors.entity(entity)}\0{project}"
+
+
+class MemoryStore:
+    """With the memories that were found in other back ends, and are stored only there."""
+
+    label, places = "memories", ("memory.db:*", "backups/pgvector-*.zip")  # `withdraw` names those
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        store, projects = runtime.service(Memories).store, runtime.service(Projects)
+        aliases = {key: (await projects.named(key)).aliases for key in list(store.sizes)}
+        async for page in pieces.memories_for(store, hint):
+            yield await asyncio.to_thread(list, _pieces_of(page, aliases))
+        yield list(_pieces_of(list(runtime.service(Fanout).seen.values()), aliases))
+
+    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[Copy]:
+        memories, ids = runtime.service(Memories), [str(piece.key) for piece in chosen]
+        gone = await versions_of(runtime, ids)
+        await memories.erase(ids)
+        if not gone:  # the keyword index keeps the words of what was pruned or has expired
+            await memories.store.write(lambda writer: writer.indexer.compact())
+        copies = await scrub(memories.store.writer)
+        if not gone:
+            return copies
+        # A turn in which the model quoted a memory mostly has its id too.
+        for memory in await memories.store.citing([i for i in ids if len(i) >= _SHORTEST_CITED_ID]):
+            copies.append(Copy(f"memory {memory.id}", "it cites what was forgotten"))
+        return copies + [Copy(*one) for one in await withdraw(runtime, gone)]
+
+
+async def versions_of(runtime: Runtime, ids: list[str]) -> list[Memory]:
+    """Each id's text as a memory, be it a present one, one in a history or one from elsewhere."""
+    found = dict(runtime.service(Fanout).seen)
+    for holder in await runtime.service(Memories).store.heirs(ids):
+        found |= {old.id: old.as_memory(holder.project) for old in holder.history}
+        found[holder.id] = holder
+    return [found[one] for one in ids if one in found]
+
+
+def _pieces_of(memories: list[Memory], aliases: dict[str, tuple[str, ...]]) -> Iterator[Piece]:
+    entities = {
+        entity_name(one.graph.get("entity", ""), one.project)
+        for one in memories
+        if one.type == "entity"
+    }
+    for memory in memories:
+        for piece, version in zip(pieces.pieces_of(memory), memory.versions(), strict=True):
+            # A backup may hold it under an earlier key of its project.
+            earlier = [pieces.text_name(version.text, k) for k in aliases.get(memory.project, ())]
+            piece.names = [*piece.names, *earlier]
+            if version is memory and memory.graph:
+                _link_in_graph(piece, memory, entities)
+            yield piece
+
+
+def _link_in_graph(piece: Piece, memory: Memory, entities: set[str]) -> None:
+    """An entity takes its observations and relations along."""
+    ends = [memory.graph[end] for end in ("entity", "target") if end in memory.graph]
+    if memory.type != "entity":
+        for end in ends:
+            own = entity_name(end, memory.project)
+            # A global entity serves every project that has none of that name.
+            served_by = [own] if own in entities else [own, entity_name(end, GLOBAL)]
+            piece.sources = [*piece.sources, *served_by]
+    elif anchors.DERIVED_FROM not in memory.metadata:
+        # One that a turn brought up goes with that turn, and leaves what others said of it.
+        piece.names = [*piece.names, *(entity_name(end, memory.project) for end in ends)]
+
+
+class BackupStore:
+    """The daily backups. A text that several of them hold is one piece."""
+
+    label, places = "backups", ("backups/memory-*.db",)
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        def next_page(pages: Iterator[list[Memory]]) -> list[Piece]:
+            return [piece for one in next(pages, ()) for piece in pieces.former_pieces_of(one)]
+
+        for path in backups.daily(runtime):
+            pages = snapshots.pages(path, *pieces.condition_for(hint))
+            try:
+                while page := await asyncio.to_thread(next_page, pages):
+                    yield page
+            except _BACKUP_FAULTS:
+                continue  # `remove` names it
+
+    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[Copy]:
+        keys = {piece.key for piece in chosen}
+        holders = pieces.condition_for(Hint(names=frozenset(n for p in chosen for n in p.names)))
+
+        def is_chosen(version: Memory | Revision) -> bool:
+            return pieces.former_key(version) in keys
+
+        def erase(path: Path) -> list[Copy]:
+            try:
+                snapshots.erase(path, holders, is_chosen)
+            except _BACKUP_FAULTS as error:
+                return [Copy(str(path), f"a backup that could not be changed ({error})")]
+            return []
+
+        paths = backups.daily(runtime)
+        return [copy for path in paths for copy in await asyncio.to_thread(erase, path)]
+
+
+class SetAsideStore:
+    """What can be read of a damaged database. Its tombstones keep it from being salvaged."""
+
+    label, places = "damaged databases, where it is only barred", (f"{DATABASE_NAME}.set-aside-*",)
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        def next_page(readable: Iterator[Memory]) -> list[Piece]:
+            return [p for one in islice(readable, _PAGE) for p in pieces.former_pieces_of(one)]
+
+        if hint.names is not None:
+            return  # what has a name elsewhere gets its tombstone there
+        memories = runtime.service(Memories)
+        for path in backups.set_aside(runtime):
+            with (
+                TemporaryDirectory(prefix=backups.RESTORING_PREFIX, dir=path.parent) as folder,
+                closing(snapshots.salvage(path, Path(folder, DATABASE_NAME))) as readable,
+                suppress(*_BACKUP_FAULTS),  # then nothing can be salvaged either
+            ):
+                unbarred = (one for one in readable if not memories.is_forgotten(one, one.project))
+                while page := await asyncio.to_thread(next_page, unbarred):
+                    yield page
+
+    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[Copy]:
+        return []  # the file is named along with the other databases that were set aside
+
+
+def _traces(runtime: Runtime) -> Iterator[Piece]:
+    for trace in runtime.service(Traces).recent:
+        yield Piece(
+            key=(trace.session, trace.time),
+            text=redact_within(trace.prompt, PROMPT_CHARS),
+            project=trace.project,
+            session=trace.session,
+            sources=[any_turn_of(trace.session)],
+        )
+
+
+def _drop_traces(runtime: Runtime, keys: set[object]) -> None:
+    runtime.service(Traces).drop(lambda trace: (trace.session, trace.time) in keys)
+
+
+MEMORIES, BACKUPS = MemoryStore(), BackupStore()
+STORES: tuple[Store, ...] = (
+    MEMORIES,
+    *log_store.STORES,
+    BACKUPS,
+    SetAsideStore(),
+    Held("prompts that `why` shows", _traces, _drop_traces),
+)

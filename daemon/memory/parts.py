@@ -1,0 +1,223 @@
+"""What the memory feature adds to the daemon."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from claude_hooks.daemon.core.commands import Command, Tool
+from claude_hooks.daemon.core.config import General
+from claude_hooks.daemon.core.feature import Call, Check, Hook, Job, Listener, Parts, Preparation
+from claude_hooks.daemon.core.notices import announce_problems
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.hosts.claude.calls import AGENT_TOOLS
+from claude_hooks.daemon.memory.backends.links import Links
+from claude_hooks.daemon.memory.capture import rebuild
+from claude_hooks.daemon.memory.capture.reconcile import reconcile
+from claude_hooks.daemon.memory.capture.revisions import (
+    REVISIONS_JOB,
+    link_those_left,
+    link_to_overturned,
+)
+from claude_hooks.daemon.memory.capture.store_turn import MemoryKeeper
+from claude_hooks.daemon.memory.classifiers.weights import Weights
+from claude_hooks.daemon.memory.commands import (
+    bench,
+    edit,
+    everyday,
+    health,
+    knowledge,
+    legacy,
+    transfer,
+)
+from claude_hooks.daemon.memory.commands.demonstration import demonstrate
+from claude_hooks.daemon.memory.commands.forget import forget
+from claude_hooks.daemon.memory.commands.restore import restore
+from claude_hooks.daemon.memory.config import MemoryConfig
+from claude_hooks.daemon.memory.erasure import stores
+from claude_hooks.daemon.memory.recall import (
+    hyde,
+    prompt,
+    session_start,
+    status_segment,
+    subagents,
+    tool_events,
+)
+from claude_hooks.daemon.memory.recall.traces import why
+from claude_hooks.daemon.memory.rules import commands as rules
+from claude_hooks.daemon.memory.rules import from_turns as rule_turns
+from claude_hooks.daemon.memory.rules import injection, notices, tables, upgrade
+from claude_hooks.daemon.memory.sources import transcripts
+from claude_hooks.daemon.memory.store import backups
+from claude_hooks.daemon.memory.store.memories import (
+    REBUILD_JOB,
+    RECONCILE_JOB,
+    Memories,
+    embed_job,
+)
+from claude_hooks.daemon.memory.store.vectors import EMBED_JOB
+from claude_hooks.daemon.memory.sync import checks, exchange, postgres, session_summaries
+from claude_hooks.daemon.memory.sync.migrate import migrate
+from claude_hooks.daemon.turns import capture, hooks, migration, recovery
+from claude_hooks.daemon.turns.admission import Policy
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, Sighting
+from claude_hooks.daemon.turns.outage import Outage
+from claude_hooks.daemon.turns.recorder import SCRUB_JOB, Recorder
+from claude_hooks.daemon.turns.signals import SessionSettled, TurnBegan, TurnSettled
+
+
+async def _start(runtime: Runtime) -> None:
+    runtime.service(Weights).load()
+    await runtime.service(Memories).start()
+    await backups.start(runtime)
+    await _start_capture(runtime)
+    await exchange.start(runtime)
+    await postgres.schedule(runtime)
+    hyde.start(runtime)
+
+
+async def _start_capture(runtime: Runtime) -> None:
+    config, marker = runtime.config[MemoryConfig], runtime.config[General].disable_marker_filename
+    policy = Policy(config.capture, config.capture_unattended, marker)
+    runtime.service(Recorder).start(policy, MemoryKeeper(runtime))
+    runtime.service(Outage).reset()
+    await rebuild.schedule(runtime)
+    await runtime.service(notices.Notices).load()
+    await _resume_waiting(runtime)
+    await recovery.schedule_recovery(runtime)
+
+
+async def _resume_waiting(runtime: Runtime, _: Call[events.SessionStart] | None = None) -> None:
+    await upgrade.schedule(runtime)
+    await rule_turns.resume(runtime)
+    await link_those_left(runtime)
+
+
+async def _retry_weights(runtime: Runtime, _: Call[events.SessionStart]) -> None:
+    runtime.service(Weights).retry()
+
+
+async def _stop(runtime: Runtime) -> None:
+    await runtime.service(Links).close()
+
+
+async def _live_checks(runtime: Runtime) -> list[Check]:
+    own, others = await asyncio.gather(health.live_checks(runtime), checks.live_checks(runtime))
+    return own + others
+
+
+_STORE = Tool("memory_store", ("text", "kind", "tag", "file", "global"), "adds")
+_SEARCH = Tool("memory_search", ("query", "k", "kind", "tag", "days"))
+_SAVE_RULE = Tool("rule_save", ("text", "global"), "adds")
+_ENTITIES = Tool("create_entities", ("entities", "global"), "adds")
+_OBSERVATIONS = Tool("add_observations", ("observations", "global"), "adds")
+_RELATIONS = Tool("create_relations", ("relations", "global"), "adds")
+_NODES = Tool("search_nodes", ("query", "k"))
+
+_ON_MEMORIES = [
+    Command("memory add", everyday.add, tool=_STORE),
+    Command("memory search", everyday.search, tool=_SEARCH),
+    Command("memory list", everyday.list_newest),
+    Command("memory show", everyday.show, tool=Tool("memory_get", ("id",))),
+    Command("memory edit", edit.edit),
+    Command("memory pin", edit.pin),
+    Command("memory unpin", edit.unpin),
+    Command("memory reinstate", edit.reinstate),
+    Command("memory forget", forget, tool=Tool("memory_forget", ("ids",), "destroys")),
+    Command("memory import", transfer.import_file),
+    Command("memory export", transfer.export),
+    Command("memory backup", backups.backup),
+    Command("memory restore", restore),
+    Command("memory stats", everyday.stats, tool=Tool("memory_count", ("global",))),
+    Command("rules", rules.list_rules),
+    Command("rules add", rules.add, tool=_SAVE_RULE),
+    Command("rules accept", rules.accept),
+    Command("rules edit", edit.edit_rule),
+    Command("rules drop", rules.drop),
+    Command("import transcripts", transcripts.import_transcripts),
+    Command("knowledge create", knowledge.create_entities, tool=_ENTITIES),
+    Command("knowledge observe", knowledge.add_observations, tool=_OBSERVATIONS),
+    Command("knowledge relate", knowledge.create_relations, tool=_RELATIONS),
+    Command("knowledge search", knowledge.search_nodes, tool=_NODES),
+]
+
+PARTS = Parts(
+    everyday={
+        "memory": "Search, add, correct or forget memories.",
+        "rules": "List, accept, edit or drop your standing rules.",
+        "why": "Show what the last prompts were given, and why.",
+    },
+    hooks=[
+        *hooks.HOOKS,
+        Hook(events.SessionStart, session_start.greet),
+        Hook(events.SessionStart, session_summaries.offer_patterns),
+        Hook(events.SessionStart, exchange.look_for_changes),
+        Hook(events.UserPromptSubmit, prompt.recall, extra_seconds=hyde.extra_seconds),
+        Hook(events.UserPromptSubmit, session_summaries.offer_patterns),
+        Hook(events.UserPromptSubmit, announce_problems),
+        Hook(events.SessionStart, notices.announce),
+        Hook(events.UserPromptSubmit, notices.announce),
+        Hook(events.Stop, notices.announce),
+        Hook(events.SessionStart, _resume_waiting, later=True),
+        Hook(events.SessionStart, _retry_weights, later=True),
+        Hook(events.UserPromptSubmit, injection.remind),
+        Hook(events.PreToolUse, tool_events.offer_gotchas, "Read"),
+        Hook(events.PreToolUse, subagents.note_task, "|".join(AGENT_TOOLS)),
+        Hook(events.SubagentStart, subagents.brief),
+        Hook(events.PostToolUseFailure, tool_events.offer_fix, "|".join(events.SHELL_TOOLS)),
+        Hook(events.StatusLine, status_segment.show),
+    ],
+    commands=[
+        *(
+            replace(command, function=exchange.in_step(command.function))
+            for command in _ON_MEMORIES
+        ),
+        *legacy.COMMANDS,
+        Command("memory migrate", migrate),
+        Command("memory try", demonstrate),
+        Command("why", why),
+        Command("bench recall", bench.recall),
+        Command("pgvector backup", postgres.backup),
+        Command("pgvector restore", postgres.restore),
+        Command("pgvector canary", postgres.canary),
+        Command("model download", health.download_model, offline=True),
+        Command("model load", health.load_model, hidden=True),
+    ],
+    command_groups={
+        "memory": "Search, add, correct and move memories.",
+        "import": "Fill memory from earlier sessions.",
+        "knowledge": "Build and search the knowledge graph.",
+        "bench": "Measure on your own providers.",
+        "pgvector": "Back up and restore a shared PostgreSQL.",
+        "model": "Get the embedding model.",
+    },
+    jobs=[
+        Job(CAPTURE_JOB, Sighting, capture.capture),
+        Job(SCRUB_JOB, None, capture.scrub),
+        Job(recovery.RECOVERY_JOB, None, recovery.recover, long=True),
+        Job(REBUILD_JOB, float, rebuild.rebuild, long=True),
+        Job(upgrade.UPGRADE_JOB, None, upgrade.part_whole_turns),
+        Job(rule_turns.JUDGE_JOB, None, rule_turns.judge_waiting),
+        Job(EMBED_JOB, None, embed_job, long=True),
+        Job(RECONCILE_JOB, str, reconcile),
+        Job(REVISIONS_JOB, str, link_to_overturned),
+        Job(backups.BACKUP_JOB, None, backups.backup_job, long=True),
+        Job(session_summaries.RETAIN_JOB, str, session_summaries.retain),
+        Job(postgres.CANARY_JOB, None, postgres.canary_job, long=True),
+    ],
+    listeners=[
+        Listener(TurnBegan, rule_turns.take_early),
+        Listener(TurnSettled, status_segment.note_capture),
+        Listener(TurnSettled, session_summaries.note_turn),
+        Listener(SessionSettled, session_summaries.after_session),
+    ],
+    migrations=(*migration.MIGRATIONS, *tables.MIGRATIONS),
+    stores=stores.STORES,
+    start=_start,
+    stop=_stop,
+    checks=health.checks,
+    live_checks=_live_checks,
+    preparations=[Preparation("model download", health.needs_model)],
+    offers=[Preparation("import transcripts", transcripts.has_transcripts)],
+    demonstration="memory try",
+)

@@ -1,0 +1,36 @@
+"""What every session and subagent starts with: the standing rules, and pinned notes."""
+
+from msgspec.structs import replace
+
+from claude_hooks.daemon.core.config import Context
+from claude_hooks.daemon.core.feature import Call
+from claude_hooks.daemon.core.merge import Order, Section
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.memory.classifiers.kinds import is_rule_or_suggestion
+from claude_hooks.daemon.memory.files.staleness import Staleness
+from claude_hooks.daemon.memory.rules.injection import placed, start_section
+from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.store.recipient import Recipient
+from claude_hooks.daemon.memory.text import presentation
+
+_MOST_PINS = 15
+_BUDGET_SHARE = 0.5
+
+
+async def standing_sections(runtime: Runtime, call: Call[Event]) -> tuple[list[Section], int]:
+    """And how many rules did not fit. Rules come first, so that no pin takes a rule's room."""
+    recipient = await Recipient.of(runtime, call)
+    wanted = replace(recipient.wanted, since=None, kinds=(), tags=())
+    found = await runtime.service(Memories).store.standing(wanted)
+    rules, left_out = await start_section(runtime, call, recipient)
+    pins = [one for one in found if one.pinned and not is_rule_or_suggestion(one)][:_MOST_PINS]
+    budget = int(_BUDGET_SHARE * runtime.config[Context].session_start_chars)
+    heading, room = presentation.layout(presentation.STANDING, len(pins), budget, False)
+    stale = await runtime.service(Staleness).of(pins, recipient.project, call.env)
+    items = [
+        placed(presentation.item(one, room, stale=stale.get(one.id)), one, recipient.project)
+        for one in pins
+        if not recipient.holds(one)
+    ]
+    return [rules, presentation.section(heading, items, Order.PREFERENCES)], left_out

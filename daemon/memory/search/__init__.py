@@ -1,0 +1,1 @@
+"""One search of the local store, by keywords and meaning together."""

@@ -1,0 +1,1 @@
+"""Memories from elsewhere: old transcripts, notes, commits and other tools' stores."""

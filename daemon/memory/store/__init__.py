@@ -1,0 +1,1 @@
+"""The local store as the daemon uses it. `memories` is the way in."""

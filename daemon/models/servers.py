@@ -1,0 +1,50 @@
+"""Kept connections to the model servers that the config names."""
+
+import re
+
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.models.config import AnthropicConfig, OllamaConfig, OpenAiConfig
+from claude_hooks.providers.chat import anthropic
+from claude_hooks.providers.errors import RefusedError
+from claude_hooks.providers.http import Http, bearer
+from claude_hooks.providers.ollama import Ollama
+
+
+def openai_client(url: str, key: str) -> Http:
+    """The URL may name one of the routes, as the predecessor's did."""
+    return Http(re.sub(r"/(embeddings|chat/completions)/?$", "", url.strip()), bearer(key))
+
+
+class Servers:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._kept: dict[object, Http] = {}
+        runtime.on_exit.push_async_callback(self._close)
+
+    def ollama(self, url: str) -> Ollama:
+        server = Ollama(url, self._runtime.config[OllamaConfig].keep_alive)
+        server.http = self._shared(server.http)
+        return server
+
+    def openai(self) -> Http:
+        config = self._runtime.config[OpenAiConfig]
+        return self._shared(openai_client(config.url, config.api_key))
+
+    def openai_embedder(self, url: str) -> Http:
+        """The key goes only to the address that it is set for, not to a previous model's."""
+        config = self._runtime.config[OpenAiConfig]
+        current = url == (config.embedding_url or config.url)
+        return self._shared(openai_client(url, config.key_for_embedding if current else ""))
+
+    def anthropic(self) -> Http:
+        config = self._runtime.config[AnthropicConfig]
+        if not config.api_key:
+            raise RefusedError("anthropic.api_key is not set; claude:// uses your login instead")
+        return self._shared(Http(config.url, anthropic.headers(config.api_key)))
+
+    def _shared(self, client: Http) -> Http:
+        return self._kept.setdefault((client.url, *client.headers.items()), client)
+
+    async def _close(self) -> None:
+        for client in self._kept.values():
+            await client.aclose()

@@ -1,0 +1,57 @@
+"""The feature registry. Replies are merged in this order."""
+
+from importlib import import_module
+
+from claude_hooks.daemon.core.feature import Feature
+
+PACKAGES = (
+    "memory",
+    "memory.continuity.session_context",
+    "memory.sources.notes",
+    "memory.sources.git_hook",
+    "memory.sources.importers",
+    "learning.instincts",
+    "learning.drain",
+    "learning.reflect",
+    "learning.consolidate",
+    "learning.corpora",
+    "sessions.episodic",
+    "guards.process_guard",
+    "guards.gates",
+    "guards.safety_scan",
+    "guards.memory_warnings",
+    "guards.rtk",
+    "guards.stop_guard",
+    "guards.explain",
+    "code.lsp",
+    "code.ruff",
+    "code.code_graph",
+    "code.search_hints",
+    "code.companions",
+    "sessions.mailbox",
+    "telemetry.mqtt",
+    "telemetry.mongo",
+    "telemetry.omnispindle",
+    "sessions.autocommit",
+    "sessions.speech",
+    "sessions.push",
+    "usage.proxy_control",
+    "usage.statistics",
+    "admin.dashboard",
+    "sessions.statusline",
+    "sessions.titles",
+    "sessions.persona",
+    "opinions.advisor",
+    "opinions.consultants",
+    "opinions.caliber_proxy",
+    "opinions.caliber_hook",
+    "models.commands",
+    "admin.setup",
+    "admin.plugins",
+    "admin.update_check",
+    "admin.maintenance",
+)
+
+REGISTRY: tuple[Feature, ...] = tuple(
+    import_module(f"{__package__}.{name}").FEATURE for name in PACKAGES
+)

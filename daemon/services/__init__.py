@@ -1,1 +1,0 @@
-"""What more than one feature needs."""

@@ -1,1 +1,0 @@
-"""Storing, embedding and finding memories."""

@@ -1,1 +1,0 @@
-"""Model servers, the llamafile engine and chat models."""

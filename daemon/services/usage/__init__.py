@@ -1,1 +1,0 @@
-"""What the proxy's process, its feature and the statistics share."""

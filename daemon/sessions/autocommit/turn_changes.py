@@ -1,0 +1,146 @@
+"""Telling a turn's changes from everyone else's.
+
+A file is the turn's if it held nobody else's work as the turn began, and last changed while one
+of the turn's tools was at work: an edit of that file, or any shell command.
+"""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from claude_hooks.client.common.repository import Repository
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.workspace import git
+
+_SLACK = 0.05  # a file's time comes from a coarser clock
+_HOOK_SECONDS = 0.5  # between a tool's end and our hearing of it
+_FORMATTER_SECONDS = 30  # for which the user's own hooks may go on changing an edited file
+
+
+class Spell(Struct):
+    began: float
+    ended: float
+    file: str = ""  # empty for a command, which may change any
+
+
+class _Stamp(NamedTuple):
+    time: float  # of a deleted file, its folder's
+    inode: int  # 0 for a deleted file
+
+
+class Watch:
+    """It takes over from that of the session's last turn, which may have been interrupted."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        repository: Repository,
+        env: Mapping[str, str],
+        began: float,
+        earlier: "Watch | None",
+    ) -> None:
+        self.repository, self.began, self.prompt = repository, began, ""
+        self.spells: deque[Spell] = deque(earlier.spells if earlier else (), maxlen=2000)
+        self._runtime, self._env = runtime, env
+        self._before: dict[str, _Stamp] = {}  # what was uncommitted as it began
+        self._last_edit: Spell | None = None
+        self._known_others: set[str] = set()
+        self._deleted: dict[str, bool] = {}  # whether by one of our commands
+        self._looking = runtime.spawn(self._look_around(earlier))
+
+    def note(self, ended: float, milliseconds: float | None, file: str = "") -> None:
+        self.note_next_step(ended)
+        began = self.began if milliseconds is None else ended - milliseconds / 1e3 - _HOOK_SECONDS
+        if ended - (milliseconds or 0) / 1e3 >= self.began:  # else the prompt came while it ran
+            began = max(began, self.began)
+        self.spells.append(spell := Spell(began - _SLACK, ended, file and os.path.realpath(file)))
+        if file:
+            self._last_edit = spell
+        else:
+            self._looking = self._runtime.spawn(self._note_deletions(self._looking, spell))
+
+    def note_next_step(self, moment: float) -> None:
+        if edit := self._last_edit:
+            edit.ended, self._last_edit = min(moment, edit.ended + _FORMATTER_SECONDS), None
+
+    def has_edited(self, name: str, since: float) -> bool:
+        file = str(self.repository.top / name)
+        return any(one.file == file and one.ended >= since for one in self.spells)
+
+    def covers(self, path: Path, moment: float | None = None) -> bool:
+        moment, files = moment or _stamp(path).time, ("", str(path))
+        return any(s.began <= moment <= s.ended and s.file in files for s in self.spells)
+
+    async def sort(self, names: Collection[str]) -> tuple[set[str], set[str]]:
+        """Those that are the turn's own, and those that it has changed but must leave."""
+        await asyncio.shield(self._looking)
+        others, top = self._others(), self.repository.top
+        inodes = {self._before[name].inode for name in others} - {0}  # they may have been moved
+        stamps = {name: _stamp(top / name) for name in names}
+        changed = {
+            name
+            for name, stamp in stamps.items()
+            if stamp != self._before.get(name) or name not in others
+            if (self.covers(top / name, stamp.time) if stamp.inode else self._deleted.get(name))
+        }
+        own = {name for name in changed - others if stamps[name].inode not in inodes}
+        edited = {name for name in names if self.has_edited(name, self.began)}
+        return own, (changed | edited) - own
+
+    def _others(self) -> set[str]:
+        """Worked out late, since a command that was running as the turn began is heard of late."""
+        return self._known_others | {
+            name
+            for name, stamp in self._before.items()
+            if not self.covers(self.repository.top / name, stamp.time)
+            and not self._deleted.get(name)
+        }
+
+    async def _look_around(self, earlier: "Watch | None") -> None:
+        await self._runtime.jobs.give_way()
+        names = await uncommitted(self._runtime, self.repository, self._env)
+        self._before = {name: _stamp(self.repository.top / name) for name in names}
+        self._known_others = set(names)
+        if earlier:
+            await asyncio.wait([earlier._looking])
+            if not earlier._looking.exception():
+                self._known_others &= earlier._others()
+                self._deleted = {n: ours for n, ours in earlier._deleted.items() if n in names}
+
+    async def _note_deletions(self, before: "asyncio.Task[None]", spell: Spell) -> None:
+        """At once, since a folder's time tells only of its last change."""
+        await before
+        await self._runtime.jobs.give_way()
+        tracked = await git.changes(self._runtime, self.repository, self._env, "-uno")
+        for name in (name for letters, name in tracked if "D" in letters):
+            moment = _stamp(self.repository.top / name).time
+            self._deleted.setdefault(name, moment >= spell.began)
+
+
+async def uncommitted(
+    runtime: Runtime, repository: Repository, env: Mapping[str, str]
+) -> dict[str, str]:
+    """Each file's two letters. Submodules and nested repositories are left out."""
+    found = await git.changes(runtime, repository, env, "--untracked-files=all")
+    return {name: letters for letters, name in found if not _is_folder(repository.top / name)}
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _stamp(path: Path) -> _Stamp:
+    """A move changes only the ctime."""
+    for place in (path, *path.parents):
+        try:
+            status = place.lstat()
+        except OSError:
+            continue
+        moment = max(status.st_mtime if os.name == "nt" else 0, status.st_ctime)
+        return _Stamp(moment, (status.st_ino or -1) if place is path else 0)
+    return _Stamp(0, 0)

@@ -1,0 +1,42 @@
+"""Which session a command comes from."""
+
+import os
+
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.daemon.core.commands import Caller
+from claude_hooks.daemon.sessions import presence
+from claude_hooks.daemon.sessions.mailbox.addresses import as_alias
+from claude_hooks.daemon.sessions.mailbox.records import Box
+from claude_hooks.daemon.sessions.mailbox.registry import Member, Office
+from claude_hooks.daemon.workspace.trust import top_of
+
+
+def session_of(office: Office, caller: Caller) -> Member | None:
+    given = caller.env.get("CLAUDE_CODE_SESSION_ID", "")
+    if given in office.members:
+        return office.members[given]
+    # An MCP server keeps the id that it was started with, through /clear and /resume.
+    processes = {one.process for one in office.sessions if one.id == given}
+    processes = (processes | {presence.process_of(caller.env)}) - {""}
+    found = [one for one in office.members.values() if one.process in processes]
+    found = found or [one for one in office.members.values() if one.folder == _folder(caller)]
+    return found[0] if len(found) == 1 else None
+
+
+def box_of(office: Office, caller: Caller, alias: str | None) -> Box:
+    """Outside any session, that of the folder's project."""
+    if alias is None and (member := session_of(office, caller)):
+        return office.box_of(member)
+    name = as_alias(os.path.basename(_folder(caller)) if alias is None else alias.partition("@")[0])
+    if alias is not None and (
+        not name or as_alias(alias.partition("@")[2]) not in ("", office.host)
+    ):
+        raise UserError(
+            "--as takes an alias of this machine; `claude-hooks mail sessions` lists them"
+        )
+    members = (one for one in office.members.values() if one.alias == name)
+    return Box(name or "session", office.host, next((one.id for one in members), ""))
+
+
+def _folder(caller: Caller) -> str:
+    return top_of(os.path.realpath(caller.cwd))

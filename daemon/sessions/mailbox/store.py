@@ -1,0 +1,32 @@
+"""The mail on this machine, as a store for `forget`."""
+
+from collections.abc import Sequence
+
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.sessions.mailbox.registry import Office
+from claude_hooks.daemon.turns.forgetting.erasure import Copy
+from claude_hooks.daemon.turns.forgetting.selection import Piece
+from claude_hooks.daemon.turns.forgetting.stores import Row, Rows, text_in
+from claude_hooks.providers.mail import SharedTables
+
+
+class Mail(Rows):
+    def __init__(self) -> None:
+        super().__init__("mail", "mail_messages", _piece)
+
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+        copies, office = await super().remove(runtime, pieces), runtime.service(Office)
+        gone = {name for piece in pieces for name in piece.names}
+        for member in office.members.values():
+            member.news = [one for one in member.news if one.id not in gone]
+        if isinstance(office.tables, SharedTables):
+            copies.append(Copy("the mailbox in PostgreSQL", "any mail that quotes it"))
+        return copies
+
+
+def _piece(row: Row) -> Piece:
+    return Piece(
+        text=text_in([row["subject"], row["body"], row["note"]]),
+        session=row["from_session"] or None,
+        names=[row["id"]],  # under which a session is known to have been told of it
+    )

@@ -1,0 +1,74 @@
+"""The turn log, and the capture jobs on their way to it, as stores for `forget`."""
+
+import os
+import time
+from collections.abc import AsyncIterator, Sequence
+from typing import cast
+
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint
+from claude_hooks.daemon.turns.forgetting.selection import Piece, memory_name
+from claude_hooks.daemon.turns.forgetting.stores import Jobs, text_in
+from claude_hooks.daemon.turns.grouping import agent_key
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, Sighting
+from claude_hooks.daemon.turns.log import TurnLog
+from claude_hooks.daemon.turns.record import Turn
+
+
+class TurnLogStore:
+    label, places = "turns", ("state.db:turn_log", "state.db:turn_links")
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        log = TurnLog(runtime.database)
+        if hint.names is None:
+            async for page in log.pages():
+                yield [piece_of(turn) for turn in page if turn.left_out in ("", "rewound")]
+        else:
+            prefix = memory_name("")
+            memories = [name.removeprefix(prefix) for name in hint.names if name.startswith(prefix)]
+            yield list(map(piece_of, await log.named(hint.names, memories)))
+
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+        keys = [cast(tuple[str, str, str], piece.key) for piece in pieces]
+        await TurnLog(runtime.database).forget([(session, key) for session, key, _ in keys])
+        transcripts = dict.fromkeys(transcript for _, _, transcript in keys)
+        return [
+            Copy(one, "Claude Code's transcript") for one in filter(os.path.isfile, transcripts)
+        ]
+
+
+def piece_of(turn: Turn) -> Piece:
+    said = [one.text for one in turn.utterances]
+    work = [turn.edited, turn.read, turn.commands, turn.repairs, turn.approved, turn.refusals]
+    work += [[one.failing for one in turn.segments], [task.subject for task in turn.tasks]]
+    work.append(turn.setbacks)
+    text = "\n".join([*said, turn.edited_text, text_in(work)])
+    if len(turn.folder) > 1:  # else the name of a project's folder would select all its turns
+        text = text.replace(os.path.join(turn.folder, ""), "")
+    return Piece(
+        key=(turn.session, turn.key, turn.transcript),
+        text=text.strip(),
+        project=turn.project,
+        folder=turn.start_folder,
+        session=turn.session,
+        turn=turn.source,
+        sources=[memory_name(turn.memory)] if turn.memory else [],
+    )
+
+
+def _waiting(sighting: Sighting) -> Piece | None:
+    if not sighting.text:
+        return None
+    key = agent_key(sighting.prompt_id) if sighting.kind == "subagent" else sighting.prompt_id
+    turn = f"{sighting.session}/{key}" if key else ""
+    return Piece(text=sighting.text, folder=sighting.cwd, session=sighting.session, turn=turn)
+
+
+async def read_open_turns(runtime: Runtime) -> None:
+    """Has capture read what the running turns have done so far, so that it can be selected."""
+    for session in {turn.session for turn in await TurnLog(runtime.database).still_open()}:
+        checkpoint = Sighting(kind="checkpoint", session=session, time=time.time())
+        await runtime.jobs.add(CAPTURE_JOB, checkpoint)
+
+
+STORES = (TurnLogStore(), Jobs(CAPTURE_JOB, Sighting, _waiting))

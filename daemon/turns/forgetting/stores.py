@@ -1,0 +1,272 @@
+"""Ready-made kinds of store, so that a feature only says what its pieces are."""
+
+import asyncio
+import dataclasses
+import hashlib
+import json
+import threading
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Collection,
+    Hashable,
+    Iterable,
+    Iterator,
+    Sequence,
+)
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+import apsw
+import msgspec
+
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import read_text, write_atomically
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint
+from claude_hooks.daemon.turns.forgetting.selection import Piece
+from claude_hooks.daemon.workspace import project_folders
+from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
+from claude_hooks.providers.database import Database
+
+Row = dict[str, Any]
+
+_PAGE = 500
+_UNREADABLE = (ValueError, KeyError, TypeError, UserError, msgspec.MsgspecError)
+
+
+def text_in(value: object, without: Collection[str] = ()) -> str:
+    """Every string in a record, decoded. `without` names the fields that are nobody's words."""
+    return "\n".join(filter(None, _strings(value, without)))
+
+
+def _strings(value: object, without: Collection[str]) -> Iterator[str]:
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value, parse_int=str, parse_float=str)
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key not in without:
+                yield from _strings([key, item], without)
+    elif isinstance(value, list | tuple | set):
+        for item in value:
+            yield from _strings(item, without)
+    else:
+        for name in _fields_of(value):
+            if name not in without:
+                yield from _strings(getattr(value, name), without)
+
+
+def _fields_of(value: object) -> Iterable[str]:
+    if dataclasses.is_dataclass(value):
+        return [field.name for field in dataclasses.fields(value)]
+    return getattr(value, "__struct_fields__", ())
+
+
+class Rows:
+    """A table with a piece for each row. `read` gets the row by column, and may pass it over."""
+
+    def __init__(
+        self,
+        label: str,
+        table: str,
+        read: Callable[[Row], Piece | None],
+        file: str = "state.db",
+        database: Callable[[Runtime], Database] = lambda runtime: runtime.database,
+    ) -> None:
+        self.label, self.places = label, [f"{file}:{table}"]
+        self._table, self._read, self._database = table, read, database
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        database, last = self._database(runtime), 0
+        if not database.path.exists():
+            return
+        while rows := await database.run(self._rows_after, last):
+            yield await asyncio.to_thread(self._pieces_of, rows)
+            last = rows[-1]["row_id"]
+
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+        database = self._database(runtime)
+        if pieces:
+            await database.query(
+                f"DELETE FROM {self._table} WHERE rowid IN (SELECT value FROM json_each(?))",
+                json.dumps([piece.key for piece in pieces]),
+            )
+        if database is runtime.database:
+            return []  # it has many stores, and is scrubbed once when all are done
+        # Even with none: the journal may hold a row that was deleted in the ordinary way.
+        return await scrub(database) if database.path.exists() else []
+
+    def _rows_after(self, connection: apsw.Connection, last: int) -> list[Row]:
+        if not connection.table_exists("main", self._table):
+            return []
+        query = f"SELECT rowid AS row_id, * FROM {self._table} WHERE rowid > ? ORDER BY 1 LIMIT ?"
+        cursor = connection.execute(query, (last, _PAGE))
+        return [dict(zip((c[0] for c in cursor.description), row, strict=True)) for row in cursor]
+
+    def _pieces_of(self, rows: list[Row]) -> list[Piece]:
+        pieces = []
+        for row in rows:
+            try:
+                piece = self._read(row)
+            except _UNREADABLE:
+                piece = Piece(text=text_in(list(row.values())))
+            if piece:
+                piece.key = row["row_id"]
+                pieces.append(piece)
+        return pieces
+
+
+class Jobs(Rows):
+    """The waiting jobs of a kind whose payload holds text."""
+
+    def __init__(self, kind: str, payload: Any, read: Callable[[Any], Piece | None]) -> None:
+        def read_row(row: Row) -> Piece | None:
+            if row["kind"] != kind:
+                return None
+            return read(msgspec.json.decode(row["payload"], type=payload))
+
+        super().__init__("waiting jobs", "jobs", read_row)
+        self.places = [f"job:{kind}"]
+
+
+class Files:
+    """The files that match a pattern. `read` gives a file's pieces, and blocks.
+
+    A file goes whole with any of its pieces, unless `rewrite` can leave their keys out. One that
+    cannot be understood is a single piece of plain text. `rendering` is the suffix of a file beside
+    it that shows the same.
+    """
+
+    def __init__(
+        self,
+        label: str,
+        pattern: str,
+        read: Callable[[Path], Iterable[Piece]],
+        rewrite: Callable[[Path, set[Any]], None] | None = None,
+        rendering: str = "",
+    ) -> None:
+        self.label, self.places = label, [pattern]
+        if rendering:
+            self.places.append(Path(pattern).with_suffix(rendering).as_posix())
+        self._read, self._rewrite, self._rendering = read, rewrite, rendering
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        root = runtime.state.root
+        paths = await asyncio.to_thread(lambda: sorted(root.glob(self.places[0])))
+        projects = await _projects_by_folder(runtime) if paths else {}
+        for start in range(0, len(paths), _PAGE):
+            yield await asyncio.to_thread(self._pieces_of, paths[start : start + _PAGE], projects)
+
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+        by_file: dict[Path, set[Hashable]] = {}
+        for piece in pieces:
+            path, key = cast(tuple[Path, Hashable], piece.key)
+            by_file.setdefault(path, set()).add(key)
+        copies = []
+        for path, keys in by_file.items():
+            try:
+                await asyncio.to_thread(self._remove, path, keys)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                copies.append(Copy(str(path), f"it could not be changed ({error.strerror})"))
+        return copies
+
+    def _pieces_of(self, paths: list[Path], projects: dict[Path, str]) -> list[Piece]:
+        pieces = []
+        for path in paths:
+            with suppress(FileNotFoundError):
+                try:
+                    found = list(self._read(path))
+                except _UNREADABLE:
+                    found = whole_file(path)
+                for piece in found:
+                    piece.key = path, piece.key
+                    piece.project = piece.project or projects.get(path.parents[1], "")
+                pieces += found
+        return pieces
+
+    def _remove(self, path: Path, keys: set[Hashable]) -> None:
+        if self._rewrite and None not in keys:
+            self._rewrite(path, keys)
+            return
+        if self._rendering:
+            path.with_suffix(self._rendering).unlink(missing_ok=True)
+        path.unlink()
+
+
+class Lines(Files):
+    """Files with a piece for each line. Whoever else writes to them holds `lock`."""
+
+    def __init__(self, label: str, pattern: str, read: Callable[[str], Piece]) -> None:
+        super().__init__(label, pattern, self._lines, self._without)
+        self.lock = threading.Lock()
+        self._read_line = read
+
+    def _lines(self, path: Path) -> Iterator[Piece]:
+        for line in filter(str.strip, read_text(path, "replace").split("\n")):
+            try:
+                piece = self._read_line(line)
+            except _UNREADABLE:
+                piece = Piece(text=line)
+            piece.key = digest_of(line)
+            yield piece
+
+    def _without(self, path: Path, keys: set[str]) -> None:
+        with self.lock:
+            lines = read_text(path, "replace").split("\n")
+            kept = "\n".join(line for line in lines if digest_of(line) not in keys)
+            if kept.strip():
+                write_atomically(path, kept.encode())
+            else:
+                path.unlink()
+
+
+class Held:
+    """What the daemon holds in its memory. `places` are any files that mirror it."""
+
+    def __init__(
+        self,
+        label: str,
+        read: Callable[[Runtime], Iterable[Piece]],
+        drop: Callable[[Runtime, set[Any]], None],
+        places: Sequence[str] = (),
+    ) -> None:
+        self.label, self.places, self._read, self._drop = label, places, read, drop
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        yield list(self._read(runtime))
+
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+        self._drop(runtime, {piece.key for piece in pieces})
+        return []
+
+
+def whole_file(path: Path) -> list[Piece]:
+    return [Piece(text=text_in(read_text(path, "replace")))]
+
+
+def digest_of(line: str) -> str:
+    return hashlib.sha256(line.strip().encode(errors="replace")).hexdigest()[:16]
+
+
+async def scrub(database: Database) -> list[Copy]:
+    """Deleted rows stay in a database's journal until then."""
+    if await database.scrub():
+        return []
+    return [Copy(f"{database.path}-wal", "a journal that another program has open")]
+
+
+async def _projects_by_folder(runtime: Runtime) -> dict[Path, str]:
+    projects, root = runtime.service(Projects), project_folders.root(runtime)
+    by_folder = {}
+    for key in (GLOBAL, *await projects.known()):
+        for name in (key, *(await projects.named(key)).aliases):
+            by_folder[root / project_folders.file_name(name)] = key
+    return by_folder

@@ -1,0 +1,1 @@
+"""Reading a turn's words: cleaning them, and finding pastes, errors and corrections."""

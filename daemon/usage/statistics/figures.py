@@ -1,0 +1,84 @@
+"""Sums and ratios of rolled-up rows. No I/O."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from claude_hooks.daemon.hosts.claude.events import EDIT_TOOLS
+from claude_hooks.daemon.usage.requests import MAIN, TOKENS
+from claude_hooks.daemon.usage.statistics.ledger import Row
+
+Figures = dict[str, Any]
+
+RESEARCH_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch")
+
+# Their prices relative to input. How the limits weigh them is not published.
+_WEIGHTS = {"input": 1, "output": 5, "cache_write": 1.25, "cache_read": 0.1}
+_PLAIN = (
+    *("requests", *TOKENS, "thinking_tokens", "thinking_requests", "status_429", "status_5xx"),
+    *("divergences", "rate_limit_replies", "warmups", "warmups_blocked", "priming", "scanned"),
+)
+
+
+def total(rows: Iterable[Row]) -> Counter[str]:
+    counts = Counter[str]()
+    for row in rows:
+        counts.update(row.counts)
+    return counts
+
+
+def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
+
+
+def day_of(row: Row) -> str:
+    return date.fromtimestamp(row.quarter).isoformat()
+
+
+def midnight(day: date, offset: int = 0) -> float:
+    return datetime.combine(day + timedelta(days=offset), time()).timestamp()
+
+
+def tokens(counts: Counter[str]) -> int:
+    return sum(counts[name] for name in TOKENS)
+
+
+def weighted(counts: Counter[str]) -> float:
+    return sum(counts[name] * weight for name, weight in _WEIGHTS.items())
+
+
+def family(counts: Counter[str], prefix: str) -> dict[str, int]:
+    """Such as the tools, most counted first."""
+    marked = ((name.partition(":"), count) for name, count in counts.most_common())
+    return {name: count for (kind, _, name), count in marked if kind == prefix}
+
+
+def calls(counts: Counter[str], *tools: str) -> int:
+    return sum(counts[f"tool:{name}"] for name in tools)
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return round(part / whole, 4) if whole else None
+
+
+def cache_hit_rate(counts: Counter[str]) -> float | None:
+    return ratio(counts["cache_read"], tokens(counts) - counts["output"])
+
+
+def figures(rows: list[Row]) -> Figures:
+    counts = total(rows)
+    delegated = total(row for row in rows if row.agent != MAIN)
+    return {name: counts[name] for name in _PLAIN} | {
+        "tokens": tokens(counts),
+        "weighted_tokens": round(weighted(counts)),
+        "cache_hit_rate": cache_hit_rate(counts),
+        "subagent_share": ratio(tokens(delegated), tokens(counts)),
+        "tool_calls": sum(family(counts, "tool").values()),
+        "reads_per_edit": ratio(calls(counts, "Read"), calls(counts, "Edit", "MultiEdit")),
+        "research_per_change": ratio(calls(counts, *RESEARCH_TOOLS), calls(counts, *EDIT_TOOLS)),
+        "phrases_per_1k": ratio(1000 * sum(family(counts, "phrase").values()), counts["scanned"]),
+    }

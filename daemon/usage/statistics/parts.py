@@ -1,0 +1,183 @@
+"""The commands, and the limits in the status line. Reports are imported on use."""
+
+import datetime
+import math
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from claude_hooks.client.common import paths
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.daemon.core.commands import Caller, Command, Report
+from claude_hooks.daemon.core.feature import Call, Check, Hook, Job, Parts
+from claude_hooks.daemon.core.framing import counted
+from claude_hooks.daemon.core.merge import Order, Reply
+from claude_hooks.daemon.core.processes.worker import Worker
+from claude_hooks.daemon.core.recent import Recent
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.status_line import segments
+from claude_hooks.daemon.hosts.claude.events import SessionStart, StatusLine, nested
+from claude_hooks.daemon.usage import limits
+from claude_hooks.daemon.usage.statistics.rollup import JOB, Roller, roll_up, schedule
+from claude_hooks.providers.errors import ProviderError
+
+Days = Annotated[int, Meta(ge=1, le=3660, title="N", description="The last N days.")]
+Day = Annotated[
+    datetime.date | None, Meta(title="DATE", description="Such as 2027-01-31; else today.")
+]
+By = Literal["day", "week", "session", "model", "agent", "project"]
+
+_WEEKS_SHOWN = 8
+
+
+async def usage(
+    runtime: Runtime,
+    caller: Caller,
+    *,
+    by: Annotated[By, Meta(description="What each row is.")] = "day",
+    days: Annotated[
+        int, Meta(ge=0, le=3660, title="N", description="The last N days, not the limit's week.")
+    ] = 0,
+    weeks_back: Annotated[int, Meta(ge=0, le=520, title="N", description="An earlier week.")] = 0,
+    csv: Annotated[bool, Meta(description="Print CSV.")] = False,
+) -> Report:
+    """Show where this week's tokens went, and how much of the limit they took."""
+    from claude_hooks.daemon.usage.statistics import formatting, reports
+
+    if days and weeks_back:
+        raise UserError("give --days or --weeks-back, not both")
+    books = await runtime.service(Roller).books(caller.env)
+    days = days or 7 * _WEEKS_SHOWN * (by == "week" and not weeks_back)
+    data = await runtime.service(Worker).call(reports.table, books, by, days, weeks_back)
+    return Report(data, formatting.as_csv(data) if csv else formatting.as_text(data))
+
+
+async def rollup(runtime: Runtime, caller: Caller) -> Report:
+    """Read new transcripts and proxy logs now, as happens every five minutes."""
+    counts = dict.fromkeys(("files", "requests", "skipped", "unreadable_files"), 0)
+    counts |= await runtime.service(Roller).ingest(caller.env)
+    text = f"{counted(counts['requests'], 'new request')} from {counted(counts['files'], 'file')}."
+    text += f" Skipped {counted(counts['skipped'], 'unreadable line')}." * bool(counts["skipped"])
+    failed = counts["unreadable_files"]
+    return Report(counts, text + f" Could not open {counted(failed, 'file')}." * bool(failed))
+
+
+async def health(runtime: Runtime, caller: Caller, *, date: Day = None) -> Report:
+    """Sum a day up in one line, with a mark on whatever is at twice its usual rate."""
+    from claude_hooks.daemon.usage.statistics import reports
+
+    books = await runtime.service(Roller).books(caller.env)
+    data = await runtime.service(Worker).call(
+        reports.health, books, _sound(date) or datetime.date.today()
+    )
+    return Report(data, data["line"])
+
+
+async def overview(runtime: Runtime, caller: Caller, *, days: Days = 14) -> Report:
+    """Give the dashboard its figures."""
+    from claude_hooks.daemon.usage.statistics import reports
+
+    books = await runtime.service(Roller).books()
+    return Report(await runtime.service(Worker).call(reports.overview, books, days))
+
+
+async def route(
+    runtime: Runtime,
+    caller: Caller,
+    name: Annotated[str, Meta(description="The route.")],
+    *,
+    days: Days = 14,
+    date: Day = None,
+) -> Report:
+    """Answer one of the predecessor's routes."""
+    from claude_hooks.daemon.usage.statistics import old_routes
+
+    books = await runtime.service(Roller).books()
+    return Report(
+        await runtime.service(Worker).call(old_routes.answer, books, name, days, _sound(date))
+    )
+
+
+def _sound(day: datetime.date | None) -> datetime.date | None:
+    if day and not 2000 < day.year < 2200:
+        raise UserError(f"there are no figures for the year {day.year}")
+    return day
+
+
+async def note_folder(runtime: Runtime, call: Call[SessionStart]) -> None:
+    """A session may have a CLAUDE_CONFIG_DIR that the daemon has not."""
+    if "CLAUDE_CONFIG_DIR" in call.env:
+        runtime.service(Roller).folders.add(paths.claude_folder(call.env) / "projects")
+
+
+class _Heard(Recent[str, dict[str, limits.Window]]):
+    """What each session last said."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__()
+
+
+async def show_limits(runtime: Runtime, call: Call[StatusLine]) -> Reply:
+    known, given = limits.windows_in(limits.stored(runtime.state)), {}
+    for name in limits.WINDOWS:
+        used, resets = (
+            nested(call.event.rate_limits, name, k) for k in ("used_percentage", "resets_at")
+        )
+        if isinstance(used, int | float) and math.isfinite(used):
+            given[name] = limits.Window(
+                used / 100, resets if isinstance(resets, int | float) else 0
+            )
+    # An idle session repeats what it heard long ago, which must not replace what is newer.
+    heard = runtime.service(_Heard)
+    last = heard.get(call.event.session_id)
+    heard[call.event.session_id] = given
+    newer = {
+        name: one
+        for name, one in given.items()
+        if name not in known
+        or (last is not None and last.get(name) != one)
+        or (round(one.resets), round(one.used, 4)) > (known[name].resets, known[name].used)
+    }
+    if newer:
+        with suppress(OSError):
+            limits.store(runtime.state, limits.as_headers(newer))
+    shown = known | given
+    texts = [
+        f"{short} {shown[name].used:.0%}"
+        for name, (short, _) in limits.WINDOWS.items()
+        if name in shown
+    ]
+    return segments(call, Order.PRIMER, texts)
+
+
+async def _live_checks(runtime: Runtime) -> list[Check]:
+    from claude_hooks.daemon.usage.statistics import reports
+
+    roller = runtime.service(Roller)
+    if not roller.database.exists():
+        return [
+            Check("usage", "transcripts have not been read yet; `claude-hooks usage` reads them")
+        ]
+    try:
+        data = await runtime.service(Worker).call(reports.table, await roller.books(), "day", 7, 0)
+    except (UserError, ProviderError) as error:
+        return [Check("usage", str(error), "mend that, then run `claude-hooks usage rollup`")]
+    skipped = counted(data["skipped_lines"], "unreadable line")
+    return [Check("usage", f"{counted(data['total']['requests'], 'request')} in 7 days; {skipped}")]
+
+
+PARTS = Parts(
+    everyday={"usage": "Show where this week's tokens went."},
+    hooks=[Hook(SessionStart, note_folder), Hook(StatusLine, show_limits)],
+    commands=[
+        Command("usage", usage),
+        Command("usage rollup", rollup),
+        Command("health", health),
+        Command("usage overview", overview, hidden=True),
+        Command("usage route", route, hidden=True),
+    ],
+    jobs=[Job(JOB, None, roll_up, long=True)],
+    start=schedule,
+    live_checks=_live_checks,
+)

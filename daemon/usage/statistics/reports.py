@@ -1,0 +1,190 @@
+"""The reports, worked out in the worker process."""
+
+import time
+from collections.abc import Callable
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from claude_hooks.daemon.usage import limits
+from claude_hooks.daemon.usage.requests import MAIN
+from claude_hooks.daemon.usage.statistics import UsageConfig, weeks
+from claude_hooks.daemon.usage.statistics.figures import (
+    Figures,
+    day_of,
+    family,
+    figures,
+    grouped,
+    midnight,
+    ratio,
+    total,
+    weighted,
+)
+from claude_hooks.daemon.usage.statistics.ledger import QUARTER, Row, opened, rows_in, skipped_lines
+
+_LEAST_TO_MARK = 3  # one or two of anything are no trend
+_TOP = 12
+
+
+class Books(Struct, frozen=True):
+    """All that a report needs from the daemon."""
+
+    database: Path
+    config: UsageConfig
+    limits: dict[str, Any] | None
+    projects: dict[str, str]  # keys, by folder
+
+    def rows(self, start: float = 0, end: float = 1e12) -> list[Row]:
+        with opened(self.database) as connection:
+            return rows_in(connection, start, end)
+
+    def last_days(self, days: int) -> list[Row]:
+        return self.rows(midnight(date.today(), 1 - days))
+
+
+def table(books: Books, by: str, days: int | None, weeks_back: int) -> Figures:
+    """Without `days`, of a week of the limit."""
+    reset = books.config.weekly_reset, limits.last_weekly_reset(books.limits)
+    start, end = weeks.week_of(time.time(), *reset, weeks_back)
+    if days:
+        start, end = midnight(date.today(), 1 - days), midnight(date.today(), 1)
+    rows, limit = books.rows(start, end), _weekly_limit(books)
+
+    def line(group: list[Row]) -> Figures:
+        return figures(group) | {"weekly_limit_share": ratio(weighted(total(group)), limit)}
+
+    def week(row: Row) -> str:
+        back = int((weeks.week_of(time.time(), *reset)[1] - 1 - row.quarter) // (7 * 86400))
+        spans = (weeks.week_of(time.time(), *reset, n) for n in (back - 1, back, back + 1))
+        first = next(one for one, last in spans if one <= row.quarter < last)
+        return f"{datetime.fromtimestamp(first):%Y-%m-%d %H:%M}"
+
+    groups = grouped(rows, week if by == "week" else _keys(books, rows)[by])
+    lines = [{by: name} | line(group) for name, group in groups.items()]
+    if by not in ("day", "week"):
+        lines.sort(key=lambda one: one["weighted_tokens"], reverse=True)
+    with opened(books.database) as connection:
+        skipped = skipped_lines(connection)
+    span = {name: _stamp(when) for name, when in (("start", start), ("end", end))}
+    more = {"limits": weeks.burn(books.limits), "skipped_lines": skipped}
+    return span | {"by": by, "rows": lines, "total": line(rows)} | more
+
+
+def health(books: Books, day: date) -> Figures:
+    today = books.rows(midnight(day), midnight(day, 1))
+    before = books.rows(midnight(day, -7), midnight(day))
+    now, then, active = total(today), total(before), len(set(map(day_of, before)))
+    measures = {"requests": (now["requests"], 1, then["requests"], active)}
+    for name in ("status_429", "status_5xx", "divergences"):
+        measures[name] = now[name], now["requests"], then[name], then["requests"]
+    rates, earlier = {}, grouped(_scanned(before), _effort)
+    for effort, rows in sorted(grouped(_scanned(today), _effort).items()):
+        ours, theirs = _phrases(rows), _phrases(earlier.get(effort, []))
+        rates[effort], measures[f"phrases:{effort}"] = 1000 * ours[0] / ours[1], (*ours, *theirs)
+    marked = [
+        name
+        for name, (count, whole, old_count, old_whole) in measures.items()
+        if count >= _LEAST_TO_MARK and old_whole and count * old_whole >= 2 * old_count * whole
+    ]
+    words = {"requests": "requests", "status_429": "429s", "status_5xx": "5xxs"}
+    words["divergences"] = "model divergences"
+    parts = [f"{word} {now[name]:,}" + " ↑" * (name in marked) for name, word in words.items()]
+    shown = [f"{e} {rate:.0f}" + " ↑" * (f"phrases:{e}" in marked) for e, rate in rates.items()]
+    parts += [f"phrases per 1,000 replies: {', '.join(shown)}"] * bool(shown)
+    parts += ["↑ twice the 7-day baseline or more"] * bool(marked)
+    data = {"date": day.isoformat(), "phrases_per_1k": rates, "marked": marked}
+    return data | {name: now[name] for name in words} | {"line": f"{day}: {' · '.join(parts)}"}
+
+
+def overview(books: Books, days: int) -> Figures:
+    """What the dashboard shows."""
+    rows = books.last_days(days)
+    keys, by_day, counts = _keys(books, rows), grouped(rows, day_of), total(rows)
+    dates = [date.fromtimestamp(midnight(date.today(), -n)).isoformat() for n in range(days)][::-1]
+    data: Figures = {
+        "total": figures(rows),
+        "days": [{"day": day} | figures(by_day.get(day, [])) for day in dates],
+        "tools": family(counts, "tool"),
+        "phrases": phrase_rows(rows, day_of),
+        "betas": betas(books.rows()),
+        "limits": weeks.burn(books.limits),
+        "health": health(books, date.today()),
+        "proxied": counts["proxied"],
+    }
+    for by in ("model", "agent", "project"):
+        lines = [{"name": name} | figures(group) for name, group in grouped(rows, keys[by]).items()]
+        data[f"{by}s"] = sorted(lines, key=lambda one: one["tokens"], reverse=True)[:_TOP]
+    return data
+
+
+def phrase_rows(rows: list[Row], day: Callable[[Row], str]) -> list[Figures]:
+    """Of the main agent, newest first."""
+    return [
+        {"date": name, "effort": effort, "n": counts["scanned"], "counts": family(counts, "phrase")}
+        for name, daily in reversed(grouped(_scanned(rows), day).items())
+        for effort, group in sorted(grouped(daily, _effort).items())
+        for counts in [total(group)]
+    ]
+
+
+def betas(rows: list[Row]) -> list[Figures]:
+    found: dict[str, Figures] = {}
+    for row in rows:
+        for name, count in family(row.counts, "beta").items() if row.counts["proxied"] else ():
+            one = found.setdefault(
+                name, {"token": name, "first_seen": _stamp(row.quarter), "requests": 0}
+            )
+            one |= {"last_seen": _stamp(row.quarter), "requests": one["requests"] + count}
+    return sorted(
+        found.values(), key=lambda one: (one["last_seen"], one["first_seen"]), reverse=True
+    )
+
+
+def _weekly_limit(books: Books) -> float:
+    """In weighted tokens; 0 if unknown. What the API said was used is spread over what we saw."""
+    window = limits.windows_in(books.limits).get("seven_day")
+    if books.config.weekly_limit or not window or window.used <= 0:
+        return books.config.weekly_limit
+    start, _ = weeks.week_of(
+        time.time(), books.config.weekly_reset * (not window.resets), window.resets
+    )
+    return weighted(total(books.rows(start, limits.heard_at(books.limits) + QUARTER))) / window.used
+
+
+def _keys(books: Books, rows: list[Row]) -> dict[str, Callable[[Row], str]]:
+    folders = {row.session: row.folder for row in reversed(rows) if row.folder and row.session}
+    names: dict[str, str] = {"": "(unknown)"}
+
+    def project(row: Row) -> str:
+        """The proxy knows only the session."""
+        if (folder := row.folder or folders.get(row.session, "")) not in names:
+            places = map(str, (Path(folder), *Path(folder).parents))
+            key = next((books.projects[one] for one in places if one in books.projects), folder)
+            names[folder] = key.removeprefix("path:")
+        return names[folder]
+
+    return {
+        "day": day_of,
+        "session": lambda row: row.session or "(unknown)",
+        "model": lambda row: row.model or "(unknown)",
+        "agent": lambda row: row.agent,
+        "project": project,
+    }
+
+
+def _scanned(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row.counts["scanned"] and row.agent == MAIN]
+
+
+def _effort(row: Row) -> str:
+    return row.effort or "(unset)"
+
+
+def _phrases(rows: list[Row]) -> tuple[int, int]:
+    return sum(family(counts := total(rows), "phrase").values()), counts["scanned"]
+
+
+def _stamp(when: float) -> str:
+    return datetime.fromtimestamp(when).astimezone().isoformat(timespec="seconds")

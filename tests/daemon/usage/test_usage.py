@@ -1,0 +1,186 @@
+import csv
+import json
+import shutil
+import subprocess
+import time
+from contextlib import closing
+from datetime import datetime
+
+import apsw
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from claude_hooks.client import control
+from claude_hooks.daemon.usage import limits
+from claude_hooks.daemon.usage.statistics import ledger, weeks
+from tests.support import history
+from tests.support.history import logged, proxy_log, reply, transcript
+from tests.support.isolation import CHECKOUT
+
+DAY = 86400
+
+
+def total(user):
+    return user.call("usage", days=3660)["total"]
+
+
+@pytest.mark.parametrize("fields", [{"requestId": "req_1"}, {}])
+def test_a_streamed_message_counts_once_with_its_last_figures(user, fields):
+    for output in (4, 4, 210):
+        transcript(user, reply("msg_1", output, **fields))
+        figures = total(user)
+    assert (figures["requests"], figures["output"], figures["input"]) == (1, 210, 12)
+
+
+def test_figures_outlive_the_transcript_and_a_fork_adds_nothing(user):
+    path = transcript(user, reply("a"), reply("b"))
+    assert "2 new requests from 1 file" in user.run("claude-hooks-rollup").stdout
+    transcript(user, reply("a", sessionId="fork"), reply("c", sessionId="fork"), name="fork")
+    path.unlink()
+    control.restart(user.state)
+    rows = user.json("usage", "--by", "session", "--days", 1)["rows"]
+    assert {row["session"]: row["requests"] for row in rows} == {"s1": 2, "fork": 1}
+
+
+def test_bad_lines_are_skipped_and_counted_and_a_half_written_one_waits(user):
+    transcript(user, '{"type": "assist', "[]", {"type": "assistant"}, {"type": "new-kind"}, reply())
+    path, line = proxy_log(user, {"unknown": 1}), json.dumps(logged(usage={"output_tokens": 5}))
+    with path.open("a") as file:
+        file.write(line[:30])
+    assert "4 unreadable lines skipped" in user.cli("usage").stdout
+    history.append(path, line[30:])
+    assert total(user)["output"] == 15 and "4 unreadable" in user.checks()["usage"]["finding"]
+
+
+def test_shares_of_the_limit_subagents_and_the_cache(user):
+    cached = {"input_tokens": 100, "cache_read_input_tokens": 300}
+    transcript(user, *(reply(usage=cached, output=0, ago=DAY) for _ in range(3)))
+    transcript(user, reply(usage=cached, output=0, isSidechain=True), name="s1/subagents/agent-1")
+    refusal = {
+        "model": "<synthetic>",
+        "error": "rate_limit",
+        "apiErrorStatus": 429,
+        "requestId": "r",
+    }
+    transcript(user, reply(usage={"input_tokens": 0}, output=0, **refusal))
+    proxy_log(user, logged(id="r", status=429))
+    limits.store(
+        user.state, limits.as_headers({"seven_day": limits.Window(0.4, time.time() + DAY)})
+    )
+    data = user.json("usage")
+    assert [row["weekly_limit_share"] for row in data["rows"]] == [0.3, 0.1]
+    names = ("cache_hit_rate", "subagent_share", "rate_limit_replies", "status_429", "requests")
+    assert [data["total"][name] for name in names] == [0.75, 0.25, 1, 1, 5]
+    assert "7-day limit is 40% used" in user.cli("usage").stdout
+    assert user.json("usage", "--weeks-back", 1)["rows"] == []
+    assert len(user.json("usage", "--by", "week")["rows"]) == 1
+
+
+def test_names_stay_text_and_an_opted_out_folder_goes_unnamed(user):
+    (secret := user.folder("secret-plan")).joinpath(".claude-hooks-disable").touch()
+    transcript(user, reply(cwd='=cmd|"x",\x1b[2J'), reply(cwd=str(secret)))
+    printed = user.cli("usage", "--by", "project", "--csv").stdout
+    names = {row["project"] for row in csv.DictReader(printed.splitlines())}
+    assert names == {'\'=cmd|"x",\\u001b[2J', "(opted out)"}
+    assert "\x1b" not in user.cli("usage", "--by", "project").stdout
+    assert b"secret-plan" not in user.stored_bytes()
+
+
+def test_health_marks_what_is_at_twice_its_baseline_and_is_logged_daily(user):
+    def day(ago, errors, phrases):
+        fields = {
+            "effort": "high",
+            "model_requested": "claude-a",
+            "model_delivered": "claude-a-20260101",
+        }
+        counts = ({"simplest_fix": int(n < phrases)} for n in range(100))
+        return [logged(ago, stop_phrase_counts=one, **fields) for one in counts] + [
+            logged(ago, status=429) for _ in range(errors)
+        ]
+
+    proxy_log(user, *day(DAY, 2, 5), *day(2 * DAY, 2, 5), *day(0, 9, 6))
+    proxy_log(user, logged(model_requested="claude-opus-5", model_delivered="claude-haiku-4"))
+    line = user.cli("health").stdout
+    assert "requests 110 · 429s 9 ↑ · 5xxs 0 · model divergences 1 · " in line
+    assert "phrases per 1,000 replies: high 60 ·" in line
+    user.close()
+    with closing(apsw.Connection(str(user.state.database))) as database:
+        database.execute("UPDATE jobs SET due = 1 WHERE kind = 'usage-rollup'")  # as after sleep
+    user.settle()
+    assert "requests 102" in (user.state.root / "health.log").read_text()
+    assert {"kind": "usage-rollup", "state": "scheduled"}.items() <= user.call("jobs")[-1].items()
+
+
+def test_totals_equal_ccusages(user, ccusage):
+    copies = user.home / ".claude/projects/recorded"
+    shutil.copytree(CHECKOUT / "tests/recorded/transcripts", copies)
+    # ccusage adds up the cache writes by lifetime, which the scripted API left at zero.
+    for path in copies.rglob("*.jsonl"):
+        text = path.read_text()
+        path.write_text(text.replace('5m_input_tokens":0', '5m_input_tokens":20'))
+    transcript(user, *(reply("msg_1", output, requestId="req_1") for output in (4, 4, 210)))
+    history.a_fortnight(user)
+    printed = subprocess.check_output(
+        [ccusage, "daily", "--json", "--offline"], env=user.env, cwd=user.home
+    )
+    theirs, ours = json.loads(printed)["totals"], total(user)
+    names = {
+        "input": "input",
+        "output": "output",
+        "cache_write": "cacheCreation",
+        "cache_read": "cacheRead",
+    }
+    assert {n: ours[n] for n in names} == {
+        n: theirs[f"{other}Tokens"] for n, other in names.items()
+    }
+
+
+def test_the_week_follows_the_configured_reset():
+    friday = datetime(2026, 12, 25, 10).timestamp()
+    assert weeks.week_of(friday, " FRIDAY 10:00", 5)[0] == friday
+    assert weeks.week_of(friday - 1, "fri 10:00", 0)[1] == friday
+    assert weeks.week_of(friday, "", 0)[0] == datetime(2026, 12, 21).timestamp()
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 9), st.booleans()), max_size=8))
+def test_reading_in_steps_or_again_gives_the_same_sums(tmp_path_factory, steps):
+    folder = tmp_path_factory.mktemp("usage")
+    sources = ledger.Sources([], [folder / "t.jsonl"], "marker")
+    for name, output, ingests in steps:
+        history.append(folder / "t.jsonl", reply(name, output))
+        if ingests:
+            ledger.ingest(folder / "usage.db", sources)
+    ledger.ingest(folder / "usage.db", sources)
+    with ledger.opened(folder / "usage.db") as connection:
+        found = sum(row.counts["output"] for row in ledger.rows_in(connection))
+    assert found == sum(max((o for n, o, _ in steps if n == name), default=0) for name in "abc")
+
+
+def test_an_error_without_an_id_counts_once(user):
+    error = {"error": "rate_limit", "apiErrorStatus": 429}
+    transcript(user, reply(output=0, model="<synthetic>", ago=time.time() % 900 / 2, **error))
+    proxy_log(user, logged(status=429, session_id="s1", ago=time.time() % 900 / 2))
+    assert total(user)["requests"] == 1
+
+
+def test_a_null_in_a_block_costs_no_tokens_and_no_path_is_kept(user):
+    transcript(
+        user, reply(output=777, content=[{"type": "thinking", "signature": None}]), name="xyzzy"
+    )
+    assert total(user)["output"] == 777 and b"xyzzy" not in user.stored_bytes()
+
+
+def test_limits_merge_by_window_and_the_week_outlives_its_reset(user):
+    def heard(ago, **used):
+        windows = {name: limits.Window(one, resets) for name, one in used.items()}
+        limits.store(user.state, limits.as_headers(windows), history.stamp(ago))
+
+    resets = int(time.time()) + 600
+    heard(30, five_hour=0.2, seven_day=0.5)
+    heard(10, five_hour=0.95)
+    heard(20, five_hour=0.4)  # a slow stream
+    known = limits.windows_in(limits.stored(user.state))
+    assert (known["five_hour"].used, known["seven_day"].used) == (0.95, 0.5)
+    old = {"raw_headers": limits.as_headers({"seven_day": limits.Window(0.5, resets - 14 * DAY)})}
+    assert limits.last_weekly_reset(old) == resets

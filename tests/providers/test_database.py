@@ -1,0 +1,77 @@
+import asyncio
+import threading
+from contextlib import closing
+
+import apsw
+import pytest
+
+from claude_hooks.client import control
+from claude_hooks.providers.database import (
+    Database,
+    Migration,
+    NewerDatabaseError,
+    connect,
+    migrate,
+)
+from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.schema import MIGRATIONS
+from claude_hooks.providers.memory.sqlite import extension_path
+from claude_hooks.providers.memory.writer import Writer
+
+FIRST = Migration("first", "CREATE TABLE notes (text)")
+SECOND = Migration("second", "ALTER TABLE notes ADD kind DEFAULT 'general'")
+
+
+def test_migrations_run_once_in_order_and_keep_the_rows():
+    connection = apsw.Connection(":memory:")
+    migrate(connection, "a", [FIRST])
+    connection.execute("INSERT INTO notes VALUES ('kept')")
+    for _ in range(2):
+        migrate(connection, "a", [FIRST, SECOND])
+    assert connection.execute("SELECT * FROM notes").fetchall() == [("kept", "general")]
+    with pytest.raises(NewerDatabaseError):
+        migrate(connection, "a", [FIRST])
+
+
+def test_a_failed_migration_leaves_nothing_half_done():
+    connection = apsw.Connection(":memory:")
+    with pytest.raises(apsw.SQLError):
+        migrate(connection, "a", [Migration("first", "CREATE TABLE notes (text); nonsense")])
+    migrate(connection, "a", [FIRST])
+    assert connection.execute("SELECT name FROM migrations").get == "first"
+
+
+def test_a_damaged_job_database_is_set_aside_and_memories_stay(user):
+    user.remember(user.home, "we use port 8123")
+    control.stop(user.state)
+    user.state.database.write_bytes(b"junk" * 1000)
+    control.start(user.state)
+    assert user.texts(user.home) == ["we use port 8123"]
+    assert "set aside" in user.problems()["state-database"]["message"]
+    (kept,) = user.state.root.glob("state.db.set-aside-*[0-9]")
+    assert kept.read_bytes() == b"junk" * 1000
+
+
+def test_a_store_from_before_the_log_of_changes_opens_whole_and_can_be_migrated(user, dsn):
+    with closing(connect(user.state.root / "memory.db", [extension_path()])) as connection:
+        migrate(connection, "memory", MIGRATIONS[:1])
+        writer = Writer(connection)
+        for text in ("one", "two", "three"):
+            writer.put(Memory(text=text, project="global"), None, update=True)
+        writer.indexer.flush()
+    user.use(providers={"pgvector": {"dsn": dsn}})
+    assert sorted(user.texts()) == ["one", "three", "two"]
+    assert user.json("memory", "migrate", "sqlite", "pgvector")["sent"] == 3
+
+
+async def test_work_is_done_though_its_caller_gives_up_and_a_fault_reaches_its_caller(tmp_path):
+    database, gate = Database(tmp_path / "a.db"), threading.Event()
+    await database.migrate("sample", [FIRST])
+    database.submit(lambda _: gate.wait())
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(database.query("INSERT INTO notes VALUES ('kept')"), 0.01)
+    gate.set()
+    with pytest.raises(apsw.SQLError, match="nowhere"):
+        await database.query("INSERT INTO notes VALUES ('undone'); DELETE FROM nowhere")
+    assert await database.query("SELECT text FROM notes") == [("kept",)]
+    await database.close()
