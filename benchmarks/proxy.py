@@ -46,7 +46,7 @@ def compare(name, upstream, proxy, kilobytes, rounds):
     direct, through = map(statistics.median, times)
     missed = through - direct > BUDGET_MS
     figures = f"{direct:.2f} | {through:.2f} | {through - direct:.2f} | {BUDGET_MS}"
-    print(f"| {name} | {figures}{' MISSED' * missed} |", flush=True)
+    print(f"| {name} | {figures}{' MISSED' if missed else ''} |", flush=True)
     return missed
 
 

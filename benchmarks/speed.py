@@ -102,7 +102,7 @@ class Bench:
     def verdict(self, value, budget):
         missed = budget is not None and value > budget
         self.missed |= missed
-        return f"{budget or 'none'}{' MISSED' * missed}"
+        return f"{budget or 'none'}{' MISSED' if missed else ''}"
 
     def timed(self, command, payload):
         began = time.perf_counter()

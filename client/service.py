@@ -32,7 +32,7 @@ class Manager(NamedTuple):
 
 def _systemd(unit: str = NAME) -> Manager:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user")
-    units = [*[f"{unit}.socket"] * (unit == NAME), f"{unit}.service"]
+    units = [*([f"{unit}.socket"] if unit == NAME else []), f"{unit}.service"]
     ask = ["systemctl", "--user"]
     return Manager(
         "systemd",

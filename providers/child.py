@@ -89,7 +89,8 @@ async def run_to_end(
         async with asyncio.timeout(seconds):
             child.write(stdin, last=True)
             async for chunk in child.output():
-                output += chunk * (len(output) < _MOST_OUTPUT)
+                if len(output) < _MOST_OUTPUT:
+                    output += chunk
             await asyncio.shield(child.ended)
     except TimeoutError:
         raise UnreachableError(f"{Path(command[0]).name} took over {seconds:g} s") from None

@@ -84,7 +84,7 @@ async def start(launch: Launch, *, gpu: bool) -> Server:
 def command(launch: Launch, port: int, gpu: bool) -> list[str]:
     """Few flags, since they drift from one release to the next."""
     if _start_of(launch.binary).startswith(_LLAMAFILE_MAGIC):  # a shell script with no #! line
-        shell = ["/bin/sh"] * (os.name != "nt")
+        shell = ["/bin/sh"] if os.name != "nt" else []
         words = [*shell, str(launch.binary), "--server", "--gpu", "auto" if gpu else "disable"]
     else:
         words = [str(launch.binary), *([] if gpu else ["--device", "none"])]

@@ -50,7 +50,9 @@ def render() -> str:
 def tool_line(command: Command) -> str:
     tool = command.describe_tool()
     schema = tool["inputSchema"]
-    names = ", ".join(one + "?" * (one not in schema["required"]) for one in schema["properties"])
+    names = ", ".join(
+        one + ("?" if one not in schema["required"] else "") for one in schema["properties"]
+    )
     return f"| `{tool['name']} {{{names}}}` | `{command.name}` | {command.summary} |"
 
 
@@ -60,12 +62,13 @@ def command_lines(command: Command) -> list[str]:
     for parameter in parameters:
         name = parameter["metavar"]
         if parameter["positional"]:
-            name += "..." * parameter["many"]
+            if parameter["many"]:
+                name += "..."
             usage += f" {name}" if parameter["required"] else f" [{name}]"
         else:
             name = parameter["flag"] + ("" if parameter["type"] == "flag" else f" {name}")
         rows.append(f"- `{name}`: {parameter['help']}")
-    heading = f"### `{usage}`{' †' * command.offline}"
+    heading = f"### `{usage}`{' †' if command.offline else ''}"
     return ["", heading, "", command.summary, *([""] if rows else []), *rows]
 
 

@@ -56,7 +56,7 @@ def _fit_recall(asked):
     for one in asked:
         weight = 1 if one.project else _WRITTEN_WEIGHT
         for hit in one.hits:
-            worth = 1 if hit.is_useful else _TOPIC_WORTH * hit.is_topic
+            worth = 1 if hit.is_useful else (_TOPIC_WORTH if hit.is_topic else 0)
             for label, share in ((True, worth), (False, 1 - worth)):
                 if share:
                     is_ours = bool(one.project and not one.project.is_shared)

@@ -160,7 +160,9 @@ async def _written_stories(store, heads, cases):
             order = chance.sample([story, *around], size)
             edits = chance.random() < 0.6
             for at, one in enumerate(order):
-                memory = _written(at, *one.work, edited=[one.file] * edits, is_note=is_note)
+                memory = _written(
+                    at, *one.work, edited=[one.file] if edits else [], is_note=is_note
+                )
                 await scene.add(memory, [at])
             own = [order.index(story)]
             await scene.ask(story.question, "", chance.choice([0, 0, 3]), own)
@@ -174,7 +176,7 @@ async def _written_stories(store, heads, cases):
                 (another.work, another, []),
             )
             for said, one, overturned in later:
-                memory = _written(size, *said, edited=[one.file] * edits)
+                memory = _written(size, *said, edited=[one.file] if edits else [])
                 await scene.remove(await scene.add(memory, [size], overturned))
 
 
@@ -187,14 +189,14 @@ async def _written_revisions(store, heads, cases):
         stranger, *others = chance.sample(rest, chance.choice([2, 4, 7]))
         order, edits = chance.sample([story, *others], len(others) + 1), chance.random() < 0.8
         for at, one in enumerate(order):
-            await scene.add(_written(at, *one.work, edited=[one.file] * edits), [at])
+            await scene.add(_written(at, *one.work, edited=[one.file] if edits else []), [at])
         later = (
             (story.reversal, story, [order.index(story)]),
             (story.addition, story, []),
             (stranger.reversal, stranger, []),  # of work that was never stored
         )
         for said, one, overturned in later:
-            memory = _written(len(order), *said, edited=[one.file] * edits)
+            memory = _written(len(order), *said, edited=[one.file] if edits else [])
             await scene.remove(await scene.add(memory, [len(order)], overturned))
 
 

@@ -99,12 +99,12 @@ def _written_cases():
     for story in told:
         chores += [(turn_of(*turn), False) for turn in (story.work, story.reversal)]
         for with_files in (True, False):
-            task = [turn_of(*story.work, edited=[story.file] * with_files)]
+            task = [turn_of(*story.work, edited=[story.file] if with_files else [])]
             for said, undoes in ((story.reversal, True), (story.addition, False)):
-                turn = turn_of(*said, edited=[story.file] * with_files)
+                turn = turn_of(*said, edited=[story.file] if with_files else [])
                 pairs.append((_WRITTEN, turn, task, {"continues": True, "undoes": undoes}))
             for other in chance.sample([one for one in told if one is not story], 3):
-                turn = turn_of(*other.work, edited=[other.file] * with_files)
+                turn = turn_of(*other.work, edited=[other.file] if with_files else [])
                 pairs.append((_WRITTEN, turn, task, {"continues": False}))
     return [(_WRITTEN, turn, is_chore) for turn, is_chore in chores], pairs
 

@@ -100,7 +100,8 @@ def _plan_install(options: argparse.Namespace, state: State, needs: dict[str, An
     wanted = [Registration(**fields) for fields in needs["registrations"]]
     steps += wiring.plan(state, wanted, managed=options.managed)
     steps += _plan_mcp(state, needs["tools"], options) + skills.plan()
-    steps += [Step(f"Remove {state.successor}", state.successor.unlink)] * state.successor.exists()
+    if state.successor.exists():
+        steps.append(Step(f"Remove {state.successor}", state.successor.unlink))
     steps += (for_service := _plan_service(state, options))
     if for_service or control.status(state)["pid"] is None:
         steps.append(Step("Start the daemon", partial(_run_this_version, state, needs["version"])))

@@ -42,7 +42,8 @@ def this_one() -> Path:
 
 def program(name: str, environment: Path | None = None) -> Path:
     """One of an environment's programs; by default, of this one's."""
-    name += ".exe" * _WINDOWS
+    if _WINDOWS:
+        name += ".exe"
     if environment:
         return environment / ("Scripts" if _WINDOWS else "bin") / name
     return (

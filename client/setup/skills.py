@@ -21,14 +21,16 @@ def plan() -> list[Step]:
         path: text for path, text in _wanted().items() if _is_free(path) and _read(path) != text
     }
     names = ", ".join(f"/{path.parent.name}" for path in wanted)
-    return [Step(f"Write the skills {names} into {_folder()}", partial(_write, wanted))] * bool(
-        wanted
+    return (
+        [Step(f"Write the skills {names} into {_folder()}", partial(_write, wanted))]
+        if wanted
+        else []
     )
 
 
 def plan_removal() -> list[Step]:
     ours = [path for path in _wanted() if path.exists() and _is_free(path)]
-    return [Step(f"Remove our skills from {_folder()}", partial(_remove, ours))] * bool(ours)
+    return [Step(f"Remove our skills from {_folder()}", partial(_remove, ours))] if ours else []
 
 
 def taken() -> list[str]:

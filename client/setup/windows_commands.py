@@ -83,7 +83,8 @@ def _user_path() -> tuple[list[str], int]:
 def _set_on_path(wanted: bool) -> None:
     entries, kind = _user_path()
     entries = [one for one in entries if not _is_our_folder(one)]
-    entries += [str(paths.commands_folder())] * wanted
+    if wanted:
+        entries.append(str(paths.commands_folder()))
     with winreg.CreateKey(winreg.HKEY_CURRENT_USER, "Environment") as key:
         winreg.SetValueEx(key, "Path", 0, kind, ";".join(entries))
     tell_all = ctypes.windll.user32.SendMessageTimeoutW

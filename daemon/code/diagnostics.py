@@ -39,7 +39,7 @@ class Diagnostic(Struct, frozen=True):
         name = path.relative_to(cwd).as_posix() if path.is_relative_to(cwd) else self.file
         message = one_line(redact_within(self.message, 4 * _MESSAGE_CHARS), _MESSAGE_CHARS)
         label = " ".join(filter(None, [self.source, self.code]))
-        severity = f" {self.severity}:" * bool(self.severity)
+        severity = f" {self.severity}:" if self.severity else ""
         return one_line(f"{name}:{self.line}:{self.column}:{severity} {message} [{label}]", 600)
 
 

@@ -85,7 +85,8 @@ class Caller(msgspec.Struct, frozen=True):
             return given
         data = b""
         async for chunk in self.read("-"):
-            data += chunk * (len(data) <= 2 * most_bytes)
+            if len(data) <= 2 * most_bytes:
+                data += chunk
         return data.decode(encoding_of(data), "replace")
 
     async def read(self, path: str) -> AsyncIterator[bytes]:
@@ -240,7 +241,7 @@ def _describe(parameter: inspect.Parameter) -> dict[str, Any]:
     kind = get_args(kind)[0] if many else kind
     name = parameter.name.rstrip("_").replace("_", "-")
     choices = list(get_args(kind)) if get_origin(kind) is Literal else []
-    listed = f" One of: {', '.join(choices)}." * bool(choices)
+    listed = f" One of: {', '.join(choices)}." if choices else ""
     required = parameter.default is parameter.empty
     default = f" Default: {parameter.default}." if parameter.default and not required else ""
     return {

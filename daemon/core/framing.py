@@ -39,7 +39,7 @@ def listed(label: str, lines: Iterable[str]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def aligned(rows: Iterable[Iterable[object]], texts: int = 1) -> str:

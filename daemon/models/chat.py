@@ -137,7 +137,7 @@ class Chat:
         while True:
             if errand.background:
                 await self._check_cap()
-            room = request.max_tokens + _THINKING_TOKENS * (address in self._thinkers)
+            room = request.max_tokens + (_THINKING_TOKENS if address in self._thinkers else 0)
             try:
                 return await self._entered(
                     address, replace(request, max_tokens=room), errand, shape

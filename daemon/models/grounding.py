@@ -54,7 +54,7 @@ class Source:
         said, sentences = words_of(statement), re.split(r"(?<=[.;!?])\s|\u3002", statement)
         found = {word for one in sentences for word in self._in_one_passage(words_of(one))}
         needed = max(_LEAST_SHARE * len(said), min(_SHARE_OF_FEW * len(said), _FEW), 1)
-        return "few of its words stand together in its source" * (len(found) < needed)
+        return "few of its words stand together in its source" if len(found) < needed else ""
 
     def _in_one_passage(self, words: set[str]) -> set[str]:
         """A long record has most everyday words somewhere."""

@@ -97,7 +97,7 @@ class Journal:
                 raise OSError("today's log is full")
             file.seek(max(size - 1, 0))
             is_torn = file.read(1) not in (b"", b"\n")  # by a crash or a full disk
-            file.write(b"\n" * is_torn + msgspec.json.encode(record) + b"\n")
+            file.write((b"\n" if is_torn else b"") + msgspec.json.encode(record) + b"\n")
 
 
 def _without_values(query: str) -> list[str]:

@@ -56,7 +56,7 @@ class Tap:
         """Fills in the record. Returns the reply's text, whole, however it was cut into events."""
         for event in events_in(body if is_stream else b"data:" + re.sub(rb"[\r\n]", b"", body)):
             with suppress(LookupError, TypeError, AttributeError):  # a shape that is new to us
-                self._events.update(filter(None, [label(event.get("type"))] * is_stream))
+                self._events.update(filter(None, [label(event.get("type"))] if is_stream else []))
                 self._take(event)
         record = self._record
         record.sse_event_counts, record.delta_types = self._events or None, self._deltas or None

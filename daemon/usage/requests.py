@@ -120,7 +120,9 @@ def from_transcript(line: bytes) -> Request | None:
     blocks = message.content if isinstance(message.content, list) else []
     if is_synthetic and not reply.error:  # such as "No response requested."
         return None
-    counts = _tokens(message.usage) | _statuses(reply.api_error_status or 200 * (not is_synthetic))
+    counts = _tokens(message.usage) | _statuses(
+        reply.api_error_status or (0 if is_synthetic else 200)
+    )
     counts["thinking_tokens"] = nested(message.usage, "output_tokens_details", "thinking_tokens")
     counts["thinking_requests"] = any("thinking" in one.type for one in blocks)
     counts["signature_bytes"] = sum(len(one.signature or "") for one in blocks)

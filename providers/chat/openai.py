@@ -45,7 +45,7 @@ class _Calls:
         for at, one in enumerate(self._calls):
             kept = {
                 "extra_content": one["extra_content"],
-                "reasoning_content": self._reasoning * (not at),
+                "reasoning_content": "" if at else self._reasoning,
             }
             extra = {name: value for name, value in kept.items() if value} or None
             calls.append(

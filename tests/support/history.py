@@ -68,8 +68,8 @@ def a_fortnight(user):
             tool = chance.choices(
                 ["Read", "Bash", "Edit", "Grep", "Write", "Agent"], [38, 30, 14, 10, 4, 2]
             )[0]
-            content = [{"type": "tool_use", "id": name, "name": tool}] + [{"type": "thinking"}] * (
-                chance.random() < 0.6
+            content = [{"type": "tool_use", "id": name, "name": tool}] + (
+                [{"type": "thinking"}] if chance.random() < 0.6 else []
             )
             usage = {
                 "input_tokens": chance.randint(5, 700),
@@ -89,7 +89,7 @@ def a_fortnight(user):
             }
             betas = [
                 "interleaved-thinking-2025-05-14",
-                *["per-turn-control-2026-07-01"] * (day < 4),
+                *(["per-turn-control-2026-07-01"] if day < 4 else []),
             ]
             lines.append(
                 logged(
@@ -101,9 +101,8 @@ def a_fortnight(user):
                     is_sidechain=bool(agent),
                 )
             )
-            lines += [logged(ago, status=529, model_requested=model, session_id="s1")] * (
-                chance.random() < 0.02
-            )
+            if chance.random() < 0.02:
+                lines.append(logged(ago, status=529, model_requested=model, session_id="s1"))
     transcript(user, *replies)
     proxy_log(user, *lines)
     windows = {

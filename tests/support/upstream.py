@@ -116,7 +116,7 @@ class Proxy:
             f"{line} HTTP/1.1",
             *host,
             *headers,
-            *[f"Content-Length: {len(body)}"] * bool(body),
+            *([f"Content-Length: {len(body)}"] if body else []),
         ]
         with socket.create_connection(("127.0.0.1", self.port), 20) as connection:
             connection.sendall("\r\n".join([*lines, "", ""]).encode() + body)

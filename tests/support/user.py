@@ -191,7 +191,8 @@ class User:
         for process in psutil.Process(self.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 words = process.cmdline()
-                found += [process] * (name in " ".join(words[:2]) and "-S" not in words[:3])
+                if name in " ".join(words[:2]) and "-S" not in words[:3]:
+                    found.append(process)
         return found
 
     def registered(self):

@@ -183,7 +183,7 @@ def _skills() -> Check:
         )
     taken = skills.taken()
     return Check(
-        "skills", "installed" + f", but your own stand in for {', '.join(taken)}" * bool(taken)
+        "skills", "installed" + (f", but your own stand in for {', '.join(taken)}" if taken else "")
     )
 
 

@@ -12,7 +12,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import SessionStart
 from claude_hooks.daemon.workspace import trust
 from claude_hooks.daemon.workspace.identity import nesting
-from claude_hooks.daemon.workspace.identity.doubts import open_doubts, settle
+from claude_hooks.daemon.workspace.identity.doubts import mark_told, open_doubts, settle
 from claude_hooks.daemon.workspace.projects import Project, Projects
 
 Folder = Annotated[str | None, Meta(title="DIR", description="A folder other than the current.")]

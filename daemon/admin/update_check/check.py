@@ -83,7 +83,8 @@ async def _look(runtime: Runtime, _: None) -> None:
         )
     elif not fault:
         runtime.problems.clear(_PROBLEM)
-        record.latest, record.told = latest, record.told * (latest == record.latest)
+        if latest != record.latest:
+            record.latest, record.told = latest, 0
     _write(runtime, record)
     await _schedule(runtime)
 

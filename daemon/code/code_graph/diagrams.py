@@ -32,7 +32,8 @@ def mermaid(store: Store, center: str | None, depth: int, most: int) -> Answer:
         for link in store.outgoing(symbol)
         if link.other.id in names
     )
-    lines += ["  style n0 stroke-width:3px"] * bool(center)
+    if center:
+        lines.append("  style n0 stroke-width:3px")
     return Answer({"mermaid": "\n".join(lines)}, "\n".join(lines))
 
 
@@ -50,9 +51,9 @@ def clusters(store: Store) -> Answer:
         data.append({"files": files, "symbols": list(map(described, members))})
         names = some([one.label for one in members], 5)
         lines.append(f"{len(data)}. {some(files, 3)}\n   {names}")
-    advice = "; Louvain needs networkx, see `claude-hooks doctor`" * (method == "file")
+    advice = "; Louvain needs networkx, see `claude-hooks doctor`" if method == "file" else ""
     head = f"{counted(len(data), 'cluster')}, by {method}{advice}."
-    rest = [f"and {len(lines) - _MOST_CLUSTERS:,} more"] * (len(lines) > _MOST_CLUSTERS)
+    rest = [f"and {len(lines) - _MOST_CLUSTERS:,} more"] if len(lines) > _MOST_CLUSTERS else []
     text = "\n".join([head, *lines[:_MOST_CLUSTERS], *rest])
     return Answer({"method": method, "clusters": data}, text)
 

@@ -50,7 +50,8 @@ def changes(store: Store, patch: str, untracked: list[str], depth: int) -> Answe
     data, text = blast_radius(store, inner := [one for one in changed if one.qualname], depth)
     if tops := [one.path for one in changed if not one.qualname]:
         said.append(f"Changed outside any definition (see `impact FILE`): {some(tops, 12)}")
-    said += [f"Changed: {some(list(map(str, inner)), 30)}", text] * bool(inner)
+    if inner:
+        said += [f"Changed: {some(list(map(str, inner)), 30)}", text]
     data |= {"changed": list(map(described, changed)), "removed": dict.fromkeys(removed, ()) | gone}
     return Answer(data, "\n".join(said) or "No source file has changed.")
 
@@ -63,11 +64,14 @@ def _changes_in(patch: str) -> Iterator[_Change]:
             continue
         old, count, removed, added = [], 0, [], []
         for line in (line for line in hunk.split("\n")[1:] if line[:1] != "\\"):
-            old += [line[1:]] * (line[:1] != "+")
+            if line[:1] != "+":
+                old.append(line[1:])
             count += line[:1] != "-"
             if line[1:].strip():
-                removed += [len(old)] * (line[0] == "-")
-                added += [count] * (line[0] == "+")
+                if line[0] == "-":
+                    removed.append(len(old))
+                if line[0] == "+":
+                    added.append(count)
         before = Facts({})
         with suppress(SkippedError):
             if "\n--- /dev/null" not in head:

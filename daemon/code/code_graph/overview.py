@@ -61,7 +61,7 @@ def info(store: Store) -> Answer:
 def build(store: Store) -> Answer:
     ((files, skipped),) = store.rows("SELECT count(*), count(nullif(fault, '')) FROM files")
     data = {"files": files, "read": store.note("read"), "skipped": skipped}
-    more = f" {skipped:,} skipped; see `claude-hooks graph info`." * bool(skipped)
+    more = f" {skipped:,} skipped; see `claude-hooks graph info`." if skipped else ""
     return Answer(data, f"Up to date: {counted(files, 'file')}, {data['read']:,} read anew.{more}")
 
 
@@ -85,11 +85,14 @@ def summarise(store: Store) -> Summary:
     languages = Counter(language_of(path).name for path in stamps)
     parts = [
         f"Files: {_languages(dict(languages.most_common()))}",
-        f"Entry points: {', '.join(entries)}" * bool(entries),
+        f"Entry points: {', '.join(entries)}" if entries else "",
         f"Folders: {_folders(list(stamps))}",
         listed(
             "Most imported, with the number of importers",
-            (one_line(f"{m.path} ({n})" + f": {m.doc}" * (" " in m.doc), 130) for m, n in modules),
+            (
+                one_line(f"{m.path} ({n})" + (f": {m.doc}" if " " in m.doc else ""), 130)
+                for m, n in modules
+            ),
         ),
         listed(
             "Most used, with the number of files that do",

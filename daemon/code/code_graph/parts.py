@@ -35,8 +35,10 @@ def _checks(host: Host) -> Iterator[Check]:
         files = list(host.state.root.glob("graphs/*/*.db"))
         megabytes = sum(one.stat().st_size for one in files) / 1e6
         install = shlex.join([sys.executable, "-m", "pip", "install", "networkx"])
-        advice = f"; for better clusters, run {install}" * (
-            not importlib.util.find_spec("networkx")
+        advice = (
+            f"; for better clusters, run {install}"
+            if not importlib.util.find_spec("networkx")
+            else ""
         )
         yield Check("code_graph", f"{len(files)} kept, in {megabytes:.0f} MB{advice}")
 

@@ -73,8 +73,10 @@ def trace(store: Store, name: str, depth: int, most: int) -> Answer:
         one = stack.pop()
         lines.append(f"{'  ' * one.depth}{one.link.other}{mark(one.link)}")
         stack += below.get(one.link.other.id, [])[::-1]
-    lines += [f"Stopped at {most} symbols."] * (len(reached) == most)
-    lines += ["It calls nothing in this project."] * (not reached)
+    if len(reached) == most:
+        lines.append(f"Stopped at {most} symbols.")
+    if not reached:
+        lines.append("It calls nothing in this project.")
     data = {"symbol": described(start), "calls": list(map(_described, reached))}
     return Answer(data, "\n".join(lines))
 
@@ -95,20 +97,22 @@ def blast_radius(store: Store, starts: list[Symbol], depth: int) -> tuple[dict[s
     reached = spread(starts, step, depth, _MOST_REACHED)
     files = list(dict.fromkeys(one.link.other.path for one in reached))
     tests = list(filter(TEST_FILE.search, files))
-    more = " or more" * (len(reached) == _MOST_REACHED)
+    more = " or more" if len(reached) == _MOST_REACHED else ""
     lines = [f"Reaches {counted(len(reached), 'symbol')}{more} in {counted(len(files), 'file')}."]
     shown = [one for one in reached if one.link.other.path not in tests]
     for level in sorted({one.depth for one in shown[:_MOST_LINES]}):
         lines.append("Directly:" if level == 1 else f"At depth {level}:")
         lines += [
             f"  {one.link.other.qualname or 'top level'} ({one.link.other.path}:{one.link.line})"
-            + f" via {one.via.label}" * (level > 1 or len(starts) > 1)
+            + (f" via {one.via.label}" if level > 1 or len(starts) > 1 else "")
             + mark(one.link)
             for one in shown[:_MOST_LINES]
             if one.depth == level
         ]
-    lines += [f"  and {len(shown) - _MOST_LINES:,} more"] * (len(shown) > _MOST_LINES)
-    lines += [f"Tests: {some(tests, 15)}"] * bool(tests)
+    if len(shown) > _MOST_LINES:
+        lines.append(f"  and {len(shown) - _MOST_LINES:,} more")
+    if tests:
+        lines.append(f"Tests: {some(tests, 15)}")
     data = {"reached": list(map(_described, reached)), "files": files, "tests": tests}
     return data, "\n".join(lines) if reached else "Nothing in this project is seen to use it."
 

@@ -30,7 +30,8 @@ def changes(root: Path, store: Store, paths: list[str]) -> dict[str, str]:
     """The present stamp of each file that is new, changed or gone."""
     known = dict(store.rows("SELECT path, stamp FROM files"))
     stamps = dict.fromkeys(known, "") | {
-        path: stamp_of(f"{root}/{path}") or "undecodable" * (_UNDECODED in path) for path in paths
+        path: stamp_of(f"{root}/{path}") or ("undecodable" if _UNDECODED in path else "")
+        for path in paths
     }
     return {path: stamp for path, stamp in stamps.items() if known.get(path, "") != stamp}
 

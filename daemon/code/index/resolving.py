@@ -218,7 +218,7 @@ class Resolver:
         ]
         module = self._language.module_of(owner.path)
         near = [one for one in found if self._language.module_of(one.path) == module]
-        return self._sole(near[:1] or found * (self._language.family == "rust"))
+        return self._sole(near[:1] or (found if self._language.family == "rust" else []))
 
     def _result(self, called: Value) -> Value:
         if called.kind != "definition":

@@ -63,7 +63,8 @@ def users_of(store: Store, symbol: Symbol) -> list[Link]:
         return links + [link for one in owners for link in store.incoming(one)]
     for owner in owners:  # which grows, by each one's bases
         for base in (link.other for link in store.outgoing(owner) if link.kind == "inherits"):
-            owners += [base] * (base not in owners)
+            if base not in owners:
+                owners.append(base)
     for base in owners[1:]:
         overridden = f"{base.qualname}.{symbol.name}"
         for one in store.symbols("file = ? AND qualname = ?", base.file, overridden):
@@ -80,16 +81,17 @@ def lookup(store: Store, pattern: str) -> Answer:
             described(symbol)
             | {"callers": list(map(_linked, callers)), "callees": list(map(_linked, callees))}
         )
-        doc = f": {symbol.doc}" * bool(symbol.doc)
+        doc = f": {symbol.doc}" if symbol.doc else ""
         lines.append(f"{symbol.kind} {symbol}{doc}")
         at = [
             f"{one.other.qualname or 'top level'} ({one.other.path}:{one.line}){mark(one)}"
             for one in callers
         ]
-        lines.append(f"  used by {len(at)}" + f": {some(at, _MOST_LINKS)}" * bool(at))
+        lines.append(f"  used by {len(at)}" + (f": {some(at, _MOST_LINKS)}" if at else ""))
         if callees and len(found) <= 3:
             lines.append(f"  uses: {some([one.other.label + mark(one) for one in callees], 12)}")
-    lines += [f"and {len(found) - _MOST_FOUND:,} more"] * (len(found) > _MOST_FOUND)
+    if len(found) > _MOST_FOUND:
+        lines.append(f"and {len(found) - _MOST_FOUND:,} more")
     return Answer(data, "\n".join(lines) or f"Nothing matches {pattern}{skipped_note(store)}.")
 
 
@@ -100,19 +102,21 @@ def described(symbol: Symbol) -> dict[str, Any]:
 
 def mark(link: Link) -> str:
     kind = {"mentions": "passed as a value", "inherits": "subclass"}.get(link.kind, "")
-    notes = ", ".join(filter(None, [kind, "guess" * link.guess]))
-    return f" [{notes}]" * bool(notes)
+    notes = ", ".join(filter(None, [kind, "guess" if link.guess else ""]))
+    return f" [{notes}]" if notes else ""
 
 
 def some(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(names[:most]) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )
 
 
 def skipped_note(store: Store) -> str:
     """A symbol may be missing because its file is."""
     rows = store.rows("SELECT path, fault FROM files WHERE fault != '' ORDER BY id DESC")
     names = [f"{path} ({fault})" for path, fault in rows]
-    return f"; not indexed: {some(names, 3)}" * bool(names)
+    return f"; not indexed: {some(names, 3)}" if names else ""
 
 
 def _modules(store: Store, file: str) -> list[Symbol]:

@@ -71,7 +71,8 @@ async def diagnostics(runtime: Runtime, caller: Caller, file: File) -> Report:
         try:
             async with workspace.turn() as server:
                 found += await workspace.diagnose(server, path)
-                faults += [f"{workspace.name} may miss errors: {server.fault}"] * bool(server.fault)
+                if server.fault:
+                    faults.append(f"{workspace.name} may miss errors: {server.fault}")
         except ProviderError as error:
             faults.append(str(error))
     for check in checks:
@@ -82,7 +83,7 @@ async def diagnostics(runtime: Runtime, caller: Caller, file: File) -> Report:
         raise UserError("; ".join(faults))
     owner = owner_of(site, path)
     is_foreign = owner not in ("", caller.env.get("CLAUDE_CODE_SESSION_ID"))
-    lines = [f"As session {owner[:8]} has just edited it:"] * is_foreign
+    lines = [f"As session {owner[:8]} has just edited it:"] if is_foreign else []
     lines += _capped([one.shown(caller.cwd) for one in found]) or ["No errors or warnings."]
     data = {"diagnostics": found, "owner": owner or None, "faults": faults}
     return caller.prose(data, "\n".join(lines + faults))
@@ -127,7 +128,7 @@ async def _workspace(caller: Caller, site: Site, path: Path) -> Workspace:
         return workspace
     suffix = project.suffix_of(path.name)
     usual = [one.command[0] for one in project.usual_servers() if suffix in one.extensions]
-    install = f"install {' or '.join(usual)}, or " * bool(usual)
+    install = f"install {' or '.join(usual)}, or " if usual else ""
     raise UserError(f"no language server takes {path.name}; {install}name one in {project.FILE}")
 
 
@@ -139,7 +140,8 @@ async def _ask(runtime: Runtime, caller: Caller, method: str, file: str, line: i
         text = "".join(server.documents[path].text.split("\n")[line - 1 : line])
         named = re.search(rf"(?<!\w){re.escape(at)}(?!\w)", text)
         if not (at.isdecimal() and 0 < int(at) <= len(text)) and not named:
-            raise UserError(f"line {line} of {file} has no {'column ' * at.isdecimal()}{at}")
+            missing = f"column {at}" if at.isdecimal() else at
+            raise UserError(f"line {line} of {file} has no {missing}")
         start = named.start() + at.rfind(".") + 1 if named and not at.isdecimal() else int(at) - 1
         position = {"line": line - 1, "character": utf16_units(text[:start])}
         parameters = {"textDocument": {"uri": path.as_uri()}, "position": position}
@@ -164,4 +166,4 @@ def _places(caller: Caller, answer: Any) -> Report:
 
 def _capped(lines: list[str]) -> list[str]:
     more = len(lines) - _MOST_SHOWN
-    return lines[:_MOST_SHOWN] + [f"and {more:,} more"] * (more > 0)
+    return lines[:_MOST_SHOWN] + ([f"and {more:,} more"] if more > 0 else [])

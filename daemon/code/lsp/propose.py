@@ -66,7 +66,7 @@ def _fitting(root: str) -> dict[str, list[str]]:
             with suppress(OSError):
                 if mark in (text := read_text(Path(root, name), "replace")):
                     names_no_files = key == "py" and not _NAMING_FILES.search(text)
-                    found[key] = command.split() + ["."] * names_no_files
+                    found[key] = [*command.split(), "."] if names_no_files else command.split()
                     break
     return found
 

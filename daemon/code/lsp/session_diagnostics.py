@@ -38,7 +38,7 @@ class Watch(Struct):
         others = set(introduced(ours, now))
         self.told = [one for one in now if one not in others]
         is_broken = any(one.severity == "error" for one in self.told)
-        self.known, self.hidden = now, introduced(now, old) * is_broken
+        self.known, self.hidden = now, introduced(now, old) if is_broken else []
 
 
 class Watches:
@@ -101,7 +101,8 @@ class Watches:
 def owner_of(site: Site, path: Path) -> str:
     """The session that edited it last, for a while."""
     session, when = site.editors.get(path, ("", 0.0))
-    return session * (time.monotonic() - when < site.settings.session_locks.debounce_seconds)
+    is_recent = time.monotonic() - when < site.settings.session_locks.debounce_seconds
+    return session if is_recent else ""
 
 
 def _note(watch: Watch, found: Diagnostic, session: str) -> str | None:

@@ -64,9 +64,9 @@ async def check_edit(runtime: Runtime, call: Call[PostToolUse]) -> Reply | None:
     new = introduced(before, after)
     session, old_key = (call.event.session_id, call.event.agent_id), f"ruff:{path}"
     held = await runtime.seen.items(*session)
-    old = sorted(set(after) - set(new), key=lambda one: one.line) * (old_key not in held)
+    old = [] if old_key in held else sorted(set(after) - set(new), key=lambda one: one.line)
     old = [one for one in old if _key(one) not in held]
-    old_items = [Item(one.shown(call.cwd), old_key * (one is old[0])) for one in old]
+    old_items = [Item(one.shown(call.cwd), old_key if one is old[0] else "") for one in old]
     most = config.max_diagnostics
     sections = [
         report(
@@ -110,7 +110,8 @@ async def _findings(
     after, *earlier = await asyncio.gather(
         *(asyncio.to_thread(check, command, path, one, call.env, seconds) for one in texts)
     )
-    before = earlier[0] if earlier else last.findings * is_known
+    known = last.findings if is_known else []
+    before = earlier[0] if earlier else known
     # A syntax error hides the other findings, which are not new when they come back.
     sound = last.sound if _has_syntax_error(before) else before
     recent[path] = _Run(

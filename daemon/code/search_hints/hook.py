@@ -79,19 +79,21 @@ def _line(root: str, folder: Path, name: str, most: int, edited: float) -> str:
         condition = "symbols.id IN (SELECT id FROM symbols WHERE name = ? LIMIT ?)"
         found = [one for one in store.symbols(condition, name, most + 2) if one.qualname]
         places = []
-        for one in found * (len(found) <= most):
+        for one in found if len(found) <= most else []:
             ((stamp,),) = store.rows("SELECT stamp FROM files WHERE id = ?", one.file)
             if stamp != stamp_of(f"{root}/{one.path}"):
                 return ""
             query = "SELECT count(*), total(guess) FROM edges WHERE target = ?"
             ((users, guessed),) = store.rows(query, one.id)
-            callers = f", {counted(users, 'caller')}" + f" ({guessed:.0f} guessed)" * bool(guessed)
+            callers = f", {counted(users, 'caller')}" + (
+                f" ({guessed:.0f} guessed)" if guessed else ""
+            )
             is_sure = users and edited < store.note("checked")  # "0" would pass for dead code
             places.append(
-                f"{one.qualname} is defined at {one.path}:{one.line}{callers * bool(is_sure)}"
+                f"{one.qualname} is defined at {one.path}:{one.line}{callers if is_sure else ''}"
             )
         when = f"{datetime.fromtimestamp(store.note('checked') or 0):%b %d %H:%M}"
-        return one_line(f"Code graph as of {when}: {'; '.join(places)}.", 600) * bool(places)
+        return one_line(f"Code graph as of {when}: {'; '.join(places)}.", 600) if places else ""
 
 
 def _checks(host: Host) -> Iterator[Check]:

@@ -74,7 +74,8 @@ class Supervised(Generic[S]):
         if self._starting and not self._starting.done():
             self._starting.cancel()
             await asyncio.wait([self._starting])
-        self.crashes *= not self.running
+        if self.running:
+            self.crashes = 0
         self._end()
         if self._stopping:
             await asyncio.shield(self._stopping)
@@ -107,7 +108,8 @@ class Supervised(Generic[S]):
         def on_end(_: object) -> None:
             if self.running is service:
                 self.last_crashed = service
-                self.crashes *= time.monotonic() - began < _STEADY_SECONDS
+                if time.monotonic() - began >= _STEADY_SECONDS:
+                    self.crashes = 0
                 self._crashed(f"{self.name} ended with {service.child.last_words}")
                 self._end()
 

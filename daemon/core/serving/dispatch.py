@@ -147,7 +147,8 @@ async def dispatch(
     for (feature, hook), task in zip(hooks, tasks, strict=True):
         if not _succeeded(runtime, feature, hook, task, seconds):
             saved = saved and not hook.saves
-            absent += [feature] * hook.guards
+            if hook.guards:
+                absent.append(feature)
         elif reply := task.result():
             replies.append(reply)
     if absent and isinstance(event, PreToolUse) and optout.allows(kept, "guards"):

@@ -104,4 +104,6 @@ def _named(document: rules.Document, name: str) -> list[object]:
 
 
 def _line(state: str, name: str, text: str, project: str) -> str:
-    return f"{state:<7} {name:<26} {' '.join(text.split())}" + f" (in {project})" * bool(project)
+    return f"{state:<7} {name:<26} {' '.join(text.split())}" + (
+        f" (in {project})" if project else ""
+    )

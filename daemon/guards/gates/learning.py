@@ -174,7 +174,8 @@ async def candidates(runtime: Runtime) -> list[Candidate]:
 async def adopt(runtime: Runtime, candidate: Candidate, *, told: bool) -> None:
     def add(document: rules.Document) -> None:
         names = [rules.name_of(entry, 0) for entry in document["gates"]]
-        document["gates"] += [candidate.as_gate()] * (candidate.name not in names)
+        if candidate.name not in names:
+            document["gates"].append(candidate.as_gate())
 
     await runtime.service(Book).change(add)
     await settle(runtime, candidate.name, told=told)

@@ -195,11 +195,12 @@ def _subject(command: Command, cwd: str) -> Subject:
     objects = [
         one
         for word in operands
-        if word not in command.values("-r") * (not on_files)
+        if on_files or word not in command.values("-r")
         for one in _spellings(word, cwd)
     ]
     action = frozenset(terms(f"{command.program.partition('.')[0]} {verb}"))
-    objects += [command.program] * ("." in command.program and not verb)
+    if "." in command.program and not verb:
+        objects.append(command.program)
     return Subject(action, tuple(objects), False, *_program_and_verb(command))
 
 
@@ -215,7 +216,11 @@ def _spellings(path: str, cwd: str) -> tuple[str, ...]:
     """The path from here, its last part, and the folders that it lies in."""
     given = Path(path.rstrip("/*"))
     inner = given.relative_to(cwd) if given.is_relative_to(cwd) else given
-    folders = [f"{folder.as_posix()}/" for folder in inner.parents[:-1]] * (not inner.is_absolute())
+    folders = (
+        [f"{folder.as_posix()}/" for folder in inner.parents[:-1]]
+        if not inner.is_absolute()
+        else []
+    )
     return tuple(
         one for one in dict.fromkeys([inner.as_posix(), inner.name, *folders]) if len(one) > 2
     )

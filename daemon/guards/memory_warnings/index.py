@@ -84,11 +84,15 @@ def _with_terms(memories: list[Memory]) -> list[tuple[Memory, set[str]]]:
 def warnings_in(memory: Memory) -> Iterator[str]:
     turn = prompt_and_result(memory.text)
     if turn is None and len(memory.text) <= 400:
-        yield from [memory.text] * (
-            memory.kind != "preference"
-            or bool(
-                _AGAINST.search(memory.text) or rejected_in(memory.text) or bans_in(memory.text)
+        yield from (
+            [memory.text]
+            if (
+                memory.kind != "preference"
+                or bool(
+                    _AGAINST.search(memory.text) or rejected_in(memory.text) or bans_in(memory.text)
+                )
             )
+            else []
         )
     else:
         sentences = _SENTENCE_END.split("\n".join(turn or [memory.text]))

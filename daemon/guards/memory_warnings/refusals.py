@@ -68,7 +68,8 @@ async def store(runtime: Runtime, refusal: Refusal) -> None:
         )
         return
     text = f"The user refused to let Claude {verb} {refusal.refused}."
-    text += f" What worked instead was to {verb} {refusal.instead}." * bool(refusal.instead)
+    if refusal.instead:
+        text += f" What worked instead was to {verb} {refusal.instead}."
     memory = Memory(
         text=text,
         kind="decision",

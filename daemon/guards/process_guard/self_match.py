@@ -94,7 +94,7 @@ def _shows_arguments(ps: Command) -> bool:
 def _filter_patterns(command: Command, *, negated: bool) -> list[str]:
     if command.program == "awk":
         program = " ".join(command.arguments)[:_LONGEST_PROGRAM]
-        found = re.findall(r"(!?)~? ?/((?:\\.|[^/\\])++)/", program) * ("==" not in program)
+        found = [] if "==" in program else re.findall(r"(!?)~? ?/((?:\\.|[^/\\])++)/", program)
         return [pattern for mark, pattern in found if bool(mark) == negated]
     if command.has("-v", "--invert-match") != negated:
         return []

@@ -42,7 +42,8 @@ def could_match(call: Call[PreToolUse], script: Script) -> bool:
 def _holds_in_order(text: str, pieces: list[str], *, whole: bool) -> bool:
     at = 0
     for piece in pieces:
-        boundary = r"(?<!\w)" * (whole and at == 0 and len(piece) <= 3)  # `rm` is not in `format`
+        is_short_name = whole and at == 0 and len(piece) <= 3  # `rm` is not in `format`
+        boundary = r"(?<!\w)" if is_short_name else ""
         if not (found := re.compile(boundary + re.escape(piece)).search(text, at)):
             return False
         at = found.end()

@@ -118,7 +118,8 @@ class Files:
             return None
         if not here and places.is_usually_built(path):
             return None
-        return "delete.outside", f"deletes {'in ' * bool(target.names)}{shown}, outside the project"
+        what = f"in {shown}" if target.names else shown
+        return "delete.outside", f"deletes {what}, outside the project"
 
     def _is_setting(self, path: Path) -> bool:
         return bool(_SETTINGS.search(path.as_posix())) and path.is_relative_to(self._places.home)
@@ -166,7 +167,7 @@ def _losses(
         within = [row for row in rows if _fits(row[1].rstrip("/"), inner, globs)]
         lost = [name for letters, name in within if _is_lost(letters, name, target)]
         if lost:
-            more = f" and {len(lost) - 1} more files" * (len(lost) > 1)
+            more = f" and {len(lost) - 1} more files" if len(lost) > 1 else ""
             return [
                 (command, _rule_for(target), f"loses uncommitted work: {quoted(lost[0])}{more}")
             ]

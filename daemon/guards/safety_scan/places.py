@@ -51,7 +51,7 @@ class Places:
         start, here = find_repository(self._call.start_folder), find_repository(self._call.cwd)
         tops = [one.top for one in (here, start) if one and not self.home.is_relative_to(one.top)]
         folder = Path(self._call.start_folder)
-        return tops + [folder] * (not self.home.is_relative_to(folder))
+        return tops + ([folder] if not self.home.is_relative_to(folder) else [])
 
     def project_of(self, path: Path) -> Path | None:
         return next((top for top in self._projects if path.is_relative_to(top)), None)

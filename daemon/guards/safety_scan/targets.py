@@ -127,7 +127,7 @@ def _listed(harm: Harm, lister: Command, pipeline: Sequence[Command]) -> Iterato
         c.program in _FILTERS for c in pipeline
     )
     for root in roots or [Word(".")]:
-        yield Target(harm, root, lister.setting.cwd, tuple(names or ["*"] * narrowed))
+        yield Target(harm, root, lister.setting.cwd, tuple(names or (["*"] if narrowed else [])))
 
 
 def _is_negated(name: Word, words: list[Word]) -> bool:

@@ -72,7 +72,7 @@ async def check(runtime: Runtime, call: Call[Stop]) -> Reply | None:
     once = f"stop_guard:{event.prompt_id}"
     if once in await runtime.seen.items(event.session_id) or await _wrapping_up(runtime, event):
         return None
-    await runtime.seen.add(event.session_id, "", [once] * bool(event.prompt_id))
+    await runtime.seen.add(event.session_id, "", [once] if event.prompt_id else [])
     reason = f"You wrote {quoted(found)}. {phrase.correction}"
     runtime.service(DecisionLog).add(call, "block", "stop_guard", phrase.pattern, reason)
     return Reply(decision=Decision("deny", f"{reason} [stop_guard]"))

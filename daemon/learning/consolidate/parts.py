@@ -69,7 +69,7 @@ async def consolidate(
     data = {sort: [one.id for one in found] for sort, found in sorts.items()}
     return Report(
         data | {"dry_run": dry_run},
-        "\n".join([*lines, f"{'Would be: ' * dry_run}{counts}. {ending}"]),
+        "\n".join([*lines, f"{'Would be: ' if dry_run else ''}{counts}. {ending}"]),
     )
 
 

@@ -107,7 +107,9 @@ async def _distil(
     request = Request(
         [Message("user", record)], learnings.INSTRUCTIONS, max_tokens=config.output_tokens
     )
-    errand = Errand("drain", background=True, models=[config.model] * bool(config.model), retries=0)
+    errand = Errand(
+        "drain", background=True, models=[config.model] if config.model else [], retries=0
+    )
     try:
         async with asyncio.timeout(config.seconds):
             reply = await runtime.service(Chat).ask(request, errand, Distillate)

@@ -15,7 +15,7 @@ _PROBLEM = "drain.model"
 
 async def _start(runtime: Runtime) -> None:
     model = runtime.config[DrainConfig].model
-    runtime.service(Chat).declare("drain", [model] * bool(model))
+    runtime.service(Chat).declare("drain", [model] if model else [])
     if model or runtime.config[ChatConfig].model:
         runtime.problems.clear(_PROBLEM)
     else:

@@ -110,7 +110,7 @@ async def _drop(runtime: Runtime, ids: list[str]) -> None:
 
 def _line(key: str, finding: Finding, label: Callable[[str], str]) -> str:
     learning, text = finding.learning, " ".join(finding.learning.text.split())
-    why = f"\n  Held since {finding.doubt}." * bool(finding.doubt)
+    why = f"\n  Held since {finding.doubt}." if finding.doubt else ""
     return (
         f"[{key}] {learning.kind}, {learning.confidence:.2f}, {label(finding.project)}: {text}{why}"
     )

@@ -122,7 +122,7 @@ def _reinforce(runtime: Runtime, project: Project, turn: Turn, repair: Repair) -
             DERIVED_FROM: [s.source for s in instinct.sightings],
         },
     )
-    return [memory] * (len(instinct.sightings) > 1)
+    return [memory] if len(instinct.sightings) > 1 else []
 
 
 def _objection(turn: Turn, before: Turn, said: str) -> Memory:

@@ -164,7 +164,7 @@ def _said_in(memory: Memory) -> Iterator[str]:
     if isinstance(said := memory.metadata.get(kinds.STATEMENT), str):
         yield from filter(None, [said])
     elif turn is None:
-        yield from [memory.text] * (len(memory.text) <= _RULE_CHARS and not memory.type)
+        yield from ([memory.text] if len(memory.text) <= _RULE_CHARS and not memory.type else [])
     elif memory.kind == "gotcha":
         yield from filter(None, [kinds.warning_in(turn[1]) or kinds.warning_in(turn[0])])
     elif memory.kind != "fix":

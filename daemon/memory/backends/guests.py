@@ -47,7 +47,7 @@ def joined(results: Results, guests: Sequence[Guest]) -> Results:
     bm25 = (keywords.saturated(frequency, (lengths / mean_length)[:, None]) @ worth).astype("f4")
     coverage = (frequency > 0) @ worth / (worth.sum() or 1)
     cosines = np.array([np.nan if g.cosine is None else g.cosine for g in guests], np.float32)
-    fair = cosines - np.array([LATER_PASSAGE_HANDICAP * (g.passage > 0) for g in guests], "f4")
+    fair = cosines - np.array([LATER_PASSAGE_HANDICAP if g.passage else 0 for g in guests], "f4")
     candidates = ranking.as_guests(basis, bm25, fair)
     match, leads = ranking.matches(candidates, query), ranking.keyword_leads(candidates)
     best = max(results.best_match, float(match.max()))

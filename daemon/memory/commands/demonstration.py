@@ -63,7 +63,7 @@ async def demonstrate(runtime: Runtime, caller: Caller) -> Report:
             await runtime.jobs.catch_up(EMBED_JOB, 2)
             output, seconds = await send("UserPromptSubmit", second, prompt=_LATER_PROMPT)
         finally:
-            for session in sessions * ("SessionEnd" in commands):  # other features saw them too
+            for session in sessions if "SessionEnd" in commands else []:  # other features saw them
                 await send("SessionEnd", session)
             await _erase(runtime, sessions, key)
     context = json.loads(output or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")

@@ -189,7 +189,7 @@ async def show(runtime: Runtime, caller: Caller, id: Id, *, scope: Scope) -> Rep
         "Files": ", ".join(memory.files),
         "Commit": memory.commit,
         "Stale": stale and f"possibly: {stale}",
-        "Recalled": memory.uses and f"{memory.uses} time{'s' * (memory.uses > 1)}",
+        "Recalled": memory.uses and f"{memory.uses} time{'s' if memory.uses > 1 else ''}",
         "Metadata": memory.metadata and msgspec.json.encode(memory.metadata).decode(),
     }
     parts = ["\n".join(f"{name:<9}{value}" for name, value in facts.items() if value), memory.text]
@@ -281,7 +281,9 @@ def line(
     stale: str | None = None,
 ) -> str:
     text = presentation.item(memory, _LINE_CHARS, weights, passage, stale).text
-    return text + "  (pinned)" * memory.pinned + (f"  <{label(memory.project)}>" if label else "")
+    if memory.pinned:
+        text += "  (pinned)"
+    return f"{text}  <{label(memory.project)}>" if label else text
 
 
 async def project_labels(runtime: Runtime, wanted: bool) -> Callable[[str], str] | None:

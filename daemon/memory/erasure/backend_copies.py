@@ -27,7 +27,8 @@ async def withdraw(runtime: Runtime, gone: Iterable[Memory | Revision]) -> list[
     for name, kind in KINDS.items():
         keys = list({one.session or "" for one in versions}) if kind.by_session else ids
         held, left_behind = await store.writer.run(_mark, name, keys, kind.by_session)
-        remaining += [(name, "the store at its earlier address")] * left_behind
+        if left_behind:
+            remaining.append((name, "the store at its earlier address"))
         if not held:
             continue
         if not (link := links.get(name)) or not link.stores:

@@ -18,7 +18,9 @@ _TELLING_CHARS = 60  # a shorter result, such as "Done.", may answer many things
 
 def stale_lower(hits: Sequence[Hit], stale: Mapping[str, str]) -> list[Hit]:
     def score(hit: Hit) -> float:
-        return hit.score - (1 - _STALE_SHARE) * abs(hit.score) * (hit.memory.id in stale)
+        if hit.memory.id in stale:
+            return hit.score - (1 - _STALE_SHARE) * abs(hit.score)
+        return hit.score
 
     return sorted(hits, key=score, reverse=True)
 

@@ -123,8 +123,9 @@ def traced_reply(
             fitted = item.key in keys
             rival = " as the newer of two that may disagree" if candidate.id in rivals else ""
             candidate.verdict = traces.KEPT + rival if fitted else "no room in the context budget"
-            candidate.tokens = traces.estimated_tokens(item.text) * fitted
-            given += [candidate.id] * fitted
+            candidate.tokens = traces.estimated_tokens(item.text) if fitted else 0
+            if fitted:
+                given.append(candidate.id)
         frame = traces.estimated_tokens(section.opening + section.closing) if given else 0
         trace.tokens = frame + sum(candidate.tokens for candidate in trace.candidates)
         await runtime.service(Memories).note_use(given)

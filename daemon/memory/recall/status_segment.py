@@ -40,8 +40,8 @@ async def show(runtime: Runtime, call: Call[StatusLine]) -> Reply:
             if session in ("", whose):
                 yield when, f"stored the turn as {memory}"
 
-    text = f"mem {memories.store.sizes.get(project.key, 0):,}" + f", {recalled} recalled" * bool(
-        recalled
+    text = f"mem {memories.store.sizes.get(project.key, 0):,}" + (
+        f", {recalled} recalled" if recalled else ""
     )
     return segments(call, Order.MEMORIES, [text], events())
 

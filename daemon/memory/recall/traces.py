@@ -115,8 +115,8 @@ def _text(trace: dict[str, Any]) -> str:
         f"{trace['time'].astimezone():%Y-%m-%d %H:%M:%S}  {trace['occasion']}: {trace['prompt']}",
         f"  {given} of {len(candidates)} candidates given, about {trace['tokens']} tokens,"
         f" in {trace['milliseconds']:.0f} ms. Session {trace['session']}"
-        + f", subagent {trace['agent']}" * bool(trace["agent"])
-        + ". Widened by HyDE" * trace["hyde"],
+        + (f", subagent {trace['agent']}" if trace["agent"] else "")
+        + (". Widened by HyDE" if trace["hyde"] else ""),
     ]
     if trace["passed_over"]:
         lines.append(f"  Nothing was searched for: {trace['passed_over']}.")
@@ -128,6 +128,7 @@ def _text(trace: dict[str, Any]) -> str:
             for name in ("score", "cosine", "keywords", "evidence")
         )
         stale = f", possibly stale since {one['stale']}" if one["stale"] else ""
-        stale += f" (found by {', '.join(one['backends'])})" * (one["backends"] != (LOCAL,))
+        if one["backends"] != (LOCAL,):
+            stale += f" (found by {', '.join(one['backends'])})"
         lines.append(f"  {figures}  {one['verdict']}{stale}\n      [{one['id']}] {one['text']}")
     return "\n".join(lines)

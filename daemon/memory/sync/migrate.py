@@ -56,9 +56,11 @@ async def migrate(
                 sent = await _send_all(runtime, link, "" if source == LOCAL else source, report)
     except (ProviderError, TimeoutError) as error:
         raise UserError(f"{cause_of(error)}; run the command again to go on from there") from None
-    said = [f"Took {taken:,} from {source}."] * (source != LOCAL)
-    said += [f"Sent {sent:,} to {target}."] * (target != LOCAL)
-    said += ["Nothing has changed since the last run."] * (not taken and not sent)
+    said = [f"Took {taken:,} from {source}."] if source != LOCAL else []
+    if target != LOCAL:
+        said.append(f"Sent {sent:,} to {target}.")
+    if not taken and not sent:
+        said.append("Nothing has changed since the last run.")
     return Report({"from": source, "to": target, "taken": taken, "sent": sent}, " ".join(said))
 
 

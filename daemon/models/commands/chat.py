@@ -75,7 +75,7 @@ async def cost(
     lines += [
         f"{row[by]:<{width}}"
         + "".join(f"{row[name]:>11,}" for name in _COLUMNS)
-        + f"{row['dollars']:>11.4f}{'*' * bool(row['unpriced'])}"
+        + f"{row['dollars']:>11.4f}{'*' if row['unpriced'] else ''}"
         for row in (*rows, total)
     ]
     if total["unpriced"]:

@@ -161,4 +161,4 @@ async def pull(
 def labels_in_use(host: Host) -> list[str]:
     embedding, config = host.config[EmbeddingConfig], host.config[LlamafileConfig]
     embeds = "llamafile" in (embedding.primary, embedding.fallback) or config.embedding_model
-    return [EMBEDDING] * bool(embeds or config.embedding_sha256) + list(config.models)
+    return ([EMBEDDING] if embeds or config.embedding_sha256 else []) + list(config.models)

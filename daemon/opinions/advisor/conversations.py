@@ -80,10 +80,10 @@ async def turn(
         )
         thread = loop.Thread(messages=talk.messages)
         earlier = f"A summary of our talk so far:\n{talk.carryover}\n\n"
-        thread.tell(earlier * bool(talk.carryover and not talk.messages) + question)
+        thread.tell(earlier + question if talk.carryover and not talk.messages else question)
         agent = loop.Agent(
             KIND,
-            [config.model] * bool(config.model),
+            [config.model] if config.model else [],
             _SYSTEM,
             loop.Budget(*_BUDGETS[config.effort], config.answer_tokens),
             Toolbox(workspace, config.tools),
@@ -111,8 +111,8 @@ async def turn(
         "reset_due": share >= _FULL_AT,
     }
     facts = [thread.model, cost(seconds, thread.input_tokens, thread.output_tokens)]
-    facts += [f"context {share:.0%} full" * bool(context), citations.summary(checked.citations)]
-    advice = f"\nA reset is due: {reset}" * (share >= _FULL_AT)
+    facts += [f"context {share:.0%} full" if context else "", citations.summary(checked.citations)]
+    advice = f"\nA reset is due: {reset}" if share >= _FULL_AT else ""
     return Report(data, f"{checked.text}\n\n({' · '.join(filter(None, facts))}){advice}")
 
 

@@ -11,7 +11,9 @@ from claude_hooks.providers.errors import ProviderError
 
 async def _declare(runtime: Runtime) -> None:
     config = runtime.config[AdvisorConfig]
-    runtime.service(Chat).declare("advisor", [config.model] * bool(config.model and config.enabled))
+    runtime.service(Chat).declare(
+        "advisor", [config.model] if config.model and config.enabled else []
+    )
 
 
 async def _live_checks(runtime: Runtime) -> list[Check]:

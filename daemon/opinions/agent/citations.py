@@ -48,14 +48,16 @@ def check(files: Files, text: str) -> Checked:
             return found[0]
         faults = [_fault(files, name, found) for name in names[:20]] or ["no such file"]
         citations.append(Citation(cited, fault := min(faults, key=bool)))
-        return found[0] + f" [unverified: {fault}]" * bool(fault)
+        return found[0] + (f" [unverified: {fault}]" if fault else "")
 
     return Checked(CITATION.sub(marked, text), citations)
 
 
 def summary(citations: list[Citation]) -> str:
     faulty = sum(bool(one.fault) for one in citations)
-    return f"{counted(len(citations), 'citation')}, {faulty or 'none'} unverified" * bool(citations)
+    return (
+        f"{counted(len(citations), 'citation')}, {faulty or 'none'} unverified" if citations else ""
+    )
 
 
 def _meant(files: Files, written: str) -> tuple[str, list[str]]:

@@ -89,7 +89,7 @@ def survey_project(files: Files) -> str:
 
 
 def _cut(line: str) -> str:
-    return line[:_LINE_CHARS] + " [cut]" * (len(line) > _LINE_CHARS)
+    return line[:_LINE_CHARS] + (" [cut]" if len(line) > _LINE_CHARS else "")
 
 
 def _capped(heading: str, lines: Iterable[str], advice: str) -> str:

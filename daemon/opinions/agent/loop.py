@@ -121,7 +121,8 @@ async def run(runtime: Runtime, agent: Agent, thread: Thread) -> Message:
 
 
 def answer_of(thread: Thread) -> str:
-    return thread.messages[-1].text + "\n\n[Cut short at the limit of tokens.]" * thread.cut_short
+    text = thread.messages[-1].text
+    return f"{text}\n\n[Cut short at the limit of tokens.]" if thread.cut_short else text
 
 
 async def _step(runtime: Runtime, agent: Agent, thread: Thread, *, must_end: bool) -> None:

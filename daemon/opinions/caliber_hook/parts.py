@@ -47,7 +47,7 @@ async def install(
     if dry_run:
         return Report({"hook": str(hook), "lines": lines}, f"Would add to {hook}:\n{lines}")
     backup = await asyncio.to_thread(_install, hook, lines)
-    text = f"Added to {hook}." + f" The earlier one is kept as {backup}." * bool(backup)
+    text = f"Added to {hook}." + (f" The earlier one is kept as {backup}." if backup else "")
     return Report({"hook": str(hook), "backup": backup}, text)
 
 

@@ -88,7 +88,7 @@ def _settings_in(given: Mapping[str, str]) -> dict[str, Any]:
     tools, recall = (given.get(name, "").lower() for name in ("TOOLS", "RECALL_ENABLED"))
     if tools or recall:
         wanted = [one for one in ALL_TOOLS if one != "recall_memory" or recall not in _NO]
-        values["tools"] = wanted * (tools not in _NO)
+        values["tools"] = [] if tools in _NO else wanted
     return values
 
 
@@ -112,7 +112,7 @@ async def _listen(runtime: Runtime) -> str:
 
 async def _start(runtime: Runtime) -> None:
     model = runtime.config[GroundingConfig].model
-    runtime.service(Chat).declare("caliber_proxy", [model] * bool(model))
+    runtime.service(Chat).declare("caliber_proxy", [model] if model else [])
     runtime.spawn(_listen_soon(runtime))
 
 

@@ -83,7 +83,7 @@ async def _complete(runtime: Runtime, request: web.Request) -> web.StreamRespons
     completion = wire.Completion(asked.model or "default")
     check = Marker(workspace, is_off=bool(asked.schema) or not config.check_citations).marked
     held = sys.maxsize if asked.schema else _HELD_CHARS  # nothing may come before JSON
-    streamer = Streamer(request, completion, check, held * bool(config.tools))
+    streamer = Streamer(request, completion, check, held if config.tools else 0)
     if asked.stream:
         agent = replace(
             agent,
@@ -110,7 +110,8 @@ async def _complete(runtime: Runtime, request: web.Request) -> web.StreamRespons
 
 def _agent(runtime: Runtime, asked: wire.Asked, workspace: Workspace) -> loop.Agent:
     config = runtime.config[GroundingConfig]
-    model = config.model or asked.model.strip() * (asked.model.strip() != "default")
+    named = asked.model.strip()
+    model = config.model or ("" if named == "default" else named)
     if not model and not runtime.config[ChatConfig].model:
         advice = "name one, or run `claude-hooks config set caliber_proxy.model NAME`"
         raise _RefusalError(400, "model_not_found", f"there is no default model; {advice}")
@@ -118,8 +119,8 @@ def _agent(runtime: Runtime, asked: wire.Asked, workspace: Workspace) -> loop.Ag
     grounding = f"Use your tools to read the project before you answer. {loop.GROUND_RULES}"
     return loop.Agent(
         "caliber_proxy",
-        [model] * bool(model),
-        f"{grounding * bool(config.tools)}\n\n{asked.system}".strip(),
+        [model] if model else [],
+        f"{grounding if config.tools else ''}\n\n{asked.system}".strip(),
         loop.Budget(
             config.max_steps, config.max_tokens, config.seconds, most, config.max_calls_a_step
         ),

@@ -32,7 +32,10 @@ def summary(record: Consultation) -> dict[str, Any]:
 
 
 def line(record: Consultation) -> str:
-    first, state = record.turns[0], record.turns[-1].status + ", closed" * (not record.is_open)
+    first, state = (
+        record.turns[0],
+        record.turns[-1].status + (", closed" if not record.is_open else ""),
+    )
     when = f"{datetime.fromtimestamp(first.began):%m-%d %H:%M}"
     return f"{record.id}  {when}  {state}  {one_line(first.question, 70)}"
 
@@ -63,7 +66,7 @@ def transcript(name: str, part: Part) -> str:
     for one in part.thread.messages:
         calls = (f"\n-> {call.name} {json.dumps(call.arguments)}" for call in one.calls)
         lines.append(f"[{one.role}] {one.text}{''.join(calls)}")
-    return "\n".join(lines + [f"[failed] {part.fault}"] * bool(part.fault))
+    return "\n".join(lines + ([f"[failed] {part.fault}"] if part.fault else []))
 
 
 def _seconds(turn: Turn) -> float:

@@ -59,7 +59,7 @@ def sections(*parts: tuple[str, str]) -> str:
 
 
 def manner(strictness: Strictness, focus: str) -> str:
-    return f"Be {strictness}. {_STRICTNESS[strictness]}" + f" Focus on: {focus}" * bool(focus)
+    return f"Be {strictness}. {_STRICTNESS[strictness]}" + (f" Focus on: {focus}" if focus else "")
 
 
 def items_in(text: str, most: int) -> list[str]:
@@ -74,9 +74,9 @@ def verdict_in(text: str) -> str:
 
 def block_in(text: str, label: str) -> str:
     *before, rest = re.split(_LABEL.format(label), text)
-    return re.split(_LABEL.format("(?:verdict|research|corrections)"), rest)[0].strip() * bool(
-        before
-    )
+    if not before:
+        return ""
+    return re.split(_LABEL.format("(?:verdict|research|corrections)"), rest)[0].strip()
 
 
 def further_questions(critique: str, most: int) -> list[str]:

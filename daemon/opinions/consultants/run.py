@@ -47,12 +47,14 @@ class Sitting:
         await self.runtime.service(Archive).save(KIND, record.id, record.project, record)
 
     def tell(self, line: str = "") -> None:
-        self.progress += [line] * bool(line)
+        if line:
+            self.progress.append(line)
         changed, self.changed = self.changed, asyncio.Event()
         changed.set()
 
     def note_gap(self, gap: str) -> None:
-        self.turn.gaps += [gap] * (gap not in self.turn.gaps)
+        if gap not in self.turn.gaps:
+            self.turn.gaps.append(gap)
 
     async def hear(
         self,

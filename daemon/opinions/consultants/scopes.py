@@ -83,7 +83,7 @@ def models_of(runtime: Runtime, chosen: ConsultantsConfig, role: RoleName) -> li
     if not own.model and role in _LIKE:
         return list(dict.fromkeys([*models_of(runtime, chosen, _LIKE[role]), *own.extra_models]))
     first = own.model or chosen.model or chat.model
-    fallbacks = chat.fallbacks * (role == "synthesizer")
+    fallbacks = chat.fallbacks if role == "synthesizer" else []
     return list(dict.fromkeys(filter(None, (first, *own.extra_models, *fallbacks))))
 
 

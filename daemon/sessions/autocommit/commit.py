@@ -58,7 +58,8 @@ async def commit_turn(
     left_out |= {name: "its name is not UTF-8" for name in changed if "\ufffd" in name}
     left_out |= await asyncio.to_thread(_unsafe, top, own)
     remarks = [f"Left out {name}, since {why}." for name, why in sorted(left_out.items())[:5]]
-    remarks += [f"Left out {len(left_out) - 5} more."] * (len(left_out) > 5)
+    if len(left_out) > 5:
+        remarks.append(f"Left out {len(left_out) - 5} more.")
     if names := sorted(own - left_out.keys()):
         message = await _message(
             runtime, watch, env, {name: changed[name] for name in names}, reply
@@ -111,7 +112,7 @@ def _fault_in(path: Path, name: str) -> str:
     except OSError as error:
         return f"it cannot be read ({error.strerror})"
     text = data.decode(encoding_of(data), "replace")
-    return "it seems to hold a secret" * (redact(text) != text)
+    return "it seems to hold a secret" if redact(text) != text else ""
 
 
 async def _message(
@@ -120,7 +121,8 @@ async def _message(
     names, wording = list(files)[:_MOST_LISTED], None
     verbs = [_verb(letters) for letters in files.values()]
     lines = [f"{verb} {one_line(name, 200)}" for verb, name in zip(verbs, names, strict=False)]
-    lines += [f"and {len(files) - len(names)} more"] * (len(files) > len(names))
+    if len(files) > len(names):
+        lines.append(f"and {len(files) - len(names)} more")
     if (model := model_of(runtime)).exists:
         patch = ""
         with suppress(git.GitError):  # there is no commit yet
@@ -134,8 +136,8 @@ async def _message(
         what = ", ".join(dict.fromkeys(map(os.path.basename, files)))
         if len(what) > 55:
             folder = os.path.commonpath(list(map(os.path.dirname, files)))
-            what = counted(len(files), "file") + f" in {folder}" * bool(folder)
-        wording = _Wording(f"{verb} {what}", "\n".join(lines) * (len(files) > 1))
+            what = counted(len(files), "file") + (f" in {folder}" if folder else "")
+        wording = _Wording(f"{verb} {what}", "\n".join(lines) if len(files) > 1 else "")
     message = f"{one_line(wording.subject, 72).rstrip('.')}\n\n{wording.body[:2000]}"
     return redact(message).replace("\0", "").strip()
 

@@ -29,7 +29,7 @@ def resolve(address: str, sessions: Sequence[Session], sender: Box) -> list[Box]
     alias, host = as_alias(name), as_alias(host)
     there = [one for one in sessions if host in ("", one.host)]
     if name.endswith("*"):
-        start = alias + "-" * name.endswith("-*")
+        start = alias + ("-" if name.endswith("-*") else "")
         found = [s for s in there if s.is_open and s.alias.startswith(start) and s.box != sender]
         if not found:
             raise UserError(f"no other open session matches {given}; {_open_ones(sessions)}")

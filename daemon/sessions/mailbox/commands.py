@@ -82,7 +82,7 @@ async def list_mail(
     wanted = f"status != '{CANCELLED}'" if all else f"status = '{UNREAD}'"
     found = await _select(office, f"{_FOR} AND {wanted}", me, n)
     lines = [_line(one, f"from {one.sender}") for one in found]
-    return _listing(caller, found, lines, f"No {'unread ' * (not all)}mail for {me}.")
+    return _listing(caller, found, lines, f"No {'' if all else 'unread '}mail for {me}.")
 
 
 async def sent(runtime: Runtime, caller: Caller, *, n: Most = 20, as_: As = None) -> Report:
@@ -104,7 +104,7 @@ async def read(runtime: Runtime, caller: Caller, id: Id, *, as_: As = None) -> R
     lines = [
         f"Subject: {message.subject}",
         message.body,
-        f"Note: {message.note}" * bool(message.note),
+        f"Note: {message.note}" if message.note else "",
     ]
     text = framed(head, lines) if caller.is_model else "\n".join([head, *filter(None, lines)])
     return caller.prose(_envelope(message) | {"body": message.body}, text)
@@ -166,7 +166,7 @@ async def sessions(runtime: Runtime, caller: Caller) -> Report:
             one.id[:8],
             one.folder,
             f"opened {age(time.time() - one.since)}",
-            "this one" * own,
+            "this one" if own else "",
         )
         for one in found
         for own in [bool(me and me.id == one.id)]
@@ -264,7 +264,7 @@ def _envelope(message: Message) -> dict[str, Any]:
 
 
 def _line(message: Message, who: str) -> str:
-    note = f"\n  Note: {' '.join(message.note.split())}" * bool(message.note)
+    note = f"\n  Note: {' '.join(message.note.split())}" if message.note else ""
     when = age(time.time() - message.sent)
     return f"{message.id} {who}, {when}, {message.status}: {message.subject}{note}"
 

@@ -61,7 +61,7 @@ async def announce(runtime: Runtime, call: Call[Event]) -> Reply | None:
     heading = (
         f"Mail for this session, {runtime.service(Office).box_of(member)}, from other sessions."
     )
-    more = f" {len(news) - len(items)} more follow." * (len(news) > len(items))
+    more = f" {len(news) - len(items)} more follow." if len(news) > len(items) else ""
     return Reply([section(Order.OTHER, f"{heading}{more} {_HOW}", items)])
 
 
@@ -86,7 +86,7 @@ async def nudge(runtime: Runtime, call: Call[Stop]) -> Reply | None:
 async def show_badge(runtime: Runtime, call: Call[StatusLine]) -> Reply:
     member = runtime.service(Office).members.get(call.event.session_id)
     count = len(_unread(member)) if member else 0
-    return segments(call, Order.OTHER, [f"✉ {count}" * bool(count)])
+    return segments(call, Order.OTHER, [f"✉ {count}" if count else ""])
 
 
 async def _member(runtime: Runtime, call: Call[Event]) -> Member:
@@ -96,7 +96,8 @@ async def _member(runtime: Runtime, call: Call[Event]) -> Member:
     if member and not isinstance(event, SessionStart | UserPromptSubmit):
         return member
     title = getattr(event, "session_title", "")
-    title *= title != await notes.get(event.session_id, TITLE)
+    if title == await notes.get(event.session_id, TITLE):
+        title = ""
     if member is None:
         folder = project_folder(call)
         chosen = await notes.get(event.session_id, CHOSEN_NAME)

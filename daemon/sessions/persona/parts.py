@@ -63,7 +63,7 @@ async def give(runtime: Runtime, call: Call[SessionStart | UserPromptSubmit]) ->
 
 async def show_mode(runtime: Runtime, call: Call[StatusLine]) -> Reply:
     mode = await _mode(runtime, call.event.session_id)
-    return segments(call, Order.OTHER, [f"{mode} mode" * (mode not in (DEFAULT, OFF))])
+    return segments(call, Order.OTHER, [f"{mode} mode" if mode not in (DEFAULT, OFF) else ""])
 
 
 async def show(host: Host, caller: Caller) -> Report:

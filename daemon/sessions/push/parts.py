@@ -23,7 +23,8 @@ _SECONDS = 30
 async def _deliver(runtime: Runtime, one: Announcement) -> None:
     name, *words = runtime.config[PushConfig].command
     values = {"message": one.message, "project": one.project, "event": one.occasion}
-    words += ["{message}"] * (not any("{message}" in word for word in words))
+    if not any("{message}" in word for word in words):
+        words.append("{message}")
     words = [re.sub(r"\{(message|project|event)\}", lambda m: values[m[1]], word) for word in words]
     program = await named_program(runtime, name, one.env, one.folder)
     if not program:

@@ -41,7 +41,7 @@ async def show_session(runtime: Runtime, call: Call[StatusLine]) -> Reply:
 
 async def show_problems(runtime: Runtime, call: Call[StatusLine]) -> Reply:
     problems = runtime.problems.open()
-    badge = f"⚠ {counted(len(problems), 'problem')}" * bool(problems)
+    badge = f"⚠ {counted(len(problems), 'problem')}" if problems else ""
     return segments(
         call, Order.OTHER, [badge], ((p.since, f"error: {p.message}") for p in problems)
     )
@@ -61,7 +61,9 @@ async def install(
     command = _command(host, timeline, own if wraps else "")
     kept = theirs if isinstance(theirs, dict) else {}
     _setting(host).take(kept | {"type": "command", "command": command})
-    text = f"The status line is in {paths.settings_file()}" + ", below your own" * wraps
+    text = f"The status line is in {paths.settings_file()}"
+    if wraps:
+        text += ", below your own"
     return Report({"command": command}, f"{text}.")
 
 
@@ -89,7 +91,7 @@ def _shim(host: Host) -> str:
 
 def _command(host: Host, timeline: bool, theirs: str) -> str:
     """Theirs is run by the shell and not by us, so it works whatever becomes of the daemon."""
-    variable = f"{TIMELINE}=1 " * timeline
+    variable = f"{TIMELINE}=1 " if timeline else ""
     if not theirs:
         return f"{variable}exec {_shim(host)}"
     own = f'own=$(printf %s "$input" | (eval {shlex.quote(theirs)}))'

@@ -102,7 +102,8 @@ class Archivist(MongoStream[Write]):
         turn = self._turns.get(event.session_id)
         if turn is None or (turn.has_ended and event.prompt_id not in turn.prompt_ids):
             turn = _Turn(0 if has_ended else happening.call.transcript_size)
-        turn.prompt_ids += [event.prompt_id] * (event.prompt_id not in turn.prompt_ids)
+        if event.prompt_id not in turn.prompt_ids:
+            turn.prompt_ids.append(event.prompt_id)
         turn.has_ended, self._turns[event.session_id] = has_ended, turn
         return Span(event.transcript_path, turn.offset, [*turn.prompt_ids]) if has_ended else None
 

@@ -50,7 +50,7 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
     if runtime.config[MqttConfig].remote_flags:
         ignored = one_line(", ".join(runtime.service(RemoteFlags).ignored), 200)
         finding = f"{len(runtime.config_file.overrides.values)} in force"
-        checks.append(Check("remote flags", finding + f"; ignored: {ignored}" * bool(ignored)))
+        checks.append(Check("remote flags", finding + (f"; ignored: {ignored}" if ignored else "")))
     return checks
 
 

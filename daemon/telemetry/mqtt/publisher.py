@@ -71,7 +71,7 @@ class Publisher(Stream[Message]):
 
         config, root = self.config, f"{root_topic(self.config)}/claude"
         login = {name: getattr(config, name) for name in _LOGIN}
-        flags = f"{root}/hooks_config" * config.remote_flags
+        flags = f"{root}/hooks_config" if config.remote_flags else ""
         self._broker = Broker(Login(**login), f"{root}/status", flags)
         adopt = partial(self.runtime.service(RemoteFlags).adopt, flags)
         await self._broker.connect(adopt, self.note_loss)

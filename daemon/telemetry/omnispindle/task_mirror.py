@@ -50,7 +50,8 @@ class Mirror(MongoStream[Change]):
         if isinstance(event, PostToolUse) and event.edited_file:
             files = self._edited.renewed(event.session_id, [])
             name = event.edited_file.removeprefix(project_folder(call) + os.sep)
-            files += [name] * (name not in files and len(files) < _MOST_FILES)
+            if name not in files and len(files) < _MOST_FILES:
+                files.append(name)
         if not isinstance(event, TaskEvent):
             return []
         todo: Json = {

@@ -138,7 +138,7 @@ class Observer:
     async def observe(self, call: Call[Event], config: Families, *, content: bool) -> Happening:
         event, cleaner = call.event, Cleaner()
         # A summary may tell of turns that were opted out of.
-        unwanted = {"compact_summary", *CONTENT * (not content)}
+        unwanted = {"compact_summary"} if content else {"compact_summary", *CONTENT}
         if not content and isinstance(event, events.PermissionDenied):
             unwanted.add("reason")
 

@@ -48,7 +48,7 @@ def unwire(host: Host) -> str:
     if adopted.exists():
         config_editing.write(host, dict.fromkeys(adopted.read_text("utf-8").split()))
         adopted.unlink()
-    return f"{VARIABLE} is as it was. Restart any session that is running." * was_wired
+    return f"{VARIABLE} is as it was. Restart any session that is running." if was_wired else ""
 
 
 def shown(url: str) -> str:
@@ -70,7 +70,8 @@ def _wire(host: Host, shell: Mapping[str, str]) -> list[str]:
             )
         process.stop(host)
         process.remove_service(host)
-        remarks += [f"{shown(gateway)} is passed over until you disable the proxy."] * bool(gateway)
+        if gateway:
+            remarks.append(f"{shown(gateway)} is passed over until you disable the proxy.")
     else:
         try:
             remarks += [*_adopt(host, gateway, env), process.install_service(host)]

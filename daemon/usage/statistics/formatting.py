@@ -28,10 +28,10 @@ def as_text(data: dict[str, Any]) -> str:
         aligned(row[: None if has_limit else -1] for row in [*rows, _cells("Total", whole)])
     )
     notes = [f"{whole[name]:,} {words}" for name, words in _NOTES.items() if whole[name]]
-    notes += [f"{counted(data['skipped_lines'], 'unreadable line')} skipped"] * bool(
-        data["skipped_lines"]
-    )
-    lines += [f"Also: {', '.join(notes)}."] * bool(notes)
+    if data["skipped_lines"]:
+        notes.append(f"{counted(data['skipped_lines'], 'unreadable line')} skipped")
+    if notes:
+        lines.append(f"Also: {', '.join(notes)}.")
     for name, label in (("five_hour", "5-hour"), ("seven_day", "7-day")):
         if window := data["limits"][name]:
             reset = (
@@ -41,11 +41,15 @@ def as_text(data: dict[str, Any]) -> str:
             said += f", and resets {reset:%a %H:%M}" if reset else ""
             lines.append(
                 said
-                + "; at this pace it runs out first" * bool(window.get("will_exhaust_before_reset"))
+                + (
+                    "; at this pace it runs out first"
+                    if window.get("will_exhaust_before_reset")
+                    else ""
+                )
                 + "."
             )
     hint = "Shares of the weekly limit need its present use: see `claude-hooks statusline install`."
-    return "\n".join(lines + [hint] * (not has_limit))
+    return "\n".join(lines + ([hint] if not has_limit else []))
 
 
 def as_csv(data: dict[str, Any]) -> str:

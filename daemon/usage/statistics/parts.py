@@ -48,7 +48,8 @@ async def usage(
     if days and weeks_back:
         raise UserError("give --days or --weeks-back, not both")
     books = await runtime.service(Roller).books(caller.env)
-    days = days or 7 * _WEEKS_SHOWN * (by == "week" and not weeks_back)
+    if not days and by == "week" and not weeks_back:
+        days = 7 * _WEEKS_SHOWN
     data = await runtime.service(Worker).call(reports.table, books, by, days, weeks_back)
     return Report(data, formatting.as_csv(data) if csv else formatting.as_text(data))
 
@@ -58,9 +59,10 @@ async def rollup(runtime: Runtime, caller: Caller) -> Report:
     counts = dict.fromkeys(("files", "requests", "skipped", "unreadable_files"), 0)
     counts |= await runtime.service(Roller).ingest(caller.env)
     text = f"{counted(counts['requests'], 'new request')} from {counted(counts['files'], 'file')}."
-    text += f" Skipped {counted(counts['skipped'], 'unreadable line')}." * bool(counts["skipped"])
+    if counts["skipped"]:
+        text += f" Skipped {counted(counts['skipped'], 'unreadable line')}."
     failed = counts["unreadable_files"]
-    return Report(counts, text + f" Could not open {counted(failed, 'file')}." * bool(failed))
+    return Report(counts, text + (f" Could not open {counted(failed, 'file')}." if failed else ""))
 
 
 async def health(runtime: Runtime, caller: Caller, *, date: Day = None) -> Report:

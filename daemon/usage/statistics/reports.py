@@ -90,10 +90,16 @@ def health(books: Books, day: date) -> Figures:
     ]
     words = {"requests": "requests", "status_429": "429s", "status_5xx": "5xxs"}
     words["divergences"] = "model divergences"
-    parts = [f"{word} {now[name]:,}" + " ↑" * (name in marked) for name, word in words.items()]
-    shown = [f"{e} {rate:.0f}" + " ↑" * (f"phrases:{e}" in marked) for e, rate in rates.items()]
-    parts += [f"phrases per 1,000 replies: {', '.join(shown)}"] * bool(shown)
-    parts += ["↑ twice the 7-day baseline or more"] * bool(marked)
+    parts = [
+        f"{word} {now[name]:,}" + (" ↑" if name in marked else "") for name, word in words.items()
+    ]
+    shown = [
+        f"{e} {rate:.0f}" + (" ↑" if f"phrases:{e}" in marked else "") for e, rate in rates.items()
+    ]
+    if shown:
+        parts.append(f"phrases per 1,000 replies: {', '.join(shown)}")
+    if marked:
+        parts.append("↑ twice the 7-day baseline or more")
     data = {"date": day.isoformat(), "phrases_per_1k": rates, "marked": marked}
     return data | {name: now[name] for name in words} | {"line": f"{day}: {' · '.join(parts)}"}
 
@@ -148,7 +154,7 @@ def _weekly_limit(books: Books) -> float:
     if books.config.weekly_limit or not window or window.used <= 0:
         return books.config.weekly_limit
     start, _ = weeks.week_of(
-        time.time(), books.config.weekly_reset * (not window.resets), window.resets
+        time.time(), "" if window.resets else books.config.weekly_reset, window.resets
     )
     return weighted(total(books.rows(start, limits.heard_at(books.limits) + QUARTER))) / window.used
 

@@ -223,7 +223,8 @@ class _Walk:
             kinds = [child.type for child in node.children]
             if "<" in kinds:
                 return self._reading.run([Word("cat"), target], scope, Stream())
-            outputs += [target] * any(kind in _WRITING for kind in kinds)
+            if any(kind in _WRITING for kind in kinds):
+                outputs.append(target)
         return None if given is None else Stream(given, given.origins)
 
 

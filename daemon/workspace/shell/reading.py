@@ -141,7 +141,8 @@ class Reading:
             return self._run_interpreter(command, scope)
         if program in ("powershell", "pwsh", "cmd", "invoke-expression"):
             marks = [at for at, w in enumerate(arguments) if re.fullmatch(r"-c\w*|/+[ck]", w, re.I)]
-            code = arguments[marks[0] + 1 :] if marks else arguments * (program[0] == "i")
+            unmarked = arguments if program[0] == "i" else []
+            code = arguments[marks[0] + 1 :] if marks else unmarked
             return self._run_code("powershell", command, code, scope.inner())
         if program == "trap" and arguments:
             self._traps.append((command, scope))

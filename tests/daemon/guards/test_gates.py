@@ -43,7 +43,7 @@ def use(session, tool, **tool_input):
     ],
 )
 def test_the_starter_set(rules_for, command, gate):
-    assert rules_for("gates", command) == [gate] * bool(gate)
+    assert rules_for("gates", command) == ([gate] if gate else [])
 
 
 def test_credentials_may_be_taken_out_of_a_file_but_not_put_in(gated):
@@ -144,7 +144,7 @@ def test_a_bad_or_slow_pattern_costs_only_itself(gated):
     ],
 )
 def test_a_correction_must_name_a_command_or_a_path(text, target):
-    assert [one.target for one in prohibitions_in(text)] == [target] * bool(target)
+    assert [one.target for one in prohibitions_in(text)] == ([target] if target else [])
 
 
 def test_the_third_correction_makes_a_warning_in_that_project(gated):

@@ -426,7 +426,9 @@ def test_a_task_whose_rule_has_ended_says_so_as_it_grows_and_after_a_rebuild(ful
         session.turn(prompt, "The invoice exporter read an empty row.", edits=["a.py"])
         (rule,) = listed(user, project)
         assert "a rule said" not in user.cli("memory", "search", ask, cwd=project).stdout
-        user.cli("rules", verb, rule["id"], *["Docstrings only on classes"] * (verb == "edit"))
+        user.cli(
+            "rules", verb, rule["id"], *(["Docstrings only on classes"] if verb == "edit" else [])
+        )
         session.turn("still broken", "The invoice exporter also divided by zero.", edits=["a.py"])
         user.settle()
         assert notes[verb] in user.session(project).prompt(ask)

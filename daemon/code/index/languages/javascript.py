@@ -155,7 +155,8 @@ class _Walker(Walker):
         clauses = children(node, "export_clause", "namespace_export")
         if source:
             self.facts.imports.setdefault(source, line(node))
-            self.facts.scopes[""].bases += [source] * (not clauses)
+            if not clauses:
+                self.facts.scopes[""].bases.append(source)
         for clause in clauses:
             self._specifiers(clause, source)
             for name in children(clause, "identifier"):

@@ -119,7 +119,9 @@ class _Walker(Walker):
         steps = (*prefix, *_steps(field(node, "path") if field(node, "alias") else node))
         name = text(field(node, "alias"))
         if steps[-1] in ("*", "self"):
-            name, steps = name or "".join(steps[-2:-1]) * (steps[-1] == "self"), steps[:-1]
+            if not name and steps[-1] == "self":
+                name = "".join(steps[-2:-1])
+            steps = steps[:-1]
         else:
             name = name or steps[-1]
         if steps:

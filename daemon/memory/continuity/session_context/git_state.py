@@ -120,7 +120,9 @@ async def history(
             since = await _since(runtime, top, env, last)
     log = "; ".join(one_line(one[3], _SUBJECT_CHARS) for one in commits[: 1 if since else None])
     texts = (
-        [where * bool(states), since] if brief else [where, since, log and f"Recent commits: {log}"]
+        [where if states else "", since]
+        if brief
+        else [where, since, log and f"Recent commits: {log}"]
     )
     return [_item(text) for text in texts if text]
 
@@ -141,10 +143,11 @@ async def _since(runtime: Runtime, top: Path, env: Mapping[str, str], last: str)
     commits, files = _commits(log), list(filter(None, diff.split("\0")))
     authors = _some(list(dict.fromkeys(commit[2] for commit in commits)), _NAMES_CHARS // 3)
     count = (
-        f"{len(commits)}{' or more' * (len(commits) == 100)} new commit{'s' * (len(commits) != 1)}"
+        f"{len(commits)}{' or more' if len(commits) == 100 else ''}"
+        f" new commit{'' if len(commits) == 1 else 's'}"
     )
     moved = f"{count} by {authors}" if commits else f"HEAD has moved back from {last[:7]}"
-    return f"Since the last session: {moved}" + f"; changed: {_some(files)}" * bool(files)
+    return f"Since the last session: {moved}" + (f"; changed: {_some(files)}" if files else "")
 
 
 def _swap_head(runtime: Runtime, project: Project, head: str) -> str:
@@ -177,7 +180,9 @@ def _some(names: list[str], room: int = _NAMES_CHARS) -> str:
     lengths = accumulate(len(name) + 2 for name in names[:room])
     shown = names[: max(sum(length <= room for length in lengths), 1)]
     more = len(names) - len(shown)
-    return ", ".join(one_line(name, 80) for name in shown) + f" and {more:,} more" * (more > 0)
+    return ", ".join(one_line(name, 80) for name in shown) + (
+        f" and {more:,} more" if more > 0 else ""
+    )
 
 
 def _item(text: str) -> Item:

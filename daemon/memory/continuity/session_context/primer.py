@@ -100,10 +100,10 @@ class Step(msgspec.Struct, kw_only=True):
 
     def __str__(self) -> str:
         more = len(self.edited) - _MOST_FILES
-        files = ", ".join(self.edited[:_MOST_FILES]) + f" and {more} more" * (more > 0)
+        files = ", ".join(self.edited[:_MOST_FILES]) + (f" and {more} more" if more > 0 else "")
         day = datetime.fromtimestamp(self.time).date()
-        asked = f" Asked: {self.asked} →" * bool(self.asked)
-        return f"{day}{asked} {self.done or '(unfinished)'}" + f" ({files})" * bool(files)
+        asked = f" Asked: {self.asked} →" if self.asked else ""
+        return f"{day}{asked} {self.done or '(unfinished)'}" + (f" ({files})" if files else "")
 
 
 class Note(msgspec.Struct):
@@ -190,7 +190,9 @@ class Primer(msgspec.Struct, kw_only=True):
         tasks = sorted(
             (t for t in self.tasks.values() if t.subject), key=lambda t: _OPEN.index(t.status)
         )
-        return [task.subject + " (in progress)" * (task.status == _OPEN[0]) for task in tasks]
+        return [
+            task.subject + (" (in progress)" if task.status == _OPEN[0] else "") for task in tasks
+        ]
 
     @property
     def task_turns(self) -> list[str]:
@@ -245,7 +247,7 @@ class Primer(msgspec.Struct, kw_only=True):
         ]
 
     def markdown(self, name: str, last_commit: float = 0) -> str:
-        title = f"# {name}" + f", on {self.branch}" * bool(self.branch)
+        title = f"# {name}" + (f", on {self.branch}" if self.branch else "")
         parts = [
             "\n".join([f"## {head}", *(f"- {one}" for one in lines)])
             for head, lines in self.sections(last_commit)

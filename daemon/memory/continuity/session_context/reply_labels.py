@@ -60,7 +60,8 @@ def outcome_of(reply: str) -> str:
         for sentence in _SENTENCE_END.split(_BULLET.sub("", line, count=1)):
             if _LABEL.match(sentence):
                 return _first(said)
-            said += [sentence] * (not _FILLER.fullmatch(sentence) and not _NEXT.search(sentence))
+            if not _FILLER.fullmatch(sentence) and not _NEXT.search(sentence):
+                said.append(sentence)
     return _first(said)
 
 
@@ -84,7 +85,8 @@ def closing_of(reply: str) -> Closing:
         for sentence in _SENTENCE_END.split(_BULLET.sub("", line, count=1)):
             if label := _LABEL.match(sentence):
                 target = found.next if label["next"] else found.blockers
-                target += [label["rest"]] * bool(label["rest"])
+                if label["rest"]:
+                    target.append(label["rest"])
                 under = None if label["rest"] else target
             elif _BLOCKED.search(sentence):
                 found.blockers.append(sentence)

@@ -92,8 +92,8 @@ def items(runtime: Runtime, project: Project) -> list[Item]:
         for one in (project, _EVERYWHERE)
         for path in _files(runtime, one)
     ]
-    labels = [path.stem + " (global)" * shared for path, shared in slots]
-    names = Item(f"Slots: {', '.join(labels)}" * (len(slots) > 1), "slots")
+    labels = [f"{path.stem} (global)" if shared else path.stem for path, shared in slots]
+    names = Item(f"Slots: {', '.join(labels)}" if len(slots) > 1 else "", "slots")
     texts = [redact(_read(path)[: _cap(runtime, path)]) for path, _ in slots]
     return [
         names,

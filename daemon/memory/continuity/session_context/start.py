@@ -189,7 +189,7 @@ async def _primer_section(
         texts.insert(0, f"The user's {own[0].name}:\n{own[1]}")
     if path := _wrapup_to_mention(runtime, call.event, project, primer, bool(left)):
         texts.append(f"A fuller wrap-up is in {path}")
-    where = f" on {primer.branch}" * bool(primer.branch)
+    where = f" on {primer.branch}" if primer.branch else ""
     if not Path(call.cwd).is_relative_to(project.folder):
         where = f" in {project.folder}{where}"
     return section(Order.PRIMER, f"Where work{where} stopped.", map(Item, texts))

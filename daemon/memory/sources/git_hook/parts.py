@@ -38,8 +38,8 @@ async def install(runtime: Runtime, caller: Caller, folder: Given = None) -> Rep
     inbox.open()
     if remark:
         await caller.note(remark)
-    text = (
-        f"Commits are now recorded, by {hook}." + " The hook that was there still runs." * chained
+    text = f"Commits are now recorded, by {hook}." + (
+        " The hook that was there still runs." if chained else ""
     )
     return Report({"hook": str(hook), "chained": chained, "warning": remark or None}, text)
 

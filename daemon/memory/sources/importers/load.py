@@ -78,7 +78,7 @@ class Import:
     async def _foresee(self, new: list[Memory]) -> None:
         for memory, outcome in zip(new, await self._forecast.outcomes(new), strict=True):
             self._loader.outcomes[outcome] += 1
-            self._loader.projects.update([memory.project] * (outcome == "added"))
+            self._loader.projects.update([memory.project] if outcome == "added" else [])
 
     async def finish(self) -> Report:
         if not self._dry_run:

@@ -184,7 +184,9 @@ def primer_of(*turns):
         said = [Utterance("prompt", "typed", asked)]
         said += [Utterance("reply", "model", done)] if done else []
         step = Step(**{"task": "0"} | judged)
-        segment = Segment(id=str(time), time=time, utterances=said, commands=["make"] * bool(done))
+        segment = Segment(
+            id=str(time), time=time, utterances=said, commands=["make"] if done else []
+        )
         logged.append(Turn(session="s", key=str(time), segments=[segment], memory=step.task))
         logged[-1].step = step
         primer.add(logged[-1], others=logged)
