@@ -19,6 +19,8 @@ from training.fitting import fit_head, report
 _MOST_NOISE, _LEAST_USEFUL = 40, 28
 _TOPIC_WORTH = 0.4  # a memory on the prompt's topic counts as this much of one that it needs
 _WRITTEN_WEIGHT = 0.5
+# With no keyword to go by there is more doubt, which must not make it silent in other languages.
+_ACROSS_LANGUAGES = 2
 _SURE = 0.4
 _REVISES = 0.25
 _WRITTEN_REVISION_WEIGHT = 2
@@ -62,7 +64,8 @@ def _fit_recall(asked):
                     is_ours = bool(one.project and not one.project.is_shared)
                     rows.append([*(hit.features[name] for name in names), is_ours])
                     labels.append(label)
-                    weights.append(weight * share)
+                    is_across = label and not one.project and hit.features.get("across languages")
+                    weights.append(weight * share * (_ACROSS_LANGUAGES if is_across else 1))
     head = fit_head(rows, labels, names=[*names, _OUR_LABELS], strength=20, row_weights=weights)
     return replace(head, weights=head.weights[:-1], features=names)
 

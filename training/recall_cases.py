@@ -208,7 +208,7 @@ async def _everyday_questions(store, heads, cases):
         turns = chance.sample(rows_of(f"{FITTED}/targets", language=language), 16)
         for at, turn in enumerate(turns):
             await scene.add(_written(at, turn["prompt"], turn["answer"]), [at])
-        for asking in dict.fromkeys([language, chance.choice(LANGUAGES)]):
+        for asking in LANGUAGES if language == "en" else [language]:
             for row in rows_of(f"{FITTED}/targets", language=asking):
                 answers = [at for at, turn in enumerate(turns) if turn["topic"] == row["topic"]]
                 await scene.ask(row["question"], "", chance.choice([0, 0, 2, 8]), answers)

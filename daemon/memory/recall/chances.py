@@ -9,7 +9,10 @@ from claude_hooks.daemon.memory.classifiers.weights import Head, Heads
 from claude_hooks.daemon.memory.recall.eligibility import objection_to
 from claude_hooks.daemon.memory.search.search import Hit, Results
 from claude_hooks.daemon.memory.search.surroundings import Setting
+from claude_hooks.daemon.memory.text.query import is_foreign
 from claude_hooks.providers.embedding import Vector
+from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.text import plain
 
 CANDIDATES = 16
 INTENTS = ("past", "resume", "reversal", "chore-prompt")
@@ -18,6 +21,7 @@ Features = dict[str, float]
 
 _WIDEST_LEAD = 4  # standard deviations; one rare word in a large project reaches far more
 _LATEST_TURN = 30
+_OPENING_CHARS = 600
 _GUEST = Setting(sessions_since=0)  # from another back end
 
 
@@ -58,7 +62,7 @@ def features_of(results: Results, situation: Situation) -> list[Features]:
         "subject words": math.log1p(min(query.subject_words, 10)),
     }
     rivals = [hit.match for hit in results.hits if not objection_to(hit.memory)]
-    rows, newest = [], _newest_work(results.hits)
+    rows, newest, is_foreign_prompt = [], _newest_work(results.hits), is_foreign(query.text)
     for hit in results.hits:
         setting, is_note = hit.setting or _GUEST, not (hit.memory.session and hit.setting)
         age = 0 if is_note else math.log1p(setting.sessions_since)
@@ -76,6 +80,7 @@ def features_of(results: Results, situation: Situation) -> list[Features]:
             features["matched words"] = math.log1p(min(hit.matched_terms, 8))
         else:
             features |= _by_meaning(hit, setting, situation.intents, age, rank, hit is newest)
+            features |= _by_language(features, is_foreign_prompt, _is_foreign(hit.memory))
         rows.append(features)
     return rows
 
@@ -107,6 +112,29 @@ def _by_meaning(
         "asks about the past, times distinct": past * distinct,
         "resumes, and is newest": resume * is_newest,
     }
+
+
+def _is_foreign(memory: Memory) -> bool:
+    """By its request too, since names from the code can outweigh the words of an answer."""
+    opening = plain(memory.text[:_OPENING_CHARS])
+    return is_foreign(opening) or is_foreign(opening.partition("\n")[0])
+
+
+def _by_language(features: Features, is_foreign_prompt: bool, is_foreign_memory: bool) -> Features:
+    """Across languages no keyword can match, and outside English fewer do, for want of stems."""
+    pairs = {
+        "across languages": is_foreign_prompt != is_foreign_memory,
+        "outside English": is_foreign_prompt and is_foreign_memory,
+    }
+    by_language: Features = {}
+    for name, applies in pairs.items():
+        by_language[name] = applies
+        for nearness in ("match", "distinct"):
+            by_language[f"{name}, times {nearness}"] = features[nearness] if applies else 0
+    by_language["across languages, and is best"] = (
+        pairs["across languages"] and not features["rank"]
+    )
+    return by_language
 
 
 def _overlap(files: set[str], others: Sequence[str]) -> float:

@@ -98,6 +98,11 @@ def analyse(text: str) -> Query:
     return Query(text, weights, subject_words, roman or _is_other_script(text))
 
 
+def is_foreign(text: str) -> bool:
+    """Whether it begins in another language than English."""
+    return _is_other_script(text) or _is_roman_but_not_english(text)
+
+
 def _is_roman_but_not_english(text: str) -> bool:
     words = set(_WORD.findall(text[:400].lower()))
     return len(words & _ROMAN_FILLER) >= max(2, len(words & STOP_WORDS) + 1)
