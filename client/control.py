@@ -13,7 +13,7 @@ _STOP_SECONDS = 10.0
 
 def status(state: State) -> dict[str, Any]:
     """Never starts the daemon."""
-    if answer := rpc.ask(state, "ping"):
+    if answer := rpc.call_if_running(state, "ping"):
         return {"state": "running", **answer}
     pid = launch.running_pid(state)
     down = "stopped" if launch.is_stopped(state) else "down"
@@ -59,7 +59,7 @@ def kill(state: State) -> None:
 
 def restart(state: State) -> dict[str, Any]:
     launch.mark_stopped(state)
-    if not rpc.ask(state, "ping"):
+    if not rpc.call_if_running(state, "ping"):
         kill(state)
     stop_for_good(state)
     return start(state)
@@ -71,7 +71,7 @@ def wait(state: State, seconds: float) -> None:
     if launch.running_pid(state) is None:
         rpc.call(state, rpc.request("ping"))
     while True:
-        answer = rpc.ask(state, "ping", max(deadline - time.monotonic(), 0.5))
+        answer = rpc.call_if_running(state, "ping", max(deadline - time.monotonic(), 0.5))
         if answer and not answer["jobs_due"] and not answer["spooled"]:
             return
         if time.monotonic() >= deadline:
@@ -88,7 +88,7 @@ def _end(state: State, *, force: bool) -> None:
             return  # a hook has already started its successor
         if pid and not signalled:
             if sys.platform == "win32" and not force:
-                rpc.ask(state, "shutdown")
+                rpc.call_if_running(state, "shutdown")
             system.end_process(pid, force=force)
             signalled = pid
         if time.monotonic() > deadline:

@@ -27,7 +27,7 @@ class _RequestError(Exception):
 
 
 @dataclass(frozen=True)
-class Server:
+class McpServer:
     program: str
     name: str
     tools: str = ""  # which of the daemon's sets
@@ -35,16 +35,16 @@ class Server:
     port: int = 0
 
 
-OWN = Server("claude-hooks mcp", SERVER_NAME)
-PGVECTOR = Server(
+OWN = McpServer("claude-hooks mcp", SERVER_NAME)
+PGVECTOR = McpServer(
     "claude-hook-pgvector-mcp", "claude-hooks-pgvector", "pgvector", "PGVECTOR_MCP_HTTP", 32775
 )
-SQLITE_VEC = Server(
+SQLITE_VEC = McpServer(
     "sqlite-vec-mcp", "claude-hooks-sqlite-vec", "sqlite-vec", "SQLITE_VEC_MCP_HTTP", 32777
 )
 
 
-def run(words: list[str], server: Server = OWN) -> int:
+def run(words: list[str], server: McpServer = OWN) -> int:
     parser = Parser(prog=server.program, description="Serve the MCP tools on stdin and stdout.")
     parser.add_argument("--project", metavar="DIR", help="act on this folder's project")
     if server.port:
@@ -72,7 +72,7 @@ def run(words: list[str], server: Server = OWN) -> int:
 
 
 class _Bridge:
-    def __init__(self, state: State, folder: str, server: Server) -> None:
+    def __init__(self, state: State, folder: str, server: McpServer) -> None:
         self._state, self._folder, self._server = state, folder, server
 
     def answer_line(self, line: bytes) -> Json | list[Json] | None:

@@ -46,7 +46,7 @@ def within(seconds: float, work: "object") -> None:
     done.acquire(timeout=seconds)
 
 
-class Stream:
+class PipeStream:
     """Overlapped, since a blocking call on a pipe cannot time out."""
 
     def __init__(self, state: str, seconds: float) -> None:

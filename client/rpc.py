@@ -59,7 +59,9 @@ def call(state: State, message: Message, listener: Listener | None = None) -> Me
         raise UserError(f"the daemon went away ({error}); see `claude-hooks doctor`") from None
 
 
-def ask(state: State, command: str, seconds: float = 2.0, arguments: Message | None = None) -> Any:
+def call_if_running(
+    state: State, command: str, seconds: float = 2.0, arguments: Message | None = None
+) -> Any:
     """A command's result if the daemon answers in time, else None. Never starts the daemon."""
     try:
         if launch.running_pid(state) is None:
@@ -74,7 +76,7 @@ def ask(state: State, command: str, seconds: float = 2.0, arguments: Message | N
 
 def ask_anyway(state: State, command: str, arguments: Message | None = None) -> Any:
     """An offline command's result: from the daemon if that is up, since it is quicker."""
-    result = ask(state, command, 1.0, arguments)
+    result = call_if_running(state, command, 1.0, arguments)
     return call_offline(state, request(command, arguments))["result"] if result is None else result
 
 

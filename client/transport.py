@@ -11,7 +11,7 @@ from . import wire
 if sys.platform == "win32":
     from nt import urandom
 
-    from .pipe import Stream, address
+    from .pipe import PipeStream, address
 
     def view(*folders: bytes) -> bytes:
         return b""
@@ -46,7 +46,7 @@ else:
                 continue
         return b"\n".join(lines)
 
-    class Stream:
+    class PipeStream:
         def __init__(self, state: str, seconds: float) -> None:
             self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
             try:
@@ -83,7 +83,7 @@ class Connection:
     def __init__(self, state: str, deadline: float) -> None:
         self.deadline: float | None = deadline
         self._unsent = b""
-        self._stream = Stream(state, self._left() or 0)
+        self._stream = PipeStream(state, self._left() or 0)
         try:
             nonce = urandom(wire.NONCE_BYTES)
             self._write(wire.frame(wire.MAGIC + nonce))

@@ -33,11 +33,13 @@ from claude_hooks.providers.database import NewerDatabaseError
 if sys.platform == "win32":
     from asyncio import run
 
-    from claude_hooks.daemon.core.serving.pipe_listener import Listener, notify_ready
+    from claude_hooks.daemon.core.serving.pipe_listener import PipeListener as Transport
+    from claude_hooks.daemon.core.serving.pipe_listener import notify_ready
 else:
     from uvloop import run
 
-    from claude_hooks.daemon.core.serving.socket_listener import Listener, notify_ready
+    from claude_hooks.daemon.core.serving.socket_listener import SocketListener as Transport
+    from claude_hooks.daemon.core.serving.socket_listener import notify_ready
 
 _NOT_WORTH_RESTARTING = 78  # as in the systemd unit; launchd knows only 0 for that
 
@@ -137,7 +139,7 @@ def _hand_over(state: State, lock: int, python: str) -> None:
     if sys.platform == "win32":
         return launch.spawn(state, lock, python)
     os.set_inheritable(lock, True)
-    Listener.pass_on()
+    Transport.pass_on()
     command = [*launch.daemon_command(python), "--lock-fd", str(lock)]
     os.execv(command[0], command)  # as the same process, which a service manager goes on watching
 
@@ -151,7 +153,7 @@ async def _serve(state: State, log_file: LogFile, lock: int, succession: Success
     try:
         await runtime.start()
         server = Server(runtime, lock, succession)
-        listener = Listener(state, server.serve)
+        listener = Transport(state, server.serve)
         try:
             await listener.open()
             launch.mark_ready(state)

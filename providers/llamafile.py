@@ -30,7 +30,7 @@ class Launch:
     threads: int = 0
 
 
-class Server:
+class LlamafileServer:
     def __init__(self, child: Child, port: int, key: str, gpu: bool) -> None:
         self.child, self.port, self.gpu = child, port, gpu
         self.http = Http(f"http://127.0.0.1:{port}/v1", bearer(key))
@@ -57,7 +57,7 @@ def is_program(path: Path) -> bool:
     return _start_of(path).startswith((*_LLAMAFILE_MAGIC, b"\x7fELF", b"#!", b"MZ", *_MACH_O))
 
 
-async def start(launch: Launch, *, gpu: bool) -> Server:
+async def start(launch: Launch, *, gpu: bool) -> LlamafileServer:
     """Returns once it is healthy."""
     port, key = _free_port(launch.port), secrets.token_urlsafe(24)
     env = {
@@ -67,7 +67,7 @@ async def start(launch: Launch, *, gpu: bool) -> Server:
     }
     # The key is in the environment, since other users can read a command line.
     child = await Child.start(command(launch, port, gpu), env | {"LLAMA_API_KEY": key}, Path("/"))
-    server = Server(child, port, key, gpu)
+    server = LlamafileServer(child, port, key, gpu)
     try:
         async with asyncio.timeout(_START_SECONDS):
             while not await _is_healthy(server):
@@ -96,7 +96,7 @@ def command(launch: Launch, port: int, gpu: bool) -> list[str]:
     return words
 
 
-async def _is_healthy(server: Server) -> bool:
+async def _is_healthy(server: LlamafileServer) -> bool:
     with suppress(ProviderError, TimeoutError):
         async with asyncio.timeout(2):
             await server.http.json("GET", "/health", None, object)

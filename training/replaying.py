@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from claude_hooks.daemon.memory.capture import placement, task_text
-from claude_hooks.daemon.memory.search.search import ask, search
+from claude_hooks.daemon.memory.search.search import question_for, search
 from claude_hooks.daemon.memory.store.vectors import with_vectors
 from claude_hooks.daemon.models.embedding.calibration import Calibration, centred
 from claude_hooks.daemon.models.embedding.spaces import BUILTIN_CALIBRATION
@@ -75,7 +75,7 @@ async def search_for(store, question, project, without, count):
 
 
 def question_of(prompt, session, *, with_vector=True):
-    return replace(ask(MODEL if with_vector else None, prompt, 0), session=session)
+    return replace(question_for(MODEL if with_vector else None, prompt, 0), session=session)
 
 
 def placed(record, task, heads):

@@ -53,7 +53,7 @@ def _run() -> int:
 def _environment() -> dict[str, str]:
     env, variables = dict(os.environ), None
     with suppress(UserError):  # it is off
-        variables = rpc.ask(State(), "grounding-variables")
+        variables = rpc.call_if_running(State(), "grounding-variables")
     if not variables or not (variables.get("CALIBER_MODEL") or env.get("CALIBER_MODEL")):
         return env
     if (own := Path.home() / ".caliber" / "config.json").exists():

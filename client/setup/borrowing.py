@@ -14,7 +14,7 @@ from claude_hooks.client.common import paths
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import entries, settings
-from claude_hooks.client.setup.plan import Step
+from claude_hooks.client.setup.plan import SetupStep
 
 # By the feature that borrows it. They are known here so that uninstalling needs no daemon.
 _SETTINGS = {"proxy": ("env", "ANTHROPIC_BASE_URL"), "statusline": ("statusLine",)}
@@ -35,7 +35,7 @@ def files_with_loans(state: State) -> list[Path]:
     return list(dict.fromkeys(Path(loan.file) for loan in loans))
 
 
-def plan_return(state: State, file: Path) -> list[Step]:
+def plan_return(state: State, file: Path) -> list[SetupStep]:
     """The step, if one is needed, that gives back all that was borrowed in a settings file."""
     has_loan = file.resolve() in (path.resolve() for path in files_with_loans(state))
     if not has_loan and not _has_our_status_line(settings.load(file)):
@@ -46,7 +46,7 @@ def plan_return(state: State, file: Path) -> list[Step]:
             Borrowed(state, feature, file).give_back()
         settings.update(file, _unwrap_status_line)
 
-    return [Step(f"Undo the proxy and the status line in {file}", give_back)]
+    return [SetupStep(f"Undo the proxy and the status line in {file}", give_back)]
 
 
 def _has_our_status_line(document: dict[str, Any]) -> bool:

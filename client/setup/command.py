@@ -26,7 +26,7 @@ from claude_hooks.client.setup import (
 )
 from claude_hooks.client.setup.entries import Registration
 from claude_hooks.client.setup.options import parse
-from claude_hooks.client.setup.plan import Step, carry_out, listed, may_ask
+from claude_hooks.client.setup.plan import SetupStep, carry_out, listed, may_ask
 
 _NEW_CONFIG = state_files.CONFIG_HEADING + (
     b" Changes apply at once.\n# `claude-hooks config show` lists every key with its value.\n"
@@ -82,17 +82,19 @@ def _refuse_foreign_folder(state: State) -> None:
         )
 
 
-def _plan_install(options: argparse.Namespace, state: State, needs: dict[str, Any]) -> list[Step]:
+def _plan_install(
+    options: argparse.Namespace, state: State, needs: dict[str, Any]
+) -> list[SetupStep]:
     def create_state() -> None:
         state.create()
         write_atomically(state.config, _NEW_CONFIG)
 
-    def preparations(*, after_service: bool) -> list[Step]:
+    def preparations(*, after_service: bool) -> list[SetupStep]:
         due = (one for one in needs["steps"] if one["after_service"] == after_service)
-        return [Step(one["summary"], partial(_prepare, state, one["command"])) for one in due]
+        return [SetupStep(one["summary"], partial(_prepare, state, one["command"])) for one in due]
 
-    steps = [] if state.config.exists() else [Step(f"Create {state.config}", create_state)]
-    steps += [Step(f"Turn on {name}", partial(_enable, state, name)) for name in needs["off"]]
+    steps = [] if state.config.exists() else [SetupStep(f"Create {state.config}", create_state)]
+    steps += [SetupStep(f"Turn on {name}", partial(_enable, state, name)) for name in needs["off"]]
     steps += environment.plan_switch() if options.managed else []
     steps += installations.plan_listing() if options.managed else []
     steps += environment.plan_commands(options.managed)
@@ -101,27 +103,29 @@ def _plan_install(options: argparse.Namespace, state: State, needs: dict[str, An
     steps += wiring.plan(state, wanted, managed=options.managed)
     steps += _plan_mcp(state, needs["tools"], options) + skills.plan()
     if state.successor.exists():
-        steps.append(Step(f"Remove {state.successor}", state.successor.unlink))
+        steps.append(SetupStep(f"Remove {state.successor}", state.successor.unlink))
     steps += (for_service := _plan_service(state, options))
     if for_service or control.status(state)["pid"] is None:
-        steps.append(Step("Start the daemon", partial(_run_this_version, state, needs["version"])))
+        steps.append(
+            SetupStep("Start the daemon", partial(_run_this_version, state, needs["version"]))
+        )
     elif not _runs_this_version(state, needs["version"]):
         steps.append(
-            Step("Restart the daemon", partial(_run_this_version, state, needs["version"]))
+            SetupStep("Restart the daemon", partial(_run_this_version, state, needs["version"]))
         )
     return steps + preparations(after_service=True) + _plan_options(options, state)
 
 
-def _plan_options(options: argparse.Namespace, state: State) -> list[Step]:
+def _plan_options(options: argparse.Namespace, state: State) -> list[SetupStep]:
     """The flags that stand for a feature's own command."""
 
-    def step(description: str, command: str, **arguments: Any) -> Step:
+    def step(description: str, command: str, **arguments: Any) -> SetupStep:
         def apply() -> None:
             message = rpc.request(command, arguments, as_json=False)
             with Display() as display:
                 say(rpc.call(state, message, display)["result"])
 
-        return Step(description, apply)
+        return SetupStep(description, apply)
 
     steps = []
     if options.obsidian:
@@ -129,11 +133,11 @@ def _plan_options(options: argparse.Namespace, state: State) -> list[Step]:
             step(f"Index {options.obsidian}", "notes add", folder=options.obsidian, for_claude=True)
         )
     if options.proxy_url:
-        steps.append(Step("Turn on proxy", partial(_enable, state, "proxy")))
+        steps.append(SetupStep("Turn on proxy", partial(_enable, state, "proxy")))
         connect = partial(_prepare, state, "proxy connect", url=options.proxy_url)
-        steps.append(Step("Use the proxy of another machine", connect))
+        steps.append(SetupStep("Use the proxy of another machine", connect))
     if options.episodic_server or options.episodic_client:
-        steps.append(Step("Turn on episodic", partial(_enable, state, "episodic")))
+        steps.append(SetupStep("Turn on episodic", partial(_enable, state, "episodic")))
     if options.episodic_server:
         steps.append(step("Serve episodic search", "episodic serve"))
     if url := options.episodic_client:
@@ -141,10 +145,13 @@ def _plan_options(options: argparse.Namespace, state: State) -> list[Step]:
     return steps
 
 
-def _plan_service(state: State, options: argparse.Namespace) -> list[Step]:
+def _plan_service(state: State, options: argparse.Namespace) -> list[SetupStep]:
     if options.no_service and service.choice(state) != "none":
         note = partial(write_atomically, state.service, b"none")
-        return [*service_plan.plan_removal(state), Step("Note that no service is wanted", note)]
+        return [
+            *service_plan.plan_removal(state),
+            SetupStep("Note that no service is wanted", note),
+        ]
     if service.choice(state) == "none" and not options.service:
         return []
     manager = service.MANAGERS[options.service]() if options.service else None
@@ -165,7 +172,7 @@ def _run_this_version(state: State, version: str) -> None:
         control.restart(state)
 
 
-def _plan_mcp(state: State, wanted: bool, options: argparse.Namespace) -> list[Step]:
+def _plan_mcp(state: State, wanted: bool, options: argparse.Namespace) -> list[SetupStep]:
     """The hooks work without it, so a fault here does not stop us."""
     try:
         return wiring.plan_mcp(state, wanted=wanted, managed=options.managed)

@@ -12,7 +12,7 @@ from pathlib import Path
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
-from claude_hooks.client.setup.plan import Step
+from claude_hooks.client.setup.plan import SetupStep
 
 if sys.platform == "win32":
     from claude_hooks.client.setup import windows_commands
@@ -71,7 +71,7 @@ def lasting(path: Path, managed: bool) -> Path:
     return path
 
 
-def plan_switch() -> list[Step]:
+def plan_switch() -> list[SetupStep]:
     if is_current():
         return []
     pointer, previous = paths.current_environment(), current()
@@ -87,10 +87,10 @@ def plan_switch() -> list[Step]:
             if folder.resolve() not in (this_one(), previous):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    return [Step(f"Point {pointer} at this version's environment", switch)]
+    return [SetupStep(f"Point {pointer} at this version's environment", switch)]
 
 
-def plan_commands(managed: bool) -> list[Step]:
+def plan_commands(managed: bool) -> list[SetupStep]:
     if sys.platform == "win32":
         programs = {program(name): name in SHARED_NAMES for name in COMMANDS + SHARED_NAMES}
         return windows_commands.plan(programs)
@@ -106,19 +106,21 @@ def plan_commands(managed: bool) -> list[Step]:
             if not managed and link.is_file() and b"claude_hooks." in link.read_bytes():
                 continue  # pip put it there
             raise UserError(f"{link} exists and is not ours; move it away and try again")
-        steps.append(Step(f"Link {link}", partial(_link, link, target)))
+        steps.append(SetupStep(f"Link {link}", partial(_link, link, target)))
     return steps
 
 
-def plan_removal(list_file: Path) -> list[Step]:
+def plan_removal(list_file: Path) -> list[SetupStep]:
     links = [paths.commands_folder() / name for name in COMMANDS + SHARED_NAMES]
     ours = [link for link in links if _is_our_link(link) and not _is_package_managers(link)]
     # Last to first: a link whose program is gone is known by the one to `claude-hooks`.
-    steps = [Step(f"Remove {link}", link.unlink) for link in reversed(ours)]
+    steps = [SetupStep(f"Remove {link}", link.unlink) for link in reversed(ours)]
     if sys.platform == "win32":
         steps = windows_commands.plan_removal(COMMANDS + SHARED_NAMES)
     if (folder := paths.environments_folder()).exists():
-        steps.append(Step(f"Remove our environments from {folder}", partial(_remove, list_file)))
+        steps.append(
+            SetupStep(f"Remove our environments from {folder}", partial(_remove, list_file))
+        )
     return steps
 
 

@@ -10,7 +10,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import entries, settings
-from claude_hooks.client.setup.plan import Step
+from claude_hooks.client.setup.plan import SetupStep
 
 
 def list_file() -> Path:
@@ -18,12 +18,12 @@ def list_file() -> Path:
     return paths.environments_folder() / "installations.json"
 
 
-def plan_listing() -> list[Step]:
+def plan_listing() -> list[SetupStep]:
     listed = _listed()
     if paths.settings_file() in listed:
         return []
     write = partial(_write, [*listed, paths.settings_file()])
-    return [Step(f"Note this installation in {list_file()}", write)]
+    return [SetupStep(f"Note this installation in {list_file()}", write)]
 
 
 def state_of(settings_file: Path) -> State | None:

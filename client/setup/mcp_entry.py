@@ -14,7 +14,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.mcp import SERVER_NAME
 from claude_hooks.client.setup import settings
-from claude_hooks.client.setup.plan import Step
+from claude_hooks.client.setup.plan import SetupStep
 
 _LOCK_SECONDS = 12  # by then a lock counts as abandoned, to Claude Code too
 
@@ -24,7 +24,7 @@ def entry_for(command: Path, state: str) -> dict[str, Any]:
     return {"type": "stdio", "command": str(command), "args": ["mcp"], "env": env}
 
 
-def plan(path: Path, wanted: dict[str, Any] | None) -> list[Step]:
+def plan(path: Path, wanted: dict[str, Any] | None) -> list[SetupStep]:
     """The step, if one is needed, that leaves `wanted` registered. Raises UserError."""
     current = _load(path)[1].get("mcpServers", {}).get(SERVER_NAME)
     if current is not None and not _is_ours(current):
@@ -34,7 +34,7 @@ def plan(path: Path, wanted: dict[str, Any] | None) -> list[Step]:
     if current == wanted:
         return []
     action = "Register the MCP server in" if wanted else "Remove the MCP server from"
-    return [Step(f"{action} {path}", lambda: _write(path, wanted))]
+    return [SetupStep(f"{action} {path}", lambda: _write(path, wanted))]
 
 
 def _is_ours(entry: object) -> bool:

@@ -13,13 +13,13 @@ _MOST_LISTED = 8
 
 
 @dataclass(frozen=True)
-class Step:
+class SetupStep:
     description: str
     apply: Callable[[], object]
     detail: str = ""  # shown in a dry run
 
 
-def carry_out(steps: list[Step], options: argparse.Namespace) -> bool:
+def carry_out(steps: list[SetupStep], options: argparse.Namespace) -> bool:
     """False if the plan was only shown."""
     ask = bool(steps) and may_ask(options)
     if not steps:
@@ -45,6 +45,6 @@ def listed(files: Sequence[Path]) -> str:
     return f"{shown} and {len(files) - _MOST_LISTED} more" if len(files) > _MOST_LISTED else shown
 
 
-def _described(step: Step, in_detail: bool) -> str:
+def _described(step: SetupStep, in_detail: bool) -> str:
     detail = textwrap.indent(step.detail.rstrip(), " " * 8) if in_detail else ""
     return "\n".join(filter(None, [f"  - {step.description}", detail]))

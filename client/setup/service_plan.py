@@ -15,7 +15,7 @@ from claude_hooks.client.common.files import encoding_of, write_atomically
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.service import Manager
 from claude_hooks.client.setup import environment
-from claude_hooks.client.setup.plan import Step
+from claude_hooks.client.setup.plan import SetupStep
 from claude_hooks.client.setup.service_files import Description, render
 
 PROXY_NAME = "claude-hooks-proxy"
@@ -64,7 +64,7 @@ def wanted_files(state: State, manager: Manager, managed: bool = False) -> dict[
     return render(manager, description(state, managed))
 
 
-def plan(state: State, manager: Manager, managed: bool) -> list[Step]:
+def plan(state: State, manager: Manager, managed: bool) -> list[SetupStep]:
     if service.serves(manager, state) is False:
         return []  # it is another state folder's, so this one's daemon starts on demand
     files = wanted_files(state, manager, managed)
@@ -73,10 +73,13 @@ def plan(state: State, manager: Manager, managed: bool) -> list[Step]:
             service.run(manager.query)
             return []
     steps = [
-        Step(f"Write {path}", partial(_write, path, data), data.decode(encoding_of(data)))
+        SetupStep(f"Write {path}", partial(_write, path, data), data.decode(encoding_of(data)))
         for path, data in files.items()
     ]
-    return [*steps, Step(f"Have {manager.name} run the daemon", partial(_enable, state, manager))]
+    return [
+        *steps,
+        SetupStep(f"Have {manager.name} run the daemon", partial(_enable, state, manager)),
+    ]
 
 
 def is_current(files: dict[Path, bytes]) -> bool:
@@ -88,12 +91,14 @@ def is_current(files: dict[Path, bytes]) -> bool:
     return all(p.exists() and essence(p.read_bytes()) == essence(data) for p, data in files.items())
 
 
-def plan_removal(state: State) -> list[Step]:
+def plan_removal(state: State) -> list[SetupStep]:
     if not (manager := service.of(state)):
         return []
     there = [path for path in manager.files if path.exists()]
-    steps = [Step(f"Take the daemon away from {manager.name}", partial(_take_away, state, manager))]
-    return steps + [Step(f"Remove {path}", path.unlink) for path in there]
+    steps = [
+        SetupStep(f"Take the daemon away from {manager.name}", partial(_take_away, state, manager))
+    ]
+    return steps + [SetupStep(f"Remove {path}", path.unlink) for path in there]
 
 
 def proxy_manager(state: State) -> Manager | None:

@@ -18,7 +18,7 @@ from claude_hooks.client.common.files import encoding_of, write_atomically
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import entries
 from claude_hooks.client.setup.entries import Settings
-from claude_hooks.client.setup.plan import Step
+from claude_hooks.client.setup.plan import SetupStep
 
 _BACKUPS_KEPT = 5
 
@@ -27,7 +27,7 @@ def load(path: Path) -> Settings:
     return _parse(path, _read(path))
 
 
-def plan_hooks(state: State, path: Path, ours: Mapping[str, Settings]) -> list[Step]:
+def plan_hooks(state: State, path: Path, ours: Mapping[str, Settings]) -> list[SetupStep]:
     """The step, if one is needed, that leaves exactly the groups in `ours` registered."""
     before = _read(path)
     settings = _parse(path, before)
@@ -41,18 +41,20 @@ def plan_hooks(state: State, path: Path, ours: Mapping[str, Settings]) -> list[S
         _write(state, path, current, entries.merged(_parse(path, current), ours))
 
     action = f"Register {', '.join(ours)} in" if ours else "Remove our hooks from"
-    return [Step(f"{action} {path}" + (", after a backup" if before is not None else ""), apply)]
+    return [
+        SetupStep(f"{action} {path}" + (", after a backup" if before is not None else ""), apply)
+    ]
 
 
-def plan_removal(state: State, path: Path) -> list[Step]:
+def plan_removal(state: State, path: Path) -> list[SetupStep]:
     """Restores the file as it was if only we have changed it since, else removes our entries."""
     record, current = _records(state).get(str(path), {}), _read(path)
     if current is not None and record.get("written") == _digest(current) and "original" in record:
         if record["original"] is None:
-            return [Step(f"Remove {path}, which only held our hooks", path.resolve().unlink)]
+            return [SetupStep(f"Remove {path}, which only held our hooks", path.resolve().unlink)]
         original = _read(Path(record["original"]))
         if original is not None and _digest(original) == record["original_digest"]:
-            return [Step(f"Restore {path}", lambda: write_atomically(path, original))]
+            return [SetupStep(f"Restore {path}", lambda: write_atomically(path, original))]
     return plan_hooks(state, path, {})
 
 

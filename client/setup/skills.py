@@ -10,27 +10,29 @@ from pathlib import Path
 
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.files import write_atomically
-from claude_hooks.client.setup.plan import Step
+from claude_hooks.client.setup.plan import SetupStep
 
 _SHIPPED = Path(__file__).parents[1] / "plugin" / "skills"
 _SEAL = re.compile(rb"\n<!-- claude-hooks (\w+): once edited, this file is yours to keep -->\n\Z")
 
 
-def plan() -> list[Step]:
+def plan() -> list[SetupStep]:
     wanted = {
         path: text for path, text in _wanted().items() if _is_free(path) and _read(path) != text
     }
     names = ", ".join(f"/{path.parent.name}" for path in wanted)
     return (
-        [Step(f"Write the skills {names} into {_folder()}", partial(_write, wanted))]
+        [SetupStep(f"Write the skills {names} into {_folder()}", partial(_write, wanted))]
         if wanted
         else []
     )
 
 
-def plan_removal() -> list[Step]:
+def plan_removal() -> list[SetupStep]:
     ours = [path for path in _wanted() if path.exists() and _is_free(path)]
-    return [Step(f"Remove our skills from {_folder()}", partial(_remove, ours))] if ours else []
+    return (
+        [SetupStep(f"Remove our skills from {_folder()}", partial(_remove, ours))] if ours else []
+    )
 
 
 def taken() -> list[str]:

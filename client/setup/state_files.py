@@ -22,7 +22,7 @@ CONFIG_HEADING = b"# Settings for claude-hooks."
 
 
 @dataclass(frozen=True)
-class Entry:
+class StateFile:
     name: str  # a regular expression
     purge_only: bool = False  # it holds memories or settings, which a plain uninstall keeps
     is_folder: bool = False  # with all that is in it, so the name must be one that only we choose
@@ -105,64 +105,66 @@ def _is_our_minilm(folder: Path) -> bool:
 
 _DIGESTED = r"(.*-)?[0-9a-f]{8}"  # as `project_folders.file_name` spells a key or a folder
 _DAY = r"\d{4}-\d\d-\d\d"
-_LOAN = Entry(r"wiring(-[0-9a-f]{8})?\.json")
+_LOAN = StateFile(r"wiring(-[0-9a-f]{8})?\.json")
 
 # By the folder that holds them. Those folders are themselves removed only when empty.
-LAYOUT: dict[str, list[Entry]] = {
+LAYOUT: dict[str, list[StateFile]] = {
     "": [
-        Entry(r"config\.toml", purge_only=True, proof=_is_our_config),
-        Entry(r"(config\.last-good\.toml|gates\.last-good\.json)", purge_only=True),
-        Entry(r"secrets\.json", purge_only=True, proof=_is_our_secrets),
-        Entry(r"(memory|state|usage)\.db", purge_only=True, proof=_is_in_used_folder),
-        Entry(r"(agents|episodes|outbox)\.db", purge_only=True, proof=_is_our_database),
-        Entry(r"\w+\.db\.set-aside-\d+", purge_only=True),
-        Entry(r"\.restoring-\w{8}", purge_only=True, is_folder=True),
-        Entry(r"forgotten(\.tmp)?", purge_only=True, proof=_is_in_used_folder),
-        Entry(r"(capturing|facts)-since", purge_only=True),
-        Entry("following-since"),  # turns that run while uninstalled are not missed ones
-        Entry(r"known-secrets(\.lock)?", purge_only=True),
-        Entry(r"(embedders|ratelimit-state)\.json", purge_only=True),
-        Entry(r"health\.log", purge_only=True, proof=_matching(_DAY)),
-        Entry(r"daemon\.log(\.\d+)?", proof=_is_in_used_folder),
-        Entry(r"(install|problems|remote-flags)\.json", proof=_is_in_used_folder),
-        Entry(r"update\.json", proof=_holding(b'"tried":')),
-        Entry(r"(mcp|dashboard|grounding)-token"),
-        Entry("key", proof=_matching(r"[0-9a-f]{64}\Z")),
-        Entry("service", proof=_matching(rf"({'|'.join(MANAGERS)}|none)\s*\Z")),
-        Entry("successor", proof=_is_in_used_folder),
+        StateFile(r"config\.toml", purge_only=True, proof=_is_our_config),
+        StateFile(r"(config\.last-good\.toml|gates\.last-good\.json)", purge_only=True),
+        StateFile(r"secrets\.json", purge_only=True, proof=_is_our_secrets),
+        StateFile(r"(memory|state|usage)\.db", purge_only=True, proof=_is_in_used_folder),
+        StateFile(r"(agents|episodes|outbox)\.db", purge_only=True, proof=_is_our_database),
+        StateFile(r"\w+\.db\.set-aside-\d+", purge_only=True),
+        StateFile(r"\.restoring-\w{8}", purge_only=True, is_folder=True),
+        StateFile(r"forgotten(\.tmp)?", purge_only=True, proof=_is_in_used_folder),
+        StateFile(r"(capturing|facts)-since", purge_only=True),
+        StateFile("following-since"),  # turns that run while uninstalled are not missed ones
+        StateFile(r"known-secrets(\.lock)?", purge_only=True),
+        StateFile(r"(embedders|ratelimit-state)\.json", purge_only=True),
+        StateFile(r"health\.log", purge_only=True, proof=_matching(_DAY)),
+        StateFile(r"daemon\.log(\.\d+)?", proof=_is_in_used_folder),
+        StateFile(r"(install|problems|remote-flags)\.json", proof=_is_in_used_folder),
+        StateFile(r"update\.json", proof=_holding(b'"tried":')),
+        StateFile(r"(mcp|dashboard|grounding)-token"),
+        StateFile("key", proof=_matching(r"[0-9a-f]{64}\Z")),
+        StateFile("service", proof=_matching(rf"({'|'.join(MANAGERS)}|none)\s*\Z")),
+        StateFile("successor", proof=_is_in_used_folder),
     ],
     "backups": [
-        Entry(r"memory-\d{8}-\d+(-[a-z-]+)?\.db", purge_only=True),
-        Entry(r"pgvector-\d{8}-\d+(-canary)?\.zip", purge_only=True),
-        Entry(r"state-before-upgrade\.db", purge_only=True),
-        Entry(r"agents\.db", purge_only=True, proof=_is_our_database),
+        StateFile(r"memory-\d{8}-\d+(-[a-z-]+)?\.db", purge_only=True),
+        StateFile(r"pgvector-\d{8}-\d+(-canary)?\.zip", purge_only=True),
+        StateFile(r"state-before-upgrade\.db", purge_only=True),
+        StateFile(r"agents\.db", purge_only=True, proof=_is_our_database),
     ],
-    "commits": [Entry(r"[0-9a-f]{40}|[0-9a-f]{64}")],  # without the folder, git hooks do nothing
-    "consolidated": [Entry(r"\d{19}\.json", purge_only=True)],
-    "consultations": [Entry(r"[0-9a-f]{8}", purge_only=True, is_folder=True)],
-    "corpora": [Entry(r"[\w-]+\.json", purge_only=True, proof=_holding(b'"built":'))],
-    "graphs": [Entry(_DIGESTED, is_folder=True, proof=lambda path: (path / "root").is_file())],
-    "guard-log": [Entry(rf"{_DAY}\.jsonl", purge_only=True)],
+    "commits": [
+        StateFile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+    ],  # without the folder, git hooks do nothing
+    "consolidated": [StateFile(r"\d{19}\.json", purge_only=True)],
+    "consultations": [StateFile(r"[0-9a-f]{8}", purge_only=True, is_folder=True)],
+    "corpora": [StateFile(r"[\w-]+\.json", purge_only=True, proof=_holding(b'"built":'))],
+    "graphs": [StateFile(_DIGESTED, is_folder=True, proof=lambda path: (path / "root").is_file())],
+    "guard-log": [StateFile(rf"{_DAY}\.jsonl", purge_only=True)],
     "models": [
-        Entry("granite-embedding-107m-multilingual", is_folder=True, proof=_is_converted_model),
-        Entry("all-MiniLM-L6-v2", is_folder=True, proof=_is_our_minilm),
+        StateFile("granite-embedding-107m-multilingual", is_folder=True, proof=_is_converted_model),
+        StateFile("all-MiniLM-L6-v2", is_folder=True, proof=_is_our_minilm),
     ],
-    "models/llamafile": [Entry(r"[0-9a-f]{8}", is_folder=True)],
+    "models/llamafile": [StateFile(r"[0-9a-f]{8}", is_folder=True)],
     "projects": [],
     f"projects/{_DIGESTED}": [
-        Entry("instincts|primers|slots|wrapups|heads", purge_only=True, is_folder=True)
+        StateFile("instincts|primers|slots|wrapups|heads", purge_only=True, is_folder=True)
     ],
-    "proxy": [_LOAN, Entry(rf"{_DAY}\.jsonl|adopted|stop_phrases\.yaml", purge_only=True)],
+    "proxy": [_LOAN, StateFile(rf"{_DAY}\.jsonl|adopted|stop_phrases\.yaml", purge_only=True)],
     "run": [
-        Entry(r"daemon\.(lock|sock)|proxy\.(lock|stop|stderr)"),
-        Entry("stopped|starts|ready|unanswered|stderr"),
-        Entry(r"empty\.git", is_folder=True),
+        StateFile(r"daemon\.(lock|sock)|proxy\.(lock|stop|stderr)"),
+        StateFile("stopped|starts|ready|unanswered|stderr"),
+        StateFile(r"empty\.git", is_folder=True),
     ],
     "sessions": [],
-    "sessions/followed": [Entry(r".*@\d+\+?")],
-    "sessions/opted-out": [Entry(r"[0-9a-f]{32}", purge_only=True)],
-    "speech": [Entry(r"([0-9a-f]{32}|new)\.wav")],
-    "spool": [Entry(r"\d{20}-\d+\.json|dropped|told", purge_only=True)],
+    "sessions/followed": [StateFile(r".*@\d+\+?")],
+    "sessions/opted-out": [StateFile(r"[0-9a-f]{32}", purge_only=True)],
+    "speech": [StateFile(r"([0-9a-f]{32}|new)\.wav")],
+    "spool": [StateFile(r"\d{20}-\d+\.json|dropped|told", purge_only=True)],
     "statusline": [_LOAN],
 }
 
@@ -203,11 +205,11 @@ def _survey(folder: Path, place: str, contents: Contents) -> None:
     contents.folders.append(folder)
 
 
-def _entries_in(place: str) -> list[Entry] | None:
+def _entries_in(place: str) -> list[StateFile] | None:
     return next((entries for key, entries in LAYOUT.items() if re.fullmatch(key, place)), None)
 
 
-def _entry_for(path: Path, entries: list[Entry]) -> Entry | None:
+def _entry_for(path: Path, entries: list[StateFile]) -> StateFile | None:
     if path.is_symlink():  # we make none
         return None
     name = _SQLITE_SUFFIX.sub("", path.name)

@@ -27,7 +27,7 @@ from claude_hooks.client.setup import (
     skills,
     state_files,
 )
-from claude_hooks.client.setup.plan import Step, carry_out, listed
+from claude_hooks.client.setup.plan import SetupStep, carry_out, listed
 
 
 def run(options: argparse.Namespace) -> int:
@@ -73,7 +73,7 @@ def _outcome(state: State, others: list[Path], *, purge: bool) -> str:
     return " ".join(sentences)
 
 
-def _plan_config_folder(state: State, others: list[Path]) -> list[Step]:
+def _plan_config_folder(state: State, others: list[Path]) -> list[SetupStep]:
     here = paths.settings_file()
     steps = settings.plan_removal(state, here)
     steps += borrowing.plan_return(state, here)  # second, as a restored file may hold a loan
@@ -89,16 +89,18 @@ def _plan_config_folder(state: State, others: list[Path]) -> list[Step]:
     return steps
 
 
-def _plan_daemon(state: State) -> list[Step]:
+def _plan_daemon(state: State) -> list[SetupStep]:
     steps = []
     for file in borrowing.files_with_loans(state):  # whose hooks were removed by hand
         if file.resolve() != paths.settings_file().resolve():
             steps += borrowing.plan_return(state, file)
     steps += service_plan.plan_removal(state)
     if launch.running_pid(state) is not None:
-        steps.append(Step("Stop the daemon", partial(control.stop_for_good, state)))
+        steps.append(SetupStep("Stop the daemon", partial(control.stop_for_good, state)))
     if (state.root / "proxy").is_dir():
-        steps.append(Step("Stop the proxy, and undo its settings", partial(_undo_proxy, state)))
+        steps.append(
+            SetupStep("Stop the proxy, and undo its settings", partial(_undo_proxy, state))
+        )
     return steps
 
 
@@ -123,7 +125,7 @@ def _python_with_daemon() -> str | None:
     return None
 
 
-def _state_step(state: State, *, purge: bool) -> Step:
+def _state_step(state: State, *, purge: bool) -> SetupStep:
     def doomed(contents: state_files.Contents) -> list[Path]:
         return contents.replaceable + contents.memories if purge else contents.replaceable
 
@@ -140,7 +142,7 @@ def _state_step(state: State, *, purge: bool) -> Step:
 
     what = "our files, with all memories," if purge else "our logs, keys, models and graphs"
     detail = "\n".join(map(str, doomed(state_files.survey(state))))
-    return Step(f"Delete {what} in {state}", delete, detail)
+    return SetupStep(f"Delete {what} in {state}", delete, detail)
 
 
 def _deletion_order(path: Path) -> tuple[bool, bool, bool]:

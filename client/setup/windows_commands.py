@@ -11,7 +11,7 @@ from pathlib import Path
 
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.setup.plan import Step
+from claude_hooks.client.setup.plan import SetupStep
 
 assert sys.platform == "win32"
 
@@ -21,7 +21,7 @@ import winreg
 _BROADCAST, _SETTING_CHANGE, _ABORT_IF_HUNG = 0xFFFF, 0x1A, 2
 
 
-def plan(programs: Mapping[Path, bool]) -> list[Step]:
+def plan(programs: Mapping[Path, bool]) -> list[SetupStep]:
     """For each program: whether another's command of that name may stay."""
     folder, steps = paths.commands_folder(), []
     for program, yields in programs.items():
@@ -30,19 +30,19 @@ def plan(programs: Mapping[Path, bool]) -> list[Step]:
             if not yields:
                 raise UserError(f"{copy} exists and is not ours; move it away and try again")
         elif not copy.exists() or copy.read_bytes() != program.read_bytes():
-            steps.append(Step(f"Write {copy}", partial(_copy, program, copy)))
+            steps.append(SetupStep(f"Write {copy}", partial(_copy, program, copy)))
     if _is_real_home() and not any(map(_is_our_folder, _user_path()[0])):
-        steps.append(Step(f"Add {folder} to your PATH", partial(_set_on_path, True)))
+        steps.append(SetupStep(f"Add {folder} to your PATH", partial(_set_on_path, True)))
     return steps
 
 
-def plan_removal(names: Iterable[str]) -> list[Step]:
+def plan_removal(names: Iterable[str]) -> list[SetupStep]:
     folder = paths.commands_folder()
     ours = [path for name in names for path in folder.glob(f"{name}.exe*") if _is_ours(path)]
-    steps = [Step(f"Remove {path}", path.unlink) for path in ours]
+    steps = [SetupStep(f"Remove {path}", path.unlink) for path in ours]
     alone = not folder.exists() or set(folder.iterdir()) == set(ours)  # Claude Code uses it too
     if alone and _is_real_home() and any(map(_is_our_folder, _user_path()[0])):
-        steps.append(Step(f"Take {folder} off your PATH", partial(_set_on_path, False)))
+        steps.append(SetupStep(f"Take {folder} off your PATH", partial(_set_on_path, False)))
     return steps
 
 

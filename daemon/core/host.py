@@ -18,7 +18,7 @@ from claude_hooks.daemon.hosts.claude.decoding import decode
 from claude_hooks.providers.errors import ProviderError
 
 
-class Request(msgspec.Struct):
+class CommandRequest(msgspec.Struct):
     command: str
     cwd: str
     arguments: dict[str, Any] = {}
@@ -62,7 +62,7 @@ class Host:
     async def run_command(self, body: bytes, send: Any, receive_chunk: Any = None) -> None:
         """The boundary of a command: it ends with one message, a result or an error."""
         try:
-            request = decode(body, Request)
+            request = decode(body, CommandRequest)
             command = self._tool(request) if request.tool else self.command(request.command)
             if views.is_elsewhere(request.view) and not self._needs_no_folder(command):
                 raise UserError(f"{views.UNSEEN}; {views.FIX}")
@@ -97,7 +97,7 @@ class Host:
         """Loads no more than it must: most offline commands belong to the last feature."""
         return (one.load() for one in reversed(self.features) if self.is_enabled(one))
 
-    def _tool(self, request: Request) -> Command:
+    def _tool(self, request: CommandRequest) -> Command:
         """A model's call is part of a session, so opt-outs bind it as they bind hooks."""
         kept = optout.kept_in(request.cwd, self.config[General].disable_marker_filename)
         for feature, parts in self.active():

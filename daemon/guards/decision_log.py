@@ -12,7 +12,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import Event, ToolEvent
 from claude_hooks.daemon.turns.forgetting.selection import Piece
-from claude_hooks.daemon.turns.forgetting.stores import Lines
+from claude_hooks.daemon.turns.forgetting.stores import LineStore
 
 FOLDER = "guard-log"
 
@@ -31,7 +31,7 @@ def _piece(line: str) -> Piece:
     )
 
 
-STORE = Lines("the guards' log", f"{FOLDER}/*.jsonl", _piece)
+STORE = LineStore("the guards' log", f"{FOLDER}/*.jsonl", _piece)
 
 
 class DecisionLog:

@@ -60,8 +60,8 @@ from claude_hooks.daemon.memory.sync import checks, exchange, postgres, session_
 from claude_hooks.daemon.memory.sync.migrate import migrate
 from claude_hooks.daemon.turns import capture, hooks, migration, recovery
 from claude_hooks.daemon.turns.admission import Policy
-from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, Sighting
-from claude_hooks.daemon.turns.outage import Outage
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport
+from claude_hooks.daemon.turns.outage import CaptureOutage
 from claude_hooks.daemon.turns.recorder import SCRUB_JOB, Recorder
 from claude_hooks.daemon.turns.signals import SessionSettled, TurnBegan, TurnSettled
 
@@ -80,7 +80,7 @@ async def _start_capture(runtime: Runtime) -> None:
     config, marker = runtime.config[MemoryConfig], runtime.config[General].disable_marker_filename
     policy = Policy(config.capture, config.capture_unattended, marker)
     runtime.service(Recorder).start(policy, MemoryKeeper(runtime))
-    runtime.service(Outage).reset()
+    runtime.service(CaptureOutage).reset()
     await rebuild.schedule(runtime)
     await runtime.service(notices.Notices).load()
     await _resume_waiting(runtime)
@@ -192,7 +192,7 @@ PARTS = Parts(
         "model": "Get the embedding model.",
     },
     jobs=[
-        Job(CAPTURE_JOB, Sighting, capture.capture),
+        Job(CAPTURE_JOB, HookReport, capture.capture),
         Job(SCRUB_JOB, None, capture.scrub),
         Job(recovery.RECOVERY_JOB, None, recovery.recover, long=True),
         Job(REBUILD_JOB, float, rebuild.rebuild, long=True),

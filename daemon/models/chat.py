@@ -54,7 +54,7 @@ class Errand(msgspec.Struct, frozen=True):
     on_failure: Callable[[str], Awaitable[None]] = ignore  # any text so far is void
 
 
-class Reply(msgspec.Struct, frozen=True):
+class ChatResult(msgspec.Struct, frozen=True):
     model: str
     answer: Answer
     value: Any = None  # of the shape that was asked for
@@ -88,7 +88,7 @@ class Chat:
         declared = (name for names in self._declared.values() for name in names)
         return list(dict.fromkeys(filter(None, (config.model, *config.fallbacks, *declared))))
 
-    async def ask(self, request: Request, errand: Errand, shape: Any = None) -> Reply:
+    async def ask(self, request: Request, errand: Errand, shape: Any = None) -> ChatResult:
         """Raises a ProviderError if no model gives a usable answer, of any `shape` given."""
         config = self._runtime.config[ChatConfig]
         names = [name for name in errand.models or (config.model, *config.fallbacks) if name]
@@ -129,7 +129,7 @@ class Chat:
 
     async def _with_retries(
         self, address: Address, request: Request, errand: Errand, shape: Any
-    ) -> Reply:
+    ) -> ChatResult:
         if (rest := self._resting.get(address, 0) - time.monotonic()) > 0 and errand.background:
             raise UnreachableError(f"it has asked to be left alone for {rest:.0f} s more")
         config, attempt = self._runtime.config[ChatConfig], 0
@@ -157,13 +157,13 @@ class Chat:
 
     async def _entered(
         self, address: Address, request: Request, errand: Errand, shape: Any
-    ) -> Reply:
+    ) -> ChatResult:
         """One try, which goes into the ledger however it ends."""
-        entry = ledger.Entry(time.time(), errand.feature, str(address), errand.background)
+        entry = ledger.ModelCall(time.time(), errand.feature, str(address), errand.background)
         so_far, received = Answer(), True
         try:
             so_far = await self._streamed(address, request, errand, so_far)
-            reply = Reply(str(address), so_far, _value_of(so_far, shape))
+            reply = ChatResult(str(address), so_far, _value_of(so_far, shape))
             entry.outcome = "ok"
             return reply
         except ProviderError as error:
@@ -195,7 +195,7 @@ class Chat:
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise RefusedError(f"its answer is malformed ({cause_of(error)})") from None
 
-    def _price(self, entry: ledger.Entry, address: Address, got: Answer) -> None:
+    def _price(self, entry: ledger.ModelCall, address: Address, got: Answer) -> None:
         entry.input_tokens, entry.output_tokens = got.input_tokens, got.output_tokens
         prices = self._runtime.config[ChatConfig].prices
         if price := prices.get(str(address)) or prices.get(address.model):

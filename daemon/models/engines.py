@@ -15,17 +15,17 @@ from claude_hooks.daemon.models.files import EMBEDDING, launch_of
 from claude_hooks.providers import llamafile
 from claude_hooks.providers.errors import RefusedError
 from claude_hooks.providers.http import Http
-from claude_hooks.providers.llamafile import Launch, Server
+from claude_hooks.providers.llamafile import Launch, LlamafileServer
 
 
-class Engine(Supervised[Server]):
+class LlamafileEngine(Supervised[LlamafileServer]):
     def __init__(self, runtime: Runtime, label: str, launch: Launch, gpu: str) -> None:
         super().__init__(runtime, f"the {label} engine", self._start_server)
         self.launch, self.gpu = launch, gpu
         self.predecessor: asyncio.Task[None] | None = None  # its retiring; it may hold the port
         self._spare_gpu = gpu == "off"
 
-    async def _start_server(self) -> Server:
+    async def _start_server(self) -> LlamafileServer:
         """Once the GPU is to blame for a failure, it stays on the CPU."""
         if self.predecessor:
             await asyncio.wait([self.predecessor])
@@ -41,7 +41,7 @@ class Engine(Supervised[Server]):
 
 class Engines:
     def __init__(self, runtime: Runtime) -> None:
-        self.by_label: dict[str, Engine] = {}
+        self.by_label: dict[str, LlamafileEngine] = {}
         self._runtime = runtime
         self._retiring: dict[str, asyncio.Task[None]] = {}
         self._making_room = asyncio.Lock()
@@ -79,17 +79,19 @@ class Engines:
             else:
                 self._retiring[label] = self._runtime.spawn(_retire(self.by_label.pop(label)))
 
-    def _engine(self, label: str, launch: Launch) -> Engine:
+    def _engine(self, label: str, launch: Launch) -> LlamafileEngine:
         if label in self.by_label and self.by_label[label].launch != launch:
             self.apply_config()  # the engine has just been pulled
         if label not in self.by_label:
             config = self._runtime.config[LlamafileConfig]
-            engine = self.by_label[label] = Engine(self._runtime, label, launch, config.gpu)
+            engine = self.by_label[label] = LlamafileEngine(
+                self._runtime, label, launch, config.gpu
+            )
             engine.set_idle_seconds(config.idle_seconds_of(label))
             engine.predecessor = self._retiring.pop(label, None)
         return self.by_label[label]
 
-    async def _make_room_for(self, engine: Engine) -> None:
+    async def _make_room_for(self, engine: LlamafileEngine) -> None:
         """Stops the least recently used that is idle, or waits for one to be."""
         while not engine.is_live:
             others = [e for e in self.by_label.values() if e.is_live and not e.launch.embeds]
@@ -109,6 +111,6 @@ class Engines:
         await asyncio.gather(*(engine.stop() for engine in self.by_label.values()))
 
 
-async def _retire(engine: Engine) -> None:
+async def _retire(engine: LlamafileEngine) -> None:
     await engine.released.wait()
     await engine.stop()

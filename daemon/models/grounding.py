@@ -35,7 +35,7 @@ def words_of(text: str) -> set[str]:
     return found - _COMMON
 
 
-class Source:
+class SourceText:
     def __init__(self, text: str) -> None:
         self._numbers = _numbers(text)
         self._places: dict[str, list[int]] = defaultdict(list)

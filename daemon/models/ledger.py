@@ -25,7 +25,7 @@ _GROUPS = {"day": "date(time, 'unixepoch', 'localtime')", "feature": "feature", 
 _TOTALS = ("calls", "failed", "input_tokens", "output_tokens", "dollars", "unpriced")
 
 
-class Entry(msgspec.Struct):
+class ModelCall(msgspec.Struct):
     time: float
     feature: str
     model: str
@@ -41,7 +41,7 @@ def midnight() -> float:
     return datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
 
 
-async def enter(database: Database, entry: Entry) -> None:
+async def enter(database: Database, entry: ModelCall) -> None:
     entry.seconds = time.time() - entry.time
     insert = "INSERT INTO model_calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
     await database.query(insert, *msgspec.structs.astuple(entry))

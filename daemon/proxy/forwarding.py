@@ -15,7 +15,7 @@ from claude_hooks.client.common.http_guard import is_meant_for_us
 from claude_hooks.daemon.proxy import request_facts, stubs
 from claude_hooks.daemon.proxy.journal import Exchange, Journal
 from claude_hooks.daemon.usage.config import ANTHROPIC, HEALTH_PATH, ProxyConfig
-from claude_hooks.daemon.usage.records import Record
+from claude_hooks.daemon.usage.records import ProxyRecord
 
 Headers = list[tuple[str, str]]
 
@@ -76,7 +76,7 @@ class Forwarder:
             return stubs.error(403, "permission_error", "this proxy has no token")
         path, _, query = target.partition("?")
         now, began = datetime.now(UTC).isoformat(timespec="milliseconds"), time.monotonic()
-        record = Record(
+        record = ProxyRecord(
             ts=now, method=request.method, path=path, query=query, id=secrets.token_hex(8)
         )
         headers = _end_to_end(request.raw_headers)
@@ -129,7 +129,7 @@ def _stub_for(exchange: Exchange) -> web.Response | None:
     is_wanted = (config.block_warmup and b"Warmup" in exchange.request_body) or (
         config.block_sdk_priming and "x-claude-code-agent-id" in exchange.request_headers
     )
-    if not is_wanted or not (asked := request_facts.Asked.read(exchange.request_body)):
+    if not is_wanted or not (asked := request_facts.RequestFacts.read(exchange.request_body)):
         return None
     request_facts.describe(record, asked, exchange.request_headers)
     record.warmup_blocked = (config.block_warmup and record.is_warmup) or (

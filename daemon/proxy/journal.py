@@ -12,7 +12,7 @@ from claude_hooks.daemon.proxy import request_facts, tap
 from claude_hooks.daemon.proxy.phrases import Phrases
 from claude_hooks.daemon.usage import limits
 from claude_hooks.daemon.usage.config import ProxyConfig, ProxyFiles
-from claude_hooks.daemon.usage.records import Record
+from claude_hooks.daemon.usage.records import ProxyRecord
 
 _MOST_WAITING = 1000
 _MOST_BYTES_A_DAY = 512 << 20
@@ -21,7 +21,7 @@ _MOST_BYTES_A_DAY = 512 << 20
 class Exchange(msgspec.Struct):
     """What is kept of a request until it has been logged. Headers have lower-case names."""
 
-    record: Record
+    record: ProxyRecord
     config: ProxyConfig
     request_headers: dict[str, str]
     request_body: bytes = b""
@@ -60,13 +60,13 @@ class Journal:
         finally:
             self._room.release()
 
-    def _completed(self, exchange: Exchange) -> Record:
+    def _completed(self, exchange: Exchange) -> ProxyRecord:
         record, config, headers = exchange.record, exchange.config, exchange.reply_headers
         record.path = redact_within(record.path, 200)
         record.query = "&".join(_without_values(record.query or "")) or None
         record.id = request_facts.label(headers.get("request-id")) or record.id
         request_facts.describe(
-            record, request_facts.Asked.read(exchange.request_body), exchange.request_headers
+            record, request_facts.RequestFacts.read(exchange.request_body), exchange.request_headers
         )
         if config.record_rate_limit_headers:
             wanted = ("anthropic-ratelimit-", "retry-after")
@@ -85,7 +85,7 @@ class Journal:
             record.stop_phrase_counts = self.phrases.count(text) if self.phrases.has_any else None
         return record
 
-    def _append(self, record: Record, days: int) -> None:
+    def _append(self, record: ProxyRecord, days: int) -> None:
         path = self._files.folder / f"{record.ts[:10]}.jsonl"
         if not path.exists():
             self._files.folder.mkdir(mode=0o700, exist_ok=True)

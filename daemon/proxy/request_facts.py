@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from claude_hooks.daemon.usage.records import Record
+from claude_hooks.daemon.usage.records import ProxyRecord
 
 _BILLING = re.compile(rb"cc_version=([\w.-]{1,40}); *cc_entrypoint=([\w.-]{1,40})")
 
@@ -22,7 +22,7 @@ class _Block(msgspec.Struct):
     text: str = ""
 
 
-class Asked(msgspec.Struct):
+class RequestFacts(msgspec.Struct):
     """Only what is counted is decoded."""
 
     model: str | None = None
@@ -36,7 +36,7 @@ class Asked(msgspec.Struct):
     metadata: dict[str, Any] | None = None
 
     @classmethod
-    def read(cls, body: bytes) -> "Asked | None":
+    def read(cls, body: bytes) -> "RequestFacts | None":
         with suppress(msgspec.MsgspecError, ValueError, RecursionError):
             return msgspec.json.decode(body, type=cls)
         return None
@@ -58,7 +58,7 @@ class Asked(msgspec.Struct):
         return False
 
 
-def describe(record: Record, asked: Asked | None, headers: Mapping[str, str]) -> None:
+def describe(record: ProxyRecord, asked: RequestFacts | None, headers: Mapping[str, str]) -> None:
     """`headers` have lower-case names."""
     record.session_id = label(headers.get("x-claude-code-session-id"))
     record.agent_id = label(headers.get("x-claude-code-agent-id"))

@@ -3,7 +3,7 @@
 import msgspec
 from aiohttp import web
 
-from claude_hooks.daemon.proxy.request_facts import Asked
+from claude_hooks.daemon.proxy.request_facts import RequestFacts
 
 
 def error(status: int, kind: str, message: str) -> web.Response:
@@ -11,7 +11,7 @@ def error(status: int, kind: str, message: str) -> web.Response:
     return web.json_response({"type": "error", "error": detail}, status=status)
 
 
-def empty_reply(asked: Asked, message_id: str) -> web.Response:
+def empty_reply(asked: RequestFacts, message_id: str) -> web.Response:
     usage = {"input_tokens": 0, "output_tokens": 0}
     message = {"id": message_id, "type": "message", "role": "assistant"}
     opening = message | {"model": asked.model, "usage": usage, "stop_sequence": None}

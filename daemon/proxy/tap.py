@@ -12,7 +12,7 @@ import msgspec
 import zstandard
 
 from claude_hooks.daemon.proxy.request_facts import label
-from claude_hooks.daemon.usage.records import Record
+from claude_hooks.daemon.usage.records import ProxyRecord
 
 Json = dict[str, Any]
 
@@ -46,7 +46,7 @@ def events_in(stream: bytes) -> Iterator[Json]:
 
 
 class Tap:
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: ProxyRecord) -> None:
         self._record = record
         self._texts: list[str] = []
         self._events, self._blocks = Counter[str](), Counter[str]()

@@ -6,7 +6,7 @@ from typing import cast
 
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
 from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.providers.database import Migration
 
@@ -71,7 +71,7 @@ class NoteStore:
                 piece.key, piece.session = (session, name), session
             yield page
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         for piece in pieces:
             session, name = cast(tuple[str, str], piece.key)
             await runtime.service(SessionNotes).set(session, name, "")

@@ -9,7 +9,7 @@ from claude_hooks.client.common.session_facts import UNNOTED_OPT_OUT
 from claude_hooks.client.setup import entries
 from claude_hooks.daemon.hosts.claude.records import stop_hooks_in
 from claude_hooks.daemon.hosts.claude.segment import Reach
-from claude_hooks.daemon.turns.facts import Facts
+from claude_hooks.daemon.turns.facts import SessionFacts
 from claude_hooks.daemon.turns.reach import Looks
 from claude_hooks.daemon.turns.record import Reason, Turn
 from claude_hooks.daemon.turns.rewinds import edits_stand
@@ -31,7 +31,7 @@ def verdict(
     turn: Turn,
     reaches: Sequence[Reach],
     policy: Policy,
-    facts: Facts,
+    facts: SessionFacts,
     tombstones: Tombstones,
     *,
     ran_our_hooks: bool,

@@ -12,26 +12,26 @@ from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.prompts import author_by_opening
 from claude_hooks.daemon.hosts.claude.segment import Segment, Utterance
-from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, Sighting
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, HookReport
 from claude_hooks.daemon.turns.machine import LeftOut
-from claude_hooks.daemon.turns.outage import DISK_FAULTS, Outage
-from claude_hooks.daemon.turns.record import Note, Turn
+from claude_hooks.daemon.turns.outage import DISK_FAULTS, CaptureOutage
+from claude_hooks.daemon.turns.record import HookNote, Turn
 from claude_hooks.daemon.turns.recorder import Origin, Recorder
 from claude_hooks.daemon.turns.recovery import last_segment_of, report_unreadable, schedule_recovery
 from claude_hooks.daemon.turns.signals import SessionSettled
 from claude_hooks.daemon.turns.text.cleaning import clean_utterance, digest_of
-from claude_hooks.daemon.turns.transcript_files import Reading, Transcript
+from claude_hooks.daemon.turns.transcript_files import SegmentReading, Transcript
 
 CHECKPOINT_SECONDS = 120  # a turn that is still open by then is stored as it stands
 _ABANDONED_SECONDS = 24 * 3600
 _RECOVERY_SECONDS = 60
 
 
-async def capture(runtime: Runtime, sighting: Sighting) -> None:
+async def capture(runtime: Runtime, sighting: HookReport) -> None:
     try:
         await _take(runtime, sighting)
     except DISK_FAULTS as error:
-        runtime.service(Outage).begin(error)
+        runtime.service(CaptureOutage).begin(error)
         raise
     runtime.service(HeldTexts).pop((sighting.session, sighting.time), None)
 
@@ -42,11 +42,11 @@ async def scrub(runtime: Runtime, _: None) -> None:
     await runtime.database.scrub()
 
 
-async def _take(runtime: Runtime, sighting: Sighting) -> None:
+async def _take(runtime: Runtime, sighting: HookReport) -> None:
     recorder, session = runtime.service(Recorder), sighting.session
     if sighting.kind in ("prompt", "machine"):
         await _take_hook(runtime, sighting)
-        checkpoint = Sighting(kind="checkpoint", session=session, time=time.time())
+        checkpoint = HookReport(kind="checkpoint", session=session, time=time.time())
         await runtime.jobs.add(CAPTURE_JOB, checkpoint, key=session, delay=CHECKPOINT_SECONDS)
     elif sighting.kind == "end":
         await _take_hook(runtime, sighting)
@@ -72,7 +72,7 @@ async def _take(runtime: Runtime, sighting: Sighting) -> None:
             await runtime.tell(SessionSettled(session))
 
 
-async def _take_hook(runtime: Runtime, sighting: Sighting) -> None:
+async def _take_hook(runtime: Runtime, sighting: HookReport) -> None:
     recorder, session = runtime.service(Recorder), sighting.session
     is_subagent = sighting.kind == "subagent"
     transcript = Transcript(sighting.transcript, agent=sighting.prompt_id if is_subagent else "")
@@ -81,7 +81,7 @@ async def _take_hook(runtime: Runtime, sighting: Sighting) -> None:
         after = None  # a later event has overtaken it
     text = runtime.service(HeldTexts).get((session, sighting.time), sighting.text)
 
-    def read() -> tuple[list[Reading], Note]:
+    def read() -> tuple[list[SegmentReading], HookNote]:
         readings = _up_to(sighting, transcript, after)
         return readings, _note_of(sighting, text)  # last, when all secrets have been learnt
 
@@ -94,7 +94,7 @@ async def _take_hook(runtime: Runtime, sighting: Sighting) -> None:
         await recorder.log.note_read(session, readings[-1].segment.end)
 
 
-async def _read_launcher(runtime: Runtime, sighting: Sighting) -> None:
+async def _read_launcher(runtime: Runtime, sighting: HookReport) -> None:
     """A subagent's task can quote a secret that only its launcher saw with a label."""
     recorder, transcript = runtime.service(Recorder), Transcript(sighting.launcher_transcript)
     after = await last_segment_of(recorder, sighting.session)
@@ -104,7 +104,9 @@ async def _read_launcher(runtime: Runtime, sighting: Sighting) -> None:
     await recorder.record(origin, (), readings)
 
 
-def _up_to(sighting: Sighting, transcript: Transcript, after: Segment | None) -> list[Reading]:
+def _up_to(
+    sighting: HookReport, transcript: Transcript, after: Segment | None
+) -> list[SegmentReading]:
     """Later turns are left to their own events, which know more of them."""
     readings = []
     with closing(transcript.readings(after)) as every:
@@ -120,8 +122,8 @@ def _up_to(sighting: Sighting, transcript: Transcript, after: Segment | None) ->
     return readings
 
 
-def _note_of(sighting: Sighting, text: str) -> Note:
-    note = Note(
+def _note_of(sighting: HookReport, text: str) -> HookNote:
+    note = HookNote(
         kind="prompt" if sighting.kind in ("prompt", "machine") else "end",
         prompt_id=sighting.prompt_id,
         time=sighting.time,

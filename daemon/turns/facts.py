@@ -10,7 +10,7 @@ from claude_hooks.client.common.session_facts import Following
 from claude_hooks.daemon.core.runtime import Runtime
 
 
-class Facts:
+class SessionFacts:
     """What cannot be written now is held, and counts, until `write_held` succeeds."""
 
     def __init__(self, runtime: Runtime) -> None:

@@ -10,11 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from claude_hooks.daemon.hosts.claude.segment import Segment
-from claude_hooks.daemon.turns.record import Note
+from claude_hooks.daemon.turns.record import HookNote
 
 
 class Group(Struct):
-    notes: list[Note] = []
+    notes: list[HookNote] = []
     segments: list[Segment] = []
 
 
@@ -26,14 +26,14 @@ def key_of(segment: Segment) -> str:
     return agent_key(segment.agent) if segment.agent else segment.id
 
 
-def grouped(notes: Iterable[Note], segments: Iterable[Segment]) -> dict[str, Group]:
+def grouped(notes: Iterable[HookNote], segments: Iterable[Segment]) -> dict[str, Group]:
     """By each turn's key."""
     by_key = _longest(segments)
     own = sorted((one for one in by_key.values() if not one.agent), key=lambda one: one.start)
     placed = [_placed(note, by_key, own) for note in _distinct(notes)]
     launchers = {call: key for key, one in by_key.items() for call in one.background_calls}
 
-    keys: dict[Note, str] = {}
+    keys: dict[HookNote, str] = {}
     keys_by_id = {
         note.prompt_id: note.segment
         for note in placed
@@ -86,9 +86,9 @@ def _longest(segments: Iterable[Segment]) -> dict[str, Segment]:
     return kept
 
 
-def _distinct(notes: Iterable[Note]) -> list[Note]:
+def _distinct(notes: Iterable[HookNote]) -> list[HookNote]:
     """Oldest first. An event that was both handled and spooled comes twice."""
-    kept: dict[object, Note] = {}
+    kept: dict[object, HookNote] = {}
     for note in sorted(notes, key=lambda one: (one.time, one.kind != "prompt", one.digest)):
         identity = note.kind, note.agent, note.prompt_id or note.size, note.digest
         known = kept.setdefault(identity, note)
@@ -97,7 +97,7 @@ def _distinct(notes: Iterable[Note]) -> list[Note]:
     return list(kept.values())
 
 
-def _placed(note: Note, by_key: dict[str, Segment], in_order: list[Segment]) -> Note:
+def _placed(note: HookNote, by_key: dict[str, Segment], in_order: list[Segment]) -> HookNote:
     if note.segment or note.agent:
         return note
     if note.prompt_id in by_key:
@@ -116,12 +116,12 @@ def _placed(note: Note, by_key: dict[str, Segment], in_order: list[Segment]) -> 
     return note
 
 
-def _came_before_work(note: Note, segment: Segment) -> bool:
+def _came_before_work(note: HookNote, segment: Segment) -> bool:
     """Else it is a later prompt in the same words."""
     return note.size <= (segment.work_start or segment.end)
 
 
-def _holds(segment: Segment, note: Note) -> bool:
+def _holds(segment: Segment, note: HookNote) -> bool:
     if note.kind != "prompt":
         return _holds_reply(segment, note)
     is_its_opening = note.size <= segment.start and note.prompt_id == segment.id
@@ -129,7 +129,7 @@ def _holds(segment: Segment, note: Note) -> bool:
     return _holds_prompt(segment, note) or (is_its_opening and has_prompt)
 
 
-def _holds_prompt(segment: Segment, note: Note, first: int = 0) -> bool:
+def _holds_prompt(segment: Segment, note: HookNote, first: int = 0) -> bool:
     prompts = [
         _flat(utterance.text) for utterance in segment.utterances if utterance.role == "prompt"
     ]
@@ -137,7 +137,7 @@ def _holds_prompt(segment: Segment, note: Note, first: int = 0) -> bool:
     return same_text or note.digest in segment.prompt_digests[first:]
 
 
-def _holds_reply(segment: Segment, note: Note) -> bool:
+def _holds_reply(segment: Segment, note: HookNote) -> bool:
     """A Stop's reply can be only a part of the transcript's."""
     if note.utterance is None:
         return False

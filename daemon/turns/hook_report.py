@@ -14,7 +14,7 @@ Kind = Literal[
 ]
 
 
-class Sighting(msgspec.Struct, kw_only=True, omit_defaults=True):
+class HookReport(msgspec.Struct, kw_only=True, omit_defaults=True):
     """A job's payload, and so a stored format. Its text is redacted."""
 
     kind: Kind

@@ -14,8 +14,8 @@ from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, tag_text, typed_text
-from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, Kind, Sighting
-from claude_hooks.daemon.turns.outage import DISK_FAULTS, Outage
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, HookReport, Kind
+from claude_hooks.daemon.turns.outage import DISK_FAULTS, CaptureOutage
 from claude_hooks.daemon.turns.recorder import Recorder
 from claude_hooks.daemon.turns.text.cleaning import PROMPT_CHARS, REPLY_CHARS, clean_text, digest_of
 
@@ -75,7 +75,7 @@ HOOKS = [
 async def _save(
     runtime: Runtime, call: Call[events.Event], kind: Kind, text: str = ""
 ) -> Reply | None:
-    event, recorder, outage = call.event, runtime.service(Recorder), runtime.service(Outage)
+    event, recorder, outage = call.event, runtime.service(Recorder), runtime.service(CaptureOutage)
     if event.agent_id and kind != "subagent":
         return None
     is_wanted = optout.allows(call.kept, "memory") and recorder.policy.wants(attended=call.attended)
@@ -84,7 +84,7 @@ async def _save(
             source = event.source if isinstance(event, events.SessionStart) else ""
             following = session_facts.Following.from_event(source, call.transcript_size)
             recorder.facts.follow(event.session_id, event.transcript_path, following)
-        sighting: Sighting | None = await _sighting(runtime, call, kind, text)
+        sighting: HookReport | None = await _sighting(runtime, call, kind, text)
     else:
         sighting = _opt_out(recorder, call)
     try:
@@ -98,7 +98,7 @@ async def _save(
     return outage.notice_for(call) if is_wanted else None
 
 
-def _opt_out(recorder: Recorder, call: Call[events.Event]) -> Sighting | None:
+def _opt_out(recorder: Recorder, call: Call[events.Event]) -> HookReport | None:
     """Returns a sighting if some of the turn may be in the log already."""
     event = call.event
     if type(event).__name__ not in session_facts.OPT_OUT_EVENTS:
@@ -110,14 +110,16 @@ def _opt_out(recorder: Recorder, call: Call[events.Event]) -> Sighting | None:
     is_followed = recorder.facts.is_followed(event.session_id)
     if not is_followed or isinstance(event, events.UserPromptSubmit):
         return None
-    return Sighting(
+    return HookReport(
         kind="opt-out", session=event.session_id, time=call.time, prompt_id=event.prompt_id
     )
 
 
-async def _sighting(runtime: Runtime, call: Call[events.Event], kind: Kind, text: str) -> Sighting:
+async def _sighting(
+    runtime: Runtime, call: Call[events.Event], kind: Kind, text: str
+) -> HookReport:
     event = call.event
-    sighting = Sighting(
+    sighting = HookReport(
         kind=kind,
         session=event.session_id,
         time=call.time,

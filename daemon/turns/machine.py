@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from claude_hooks.daemon.hosts.claude.segment import Author, Segment, Utterance
 from claude_hooks.daemon.turns.grouping import Group, grouped
-from claude_hooks.daemon.turns.record import Note, Reason, Turn
+from claude_hooks.daemon.turns.record import HookNote, Reason, Turn
 from claude_hooks.daemon.turns.rewinds import mark_rewound
 
 
@@ -29,7 +29,7 @@ class Edited(Struct, frozen=True):
     result: str
 
 
-Event = Note | Segment | LeftOut | Edited
+Event = HookNote | Segment | LeftOut | Edited
 
 
 class Save(Struct, frozen=True):
@@ -50,7 +50,7 @@ Turns = Mapping[str, Turn]
 def advance(session: str, turns: Turns, events: Sequence[Event]) -> tuple[Turns, list[Action]]:
     """`turns` are the session's, by key: its latest, and any that the events name."""
     notes = [note for turn in turns.values() for note in turn.notes]
-    notes += [event for event in events if isinstance(event, Note)]
+    notes += [event for event in events if isinstance(event, HookNote)]
     segments = [segment for turn in turns.values() for segment in turn.segments]
     segments += [event for event in events if isinstance(event, Segment)]
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from claude_hooks.daemon.hosts.claude.prompts import author_by_opening, typed_text
 from claude_hooks.daemon.hosts.claude.segment import Refusal, Repair, Segment, Task, Utterance
 from claude_hooks.daemon.turns import log
-from claude_hooks.daemon.turns.record import Note, Turn
+from claude_hooks.daemon.turns.record import HookNote, Turn
 from claude_hooks.daemon.turns.text.cleaning import digest_of
 from claude_hooks.daemon.turns.text.pasted import authored
 from claude_hooks.providers.database import Migration
@@ -51,11 +51,11 @@ def _move_turns(connection: apsw.Connection) -> None:
     for session, key, prompt_id, time, is_open, answered, memory, entry in connection.execute(
         query
     ):
-        notes = [Note(kind="prompt", prompt_id=key, time=time)]
+        notes = [HookNote(kind="prompt", prompt_id=key, time=time)]
         if answered:
-            notes.append(Note(kind="end", prompt_id=key, time=answered, digest="-"))
+            notes.append(HookNote(kind="end", prompt_id=key, time=answered, digest="-"))
         elif not is_open:
-            notes.append(Note(kind="close", prompt_id=key, time=time))
+            notes.append(HookNote(kind="close", prompt_id=key, time=time))
         turn = Turn(session=session, key=key, notes=notes, open=bool(is_open), memory=memory)
         turn.frozen, turn.settled = not is_open, None if is_open else 0
         known = _read(entry)

@@ -11,7 +11,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import Event
-from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, Sighting
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport
 from claude_hooks.daemon.turns.recorder import Recorder
 from claude_hooks.daemon.turns.recovery import recover
 from claude_hooks.providers.database import DAMAGED, reason
@@ -34,10 +34,10 @@ _RETRY_SECONDS = 1.0
 _MOST_HELD = 10_000  # past that, the transcripts alone give them
 
 
-class Outage:
+class CaptureOutage:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._held: deque[Sighting] = deque(maxlen=_MOST_HELD)
+        self._held: deque[HookReport] = deque(maxlen=_MOST_HELD)
         self._told: set[str] = set()  # sessions
         self._notice = ""
         self._retrying: asyncio.Task[None] | None = None
@@ -47,7 +47,7 @@ class Outage:
         if self._retrying is None:
             self._runtime.problems.clear(_PROBLEM)
 
-    def begin(self, error: Exception, unsaved: Sighting | None = None) -> None:
+    def begin(self, error: Exception, unsaved: HookReport | None = None) -> None:
         if unsaved:
             self._held.append(unsaved)
         if self._retrying is None:

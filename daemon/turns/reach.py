@@ -7,7 +7,12 @@ from itertools import islice
 
 from claude_hooks.daemon.hosts.claude.segment import Reach
 from claude_hooks.daemon.workspace.shell import scripts
-from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Command, Setting, TooLargeError
+from claude_hooks.daemon.workspace.shell.model import (
+    UNKNOWN,
+    Command,
+    CommandSetting,
+    TooLargeError,
+)
 from claude_hooks.daemon.workspace.shell.paths import resolved
 from claude_hooks.daemon.workspace.shell.reading import Language
 from claude_hooks.providers.lazy_regex import lazy_regex
@@ -50,7 +55,7 @@ class Looks:
     def _add_command_line(self, text: str, language: Language, cwd: str) -> None:
         self._paths.update((word.strip("\"'"), cwd) for word in _READ_FROM.findall(text))
         try:
-            commands = scripts.read(text, language, Setting(cwd or None), {}).commands
+            commands = scripts.read(text, language, CommandSetting(cwd or None), {}).commands
         except TooLargeError:
             self._paths.update((word, cwd) for word in _WORD.findall(text))
             return

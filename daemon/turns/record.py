@@ -18,7 +18,7 @@ from claude_hooks.daemon.turns.text.pasted import authored
 Reason = Literal["", "opted out", "forgotten", "rewound"]
 
 
-class Note(Struct, kw_only=True, frozen=True, omit_defaults=True):
+class HookNote(Struct, kw_only=True, frozen=True, omit_defaults=True):
     """What a hook saw: a prompt, or an ending. A transcript can lag behind it, or be missing."""
 
     kind: Literal["prompt", "end", "close"]  # the last is our own, for a turn that never ended
@@ -49,7 +49,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
 
     session: str
     key: str
-    notes: list[Note] = []
+    notes: list[HookNote] = []
     segments: list[Segment] = []  # the prompt's own, then those of its background work's reports
     open: bool = False
     left_out: Reason = ""  # all but a rewound turn then hold no text
@@ -221,7 +221,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
             self.branch_state,
         )
 
-    def _parts(self) -> list[Note | Segment]:
+    def _parts(self) -> list[HookNote | Segment]:
         return [*self.notes, *self.segments]
 
 

@@ -14,8 +14,8 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.segment import Segment
 from claude_hooks.daemon.turns import admission, machine
 from claude_hooks.daemon.turns.admission import Policy
-from claude_hooks.daemon.turns.facts import Facts
-from claude_hooks.daemon.turns.forgetting.erasure import Erasures, Watch
+from claude_hooks.daemon.turns.facts import SessionFacts
+from claude_hooks.daemon.turns.forgetting.erasure import Erasures, ErasureWatch
 from claude_hooks.daemon.turns.forgetting.log_store import piece_of
 from claude_hooks.daemon.turns.grouping import agent_key, key_of
 from claude_hooks.daemon.turns.log import (
@@ -27,10 +27,10 @@ from claude_hooks.daemon.turns.log import (
     opening_prompt,
 )
 from claude_hooks.daemon.turns.machine import Edited, Event, LeftOut, Remove, Save
-from claude_hooks.daemon.turns.record import Note, Turn
+from claude_hooks.daemon.turns.record import HookNote, Turn
 from claude_hooks.daemon.turns.signals import TurnBegan, TurnImported, TurnSettled
 from claude_hooks.daemon.turns.text.preambles import REPEATS
-from claude_hooks.daemon.turns.transcript_files import Reading
+from claude_hooks.daemon.turns.transcript_files import SegmentReading
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.tombstones import Tombstones, source_mark
 
@@ -63,10 +63,10 @@ class Origin(Struct, frozen=True):
     imported: bool = False  # the user asked for it, so it need not have been followed
     ran_our_hooks: bool = False
     env: Mapping[str, str] = {}
-    watch: Watch | None = None  # for what is forgotten while a long import runs
+    watch: ErasureWatch | None = None  # for what is forgotten while a long import runs
 
 
-class Plan(Struct):
+class RecordingPlan(Struct):
     """What some events come to. Making it changes nothing."""
 
     origin: Origin
@@ -78,7 +78,7 @@ class Plan(Struct):
 class Recorder:
     def __init__(self, runtime: Runtime) -> None:
         self.log = TurnLog(runtime.database)
-        self.facts = Facts(runtime)
+        self.facts = SessionFacts(runtime)
         self.lock = runtime.service(Erasures).recording
         self._runtime = runtime
 
@@ -91,7 +91,7 @@ class Recorder:
         self,
         origin: Origin,
         events: Sequence[Event] = (),
-        readings: Sequence[Reading] = (),
+        readings: Sequence[SegmentReading] = (),
         *,
         settle_open: bool = False,
     ) -> dict[str, Outcome]:
@@ -103,8 +103,8 @@ class Recorder:
             return await self._carry_out(plan, settle_open)
 
     async def plan(
-        self, origin: Origin, events: Sequence[Event], readings: Sequence[Reading]
-    ) -> Plan:
+        self, origin: Origin, events: Sequence[Event], readings: Sequence[SegmentReading]
+    ) -> RecordingPlan:
         events = [*events, *(reading.segment for reading in readings)]
         before = await self.log.in_play(origin.session, set(_links_in(events)))
         turns, actions = machine.advance(origin.session, before, events)
@@ -119,7 +119,7 @@ class Recorder:
         pinned = {turn.key for turn in rewound if await self._keeper.is_pinned(turn)}
         verdicts = await asyncio.to_thread(self._verdicts, judged, readings, origin, pinned)
         if not verdicts and not unasked:
-            return Plan(origin, turns, actions, [])
+            return RecordingPlan(origin, turns, actions, [])
 
         turns, actions = machine.advance(origin.session, before, [*events, *verdicts])
         unseen = [one for key, one in turns.items() if key not in before and not one.witnessed]
@@ -129,11 +129,13 @@ class Recorder:
         turns = {key: turn for key, turn in turns.items() if key not in dropped}
         for turn in turns.values():
             _locate(turn, origin)
-        return Plan(origin, turns, [one for one in actions if one.turn.key not in dropped], refused)
+        return RecordingPlan(
+            origin, turns, [one for one in actions if one.turn.key not in dropped], refused
+        )
 
     async def close(self, origin: Origin, keys: Sequence[str]) -> dict[str, Outcome]:
         """For turns that no event will end."""
-        notes = [Note(kind="close", prompt_id=key, time=time.time()) for key in keys]
+        notes = [HookNote(kind="close", prompt_id=key, time=time.time()) for key in keys]
         return await self.record(origin, notes) if notes else {}
 
     async def thaw(self, source: str) -> None:
@@ -171,10 +173,10 @@ class Recorder:
         turn.project, turn.folder = project.key, project.folder
 
     def _follow_from_first_sign(
-        self, origin: Origin, events: Sequence[Event], readings: Sequence[Reading]
+        self, origin: Origin, events: Sequence[Event], readings: Sequence[SegmentReading]
     ) -> None:
         """The first turn that a hook saw, or in which one said that it could not be saved."""
-        heard = {event.prompt_id for event in events if isinstance(event, Note)}
+        heard = {event.prompt_id for event in events if isinstance(event, HookNote)}
         for segment, reach in readings:
             was_lost = any(map(self.facts.tells_of_loss, reach.hook_notices))
             if not segment.agent and (was_lost or segment.id in heard):
@@ -191,7 +193,9 @@ class Recorder:
             return True
         return is_unique(turn.key) and await self.log.is_in_another_session(turn.session, turn.key)
 
-    async def _bar_forgotten(self, turns: list[Turn], watch: Watch, env: Mapping[str, str]) -> None:
+    async def _bar_forgotten(
+        self, turns: list[Turn], watch: ErasureWatch, env: Mapping[str, str]
+    ) -> None:
         """They would have been forgotten too, had the import reached them sooner."""
         for turn in turns:
             await self.place(turn, env)
@@ -199,7 +203,11 @@ class Recorder:
         await asyncio.to_thread(self._keeper.tombstones.add, marks)
 
     def _verdicts(
-        self, turns: list[Turn], readings: Sequence[Reading], origin: Origin, pinned: set[str]
+        self,
+        turns: list[Turn],
+        readings: Sequence[SegmentReading],
+        origin: Origin,
+        pinned: set[str],
     ) -> list[LeftOut]:
         reaches = {key_of(reading.segment): reading.reach for reading in readings}
         verdicts = []
@@ -217,7 +225,7 @@ class Recorder:
                 verdicts.append(LeftOut(turn.key, reason))
         return verdicts
 
-    async def _carry_out(self, plan: Plan, settle_open: bool) -> dict[str, Outcome]:
+    async def _carry_out(self, plan: RecordingPlan, settle_open: bool) -> dict[str, Outcome]:
         """A turn is logged only after its memory is stored, so a failure leaves it to be redone."""
         outcomes: dict[str, Outcome] = {turn.key: "left out" for turn in plan.refused}
         self._note_opt_outs(plan)
@@ -238,7 +246,7 @@ class Recorder:
                 await self._log_unsettled(turn, plan.origin)
         return outcomes
 
-    def _note_opt_outs(self, plan: Plan) -> None:
+    def _note_opt_outs(self, plan: RecordingPlan) -> None:
         """So that it stays out when its marker is gone, or the log is lost."""
         left_out = [one.turn for one in plan.actions if isinstance(one, Save)]
         # In a session that was opted out, a turn that no hook has passed on yet may still be.
@@ -297,7 +305,7 @@ class Recorder:
 
 def _links_in(events: Sequence[Event]) -> Iterator[str]:
     for event in events:
-        if isinstance(event, Note):
+        if isinstance(event, HookNote):
             yield from map(by_id, (event.prompt_id, agent_key(event.agent)))
             yield by_call(event.launched_by)
         elif isinstance(event, Segment):

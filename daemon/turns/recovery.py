@@ -17,7 +17,7 @@ from claude_hooks.daemon.hosts.claude.segment import Segment
 from claude_hooks.daemon.turns.admission import shows_our_hooks
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
 from claude_hooks.daemon.turns.recorder import Origin, Recorder
-from claude_hooks.daemon.turns.transcript_files import Reading, Transcript, transcripts_in
+from claude_hooks.daemon.turns.transcript_files import SegmentReading, Transcript, transcripts_in
 
 RECOVERY_JOB = "recovery"
 _BATCH = 50
@@ -63,7 +63,7 @@ async def recover(runtime: Runtime, _: None = None) -> None:
 
 async def imported_batches(
     runtime: Runtime, transcript: Transcript, cwd: str, env: Mapping[str, str], offset: int = 0
-) -> AsyncGenerator[tuple[Origin, list[Reading]], None]:
+) -> AsyncGenerator[tuple[Origin, list[SegmentReading]], None]:
     """For a transcript that the user has asked for. `cwd` serves one that names no folder."""
     origin = None
     async for batch in _batches(runtime, transcript):  # from the start, to learn all its secrets
@@ -82,11 +82,11 @@ async def imported_batches(
 
 async def _batches(
     runtime: Runtime, transcript: Transcript, after: Segment | None = None
-) -> AsyncIterator[list[Reading]]:
+) -> AsyncIterator[list[SegmentReading]]:
     """A little at a time, with the work of its subagents."""
     with closing(transcript.readings(after)) as readings:
 
-        def next_batch() -> list[Reading]:
+        def next_batch() -> list[SegmentReading]:
             return transcript.with_subagents(list(islice(readings, _BATCH)))
 
         while batch := await asyncio.to_thread(next_batch):

@@ -9,14 +9,14 @@ from typing import IO, NamedTuple
 
 from claude_hooks.client.common.redact import learn
 from claude_hooks.daemon.hosts.claude.segment import Reach, Segment
-from claude_hooks.daemon.hosts.claude.transcript import Reader, continues_segment
+from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader, continues_segment
 from claude_hooks.daemon.turns.text.cleaning import clean_segment
 
 # Claude Code's own helpers, which nobody asked for.
 _HOUSEKEEPING_AGENTS = ("acompact", "aprompt_suggestion", "aside_question")
 
 
-class Reading(NamedTuple):
+class SegmentReading(NamedTuple):
     segment: Segment
     reach: Reach
 
@@ -32,7 +32,7 @@ class Transcript:
         self._learnt_up_to = 0
         self._subagents: dict[str, list[Transcript]] | None = None
 
-    def readings(self, after: Segment | None = None) -> Generator[Reading, None, None]:
+    def readings(self, after: Segment | None = None) -> Generator[SegmentReading, None, None]:
         """All of them, or those that follow `after`, and that one too if it has grown."""
         if not os.path.isfile(self.path):
             return
@@ -45,7 +45,7 @@ class Transcript:
             has_grown = continues_segment(file, after.id)
             yield from self._from(file, after.start if has_grown else after.end)
 
-    def with_subagents(self, readings: list[Reading]) -> list[Reading]:
+    def with_subagents(self, readings: list[SegmentReading]) -> list[SegmentReading]:
         """And those of the subagents that these began, for when no hook reported them."""
         launchers = [one.segment.id for one in readings if one.segment.background_calls]
         if launchers and self._subagents is None:
@@ -53,12 +53,12 @@ class Transcript:
         theirs = (one for key in launchers for one in (self._subagents or {}).get(key, ()))
         return readings + [reading for one in theirs for reading in one.readings()]
 
-    def _from(self, file: IO[bytes], offset: int) -> Iterator[Reading]:
+    def _from(self, file: IO[bytes], offset: int) -> Iterator[SegmentReading]:
         file.seek(offset)
-        reader = Reader(offset, agent=self._agent, overhear=self._learn)
+        reader = TranscriptReader(offset, agent=self._agent, overhear=self._learn)
         for segment, reach in reader.segments(file):
             self.unreadable, self.bytes_read = reader.unreadable, reader.offset - offset
-            yield Reading(clean_segment(segment), reach)
+            yield SegmentReading(clean_segment(segment), reach)
         self.unreadable = reader.unreadable
 
     def _learn(self, text: str, offset: int) -> None:
@@ -72,7 +72,7 @@ class Transcript:
             if agent.startswith(_HOUSEKEEPING_AGENTS):
                 continue
             with suppress(OSError), path.open("rb") as file:
-                for opening, _ in Reader(agent=agent).segments(islice(file, 3)):
+                for opening, _ in TranscriptReader(agent=agent).segments(islice(file, 3)):
                     found.setdefault(opening.id, []).append(Transcript(str(path), agent=agent))
         return found
 

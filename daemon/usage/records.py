@@ -16,7 +16,7 @@ PHRASE_CATEGORIES = (
 )
 
 
-class Record(msgspec.Struct, kw_only=True, omit_defaults=True):
+class ProxyRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
     ts: str
     method: str
     path: str

@@ -9,7 +9,7 @@ import msgspec
 
 from claude_hooks.daemon.hosts.claude.decoding import decode
 from claude_hooks.daemon.hosts.claude.events import nested
-from claude_hooks.daemon.usage.records import Record
+from claude_hooks.daemon.usage.records import ProxyRecord
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 MAIN, SUBAGENT = "main", "subagent"
@@ -25,7 +25,7 @@ _VERSION = lazy_regex(r"^.*(?=claude)|\[.*|[-@](?:\d{8}|latest).*")
 _LARGEST = 1 << 40
 
 
-class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
+class ApiRequest(msgspec.Struct, kw_only=True, omit_defaults=True):
     """A stored format. Whatever is told again is merged in, and so counts once."""
 
     id: str
@@ -39,7 +39,7 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     counts: dict[str, int] = {}
     calls: dict[str, str] = {}  # tools by their calls' ids, since each is on a line of its own
 
-    def merge(self, other: "Request") -> None:
+    def merge(self, other: "ApiRequest") -> None:
         """A stream's later lines hold larger counts, and a fork's copies change nothing."""
         for name in ("session", "folder", "model", "requested", "effort"):
             setattr(self, name, getattr(self, name) or getattr(other, name))
@@ -59,10 +59,10 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
         return +counts
 
 
-def tallies(requests: Sequence[Request]) -> Iterator[tuple[Request, Counter[str]]]:
+def tallies(requests: Sequence[ApiRequest]) -> Iterator[tuple[ApiRequest, Counter[str]]]:
     """A gateway's error has no id, so the transcript's copy is known by its session and status."""
 
-    def failure(one: Request) -> tuple[str, ...]:
+    def failure(one: ApiRequest) -> tuple[str, ...]:
         return one.session, *sorted(name for name in one.counts if name.startswith("status_"))
 
     unmatched = Counter(
@@ -111,7 +111,7 @@ class _Reply(msgspec.Struct, rename="camel"):
     api_error_status: int | None = None
 
 
-def from_transcript(line: bytes) -> Request | None:
+def from_transcript(line: bytes) -> ApiRequest | None:
     """None for a record that is no reply. Raises ValueError."""
     if decode(line, _Kind).type != "assistant":
         return None
@@ -129,7 +129,7 @@ def from_transcript(line: bytes) -> Request | None:
     counts["synthetic"] = is_synthetic
     counts["rate_limit_replies"] = is_synthetic and reply.error == "rate_limit"
     known_as = (reply.request_id if is_synthetic else "") or message.id or reply.uuid
-    return Request(
+    return ApiRequest(
         id=known_as or f"{reply.session_id} {reply.timestamp}",
         time=_seconds(reply.timestamp),
         session=reply.session_id or "",
@@ -145,9 +145,9 @@ def from_transcript(line: bytes) -> Request | None:
     )
 
 
-def from_log(line: bytes) -> Request | None:
+def from_log(line: bytes) -> ApiRequest | None:
     """None for a request that was not for a message. Raises ValueError."""
-    one = decode(line, Record)
+    one = decode(line, ProxyRecord)
     if one.method != "POST" or not one.path.endswith("/v1/messages"):
         return None
     overloaded = one.error in ("overloaded_error", "api_error") and one.status == 200  # mid-stream
@@ -173,7 +173,7 @@ def from_log(line: bytes) -> Request | None:
     counts |= {f"tool:{name}": n for name, n in (one.tool_use_counts or {}).items()}
     counts |= {f"phrase:{name}": n for name, n in (one.stop_phrase_counts or {}).items()}
     counts |= {f"beta:{name}": 1 for name in one.beta_features or ()}
-    return Request(
+    return ApiRequest(
         id=one.id or f"{one.session_id} {one.ts}",
         time=_seconds(one.ts),
         session=one.session_id or "",

@@ -12,7 +12,7 @@ from msgspec import Struct
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import Event
-from claude_hooks.daemon.workspace.identity.folder_stamps import Birth, birth_of
+from claude_hooks.daemon.workspace.identity.folder_stamps import FolderStamp, birth_of
 from claude_hooks.daemon.workspace.identity.nesting import (
     holds_home,
     repository_of,
@@ -43,7 +43,7 @@ class _Grant(Struct, frozen=True):
     birth: str | None  # of what was trusted. None if an earlier version recorded it
     since: float
 
-    def is_for(self, birth: Birth) -> bool:
+    def is_for(self, birth: FolderStamp) -> bool:
         return self.birth == _spelled(birth) if self.birth else not birth.is_after(self.since)
 
 
@@ -74,11 +74,11 @@ class Trusted:
                 await self._database.query("DELETE FROM trusted_folders WHERE folder = ?", folder)
 
 
-def _birth_of_checkout(folder: str) -> Birth | None:
+def _birth_of_checkout(folder: str) -> FolderStamp | None:
     return birth_of(os.path.join(folder, ".git")) or birth_of(folder)
 
 
-def _spelled(birth: Birth) -> str:
+def _spelled(birth: FolderStamp) -> str:
     return str(birth.nanoseconds) if birth.nanoseconds else f"inode {birth.inode}"
 
 

@@ -12,7 +12,7 @@ from claude_hooks.providers.embedding import Embedder, Vector
 _MOST = 1024
 
 
-class Remembering:
+class CachingEmbedder:
     def __init__(self, embedder: Embedder) -> None:
         self.name, self.dimensions = embedder.name, embedder.dimensions
         self._embedder, self._lock = embedder, threading.Lock()

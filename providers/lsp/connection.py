@@ -14,7 +14,7 @@ from claude_hooks.providers.lsp.framing import Json
 _TRY_AGAIN = (-32800, -32801, -32802)  # cancelled by either side, or the content has changed
 
 
-class Connection:
+class LspConnection:
     def __init__(self, child: Child, hear: Callable[[str, Any], Any]) -> None:
         """`hear` gets the server's notifications and requests, and answers the latter."""
         self.child, self._hear = child, hear

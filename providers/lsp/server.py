@@ -13,7 +13,7 @@ from msgspec import Struct
 from claude_hooks.providers.child import Child
 from claude_hooks.providers.errors import ProviderError, UnreachableError
 from claude_hooks.providers.lsp import rust_analyzer, tsserver
-from claude_hooks.providers.lsp.connection import Connection
+from claude_hooks.providers.lsp.connection import LspConnection
 from claude_hooks.providers.lsp.framing import Json
 
 CREATED, CHANGED, DELETED = 1, 2, 3
@@ -58,7 +58,7 @@ class Document(Struct):
 
 class LanguageServer:
     def __init__(self, child: Child, root: Path, settings: Json, most_open: int) -> None:
-        self.child, self.connection = child, Connection(child, self._hear)
+        self.child, self.connection = child, LspConnection(child, self._hear)
         self.documents: OrderedDict[Path, Document] = OrderedDict()  # the last used comes last
         self._folder = {"uri": root.as_uri(), "name": root.name}
         self._settings, self._most_open = settings, most_open

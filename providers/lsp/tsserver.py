@@ -1,7 +1,7 @@
 """Asking typescript-language-server outright, since it pushes a file's diagnostics in parts."""
 
 from claude_hooks.providers.errors import RefusedError
-from claude_hooks.providers.lsp.connection import Connection
+from claude_hooks.providers.lsp.connection import LspConnection
 from claude_hooks.providers.lsp.framing import Json
 
 COMMAND = "typescript.tsserverRequest"
@@ -9,7 +9,7 @@ COMMAND = "typescript.tsserverRequest"
 _SEVERITIES = {"error": 1, "warning": 2}
 
 
-async def diagnostics(connection: Connection, uri: str) -> list[Json]:
+async def diagnostics(connection: LspConnection, uri: str) -> list[Json]:
     found = []
     for request in ("syntacticDiagnosticsSync", "semanticDiagnosticsSync"):
         asked = {"command": COMMAND, "arguments": [request, {"file": uri}]}

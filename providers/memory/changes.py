@@ -25,7 +25,7 @@ class Progress(msgspec.Struct):
     taken: int = 0
 
 
-class Copy(msgspec.Struct, frozen=True):
+class SentVersion(msgspec.Struct, frozen=True):
     change: int = STALE
     digest: bytes | None = None  # None if it is gone there, or may not have arrived
     version: int = 0  # counts its changes on all machines, so that an old backup's is known as old
@@ -37,7 +37,7 @@ class Waiting(msgspec.Struct, frozen=True):
     memory: Memory | None
     vectors: Matrix | None
     erased: bool
-    copy: Copy
+    copy: SentVersion
 
 
 _WAITING = """FROM changes LEFT JOIN copies ON backend = :backend AND copies.id = changes.id
@@ -46,14 +46,14 @@ _WAITING = """FROM changes LEFT JOIN copies ON backend = :backend AND copies.id 
             SELECT 1 FROM json_each(:withheld) WHERE row > value ->> 0 AND row <= value ->> 1)))"""
 
 
-class Outbox:
+class ChangeOutbox:
     """For one transaction."""
 
     def __init__(self, connection: apsw.Connection, backend: str) -> None:
         self._connection, self._execute, self._backend = connection, connection.execute, backend
 
-    def of(self, backend: str) -> "Outbox":
-        return Outbox(self._connection, backend)
+    def of(self, backend: str) -> "ChangeOutbox":
+        return ChangeOutbox(self._connection, backend)
 
     def progress(self) -> Progress:
         stored = self._execute("SELECT value FROM settings WHERE name = ?", (self._setting,)).get
@@ -94,14 +94,16 @@ class Outbox:
             for row, memory in (stored.items() if with_vectors else ())
         }
         return [
-            Waiting(number, one, memories.get(one), matrices.get(one), bool(erased), Copy(*copy))
+            Waiting(
+                number, one, memories.get(one), matrices.get(one), bool(erased), SentVersion(*copy)
+            )
             for number, one, erased, *copy in found
         ]
 
-    def copy_of(self, memory_id: str) -> Copy | None:
+    def copy_of(self, memory_id: str) -> SentVersion | None:
         query = "SELECT change, digest, version FROM copies WHERE backend = ? AND id = ?"
         found = self._execute(query, (self._backend, memory_id)).get
-        return Copy(*found) if found else None
+        return SentVersion(*found) if found else None
 
     def is_erased(self, memory_id: str) -> bool:
         return bool(self._execute("SELECT erased FROM changes WHERE id = ?", (memory_id,)).get)
@@ -128,7 +130,7 @@ class Outbox:
             (self._backend, STALE, json.dumps(list(ids))),
         )
 
-    def note(self, memory_id: str, copy: Copy) -> None:
+    def note(self, memory_id: str, copy: SentVersion) -> None:
         self._execute(
             "INSERT OR REPLACE INTO copies VALUES (?, ?, ?, ?, ?)",
             (self._backend, memory_id, copy.change, copy.digest, copy.version),
@@ -142,7 +144,7 @@ class Outbox:
 
     def doubt(self, ids: Collection[str]) -> None:
         for one in ids:
-            self.note(one, Copy())
+            self.note(one, SentVersion())
 
     def doubt_all(self) -> None:
         """It may lack anything."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from claude_hooks.providers.memory.changes import STALE, Copy, Outbox
+from claude_hooks.providers.memory.changes import STALE, ChangeOutbox, SentVersion
 from claude_hooks.providers.memory.records import Memory, changed_fields, content_hash, digest_of
 from claude_hooks.providers.memory.vectors import Matrix
 from claude_hooks.providers.memory.writer import Writer, inheriting
@@ -21,7 +21,7 @@ class Receiver:
     def __init__(self, writer: Writer, backend: str, admit: Admit) -> None:
         self.moves: set[tuple[str, str]] = set()  # of memories, from one project to another
         self._writer, self._admit = writer, admit
-        self._outbox = Outbox(writer.connection, backend)
+        self._outbox = ChangeOutbox(writer.connection, backend)
 
     def gone(self, memory_id: str, version: int, forgotten: bool) -> None:
         """If it was forgotten there, it has been erased here already."""
@@ -55,7 +55,7 @@ class Receiver:
         in_step = digest_of(stored) == digest and (matrix is not None or not embedded)
         self._note(theirs.id, in_step, digest, version)
 
-    def _removal_holds(self, theirs: Memory, copy: Copy) -> bool:
+    def _removal_holds(self, theirs: Memory, copy: SentVersion) -> bool:
         """One that the store has yet to learn of. A mere merge gives way to their change."""
         if copy.change == self._outbox.change_of(theirs.id) or (
             copy.digest is None and copy.version
@@ -65,7 +65,7 @@ class Receiver:
 
     def _note(self, memory_id: str, in_step: bool, digest: bytes | None, version: int) -> None:
         change = self._outbox.change_of(memory_id) if in_step else STALE
-        self._outbox.note(memory_id, Copy(change, digest, version))
+        self._outbox.note(memory_id, SentVersion(change, digest, version))
 
 
 def _is_same_memory(ours: Memory, theirs: Memory) -> bool:

@@ -16,7 +16,7 @@ from .spans import Span, Triggers, places_of, regex
 from .vocabulary import Label
 
 
-class Setting(Enum):
+class LabelContext(Enum):
     LITERAL = auto()  # `NAME=value`, `--name value`, XML: the value cannot be a variable
     FIELD = auto()  # `name: value`, `name=value`: settings, but also code and prose
     CODE = auto()  # `name = value`, `f("name", value)`
@@ -137,7 +137,7 @@ def _secret_after(name: _Name, text: str) -> Span | None:
         value = value_at(text, position)
         if value is None:
             continue
-        if setting is not Setting.NEARBY and name.label is Label.PASSWORD:
+        if setting is not LabelContext.NEARBY and name.label is Label.PASSWORD:
             value = _with_further_words(value, setting)
         if _is_secret(value, name.label, setting, text[name.start : name.end]):
             distinctive = _is_distinctive(value, name.label, setting)
@@ -145,7 +145,7 @@ def _secret_after(name: _Name, text: str) -> Span | None:
     return None
 
 
-def _links(name: _Name, text: str) -> Iterator[tuple[Setting, int]]:
+def _links(name: _Name, text: str) -> Iterator[tuple[LabelContext, int]]:
     """Each place where the name's value may stand."""
     written, before = text[name.start : name.end], text[max(name.start - 40, 0) : name.start]
     if link := regex(_ASSIGNMENT).match(text, name.end):
@@ -161,39 +161,43 @@ def _links(name: _Name, text: str) -> Iterator[tuple[Setting, int]]:
         yield _setting_of(written, before, link.groupdict()), position
         return
     if (link := regex(_VALUE_FIELD).match(text, name.end)) and regex(_NAME_FIELD).search(before):
-        yield Setting.LITERAL, link.end()
+        yield LabelContext.LITERAL, link.end()
     elif before.endswith("<") and regex(r">[^<\n]{1,512}</").match(text, name.end):
-        yield Setting.LITERAL, name.end + 1
+        yield LabelContext.LITERAL, name.end + 1
     elif link := regex(r"""["'],[ ]?(?=["'])""").match(text, name.end):
         if written.startswith("--") or regex(_SETTER).search(before):
-            yield Setting.CODE, link.end()
+            yield LabelContext.CODE, link.end()
     elif link := regex(_SENTENCE).match(text, name.end):
         yield (
-            Setting.STATEMENT if link["verb"] in (" is", " is now") else Setting.NEARBY,
+            LabelContext.STATEMENT if link["verb"] in (" is", " is now") else LabelContext.NEARBY,
             link.end(),
         )
     if link := regex(_WORD_GAP).match(text, name.end):
         is_option = written.startswith("-") and not before[-1:].isalnum()
         if is_option or written == "requirepass" or regex(_DIRECTIVE).search(before):
-            yield Setting.LITERAL, link.end()
+            yield LabelContext.LITERAL, link.end()
         elif name.label is not Label.NUMBER or written != "pin":  # "pin 2024" is a verb
-            yield Setting.NEARBY, link.end()
+            yield LabelContext.NEARBY, link.end()
     elif not written[-1].isascii():
-        yield Setting.NEARBY, name.end
+        yield LabelContext.NEARBY, name.end
 
 
-def _setting_of(name: str, before: str, link: dict[str, str]) -> Setting:
+def _setting_of(name: str, before: str, link: dict[str, str]) -> LabelContext:
     sign = link["sign"]
     if link["line"]:
-        return Setting.LITERAL if link["block"] else Setting.NEARBY
+        return LabelContext.LITERAL if link["block"] else LabelContext.NEARBY
     if sign == "=" and (name.isupper() or name.startswith("-") or before.endswith(("?", "&", ";"))):
-        return Setting.LITERAL
+        return LabelContext.LITERAL
     if regex(r"\b(?:self\.|this\.|const |let |var |val )$").search(before):
-        return Setting.CODE
-    return Setting.FIELD if sign == "=" or sign.strip() in (":", "：", "＝") else Setting.CODE
+        return LabelContext.CODE
+    return (
+        LabelContext.FIELD
+        if sign == "=" or sign.strip() in (":", "：", "＝")
+        else LabelContext.CODE
+    )
 
 
-def _with_further_words(value: Value, setting: Setting) -> Value:
+def _with_further_words(value: Value, setting: LabelContext) -> Value:
     """A passphrase without quotes runs to the end of its line or sentence."""
     more = regex(r"(?: [a-z]{3,12}){2,23}(?=$|[.,])").match(value.following)
     if value.quote or not more or not (value.text.isascii() and value.text.isalpha()):
@@ -203,12 +207,12 @@ def _with_further_words(value: Value, setting: Setting) -> Value:
         return value
     if _describes(value.text) and value.text != "correct":  # the horse's passphrase begins so
         return value
-    if setting is Setting.LITERAL and (len(words) < 4 or words[1] in vocabulary.PROGRAMS):
+    if setting is LabelContext.LITERAL and (len(words) < 4 or words[1] in vocabulary.PROGRAMS):
         return value  # a command follows
     return value._replace(text=value.text + more[0], following=value.following[more.end() :])
 
 
-def _is_secret(value: Value, label: Label, setting: Setting, name: str) -> bool:
+def _is_secret(value: Value, label: Label, setting: LabelContext, name: str) -> bool:
     text = value.text
     if label is Label.NUMBER:
         is_number = regex(r"\d{4,10}|\d{3}[ -]\d{3}").fullmatch(text) is not None
@@ -218,25 +222,27 @@ def _is_secret(value: Value, label: Label, setting: Setting, name: str) -> bool:
         return False
     if not value.quote and _is_code(value, setting):
         return False
-    is_a_variable = setting is Setting.LITERAL and (
+    is_a_variable = setting is LabelContext.LITERAL and (
         "_KEY" in name or (name.endswith(("_AUTH", "_SALT", "_PEPPER")) and values.is_odd(text))
     )
     if label is Label.LOOKUP and not is_a_variable:
         return regex(_ENCODED).fullmatch(text) is not None and values.is_random(text)
-    if setting in (Setting.STATEMENT, Setting.NEARBY):
+    if setting in (LabelContext.STATEMENT, LabelContext.NEARBY):
         return _is_secret_in_prose(value, label, setting)
     if values.is_odd(text):
-        return label is not Label.TOKEN or setting is Setting.LITERAL or _is_like_a_token(text)
-    if label in (Label.TOKEN, Label.LOOKUP) and setting is not Setting.LITERAL:
-        ends_a_field = setting is Setting.FIELD and not value.following and name.lower() != "pass"
+        return label is not Label.TOKEN or setting is LabelContext.LITERAL or _is_like_a_token(text)
+    if label in (Label.TOKEN, Label.LOOKUP) and setting is not LabelContext.LITERAL:
+        ends_a_field = (
+            setting is LabelContext.FIELD and not value.following and name.lower() != "pass"
+        )
         is_given = value.quote in ("'", '"') or ends_a_field
         return is_given and values.could_be_a_password(text) and not _names_a_secret(text)
     return _is_secret_word(value, label, setting, name)
 
 
-def _is_code(value: Value, setting: Setting) -> bool:
+def _is_code(value: Value, setting: LabelContext) -> bool:
     text = value.text
-    if setting is Setting.LITERAL:  # where only a call or an attribute gives code away
+    if setting is LabelContext.LITERAL:  # where only a call or an attribute gives code away
         return values.is_expression(text) and regex(r"[(\[]|^\w+\.\w+$").search(text) is not None
     if values.is_expression(text) or (value.following[:1] == ":" and not values.is_random(text)):
         return True
@@ -244,8 +250,11 @@ def _is_code(value: Value, setting: Setting) -> bool:
     return bool(is_variable) and _ends_like_code(value, setting)
 
 
-def _ends_like_code(value: Value, setting: Setting) -> bool:
-    return setting is Setting.CODE or regex(r"[,;)\]]| *[}|=?{]").match(value.following) is not None
+def _ends_like_code(value: Value, setting: LabelContext) -> bool:
+    return (
+        setting is LabelContext.CODE
+        or regex(r"[,;)\]]| *[}|=?{]").match(value.following) is not None
+    )
 
 
 def _is_like_a_token(text: str) -> bool:
@@ -257,21 +266,21 @@ def _is_like_a_token(text: str) -> bool:
     return values.is_random(text) or regex(r"\d\d|\d[A-Za-z]|^[a-z]+\d$").search(text) is not None
 
 
-def _is_secret_in_prose(value: Value, label: Label, setting: Setting) -> bool:
+def _is_secret_in_prose(value: Value, label: Label, setting: LabelContext) -> bool:
     text = value.text
     if label is not Label.PASSWORD:
-        if setting is Setting.NEARBY and label is Label.TOKEN:
+        if setting is LabelContext.NEARBY and label is Label.TOKEN:
             is_one_run = regex(r"[\w+/.!@#$%-]{10,}=*").fullmatch(text) is not None
             return is_one_run and values.is_random(text)
         return values.is_odd(text) and _is_like_a_token(text)
     if values.is_odd(text):
         return text.isascii() or text[-1].isdigit()
-    if value.quote and not (value.quote == "`" and setting is Setting.NEARBY):
+    if value.quote and not (value.quote == "`" and setting is LabelContext.NEARBY):
         return not _names_a_secret(text) and regex(r"\w").match(text) is not None
     if values.is_passphrase(text) and len(values.words_of(text)) >= 3:
-        return setting is Setting.STATEMENT or text.count("-") >= 2
+        return setting is LabelContext.STATEMENT or text.count("-") >= 2
     ends_the_sentence = regex(r"$|[.,!](?: |$)").match(value.following) is not None
-    if setting is not Setting.STATEMENT or not ends_the_sentence:
+    if setting is not LabelContext.STATEMENT or not ends_the_sentence:
         return False
     return text.isalnum() and len(text) >= 4 and not _describes(text)
 
@@ -282,7 +291,7 @@ def _describes(word: str) -> bool:
     return word.lower() in vocabulary.NO_VALUES or ending.search(word) is not None
 
 
-def _is_secret_word(value: Value, label: Label, setting: Setting, name: str) -> bool:
+def _is_secret_word(value: Value, label: Label, setting: LabelContext, name: str) -> bool:
     """For an assigned value that could be a word, a variable or a message."""
     text, words = value.text, values.words_of(value.text)
     if words and "".join(words) in "".join(values.words_of(name)):
@@ -299,7 +308,7 @@ def _is_secret_word(value: Value, label: Label, setting: Setting, name: str) -> 
         return text.lower() not in ("true", "false", "string", "none", "null", "required")
     if text.lower() in vocabulary.NO_VALUES or regex(_TYPE_NAME).fullmatch(text):
         return False
-    if setting is Setting.LITERAL:
+    if setting is LabelContext.LITERAL:
         return True
     if words and _is_name(text) and (label is Label.KEY or _ends_like_code(value, setting)):
         is_heading = name[0].isupper() or not name.isascii()  # as in a note, and not in code
@@ -326,14 +335,14 @@ def _is_name(text: str) -> bool:
     return regex(r"[A-Za-z_$][\w$]*!?").fullmatch(text) is not None
 
 
-def _is_distinctive(value: Value, label: Label, setting: Setting) -> bool:
+def _is_distinctive(value: Value, label: Label, setting: LabelContext) -> bool:
     if value.text.isdigit() and label in (Label.NUMBER, Label.PASSWORD):
         return values.is_distinctive_number(value.text)
     if label is Label.LOOKUP:
         return values.is_random(value.text)
     if values.is_distinctive(value.text):
         return True
-    could_be_code = not value.quote and setting in (Setting.FIELD, Setting.CODE)
+    could_be_code = not value.quote and setting in (LabelContext.FIELD, LabelContext.CODE)
     if could_be_code and (label is not Label.PASSWORD or "_" in value.text):
         return False
     if could_be_code and _is_name(value.text) and not value.text.islower():

@@ -58,9 +58,11 @@ async def doctor(
 
 def _all_checks(host: Host, caller: Caller) -> list[Check]:
     checks = [c for _, parts in host.active()[::-1] if parts.checks for c in parts.checks(host)]
-    if rpc.ask(host.state, "ping"):
+    if rpc.call_if_running(host.state, "ping"):
         checks += _round_trip()
-        checks += [Check(**fields) for fields in rpc.ask(host.state, "live-checks", 120) or ()]
+        checks += [
+            Check(**fields) for fields in rpc.call_if_running(host.state, "live-checks", 120) or ()
+        ]
     checks += [Check("duplicates", *one) for one in duplicates.found(caller.cwd)]
     checks.append(_marker(host, caller.cwd))
     named = {check.name for check in checks if check.fix}

@@ -8,7 +8,7 @@ from claude_hooks.client import control, launch, rpc, service, transport
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import service_plan, wiring
-from claude_hooks.client.setup.plan import Step
+from claude_hooks.client.setup.plan import SetupStep
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.feature import Check
 from claude_hooks.daemon.core.host import Host
@@ -19,30 +19,32 @@ def private_paths(state: State) -> list[Path]:
     return [state.root, state.run, Path(transport.key_file(str(state))), state.secrets]
 
 
-def _permissions(host: Host) -> list[Step]:
+def _permissions(host: Host) -> list[SetupStep]:
     modes = {path: path.stat().st_mode for path in private_paths(host.state) if path.exists()}
     return [
-        Step(f"Make {path} private", partial(path.chmod, mode & 0o700))
+        SetupStep(f"Make {path} private", partial(path.chmod, mode & 0o700))
         for path, mode in modes.items()
         if mode & 0o077
     ]
 
 
-def _service(host: Host) -> list[Step]:
+def _service(host: Host) -> list[SetupStep]:
     manager = service.of(host.state)
     return service_plan.plan(host.state, manager, False) if manager else []
 
 
-def _daemon(host: Host) -> list[Step]:
-    restart = Step("Restart the daemon", partial(control.restart, host.state))
+def _daemon(host: Host) -> list[SetupStep]:
+    restart = SetupStep("Restart the daemon", partial(control.restart, host.state))
     return [] if launch.is_stopped(host.state) else [restart]
 
 
-def _queue(host: Host) -> list[Step]:
-    return [Step("Try failed jobs again", partial(rpc.ask, host.state, "jobs retry"))]
+def _queue(host: Host) -> list[SetupStep]:
+    return [
+        SetupStep("Try failed jobs again", partial(rpc.call_if_running, host.state, "jobs retry"))
+    ]
 
 
-_PLANS: dict[str, Callable[[Host], list[Step]]] = {
+_PLANS: dict[str, Callable[[Host], list[SetupStep]]] = {
     "permissions": _permissions,
     "hooks": lambda host: wiring.plan(host.state, registrations(host)),
     "mcp": lambda host: wiring.plan_mcp(host.state, wanted=bool(tool_commands(host))),

@@ -45,7 +45,9 @@ def _recorded(host: Host) -> list[Problem]:
     if isinstance(host, Runtime):
         return host.problems.all()
     on_file = Problems(host.state.problems).all()
-    return on_file + msgspec.convert(rpc.ask(host.state, "problems", 1) or [], list[Problem])
+    return on_file + msgspec.convert(
+        rpc.call_if_running(host.state, "problems", 1) or [], list[Problem]
+    )
 
 
 def open_problems(host: Host) -> list[Problem]:

@@ -11,9 +11,9 @@ from typing import cast
 import apsw
 
 from claude_hooks.daemon.core.runtime import UPGRADE_BACKUP, Runtime
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint, Store
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy, Store
 from claude_hooks.daemon.turns.forgetting.selection import ANYTHING, Piece
-from claude_hooks.daemon.turns.forgetting.stores import Files, Held, text_in, whole_file
+from claude_hooks.daemon.turns.forgetting.stores import FileStore, Held, text_in, whole_file
 
 # Ordinary lines of the log hold ids and counts. Only a fault's message can quote anything.
 _ORDINARY = re.compile(rb"[\d-]+ [\d:,]+ (?:INFO|DEBUG) ")
@@ -70,7 +70,7 @@ class _JobErrors:
         rows = await runtime.database.query("SELECT id, error FROM jobs WHERE error != ''")
         yield [Piece(key=job, text=error) for job, error in rows]
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         for piece in pieces:
             blank = "UPDATE jobs SET error = '' WHERE id = ?"
             await runtime.database.query(blank, cast(int, piece.key))
@@ -93,7 +93,7 @@ class _UpgradeBackups:
             elif path.exists():
                 yield [Piece(key=path, text=path.name, sources=[ANYTHING])]
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         for piece in pieces:
             for suffix in ("-wal", "-shm", ""):
                 await asyncio.to_thread(Path(f"{piece.key}{suffix}").unlink, missing_ok=True)
@@ -120,21 +120,21 @@ class _SetAside:
     async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
         yield []
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         paths = sorted(runtime.state.root.glob("*.set-aside-*[0-9]"))
         what = "a damaged database that was set aside; delete it and its -wal file"
-        return [Copy(str(path), what) for path in paths]
+        return [RemainingCopy(str(path), what) for path in paths]
 
 
 STORES: tuple[Store, ...] = (
-    Files("spooled events", "spool/[0-9]*.json", _spooled),
-    Files("the log", "daemon.log*", _log_lines, _blank_lines),
-    Files("the log", "run/*stderr", _log_lines, _blank_lines),
+    FileStore("spooled events", "spool/[0-9]*.json", _spooled),
+    FileStore("the log", "daemon.log*", _log_lines, _blank_lines),
+    FileStore("the log", "run/*stderr", _log_lines, _blank_lines),
     Held("problems", _problems, _clear_problems, places=["problems.json"]),
     _JobErrors(),
     _UpgradeBackups(),
     _SetAside(),
     # A write that was killed leaves its temporary file.
-    Files("unfinished files", "projects/*/*/.*.tmp", whole_file),
-    Files("unfinished files", "*/.*.tmp", whole_file),
+    FileStore("unfinished files", "projects/*/*/.*.tmp", whole_file),
+    FileStore("unfinished files", "*/.*.tmp", whole_file),
 )

@@ -25,7 +25,7 @@ Name = Annotated[str, Meta(description="The plugin, as NAME or NAME@MARKETPLACE.
 _ROOT_VARIABLE = b"${CLAUDE_PLUGIN_ROOT}"
 
 
-class Record(msgspec.Struct):
+class Extraction(msgspec.Struct):
     """A stored format."""
 
     id: str
@@ -59,7 +59,7 @@ async def extract(
         }
         digests = {str(to): _digest(content) for to, content in contents.items()}
         _copy_over(plugin.folder, kept / "plugin")
-        record = Record(plugin.id, str(plugin.settings), was_enabled, digests)
+        record = Extraction(plugin.id, str(plugin.settings), was_enabled, digests)
         write_atomically(
             kept / "record.json", msgspec.json.encode(record)
         )  # first, so it can be undone
@@ -79,7 +79,7 @@ async def extract(
 async def restore(host: Host, caller: Caller, name: Name) -> Report:
     """Undo `plugin extract`. Copies that you have changed stay."""
     records = (paths.claude_folder(caller.env) / "extracted-plugins").glob("*/record.json")
-    known = {path: msgspec.json.decode(path.read_bytes(), type=Record) for path in records}
+    known = {path: msgspec.json.decode(path.read_bytes(), type=Extraction) for path in records}
     fitting = [
         (path, one) for path, one in known.items() if name in (one.id, one.id.partition("@")[0])
     ]

@@ -20,7 +20,7 @@ from claude_hooks.daemon.workspace.identity.nesting import is_home
 from claude_hooks.daemon.workspace.trust import top_of
 
 if TYPE_CHECKING:
-    from claude_hooks.daemon.code.index.symbols import Answer
+    from claude_hooks.daemon.code.index.symbols import GraphAnswer
 
 Folder = Annotated[str | None, Meta(title="DIR", description="A folder of another project.")]
 Name = Annotated[
@@ -165,10 +165,14 @@ async def clusters(runtime: Runtime, caller: Caller, *, project: Folder = None) 
 
 
 async def _ask(
-    runtime: Runtime, caller: Caller, root: str, question: Callable[..., "Answer"], *arguments: Any
-) -> "Answer":
+    runtime: Runtime,
+    caller: Caller,
+    root: str,
+    question: Callable[..., "GraphAnswer"],
+    *arguments: Any,
+) -> "GraphAnswer":
     paths = await graphs.sources(runtime, root, caller.env)
-    asking = asyncio.ensure_future(graphs.ask(runtime, root, paths, question, *arguments))
+    asking = asyncio.ensure_future(graphs.query_graph(runtime, root, paths, question, *arguments))
     try:
         if not (await asyncio.wait([asking], timeout=_PATIENCE_SECONDS))[0]:
             await caller.progress(f"Indexing {len(paths):,} files", 0)

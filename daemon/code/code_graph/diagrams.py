@@ -6,14 +6,14 @@ from collections.abc import Iterable
 
 from claude_hooks.daemon.code.code_graph.reach import callees, spread
 from claude_hooks.daemon.code.index.ranking import TEST_FILE, most_used
-from claude_hooks.daemon.code.index.store import Link, Store, Symbol
-from claude_hooks.daemon.code.index.symbols import Answer, described, one_named, some, users_of
+from claude_hooks.daemon.code.index.store import Edge, GraphStore, Symbol
+from claude_hooks.daemon.code.index.symbols import GraphAnswer, described, one_named, some, users_of
 from claude_hooks.daemon.core.framing import counted
 
 _MOST_CLUSTERS = 25
 
 
-def mermaid(store: Store, center: str | None, depth: int, most: int) -> Answer:
+def mermaid(store: GraphStore, center: str | None, depth: int, most: int) -> GraphAnswer:
     if center:
         middle = one_named(store, center)
         around = spread([middle], lambda one: users_of(store, one), depth, 2 * most)
@@ -34,10 +34,10 @@ def mermaid(store: Store, center: str | None, depth: int, most: int) -> Answer:
     )
     if center:
         lines.append("  style n0 stroke-width:3px")
-    return Answer({"mermaid": "\n".join(lines)}, "\n".join(lines))
+    return GraphAnswer({"mermaid": "\n".join(lines)}, "\n".join(lines))
 
 
-def clusters(store: Store) -> Answer:
+def clusters(store: GraphStore) -> GraphAnswer:
     symbols = store.symbols("kind != 'module'")
     known = {one.id: one for one in symbols if not TEST_FILE.search(one.path)}
     rows = store.rows("SELECT source, target FROM edges WHERE NOT guess AND source != target")
@@ -55,7 +55,7 @@ def clusters(store: Store) -> Answer:
     head = f"{counted(len(data), 'cluster')}, by {method}{advice}."
     rest = [f"and {len(lines) - _MOST_CLUSTERS:,} more"] if len(lines) > _MOST_CLUSTERS else []
     text = "\n".join([head, *lines[:_MOST_CLUSTERS], *rest])
-    return Answer({"method": method, "clusters": data}, text)
+    return GraphAnswer({"method": method, "clusters": data}, text)
 
 
 def _communities(
@@ -71,7 +71,7 @@ def _communities(
     return "Louvain", networkx.community.louvain_communities(networkx.Graph(sorted(edges)), seed=0)
 
 
-def _arrow(link: Link) -> str:
+def _arrow(link: Edge) -> str:
     return "-. guess .->" if link.guess else "-- inherits -->" if link.kind == "inherits" else "-->"
 
 

@@ -6,22 +6,22 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from claude_hooks.daemon.code.code_graph.reach import blast_radius
-from claude_hooks.daemon.code.index.facts import Facts, SkippedError, last_name
+from claude_hooks.daemon.code.index.facts import FileFacts, SkippedError, last_name
 from claude_hooks.daemon.code.index.languages import is_source, language_of
-from claude_hooks.daemon.code.index.store import Store
-from claude_hooks.daemon.code.index.symbols import Answer, described, some
+from claude_hooks.daemon.code.index.store import GraphStore
+from claude_hooks.daemon.code.index.symbols import GraphAnswer, described, some
 
 _MOST_REMOVED = 40
 
 
 class _Change(NamedTuple):
     path: str
-    before: Facts
+    before: FileFacts
     removed_lines: list[int]  # as they were numbered
     added_lines: list[int]
 
 
-def changes(store: Store, patch: str, untracked: list[str], depth: int) -> Answer:
+def changes(store: GraphStore, patch: str, untracked: list[str], depth: int) -> GraphAnswer:
     """`patch` has each file whole, as context."""
     changed = [one for path in untracked for one in store.symbols("path = ?", path)]
     faults = dict(store.rows("SELECT path, fault FROM files WHERE fault != ''"))
@@ -30,7 +30,7 @@ def changes(store: Store, patch: str, untracked: list[str], depth: int) -> Answe
         if path in faults:
             said.append(f"Not indexed: {path} ({faults[path]})")
             continue
-        after = store.facts(path) or Facts({})
+        after = store.facts(path) or FileFacts({})
         names = {*map(before.innermost, removed_lines), *map(after.innermost, added_lines)}
         changed += [one for one in store.symbols("path = ?", path) if one.qualname in names]
         for name in (name for name in before.scopes if name not in after.scopes):
@@ -53,7 +53,7 @@ def changes(store: Store, patch: str, untracked: list[str], depth: int) -> Answe
     if inner:
         said += [f"Changed: {some(list(map(str, inner)), 30)}", text]
     data |= {"changed": list(map(described, changed)), "removed": dict.fromkeys(removed, ()) | gone}
-    return Answer(data, "\n".join(said) or "No source file has changed.")
+    return GraphAnswer(data, "\n".join(said) or "No source file has changed.")
 
 
 def _changes_in(patch: str) -> Iterator[_Change]:
@@ -72,21 +72,21 @@ def _changes_in(patch: str) -> Iterator[_Change]:
                     removed.append(len(old))
                 if line[0] == "+":
                     added.append(count)
-        before = Facts({})
+        before = FileFacts({})
         with suppress(SkippedError):
             if "\n--- /dev/null" not in head:
                 before = language_of(path).reader.read("\n".join(old).encode(), path)
         yield _Change(path, before, removed, added)
 
 
-def _still_naming(store: Store, name: str) -> list[str]:
+def _still_naming(store: GraphStore, name: str) -> list[str]:
     """Calls and imports of that name which lead nowhere now."""
     query = "SELECT id, path FROM facts JOIN files ON id = file WHERE instr(facts, ?) ORDER BY path"
     linked = """SELECT edges.line FROM edges JOIN symbols ON symbols.id = target
         WHERE edges.file = ? AND NOT guess AND (name = ? OR edges.kind = 'imports' AND ?)"""
     found = []
     for file, path in store.rows(query, name.encode()) if name else ():
-        facts = store.facts(path) or Facts({})
+        facts = store.facts(path) or FileFacts({})
         scopes = facts.scopes.values()
         used = {
             at for s in scopes for steps, at in (s.calls | s.mentions).items() if steps[-1] == name

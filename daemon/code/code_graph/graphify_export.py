@@ -9,8 +9,8 @@ import msgspec
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.daemon.code.code_graph import overview
-from claude_hooks.daemon.code.index.store import Store, Symbol, symbol_id
-from claude_hooks.daemon.code.index.symbols import Answer
+from claude_hooks.daemon.code.index.store import GraphStore, Symbol, symbol_id
+from claude_hooks.daemon.code.index.symbols import GraphAnswer
 
 FOLDER = "graphify-out"
 
@@ -18,7 +18,7 @@ _OURS = "claude-hooks"
 _PREFIXES = {"module": "module", "class": "class", "function": "func", "method": "func"}
 
 
-def export(store: Store, root: str) -> Answer:
+def export(store: GraphStore, root: str) -> GraphAnswer:
     folder, now = Path(root, FOLDER), datetime.now(UTC).isoformat(timespec="seconds")
     graph, meta, report = (folder / n for n in ("graph.json", "_meta.json", "GRAPH_REPORT.md"))
     if any(path.is_symlink() for path in (folder, graph, meta, report)):
@@ -36,10 +36,12 @@ def export(store: Store, root: str) -> Answer:
         report, "\n\n".join([title, *overview.summarise(store).parts]).encode() + b"\n"
     )
     data, text = overview.build(store)
-    return Answer(data | {"exported": str(folder)}, f"{text}\nWrote {graph} and {report.name}.")
+    return GraphAnswer(
+        data | {"exported": str(folder)}, f"{text}\nWrote {graph} and {report.name}."
+    )
 
 
-def _nodes_and_links(store: Store) -> dict[str, Any]:
+def _nodes_and_links(store: GraphStore) -> dict[str, Any]:
     symbols, names, taken = store.symbols(), {}, set()
     for one in symbols:
         name = f"{_PREFIXES[one.kind]}:{one.dotted}"

@@ -11,8 +11,8 @@ from claude_hooks.client.common.files import write_atomically
 from claude_hooks.daemon.code.code_graph.summary import Summary
 from claude_hooks.daemon.code.index.languages import language_of
 from claude_hooks.daemon.code.index.ranking import TEST_FILE, most_used
-from claude_hooks.daemon.code.index.store import Store
-from claude_hooks.daemon.code.index.symbols import Answer, some
+from claude_hooks.daemon.code.index.store import GraphStore
+from claude_hooks.daemon.code.index.symbols import GraphAnswer, some
 from claude_hooks.daemon.core.framing import counted, listed, one_line
 from claude_hooks.providers.lazy_regex import lazy_regex
 
@@ -20,7 +20,7 @@ _MOST_FOLDERS, _MOST_MODULES, _MOST_SYMBOLS, _MOST_ENTRIES = 14, 8, 14, 3
 _NO_ENTRY = lazy_regex(r"(?:^|/)(?:examples?|scripts|benchmarks?|tools)/")
 
 
-def stats(store: Store) -> dict[str, Any]:
+def stats(store: GraphStore) -> dict[str, Any]:
     """Under the names that graphify's readers know."""
     files = store.rows("SELECT path, fault, external, ambiguous, foreign_imports FROM files")
     indexed, read = [row[0] for row in files if not row[1]], store.note("read")
@@ -42,7 +42,7 @@ def stats(store: Store) -> dict[str, Any]:
     }
 
 
-def info(store: Store) -> Answer:
+def info(store: GraphStore) -> GraphAnswer:
     figures = stats(store)
     skipped = dict(store.rows("SELECT path, fault FROM files WHERE fault != '' ORDER BY path"))
     lines = [
@@ -55,17 +55,19 @@ def info(store: Store) -> Answer:
     for fault in dict.fromkeys(skipped.values()):
         paths = [path for path, one in skipped.items() if one == fault]
         lines.append(f"Skipped  {len(paths):,}, {fault}: {some(paths, 5)}")
-    return Answer(figures | {"skipped": skipped}, "\n".join(lines))
+    return GraphAnswer(figures | {"skipped": skipped}, "\n".join(lines))
 
 
-def build(store: Store) -> Answer:
+def build(store: GraphStore) -> GraphAnswer:
     ((files, skipped),) = store.rows("SELECT count(*), count(nullif(fault, '')) FROM files")
     data = {"files": files, "read": store.note("read"), "skipped": skipped}
     more = f" {skipped:,} skipped; see `claude-hooks graph info`." if skipped else ""
-    return Answer(data, f"Up to date: {counted(files, 'file')}, {data['read']:,} read anew.{more}")
+    return GraphAnswer(
+        data, f"Up to date: {counted(files, 'file')}, {data['read']:,} read anew.{more}"
+    )
 
 
-def write_summary(store: Store, path: Path, head: str) -> None:
+def write_summary(store: GraphStore, path: Path, head: str) -> None:
     """`head` stands for the commit that was checked out before the files were listed."""
     summary = Summary.read(path)
     if summary is None or summary.built != store.note("built"):
@@ -74,7 +76,7 @@ def write_summary(store: Store, path: Path, head: str) -> None:
     write_atomically(path, msgspec.json.encode(summary), sync=False)
 
 
-def summarise(store: Store) -> Summary:
+def summarise(store: GraphStore) -> Summary:
     stamps = dict(store.rows("SELECT path, stamp FROM files WHERE fault = ''"))
     ranked = [one for one in most_used(store, 2000) if not TEST_FILE.search(one[0].path)]
     modules = [one for one in ranked if not one[0].qualname][:_MOST_MODULES]

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from claude_hooks.daemon.code.index.ranking import TEST_FILE
-from claude_hooks.daemon.code.index.store import Link, Store, Symbol
+from claude_hooks.daemon.code.index.store import Edge, GraphStore, Symbol
 from claude_hooks.daemon.code.index.symbols import (
     CONSTRUCTORS,
-    Answer,
+    GraphAnswer,
     described,
     mark,
     one_named,
@@ -21,13 +21,13 @@ _MOST_REACHED, _MOST_LINES = 2000, 60
 
 
 class Reached(NamedTuple):
-    link: Link  # a guess if any on the way to it is
+    link: Edge  # a guess if any on the way to it is
     depth: int
     via: Symbol
 
 
 def spread(
-    starts: Iterable[Symbol], step: Callable[[Symbol], list[Link]], depth: int, most: int
+    starts: Iterable[Symbol], step: Callable[[Symbol], list[Edge]], depth: int, most: int
 ) -> list[Reached]:
     """Breadth first, and by sure edges before guessed ones."""
     frontier = [(symbol, False) for symbol in starts]
@@ -49,7 +49,7 @@ def spread(
     return found
 
 
-def impact(store: Store, name: str, depth: int) -> Answer:
+def impact(store: GraphStore, name: str, depth: int) -> GraphAnswer:
     symbol = one_named(store, name)
     inside = [
         one
@@ -59,10 +59,12 @@ def impact(store: Store, name: str, depth: int) -> Answer:
     data, text = blast_radius(store, inside, depth)
     unread = (note := skipped_note(store)) and f"\nIt may have more users{note}"
     data["files"] = list(dict.fromkeys([symbol.path, *data["files"]]))
-    return Answer({"symbol": described(symbol)} | data, f"{symbol.kind} {symbol}\n{text}{unread}")
+    return GraphAnswer(
+        {"symbol": described(symbol)} | data, f"{symbol.kind} {symbol}\n{text}{unread}"
+    )
 
 
-def trace(store: Store, name: str, depth: int, most: int) -> Answer:
+def trace(store: GraphStore, name: str, depth: int, most: int) -> GraphAnswer:
     start = one_named(store, name)
     reached = spread([start], lambda one: callees(store, one), depth, most)
     below: dict[int, list[Reached]] = {}
@@ -78,20 +80,20 @@ def trace(store: Store, name: str, depth: int, most: int) -> Answer:
     if not reached:
         lines.append("It calls nothing in this project.")
     data = {"symbol": described(start), "calls": list(map(_described, reached))}
-    return Answer(data, "\n".join(lines))
+    return GraphAnswer(data, "\n".join(lines))
 
 
-def callees(store: Store, symbol: Symbol) -> list[Link]:
+def callees(store: GraphStore, symbol: Symbol) -> list[Edge]:
     links = [one for one in store.outgoing(symbol) if one.kind in ("calls", "mentions")]
     if symbol.kind == "class":
         members = store.symbols("file = ?", symbol.file)
         names = [f"{symbol.qualname}.{name}" for name in CONSTRUCTORS]
-        links += [Link(one, "calls", one.line, False) for one in members if one.qualname in names]
+        links += [Edge(one, "calls", one.line, False) for one in members if one.qualname in names]
     return links
 
 
-def blast_radius(store: Store, starts: list[Symbol], depth: int) -> tuple[dict[str, Any], str]:
-    def step(symbol: Symbol) -> list[Link]:
+def blast_radius(store: GraphStore, starts: list[Symbol], depth: int) -> tuple[dict[str, Any], str]:
+    def step(symbol: Symbol) -> list[Edge]:
         return users_of(store, symbol) if symbol.qualname or symbol in starts else []
 
     reached = spread(starts, step, depth, _MOST_REACHED)

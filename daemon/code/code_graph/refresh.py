@@ -31,7 +31,7 @@ _MOST_SESSIONS = 256
 _KEY = "graph:summary"
 
 
-class Upkeep:
+class GraphRefresher:
     def __init__(self, runtime: Runtime) -> None:
         self.refreshes = Debouncer(runtime)
         self.owed: Recent[str, None] = Recent(_MOST_SESSIONS)  # sessions that began with no summary
@@ -42,13 +42,13 @@ async def at_start(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
     if _KEY in await runtime.seen.items(call.event.session_id):
         return None
     if not (reply := _summary(runtime, call)):
-        owed = runtime.service(Upkeep).owed
+        owed = runtime.service(GraphRefresher).owed
         owed[call.event.session_id] = None
     return reply
 
 
 async def at_prompt(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None:
-    upkeep, session = runtime.service(Upkeep), call.event.session_id
+    upkeep, session = runtime.service(GraphRefresher), call.event.session_id
     if session not in upkeep.owed:
         return None
     reply = _summary(runtime, call)
@@ -62,7 +62,7 @@ async def at_stop(runtime: Runtime, call: Call[Stop]) -> None:
 
 
 async def stop(runtime: Runtime) -> None:
-    runtime.service(Upkeep).refreshes.cancel_all()
+    runtime.service(GraphRefresher).refreshes.cancel_all()
 
 
 def _root(call: Call[Event]) -> str:
@@ -92,7 +92,9 @@ def _summary(runtime: Runtime, call: Call[Event]) -> Reply | None:
 
 def _refresh_soon(runtime: Runtime, call: Call[Event], seconds: float) -> None:
     if root := _root(call):
-        runtime.service(Upkeep).refreshes.ask(root, seconds, partial(_refresh, runtime, root, call))
+        runtime.service(GraphRefresher).refreshes.ask(
+            root, seconds, partial(_refresh, runtime, root, call)
+        )
 
 
 async def _refresh(runtime: Runtime, root: str, call: Call[Event]) -> None:
@@ -103,7 +105,7 @@ async def _refresh(runtime: Runtime, root: str, call: Call[Event]) -> None:
     try:
         paths = await graphs.sources(runtime, root, call.env) if head else []
         if len(paths) >= runtime.config[CodeGraphConfig].min_source_files:
-            await graphs.ask(runtime, root, paths, overview.write_summary, target, head)
+            await graphs.query_graph(runtime, root, paths, overview.write_summary, target, head)
             await asyncio.to_thread(_prune, folder.parent)
         else:
             target.unlink(missing_ok=True)

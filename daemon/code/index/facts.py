@@ -21,7 +21,7 @@ class SkippedError(Exception):
     """The file is left out of the graph. Its argument is the kind of cause."""
 
 
-class Scope(msgspec.Struct, array_like=True, gc=False):
+class CodeScope(msgspec.Struct, array_like=True, gc=False):
     kind: str  # module, class, function or method
     parent: str
     spans: list[tuple[int, int]]  # first and last lines; several for overloads
@@ -34,13 +34,13 @@ class Scope(msgspec.Struct, array_like=True, gc=False):
     mentions: dict[Expression, int] = {}  # passed on as values, and so perhaps called elsewhere
 
 
-class Facts(msgspec.Struct, array_like=True, gc=False):
-    scopes: dict[str, Scope]  # by qualified name; the module's is ""
+class FileFacts(msgspec.Struct, array_like=True, gc=False):
+    scopes: dict[str, CodeScope]  # by qualified name; the module's is ""
     imports: dict[Expression, int] = {}
 
     @classmethod
-    def of_module(cls, lines: int, doc: str = "") -> "Facts":
-        return cls({"": Scope("module", "", [(1, lines)], doc)})
+    def of_module(cls, lines: int, doc: str = "") -> "FileFacts":
+        return cls({"": CodeScope("module", "", [(1, lines)], doc)})
 
     def define(self, parent: str, name: str, kind: str, span: tuple[int, int]) -> str:
         """Returns its qualified name. Definitions of one name in one scope are one symbol."""
@@ -48,7 +48,7 @@ class Facts(msgspec.Struct, array_like=True, gc=False):
         if qualified in self.scopes:
             self.scopes[qualified].spans.append(span)
         else:
-            self.scopes[qualified] = Scope(kind, parent, [span])
+            self.scopes[qualified] = CodeScope(kind, parent, [span])
         self.scopes[parent].names[name] = (DEFINITION + qualified,)
         return qualified
 

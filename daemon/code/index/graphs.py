@@ -13,7 +13,7 @@ from claude_hooks.daemon.workspace.git import files_in
 from claude_hooks.daemon.workspace.project_folders import file_name
 
 if TYPE_CHECKING:
-    from claude_hooks.daemon.code.index.store import Store
+    from claude_hooks.daemon.code.index.store import GraphStore
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -34,11 +34,11 @@ async def sources(runtime: Runtime, root: str, env: Mapping[str, str]) -> list[s
     return found
 
 
-async def ask(
+async def query_graph(
     runtime: Runtime,
     root: str,
     paths: list[str],
-    question: Callable[["Store", *Arguments], T],
+    question: Callable[["GraphStore", *Arguments], T],
     *arguments: *Arguments,
 ) -> T:
     """`paths` are the project's `sources`. `question` runs in the worker process."""

@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 
 from claude_hooks.client.common.redact import redact
-from claude_hooks.daemon.code.index.facts import IMPORT, Facts, SkippedError, last_name
+from claude_hooks.daemon.code.index.facts import IMPORT, FileFacts, SkippedError, last_name
 from claude_hooks.daemon.code.index.languages import language_of
 from claude_hooks.daemon.code.index.linking import link
-from claude_hooks.daemon.code.index.resolving import Project
+from claude_hooks.daemon.code.index.resolving import SharedLookups
 from claude_hooks.daemon.code.index.stamps import stamp_of
-from claude_hooks.daemon.code.index.store import Store, symbol_id
+from claude_hooks.daemon.code.index.store import GraphStore, symbol_id
 
 LARGEST_FILE = 1 << 20
 
@@ -26,7 +26,7 @@ _UNDECODED = "\ufffd"  # in a name that is not UTF-8
 Need = tuple[str, str]
 
 
-def changes(root: Path, store: Store, paths: list[str]) -> dict[str, str]:
+def changes(root: Path, store: GraphStore, paths: list[str]) -> dict[str, str]:
     """The present stamp of each file that is new, changed or gone."""
     known = dict(store.rows("SELECT path, stamp FROM files"))
     stamps = dict.fromkeys(known, "") | {
@@ -36,7 +36,7 @@ def changes(root: Path, store: Store, paths: list[str]) -> dict[str, str]:
     return {path: stamp for path, stamp in stamps.items() if known.get(path, "") != stamp}
 
 
-def update(root: Path, store: Store, paths: list[str]) -> int:
+def update(root: Path, store: GraphStore, paths: list[str]) -> int:
     """Returns the number of files that were read."""
     changed = changes(root, store, paths)
     with store.connection:
@@ -46,10 +46,10 @@ def update(root: Path, store: Store, paths: list[str]) -> int:
     return sum(map(bool, changed.values()))
 
 
-def _apply(root: Path, store: Store, changed: dict[str, str]) -> None:
+def _apply(root: Path, store: GraphStore, changed: dict[str, str]) -> None:
     ids: dict[str, int] = dict(store.rows("SELECT path, id FROM files"))
     has_others = bool(ids.keys() - changed.keys())
-    fresh: dict[str, Facts] = {}
+    fresh: dict[str, FileFacts] = {}
     altered: set[Need] = set()
     for path, stamp in changed.items():
         before = store.facts(path) if has_others else None
@@ -68,13 +68,13 @@ def _apply(root: Path, store: Store, changed: dict[str, str]) -> None:
         for number, keys in store.rows("SELECT file, keys FROM needs")
         if wanted and not wanted.isdisjoint(array("I", keys))
     ]
-    project = Project(root, store, dict(fresh))
+    project = SharedLookups(root, store, dict(fresh))
     for path in (*fresh, *dependents):
         _link(store, project, path, ids[path])
     store.set_note("built", time.time())
 
 
-def _read(root: Path, path: str) -> Facts:
+def _read(root: Path, path: str) -> FileFacts:
     try:
         status = (root / path).lstat()
         if not stat.S_ISREG(status.st_mode):
@@ -91,11 +91,11 @@ def _read(root: Path, path: str) -> Facts:
     return language_of(path).reader.read(source, path)
 
 
-def _add(root: Path, store: Store, path: str, stamp: str) -> tuple[int, Facts]:
+def _add(root: Path, store: GraphStore, path: str, stamp: str) -> tuple[int, FileFacts]:
     try:
         facts, fault = _read(root, path), ""
     except SkippedError as error:
-        facts, fault = Facts.of_module(0), str(error)
+        facts, fault = FileFacts.of_module(0), str(error)
     insert = "INSERT INTO files (path, stamp, fault) VALUES (?, ?, ?) RETURNING id"
     ((number,),) = store.rows(insert, path, stamp, fault)
     rows = []
@@ -109,13 +109,13 @@ def _add(root: Path, store: Store, path: str, stamp: str) -> tuple[int, Facts]:
     return number, facts
 
 
-def _remove(store: Store, number: int) -> None:
+def _remove(store: GraphStore, number: int) -> None:
     for table in ("facts", "symbols", "edges", "needs"):
         store.rows(f"DELETE FROM {table} WHERE file = ?", number)
     store.rows("DELETE FROM files WHERE id = ?", number)
 
 
-def _link(store: Store, project: Project, path: str, number: int) -> None:
+def _link(store: GraphStore, project: SharedLookups, path: str, number: int) -> None:
     links = link(project, path)
     names = {(path, edge[0]) for edge in links.edges} | {edge[1:3] for edge in links.edges}
     ids = {name: symbol_id(*name) for name in names}
@@ -134,13 +134,13 @@ def _link(store: Store, project: Project, path: str, number: int) -> None:
     store.rows(update, *counts, number)
 
 
-def _differences(path: str, before: Facts | None, after: Facts | None) -> Iterator[Need]:
+def _differences(path: str, before: FileFacts | None, after: FileFacts | None) -> Iterator[Need]:
     """The names whose meaning to other files may have changed."""
     for need, *_ in _statements(path, before) ^ _statements(path, after):
         yield need
 
 
-def _statements(path: str, facts: Facts | None) -> set[tuple[Need, str, object]]:
+def _statements(path: str, facts: FileFacts | None) -> set[tuple[Need, str, object]]:
     found: set[tuple[Need, str, object]] = set()
     for name, scope in facts.scopes.items() if facts else ():
         found.add((("", last_name(name)), name, scope.kind))

@@ -2,9 +2,15 @@
 
 from msgspec import Struct
 
-from claude_hooks.daemon.code.index.facts import CALL, IMPORT, Expression, Facts
+from claude_hooks.daemon.code.index.facts import CALL, IMPORT, Expression, FileFacts
 from claude_hooks.daemon.code.index.languages import language_of
-from claude_hooks.daemon.code.index.resolving import EXTERNAL, UNRESOLVED, Project, Resolver, Value
+from claude_hooks.daemon.code.index.resolving import (
+    EXTERNAL,
+    UNRESOLVED,
+    Referent,
+    Resolver,
+    SharedLookups,
+)
 
 # On a value of unknown type, these are far likelier to be the language's own.
 _OTHERS = """read write close open flush send run start stop wait put next iter len size length
@@ -16,7 +22,7 @@ _OWN = [name for kind in (str, bytes, list, dict, set, int) for name in dir(kind
 _COMMONPLACE = frozenset([*_OTHERS.split(), *(name.replace("_", "") for name in _OWN)])
 
 
-class Links(Struct):
+class FileEdges(Struct):
     # By source, target's path, target and kind: the line, and whether it is a guess.
     edges: dict[tuple[str, str, str, str], tuple[int, bool]] = {}
     external: int = 0
@@ -24,15 +30,15 @@ class Links(Struct):
     foreign_imports: int = 0
     needs: set[tuple[str, str]] = set()
 
-    def add(self, source: str, target: Value, kind: str, line: int, guess: bool = False) -> None:
+    def add(self, source: str, target: Referent, kind: str, line: int, guess: bool = False) -> None:
         key = source, target.path, target.name, kind
         if key not in self.edges or self.edges[key][1] > guess:
             self.edges[key] = line, guess
 
 
-def link(project: Project, path: str) -> Links:
+def link(project: SharedLookups, path: str) -> FileEdges:
     facts, resolver = project.facts(path), Resolver(project, path)
-    links = Links(needs=resolver.needs)
+    links = FileEdges(needs=resolver.needs)
     _link_imports(links, resolver, path, facts)
     for name, scope in facts.scopes.items():
         for base in resolver.bases(path, name) if scope.kind == "class" else ():
@@ -47,7 +53,7 @@ def link(project: Project, path: str) -> Links:
     return links
 
 
-def _link_imports(links: Links, resolver: Resolver, path: str, facts: Facts) -> None:
+def _link_imports(links: FileEdges, resolver: Resolver, path: str, facts: FileFacts) -> None:
     for steps, line in facts.imports.items():
         values = [resolver.evaluate(path, "", steps[:end]) for end in range(len(steps), 0, -1)]
         module = next((one for one in values if one.kind == "module"), None)
@@ -58,11 +64,11 @@ def _link_imports(links: Links, resolver: Resolver, path: str, facts: Facts) -> 
         files = resolver.project.layout(path).files.get(module.name, [])
         for one in [values[0].path] if is_class else files:
             if one != path:
-                links.add("", Value("module", one, ""), "imports", line)
+                links.add("", Referent("module", one, ""), "imports", line)
 
 
 def _link_call(
-    links: Links, resolver: Resolver, path: str, scope: str, steps: Expression, line: int
+    links: FileEdges, resolver: Resolver, path: str, scope: str, steps: Expression, line: int
 ) -> None:
     value, name = resolver.callable(resolver.evaluate(path, scope, steps)), steps[-1]
     if value.kind == "instance":
@@ -73,7 +79,7 @@ def _link_call(
     if is_guessable and name.lower().replace("_", "") not in _COMMONPLACE:
         methods = [one for one in resolver.named(name, path) if one.kind == "method"]
         if len(methods) == 1:
-            target = Value("definition", methods[0].path, methods[0].qualname)
+            target = Referent("definition", methods[0].path, methods[0].qualname)
             return links.add(scope, target, "calls", line, guess=True)
         if methods:
             links.ambiguous += 1

@@ -1,6 +1,6 @@
 """What the rest of a project leans on most."""
 
-from claude_hooks.daemon.code.index.store import Store, Symbol
+from claude_hooks.daemon.code.index.store import GraphStore, Symbol
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 TEST_FILE = lazy_regex(
@@ -8,7 +8,7 @@ TEST_FILE = lazy_regex(
 )
 
 
-def most_used(store: Store, most: int) -> list[tuple[Symbol, int]]:
+def most_used(store: GraphStore, most: int) -> list[tuple[Symbol, int]]:
     """Each with the number of files that surely use it. A module is used by importing it."""
     rows = store.rows(
         """SELECT target, count(DISTINCT edges.file) AS users
@@ -20,6 +20,6 @@ def most_used(store: Store, most: int) -> list[tuple[Symbol, int]]:
     return [(symbols[target], users) for target, users in rows if target in symbols]
 
 
-def hottest_files(store: Store, most: int) -> list[str]:
+def hottest_files(store: GraphStore, most: int) -> list[str]:
     paths = (symbol.path for symbol, _ in most_used(store, 20 * most))
     return [path for path in dict.fromkeys(paths) if not TEST_FILE.search(path)][:most]

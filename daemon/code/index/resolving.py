@@ -13,17 +13,17 @@ from claude_hooks.daemon.code.index.facts import (
     UNKNOWN,
     WITHIN,
     Expression,
-    Facts,
+    FileFacts,
 )
 from claude_hooks.daemon.code.index.languages import language_of
 from claude_hooks.daemon.code.index.layout import Layout
-from claude_hooks.daemon.code.index.store import Store, Symbol
+from claude_hooks.daemon.code.index.store import GraphStore, Symbol
 
 _BUILTINS = frozenset(dir(builtins))
 _LONGEST_CHAIN = 40  # of definitions that lead to one another
 
 
-class Value(NamedTuple):
+class Referent(NamedTuple):
     """`kind` is module, definition, instance or super; or else external or unknown."""
 
     kind: str
@@ -31,20 +31,20 @@ class Value(NamedTuple):
     name: str = ""  # a qualified name in that file, or the module
 
 
-EXTERNAL, UNRESOLVED = Value("external"), Value("unknown")
+EXTERNAL, UNRESOLVED = Referent("external"), Referent("unknown")
 
 
-class Project:
+class SharedLookups:
     """What the resolvers of one run share."""
 
-    def __init__(self, root: Path, store: Store, facts: dict[str, Facts]) -> None:
+    def __init__(self, root: Path, store: GraphStore, facts: dict[str, FileFacts]) -> None:
         self._root, self._store, self._facts = root, store, facts
         self._layouts: dict[str, Layout] = {}
         self._named: dict[tuple[str, str], list[Symbol]] = {}
 
-    def facts(self, path: str) -> Facts:
+    def facts(self, path: str) -> FileFacts:
         if path not in self._facts:
-            self._facts[path] = self._store.facts(path) or Facts.of_module(0)
+            self._facts[path] = self._store.facts(path) or FileFacts.of_module(0)
         return self._facts[path]
 
     def layout(self, path: str) -> Layout:
@@ -67,15 +67,15 @@ class Project:
 class Resolver:
     """For one file. `needs` collects the names, each in a file or any, that it depends on."""
 
-    def __init__(self, project: Project, path: str) -> None:
+    def __init__(self, project: SharedLookups, path: str) -> None:
         self.project = project
         self.needs: set[tuple[str, str]] = set()
         self._language = language_of(path)
-        self._known: dict[tuple[str, str, Expression], Value] = {}
-        self._members: dict[tuple[Value, str], Value | None] = {}
+        self._known: dict[tuple[str, str, Expression], Referent] = {}
+        self._members: dict[tuple[Referent, str], Referent | None] = {}
         self._depth = 0
 
-    def evaluate(self, path: str, scope: str, steps: Expression) -> Value:
+    def evaluate(self, path: str, scope: str, steps: Expression) -> Referent:
         key = path, scope, steps
         if (value := self._known.get(key)) is None:
             if self._depth > _LONGEST_CHAIN:
@@ -90,22 +90,22 @@ class Resolver:
         self.needs.add(("", name))
         return self.project.named(name, path)
 
-    def bases(self, path: str, name: str) -> list[Value]:
+    def bases(self, path: str, name: str) -> list[Referent]:
         self.needs.add((path, name))
         scope = self.project.facts(path).scopes[name]
         found = [self.evaluate(path, scope.parent, base) for base in scope.bases]
         return list(map(self.callable, found)) if name else found
 
-    def callable(self, value: Value) -> Value:
+    def callable(self, value: Referent) -> Referent:
         """A CommonJS module stands for its `module.exports`."""
         found = self.member(value, "default") if value.kind == "module" else value
         return found if found and found.kind != "module" else UNRESOLVED
 
-    def kind_of(self, value: Value) -> str:
+    def kind_of(self, value: Referent) -> str:
         self.needs.add((value.path, value.name))
         return self.project.facts(value.path).scopes[value.name].kind
 
-    def member(self, holder: Value, name: str) -> Value | None:
+    def member(self, holder: Referent, name: str) -> Referent | None:
         """None if it is known to have none of that name."""
         if not holder.path:
             return holder
@@ -116,7 +116,7 @@ class Resolver:
             self._members[key] = find(holder, name)
         return self._members[key]
 
-    def _evaluate(self, path: str, scope: str, steps: Expression) -> Value:
+    def _evaluate(self, path: str, scope: str, steps: Expression) -> Referent:
         first, last = steps[0], steps[-1]
         if first[:1] == WITHIN:
             return self.evaluate(path, first[1:], steps[1:])
@@ -133,20 +133,20 @@ class Resolver:
         if steps in (UNKNOWN, FOREIGN):
             return UNRESOLVED if steps == UNKNOWN else EXTERNAL
         if first[:1] in (DEFINITION, SUPER):
-            return Value("definition" if first[0] == DEFINITION else "super", path, first[1:])
+            return Referent("definition" if first[0] == DEFINITION else "super", path, first[1:])
         if first[:1] == IMPORT:
             self.needs.add(("", IMPORT))
             module = self._language.reader.locate(first[1:], path, self.project.layout(path))
-            return EXTERNAL if module is None else Value("module", path, module)
+            return EXTERNAL if module is None else Referent("module", path, module)
         return self._look_up(path, scope, first)
 
-    def _look_up(self, path: str, start: str, name: str) -> Value:
+    def _look_up(self, path: str, start: str, name: str) -> Referent:
         scopes, at = self.project.facts(path).scopes, start
         self.needs.add((path, name))
         while at:
             scope = scopes[at]
             if scope.kind == "class" and self._language.implicit_self:
-                found = self.member(Value("instance", path, at), name)
+                found = self.member(Referent("instance", path, at), name)
                 if found and found is not EXTERNAL:
                     return found
             elif name in scope.names and (scope.kind != "class" or at == start):
@@ -156,12 +156,12 @@ class Resolver:
             at = scope.parent
         found = self._in_file(path, name)
         if found is None and self._language.family not in ("python", "javascript"):
-            found = self.member(Value("module", path, self._language.module_of(path)), name)
+            found = self.member(Referent("module", path, self._language.module_of(path)), name)
         if found is None and self._language.family == "ruby":  # in a module that encloses this one
             found = self._sole([one for one in self.named(name, path) if one.kind == "class"])
         return found or EXTERNAL
 
-    def _in_file(self, path: str, name: str) -> Value | None:
+    def _in_file(self, path: str, name: str) -> Referent | None:
         self.needs.add((path, name))
         top = self.project.facts(path).scopes[""]
         if name in top.names:
@@ -172,7 +172,7 @@ class Resolver:
                     return found
         return None
 
-    def _in_module(self, module: Value, name: str) -> Value | None:
+    def _in_module(self, module: Referent, name: str) -> Referent | None:
         layout, found = self.project.layout(module.path), None
         self.needs.add(("", IMPORT))
         if self._language.module_is != "file":
@@ -191,7 +191,7 @@ class Resolver:
             return found if inner is None else module._replace(name=inner)
         return found
 
-    def _in_class(self, holder: Value, name: str) -> Value | None:
+    def _in_class(self, holder: Referent, name: str) -> Referent | None:
         path, own = holder.path, holder.name
         scope, found = self.project.facts(path).scopes[own], None
         self.needs.add((path, name))
@@ -211,7 +211,7 @@ class Resolver:
             return inherited[0] if inherited and (inherited[0].path or not found) else found
         return found
 
-    def _added(self, owner: Value, name: str) -> Value | None:
+    def _added(self, owner: Referent, name: str) -> Referent | None:
         """A method that is written outside its type."""
         found = [
             one for one in self.named(name, owner.path) if one.qualname == f"{owner.name}.{name}"
@@ -220,7 +220,7 @@ class Resolver:
         near = [one for one in found if self._language.module_of(one.path) == module]
         return self._sole(near[:1] or (found if self._language.family == "rust" else []))
 
-    def _result(self, called: Value) -> Value:
+    def _result(self, called: Referent) -> Referent:
         if called.kind != "definition":
             return called if called is EXTERNAL else UNRESOLVED
         if self.kind_of(called) == "class":
@@ -228,8 +228,8 @@ class Resolver:
         returns = self.project.facts(called.path).scopes[called.name].returns
         return self.evaluate(called.path, called.name, returns)
 
-    def _sole(self, symbols: list[Symbol]) -> Value | None:
+    def _sole(self, symbols: list[Symbol]) -> Referent | None:
         """Several of one qualified name are one class that is opened again, or builds' variants."""
         if len({one.qualname for one in symbols}) != 1:
             return None
-        return Value("definition", symbols[0].path, symbols[0].qualname)
+        return Referent("definition", symbols[0].path, symbols[0].qualname)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
-from claude_hooks.daemon.code.index.facts import Facts
+from claude_hooks.daemon.code.index.facts import FileFacts
 
 FORMAT = 1  # raised whenever the tables, or what a reader finds, change
 
@@ -59,7 +59,7 @@ class Symbol(NamedTuple):
         return f"{self.qualname} ({self.path}:{self.line})" if self.qualname else self.path
 
 
-class Link(NamedTuple):
+class Edge(NamedTuple):
     """An edge, seen from one end."""
 
     other: Symbol
@@ -74,7 +74,7 @@ def symbol_id(path: str, qualname: str) -> int:
     return int.from_bytes(digest)
 
 
-class Store:
+class GraphStore:
     def __init__(self, connection: apsw.Connection) -> None:
         self.connection = connection
 
@@ -89,14 +89,14 @@ class Store:
         among = "symbols.id IN (SELECT value FROM json_each(?))"
         return {one.id: one for one in self.symbols(among, msgspec.json.encode(list(ids)).decode())}
 
-    def facts(self, path: str) -> Facts | None:
+    def facts(self, path: str) -> FileFacts | None:
         rows = self.rows("SELECT facts FROM facts JOIN files ON id = file WHERE path = ?", path)
-        return msgspec.msgpack.decode(rows[0][0], type=Facts) if rows else None
+        return msgspec.msgpack.decode(rows[0][0], type=FileFacts) if rows else None
 
-    def incoming(self, symbol: Symbol) -> list[Link]:
+    def incoming(self, symbol: Symbol) -> list[Edge]:
         return self._links("source", "target = ?", symbol.id)
 
-    def outgoing(self, symbol: Symbol) -> list[Link]:
+    def outgoing(self, symbol: Symbol) -> list[Edge]:
         return self._links("target", "file = ? AND source = ?", symbol.file, symbol.id)
 
     def note(self, name: str) -> Any:
@@ -105,10 +105,10 @@ class Store:
     def set_note(self, name: str, value: Any) -> None:
         self.rows("INSERT OR REPLACE INTO notes VALUES (?, ?)", name, value)
 
-    def _links(self, end: str, condition: str, *values: int) -> list[Link]:
+    def _links(self, end: str, condition: str, *values: int) -> list[Edge]:
         rows = self.rows(f"SELECT {end}, kind, line, guess FROM edges WHERE {condition}", *values)
         symbols = self.by_id(row[0] for row in rows)
-        links = [Link(symbols[one], *rest) for one, *rest in rows if one in symbols]
+        links = [Edge(symbols[one], *rest) for one, *rest in rows if one in symbols]
         return sorted(links, key=lambda link: (link.guess, link.other.path, link.line))
 
 
@@ -117,7 +117,7 @@ def database_in(folder: Path) -> Path:
 
 
 @contextmanager
-def opened(folder: Path, *, create: bool = False) -> Iterator[Store]:
+def opened(folder: Path, *, create: bool = False) -> Iterator[GraphStore]:
     flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE * create
     with closing(apsw.Connection(str(database_in(folder)), flags)) as connection:
         connection.set_busy_timeout(5000 * create)
@@ -126,4 +126,4 @@ def opened(folder: Path, *, create: bool = False) -> Iterator[Store]:
             connection.pragma("synchronous", "normal")
             connection.pragma("cache_size", -32000)
             connection.execute(_TABLES)
-        yield Store(connection)
+        yield GraphStore(connection)

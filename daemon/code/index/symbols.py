@@ -4,18 +4,18 @@ import re
 from typing import Any, NamedTuple
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.daemon.code.index.store import Link, Store, Symbol
+from claude_hooks.daemon.code.index.store import Edge, GraphStore, Symbol
 
 _MOST_FOUND, _MOST_LINKS, _MOST_CANDIDATES = 20, 8, 10
 CONSTRUCTORS = ("__init__", "__new__", "constructor", "initialize", "<init>")
 
 
-class Answer(NamedTuple):
+class GraphAnswer(NamedTuple):
     data: Any
     text: str
 
 
-def matching(store: Store, name: str) -> list[Symbol]:
+def matching(store: GraphStore, name: str) -> list[Symbol]:
     """By a name, a qualified one, a file, FILE:NAME or FILE:LINE."""
     name = re.sub(r"^(?:func|class|module):(?!:)|\(\)$", "", name.strip())
     name = name.replace("::", ".").replace("#", ".").replace("\\", "/").removeprefix("./")
@@ -39,7 +39,7 @@ def matching(store: Store, name: str) -> list[Symbol]:
     return [one for one in found if files and one.qualname == inner] or found
 
 
-def one_named(store: Store, name: str) -> Symbol:
+def one_named(store: GraphStore, name: str) -> Symbol:
     found = matching(store, name)
     found = [one for one in found if one.dotted == name and "." in name] or found
     if len(found) == 1:
@@ -51,7 +51,7 @@ def one_named(store: Store, name: str) -> Symbol:
     raise UserError(f"the graph has no {name}{hint}")
 
 
-def users_of(store: Store, symbol: Symbol) -> list[Link]:
+def users_of(store: GraphStore, symbol: Symbol) -> list[Edge]:
     """With those that construct a constructor's class, and call a method that it overrides."""
     links = store.incoming(symbol)
     if symbol.kind != "method":
@@ -72,7 +72,7 @@ def users_of(store: Store, symbol: Symbol) -> list[Link]:
     return links
 
 
-def lookup(store: Store, pattern: str) -> Answer:
+def lookup(store: GraphStore, pattern: str) -> GraphAnswer:
     found = matching(store, pattern) or _resembling(store, pattern)
     data, lines = [], []
     for symbol in found[:_MOST_FOUND]:
@@ -92,7 +92,7 @@ def lookup(store: Store, pattern: str) -> Answer:
             lines.append(f"  uses: {some([one.other.label + mark(one) for one in callees], 12)}")
     if len(found) > _MOST_FOUND:
         lines.append(f"and {len(found) - _MOST_FOUND:,} more")
-    return Answer(data, "\n".join(lines) or f"Nothing matches {pattern}{skipped_note(store)}.")
+    return GraphAnswer(data, "\n".join(lines) or f"Nothing matches {pattern}{skipped_note(store)}.")
 
 
 def described(symbol: Symbol) -> dict[str, Any]:
@@ -100,7 +100,7 @@ def described(symbol: Symbol) -> dict[str, Any]:
     return {"file": symbol.path} | {name: getattr(symbol, name) for name in fields}
 
 
-def mark(link: Link) -> str:
+def mark(link: Edge) -> str:
     kind = {"mentions": "passed as a value", "inherits": "subclass"}.get(link.kind, "")
     notes = ", ".join(filter(None, [kind, "guess" if link.guess else ""]))
     return f" [{notes}]" if notes else ""
@@ -112,20 +112,20 @@ def some(names: list[str], most: int) -> str:
     )
 
 
-def skipped_note(store: Store) -> str:
+def skipped_note(store: GraphStore) -> str:
     """A symbol may be missing because its file is."""
     rows = store.rows("SELECT path, fault FROM files WHERE fault != '' ORDER BY id DESC")
     names = [f"{path} ({fault})" for path, fault in rows]
     return f"; not indexed: {some(names, 3)}" if names else ""
 
 
-def _modules(store: Store, file: str) -> list[Symbol]:
+def _modules(store: GraphStore, file: str) -> list[Symbol]:
     ids = "SELECT id FROM files WHERE substr('/' || path, -length(?1)) = ?1"
     found = store.symbols(f"file IN ({ids}) AND kind = 'module'", f"/{file}")
     return [one for one in found if one.path == file] or found
 
 
-def _resembling(store: Store, pattern: str) -> list[Symbol]:
+def _resembling(store: GraphStore, pattern: str) -> list[Symbol]:
     glob = pattern if "*" in pattern or "?" in pattern else f"*{pattern}*"
     condition = "kind != 'module' AND (lower(name) GLOB lower(?1) OR qualname GLOB ?1 AND ?2)"
     found = store.symbols(condition, glob.replace("[", "[[]"), "." in pattern)
@@ -137,5 +137,5 @@ def _candidates(symbols: list[Symbol]) -> str:
     return some(names, _MOST_CANDIDATES)
 
 
-def _linked(link: Link) -> dict[str, Any]:
+def _linked(link: Edge) -> dict[str, Any]:
     return described(link.other) | {"via": link.kind, "at": link.line, "guess": bool(link.guess)}

@@ -12,9 +12,9 @@ from claude_hooks.client.common.repository import find_repository
 from claude_hooks.daemon.code.diagnostics import Diagnostic, line_of, source_text
 from claude_hooks.daemon.code.lsp import project
 from claude_hooks.daemon.code.lsp.compile_check import is_set_off
-from claude_hooks.daemon.code.lsp.engine import Engine, Site
+from claude_hooks.daemon.code.lsp.engine import LspEngine, Site
 from claude_hooks.daemon.code.lsp.session_diagnostics import owner_of
-from claude_hooks.daemon.code.lsp.workspace import Workspace
+from claude_hooks.daemon.code.lsp.workspace import LspWorkspace
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import counted, one_line
 from claude_hooks.daemon.core.runtime import Runtime
@@ -39,7 +39,7 @@ async def status(runtime: Runtime, caller: Caller) -> Report:
         project.settings_of(top_of(caller.folder(None)), caller.env)
     except UserError as error:
         await caller.note(str(error))
-    for site in runtime.service(Engine).sites.values():
+    for site in runtime.service(LspEngine).sites.values():
         for one in site.workspaces.values():
             server, fault = one.supervised.running, one.supervised.last_fault
             state = f"running, {counted(len(server.documents), 'file')} open" if server else ""
@@ -57,7 +57,7 @@ async def restart(runtime: Runtime, caller: Caller) -> Report:
     """Stop this project's language servers, so that the next use starts them afresh."""
     folder = caller.folder(None)
     root = (await runtime.service(Projects).at(folder, folder, caller.env)).folder
-    await runtime.service(Engine).close(root)
+    await runtime.service(LspEngine).close(root)
     return Report({"project": root}, "Stopped; the next use starts them.")
 
 
@@ -116,12 +116,12 @@ async def _site_of(runtime: Runtime, caller: Caller, file: str) -> tuple[Site, P
     start = caller.cwd if path.is_relative_to(caller.cwd) else str(path.parent)
     root = str(found.top) if (found := find_repository(str(path.parent))) else start
     runtime.refuse_if_opted_out(caller, str(path.parent))
-    site = await runtime.service(Engine).site(root, caller.env)
+    site = await runtime.service(LspEngine).site(root, caller.env)
     site.catch_up_soon()
     return site, path
 
 
-async def _workspace(caller: Caller, site: Site, path: Path) -> Workspace:
+async def _workspace(caller: Caller, site: Site, path: Path) -> LspWorkspace:
     if workspace := site.workspace_for(path):
         if workspace.has_to_load() and not caller.is_model:
             await caller.note(f"Waiting for {workspace.name} to load the project.")

@@ -14,8 +14,8 @@ from claude_hooks.daemon.code.index.config import CodeGraphConfig
 from claude_hooks.daemon.code.index.stamps import checkout_stamp
 from claude_hooks.daemon.code.lsp import project
 from claude_hooks.daemon.code.lsp.compile_check import CompileCheck
-from claude_hooks.daemon.code.lsp.project import Server, Settings, suffix_of
-from claude_hooks.daemon.code.lsp.workspace import Workspace
+from claude_hooks.daemon.code.lsp.project import ServerSettings, Settings, suffix_of
+from claude_hooks.daemon.code.lsp.workspace import LspWorkspace
 from claude_hooks.daemon.core.debounce import Debouncer
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.workspace.project_folders import file_name
@@ -36,7 +36,7 @@ class Site:
     def __init__(self, runtime: Runtime, root: str, settings: Settings) -> None:
         self.root, self.settings, self.head = root, settings, checkout_stamp(root)
         self.env: Mapping[str, str] = {}
-        self.workspaces: dict[tuple[str, ...], Workspace] = {}
+        self.workspaces: dict[tuple[str, ...], LspWorkspace] = {}
         self.editors: dict[Path, tuple[str, float]] = {}  # each file's last session, and when
         self.last_editor = ""
         self.background = Debouncer(runtime)
@@ -48,14 +48,14 @@ class Site:
             if wanted.enabled
         }
 
-    def workspace_for(self, path: Path) -> Workspace | None:
+    def workspace_for(self, path: Path) -> LspWorkspace | None:
         suffix = suffix_of(path.name)
         known = (one for one in self.workspaces.values() if one.takes(path))
         named = next((one for one in self.settings.servers if one.takes(self.root, path)), None)
         found = None if named else next(known, None)
         if not found and (server := named or usual_server(self.root, suffix, self.env)):
             key = server.root_dir, *server.command, *server.extensions
-            found = self.workspaces.get(key) or Workspace(
+            found = self.workspaces.get(key) or LspWorkspace(
                 self._runtime, self.root, server, self.settings
             )
             self.workspaces[key] = found
@@ -85,7 +85,9 @@ class Site:
             paths, hottest = await graphs.sources(runtime, self.root, self.env), []
             if preload.use_code_graph and runtime.config[CodeGraphConfig].enabled and paths:
                 most = min(preload.max_files, self.settings.memory.max_files_per_lsp)
-                hottest = await graphs.ask(runtime, self.root, paths, ranking.hottest_files, most)
+                hottest = await graphs.query_graph(
+                    runtime, self.root, paths, ranking.hottest_files, most
+                )
             by_suffix: dict[str, list[str]] = {}
             for path in paths:
                 by_suffix.setdefault(suffix_of(path), []).append(path)
@@ -101,7 +103,7 @@ class Site:
             workspace.is_closed = True
             await workspace.supervised.stop()
 
-    async def _preload(self, workspace: Workspace, hottest: list[Path]) -> None:
+    async def _preload(self, workspace: LspWorkspace, hottest: list[Path]) -> None:
         own = [path for path in hottest if workspace.takes(path)]
         async with workspace.turn() as server:
             for path in own[:1]:  # which has it load what the project imports
@@ -113,7 +115,7 @@ class Site:
                     workspace.show(server, path)
 
 
-class Engine:
+class LspEngine:
     def __init__(self, runtime: Runtime) -> None:
         self.sites: dict[str, Site] = {}
         self._runtime = runtime
@@ -148,7 +150,7 @@ class Engine:
                 await site.close()
 
 
-def usual_server(root: str, suffix: str, env: Mapping[str, str]) -> Server | None:
+def usual_server(root: str, suffix: str, env: Mapping[str, str]) -> ServerSettings | None:
     for server in project.usual_servers():
         if suffix in server.extensions and (
             program := shutil.which(server.command[0], path=project.search_path(root, env))
@@ -157,7 +159,7 @@ def usual_server(root: str, suffix: str, env: Mapping[str, str]) -> Server | Non
     return None
 
 
-async def _catch_up(workspace: Workspace) -> None:
+async def _catch_up(workspace: LspWorkspace) -> None:
     if workspace.may_lag and workspace.supervised.running:
         with suppress(ProviderError):
             async with workspace.turn():

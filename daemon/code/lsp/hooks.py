@@ -12,9 +12,9 @@ from claude_hooks.daemon.code.diagnostics import Diagnostic, source_text
 from claude_hooks.daemon.code.index.stamps import checkout_stamp
 from claude_hooks.daemon.code.lsp import project
 from claude_hooks.daemon.code.lsp.compile_check import is_set_off
-from claude_hooks.daemon.code.lsp.engine import Engine, Site, UntrustedError, usual_server
-from claude_hooks.daemon.code.lsp.session_diagnostics import Watch, Watches
-from claude_hooks.daemon.code.lsp.workspace import Workspace
+from claude_hooks.daemon.code.lsp.engine import LspEngine, Site, UntrustedError, usual_server
+from claude_hooks.daemon.code.lsp.session_diagnostics import DiagnosticsTracker, Watches
+from claude_hooks.daemon.code.lsp.workspace import LspWorkspace
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
@@ -74,7 +74,7 @@ async def after_tool(runtime: Runtime, call: Call[PostToolUse]) -> Reply | None:
         del site.editors[next(iter(site.editors))]
     for key, check in site.checks.items():
         if is_set_off(key, path):
-            watch = watches.setdefault(check, Watch(site, check.current, check.last))
+            watch = watches.setdefault(check, DiagnosticsTracker(site, check.current, check.last))
             watch.since = time.monotonic()
             check.note_edit()
             site.compile_soon(key)
@@ -89,7 +89,7 @@ async def after_tool(runtime: Runtime, call: Call[PostToolUse]) -> Reply | None:
 
 
 async def give_late(runtime: Runtime, call: Call[Event]) -> Reply | None:
-    if project_folder(call) not in runtime.service(Engine).sites:
+    if project_folder(call) not in runtime.service(LspEngine).sites:
         return None
     site = await _site(runtime, call)
     if call.event.matched_name not in ("Read", "Grep", "Glob"):
@@ -102,7 +102,7 @@ async def give_late(runtime: Runtime, call: Call[Event]) -> Reply | None:
 
 
 async def _site(runtime: Runtime, call: Call[Event]) -> Site:
-    site = await runtime.service(Engine).site(project_folder(call), call.env)
+    site = await runtime.service(LspEngine).site(project_folder(call), call.env)
     if (head := checkout_stamp(site.root)) not in (None, site.head):  # no edit brought this
         site.head = head
         runtime.service(Watches).drop(site)
@@ -115,14 +115,14 @@ async def _site(runtime: Runtime, call: Call[Event]) -> Site:
 
 
 async def _check(
-    runtime: Runtime, call: Call[PostToolUse], site: Site, workspace: Workspace, path: Path
+    runtime: Runtime, call: Call[PostToolUse], site: Site, workspace: LspWorkspace, path: Path
 ) -> None:
     watches = runtime.service(Watches).of(call.event)
     touched = runtime.service(Watches).touch(call.event, path)
     before = call.event.text_before(source_text(path) or "")
 
     def watch(one: Path, known: list[Diagnostic] | None) -> None:
-        fresh = Watch(site, partial(workspace.current, one), known)
+        fresh = DiagnosticsTracker(site, partial(workspace.current, one), known)
         watches[one] = watches[one] if one in watches and watches[one].site is site else fresh
         watches[one].since = time.monotonic()
 
@@ -150,7 +150,7 @@ async def _check(
     runtime.spawn(_check_neighbours(runtime, workspace, path))
 
 
-async def _check_neighbours(runtime: Runtime, workspace: Workspace, path: Path) -> None:
+async def _check_neighbours(runtime: Runtime, workspace: LspWorkspace, path: Path) -> None:
     with suppress(ProviderError):
         for other in workspace.neighbours(path)[::-1]:
             await runtime.jobs.give_way()

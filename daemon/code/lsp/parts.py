@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 
 from claude_hooks.daemon.code.lsp import commands, hooks, project, propose
-from claude_hooks.daemon.code.lsp.engine import Engine
+from claude_hooks.daemon.code.lsp.engine import LspEngine
 from claude_hooks.daemon.core.commands import Command, Tool
 from claude_hooks.daemon.core.feature import Check, Hook, Listener, Parts
 from claude_hooks.daemon.core.host import Host
@@ -16,11 +16,11 @@ _POSITION = ("file", "line", "at")
 
 
 async def _stop(runtime: Runtime) -> None:
-    await runtime.service(Engine).close()
+    await runtime.service(LspEngine).close()
 
 
 async def _distrust(runtime: Runtime, signal: Distrusted) -> None:
-    await runtime.service(Engine).close(signal.folder)
+    await runtime.service(LspEngine).close(signal.folder)
 
 
 def _checks(host: Host) -> Iterator[Check]:

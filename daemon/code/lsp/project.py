@@ -21,7 +21,7 @@ FILE = ".claude-hooks/lsp-engine.toml"
 Words = Annotated[list[str], Meta(min_length=1)]
 
 
-class Server(Struct, rename="camel"):
+class ServerSettings(Struct, rename="camel"):
     extensions: list[str]
     command: Words
     root_dir: str = "."
@@ -56,20 +56,20 @@ class SessionLocks(_Table):
     query_timeout_ms: Annotated[int, Meta(ge=0)] = 500
 
 
-class Memory(_Table):
+class MemoryLimits(_Table):
     max_files_per_lsp: Annotated[int, Meta(ge=1)] = 500
 
 
 class Settings(_Table):
-    servers: list[Server] = []
+    servers: list[ServerSettings] = []
     preload: Preload = field(default_factory=Preload)
     compile_aware: CompileAware = field(default_factory=CompileAware)
     session_locks: SessionLocks = field(default_factory=SessionLocks)
-    memory: Memory = field(default_factory=Memory)
+    memory: MemoryLimits = field(default_factory=MemoryLimits)
 
 
 class _Cclsp(Struct):
-    servers: list[Server]
+    servers: list[ServerSettings]
 
 
 _TYPESCRIPT = "ts tsx mts cts js jsx mjs cjs"
@@ -97,9 +97,9 @@ def settings_of(root: str, env: Mapping[str, str]) -> Settings:
     return _read(own, fingerprint(own), shared, fingerprint(shared))
 
 
-def usual_servers() -> Iterator[Server]:
+def usual_servers() -> Iterator[ServerSettings]:
     """For files that no configured one takes, in the order of preference."""
-    return (Server(extensions.split(), command.split()) for extensions, command in _USUAL)
+    return (ServerSettings(extensions.split(), command.split()) for extensions, command in _USUAL)
 
 
 def search_path(root: str, env: Mapping[str, str]) -> str:

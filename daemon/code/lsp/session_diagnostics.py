@@ -20,7 +20,7 @@ _WATCHED_SECONDS = 900
 _MOST_SESSIONS, _MOST_TOUCHED = 256, 32
 
 
-class Watch(Struct):
+class DiagnosticsTracker(Struct):
     site: Site
     current: Callable[[], list[Diagnostic] | None]  # None while it is being worked out
     known: list[Diagnostic] | None  # None if there is nothing to compare with
@@ -44,7 +44,9 @@ class Watch(Struct):
 class Watches:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._by_session: Recent[tuple[str, str], dict[Hashable, Watch]] = Recent(_MOST_SESSIONS)
+        self._by_session: Recent[tuple[str, str], dict[Hashable, DiagnosticsTracker]] = Recent(
+            _MOST_SESSIONS
+        )
         self._touched: Recent[tuple[str, str], dict[Path, None]] = Recent(_MOST_SESSIONS)
 
     def touch(self, event: Event, path: Path) -> Collection[Path]:
@@ -55,7 +57,7 @@ class Watches:
         self._touched[holder] = dict.fromkeys([*recent, path])
         return self._touched[holder]
 
-    def of(self, event: Event) -> dict[Hashable, Watch]:
+    def of(self, event: Event) -> dict[Hashable, DiagnosticsTracker]:
         holder = event.session_id, event.agent_id
         watches = self._by_session.renewed(holder, {})
         for key in [
@@ -105,7 +107,7 @@ def owner_of(site: Site, path: Path) -> str:
     return session if is_recent else ""
 
 
-def _note(watch: Watch, found: Diagnostic, session: str) -> str | None:
+def _note(watch: DiagnosticsTracker, found: Diagnostic, session: str) -> str | None:
     """None for a finding that is not this session's business."""
     path = Path(found.file)
     editor = watch.site.editors.get(path, ("", 0))[0]

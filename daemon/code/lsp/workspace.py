@@ -10,7 +10,7 @@ from claude_hooks.daemon.code.diagnostics import Diagnostic, line_of, source_tex
 from claude_hooks.daemon.code.index.config import CodeGraphConfig
 from claude_hooks.daemon.code.index.stamps import stamp_of
 from claude_hooks.daemon.code.lsp import LspConfig
-from claude_hooks.daemon.code.lsp.project import Server, Settings, suffix_of
+from claude_hooks.daemon.code.lsp.project import ServerSettings, Settings, suffix_of
 from claude_hooks.daemon.core.processes.supervisor import Supervised
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.workspace.git import GitError, files_in
@@ -26,8 +26,10 @@ _NEIGHBOURS = 8
 _LOAD_SECONDS = 600
 
 
-class Workspace:
-    def __init__(self, runtime: Runtime, root: str, server: Server, settings: Settings) -> None:
+class LspWorkspace:
+    def __init__(
+        self, runtime: Runtime, root: str, server: ServerSettings, settings: Settings
+    ) -> None:
         self.root, self.server, self.settings = root, server, settings
         self.name = Path(server.command[0]).stem.removesuffix("-langserver")
         self.env: Mapping[str, str] = {}  # of the session that used it last

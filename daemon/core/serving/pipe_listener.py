@@ -73,7 +73,7 @@ class _PrivatePipeServer(windows_events.PipeServer):
         return pipe
 
 
-class Listener:
+class PipeListener:
     def __init__(self, state: State, handler: Handler) -> None:
         self._address, self._handler = transport.address(str(state)), handler
         self._servers: list[windows_events.PipeServer] = []

@@ -27,7 +27,7 @@ def _is_activated() -> bool:
     return os.environ.get("LISTEN_PID") == str(os.getpid()) and os.environ.get("LISTEN_FDS") == "1"
 
 
-class Listener:
+class SocketListener:
     """The caller holds the lock, so any socket found at the address is dead, or else systemd's."""
 
     def __init__(self, state: State, handler: Handler) -> None:

@@ -10,7 +10,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.gates import learning, rules
-from claude_hooks.daemon.guards.gates.gates_file import Book, file_of
+from claude_hooks.daemon.guards.gates.gates_file import GatesFile, file_of
 from claude_hooks.daemon.guards.gates.matching import message_of
 from claude_hooks.daemon.workspace import marked_block
 from claude_hooks.daemon.workspace.projects import Projects
@@ -26,7 +26,7 @@ is there already. Name the command or path in backticks, like this:
 
 async def list_gates(runtime: Runtime, caller: Caller) -> Report:
     """List the gates, and the corrections that are not gates yet."""
-    book = runtime.service(Book)
+    book = runtime.service(GatesFile)
     await book.armed()
     if book.error:
         await caller.note(f"{book.error}; showing the last good gates")
@@ -59,7 +59,7 @@ async def promote(runtime: Runtime, caller: Caller, name: Name) -> Report:
             if isinstance(entry, dict):
                 entry["level"] = "block"
 
-    await runtime.service(Book).change(raise_level)
+    await runtime.service(GatesFile).change(raise_level)
     return Report({"name": name, "level": "block"}, f"{name} now blocks.")
 
 
@@ -73,7 +73,7 @@ async def remove(runtime: Runtime, caller: Caller, name: Name) -> Report:
     if any(candidate.name == name for candidate in await learning.candidates(runtime)):
         await learning.settle(runtime, name)
     else:
-        await runtime.service(Book).change(drop)
+        await runtime.service(GatesFile).change(drop)
     return Report({"name": name}, f"{name} is removed.")
 
 

@@ -28,7 +28,7 @@ def _expanded(file: str) -> Path:
     return Path.home() / Path(file).expanduser()
 
 
-class Book:
+class GatesFile:
     def __init__(self, runtime: Runtime) -> None:
         self.gates: list[tuple[Gate, Armed | str]] = []
         self.error = ""

@@ -19,7 +19,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.gates import GatesConfig, rules
-from claude_hooks.daemon.guards.gates.gates_file import Book
+from claude_hooks.daemon.guards.gates.gates_file import GatesFile
 from claude_hooks.daemon.guards.gates.matching import project_folder
 from claude_hooks.daemon.hosts.claude.events import Event, UserPromptSubmit
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
@@ -28,7 +28,7 @@ from claude_hooks.daemon.turns.text.corrections import corrections_in
 from claude_hooks.daemon.turns.text.prohibitions import Prohibition, prohibitions_in
 from claude_hooks.daemon.workspace import trust
 from claude_hooks.daemon.workspace.shell import scripts
-from claude_hooks.daemon.workspace.shell.model import Setting, TooLargeError
+from claude_hooks.daemon.workspace.shell.model import CommandSetting, TooLargeError
 from claude_hooks.providers.database import Migration
 
 LESSONS = "tasks/lessons.md"
@@ -50,7 +50,7 @@ MIGRATIONS = (
 )
 
 
-class Sighting(msgspec.Struct):
+class SeenCorrection(msgspec.Struct):
     """A job's payload, and so a stored format. Its text is redacted."""
 
     project: str
@@ -59,7 +59,7 @@ class Sighting(msgspec.Struct):
     lessons: str = ""  # the file to read them from instead
 
 
-class Candidate(msgspec.Struct, frozen=True):
+class CountedCorrection(msgspec.Struct, frozen=True):
     """A correction with the times that it was made."""
 
     correction: Prohibition
@@ -91,13 +91,13 @@ def _command_pattern(target: str) -> str:
     words = target.split()
     if not target.startswith("-"):
         with suppress(TooLargeError):
-            commands = scripts.read(target, "bash", Setting(None), {}).commands
+            commands = scripts.read(target, "bash", CommandSetting(None), {}).commands
             words = commands[-1].code.split() if commands else words
     parts = [_SPELLINGS.get(word, re.escape(word)) for word in words]
     return (" " if target.startswith("-") else "^") + "(?: .*)? ".join(parts) + "(?: |$)"
 
 
-class Watch:
+class CorrectionTracker:
     def __init__(self, _: Runtime) -> None:
         self.lessons: dict[Path, object] = {}
         self.has_news = True  # some gate may not have been announced
@@ -110,14 +110,14 @@ async def note_turn(runtime: Runtime, signal: TurnBegan | TurnSettled) -> None:
     ):
         said_in = trust.top_of(turn.cwd if find_repository(turn.cwd) else turn.start_folder)
         await runtime.jobs.add(
-            LEARN_JOB, Sighting(said_in, f"{turn.session} {turn.key}", prohibitions)
+            LEARN_JOB, SeenCorrection(said_in, f"{turn.session} {turn.key}", prohibitions)
         )
 
 
 async def note_lessons(runtime: Runtime, call: Call[Event]) -> None:
     """They count as the user's words, and a clone's could be anyone's."""
     path = Path(folder := trust.project_folder(call), LESSONS)
-    known, now = runtime.service(Watch).lessons, fingerprint(path)
+    known, now = runtime.service(CorrectionTracker).lessons, fingerprint(path)
     if (
         now
         and known.get(path) != now
@@ -126,12 +126,12 @@ async def note_lessons(runtime: Runtime, call: Call[Event]) -> None:
     ):
         await runtime.jobs.catch_up(CAPTURE_JOB, _CAPTURE_SECONDS)  # its prompt's go first
         await runtime.jobs.add(
-            LEARN_JOB, Sighting(project_folder(call), _turn(call), [], str(path))
+            LEARN_JOB, SeenCorrection(project_folder(call), _turn(call), [], str(path))
         )
         known[path] = now
 
 
-async def learn(runtime: Runtime, sighting: Sighting) -> None:
+async def learn(runtime: Runtime, sighting: SeenCorrection) -> None:
     found = (
         await asyncio.to_thread(_lessons, Path(sighting.lessons))
         if sighting.lessons
@@ -154,7 +154,7 @@ async def learn(runtime: Runtime, sighting: Sighting) -> None:
             await adopt(runtime, candidate, told=False)
 
 
-async def candidates(runtime: Runtime) -> list[Candidate]:
+async def candidates(runtime: Runtime) -> list[CountedCorrection]:
     """Those that are neither gates nor dismissed. A project's lessons count only there."""
     query = """SELECT kind, target, sentence, project, sum(counts), max(time) FROM corrections
             GROUP BY kind, target, project
@@ -164,22 +164,22 @@ async def candidates(runtime: Runtime) -> list[Candidate]:
     settled = {
         name for (name,) in await runtime.database.query("SELECT name FROM settled_corrections")
     }
-    found = [Candidate(Prohibition(*row[:3]), row[3], row[4]) for row in rows]
+    found = [CountedCorrection(Prohibition(*row[:3]), row[3], row[4]) for row in rows]
     everywhere = {one.correction[:2] for one in found if not one.project and one.name in settled}
     return [
         one for one in found if one.name not in settled and one.correction[:2] not in everywhere
     ]
 
 
-async def adopt(runtime: Runtime, candidate: Candidate, *, told: bool) -> None:
+async def adopt(runtime: Runtime, candidate: CountedCorrection, *, told: bool) -> None:
     def add(document: rules.Document) -> None:
         names = [rules.name_of(entry, 0) for entry in document["gates"]]
         if candidate.name not in names:
             document["gates"].append(candidate.as_gate())
 
-    await runtime.service(Book).change(add)
+    await runtime.service(GatesFile).change(add)
     await settle(runtime, candidate.name, told=told)
-    runtime.service(Watch).has_news = True
+    runtime.service(CorrectionTracker).has_news = True
 
 
 async def settle(runtime: Runtime, name: str, *, told: bool = True) -> None:
@@ -191,7 +191,7 @@ async def settle(runtime: Runtime, name: str, *, told: bool = True) -> None:
 async def announce(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None:
     if not call.attended:
         return None
-    watch = runtime.service(Watch)
+    watch = runtime.service(CorrectionTracker)
     query = "SELECT name FROM settled_corrections WHERE NOT told"
     names = [name for (name,) in await runtime.database.query(query)] if watch.has_news else []
     watch.has_news = bool(names)

@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.dispatch import unguarded
-from claude_hooks.daemon.guards.gates.gates_file import Book
+from claude_hooks.daemon.guards.gates.gates_file import GatesFile
 from claude_hooks.daemon.guards.gates.rules import Armed, Gate
 from claude_hooks.daemon.guards.verdicts import Finding
 from claude_hooks.daemon.hosts.claude.events import Event, PreToolUse, SessionStart
@@ -24,7 +24,7 @@ _WRITTEN_FIELDS = ("content", "new_string", "new_source")
 
 async def judge(runtime: Runtime, call: Call[PreToolUse]) -> list[Finding]:
     """The first block that matches, or else the first warning."""
-    armed = await runtime.service(Book).armed()
+    armed = await runtime.service(GatesFile).armed()
     subjects: dict[str, list[str]] = {}
     found: list[Finding] = []
     for one in sorted(armed, key=lambda one: one.gate.level != "block"):
@@ -49,7 +49,7 @@ async def judge(runtime: Runtime, call: Call[PreToolUse]) -> list[Finding]:
 
 async def restate(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
     armed = await runtime.service(
-        Book
+        GatesFile
     ).armed()  # at every start, so that a fault in the file is told
     if call.event.source != "compact":
         return None

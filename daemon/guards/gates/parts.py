@@ -15,7 +15,7 @@ from claude_hooks.daemon.turns.signals import TurnBegan, TurnSettled
 
 
 async def _start(runtime: Runtime) -> None:
-    await runtime.service(gates_file.Book).start()
+    await runtime.service(gates_file.GatesFile).start()
 
 
 def _checks(host: Host) -> Iterator[Check]:
@@ -50,7 +50,7 @@ PARTS = Parts(
     ],
     offers=[Preparation("gates claude-md", lambda _: True)],
     command_groups={"gates": "See and change your rules for tool calls."},
-    jobs=[Job(learning.LEARN_JOB, learning.Sighting, learning.learn)],
+    jobs=[Job(learning.LEARN_JOB, learning.SeenCorrection, learning.learn)],
     listeners=[Listener(TurnBegan, learning.note_turn), Listener(TurnSettled, learning.note_turn)],
     stores=stores.STORES,
     migrations=learning.MIGRATIONS,

@@ -7,10 +7,10 @@ from typing import Any
 from claude_hooks.client.common.files import read_text
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.gates import learning, rules
-from claude_hooks.daemon.guards.gates.gates_file import LAST_GOOD, Book, file_of
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint, Store
+from claude_hooks.daemon.guards.gates.gates_file import LAST_GOOD, GatesFile, file_of
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy, Store
 from claude_hooks.daemon.turns.forgetting.selection import Piece
-from claude_hooks.daemon.turns.forgetting.stores import Jobs, Row, Rows, digest_of, text_in
+from claude_hooks.daemon.turns.forgetting.stores import JobStore, Row, RowStore, digest_of, text_in
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _LEARNED = lazy_regex(r'A correction that was made \d+ times says: "(.*)"')
@@ -32,7 +32,7 @@ def _correction(row: Row) -> Piece:
     )
 
 
-def _waiting(sighting: learning.Sighting) -> Piece:
+def _waiting(sighting: learning.SeenCorrection) -> Piece:
     session, _, prompt = sighting.turn.partition(" ")
     return Piece(
         text=text_in([one.sentence for one in sighting.corrections]),
@@ -65,7 +65,7 @@ class _LearnedGates:
             for name, (sentence, entry) in (await _learned(runtime)).items()
         ]
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         if not pieces:
             return []
         learned, names = await _learned(runtime), {str(piece.key) for piece in pieces}
@@ -76,9 +76,11 @@ class _LearnedGates:
             going = names - blocking
             document["gates"] = [g for g in document["gates"] if rules.name_of(g, 0) not in going]
 
-        await runtime.service(Book).change(drop)
+        await runtime.service(GatesFile).change(drop)
         return [
-            Copy(f"gate {name}", "you made it a block; `claude-hooks gates remove` erases it")
+            RemainingCopy(
+                f"gate {name}", "you made it a block; `claude-hooks gates remove` erases it"
+            )
             for name in sorted(blocking)
         ]
 
@@ -96,8 +98,8 @@ async def _learned(runtime: Runtime) -> dict[str, tuple[str, dict[str, Any]]]:
 
 
 STORES: tuple[Store, ...] = (
-    Rows("corrections", "corrections", _correction),
-    Rows("settled corrections", "settled_corrections", _settled),
-    Jobs(learning.LEARN_JOB, learning.Sighting, _waiting),
+    RowStore("corrections", "corrections", _correction),
+    RowStore("settled corrections", "settled_corrections", _settled),
+    JobStore(learning.LEARN_JOB, learning.SeenCorrection, _waiting),
     _LearnedGates(),
 )

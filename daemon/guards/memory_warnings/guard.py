@@ -11,7 +11,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.memory_warnings import MemoryWarningsConfig
-from claude_hooks.daemon.guards.memory_warnings.index import Index, warnings_in
+from claude_hooks.daemon.guards.memory_warnings.index import WarningIndex, warnings_in
 from claude_hooks.daemon.guards.memory_warnings.ruled_out import (
     TOOLS,
     Ban,
@@ -122,7 +122,9 @@ async def judge(runtime: Runtime, call: Call[PreToolUse]) -> list[Finding]:
     project = await memories.project(call.cwd, call.start_folder, call.env)
     # By keywords alone: it must name the call, and a vector would take longer than all the guards.
     sought = [demand for one in subjects for demand in one.demands()]
-    candidates = await runtime.service(Index).holding(sought, (project.key, GLOBAL), _CANDIDATES)
+    candidates = await runtime.service(WarningIndex).holding(
+        sought, (project.key, GLOBAL), _CANDIDATES
+    )
     if not candidates:
         return []
     held = await runtime.seen.items(event.session_id)

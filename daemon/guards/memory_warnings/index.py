@@ -26,7 +26,7 @@ _AGAINST = lazy_regex(
 _SENTENCE_END = lazy_regex(r"(?<=[.!?])\s+|\n")
 
 
-class Index:
+class WarningIndex:
     """It only grows. What it finds is read from the store, which has the last word."""
 
     def __init__(self, runtime: Runtime) -> None:

@@ -7,12 +7,12 @@ from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.memory_warnings import MemoryWarningsConfig, refusals
 from claude_hooks.daemon.guards.memory_warnings.guard import KEY, judge, note_passed
-from claude_hooks.daemon.guards.memory_warnings.index import Index
+from claude_hooks.daemon.guards.memory_warnings.index import WarningIndex
 from claude_hooks.daemon.guards.verdicts import guard
 from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.memory.store.memories import is_running
 from claude_hooks.daemon.turns.forgetting.selection import Piece
-from claude_hooks.daemon.turns.forgetting.stores import Jobs
+from claude_hooks.daemon.turns.forgetting.stores import JobStore
 from claude_hooks.daemon.turns.signals import TurnSettled
 from claude_hooks.daemon.workspace import patterns
 
@@ -21,14 +21,14 @@ _TOOLS = "|".join(events.SHELL_TOOLS + events.EDIT_TOOLS)
 
 async def _warm(runtime: Runtime, _: Call[events.SessionStart]) -> None:
     if is_running(runtime):
-        runtime.service(Index).catch_up()
+        runtime.service(WarningIndex).catch_up()
 
 
 async def _start(runtime: Runtime) -> None:
     patterns.vet(runtime, KEY, runtime.config[MemoryWarningsConfig].risky_patterns)
 
 
-def _waiting(one: refusals.Refusal) -> Piece:
+def _waiting(one: refusals.RefusedCall) -> Piece:
     text = f"{one.refused}\n{one.instead}"
     return Piece(
         text=text, project=one.project, session=one.session, turn=one.source, sources=one.turns
@@ -46,9 +46,9 @@ PARTS = Parts(
         guard(judge, _TOOLS),
         Hook(events.PostToolUse, note_passed, _TOOLS),
     ],
-    jobs=[Job(refusals.REFUSAL_JOB, refusals.Refusal, refusals.store)],
+    jobs=[Job(refusals.REFUSAL_JOB, refusals.RefusedCall, refusals.store)],
     listeners=[Listener(TurnSettled, refusals.note_turn)],
-    stores=[Jobs(refusals.REFUSAL_JOB, refusals.Refusal, _waiting)],
+    stores=[JobStore(refusals.REFUSAL_JOB, refusals.RefusedCall, _waiting)],
     start=_start,
     checks=_checks,
 )

@@ -12,7 +12,7 @@ from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.signals import TurnSettled
 from claude_hooks.daemon.turns.text.corrections import corrections_in
 from claude_hooks.daemon.workspace.shell import scripts
-from claude_hooks.daemon.workspace.shell.model import Setting, TooLargeError
+from claude_hooks.daemon.workspace.shell.model import CommandSetting, TooLargeError
 from claude_hooks.providers.memory.anchors import DERIVED_FROM
 from claude_hooks.providers.memory.records import Memory
 
@@ -23,7 +23,7 @@ _LOOKING = frozenset(
 _LOOKING_WITH_GIT = ("status", "diff", "log", "show")
 
 
-class Refusal(msgspec.Struct):
+class RefusedCall(msgspec.Struct):
     """A job's payload, and so a stored format. Its text is redacted."""
 
     source: str
@@ -47,7 +47,7 @@ async def note_turn(runtime: Runtime, signal: TurnSettled) -> None:
         instead = refused.subject if refused.was_let_through else next(worked, "")
         if not instead and refused.turn is not turn:
             continue  # this turn has nothing to add
-        refusal = Refusal(
+        refusal = RefusedCall(
             source=f"{refused.turn.source}/refusal/{refused.number}",
             session=turn.session,
             project=refused.turn.project,
@@ -60,7 +60,7 @@ async def note_turn(runtime: Runtime, signal: TurnSettled) -> None:
         await runtime.jobs.add(REFUSAL_JOB, refusal)
 
 
-async def store(runtime: Runtime, refusal: Refusal) -> None:
+async def store(runtime: Runtime, refusal: RefusedCall) -> None:
     memories, verb = runtime.service(Memories), "edit" if refusal.is_edit else "run"
     if refusal.instead == refusal.refused:  # it was only the moment that was wrong
         await memories.erase(
@@ -84,7 +84,7 @@ async def store(runtime: Runtime, refusal: Refusal) -> None:
 
 def _does_something(command: str) -> bool:
     try:
-        commands = scripts.read(command, "bash", Setting(None), {}).commands
+        commands = scripts.read(command, "bash", CommandSetting(None), {}).commands
     except TooLargeError:
         return False
     return any(

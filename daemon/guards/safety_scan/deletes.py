@@ -39,7 +39,7 @@ _SETTINGS = lazy_regex(
 _MOST_PATHSPECS = 200
 
 
-class Files:
+class FileJudge:
     """`examine` each command, and then `ask_git` about what is still in doubt."""
 
     def __init__(self, call: Call[Event]) -> None:

@@ -18,7 +18,7 @@ from claude_hooks.daemon.workspace.shell.model import Command
 _HARMLESS = ("--help", "-help", "--dry-run", "--dryrun", "-whatif", "--what-if", "--simulate")
 
 
-class Rule:
+class ScanRule:
     def __init__(
         self, name: str, reason: str, *forms: str, when: Callable[[Command], bool] | None = None
     ) -> None:
@@ -61,15 +61,15 @@ class Form:
         ]
 
 
-class Rules:
-    def __init__(self, rules: Iterable[Rule]) -> None:
-        self._by_program: dict[str, list[tuple[Rule, Form]]] = {}
+class ScanRules:
+    def __init__(self, rules: Iterable[ScanRule]) -> None:
+        self._by_program: dict[str, list[tuple[ScanRule, Form]]] = {}
         for rule in rules:
             for form in rule.forms:
                 for program in form.programs:
                     self._by_program.setdefault(program, []).append((rule, form))
 
-    def against(self, command: Command) -> Iterator[Rule]:
+    def against(self, command: Command) -> Iterator[ScanRule]:
         """`mkfs.ext4` has the rules of `mkfs`, and `pip3.12` those of `pip3`."""
         known = self._by_program.get(command.program.partition(".")[0], ())
         return (rule for rule, form in known if rule.applies(command, form))

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from claude_hooks.daemon.core.feature import Call, Parts
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.safety_scan import SafetyScanConfig, deletes, rules
-from claude_hooks.daemon.guards.safety_scan.deletes import Files, Objection
+from claude_hooks.daemon.guards.safety_scan.deletes import FileJudge, Objection
 from claude_hooks.daemon.guards.verdicts import Finding, guard, quoted
 from claude_hooks.daemon.hosts.claude.events import PreToolUse
 from claude_hooks.daemon.workspace import patterns
@@ -23,7 +23,7 @@ _OF_THE_WORK_TREE = ("git.discard", "git.clean")
 
 
 async def judge(runtime: Runtime, call: Call[PreToolUse]) -> list[Finding]:
-    config, script, files = runtime.config[SafetyScanConfig], await script_of(call), Files(call)
+    config, script, files = runtime.config[SafetyScanConfig], await script_of(call), FileJudge(call)
 
     def is_on(objection: Objection) -> bool:
         return not any(fnmatchcase(objection[1], glob) for glob in config.disabled_rules)
@@ -47,7 +47,7 @@ async def judge(runtime: Runtime, call: Call[PreToolUse]) -> list[Finding]:
     ]
 
 
-def _objections(command: Command, files: Files) -> list[Objection]:
+def _objections(command: Command, files: FileJudge) -> list[Objection]:
     found = [(command, rule.name, rule.reason) for rule in rules.RULES.against(command)]
     if any(rule in _OF_THE_WORK_TREE for _, rule, _ in found) and files.works_in_scratch(command):
         found = []

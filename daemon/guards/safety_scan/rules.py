@@ -3,7 +3,7 @@
 import re
 
 from claude_hooks.daemon.guards.safety_scan import sql
-from claude_hooks.daemon.guards.safety_scan.forms import Rule, Rules
+from claude_hooks.daemon.guards.safety_scan.forms import ScanRule, ScanRules
 from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Command
 from claude_hooks.providers.lazy_regex import lazy_regex
 
@@ -57,27 +57,27 @@ def _not_a_scratch_database(command: Command) -> bool:
 
 
 GIT = (
-    Rule(
+    ScanRule(
         "git.force-push",
         "overwrites history on the remote",
         "git push -f|--force|--mirror !-n",
         "git push ~+* !-n",
         "git push --force-with-lease ~main|master|*:main|*:master !-n",
     ),
-    Rule(
+    ScanRule(
         "git.delete-remote",
         "deletes branches or tags on the remote",
         "git push -d|--delete|--prune !-n",
         "git push ~:?* !-n",
     ),
-    Rule(
+    ScanRule(
         "git.delete-branch",
         "deletes a branch, merged or not",
         "git branch -D",
         "git branch -d|--delete -f|--force",
         "git update-ref -d",
     ),
-    Rule(
+    ScanRule(
         "git.rewrite",
         "rewrites all history, or erases what could bring lost commits back",
         "git filter-branch|filter-repo !--analyze",
@@ -87,7 +87,7 @@ GIT = (
         "git prune !-n",
         "git lfs migrate import|export",
     ),
-    Rule(
+    ScanRule(
         "git.discard",
         "discards uncommitted changes",
         "git reset --hard",
@@ -100,14 +100,14 @@ GIT = (
         "hg update|up -C|--clean",
         "svn revert -R|--recursive",
     ),
-    Rule(
+    ScanRule(
         "git.clean",
         "deletes untracked files",
         "git clean -f|--force !-n !-i",
         "hg purge|clean !-p|--print",
     ),
-    Rule("git.drop-stash", "deletes stashed work", "git stash drop|clear"),
-    Rule(
+    ScanRule("git.drop-stash", "deletes stashed work", "git stash drop|clear"),
+    ScanRule(
         "git.forge",
         "deletes something on the forge",
         "gh|glab repo|release|secret|variable|issue|gist|project|codespace delete|remove",
@@ -117,14 +117,14 @@ GIT = (
 )
 
 SYSTEM = (
-    Rule(
+    ScanRule(
         "sudo",
         "runs with administrator rights",
         "sudo|doas|pkexec|run0|gsudo|sudoedit|su|runas",
         "start-process ~runas",
         when=_elevates,
     ),
-    Rule(
+    ScanRule(
         "disk.format",
         "erases a disk, a partition or a volume",
         "wipefs -a|--all|-o|--offset !-n|--no-act",
@@ -138,8 +138,8 @@ SYSTEM = (
         "nvme format|sanitize",
         "format-volume|clear-disk|remove-partition|initialize-disk",
     ),
-    Rule("disk.format", "erases a drive", "format", when=_with_a_drive),
-    Rule(
+    ScanRule("disk.format", "erases a drive", "format", when=_with_a_drive),
+    ScanRule(
         "disk.format",
         "erases or repartitions a disk",
         "mkfs|mke2fs|mkswap|mkdosfs|mkntfs|newfs|newfs_apfs|newfs_hfs|shred",
@@ -148,13 +148,13 @@ SYSTEM = (
         "badblocks -w",
         when=_on_a_device,
     ),
-    Rule(
+    ScanRule(
         "disk.overwrite",
         "writes over a disk",
         "dd ~of=/dev/* !~of=/dev/null|of=/dev/std*|of=/dev/zero|of=/dev/fd/*|of=/dev/shm/*",
     ),
-    Rule("disk.overwrite", "writes over a disk", "cp|ddrescue", when=_onto_a_device),
-    Rule(
+    ScanRule("disk.overwrite", "writes over a disk", "cp|ddrescue", when=_onto_a_device),
+    ScanRule(
         "system.power",
         "shuts down or restarts the machine",
         "reboot|halt|poweroff|stop-computer|restart-computer",
@@ -163,7 +163,7 @@ SYSTEM = (
         "init|telinit 0|6",
         when=_outside_a_container,
     ),
-    Rule(
+    ScanRule(
         "system.settings",
         "removes or opens up part of the system's set-up",
         "crontab -r",
@@ -182,7 +182,7 @@ SYSTEM = (
 )
 
 INSTALLS = (
-    Rule(
+    ScanRule(
         "install.global",
         "changes what is installed outside the project",
         "npm|pnpm|bun i|install|add|update|up|upgrade|uninstall|remove|rm|un"
@@ -212,13 +212,13 @@ INSTALLS = (
 )
 
 DATABASES = (
-    Rule(
+    ScanRule(
         "database.sql",
         "drops or empties tables, or changes every row",
         sql.CLIENTS,
         when=sql.destroys,
     ),
-    Rule(
+    ScanRule(
         "database.drop",
         "drops or empties a database",
         "dropdb|dropuser|pg_dropcluster|pg_resetwal",
@@ -233,7 +233,7 @@ DATABASES = (
         "turso db destroy",
         when=_not_a_scratch_database,
     ),
-    Rule(
+    ScanRule(
         "database.reset",
         "resets the application's database",
         "manage|django-admin|django flush|reset_db",
@@ -259,7 +259,7 @@ DATABASES = (
 
 _ENGINES = "docker|podman|nerdctl"
 CONTAINERS = (
-    Rule(
+    ScanRule(
         "container.volumes",
         "deletes volumes, and the data in them",
         f"{_ENGINES} volume rm|remove|prune",
@@ -267,7 +267,7 @@ CONTAINERS = (
         "docker-compose|podman-compose down|rm -v|--volumes",
         f"{_ENGINES} rm -v|--volumes",
     ),
-    Rule(
+    ScanRule(
         "container.teardown",
         "removes containers, images or machines wholesale",
         f"{_ENGINES} system|container prune|reset",
@@ -279,14 +279,14 @@ CONTAINERS = (
         "colima|limactl|multipass|lxc|incus delete|purge",
         "virsh destroy|undefine",
     ),
-    Rule(
+    ScanRule(
         "container.teardown",
         "removes whatever a listing names",
         f"{_ENGINES} rm|rmi|kill",
         f"{_ENGINES} container|image rm|remove|kill",
         when=_on_a_listing,
     ),
-    Rule(
+    ScanRule(
         "cluster.teardown",
         "deletes resources in a cluster",
         "kubectl|oc|k delete|drain",
@@ -304,7 +304,7 @@ CONTAINERS = (
 
 _TERRAFORM = "terraform|tofu|terragrunt"
 CLOUD = (
-    Rule(
+    ScanRule(
         "cloud.infrastructure",
         "destroys infrastructure, or the record of it",
         f"{_TERRAFORM} destroy|force-unlock",
@@ -317,7 +317,7 @@ CLOUD = (
         "cdk|cdktf|aws-cdk destroy",
         "serverless|sls|sst|sam|amplify|azd remove|delete|down",
     ),
-    Rule(
+    ScanRule(
         "cloud.storage",
         "deletes a bucket or its contents",
         "aws s3 rb",
@@ -333,8 +333,8 @@ CLOUD = (
         "mc|s3cmd rb",
         "mc|s3cmd|azcopy rm|del|remove -r|--recursive",
     ),
-    Rule("cloud.storage", "deletes from a bucket", "aws s3 sync --delete", when=_into_a_bucket),
-    Rule(
+    ScanRule("cloud.storage", "deletes from a bucket", "aws s3 sync --delete", when=_into_a_bucket),
+    ScanRule(
         "cloud.resources",
         "deletes cloud resources",
         "aws * delete-*|terminate-*|deregister-*|purge-*|batch-delete-*|schedule-key-deletion"
@@ -350,4 +350,4 @@ CLOUD = (
 )
 
 ALL = (*GIT, *SYSTEM, *INSTALLS, *DATABASES, *CONTAINERS, *CLOUD)
-RULES = Rules(ALL)
+RULES = ScanRules(ALL)

@@ -15,7 +15,7 @@ from claude_hooks.daemon.guards.verdicts import quoted
 from claude_hooks.daemon.hosts.claude.events import Stop, UserPromptSubmit
 from claude_hooks.daemon.hosts.claude.output import Decision
 from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, typed_text
-from claude_hooks.daemon.hosts.claude.transcript import Reader
+from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
 from claude_hooks.daemon.workspace import patterns
 from claude_hooks.providers.lazy_regex import lazy_regex
 
@@ -113,7 +113,7 @@ def _last_prompt(transcript: str) -> str:
     last = ""
     with suppress(OSError, ValueError), open(transcript, "rb") as file:
         file.seek(max(file.seek(0, 2) - _TAIL_BYTES, 0))
-        for segment, _ in Reader().segments(file):
+        for segment, _ in TranscriptReader().segments(file):
             for prompt in (one for one in segment.utterances if one.role == "prompt"):
                 last = prompt.text
     return last

@@ -21,7 +21,7 @@ class Block(Struct):
     content: Any = None
 
 
-class Message(Struct):
+class TranscriptMessage(Struct):
     content: str | list[Block] = ""
     model: str | None = None
 
@@ -32,14 +32,14 @@ class Message(Struct):
         return self.content
 
 
-class Origin(Struct):
+class PromptOrigin(Struct):
     kind: str = "human"
 
 
 class Attachment(Struct):
     type: str = ""
     prompt: Any = None
-    origin: Origin | None = None
+    origin: PromptOrigin | None = None
     filename: Any = None
     path: Any = None
     content: Any = None
@@ -71,8 +71,8 @@ class Record(Struct, rename="camel"):
     is_api_error_message: bool = False
     tool_denial_kind: str | None = None
     permission_decision: Permission | None = None
-    origin: Origin | None = None
-    message: Message = msgspec.field(default_factory=Message)
+    origin: PromptOrigin | None = None
+    message: TranscriptMessage = msgspec.field(default_factory=TranscriptMessage)
     attachment: Attachment | None = None
     hook_infos: list[HookRun] = []
 

@@ -14,7 +14,7 @@ from claude_hooks.daemon.hosts.claude.prompts import (
 )
 from claude_hooks.daemon.hosts.claude.records import (
     Attachment,
-    Origin,
+    PromptOrigin,
     Record,
     parse,
     strings_in,
@@ -32,7 +32,7 @@ _FEEDBACK_ON_PLAN = "User feedback on this plan: "
 _MENTION = lazy_regex(r'(?<![\w@])@(?:"([^"\n]{1,300})"|([^\s"#]{1,300}))')
 
 
-class Reader:
+class TranscriptReader:
     """Reads whole lines from `offset` on. What precedes the first prompt is passed over.
 
     `overhear` gets each text in which a secret may stand with its label, and its line's offset.
@@ -167,7 +167,7 @@ class _Folding:
             self._close("reply")
             self._add_prompt(text, record.origin, record.prompt_source)
 
-    def _add_prompt(self, text: str, origin: Origin | None, source: str = "") -> None:
+    def _add_prompt(self, text: str, origin: PromptOrigin | None, source: str = "") -> None:
         if _is_machine(text, origin, source):
             return
         self.segment.machine, text = False, typed_text(text)
@@ -229,14 +229,14 @@ def _prompt_in(record: Record) -> str | None:
     return None if only_reminders and not record.origin else text
 
 
-def _is_machine(text: str, origin: Origin | None, source: str) -> bool:
+def _is_machine(text: str, origin: PromptOrigin | None, source: str) -> bool:
     if origin and origin.kind in ("human", *_MACHINE_ORIGINS):
         return origin.kind != "human"
     from_agent = origin or author_by_opening(typed_text(text)) == "agent"
     return is_machine_prompt(text) or (source == "system" and not from_agent)
 
 
-def _author_of(text: str, origin: Origin | None) -> Author:
+def _author_of(text: str, origin: PromptOrigin | None) -> Author:
     if origin is None:
         return author_by_opening(text)
     if origin.kind == "human":

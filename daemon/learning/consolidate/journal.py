@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.learning.consolidate.plan import COMPRESSED, Plan
+from claude_hooks.daemon.learning.consolidate.plan import COMPRESSED, ConsolidationPlan
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.pieces import former_key, former_pieces_of
 from claude_hooks.daemon.turns.forgetting.selection import Piece
-from claude_hooks.daemon.turns.forgetting.stores import Files
+from claude_hooks.daemon.turns.forgetting.stores import FileStore
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.writer import DuplicateError, Writer
 
@@ -33,12 +33,12 @@ class Run(msgspec.Struct):
     texts: dict[str, str] = {}  # by id, for those that stayed: as the run left them
 
 
-def touched_by(plan: Plan) -> list[Memory]:
+def touched_by(plan: ConsolidationPlan) -> list[Memory]:
     merged = [one for pair in plan.merges for one in pair]
     return [*merged, *(one for one, _ in plan.shortened), *plan.pruned]
 
 
-async def carry_out(runtime: Runtime, project: str, plan: Plan) -> None:
+async def carry_out(runtime: Runtime, project: str, plan: ConsolidationPlan) -> None:
     memories = runtime.service(Memories)
     staying = {stays.id: stays.text for stays, _ in plan.merges} | {
         one.id: text for one, text in plan.shortened
@@ -103,7 +103,7 @@ def _rewrite(path: Path, keys: set[tuple[str, str]]) -> None:
     _save(path, Run(run.project, kept, texts))
 
 
-STORE = Files("consolidation's journals", "consolidated/[0-9]*.json", _pieces, _rewrite)
+STORE = FileStore("consolidation's journals", "consolidated/[0-9]*.json", _pieces, _rewrite)
 
 
 def _change(changes: list[tuple[Memory, str]], writer: Writer) -> None:

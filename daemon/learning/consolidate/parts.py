@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Job, Listener, Parts
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.learning.consolidate import ConsolidateConfig, expiry, journal
-from claude_hooks.daemon.learning.consolidate.plan import Plan, make_plan, summarise
+from claude_hooks.daemon.learning.consolidate.plan import ConsolidationPlan, make_plan, summarise
 from claude_hooks.daemon.memory.store.memories import Memories, required
 from claude_hooks.daemon.memory.store.pieces import former_pieces_of
 from claude_hooks.daemon.memory.store.scope import Place
@@ -75,7 +75,7 @@ async def consolidate(
 
 async def _run(
     runtime: Runtime, project: str, *, dry_run: bool, use_model: bool, background: bool
-) -> Plan:
+) -> ConsolidationPlan:
     erasures = runtime.service(Erasures)
     async with runtime.service(OneRun):
         watch = erasures.watch()

@@ -17,7 +17,7 @@ from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.text import conflicts
 from claude_hooks.daemon.memory.text.gists import gist
 from claude_hooks.daemon.models.chat import Chat, Errand
-from claude_hooks.daemon.models.grounding import Source, words_of
+from claude_hooks.daemon.models.grounding import SourceText, words_of
 from claude_hooks.providers.chat import Message, Request
 from claude_hooks.providers.memory.anchors import FORGET_AFTER
 from claude_hooks.providers.memory.records import Filter, Memory
@@ -42,15 +42,19 @@ class _Summary(msgspec.Struct):
     summary: Annotated[str, Meta(min_length=20, max_length=_LONG_CHARS)]
 
 
-class Plan(msgspec.Struct):
+class ConsolidationPlan(msgspec.Struct):
     merges: list[tuple[Memory, Memory]] = []  # which stays, and which goes
     shortened: list[tuple[Memory, str]] = []
     pruned: list[Memory] = []
     unfaithful: int = 0  # a model's summaries that were not used
 
 
-async def make_plan(runtime: Runtime, project: str) -> Plan:
-    config, store, plan = runtime.config[ConsolidateConfig], runtime.service(Memories).store, Plan()
+async def make_plan(runtime: Runtime, project: str) -> ConsolidationPlan:
+    config, store, plan = (
+        runtime.config[ConsolidateConfig],
+        runtime.service(Memories).store,
+        ConsolidationPlan(),
+    )
     recent: dict[int, Memory] = {}
     async for page in store.pages(Filter((project,))):
         await runtime.jobs.give_way()
@@ -79,7 +83,7 @@ async def make_plan(runtime: Runtime, project: str) -> Plan:
     return plan
 
 
-async def summarise(runtime: Runtime, plan: Plan, *, background: bool) -> None:
+async def summarise(runtime: Runtime, plan: ConsolidationPlan, *, background: bool) -> None:
     """Puts a model's words in place of the extracts. Raises, with the plan unused, if it fails."""
     worded = []
     for memory, extract in plan.shortened[:_MOST_SUMMARISED]:
@@ -100,7 +104,7 @@ def _is_faithful(summary: str, memory: Memory) -> bool:
     """It keeps to the turn, and has something of the result that the prompt lacks."""
     prompt, result = prompt_and_result(memory.text) or ("", memory.text)
     has_finding = words_of(summary) & (words_of(result) - words_of(prompt))
-    return bool(has_finding) and not Source(f"{prompt}\n{result}").doubt(summary)
+    return bool(has_finding) and not SourceText(f"{prompt}\n{result}").doubt(summary)
 
 
 def _age_days(memory: Memory) -> float:

@@ -14,7 +14,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.search import closeness
 from claude_hooks.daemon.memory.store.memories import required
 from claude_hooks.daemon.turns.forgetting.selection import Piece
-from claude_hooks.daemon.turns.forgetting.stores import Files
+from claude_hooks.daemon.turns.forgetting.stores import FileStore
 from claude_hooks.providers.memory.records import Filter, Kind, Memory
 
 MOST_MEMORIES = 5000
@@ -83,7 +83,7 @@ def _pieces(path: Path) -> list[Piece]:
     return [Piece(text=" ".join([corpus.name, *corpus.terms]), project=project)]
 
 
-STORE = Files("corpora", "corpora/[!.]*.json", _pieces)
+STORE = FileStore("corpora", "corpora/[!.]*.json", _pieces)
 
 
 def _parsed(terms: list[str]) -> tuple[Filter, datetime | None, str]:

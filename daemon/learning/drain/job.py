@@ -9,13 +9,13 @@ import msgspec
 from claude_hooks.client.common.redact import MASK, shorten
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.learning.drain import DrainConfig, learnings, review
-from claude_hooks.daemon.learning.drain.learnings import Distillate, Finding, Learning
+from claude_hooks.daemon.learning.drain.learnings import Distillate, Learning, SourcedLearning
 from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.store.intake import redacted
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.models import ledger
 from claude_hooks.daemon.models.chat import CapReachedError, Chat, Errand
-from claude_hooks.daemon.models.grounding import Source
+from claude_hooks.daemon.models.grounding import SourceText
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Turn
@@ -72,7 +72,7 @@ async def drain(runtime: Runtime, session: str) -> None:
         if not {*sources} <= {one.source for one in await _stored_turns(runtime, session, until)}:
             raise RefusedError("part of the session was forgotten meanwhile")
         for learning, doubt in found:
-            finding = Finding(learning, turns[-1].project, session, sources, doubt)
+            finding = SourcedLearning(learning, turns[-1].project, session, sources, doubt)
             sure = learning.confidence >= config.min_confidence and not doubt
             await (learnings.store if sure else review.hold)(runtime, finding)
     await query("INSERT OR REPLACE INTO drained VALUES (?, ?)", session, turns[-1].time)
@@ -116,7 +116,7 @@ async def _distil(
     except TimeoutError:
         raise RefusedError(f"the model took over drain.seconds ({config.seconds:g})") from None
     fields = redacted(msgspec.to_builtins(reply.value.learnings[: learnings.MOST]))
-    source = await asyncio.to_thread(Source, re.sub(r"(?m)^## \w+$", "", record))
+    source = await asyncio.to_thread(SourceText, re.sub(r"(?m)^## \w+$", "", record))
     return [
         (
             learnings.without_invented_names(msgspec.convert(one, Learning), source),

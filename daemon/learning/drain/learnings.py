@@ -12,7 +12,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.store import knowledge_rows
 from claude_hooks.daemon.memory.store.intake import accepted_text
 from claude_hooks.daemon.memory.store.memories import Memories
-from claude_hooks.daemon.models.grounding import Source
+from claude_hooks.daemon.models.grounding import SourceText
 from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory.anchors import DERIVED_FROM, FORGET_AFTER
 from claude_hooks.providers.memory.records import Memory
@@ -35,12 +35,12 @@ _FEW = Meta(extra_json_schema={"maxItems": MOST})
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
-class Entity(msgspec.Struct):
+class NamedEntity(msgspec.Struct):
     name: Name
     type: Name
 
 
-class Relation(msgspec.Struct):
+class NamedRelation(msgspec.Struct):
     source: Name
     relation: Name
     target: Name
@@ -50,8 +50,8 @@ class Learning(msgspec.Struct):
     text: Annotated[str, Meta(min_length=10, max_length=1500)]
     kind: Literal["fix", "decision", "gotcha", "general"]  # a preference takes the user's own words
     confidence: Annotated[float, Meta(ge=0, le=1)]
-    entities: Annotated[list[Entity], _FEW] = []
-    relations: Annotated[list[Relation], _FEW] = []
+    entities: Annotated[list[NamedEntity], _FEW] = []
+    relations: Annotated[list[NamedRelation], _FEW] = []
     forget_after: str = ""
 
 
@@ -59,7 +59,7 @@ class Distillate(msgspec.Struct):
     learnings: Annotated[list[Learning], _FEW]
 
 
-class Finding(msgspec.Struct):
+class SourcedLearning(msgspec.Struct):
     """A learning with its origin. A stored format, and redacted."""
 
     learning: Learning
@@ -69,7 +69,7 @@ class Finding(msgspec.Struct):
     doubt: str = ""  # why the session does not bear it out
 
 
-def without_invented_names(learning: Learning, record: Source) -> Learning:
+def without_invented_names(learning: Learning, record: SourceText) -> Learning:
     return msgspec.structs.replace(
         learning,
         entities=[one for one in learning.entities if record.names(one.name)],
@@ -81,7 +81,7 @@ def without_invented_names(learning: Learning, record: Source) -> Learning:
     )
 
 
-async def store(runtime: Runtime, finding: Finding) -> str:
+async def store(runtime: Runtime, finding: SourcedLearning) -> str:
     """Returns the memory's id, which is empty if its text was forgotten."""
     memories, learning = runtime.service(Memories), finding.learning
     project = (await memories.project_named(finding.project)).key

@@ -12,11 +12,11 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.learning.drain import learnings
-from claude_hooks.daemon.learning.drain.learnings import Finding
+from claude_hooks.daemon.learning.drain.learnings import SourcedLearning
 from claude_hooks.daemon.memory.store.memories import required
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.daemon.turns.forgetting.selection import Piece
-from claude_hooks.daemon.turns.forgetting.stores import Row, Rows, text_in
+from claude_hooks.daemon.turns.forgetting.stores import Row, RowStore, text_in
 from claude_hooks.daemon.workspace.projects import Projects
 
 Ids = Annotated[list[str], Meta(title="ID", description="As `review` shows them.")]
@@ -24,7 +24,7 @@ Ids = Annotated[list[str], Meta(title="ID", description="As `review` shows them.
 _MOST_WAITING = 500
 
 
-async def hold(runtime: Runtime, finding: Finding) -> None:
+async def hold(runtime: Runtime, finding: SourcedLearning) -> None:
     key = hashlib.sha256(f"{finding.project} {finding.learning.text}".encode()).hexdigest()[:8]
     query = runtime.database.query
     await query(
@@ -39,9 +39,9 @@ async def hold(runtime: Runtime, finding: Finding) -> None:
     )
 
 
-async def waiting(runtime: Runtime) -> dict[str, Finding]:
+async def waiting(runtime: Runtime) -> dict[str, SourcedLearning]:
     rows = await runtime.database.query("SELECT id, finding FROM review ORDER BY time")
-    return {key: msgspec.json.decode(finding, type=Finding) for key, finding in rows}
+    return {key: msgspec.json.decode(finding, type=SourcedLearning) for key, finding in rows}
 
 
 async def review(runtime: Runtime, caller: Caller) -> Report:
@@ -84,7 +84,7 @@ async def reject(runtime: Runtime, caller: Caller, ids: Ids) -> Report:
 
 
 def _piece(row: Row) -> Piece:
-    finding = msgspec.json.decode(row["finding"], type=Finding)
+    finding = msgspec.json.decode(row["finding"], type=SourcedLearning)
     return Piece(
         text=text_in([finding.learning, finding.doubt], without=["kind"]),
         project=finding.project,
@@ -93,10 +93,10 @@ def _piece(row: Row) -> Piece:
     )
 
 
-STORE = Rows("learnings under review", "review", _piece)
+STORE = RowStore("learnings under review", "review", _piece)
 
 
-async def _named(runtime: Runtime, ids: list[str]) -> list[Finding]:
+async def _named(runtime: Runtime, ids: list[str]) -> list[SourcedLearning]:
     known = await waiting(runtime)
     if unknown := [one for one in ids if one not in known]:
         raise UserError(f"nothing waits as {unknown[0]}; see `claude-hooks review`")
@@ -108,7 +108,7 @@ async def _drop(runtime: Runtime, ids: list[str]) -> None:
         await runtime.database.query("DELETE FROM review WHERE id = ?", one)
 
 
-def _line(key: str, finding: Finding, label: Callable[[str], str]) -> str:
+def _line(key: str, finding: SourcedLearning, label: Callable[[str], str]) -> str:
     learning, text = finding.learning, " ".join(finding.learning.text.split())
     why = f"\n  Held since {finding.doubt}." if finding.doubt else ""
     return (

@@ -14,7 +14,7 @@ _INCIDENTAL = lazy_regex(r"(?<!\S)\S*/|\b(?:0x)?[0-9a-f]*\d[0-9a-f]*\b")  # fold
 _MOST_SIGHTINGS, _MOST_SHOWN = 50, 5
 
 
-class Sighting(msgspec.Struct):
+class Occurrence(msgspec.Struct):
     source: str
     time: float
     repair: Repair
@@ -25,9 +25,9 @@ class Instinct(msgspec.Struct):
     """A stored format."""
 
     project: str
-    sightings: list[Sighting] = []
+    sightings: list[Occurrence] = []
 
-    def add(self, sighting: Sighting) -> None:
+    def add(self, sighting: Occurrence) -> None:
         others = [one for one in self.sightings if one.source != sighting.source]
         self.sightings = [*others, sighting][-_MOST_SIGHTINGS:]
 

@@ -13,13 +13,13 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.calls import essence
 from claude_hooks.daemon.hosts.claude.segment import Repair
 from claude_hooks.daemon.learning.instincts import InstinctsConfig
-from claude_hooks.daemon.learning.instincts.instinct import Instinct, Sighting, name_of
+from claude_hooks.daemon.learning.instincts.instinct import Instinct, Occurrence, name_of
 from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.files.names import files_of, relative
 from claude_hooks.daemon.memory.rules.detection import is_a_rule
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.turns.forgetting.selection import Piece
-from claude_hooks.daemon.turns.forgetting.stores import Files, text_in
+from claude_hooks.daemon.turns.forgetting.stores import FileStore, text_in
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.signals import TurnSettled
@@ -81,7 +81,7 @@ def _rewrite(path: Path, sources: set[str]) -> None:
         path.unlink()
 
 
-STORE = Files("instincts", "projects/*/instincts/*.md", _pieces, _rewrite)
+STORE = FileStore("instincts", "projects/*/instincts/*.md", _pieces, _rewrite)
 
 
 def stored(paths: Iterator[Path]) -> Iterator[tuple[Path, Instinct]]:
@@ -108,7 +108,7 @@ def _reinforce(runtime: Runtime, project: Project, turn: Turn, repair: Repair) -
     instinct = next((one for _, one in stored(iter([path]))), Instinct(project.key))
     said = " ".join("".join(turn.replies[-1:]).partition("\n\n")[0].split())
     repair = Repair(repair.command, repair.error, files_of(repair.files, turn.folder))
-    instinct.add(Sighting(turn.source, turn.time, repair, said[:_FIX_CHARS]))
+    instinct.add(Occurrence(turn.source, turn.time, repair, said[:_FIX_CHARS]))
     project_folders.write(path, instinct.markdown().encode())
     memory = Memory(
         text=f"{instinct.advice} (Seen {len(instinct.sightings)} times.)",

@@ -15,7 +15,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.text import conflicts
 from claude_hooks.daemon.models.chat import Chat, Errand
-from claude_hooks.daemon.models.grounding import Source, words_of
+from claude_hooks.daemon.models.grounding import SourceText, words_of
 from claude_hooks.providers.chat import Message, Request
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.terms import terms
@@ -33,15 +33,15 @@ short imperative rule for a CLAUDE.md, in the statements' own language and words
 numbers of its statements as evidence. Invent nothing. Answer with JSON alone."""
 
 
-class Statement(msgspec.Struct, frozen=True):
+class DatedText(msgspec.Struct, frozen=True):
     id: str
     time: datetime
     text: str
 
 
-class Rule(msgspec.Struct, frozen=True):
+class ProposedRule(msgspec.Struct, frozen=True):
     text: str
-    evidence: list[Statement]  # newest first
+    evidence: list[DatedText]  # newest first
 
     @property
     def line(self) -> str:
@@ -65,9 +65,9 @@ def _shape(statements: int, fewest: int) -> type[msgspec.Struct]:
     return msgspec.defstruct("Proposals", [("rules", rules)])
 
 
-def statements_in(memories: Sequence[Memory]) -> list[Statement]:
+def statements_in(memories: Sequence[Memory]) -> list[DatedText]:
     """Newest first. A repeat that was merged still counts, and each turn counts once."""
-    found: dict[str, Statement] = {}
+    found: dict[str, DatedText] = {}
     for memory in memories:
         repeats = [
             old.as_memory(memory.project) for old in memory.history if old.reason == "merged"
@@ -76,13 +76,13 @@ def statements_in(memories: Sequence[Memory]) -> list[Statement]:
             origin = str(one.metadata.get("turn") or one.source or one.id)
             turn = next(iter(one.turns()), origin)  # a rule, and the work that it was said in
             for text in _said_in(one):
-                found.setdefault(f"{turn} {text}", Statement(one.id, one.time, text))
+                found.setdefault(f"{turn} {text}", DatedText(one.id, one.time, text))
     return sorted(found.values(), key=lambda one: one.time, reverse=True)
 
 
-def by_words(statements: list[Statement], fewest: int) -> list[Rule]:
+def by_words(statements: list[DatedText], fewest: int) -> list[ProposedRule]:
     """Each rule is the newest wording. What a newer statement reverses is no evidence for it."""
-    groups: list[tuple[set[str], list[Statement]]] = []
+    groups: list[tuple[set[str], list[DatedText]]] = []
     by_term: dict[str, list[int]] = defaultdict(list)
     for statement in statements:
         words = _words(statement)
@@ -95,12 +95,12 @@ def by_words(statements: list[Statement], fewest: int) -> list[Rule]:
             for word in words:
                 by_term[word].append(len(groups))
             groups.append((words, [statement]))
-    return _best([Rule(group[0].text, group) for _, group in groups], fewest)
+    return _best([ProposedRule(group[0].text, group) for _, group in groups], fewest)
 
 
 async def by_model(
-    runtime: Runtime, statements: list[Statement], fewest: int
-) -> tuple[list[Rule], int]:
+    runtime: Runtime, statements: list[DatedText], fewest: int
+) -> tuple[list[ProposedRule], int]:
     """And how many of the model's rules its evidence does not bear out."""
     sent = statements[:_MOST_SENT]
     # From one, since that is how models count whatever the lines say.
@@ -113,8 +113,8 @@ async def by_model(
 
 
 def _checked(
-    proposals: list[Any], statements: list[Statement], fewest: int
-) -> tuple[list[Rule], int]:
+    proposals: list[Any], statements: list[DatedText], fewest: int
+) -> tuple[list[ProposedRule], int]:
     """Each statement supports one rule at most. The unused are grouped by words."""
     unused, rules = dict(enumerate(statements, 1)), []
     for one in proposals:
@@ -128,16 +128,16 @@ def _checked(
             continue
         cited |= {at: said for at, said in unused.items() if _repeats(said, cited.values())}
         text = re.sub(r'^"([^"]*)"$', r"\1", one.rule.strip())
-        rules.append(Rule(text, [unused.pop(at) for at in sorted(cited)]))
+        rules.append(ProposedRule(text, [unused.pop(at) for at in sorted(cited)]))
     return _best(rules + by_words([*unused.values()], fewest), fewest), len(proposals) - len(rules)
 
 
 def _follows(rule: str, evidence: list[str]) -> bool:
     reverses = any(conflicts.between(rule, one) is conflicts.Conflict.REVERSES for one in evidence)
-    return not reverses and not Source("\n".join(evidence)).doubt(rule)
+    return not reverses and not SourceText("\n".join(evidence)).doubt(rule)
 
 
-def _repeats(statement: Statement, others: Iterable[Statement]) -> bool:
+def _repeats(statement: DatedText, others: Iterable[DatedText]) -> bool:
     words = _words(statement)
     return any(
         _are_alike(words, _words(one)) and not conflicts.between(one.text, statement.text)
@@ -145,7 +145,7 @@ def _repeats(statement: Statement, others: Iterable[Statement]) -> bool:
     )
 
 
-def _words(statement: Statement) -> set[str]:
+def _words(statement: DatedText) -> set[str]:
     return set(terms(statement.text)) - _EMPHASIS
 
 
@@ -153,7 +153,7 @@ def _are_alike(words: set[str], others: set[str]) -> bool:
     return len(words & others) >= _ALIKE * len(words | others)
 
 
-def _best(rules: list[Rule], fewest: int) -> list[Rule]:
+def _best(rules: list[ProposedRule], fewest: int) -> list[ProposedRule]:
     return sorted((r for r in rules if len(r.evidence) >= fewest), key=lambda r: -len(r.evidence))[
         :_MOST_RULES
     ]

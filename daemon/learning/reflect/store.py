@@ -8,7 +8,7 @@ from pathlib import Path
 from claude_hooks.client.common import paths
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.store.memories import Memories, is_running
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
 from claude_hooks.daemon.turns.forgetting.selection import ANYTHING, Piece, memory_name
 from claude_hooks.daemon.workspace import marked_block
 from claude_hooks.daemon.workspace.projects import Projects
@@ -43,10 +43,10 @@ class Blocks:
             sources[Path(path)] = list(map(memory_name, ids))
         yield [Piece(key=path, text="", sources=names) for path, names in sources.items()]
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         what = "rules that `reflect` wrote; run it again to make them from what is left"
         return [
-            Copy(str(piece.key), what)
+            RemainingCopy(str(piece.key), what)
             for piece in pieces
             if await asyncio.to_thread(marked_block.is_in, Path(str(piece.key)), BLOCK)
         ]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 ENTRY_POINTS = "claude_hooks.backends"
 
 
-class Kind(Struct, frozen=True):
+class BackendKind(Struct, frozen=True):
     settings: type[config.BackendConfig]
     open: Callable[[Any], "Backend"]
     batch: int = 10  # changes in one `store`
@@ -64,14 +64,14 @@ def _plugin(point: "EntryPoint", settings: config.PluginConfig) -> "Backend":
 
 
 KINDS = {
-    point.name: Kind(config.PluginConfig, partial(_plugin, point))
+    point.name: BackendKind(config.PluginConfig, partial(_plugin, point))
     for point in entry_points(ENTRY_POINTS)
     if point.name.isidentifier() and point.name != "sqlite_vec"
 } | {
-    "pgvector": Kind(config.PgvectorConfig, _pgvector, batch=200, shared=True),
-    "qdrant": Kind(config.QdrantConfig, _qdrant, text_only=True),
-    "memory_kg": Kind(config.McpConfig, _memory_kg, text_only=True),
-    "hindsight": Kind(config.HindsightConfig, _hindsight, by_session=True),
+    "pgvector": BackendKind(config.PgvectorConfig, _pgvector, batch=200, shared=True),
+    "qdrant": BackendKind(config.QdrantConfig, _qdrant, text_only=True),
+    "memory_kg": BackendKind(config.McpConfig, _memory_kg, text_only=True),
+    "hindsight": BackendKind(config.HindsightConfig, _hindsight, by_session=True),
 }
 
 TABLES: Schema = {"providers.sqlite_vec": config.LocalConfig} | {

@@ -22,7 +22,7 @@ from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.pieces import TEXT_PREFIX, after
 from claude_hooks.daemon.memory.store.scope import Scope
 from claude_hooks.daemon.memory.text.presentation import counted
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Plan, Store
+from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan, RemainingCopy, Store
 from claude_hooks.daemon.turns.forgetting.selection import (
     Piece,
     Search,
@@ -99,7 +99,7 @@ async def forget(
 
 async def _erase(
     runtime: Runtime, caller: Caller, selection: Selection
-) -> tuple[Plan, list[Copy], list[Memory]]:
+) -> tuple[ErasurePlan, list[RemainingCopy], list[Memory]]:
     """Also returns the rules that went."""
     rules = await attendance.in_force(runtime)
     is_on_rules = attendance.is_unattended(caller) and not rules.keys().isdisjoint(
@@ -114,7 +114,9 @@ async def _erase(
         named = {copy.where for copy in copies}
         places = (f"memory {one.id}" for one in holders)
         copies += [
-            Copy(one, f"it has the words of {rule.id}") for one in places if one not in named
+            RemainingCopy(one, f"it has the words of {rule.id}")
+            for one in places
+            if one not in named
         ]
     return plan, copies, ended
 
@@ -165,27 +167,27 @@ async def _by_search(
     return Selection(Search(words_of(query), keys, session))
 
 
-def _shown(plan: Plan) -> list[tuple[Store, Piece]]:
+def _shown(plan: ErasurePlan) -> list[tuple[Store, Piece]]:
     return [(store, piece) for store, piece in plan.pieces() if piece.text]
 
 
-def _counts(plan: Plan) -> dict[str, int]:
+def _counts(plan: ErasurePlan) -> dict[str, int]:
     return dict(Counter(store.label for store, _ in _shown(plan)))
 
 
-def _amount(plan: Plan) -> str:
+def _amount(plan: ErasurePlan) -> str:
     counts = _counts(plan)
     memories = counted(counts.pop(MEMORIES.label, 0))
     others = ", ".join(f"{label} ({count:,})" for label, count in counts.items())
     return f"{memories}, and from {others}" if others else memories
 
 
-def _copy_lines(copies: list[Copy]) -> list[str]:
+def _copy_lines(copies: list[RemainingCopy]) -> list[str]:
     lines = [f"  {copy.where}: {copy.what}" for copy in copies]
     return ["Copies that could not be erased:", *lines] if lines else []
 
 
-async def _preview(runtime: Runtime, plan: Plan) -> Report:
+async def _preview(runtime: Runtime, plan: ErasurePlan) -> Report:
     ids, search = carry_out.memory_ids(plan), plan.selection.search or Search()
     first = await versions_of(runtime, ids[:_SHOWN_FOR_EACH_STORE])
     label = await project_labels(runtime, len({memory.project for memory in first}) > 1)

@@ -60,7 +60,7 @@ async def download_model(
         raise UserError(
             f"{error}; {_without_model(host)} until `claude-hooks model download` succeeds"
         ) from None
-    rpc.ask(host.state, "model load", seconds=30)
+    rpc.call_if_running(host.state, "model load", seconds=30)
     return Report({"folder": str(folder)}, f"The model is in {folder}.")
 
 

@@ -26,7 +26,7 @@ _MOST_LEFT_OUT = 20
 _OURS = ("sketches",)  # hashes, under file names such as secrets.py
 
 
-class Lines:
+class LineSplitter:
     """Splits chunks of a file into numbered lines, whatever its encoding and line endings."""
 
     def __init__(self) -> None:

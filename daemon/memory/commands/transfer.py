@@ -11,7 +11,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.commands.import_rows import Lines, parse_row
+from claude_hooks.daemon.memory.commands.import_rows import LineSplitter, parse_row
 from claude_hooks.daemon.memory.commands.markdown_export import export_markdown
 from claude_hooks.daemon.memory.rules import attendance
 from claude_hooks.daemon.memory.store.bulk_load import Batch, Loader
@@ -97,7 +97,7 @@ class _Parser:
         self.skipped = 0
         self.faults: list[dict[str, Any]] = []
         self.left_out: set[str] = set()  # fields
-        self._lines = Lines()
+        self._lines = LineSplitter()
         self._store, self._project, self._forced = store, project, forced
 
     def feed(self, chunk: bytes) -> Batch:

@@ -11,7 +11,7 @@ from claude_hooks.daemon.memory.backends.registry import KINDS
 from claude_hooks.daemon.memory.store import backups
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.providers.backends import labels
-from claude_hooks.providers.memory.changes import Outbox
+from claude_hooks.providers.memory.changes import ChangeOutbox
 from claude_hooks.providers.memory.records import Memory, Revision
 
 
@@ -53,7 +53,7 @@ def _mark(
 
     With `again`, those are sessions to summarise anew.
     """
-    outbox = Outbox(connection, name)
+    outbox = ChangeOutbox(connection, name)
     held = outbox.held(keys)
     outbox.doubt(held if again else ())
     return bool(held), outbox.left_behind(keys)

@@ -13,9 +13,9 @@ from claude_hooks.daemon.memory.store import backups, pieces
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.text.presentation import keys_of
 from claude_hooks.daemon.turns.forgetting.erasure import (
-    Copy,
+    ErasurePlan,
     Erasures,
-    Plan,
+    RemainingCopy,
     carry_out,
     make_plan,
     stores_of,
@@ -44,19 +44,19 @@ async def settle_capture(runtime: Runtime, *, open_turns: bool) -> None:
         await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
 
 
-async def preview(runtime: Runtime, selection: Selection) -> Plan:
+async def preview(runtime: Runtime, selection: Selection) -> ErasurePlan:
     """The plan that `erase` would carry out now."""
     async with runtime.service(Erasures).lock, runtime.service(backups.Backups).lock:
         return await make_plan(runtime, selection, await stores_of(runtime.features))
 
 
-def memory_ids(plan: Plan) -> list[str]:
+def memory_ids(plan: ErasurePlan) -> list[str]:
     return [str(piece.key) for store, piece in plan.pieces() if store is MEMORIES]
 
 
 async def erase(
     runtime: Runtime, selection: Selection, env: Mapping[str, str] | None
-) -> tuple[Plan, list[Copy]]:
+) -> tuple[ErasurePlan, list[RemainingCopy]]:
     """Returns what was erased, and the copies that remain. `env` says where transcripts are."""
     stores = await stores_of(runtime.features)
     async with runtime.service(Erasures).alone(), runtime.service(backups.Backups).lock:
@@ -77,7 +77,7 @@ async def erase(
     return plan, list(dict.fromkeys(copies))
 
 
-async def _lay_tombstones(runtime: Runtime, plan: Plan) -> list[Copy]:
+async def _lay_tombstones(runtime: Runtime, plan: ErasurePlan) -> list[RemainingCopy]:
     """Returns the memories that keep the same text. It is then barred in its own project only."""
     memories, search = runtime.service(Memories), plan.selection.search
     turns = {piece.turn for _, piece in plan.pieces() if piece.turn}
@@ -105,11 +105,17 @@ async def _lay_tombstones(runtime: Runtime, plan: Plan) -> list[Copy]:
     # On the writer's thread, where tombstones are also lifted.
     await memories.store.write(lambda _: memories.tombstones.add(marks))
     label = await runtime.service(Projects).labeller()
-    return [Copy(f"memory {one.id}", f"the same text, in {label(one.project)}") for one in twins]
+    return [
+        RemainingCopy(f"memory {one.id}", f"the same text, in {label(one.project)}")
+        for one in twins
+    ]
 
 
-async def _users_own(runtime: Runtime) -> list[Copy]:
-    copies = [Copy(str(path), "a backup of your own") for path in await backups.users_own(runtime)]
+async def _users_own(runtime: Runtime) -> list[RemainingCopy]:
+    copies = [
+        RemainingCopy(str(path), "a backup of your own")
+        for path in await backups.users_own(runtime)
+    ]
     if exported := await runtime.service(Memories).store.setting("exported"):
-        copies.append(Copy("your exports", f"the last was made on {exported}"))
+        copies.append(RemainingCopy("your exports", f"the last was made on {exported}"))
     return copies

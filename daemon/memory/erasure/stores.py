@@ -17,7 +17,7 @@ from claude_hooks.daemon.memory.recall.traces import PROMPT_CHARS, Traces
 from claude_hooks.daemon.memory.store import backups, pieces
 from claude_hooks.daemon.memory.store.memories import DATABASE_NAME, Memories
 from claude_hooks.daemon.turns.forgetting import log_store
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint, Store
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy, Store
 from claude_hooks.daemon.turns.forgetting.selection import Piece, any_turn_of
 from claude_hooks.daemon.turns.forgetting.stores import Held, scrub
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
@@ -44,7 +44,7 @@ class MemoryStore:
             yield await asyncio.to_thread(list, _pieces_of(page, aliases))
         yield list(_pieces_of(list(runtime.service(Fanout).seen.values()), aliases))
 
-    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[RemainingCopy]:
         memories, ids = runtime.service(Memories), [str(piece.key) for piece in chosen]
         gone = await versions_of(runtime, ids)
         await memories.erase(ids)
@@ -55,8 +55,8 @@ class MemoryStore:
             return copies
         # A turn in which the model quoted a memory mostly has its id too.
         for memory in await memories.store.citing([i for i in ids if len(i) >= _SHORTEST_CITED_ID]):
-            copies.append(Copy(f"memory {memory.id}", "it cites what was forgotten"))
-        return copies + [Copy(*one) for one in await withdraw(runtime, gone)]
+            copies.append(RemainingCopy(f"memory {memory.id}", "it cites what was forgotten"))
+        return copies + [RemainingCopy(*one) for one in await withdraw(runtime, gone)]
 
 
 async def versions_of(runtime: Runtime, ids: list[str]) -> list[Memory]:
@@ -115,18 +115,18 @@ class BackupStore:
             except _BACKUP_FAULTS:
                 continue  # `remove` names it
 
-    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[RemainingCopy]:
         keys = {piece.key for piece in chosen}
         holders = pieces.condition_for(Hint(names=frozenset(n for p in chosen for n in p.names)))
 
         def is_chosen(version: Memory | Revision) -> bool:
             return pieces.former_key(version) in keys
 
-        def erase(path: Path) -> list[Copy]:
+        def erase(path: Path) -> list[RemainingCopy]:
             try:
                 snapshots.erase(path, holders, is_chosen)
             except _BACKUP_FAULTS as error:
-                return [Copy(str(path), f"a backup that could not be changed ({error})")]
+                return [RemainingCopy(str(path), f"a backup that could not be changed ({error})")]
             return []
 
         paths = backups.daily(runtime)
@@ -155,7 +155,7 @@ class SetAsideStore:
                 while page := await asyncio.to_thread(next_page, unbarred):
                     yield page
 
-    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[RemainingCopy]:
         return []  # the file is named along with the other databases that were set aside
 
 

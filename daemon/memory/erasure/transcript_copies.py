@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Plan
+from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan, RemainingCopy
 from claude_hooks.daemon.turns.forgetting.selection import Search
 from claude_hooks.daemon.turns.forgetting.stores import text_in
 from claude_hooks.providers.memory.records import Memory
@@ -26,8 +26,11 @@ _NOT_WORDS = ("cwd", "project", "gitBranch", "slug")
 
 
 def find(
-    claude_folder: Path, plan: Plan, gone: Sequence[Memory], given_to: Collection[tuple[str, str]]
-) -> list[Copy]:
+    claude_folder: Path,
+    plan: ErasurePlan,
+    gone: Sequence[Memory],
+    given_to: Collection[tuple[str, str]],
+) -> list[RemainingCopy]:
     """Blocks. `given_to` has sessions, each with a subagent's id or none."""
     known = {f"agent-{agent}" if agent else session for session, agent in given_to}
     for _, piece in plan.pieces():
@@ -36,13 +39,13 @@ def find(
     known |= {memory.session for memory in gone if memory.session}
     sought = _Sought(plan.selection.search, gone)
     copies = [
-        Copy(str(path), "Claude Code's transcript")
+        RemainingCopy(str(path), "Claude Code's transcript")
         for path in _transcripts(claude_folder / "projects")
         if path.stem in known or path.parents[1].name == sought.session or sought.is_in(path)
     ]
     history = claude_folder / "history.jsonl"
     if history.exists() and (copies or sought.is_in(history)):
-        copies.append(Copy(str(history), "Claude Code's prompt history"))
+        copies.append(RemainingCopy(str(history), "Claude Code's prompt history"))
     return copies
 
 

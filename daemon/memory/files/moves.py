@@ -23,7 +23,7 @@ _OTHER_BRANCHES = (*_LOG, "--no-renames", "--all", "--not", "HEAD")
 _STAGED = ("diff-index", "--cached", "-M", *_LISTING, "HEAD")
 
 
-class Change(Struct, frozen=True):
+class PathChange(Struct, frozen=True):
     """The last that a path has had."""
 
     status: str  # git's letter
@@ -31,7 +31,7 @@ class Change(Struct, frozen=True):
     new_name: str = ""
 
 
-Changes = dict[str, Change]
+Changes = dict[str, PathChange]
 
 
 class Moves(Struct, frozen=True):
@@ -59,7 +59,7 @@ class Moves(Struct, frozen=True):
             return True
         return any(is_there(top / name) for top in self._work_trees())
 
-    def _last(self, name: str) -> Change | None:
+    def _last(self, name: str) -> PathChange | None:
         return self.staged.get(name) or self.committed.get(name)
 
     def _work_trees(self) -> Iterator[Path]:
@@ -112,5 +112,5 @@ def _changes_in(listing: str) -> Changes:
         elif status:
             name = next(fields, "")
             new_name = next(fields, "") if status[0] == "R" else ""
-            changes.setdefault(name, Change(status[0], time, new_name))
+            changes.setdefault(name, PathChange(status[0], time, new_name))
     return changes

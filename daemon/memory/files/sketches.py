@@ -21,13 +21,13 @@ _HUGE_GROWTH = 5
 _FEW_LINES = 40  # a stub that has been filled in is no surprise
 
 
-class Lines(Struct, frozen=True):
+class LineHashes(Struct, frozen=True):
     """The hashes of a file's distinct lines, ascending. Indentation does not count."""
 
     hashes: NDArray[np.uint16]
 
     @classmethod
-    def of(cls, content: bytes) -> "Lines":
+    def of(cls, content: bytes) -> "LineHashes":
         lines = filter(None, map(bytes.strip, content.splitlines()))
         return cls(np.array(sorted({zlib.crc32(line) & 0xFFFF for line in lines}), np.uint16))
 
@@ -66,15 +66,15 @@ def is_there(path: Path) -> bool:
     return fingerprint(path) is not None
 
 
-def lines_now(path: Path) -> Lines | None:
+def lines_now(path: Path) -> LineHashes | None:
     """None unless it is a readable file of a moderate size."""
     stamp = fingerprint(path)
     return _lines(path, stamp) if stamp and stamp[2] <= _LARGEST_FILE else None
 
 
 @lru_cache(256)
-def _lines(path: Path, _stamp: object) -> Lines | None:
+def _lines(path: Path, _stamp: object) -> LineHashes | None:
     try:
-        return Lines.of(path.read_bytes()) if path.is_file() else None
+        return LineHashes.of(path.read_bytes()) if path.is_file() else None
     except OSError:
         return None

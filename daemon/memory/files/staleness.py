@@ -85,7 +85,7 @@ class Staleness:
             content = await git(self._runtime, Path(top), env, "cat-file", "blob", blob)
         except GitError:
             return _UNKNOWN
-        return await asyncio.to_thread(lambda: sketches.Lines.of(content.encode()).sketch())
+        return await asyncio.to_thread(lambda: sketches.LineHashes.of(content.encode()).sketch())
 
 
 class _Files(Struct, frozen=True):

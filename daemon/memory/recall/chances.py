@@ -8,7 +8,7 @@ from msgspec import Struct
 from claude_hooks.daemon.memory.classifiers.weights import Head, Heads
 from claude_hooks.daemon.memory.recall.eligibility import objection_to
 from claude_hooks.daemon.memory.search.search import Hit, Results
-from claude_hooks.daemon.memory.search.surroundings import Setting
+from claude_hooks.daemon.memory.search.surroundings import Surroundings
 from claude_hooks.daemon.memory.text.query import is_foreign
 from claude_hooks.providers.embedding import Vector
 from claude_hooks.providers.memory.records import Memory
@@ -22,7 +22,7 @@ Features = dict[str, float]
 _WIDEST_LEAD = 4  # standard deviations; one rare word in a large project reaches far more
 _LATEST_TURN = 30
 _OPENING_CHARS = 600
-_GUEST = Setting(sessions_since=0)  # from another back end
+_GUEST = Surroundings(sessions_since=0)  # from another back end
 
 
 class Situation(Struct, frozen=True):
@@ -93,7 +93,12 @@ def _newest_work(hits: Sequence[Hit]) -> Hit | None:
 
 
 def _by_meaning(
-    hit: Hit, setting: Setting, intents: dict[str, float], age: float, rank: int, is_newest: bool
+    hit: Hit,
+    setting: Surroundings,
+    intents: dict[str, float],
+    age: float,
+    rank: int,
+    is_newest: bool,
 ) -> Features:
     assert hit.cosine is not None
     past, resume = (1 / (1 + math.exp(-intents[name])) for name in ("past", "resume"))

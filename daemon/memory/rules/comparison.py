@@ -17,7 +17,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.classifiers.classifier import Classifier
 from claude_hooks.daemon.memory.classifiers.weights import Heads, Weights
 from claude_hooks.daemon.memory.text.sentences import rows_of
-from claude_hooks.daemon.memory.text.stances import Word, words_of
+from claude_hooks.daemon.memory.text.stances import Stance, words_of
 from claude_hooks.providers.embedding import Vector
 
 Relation = Literal["repeats", "may repeat", "replaces", "may disagree", ""]
@@ -131,14 +131,14 @@ def _swapped(newer: str, older: str) -> tuple[str, str]:
     """The words that only the newer has, and those that only the older has, as they are spelt."""
     new, old = words_of(newer), words_of(older)
 
-    def only_in(words: dict[Word, str], others: dict[Word, str]) -> str:
+    def only_in(words: dict[Stance, str], others: dict[Stance, str]) -> str:
         own = (spelt for word, spelt in words.items() if word not in others)
         return " ".join(dict.fromkeys(own))
 
     return only_in(new, old), only_in(old, new)
 
 
-def _stems(words: Mapping[Word, str], *, wanted: bool | None = None) -> set[str]:
+def _stems(words: Mapping[Stance, str], *, wanted: bool | None = None) -> set[str]:
     return {word.stem for word in words if wanted in (None, word.is_wanted)}
 
 

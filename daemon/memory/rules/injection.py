@@ -16,7 +16,7 @@ from claude_hooks.daemon.memory.classifiers.kinds import RULE
 from claude_hooks.daemon.memory.classifiers.weights import Weights
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.rules import versions
-from claude_hooks.daemon.memory.rules.instruction_files import Written, in_full
+from claude_hooks.daemon.memory.rules.instruction_files import InstructionFiles, in_full
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.recipient import Recipient
 from claude_hooks.daemon.memory.text import presentation
@@ -163,7 +163,7 @@ async def _unsaid(
     if not rules or call.elsewhere:
         return rules
     folders = call.start_folder, project.folder
-    return await runtime.service(Written).unsaid(rules, folders, call.env)
+    return await runtime.service(InstructionFiles).unsaid(rules, folders, call.env)
 
 
 def stated_in(prompt: str) -> list[str]:

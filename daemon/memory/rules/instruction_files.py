@@ -12,7 +12,7 @@ from claude_hooks.client.common.files import fingerprint
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.text.sentences import sentences_of
-from claude_hooks.daemon.memory.text.stances import Word, words_of
+from claude_hooks.daemon.memory.text.stances import Stance, words_of
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory
 
@@ -42,7 +42,7 @@ class _File:
         lines = text.split("\n")[: _MEMORY_LINES if path.name == "MEMORY.md" else None]
         short = (line.strip() for line in lines if len(line) <= _LONGEST_LINE)
         statements = {one for line in short for one in (line, *sentences_of(line))}
-        self._by_word: dict[Word, list[frozenset[Word]]] = {}
+        self._by_word: dict[Stance, list[frozenset[Stance]]] = {}
         for words in map(frozenset, map(words_of, statements)):
             for word in words:
                 self._by_word.setdefault(word, []).append(words)
@@ -51,7 +51,7 @@ class _File:
         first = islice(dict.fromkeys(names), _MOST_FILES)
         self.imports = [path.parent / Path(name).expanduser() for name in first]
 
-    def says(self, words: list[Word]) -> bool:
+    def says(self, words: list[Stance]) -> bool:
         """A line must hold them all, each wanted or turned down alike, and few others."""
         return bool(words) and any(
             theirs.issuperset(words) and len(words) >= _SHARE * len(theirs)
@@ -59,7 +59,7 @@ class _File:
         )
 
 
-class Written:
+class InstructionFiles:
     def __init__(self, _: Runtime) -> None:
         self._files: Recent[Path, _File] = Recent(4 * _MOST_FILES)
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from claude_hooks.daemon.memory.search import ranking
 from claude_hooks.daemon.memory.search.surroundings import (
     OwnWork,
-    Setting,
+    Surroundings,
     own_and_newest,
     settings_of,
 )
@@ -42,7 +42,7 @@ class Hit(Struct, frozen=True):
     matched_terms: int
     passage: int  # the nearest in meaning
     backends: tuple[str, ...] = (LOCAL,)  # that found it
-    setting: Setting | None = None  # of a local one, for a question from a session
+    setting: Surroundings | None = None  # of a local one, for a question from a session
 
 
 class Results(Struct, frozen=True):
@@ -77,7 +77,7 @@ class Question(Struct, frozen=True):
         return self.direction()
 
 
-def ask(model: Model | None, text: str, patience: float) -> Question:
+def question_for(model: Model | None, text: str, patience: float) -> Question:
     text = clipped(text)
     return Question(text, model.query(for_embedding(text), MAX_TOKENS, patience) if model else None)
 
@@ -118,7 +118,7 @@ async def search(
             index.columns["row"][own].tolist(),
         )
         memories = rows.select(connection, *rows.among("row", best_rows + own_rows))
-        settings: Sequence[Setting | None] = [None] * len(best)
+        settings: Sequence[Surroundings | None] = [None] * len(best)
         if question.session is not None:
             direction = question.direction()
             settings = settings_of(index, found.places[best], question.session, own, direction)
@@ -149,7 +149,7 @@ def _hit(
     found: candidates.Candidates,
     at: int,
     figures: tuple[float, float, float],
-    setting: Setting | None,
+    setting: Surroundings | None,
 ) -> Hit:
     possible, (score, match, keyword_lead) = found.possible or 1, map(float, figures)
     return Hit(

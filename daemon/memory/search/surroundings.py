@@ -11,7 +11,7 @@ MOST_SESSIONS = 30  # past this, a memory gets no older
 _NEWEST, _OWN = 3, 2
 
 
-class Setting(Struct, frozen=True):
+class Surroundings(Struct, frozen=True):
     """The cosines are with the mean of all its passages, and None without vectors."""
 
     sessions_since: int  # other sessions that have stored something later
@@ -37,7 +37,7 @@ def own_and_newest(index: Index, session: str | None) -> tuple[Places, Places]:
 
 def settings_of(
     index: Index, places: Places, session: str, own: Places, question: Vector | None
-) -> list[Setting]:
+) -> list[Surroundings]:
     others = index.recent()[~index.is_of(session, index.recent())]
     codes = dict.fromkeys(index.columns["session"][others].tolist())
     ranks = {code: rank for rank, code in enumerate(codes)}
@@ -49,7 +49,7 @@ def settings_of(
     ]
     newest = [place in others[:_NEWEST] for place in places]
     if question is None or len(question) != index.dimensions or not len(places):
-        return list(map(Setting, ages, newest))
+        return list(map(Surroundings, ages, newest))
     means, noise = index.wholes(np.concatenate([places, own[:1]]))
     apart = means - index.centre()
     wholes = means @ question / _lengths(means, noise)
@@ -58,9 +58,9 @@ def settings_of(
     distincts = apart @ asked / np.linalg.norm(asked)
     near = apart @ apart[-1] * bool(len(own) and index.embedded[own[0]])
     return [
-        Setting(ages[at], newest[at], float(wholes[at]), float(distincts[at]), float(near[at]))
+        Surroundings(ages[at], newest[at], float(wholes[at]), float(distincts[at]), float(near[at]))
         if index.embedded[place]
-        else Setting(ages[at], newest[at])
+        else Surroundings(ages[at], newest[at])
         for at, place in enumerate(places)
     ]
 

@@ -30,7 +30,7 @@ _HEADING_CHARS = 120
 _FRONT = lazy_regex(r"\s*---[ \t]*\n(?=[^\n]*:|#|---)(.*?)^(?:---|\.\.\.)[ \t]*$", re.S | re.M)
 
 
-class Note(Struct):
+class MarkdownNote(Struct):
     path: Path
     body: str  # redacted
     time: datetime
@@ -61,7 +61,7 @@ class Note(Struct):
         return "" < self.forget_after < now().date().isoformat()
 
 
-def read_note(path: Path) -> Note:
+def read_note(path: Path) -> MarkdownNote:
     """Raises UserError, which names the file."""
     try:
         status = path.stat()
@@ -75,7 +75,7 @@ def read_note(path: Path) -> Note:
     found = _FRONT.match(text)
     # Redacted whole, since a key or a private passage may reach over a heading.
     body = redact(text[found.end() :] if found else text)
-    note = Note(path, body, datetime.fromtimestamp(status.st_mtime, UTC))
+    note = MarkdownNote(path, body, datetime.fromtimestamp(status.st_mtime, UTC))
     try:
         note.front = parse_yaml(found[1], first_line=2) if found else {}
         if expiry := note.word("forget_after"):
@@ -100,7 +100,7 @@ def parse_yaml(text: str, first_line: int = 1) -> dict[str, Any]:
     return {str(key).lower(): value for key, value in fields.items()}
 
 
-def memories_of(note: Note, origin: str, cited_as: str, project: str) -> Iterator[Memory]:
+def memories_of(note: MarkdownNote, origin: str, cited_as: str, project: str) -> Iterator[Memory]:
     """One for each section. Its first line cites the file and the heading."""
     seen = Counter[tuple[str, ...]]()
     for headings, text in _sections(note.body):

@@ -27,7 +27,7 @@ from claude_hooks.daemon.turns.grouping import key_of
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.recorder import Origin, Outcome, Recorder
 from claude_hooks.daemon.turns.recovery import imported_batches
-from claude_hooks.daemon.turns.transcript_files import Reading, Transcript, transcripts_in
+from claude_hooks.daemon.turns.transcript_files import SegmentReading, Transcript, transcripts_in
 
 _LABEL = "Reading transcripts"
 _COUNTED_AS: dict[Outcome, str] = {
@@ -137,7 +137,7 @@ class _Backfill:
         if not self._forecast:
             await self._memories.store.set_setting(cursor, json.dumps([size, offset]))
 
-    async def _take(self, origin: Origin, batch: list[Reading]) -> dict[str, Outcome]:
+    async def _take(self, origin: Origin, batch: list[SegmentReading]) -> dict[str, Outcome]:
         recorder, keys = self._recorder, {key_of(reading.segment) for reading in batch}
         if self._forecast:
             plan = await recorder.plan(origin, (), batch)
@@ -154,7 +154,7 @@ class _Backfill:
                 outcomes[turn.key] = await self._look_again(turn, origin, batch)
         return outcomes
 
-    async def _look_again(self, turn: Turn, origin: Origin, batch: list[Reading]) -> Outcome:
+    async def _look_again(self, turn: Turn, origin: Origin, batch: list[SegmentReading]) -> Outcome:
         """At a turn that the log held already, or in a dry run at any."""
         if turn.left_out:
             return "left out"

@@ -13,8 +13,8 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import fingerprint
 from claude_hooks.daemon.core.problems import Problem
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.search.search import Question, Results, ask, search
-from claude_hooks.daemon.memory.store.vectors import Vectoring
+from claude_hooks.daemon.memory.search.search import Question, Results, question_for, search
+from claude_hooks.daemon.memory.store.vectors import MemoryVectors
 from claude_hooks.daemon.models.embedding.config import EmbeddingConfig
 from claude_hooks.daemon.workspace.projects import Project, Projects
 from claude_hooks.providers.database import DAMAGED
@@ -43,7 +43,7 @@ class Memories:
         self.store = SqliteStore(runtime.state.root / DATABASE_NAME, self.check_for_damage, backup)
         self.tombstones = Tombstones(runtime.state.root / TOMBSTONES_NAME)
         self._runtime = runtime
-        self.vectors = Vectoring(runtime, self.store)
+        self.vectors = MemoryVectors(runtime, self.store)
         self._projects = runtime.service(Projects)
         self._projects.count_memories = lambda key: self.store.sizes.get(key, 0)
         self.was_missing = not (fingerprint(self.store.path) or (0, 0, 0))[2]
@@ -150,7 +150,7 @@ class Memories:
     def ask(self, text: str, patience: float = 0) -> Question:
         """Waits for nothing: while the model is missing or loading, keywords alone are used."""
         patience = patience or self._runtime.config[EmbeddingConfig].prompt_seconds
-        return ask(self.vectors.serving, text, patience)
+        return question_for(self.vectors.serving, text, patience)
 
     async def ask_patiently(self, text: str) -> Question:
         """For callers that want the best answer rather than the soonest."""

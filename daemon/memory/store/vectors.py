@@ -26,7 +26,7 @@ _TITLE_SHARE = 0.25  # a turn's title is its prompt, and more of that drowns out
 _LOADING_SECONDS = 10  # calibrating a large model takes longer than a command should wait
 
 
-class Vectoring:
+class MemoryVectors:
     def __init__(self, runtime: Runtime, store: SqliteStore) -> None:
         self.turn = asyncio.Lock()
         self._runtime, self._store = runtime, store

@@ -8,7 +8,7 @@ from claude_hooks.daemon.memory.backends.links import Link, Links
 from claude_hooks.daemon.memory.sync import postgres
 from claude_hooks.daemon.memory.sync.exchange import catch_up
 from claude_hooks.daemon.memory.sync.outbox import in_outbox
-from claude_hooks.providers.memory.changes import Outbox
+from claude_hooks.providers.memory.changes import ChangeOutbox
 
 _CATCH_UP_SECONDS = 5
 
@@ -25,7 +25,7 @@ async def _check(runtime: Runtime, link: Link) -> Check:
     if link.is_up:
         await catch_up(runtime, link, _CATCH_UP_SECONDS)
 
-    def backlog(outbox: Outbox) -> tuple[int, int]:
+    def backlog(outbox: ChangeOutbox) -> tuple[int, int]:
         if link.kind.by_session:
             return len(outbox.stale()), 0
         waiting = outbox.count(outbox.progress().sent, everything=False)

@@ -16,7 +16,7 @@ from claude_hooks.daemon.memory.sync.outbox import in_outbox
 from claude_hooks.daemon.memory.sync.pull import take
 from claude_hooks.daemon.memory.sync.push import Sending
 from claude_hooks.providers.errors import RefusedError
-from claude_hooks.providers.memory.changes import Outbox
+from claude_hooks.providers.memory.changes import ChangeOutbox
 
 _FAILURES_BEFORE_TELLING = 3
 _LONGEST_PAUSE = 600
@@ -33,7 +33,7 @@ async def start(runtime: Runtime) -> None:
             await in_outbox(runtime, link, partial(begin, link))
 
 
-def begin(link: Link, outbox: Outbox) -> None:
+def begin(link: Link, outbox: ChangeOutbox) -> None:
     if link.settings.enabled:
         outbox.set_storing(link.stores)
     if not link.kind.shared and (before := outbox.progress().address) != link.address:

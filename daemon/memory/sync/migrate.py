@@ -25,7 +25,7 @@ from claude_hooks.daemon.memory.sync.pull import take
 from claude_hooks.daemon.memory.sync.push import Sending
 from claude_hooks.providers.backends import Listable
 from claude_hooks.providers.errors import ProviderError
-from claude_hooks.providers.memory.changes import Copy, Outbox
+from claude_hooks.providers.memory.changes import ChangeOutbox, SentVersion
 from claude_hooks.providers.memory.records import Filter, Memory, digest_of
 
 _OTHER_NAMES = {"sqlite": LOCAL, "local": LOCAL, "postgres": "pgvector", "postgresql": "pgvector"}
@@ -51,7 +51,7 @@ async def migrate(
         if target != LOCAL:
             async with opened(runtime, target) as link:
                 if again:
-                    await in_outbox(runtime, link, Outbox.doubt_all)
+                    await in_outbox(runtime, link, ChangeOutbox.doubt_all)
                 report = partial(caller.progress, f"To {target}")
                 sent = await _send_all(runtime, link, "" if source == LOCAL else source, report)
     except (ProviderError, TimeoutError) as error:
@@ -115,10 +115,10 @@ async def _take_all(runtime: Runtime, link: Link, on_progress: OnProgress) -> in
     return loader.outcomes["added"]
 
 
-def _note_as_held(memories: list[Memory], outbox: Outbox) -> None:
+def _note_as_held(memories: list[Memory], outbox: ChangeOutbox) -> None:
     """So that they are not sent back."""
     for memory in memories:
-        outbox.note(memory.id, Copy(outbox.change_of(memory.id), digest_of(memory)))
+        outbox.note(memory.id, SentVersion(outbox.change_of(memory.id), digest_of(memory)))
 
 
 async def _send_all(runtime: Runtime, link: Link, source: str, on_progress: OnProgress) -> int:

@@ -9,17 +9,17 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.links import Link
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.providers.backends import Space
-from claude_hooks.providers.memory.changes import Outbox
+from claude_hooks.providers.memory.changes import ChangeOutbox
 
 T = TypeVar("T")
 OnProgress = Callable[[int, int | None], Awaitable[None]]
 
 
-async def in_outbox(runtime: Runtime, link: Link, work: Callable[[Outbox], T]) -> T:
+async def in_outbox(runtime: Runtime, link: Link, work: Callable[[ChangeOutbox], T]) -> T:
     """On the writer's thread, which no prompt waits for."""
 
     def run(connection: apsw.Connection) -> T:
-        return work(Outbox(connection, link.name))
+        return work(ChangeOutbox(connection, link.name))
 
     return await runtime.service(Memories).store.writer.run(run)
 

@@ -14,7 +14,7 @@ from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.daemon.turns.forgetting.selection import Selection, memory_name
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.backends import Page, Position, Shared, Space
-from claude_hooks.providers.memory.changes import Outbox, Progress
+from claude_hooks.providers.memory.changes import ChangeOutbox, Progress
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.remote_changes import Receiver
 from claude_hooks.providers.memory.writer import Writer
@@ -27,7 +27,10 @@ async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = No
     while True:
         await runtime.jobs.give_way()
         async with link.lock:
-            progress, space = await in_outbox(runtime, link, Outbox.progress), space_of(runtime)
+            progress, space = (
+                await in_outbox(runtime, link, ChangeOutbox.progress),
+                space_of(runtime),
+            )
             position = Position(progress.epoch, progress.taken)
             async with asyncio.timeout(3 * link.settings.timeout):
                 page = await backend.changes(position, space)
@@ -44,7 +47,7 @@ async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = No
             return count
 
 
-def _notice_restart(link: Link, page: Page, progress: Progress, outbox: Outbox) -> None:
+def _notice_restart(link: Link, page: Page, progress: Progress, outbox: ChangeOutbox) -> None:
     """A store at the same address has been rebuilt. One at another is a stranger, or an old one."""
     if page.restarted:
         if page.identity != progress.identity:
@@ -81,7 +84,7 @@ async def _apply(runtime: Runtime, link: Link, page: Page, space: Space) -> None
                 receiver.arrived(change.memory, change.version, vectors)
             else:
                 receiver.gone(change.id, change.version, change.forgotten)
-        Outbox(writer.connection, link.name).save(taken=page.reached.number)
+        ChangeOutbox(writer.connection, link.name).save(taken=page.reached.number)
         return receiver.moves
 
     ours = {memory.id: memory.text for memory in await memories.store.get([m.id for m in arrived])}

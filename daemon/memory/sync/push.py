@@ -11,7 +11,7 @@ from claude_hooks.daemon.memory.sync.outbox import OnProgress, in_outbox, space_
 from claude_hooks.daemon.memory.sync.pull import take
 from claude_hooks.providers.backends import BehindError, Change, Position, Shared
 from claude_hooks.providers.errors import RefusedError
-from claude_hooks.providers.memory.changes import STALE, Copy, Outbox, Waiting
+from claude_hooks.providers.memory.changes import STALE, ChangeOutbox, SentVersion, Waiting
 from claude_hooks.providers.memory.records import digest_of
 
 _MOST_REFUSALS = 5  # in a row; then it is the back end that is at fault, not the memory
@@ -31,7 +31,7 @@ class Sending(Struct):
 
     async def run(self) -> None:
         runtime, link = self.runtime, self.link
-        progress = await in_outbox(runtime, link, Outbox.progress)
+        progress = await in_outbox(runtime, link, ChangeOutbox.progress)
         after, everything = 0 if self.everything else progress.sent, self.everything
         done = total = 0
         if self.on_progress:
@@ -44,7 +44,7 @@ class Sending(Struct):
                     await self._send_or_divide(await self._chosen(batch))
             except BehindError:
                 await take(runtime, link)
-                progress = await in_outbox(runtime, link, Outbox.progress)
+                progress = await in_outbox(runtime, link, ChangeOutbox.progress)
                 after = min(after, progress.sent)
                 continue
             if not batch:
@@ -58,7 +58,7 @@ class Sending(Struct):
     async def _next(self, after: int) -> list[Waiting]:
         whole = not self.link.kind.text_only
 
-        def read(outbox: Outbox) -> list[Waiting]:
+        def read(outbox: ChangeOutbox) -> list[Waiting]:
             batch = outbox.waiting(
                 after, self.link.kind.batch, everything=self.everything, with_vectors=whole
             )
@@ -101,7 +101,7 @@ class Sending(Struct):
             or copies[one.id].version != one.copy.version
         ]
         await in_outbox(runtime, link, lambda outbox: outbox.expect(list(copies)))
-        progress = await in_outbox(runtime, link, Outbox.progress)
+        progress = await in_outbox(runtime, link, ChangeOutbox.progress)
         seen = Position(progress.epoch, progress.taken)
         async with asyncio.timeout(link.settings.timeout + len(batch)):
             if link.kind.shared:
@@ -110,7 +110,7 @@ class Sending(Struct):
             elif changes:
                 await backend.store(changes, space_of(runtime))
 
-        def note(outbox: Outbox) -> None:
+        def note(outbox: ChangeOutbox) -> None:
             for memory_id, copy in copies.items():
                 outbox.note(memory_id, copy)
             outbox.save(taken=seen.number)
@@ -119,6 +119,8 @@ class Sending(Struct):
         self.count += len(changes)
 
 
-def _copy_once_sent(one: Waiting) -> Copy:
+def _copy_once_sent(one: Waiting) -> SentVersion:
     digest = digest_of(one.memory) if one.memory else None
-    return Copy(one.number, digest, one.copy.version + (not digest or digest != one.copy.digest))
+    return SentVersion(
+        one.number, digest, one.copy.version + (not digest or digest != one.copy.digest)
+    )

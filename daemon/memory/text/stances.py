@@ -52,19 +52,19 @@ _SMALL_BUT_TELLING = frozenset(
 _STEM_CHARS, _CYRILLIC_STEM_CHARS = 6, 5  # so a word is also found in a related language
 
 
-class Word(NamedTuple):
+class Stance(NamedTuple):
     stem: str
     is_wanted: bool
 
 
-def words_of(text: str) -> dict[Word, str]:
+def words_of(text: str) -> dict[Stance, str]:
     """In their order, each with its spelling. Scripts without spaces give pairs of characters."""
-    words: dict[Word, str] = {}
+    words: dict[Stance, str] = {}
     for clause in _CLAUSE_END.split(_MOVED_TO.sub(r"\1,", text)):
         is_wanted = _NEGATION.search(clause) is None
         for token in tokens(_FRAME.sub(" ", _NEGATION.sub(" ", clause))):
             for stem in _stems_of(token):
-                words.setdefault(Word(stem, is_wanted), token)
+                words.setdefault(Stance(stem, is_wanted), token)
     return words
 
 

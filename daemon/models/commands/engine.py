@@ -64,7 +64,10 @@ async def add(
 
 async def list_models(host: Host, caller: Caller) -> Report:
     """List the models, and whether each is running."""
-    config, live = host.config[LlamafileConfig], rpc.ask(host.state, "models running") or {}
+    config, live = (
+        host.config[LlamafileConfig],
+        rpc.call_if_running(host.state, "models running") or {},
+    )
     rows: list[dict[str, Any]] = []
     for label in labels_in_use(host):
         launch = files.launch_of(host, label)
@@ -108,7 +111,7 @@ async def remove(host: Host, caller: Caller, label: Label) -> Report:
         raise UserError("that is the embedder; change embedding.primary or embedding.fallback")
     file = files.model_file(host, label)
     config_editing.write(host, {f"llamafile.models.{label}": None})
-    rpc.ask(host.state, "ping")  # the daemon reads the config, and stops the engine
+    rpc.call_if_running(host.state, "ping")  # the daemon reads the config, and stops the engine
     used = {files.model_file(host, one).path for one in [*labels_in_use(host), EMBEDDING]}
     if file.url and file.path not in used:
         with suppress(FileNotFoundError):

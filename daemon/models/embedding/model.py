@@ -12,7 +12,7 @@ from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.breaker import Breaker, Outage, UnavailableError
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.embedding.calibration import centred
-from claude_hooks.daemon.models.embedding.sources import InProcess, Source, Spec, open_source
+from claude_hooks.daemon.models.embedding.sources import InProcess, Spec, VectorSource, open_source
 from claude_hooks.daemon.models.embedding.spaces import Space, fingerprint_of
 from claude_hooks.providers.embedding import Vector
 from claude_hooks.providers.errors import RefusedError, UnreachableError
@@ -38,7 +38,7 @@ class Route:
         on_mismatch: Callable[[], object] = lambda: None,
     ) -> None:
         self.spec = spec
-        self.source: Source | None = None
+        self.source: VectorSource | None = None
         self.breaker = Breaker(runtime, outage, self._verify, on_recovery)
         self.mismatch = ""  # remembered, so that probes do not keep a useless engine alive
         self._runtime, self._space, self._on_mismatch = runtime, space, on_mismatch

@@ -21,8 +21,8 @@ from claude_hooks.daemon.models.embedding.sources import (
     DOWNLOADED,
     Builtin,
     InProcess,
-    Source,
     Spec,
+    VectorSource,
     download_folder,
     fix_for,
     open_source,
@@ -210,7 +210,7 @@ class Embedding:
         if contact is self.first_contact:  # else the config has changed meanwhile
             self._adopt(space, spec, source)
 
-    def _adopt(self, space: Space, spec: Spec, source: Source | None) -> Model:
+    def _adopt(self, space: Space, spec: Spec, source: VectorSource | None) -> Model:
         runtime, kind = self._runtime, self._runtime.config[EmbeddingConfig].fallback
         changed = partial(self._has_changed, spec)
         routes = [Route(runtime, space, spec, self._outage(spec), self.on_ready, changed)]

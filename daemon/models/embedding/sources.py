@@ -22,7 +22,7 @@ from claude_hooks.daemon.models.engines import Engines
 from claude_hooks.daemon.models.files import EMBEDDING, model_file
 from claude_hooks.daemon.models.servers import Servers
 from claude_hooks.providers.embedding import builtin, onnx, remote
-from claude_hooks.providers.embedding.vector_cache import Remembering
+from claude_hooks.providers.embedding.vector_cache import CachingEmbedder
 from claude_hooks.providers.http import Http, is_loopback
 from claude_hooks.providers.memory.vectors import Matrix
 
@@ -99,7 +99,7 @@ def fix_for(spec: Spec) -> str:
     return f"start the server, or correct [{spec.kind}] in the config"
 
 
-class Source(Protocol):
+class VectorSource(Protocol):
     async def embed(self, texts: Sequence[str], max_tokens: int, *, urgent: bool) -> Matrix:
         """Unless it is `urgent`, it gives way to hooks."""
 
@@ -113,7 +113,7 @@ class Threads:
 
 
 class InProcess:
-    def __init__(self, runtime: Runtime, embedder: Remembering) -> None:
+    def __init__(self, runtime: Runtime, embedder: CachingEmbedder) -> None:
         self.embedder = embedder
         self.threads = runtime.service(Threads)
         self._jobs = runtime.jobs
@@ -135,14 +135,14 @@ class Builtin:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._loading: asyncio.Future[Remembering] | None = None
+        self._loading: asyncio.Future[CachingEmbedder] | None = None
 
     async def source(self) -> InProcess:
         """Raises ModelError, and tries anew at the next call."""
         if not self._loading or (self._loading.done() and self._loading.exception()):
             folder = download_folder(self._runtime)
             self._loading = asyncio.get_running_loop().run_in_executor(
-                None, lambda: Remembering(builtin.load(folder))
+                None, lambda: CachingEmbedder(builtin.load(folder))
             )
         # A caller that runs out of time must not cancel it for the others.
         return InProcess(self._runtime, await asyncio.shield(self._loading))
@@ -184,12 +184,12 @@ class Served:
         return await remote.embed(call, texts, max_tokens)
 
 
-async def open_source(runtime: Runtime, spec: Spec) -> Source:
+async def open_source(runtime: Runtime, spec: Spec) -> VectorSource:
     if spec == DOWNLOADED:
         return await runtime.service(Builtin).source()
     if spec.kind == "builtin":
         embedder = await asyncio.to_thread(onnx.OnnxEmbedder, Path(spec.model))
-        return InProcess(runtime, Remembering(embedder))
+        return InProcess(runtime, CachingEmbedder(embedder))
     return Served(runtime, spec)
 
 

@@ -11,7 +11,7 @@ from claude_hooks.client.common.files import write_atomically
 from claude_hooks.daemon.models.embedding import calibration
 from claude_hooks.daemon.models.embedding.calibration import Calibration
 from claude_hooks.daemon.models.embedding.samples import PAIRS, PROBES, TRANSLATED
-from claude_hooks.daemon.models.embedding.sources import DOWNLOADED, InProcess, Source, Spec
+from claude_hooks.daemon.models.embedding.sources import DOWNLOADED, InProcess, Spec, VectorSource
 from claude_hooks.providers.embedding import builtin, minilm
 from claude_hooks.providers.memory.vectors import Matrix
 
@@ -33,7 +33,7 @@ class Space(msgspec.Struct):
     def matches(self, fingerprint: Matrix) -> bool:
         return same_space(np.array(self.fingerprint, np.float32), fingerprint)
 
-    async def still_given_by(self, source: Source) -> bool:
+    async def still_given_by(self, source: VectorSource) -> bool:
         """A quick look, with one probe."""
         (vector,) = await source.embed(PROBES[:1], PROBE_TOKENS, urgent=False)
         ours = np.array(self.fingerprint[0], np.float32)
@@ -49,7 +49,7 @@ def same_space(ours: Matrix, theirs: Matrix) -> bool:
     return float(np.mean(likeness, axis=1).min()) >= _SAME_COSINE
 
 
-async def fingerprint_of(source: Source) -> Matrix:
+async def fingerprint_of(source: VectorSource) -> Matrix:
     return await source.embed(PROBES, PROBE_TOKENS, urgent=True)
 
 
@@ -78,7 +78,7 @@ class Spaces:
     def given_by(self, spec: Spec, prefixes: tuple[str, str]) -> Space | None:
         return next((s for s in self._all if spec in s.specs and s.prefixes == prefixes), None)
 
-    async def identify(self, spec: Spec, source: Source, prefixes: tuple[str, str]) -> Space:
+    async def identify(self, spec: Spec, source: VectorSource, prefixes: tuple[str, str]) -> Space:
         """A model that is new is calibrated."""
         if isinstance(source, InProcess) and source.embedder.name in _PINNED:
             space = self.named(source.embedder.name)
@@ -113,7 +113,7 @@ class Spaces:
         self._save()
 
     def _new_name(
-        self, spec: Spec, source: Source, prefixes: tuple[str, str], fingerprint: Matrix
+        self, spec: Spec, source: VectorSource, prefixes: tuple[str, str], fingerprint: Matrix
     ) -> str:
         """The same on every machine that runs the model, so that they share vectors."""
         model = source.embedder.name if isinstance(source, InProcess) else spec.short_name
@@ -127,7 +127,7 @@ class Spaces:
             write_atomically(self._path, msgspec.json.encode(self._all), sync=False)
 
 
-async def _calibrated(source: Source, query_prefix: str, document_prefix: str) -> Calibration:
+async def _calibrated(source: VectorSource, query_prefix: str, document_prefix: str) -> Calibration:
     groups = (
         [query_prefix + prompt for prompt, _ in PAIRS],
         [document_prefix + turn for _, turn in PAIRS],

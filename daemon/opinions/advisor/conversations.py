@@ -16,11 +16,11 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.opinions.advisor import AdvisorConfig
 from claude_hooks.daemon.opinions.advisor.settings import context_of, model_of
 from claude_hooks.daemon.opinions.agent import citations, loop
-from claude_hooks.daemon.opinions.agent.archive import Archive, Records, piece_of
+from claude_hooks.daemon.opinions.agent.archive import ConversationArchive, Records, piece_of
 from claude_hooks.daemon.opinions.agent.command_options import Cwd, Question, cost, root_of, text_of
 from claude_hooks.daemon.opinions.agent.tools import Toolbox
 from claude_hooks.daemon.opinions.agent.workspace import Workspace
-from claude_hooks.daemon.turns.forgetting.erasure import Erasures, Watch
+from claude_hooks.daemon.turns.forgetting.erasure import Erasures, ErasureWatch
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.chat import Message
 
@@ -134,7 +134,7 @@ async def reset(
 
 async def cleanup(runtime: Runtime, caller: Caller) -> Report:
     """Delete the conversations that have rested for a day."""
-    archive = runtime.service(Archive)
+    archive = runtime.service(ConversationArchive)
     for sid in (old := await archive.older_than(KIND, _KEPT_SECONDS)):
         await archive.remove(KIND, sid)
     return Report({"removed": old}, f"Deleted {counted(len(old), 'conversation')}.")
@@ -146,7 +146,7 @@ STORE = Records("talks with the advisor", KIND, Conversation)
 async def _opened(runtime: Runtime, sid: str, new_in: str | None) -> Conversation:
     if not re.fullmatch(r"\w[\w.:-]{0,99}", sid):
         raise UserError("a conversation's name takes up to 100 letters, digits, dots and hyphens")
-    talk = await runtime.service(Archive).load(KIND, sid, Conversation)
+    talk = await runtime.service(ConversationArchive).load(KIND, sid, Conversation)
     if talk and new_in and (talk.messages or talk.root != new_in):
         raise UserError(f"{sid} has begun; leave out --first, or choose another name")
     if not talk and not new_in:
@@ -155,10 +155,10 @@ async def _opened(runtime: Runtime, sid: str, new_in: str | None) -> Conversatio
 
 
 async def _save(
-    runtime: Runtime, caller: Caller, sid: str, talk: Conversation, watch: Watch
+    runtime: Runtime, caller: Caller, sid: str, talk: Conversation, watch: ErasureWatch
 ) -> None:
     project = await runtime.service(Projects).at(talk.root, talk.root, caller.env)
     async with runtime.service(Erasures).lock:
         if watch.has_forgotten(piece_of(sid, project.key, talk)):
             raise UserError(f"part of {sid} was forgotten meanwhile; begin another conversation")
-        await runtime.service(Archive).save(KIND, sid, project.key, talk)
+        await runtime.service(ConversationArchive).save(KIND, sid, project.key, talk)

@@ -8,7 +8,7 @@ import msgspec
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
 from claude_hooks.daemon.turns.forgetting.selection import Piece, memory_name
 from claude_hooks.daemon.turns.forgetting.stores import scrub, text_in
 from claude_hooks.providers.database import DAMAGED, Database, Migration
@@ -33,7 +33,7 @@ _MIGRATIONS = (
 )
 
 
-class Archive:
+class ConversationArchive:
     def __init__(self, runtime: Runtime) -> None:
         path, backup = runtime.state.root / "agents.db", runtime.state.backups / "agents.db"
         self.database = Database(path, backup=backup)
@@ -114,10 +114,10 @@ class Records:
         """For a kind whose records are made from one another."""
 
     async def drop(self, runtime: Runtime, id: str) -> None:
-        await runtime.service(Archive).remove(self._kind, id)
+        await runtime.service(ConversationArchive).remove(self._kind, id)
 
     async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
-        archive = runtime.service(Archive)
+        archive = runtime.service(ConversationArchive)
         for id, project, body in await archive.records(self._kind):
             record: Any = msgspec.json.decode(body, type=self._shape)
             threads: dict[str, Any] = await archive.threads(self._kind, id, self._thread_shape)
@@ -125,8 +125,8 @@ class Records:
             self.link(piece, record)
             yield [piece]
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         for piece in pieces:
             await self.drop(runtime, str(piece.key))
-        database = runtime.service(Archive).database
+        database = runtime.service(ConversationArchive).database
         return await scrub(database) if database.path.exists() else []

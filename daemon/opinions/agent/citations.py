@@ -13,7 +13,7 @@ import msgspec
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.opinions.agent.citation_forms import CITATION, MARK, code_said_at, spans_of
-from claude_hooks.daemon.opinions.agent.files import Files
+from claude_hooks.daemon.opinions.agent.files import VisibleFiles
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _WORD = lazy_regex(r"\w+")
@@ -36,7 +36,7 @@ class Checked(msgspec.Struct, frozen=True):
     citations: list[Citation]
 
 
-def check(files: Files, text: str) -> Checked:
+def check(files: VisibleFiles, text: str) -> Checked:
     text, citations = MARK.sub("", text), []
     suffixes = {PurePosixPath(name).suffix for name in files.names} - {""}
 
@@ -60,7 +60,7 @@ def summary(citations: list[Citation]) -> str:
     )
 
 
-def _meant(files: Files, written: str) -> tuple[str, list[str]]:
+def _meant(files: VisibleFiles, written: str) -> tuple[str, list[str]]:
     """Words, markup or an ellipsis may stand before the path."""
     last = re.split(r" |(?:\.\.\.|…)/", written)[-1]
     for path in (written, last, re.sub(r"^[^!-~]*[\[_/]?", "", last)):
@@ -69,7 +69,7 @@ def _meant(files: Files, written: str) -> tuple[str, list[str]]:
     return last.lstrip("["), []
 
 
-def _candidates(files: Files, path: str) -> list[str]:
+def _candidates(files: VisibleFiles, path: str) -> list[str]:
     try:
         name = files.relative(path)
     except UserError:
@@ -77,7 +77,7 @@ def _candidates(files: Files, path: str) -> list[str]:
     return [name] if name in files.names else [n for n in files.names if n.endswith(f"/{name}")]
 
 
-def _fault(files: Files, name: str, found: re.Match[str]) -> str:
+def _fault(files: VisibleFiles, name: str, found: re.Match[str]) -> str:
     try:
         lines, spans = files.lines(name), spans_of(found)
     except UserError:

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.framing import counted
-from claude_hooks.daemon.opinions.agent.files import Files
+from claude_hooks.daemon.opinions.agent.files import VisibleFiles
 from claude_hooks.daemon.workspace.patterns import Pattern
 from claude_hooks.providers.lazy_regex import lazy_regex
 
@@ -23,7 +23,7 @@ _MANIFESTS = lazy_regex(
 )
 
 
-def read_file(files: Files, path: str, start_line: int, end_line: int | None) -> str:
+def read_file(files: VisibleFiles, path: str, start_line: int, end_line: int | None) -> str:
     lines, start = files.lines(name := files.relative(path)), max(start_line, 1)
     if not (wanted := lines[start - 1 : end_line or None]):
         raise UserError(f"{name} has {counted(len(lines), 'line')}, and none in that range")
@@ -31,7 +31,7 @@ def read_file(files: Files, path: str, start_line: int, end_line: int | None) ->
     return _capped(f"{name}, {counted(len(lines), 'line')}", numbered, "read on with start_line")
 
 
-def list_files(files: Files, path: str) -> str:
+def list_files(files: VisibleFiles, path: str) -> str:
     start = files.relative(path)
     rests = (name.removeprefix(f"{start}/" if start else "") for name in files.below(path))
     entries = Counter("".join(rest.partition("/")[:2]) for rest in rests)
@@ -41,7 +41,7 @@ def list_files(files: Files, path: str) -> str:
     return _capped(f"{start or '.'}:", lines, "use glob")
 
 
-def glob(files: Files, pattern: str) -> str:
+def glob(files: VisibleFiles, pattern: str) -> str:
     """A star crosses folders too, which errs on the side of finding."""
     patterns = [one := files.relative(pattern), one.replace("**/", "")]
     if choice := re.search(r"\{([^{}]*)\}", one):
@@ -54,7 +54,7 @@ def glob(files: Files, pattern: str) -> str:
     return _capped(counted(len(found), "file"), found, "narrow the pattern")
 
 
-def grep(files: Files, pattern: str, path: str, case_insensitive: bool) -> str:
+def grep(files: VisibleFiles, pattern: str, path: str, case_insensitive: bool) -> str:
     try:
         wanted = Pattern(f"(?m){pattern}", case_insensitive)
     except ValueError as error:
@@ -78,7 +78,7 @@ def grep(files: Files, pattern: str, path: str, case_insensitive: bool) -> str:
     return _capped(heading, found or ["none"], "narrow the pattern or the path")
 
 
-def survey_project(files: Files) -> str:
+def survey_project(files: VisibleFiles) -> str:
     kinds = Counter(PurePosixPath(name).suffix for name in files.names)
     common = ", ".join(f"{n} {kind}" for kind, n in kinds.most_common(10) if kind)
     lines = list_files(files, "").split("\n")[1:60]

@@ -24,7 +24,7 @@ _LINE = lazy_regex(".+")
 _UNCLOSED = lazy_regex(r"<(?=\s*private\b)", re.IGNORECASE)
 
 
-class Files:
+class VisibleFiles:
     """`listed` are those that git does not ignore."""
 
     def __init__(self, root: str, listed: list[str], marker: str) -> None:

@@ -14,7 +14,7 @@ from claude_hooks.client.common.redact import redact, shorten
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import storable
-from claude_hooks.daemon.models.chat import Chat, Errand, Reply, ignore
+from claude_hooks.daemon.models.chat import Chat, ChatResult, Errand, ignore
 from claude_hooks.daemon.opinions.agent.tools import Toolbox
 from claude_hooks.providers.chat import Answer, Message, OnText, Request, ToolCall, ToolOffer
 from claude_hooks.providers.errors import ProviderError, RefusedError
@@ -163,7 +163,7 @@ def _fault_in(text: str, answer: Answer, tools: set[str]) -> str:
 
 async def _fitted(
     runtime: Runtime, agent: Agent, messages: list[Message], tools: list[ToolOffer]
-) -> Reply:
+) -> ChatResult:
     """While the context overflows, tools' results are shortened."""
 
     async def on_failure(fault: str) -> None:

@@ -14,7 +14,7 @@ from claude_hooks.daemon.code.index.config import CodeGraphConfig
 from claude_hooks.daemon.core.commands import json_schema
 from claude_hooks.daemon.hosts.claude.decoding import storable
 from claude_hooks.daemon.opinions.agent import file_tools
-from claude_hooks.daemon.opinions.agent.files import Files
+from claude_hooks.daemon.opinions.agent.files import VisibleFiles
 from claude_hooks.daemon.opinions.agent.workspace import Workspace
 from claude_hooks.providers.chat import ToolCall, ToolOffer
 from claude_hooks.providers.errors import ProviderError
@@ -25,14 +25,14 @@ Place = Annotated[str, Meta(description="A file or folder, from the project's to
 _SECONDS = 90
 
 
-class Tool(msgspec.Struct):
+class AgentTool(msgspec.Struct):
     name: ClassVar[str]
 
     async def run(self, workspace: Workspace) -> str:
         raise NotImplementedError
 
 
-class Survey(Tool):
+class Survey(AgentTool):
     """Describe the project: its languages, top folders, README and manifests."""
 
     name = "survey_project"
@@ -41,7 +41,7 @@ class Survey(Tool):
         return await workspace.look(file_tools.survey_project)
 
 
-class ListFiles(Tool):
+class ListFiles(AgentTool):
     """List one folder."""
 
     name = "list_files"
@@ -51,7 +51,7 @@ class ListFiles(Tool):
         return await workspace.look(file_tools.list_files, self.path)
 
 
-class Glob(Tool):
+class Glob(AgentTool):
     """Find files by a pattern such as src/**/*.py."""
 
     name = "glob"
@@ -61,7 +61,7 @@ class Glob(Tool):
         return await workspace.look(file_tools.glob, self.pattern)
 
 
-class Grep(Tool):
+class Grep(AgentTool):
     """Find lines by a regular expression."""
 
     name = "grep"
@@ -73,7 +73,7 @@ class Grep(Tool):
         return await workspace.look(file_tools.grep, self.pattern, self.path, self.case_insensitive)
 
 
-class ReadFile(Tool):
+class ReadFile(AgentTool):
     """Read a file, or a range of it, with line numbers."""
 
     name = "read_file"
@@ -85,7 +85,7 @@ class ReadFile(Tool):
         return await workspace.look(file_tools.read_file, self.path, self.start_line, self.end_line)
 
 
-class Lookup(Tool):
+class Lookup(AgentTool):
     """Find where a function or class is defined, who uses it and what it uses."""
 
     name = "lookup_symbol"
@@ -98,13 +98,13 @@ class Lookup(Tool):
         if not runtime.config[CodeGraphConfig].enabled or not workspace.is_project:
             raise UserError("there is no code graph here; use grep")
         sources = await graphs.sources(runtime, root, workspace.env)
-        _, text = await graphs.ask(runtime, root, sources, symbols.lookup, self.symbol)
+        _, text = await graphs.query_graph(runtime, root, sources, symbols.lookup, self.symbol)
         if any(name in text for name in await workspace.look(_withheld, sources)):
             raise UserError("the answer names a file that is withheld; use grep")
         return redact(text)
 
 
-class Recall(Tool):
+class Recall(AgentTool):
     """Search notes on earlier work in this project. They are dated, and may be out of date."""
 
     name = "recall_memory"
@@ -127,14 +127,14 @@ class Recall(Tool):
         return "\n".join(lines) or "Nothing found."
 
 
-_TOOLS: dict[str, type[Tool]] = {
+_TOOLS: dict[str, type[AgentTool]] = {
     one.name: one for one in (Survey, ListFiles, Glob, Grep, ReadFile, Lookup, Recall)
 }
 
 
 class Toolbox:
     def __init__(
-        self, workspace: Workspace, names: Iterable[str], more: Iterable[type[Tool]] = ()
+        self, workspace: Workspace, names: Iterable[str], more: Iterable[type[AgentTool]] = ()
     ) -> None:
         self._workspace = workspace
         self._tools = {name: _TOOLS[name] for name in names if workspace.is_project}
@@ -165,5 +165,5 @@ class Toolbox:
         return shorten(storable(text), file_tools.MOST_CHARS)
 
 
-def _withheld(files: Files, names: list[str]) -> list[str]:
+def _withheld(files: VisibleFiles, names: list[str]) -> list[str]:
     return [name for name in names if name not in files.names]

@@ -13,7 +13,7 @@ from claude_hooks.daemon.core.processes.worker import Worker
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.opinions.agent import citations
 from claude_hooks.daemon.opinions.agent.citation_forms import may_cite
-from claude_hooks.daemon.opinions.agent.files import Files
+from claude_hooks.daemon.opinions.agent.files import VisibleFiles
 from claude_hooks.daemon.workspace.git import files_in
 
 T = TypeVar("T")
@@ -36,13 +36,13 @@ class Workspace:
     def is_project(self) -> bool:
         return not Path.home().resolve().is_relative_to(self.root)
 
-    async def look(self, how: Callable[[Files, *Arguments], T], *arguments: *Arguments) -> T:
+    async def look(self, how: Callable[[VisibleFiles, *Arguments], T], *arguments: *Arguments) -> T:
         """`how` runs in the worker process."""
         async with self._listing:
             if self.is_project and time.monotonic() > self._listed_at + _FRESH_SECONDS:
                 self._listed = await files_in(self.runtime, Path(self.root), self.env)
                 self._listed_at = time.monotonic()
-        files = Files(self.root, self._listed, self._marker)
+        files = VisibleFiles(self.root, self._listed, self._marker)
         return await self.runtime.service(Worker).call(how, files, *arguments)
 
     async def checked(self, text: str) -> citations.Checked:

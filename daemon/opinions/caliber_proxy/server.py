@@ -75,7 +75,7 @@ async def _models(runtime: Runtime, request: web.Request) -> web.Response:
 async def _complete(runtime: Runtime, request: web.Request) -> web.StreamResponse:
     config, root = runtime.config[GroundingConfig], _project(runtime, request)
     try:
-        asked = decode(await request.read(), wire.Asked)
+        asked = decode(await request.read(), wire.CompletionRequest)
         thread, workspace = asked.thread(), Workspace(runtime, root, {})
     except (ValueError, UserError) as error:
         raise _RefusalError(400, "invalid_request", str(error)) from None
@@ -108,7 +108,7 @@ async def _complete(runtime: Runtime, request: web.Request) -> web.StreamRespons
     return streamer.response
 
 
-def _agent(runtime: Runtime, asked: wire.Asked, workspace: Workspace) -> loop.Agent:
+def _agent(runtime: Runtime, asked: wire.CompletionRequest, workspace: Workspace) -> loop.Agent:
     config = runtime.config[GroundingConfig]
     named = asked.model.strip()
     model = config.model or ("" if named == "default" else named)

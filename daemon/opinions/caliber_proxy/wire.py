@@ -46,7 +46,7 @@ class _Message(msgspec.Struct):
         return parts if isinstance(parts, str) else "\n".join(one.text for one in parts)
 
 
-class Asked(msgspec.Struct):
+class CompletionRequest(msgspec.Struct):
     messages: list[_Message]
     model: str = ""
     stream: bool | None = None

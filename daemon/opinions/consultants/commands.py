@@ -13,7 +13,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.opinions.agent.archive import Archive
+from claude_hooks.daemon.opinions.agent.archive import ConversationArchive
 from claude_hooks.daemon.opinions.agent.citation_forms import claims_in
 from claude_hooks.daemon.opinions.agent.command_options import Cwd, Question, root_of, text_of
 from claude_hooks.daemon.opinions.consultants import (
@@ -23,9 +23,9 @@ from claude_hooks.daemon.opinions.consultants import (
     formatting,
     scopes,
 )
-from claude_hooks.daemon.opinions.consultants.engine import Engine
+from claude_hooks.daemon.opinions.consultants.engine import Consultations
 from claude_hooks.daemon.opinions.consultants.records import KIND, Consultation, Part, Turn
-from claude_hooks.daemon.opinions.consultants.run import Sitting
+from claude_hooks.daemon.opinions.consultants.run import Run
 from claude_hooks.daemon.workspace.projects import Projects
 
 Sid = Annotated[str, Meta(description="The consultation's id.")]
@@ -56,13 +56,13 @@ async def consult(runtime: Runtime, caller: Caller, *, asking: Asking, cwd: Cwd 
         strictness=settings.strictness,
     )
     await _add_question(caller, record, asking)
-    sitting = await runtime.service(Engine).begin(record, caller.env)
+    sitting = await runtime.service(Consultations).begin(record, caller.env)
     return await _attend(runtime, caller, sitting, asking.no_wait)
 
 
 async def follow_up(runtime: Runtime, caller: Caller, sid: Sid, *, asking: Asking) -> Report:
     """Ask on, with the earlier answers and research in view."""
-    async with (engine := runtime.service(Engine)).changing:
+    async with (engine := runtime.service(Consultations)).changing:
         record = await _at_rest(runtime, caller, sid)
         await _add_question(caller, record, asking)
         sitting = await engine.begin(record, caller.env)
@@ -80,7 +80,7 @@ async def panel(
     no_wait: NoWait = False,
 ) -> Report:
     """Have skeptics check the last answer's claims again, up to verify_budget of them."""
-    async with (engine := runtime.service(Engine)).changing:
+    async with (engine := runtime.service(Consultations)).changing:
         record = await _at_rest(runtime, caller, sid)
         answers = [one.answer for one in record.turns if one.answer and not one.claims]
         claims = [await text_of(caller, one) for one in claim] or claims_in("".join(answers[-1:]))
@@ -101,7 +101,7 @@ async def status(
     sid: Annotated[str | None, Meta(description="A consultation; else the engine.")] = None,
 ) -> Report:
     """Show how far a consultation has come, by role."""
-    engine = runtime.service(Engine)
+    engine = runtime.service(Consultations)
     if sid is None:
         mode = runtime.config[ConsultantsConfig].service_mode
         data = {"loaded": engine.is_loaded, "service_mode": mode, "at_work": list(engine.sittings)}
@@ -129,7 +129,7 @@ async def result(
     ] = 0,
 ) -> Report:
     """Print the latest answer. The exit status is 3 while there is none yet."""
-    record = await (engine := runtime.service(Engine)).find(sid)
+    record = await (engine := runtime.service(Consultations)).find(sid)
     if wait and (sitting := engine.sittings.get(record.id)):
         with suppress(TimeoutError):
             await asyncio.wait_for(_follow(engine, caller, sitting, ("running",)), wait)
@@ -158,7 +158,7 @@ async def show(
     raw: Annotated[bool, Meta(description="Every message of every role.")] = False,
 ) -> Report:
     """Print a consultation's questions and answers."""
-    record = await runtime.service(Engine).find(sid)
+    record = await runtime.service(Consultations).find(sid)
     data: dict[str, Any] = formatting.summary(record) | {"turns": record.turns}
     texts = [f"# {one.question}\n\n{formatting.text_of(record, one)}" for one in record.turns]
     if raw:
@@ -191,7 +191,7 @@ async def control(
     """Steer a consultation. A new strictness holds from the next critique on."""
     text, engine = (
         await text_of(caller, brief) if brief is not None else "",
-        runtime.service(Engine),
+        runtime.service(Consultations),
     )
     if not (strictness or text or resume or cancel) and focus is None:
         raise UserError("give --strictness, --focus, --brief, --resume or --cancel")
@@ -218,10 +218,10 @@ async def _settings(runtime: Runtime, caller: Caller, root: str) -> ConsultantsC
 
 async def _at_rest(runtime: Runtime, caller: Caller, sid: str) -> Consultation:
     """With today's settings, so that a model which has failed can be replaced."""
-    record = await runtime.service(Engine).find(sid)
+    record = await runtime.service(Consultations).find(sid)
     if not record.is_open:
         raise UserError(f"{record.id} is closed; run `claude-consultants reopen {record.id}`")
-    if record.id in runtime.service(Engine).sittings:
+    if record.id in runtime.service(Consultations).sittings:
         raise UserError(f"{record.id} is still at work; wait for its `result`, or cancel it")
     record.settings = await _settings(runtime, caller, record.root)
     record.cast = scopes.cast(runtime, record.settings)
@@ -249,17 +249,17 @@ async def _set_manner(
         record.focus = await text_of(caller, focus) if focus.strip() else ""
 
 
-async def _attend(runtime: Runtime, caller: Caller, sitting: Sitting, no_wait: bool) -> Report:
+async def _attend(runtime: Runtime, caller: Caller, sitting: Run, no_wait: bool) -> Report:
     record = sitting.record
     if no_wait:
         return Report(formatting.summary(record), record.id)
     await caller.note(f"Consultation {record.id}")
-    await _follow(runtime.service(Engine), caller, sitting, ("running", "waiting"))
+    await _follow(runtime.service(Consultations), caller, sitting, ("running", "waiting"))
     return formatting.result(record, sitting.turn)
 
 
 async def _follow(
-    engine: Engine, caller: Caller, sitting: Sitting, while_: tuple[str, ...]
+    engine: Consultations, caller: Caller, sitting: Run, while_: tuple[str, ...]
 ) -> None:
     told = 0
     while True:
@@ -275,7 +275,7 @@ async def _follow(
 
 
 async def _set_open(runtime: Runtime, sid: str, is_open: bool) -> Report:
-    async with (engine := runtime.service(Engine)).changing:
+    async with (engine := runtime.service(Consultations)).changing:
         record = await engine.find(sid)
         if not is_open and not record.turns[-1].is_over:
             raise UserError(
@@ -289,12 +289,15 @@ async def _set_open(runtime: Runtime, sid: str, is_open: bool) -> Report:
 async def _records(
     runtime: Runtime, caller: Caller, every: bool, cwd: str | None
 ) -> list[Consultation]:
-    found, root = await runtime.service(Archive).all(KIND, Consultation), root_of(caller, cwd)
+    found, root = (
+        await runtime.service(ConversationArchive).all(KIND, Consultation),
+        root_of(caller, cwd),
+    )
     return [one for one in found if every or one.root == root]
 
 
 async def _parts(runtime: Runtime, record: Consultation) -> dict[str, Part]:
-    return await runtime.service(Archive).threads(KIND, record.id, Part)
+    return await runtime.service(ConversationArchive).threads(KIND, record.id, Part)
 
 
 def _listing(records: list[Consultation]) -> Report:

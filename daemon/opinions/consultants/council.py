@@ -12,7 +12,7 @@ from claude_hooks.client.common.redact import shorten
 from claude_hooks.daemon.core.framing import listed
 from claude_hooks.daemon.opinions.consultants import notes, prompts, sandbox
 from claude_hooks.daemon.opinions.consultants.prompts import sections
-from claude_hooks.daemon.opinions.consultants.run import Sitting
+from claude_hooks.daemon.opinions.consultants.run import Run
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
 
 
 class Council:
-    def __init__(self, sitting: Sitting) -> None:
+    def __init__(self, sitting: Run) -> None:
         self._sitting, self._record, self._turn = sitting, sitting.record, sitting.turn
         self._cast, self._hear = sitting.record.cast, sitting.hear
         self._background = ""

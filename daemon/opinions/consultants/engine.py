@@ -12,19 +12,19 @@ from claude_hooks.daemon.core.debounce import Debouncer
 from claude_hooks.daemon.core.processes.worker import Worker
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import storable
-from claude_hooks.daemon.opinions.agent.archive import Archive
+from claude_hooks.daemon.opinions.agent.archive import ConversationArchive
 from claude_hooks.daemon.opinions.consultants import ConsultantsConfig, notes, panel, sandbox
 from claude_hooks.daemon.opinions.consultants.council import Council
 from claude_hooks.daemon.opinions.consultants.records import KIND, Consultation
-from claude_hooks.daemon.opinions.consultants.run import Sitting
+from claude_hooks.daemon.opinions.consultants.run import Run
 from claude_hooks.providers.errors import ProviderError
 
 
-class Engine:
+class Consultations:
     def __init__(self, runtime: Runtime) -> None:
-        self.sittings: dict[str, Sitting] = {}
+        self.sittings: dict[str, Run] = {}
         self.changing = asyncio.Lock()  # held from reading a record until its turn has begun
-        self._runtime, self._archive = runtime, runtime.service(Archive)
+        self._runtime, self._archive = runtime, runtime.service(ConversationArchive)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._held: AsyncExitStack | None = None
         self._idle = Debouncer(runtime)
@@ -61,8 +61,8 @@ class Engine:
     async def save(self, record: Consultation) -> None:
         await self._archive.save(KIND, record.id, record.project, record)
 
-    async def begin(self, record: Consultation, env: Mapping[str, str]) -> Sitting:
-        sitting = Sitting(self._runtime, record, env)
+    async def begin(self, record: Consultation, env: Mapping[str, str]) -> Run:
+        sitting = Run(self._runtime, record, env)
         await sitting.load()
         await sitting.save()
         self.sittings[record.id] = sitting
@@ -94,7 +94,7 @@ class Engine:
                     turn.status, turn.error = "failed", str(error)
                     await self.save(record)
 
-    async def _sit(self, sitting: Sitting) -> None:
+    async def _sit(self, sitting: Run) -> None:
         turn = sitting.turn
         try:
             await self._load()

@@ -11,9 +11,9 @@ import msgspec
 from claude_hooks.client.common.redact import redact, shorten
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.chat import Chat, Errand
-from claude_hooks.daemon.opinions.agent.archive import Archive
+from claude_hooks.daemon.opinions.agent.archive import ConversationArchive
 from claude_hooks.daemon.opinions.consultants import Namespace, prompts
-from claude_hooks.daemon.opinions.consultants.run import Sitting
+from claude_hooks.daemon.opinions.consultants.run import Run
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.providers.chat import Message, Request
 
@@ -26,7 +26,7 @@ _COMMON = frozenset(
 )
 
 
-class Note(msgspec.Struct):
+class ConsultationNote(msgspec.Struct):
     """A stored format."""
 
     id: str
@@ -44,13 +44,13 @@ def consultation_name(consultation: str) -> str:
     return f"consultation:{consultation}"
 
 
-async def about(sitting: Sitting) -> str:
+async def about(sitting: Run) -> str:
     record = sitting.record
     if not record.settings.memory:
         return ""
     notes = [
         (one, _words(one.text))
-        for one in await sitting.runtime.service(Archive).all(KIND, Note)
+        for one in await sitting.runtime.service(ConversationArchive).all(KIND, ConsultationNote)
         if one.project == record.project
         and one.expires > time.time()
         and one.sources != [record.id]
@@ -65,12 +65,12 @@ async def about(sitting: Sitting) -> str:
     return "\n\n".join(f"({date.fromtimestamp(note.time)}) {note.text}" for note, _ in best)
 
 
-async def keep(sitting: Sitting) -> None:
+async def keep(sitting: Run) -> None:
     record, turn, now = sitting.record, sitting.turn, time.time()
     days = _DAYS | record.settings.memory_days
     texts: dict[Namespace, str] = {"answers": turn.answer, "research": turn.findings}
     for namespace, text in texts.items() if record.settings.memory and not turn.claims else ():
-        note = Note(
+        note = ConsultationNote(
             f"{record.id}/{len(record.turns)}/{namespace}",
             record.project,
             [record.id],
@@ -81,20 +81,20 @@ async def keep(sitting: Sitting) -> None:
             record.cast["distiller"],
             days["distilled"],
         )
-        await sitting.runtime.service(Archive).save(KIND, note.id, note.project, note)
+        await sitting.runtime.service(ConversationArchive).save(KIND, note.id, note.project, note)
         await schedule(sitting.runtime)
 
 
 async def schedule(runtime: Runtime) -> None:
-    if notes := await runtime.service(Archive).all(KIND, Note):
+    if notes := await runtime.service(ConversationArchive).all(KIND, ConsultationNote):
         delay = min(one.expires for one in notes) - time.time()
         await runtime.jobs.add(EXPIRY_JOB, None, key="next", delay=max(delay, 0))
 
 
 async def expire(runtime: Runtime, _: None) -> None:
     """If no model answers, the notes stay and the job is tried again."""
-    archive = runtime.service(Archive)
-    due = [one for one in await archive.all(KIND, Note) if one.expires <= time.time()]
+    archive = runtime.service(ConversationArchive)
+    due = [one for one in await archive.all(KIND, ConsultationNote) if one.expires <= time.time()]
     batch = [one for one in due if one.project == due[0].project][:_DISTILLED_AT_ONCE]
     if fresh := [one for one in batch if one.namespace != "distilled"]:
         text, first = "\n\n".join(one.text for one in fresh), fresh[0]
@@ -111,7 +111,9 @@ async def expire(runtime: Runtime, _: None) -> None:
             expires=time.time() + 86400 * first.distilled_days,
         )
         async with runtime.service(Erasures).lock:
-            if not {one.id for one in fresh} <= {one.id for one in await archive.all(KIND, Note)}:
+            if not {one.id for one in fresh} <= {
+                one.id for one in await archive.all(KIND, ConsultationNote)
+            }:
                 return await schedule(runtime)  # some were forgotten meanwhile
             await archive.save(KIND, note.id, note.project, note)
     for one in batch:

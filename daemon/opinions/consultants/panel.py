@@ -7,12 +7,12 @@ from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.opinions.consultants import prompts
 from claude_hooks.daemon.opinions.consultants.council import together
 from claude_hooks.daemon.opinions.consultants.records import Verdict
-from claude_hooks.daemon.opinions.consultants.run import Sitting
+from claude_hooks.daemon.opinions.consultants.run import Run
 
 _MEANINGS = {"true": True, "confirmed": True, "false": False, "refuted": False}
 
 
-async def judge(sitting: Sitting) -> str:
+async def judge(sitting: Run) -> str:
     turn = sitting.turn
     turn.verdicts = await together(_judge(sitting, *one) for one in enumerate(turn.claims, 1))
     if not any(one.reasons for one in turn.verdicts):
@@ -24,7 +24,7 @@ async def judge(sitting: Sitting) -> str:
     )
 
 
-async def _judge(sitting: Sitting, number: int, claim: str) -> Verdict:
+async def _judge(sitting: Run, number: int, claim: str) -> Verdict:
     record = sitting.record
     seats = zip(range(1, record.settings.skeptics + 1), cycle(record.cast["skeptic"]))
     asked = next((one.question for one in reversed(record.turns) if not one.claims), "")

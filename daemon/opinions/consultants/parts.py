@@ -16,7 +16,7 @@ from claude_hooks.daemon.opinions.consultants import (
     scopes,
     stores,
 )
-from claude_hooks.daemon.opinions.consultants.engine import Engine
+from claude_hooks.daemon.opinions.consultants.engine import Consultations
 
 
 def _declare(runtime: Runtime) -> None:
@@ -28,12 +28,12 @@ def _declare(runtime: Runtime) -> None:
 
 async def _start(runtime: Runtime) -> None:
     _declare(runtime)
-    await runtime.service(Engine).start()
+    await runtime.service(Consultations).start()
 
 
 async def _stop(runtime: Runtime) -> None:
     _declare(runtime)
-    await runtime.service(Engine).stop()
+    await runtime.service(Consultations).stop()
 
 
 async def _live_checks(runtime: Runtime) -> list[Check]:
@@ -42,7 +42,9 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
     except UserError as error:
         return [Check("consultants", *str(error).split("; ", 1))]
     models = counted(len({model for models in cast.values() for model in models}), "model")
-    return [Check("consultants", f"{models}; {len(runtime.service(Engine).sittings)} at work")]
+    return [
+        Check("consultants", f"{models}; {len(runtime.service(Consultations).sittings)} at work")
+    ]
 
 
 _VERBS: dict[str, Callable[..., Awaitable[Report]]] = {

@@ -14,8 +14,8 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.addresses import Address
 from claude_hooks.daemon.models.catalogue import context_length
 from claude_hooks.daemon.opinions.agent import loop
-from claude_hooks.daemon.opinions.agent.archive import Archive
-from claude_hooks.daemon.opinions.agent.tools import Tool, Toolbox
+from claude_hooks.daemon.opinions.agent.archive import ConversationArchive
+from claude_hooks.daemon.opinions.agent.tools import AgentTool, Toolbox
 from claude_hooks.daemon.opinions.agent.workspace import Workspace
 from claude_hooks.daemon.opinions.consultants import RoleName, prompts
 from claude_hooks.daemon.opinions.consultants.records import KIND, TIERS, Consultation, Part
@@ -23,7 +23,7 @@ from claude_hooks.providers.chat import Message
 from claude_hooks.providers.errors import ProviderError
 
 
-class Sitting:
+class Run:
     def __init__(self, runtime: Runtime, record: Consultation, env: Mapping[str, str]) -> None:
         self.runtime, self.record, self.turn = runtime, record, record.turns[-1]
         self.tier = TIERS[self.turn.effort.removeprefix("x")]
@@ -36,7 +36,7 @@ class Sitting:
         self._contexts: dict[str, int] = {}
 
     async def load(self) -> None:
-        stored = await self.runtime.service(Archive).threads(KIND, self.record.id, Part)
+        stored = await self.runtime.service(ConversationArchive).threads(KIND, self.record.id, Part)
         own = (name for name in stored if name.startswith(self._prefix))
         self.parts = {name.removeprefix(self._prefix): stored[name] for name in own}
 
@@ -44,7 +44,9 @@ class Sitting:
         record, threads = self.record, [one.thread for one in self.parts.values()]
         self.turn.input_tokens = sum(one.input_tokens for one in threads)
         self.turn.output_tokens = sum(one.output_tokens for one in threads)
-        await self.runtime.service(Archive).save(KIND, record.id, record.project, record)
+        await self.runtime.service(ConversationArchive).save(
+            KIND, record.id, record.project, record
+        )
 
     def tell(self, line: str = "") -> None:
         if line:
@@ -65,7 +67,7 @@ class Sitting:
         models: Sequence[str] = (),
         after: str = "",
         tools: bool = True,
-        more_tools: Iterable[type[Tool]] = (),
+        more_tools: Iterable[type[AgentTool]] = (),
     ) -> str:
         """Empty if it fails, which is noted as a gap. It goes on from the part `after`."""
         if name not in self.parts:
@@ -84,7 +86,7 @@ class Sitting:
 
     async def _play(self, name: str, part: Part, models: Sequence[str], toolbox: Toolbox) -> None:
         async def save() -> None:
-            archive = self.runtime.service(Archive)
+            archive = self.runtime.service(ConversationArchive)
             await archive.save_thread(KIND, self.record.id, self._prefix + name, part)
 
         async def on_progress(line: str) -> None:

@@ -10,7 +10,7 @@ from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import storable
-from claude_hooks.daemon.opinions.agent.tools import Tool
+from claude_hooks.daemon.opinions.agent.tools import AgentTool
 from claude_hooks.daemon.opinions.agent.workspace import Workspace
 from claude_hooks.providers.lazy_regex import lazy_regex
 
@@ -26,8 +26,8 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(one for one in folder.rglob("*") if one.is_file())
 
 
-def writer_for(folder: Path) -> type[Tool]:
-    class WriteFile(Tool):
+def writer_for(folder: Path) -> type[AgentTool]:
+    class WriteFile(AgentTool):
         """Write a whole file into the sandbox, which holds up to 20 files and 256 KiB."""
 
         name = "write_file"

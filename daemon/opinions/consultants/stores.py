@@ -3,7 +3,7 @@
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.opinions.agent.archive import Records
 from claude_hooks.daemon.opinions.consultants import notes
-from claude_hooks.daemon.opinions.consultants.engine import Engine
+from claude_hooks.daemon.opinions.consultants.engine import Consultations
 from claude_hooks.daemon.opinions.consultants.records import KIND, Consultation, Part
 from claude_hooks.daemon.turns.forgetting.selection import Piece
 
@@ -16,15 +16,15 @@ class _Consultations(Records):
         piece.names = [notes.consultation_name(record.id)]
 
     async def drop(self, runtime: Runtime, id: str) -> None:
-        await runtime.service(Engine).remove(id)  # which breaks off one that is running
+        await runtime.service(Consultations).remove(id)  # which breaks off one that is running
 
 
 class _Notes(Records):
-    def link(self, piece: Piece, record: notes.Note) -> None:
+    def link(self, piece: Piece, record: notes.ConsultationNote) -> None:
         piece.sources = [*piece.sources, *map(notes.consultation_name, record.sources)]
 
 
 STORES = (
     _Consultations("consultations", KIND, Consultation, Part),
-    _Notes("consultants' notes", notes.KIND, notes.Note),
+    _Notes("consultants' notes", notes.KIND, notes.ConsultationNote),
 )

@@ -16,7 +16,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.optional import OptionalModel
 from claude_hooks.daemon.sessions.autocommit import AutocommitConfig
 from claude_hooks.daemon.sessions.autocommit.repositories import Locks, obstacle
-from claude_hooks.daemon.sessions.autocommit.turn_changes import Spell, Watch, uncommitted
+from claude_hooks.daemon.sessions.autocommit.turn_changes import Spell, TurnChanges, uncommitted
 from claude_hooks.daemon.workspace import git
 from claude_hooks.daemon.workspace.secret_files import is_secret_file
 
@@ -39,7 +39,11 @@ def model_of(runtime: Runtime) -> OptionalModel:
 
 
 async def commit_turn(
-    runtime: Runtime, watch: Watch, rivals: list[Watch], env: Mapping[str, str], reply: str
+    runtime: Runtime,
+    watch: TurnChanges,
+    rivals: list[TurnChanges],
+    env: Mapping[str, str],
+    reply: str,
 ) -> str:
     """`rivals` are other sessions'. Returns what to tell the user, or raises a GitError."""
     repository, top = watch.repository, watch.repository.top
@@ -116,7 +120,7 @@ def _fault_in(path: Path, name: str) -> str:
 
 
 async def _message(
-    runtime: Runtime, watch: Watch, env: Mapping[str, str], files: dict[str, str], reply: str
+    runtime: Runtime, watch: TurnChanges, env: Mapping[str, str], files: dict[str, str], reply: str
 ) -> str:
     names, wording = list(files)[:_MOST_LISTED], None
     verbs = [_verb(letters) for letters in files.values()]

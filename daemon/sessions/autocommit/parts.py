@@ -21,7 +21,7 @@ from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.hosts.claude.events import Event
 from claude_hooks.daemon.models.optional import OptionalModel
 from claude_hooks.daemon.sessions.autocommit import AutocommitConfig, commit, repositories
-from claude_hooks.daemon.sessions.autocommit.turn_changes import Watch
+from claude_hooks.daemon.sessions.autocommit.turn_changes import TurnChanges
 from claude_hooks.daemon.workspace.git import GitError
 from claude_hooks.daemon.workspace.trust import is_trusted, project_folder, trusted_folders
 
@@ -30,7 +30,7 @@ _PARTING_SECONDS = 3
 
 class _State:
     def __init__(self, runtime: Runtime) -> None:
-        self.watches: Recent[str, Watch] = Recent()
+        self.watches: Recent[str, TurnChanges] = Recent()
         self.untold: Recent[str, list[str]] = Recent()
         self.last: Recent[str, tuple[float, str]] = Recent()
         self.work: Recent[str, asyncio.Task[None]] = Recent()  # each session's latest
@@ -53,7 +53,9 @@ async def on_prompt(runtime: Runtime, call: Call[events.UserPromptSubmit]) -> Re
     repository = await _trusted_repository(runtime, call)
     if repository and runtime.config[AutocommitConfig].commit:
         earlier = earlier if earlier and earlier.repository == repository else None
-        watch = state.watches[session] = Watch(runtime, repository, call.env, call.time, earlier)
+        watch = state.watches[session] = TurnChanges(
+            runtime, repository, call.env, call.time, earlier
+        )
         watch.prompt = call.event.prompt
     untold = state.untold.get(session, [])
     told = len(untold)

@@ -33,7 +33,7 @@ class _Stamp(NamedTuple):
     inode: int  # 0 for a deleted file
 
 
-class Watch:
+class TurnChanges:
     """It takes over from that of the session's last turn, which may have been interrupted."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Watch:
         repository: Repository,
         env: Mapping[str, str],
         began: float,
-        earlier: "Watch | None",
+        earlier: "TurnChanges | None",
     ) -> None:
         self.repository, self.began, self.prompt = repository, began, ""
         self.spells: deque[Spell] = deque(earlier.spells if earlier else (), maxlen=2000)
@@ -101,7 +101,7 @@ class Watch:
             and not self._deleted.get(name)
         }
 
-    async def _look_around(self, earlier: "Watch | None") -> None:
+    async def _look_around(self, earlier: "TurnChanges | None") -> None:
         await self._runtime.jobs.give_way()
         names = await uncommitted(self._runtime, self.repository, self._env)
         self._before = {name: _stamp(self.repository.top / name) for name in names}

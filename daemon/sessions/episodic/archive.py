@@ -12,11 +12,11 @@ from claude_hooks.daemon.core.breaker import UnavailableError
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.capture.task_text import asked_in
 from claude_hooks.daemon.memory.search import closeness
-from claude_hooks.daemon.memory.search.search import ask, search
+from claude_hooks.daemon.memory.search.search import question_for, search
 from claude_hooks.daemon.memory.store.memories import Memories, required
 from claude_hooks.daemon.memory.store.vectors import with_vectors
 from claude_hooks.daemon.memory.text.gists import gist
-from claude_hooks.daemon.turns.forgetting.erasure import Erasures, Watch
+from claude_hooks.daemon.turns.forgetting.erasure import Erasures, ErasureWatch
 from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.memory.records import MAX_TEXT_BYTES, Filter, Memory
@@ -67,7 +67,7 @@ def piece_of(exchange: Memory) -> Piece:
     )
 
 
-class Archive:
+class EpisodicArchive:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._opening: asyncio.Task[SqliteStore] | None = None
@@ -81,7 +81,7 @@ class Archive:
         self,
         exchanges: Sequence[Memory],
         replacing: Sequence[Memory] = (),
-        watch: Watch | None = None,
+        watch: ErasureWatch | None = None,
     ) -> int:
         """Returns how many are new. Those of `replacing` that are not among them are erased."""
         barred = self._runtime.service(Memories).tombstones
@@ -108,7 +108,7 @@ class Archive:
         store, model = await self.store(), await required(self._runtime).vectors.ready()
         model = model if model and model.name == store.embedder else None
         results = await search(
-            store, ask(model, query, _PATIENCE_SECONDS), model, Filter(projects), count, 0
+            store, question_for(model, query, _PATIENCE_SECONDS), model, Filter(projects), count, 0
         )
         return [
             {
@@ -147,7 +147,7 @@ class Archive:
 async def embed(runtime: Runtime, _: None) -> None:
     """One batch, with memory's embedder. It queues itself again while there is more."""
     store, model = (
-        await runtime.service(Archive).store(),
+        await runtime.service(EpisodicArchive).store(),
         await runtime.service(Memories).vectors.ready(None),
     )
     if model:

@@ -14,7 +14,7 @@ from claude_hooks.daemon.core.installation import config_editing
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.store.scope import Place
 from claude_hooks.daemon.sessions.episodic import EpisodicConfig, intake, remote
-from claude_hooks.daemon.sessions.episodic.archive import Archive
+from claude_hooks.daemon.sessions.episodic.archive import EpisodicArchive
 from claude_hooks.providers.errors import ProviderError
 from claude_hooks.providers.memory.records import Filter
 
@@ -41,7 +41,7 @@ async def search(
             await caller.note(f"Searching this machine's only: {error}")
     if hits is None:
         projects = (await Place(project).key(runtime, caller),) if project else None
-        hits = await runtime.service(Archive).search(words, projects, k)
+        hits = await runtime.service(EpisodicArchive).search(words, projects, k)
     lines = [
         f"{str(hit.get('time', ''))[:10]} {hit.get('location')}\n  {hit.get('quote')}"
         for hit in hits
@@ -58,7 +58,7 @@ async def show(
     session: Annotated[str, Meta(description="As a hit names it.")],
 ) -> Report:
     """Print a whole conversation."""
-    store = await runtime.service(Archive).store()
+    store = await runtime.service(EpisodicArchive).store()
     if not (found := await store.newest(Filter(session=session.rpartition("/")[2]))):
         raise UserError(f"the archive has no session {session}")
     rows = [{"time": one.time, "text": one.text} for one in reversed(found)]
@@ -70,7 +70,7 @@ async def show(
 async def sync(runtime: Runtime, caller: Caller) -> Report:
     """Add the transcripts that Claude Code still has."""
     added = await intake.sync(runtime, paths.claude_folder(caller.env))
-    stats = await runtime.service(Archive).stats()
+    stats = await runtime.service(EpisodicArchive).stats()
     said = f"Added {added:,} exchanges; the archive has {stats['conversations']:,} conversations."
     return Report({"added": added} | stats, said)
 
@@ -115,7 +115,7 @@ async def connect(
     if given:
         config_editing.keep_secret(runtime, remote.SECRET, given)
     await _configure(runtime, {"mode": "client", "server_url": url})
-    for (session,) in await (await runtime.service(Archive).store()).reader.query(
+    for (session,) in await (await runtime.service(EpisodicArchive).store()).reader.query(
         "SELECT DISTINCT session FROM memories"
     ):
         await remote.queue(runtime, session)

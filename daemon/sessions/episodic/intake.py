@@ -8,7 +8,7 @@ from claude_hooks.client.common import paths
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.store.memories import required
 from claude_hooks.daemon.sessions.episodic import remote
-from claude_hooks.daemon.sessions.episodic.archive import Archive, exchange
+from claude_hooks.daemon.sessions.episodic.archive import EpisodicArchive, exchange
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.recorder import Recorder
@@ -23,7 +23,7 @@ _IDLE_SECONDS = 600  # a killed session never says that it has ended
 
 
 async def after_turn(runtime: Runtime, signal: TurnSettled) -> None:
-    await runtime.service(Archive).put([exchange(signal.turn)])
+    await runtime.service(EpisodicArchive).put([exchange(signal.turn)])
     await remote.queue(runtime, signal.turn.session, _IDLE_SECONDS)
 
 
@@ -38,7 +38,7 @@ async def sync_job(runtime: Runtime, _: None) -> None:
 async def sync(runtime: Runtime, claude_folder: Path) -> int:
     """Reads the transcripts that have grown. Returns the number of new exchanges."""
     required(runtime)
-    archive, added = runtime.service(Archive), 0
+    archive, added = runtime.service(EpisodicArchive), 0
     store, watch = await archive.store(), runtime.service(Erasures).watch()
     found = await asyncio.to_thread(transcripts_in, [claude_folder / "projects"])
     for path, size in ((path, status.st_size) for path, status in found.items()):

@@ -61,7 +61,7 @@ async def _stop(runtime: Runtime) -> None:
 
 async def _live_checks(runtime: Runtime) -> list[Check]:
     stats, mode = (
-        await runtime.service(archive.Archive).stats(),
+        await runtime.service(archive.EpisodicArchive).stats(),
         runtime.config[EpisodicConfig].mode,
     )
     checks = [Check("episodic", ", ".join(f"{count:,} {name}" for name, count in stats.items()))]

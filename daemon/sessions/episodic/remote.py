@@ -13,7 +13,7 @@ from claude_hooks.daemon.core.config import read_secrets
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.sessions.episodic import EpisodicConfig
-from claude_hooks.daemon.sessions.episodic.archive import Archive
+from claude_hooks.daemon.sessions.episodic.archive import EpisodicArchive
 from claude_hooks.providers.errors import RefusedError, UnreachableError
 from claude_hooks.providers.http import Http, bearer
 from claude_hooks.providers.memory.records import Memory
@@ -40,7 +40,7 @@ async def push(runtime: Runtime, session: str) -> None:
     """Made afresh from the archive, and so redacted and without what is opted out or forgotten."""
     if runtime.config[EpisodicConfig].mode != "client":
         return
-    exchanges = await runtime.service(Archive).conversation(session)
+    exchanges = await runtime.service(EpisodicArchive).conversation(session)
     names = {
         "X-Project": exchanges[-1].project if exchanges else "none",
         "X-Session-Id": session,

@@ -15,9 +15,9 @@ from claude_hooks.client.common.http_guard import refusal
 from claude_hooks.client.common.redact import learn, redact
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import storable
-from claude_hooks.daemon.hosts.claude.transcript import Reader
+from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
 from claude_hooks.daemon.sessions.episodic import EpisodicConfig
-from claude_hooks.daemon.sessions.episodic.archive import Archive, exchange, path_of
+from claude_hooks.daemon.sessions.episodic.archive import EpisodicArchive, exchange, path_of
 from claude_hooks.daemon.sessions.episodic.intake import SYNC_JOB
 from claude_hooks.daemon.sessions.episodic.remote import token_of
 from claude_hooks.daemon.turns.machine import advance
@@ -60,7 +60,7 @@ def application(runtime: Runtime, host: str) -> web.Application:
 
 class _Routes:
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._archive = runtime, runtime.service(Archive)
+        self._runtime, self._archive = runtime, runtime.service(EpisodicArchive)
 
     async def health(self, _: web.Request) -> web.Response:
         path = path_of(self._runtime)
@@ -110,7 +110,7 @@ class _Routes:
 
 
 def _parsed(body: bytes, project: str, session: str, host: str) -> tuple[list[Memory], int]:
-    reader = Reader(overhear=lambda text, _: learn(text))
+    reader = TranscriptReader(overhear=lambda text, _: learn(text))
     segments = [clean_segment(one) for one, _ in reader.segments(body.splitlines(keepends=True))]
     turns, _ = advance(session, {}, segments)
     found = [

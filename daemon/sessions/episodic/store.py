@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Sequence
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.store.pieces import memories_for
 from claude_hooks.daemon.sessions.episodic import EpisodicConfig, remote
-from claude_hooks.daemon.sessions.episodic.archive import Archive, path_of, piece_of
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint
+from claude_hooks.daemon.sessions.episodic.archive import EpisodicArchive, path_of, piece_of
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
 from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import scrub
 
@@ -16,13 +16,16 @@ class Exchanges:
 
     async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
         if path_of(runtime).exists():
-            async for page in memories_for(await runtime.service(Archive).store(), hint):
+            async for page in memories_for(await runtime.service(EpisodicArchive).store(), hint):
                 yield list(map(piece_of, page))
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         if not pieces:
             return []
-        store, ids = await runtime.service(Archive).store(), [str(one.key) for one in pieces]
+        store, ids = (
+            await runtime.service(EpisodicArchive).store(),
+            [str(one.key) for one in pieces],
+        )
         gone = await store.get(ids)
         await store.write(lambda writer: writer.erase(ids))
         copies, config = await scrub(store.writer), runtime.config[EpisodicConfig]
@@ -31,6 +34,8 @@ class Exchanges:
             await remote.queue(runtime, session)
         if own and config.server_url and not (config.enabled and config.mode == "client"):
             copies.append(
-                Copy("the episodic server", "what was sent there, since this is no client now")
+                RemainingCopy(
+                    "the episodic server", "what was sent there, since this is no client now"
+                )
             )
         return copies

@@ -23,11 +23,11 @@ from claude_hooks.daemon.sessions.mailbox.records import (
     READ,
     UNREAD,
     Box,
-    Message,
+    Letter,
     columns,
     insertion,
 )
-from claude_hooks.daemon.sessions.mailbox.registry import Office
+from claude_hooks.daemon.sessions.mailbox.registry import MailRegistry
 from claude_hooks.daemon.sessions.session_notes import SessionNotes
 from claude_hooks.providers.lazy_regex import lazy_regex
 
@@ -59,7 +59,7 @@ async def send(
     messages = []
     for box in addresses.resolve(to, office.sessions, me):
         now = time.time()
-        messages.append(Message(secrets.token_hex(4), *me, *box, subject, body, now, UNREAD, now))
+        messages.append(Letter(secrets.token_hex(4), *me, *box, subject, body, now, UNREAD, now))
         await office.tables.query(*insertion("mail_messages", messages[-1]))
     await office.after_change()
     lines = [
@@ -151,7 +151,7 @@ async def cancel(runtime: Runtime, caller: Caller, id: Id, *, as_: As = None) ->
 
 async def sessions(runtime: Runtime, caller: Caller) -> Report:
     """List the open Claude Code sessions that can be written to."""
-    office = runtime.service(Office)
+    office = runtime.service(MailRegistry)
     await office.catch_up()
     me = identity.session_of(office, caller)
     found = sorted((one for one in office.sessions if one.is_open), key=lambda one: one.box)
@@ -178,7 +178,7 @@ async def rename(
     runtime: Runtime, caller: Caller, name: Annotated[str, Meta(description="The new alias.")]
 ) -> Report:
     """Give this session another alias."""
-    office = runtime.service(Office)
+    office = runtime.service(MailRegistry)
     await office.catch_up()
     if not (member := identity.session_of(office, caller)):
         raise UserError("run this inside a session, as `! claude-hooks mail name NAME`")
@@ -191,8 +191,8 @@ async def rename(
     return Report({"address": str(box)}, f"This session is now {box}.")
 
 
-async def _visit(runtime: Runtime, caller: Caller, alias: str | None) -> tuple[Office, Box]:
-    office = runtime.service(Office)
+async def _visit(runtime: Runtime, caller: Caller, alias: str | None) -> tuple[MailRegistry, Box]:
+    office = runtime.service(MailRegistry)
     await office.catch_up()
     return office, identity.box_of(office, caller, alias)
 
@@ -208,33 +208,33 @@ async def _amend(
     return caller.prose(_envelope(message), f"{done} {message.id}.")
 
 
-async def _select(office: Office, condition: str, me: Box, most: int) -> list[Message]:
+async def _select(office: MailRegistry, condition: str, me: Box, most: int) -> list[Letter]:
     statement = f"{ENVELOPES} WHERE {condition} ORDER BY sent DESC LIMIT {most}"
-    return [Message(*row) for row in await office.tables.query(statement, *me)]
+    return [Letter(*row) for row in await office.tables.query(statement, *me)]
 
 
-async def _existing(office: Office, whose: str, me: Box, id: str) -> Message:
-    statement = f"SELECT {columns(Message)} FROM mail_messages WHERE {whose} AND id = $4"
+async def _existing(office: MailRegistry, whose: str, me: Box, id: str) -> Letter:
+    statement = f"SELECT {columns(Letter)} FROM mail_messages WHERE {whose} AND id = $4"
     if not (rows := await office.tables.query(statement, *me, _id(id))):
         raise UserError(f"{me} has no such message {_id(id)}; see `mail list` and `mail sent`")
-    return Message(*rows[0])
+    return Letter(*rows[0])
 
 
 async def _change(
-    office: Office, whose: str, me: Box, id: str, before: Sequence[str], /, **fields: str
-) -> Message | None:
+    office: MailRegistry, whose: str, me: Box, id: str, before: Sequence[str], /, **fields: str
+) -> Letter | None:
     """In one statement, so that a reader and an editor cannot both win."""
     assignments = ", ".join(f"{name} = ${at}" for at, name in enumerate(fields, 6))
     values: list[str | float] = [*me, _id(id), time.time(), *fields.values()]
     statuses = ", ".join(f"'{one}'" for one in before)
     rows = await office.tables.query(
         f"UPDATE mail_messages SET changed = $5, {assignments}"
-        f" WHERE {whose} AND id = $4 AND status IN ({statuses}) RETURNING {columns(Message)}",
+        f" WHERE {whose} AND id = $4 AND status IN ({statuses}) RETURNING {columns(Letter)}",
         *values,
     )
     if rows:
         await office.after_change()
-    return Message(*rows[0]) if rows else None
+    return Letter(*rows[0]) if rows else None
 
 
 def _id(given: str) -> str:
@@ -257,18 +257,18 @@ def _stamp(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
 
 
-def _envelope(message: Message) -> dict[str, Any]:
+def _envelope(message: Letter) -> dict[str, Any]:
     ends = {"id": message.id, "from": str(message.sender), "to": str(message.recipient)}
     rest = {"subject": message.subject, "status": message.status, "note": message.note}
     return ends | rest | {"time": _stamp(message.sent)}
 
 
-def _line(message: Message, who: str) -> str:
+def _line(message: Letter, who: str) -> str:
     note = f"\n  Note: {' '.join(message.note.split())}" if message.note else ""
     when = age(time.time() - message.sent)
     return f"{message.id} {who}, {when}, {message.status}: {message.subject}{note}"
 
 
-def _listing(caller: Caller, found: list[Message], lines: list[str], if_none: str) -> Report:
+def _listing(caller: Caller, found: list[Letter], lines: list[str], if_none: str) -> Report:
     text = framed("Mail.", lines) if caller.is_model and lines else "\n".join(lines)
     return caller.prose(list(map(_envelope, found)), text or if_none)

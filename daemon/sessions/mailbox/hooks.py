@@ -22,8 +22,8 @@ from claude_hooks.daemon.hosts.claude.output import Decision
 from claude_hooks.daemon.sessions import presence
 from claude_hooks.daemon.sessions.mailbox import MailboxConfig
 from claude_hooks.daemon.sessions.mailbox.addresses import as_alias
-from claude_hooks.daemon.sessions.mailbox.records import UNREAD, Message
-from claude_hooks.daemon.sessions.mailbox.registry import Member, Office
+from claude_hooks.daemon.sessions.mailbox.records import UNREAD, Letter
+from claude_hooks.daemon.sessions.mailbox.registry import MailRegistry, Member
 from claude_hooks.daemon.sessions.session_notes import TITLE, SessionNotes
 from claude_hooks.daemon.workspace.trust import project_folder
 
@@ -36,7 +36,7 @@ _HOW = "Read one with the mail_read tool or `claude-hooks mail read ID`."
 
 
 async def on_start(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
-    office = runtime.service(Office)
+    office = runtime.service(MailRegistry)
     if call.event.source != "compact":
         office.members.pop(call.event.session_id, None)
     await _member(runtime, call)
@@ -46,7 +46,7 @@ async def on_start(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
 
 
 async def on_end(runtime: Runtime, call: Call[SessionEnd]) -> None:
-    runtime.service(Office).leave(call.event.session_id)
+    runtime.service(MailRegistry).leave(call.event.session_id)
 
 
 async def announce(runtime: Runtime, call: Call[Event]) -> Reply | None:
@@ -58,15 +58,13 @@ async def announce(runtime: Runtime, call: Call[Event]) -> Reply | None:
     seen = await runtime.seen.items(member.id)
     news = [one for one in member.news if _key(one) not in seen]
     items = [Item(_line(one), _key(one)) for one in news[:_MOST_ANNOUNCED]]
-    heading = (
-        f"Mail for this session, {runtime.service(Office).box_of(member)}, from other sessions."
-    )
+    heading = f"Mail for this session, {runtime.service(MailRegistry).box_of(member)}, from other sessions."
     more = f" {len(news) - len(items)} more follow." if len(news) > len(items) else ""
     return Reply([section(Order.OTHER, f"{heading}{more} {_HOW}", items)])
 
 
 async def nudge(runtime: Runtime, call: Call[Stop]) -> Reply | None:
-    member = runtime.service(Office).members.get(call.event.session_id)
+    member = runtime.service(MailRegistry).members.get(call.event.session_id)
     if not member or call.event.stop_hook_active or not runtime.config[MailboxConfig].nudge:
         return None
     nudged = await runtime.seen.items(_EVERY_SESSION)
@@ -84,14 +82,14 @@ async def nudge(runtime: Runtime, call: Call[Stop]) -> Reply | None:
 
 
 async def show_badge(runtime: Runtime, call: Call[StatusLine]) -> Reply:
-    member = runtime.service(Office).members.get(call.event.session_id)
+    member = runtime.service(MailRegistry).members.get(call.event.session_id)
     count = len(_unread(member)) if member else 0
     return segments(call, Order.OTHER, [f"✉ {count}" if count else ""])
 
 
 async def _member(runtime: Runtime, call: Call[Event]) -> Member:
     """A session that was open before the mailbox was turned on joins at its next event."""
-    event, office, notes = call.event, runtime.service(Office), runtime.service(SessionNotes)
+    event, office, notes = call.event, runtime.service(MailRegistry), runtime.service(SessionNotes)
     member = office.members.get(event.session_id)
     if member and not isinstance(event, SessionStart | UserPromptSubmit):
         return member
@@ -110,15 +108,15 @@ async def _member(runtime: Runtime, call: Call[Event]) -> Member:
     return member
 
 
-def _unread(member: Member) -> list[Message]:
+def _unread(member: Member) -> list[Letter]:
     return [one for one in member.news if one.status == UNREAD]
 
 
-def _key(message: Message) -> str:
+def _key(message: Letter) -> str:
     return f"mail:{message.id}:{message.changed}"
 
 
-def _line(message: Message) -> str:
+def _line(message: Letter) -> str:
     is_receipt = message.status != UNREAD
     who = f"acknowledged by {message.recipient}" if is_receipt else f"from {message.sender}"
     return f'- {message.id} {who}, {age(time.time() - message.changed)}: "{message.subject}"'

@@ -7,11 +7,11 @@ from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.sessions import presence
 from claude_hooks.daemon.sessions.mailbox.addresses import as_alias
 from claude_hooks.daemon.sessions.mailbox.records import Box
-from claude_hooks.daemon.sessions.mailbox.registry import Member, Office
+from claude_hooks.daemon.sessions.mailbox.registry import MailRegistry, Member
 from claude_hooks.daemon.workspace.trust import top_of
 
 
-def session_of(office: Office, caller: Caller) -> Member | None:
+def session_of(office: MailRegistry, caller: Caller) -> Member | None:
     given = caller.env.get("CLAUDE_CODE_SESSION_ID", "")
     if given in office.members:
         return office.members[given]
@@ -23,7 +23,7 @@ def session_of(office: Office, caller: Caller) -> Member | None:
     return found[0] if len(found) == 1 else None
 
 
-def box_of(office: Office, caller: Caller, alias: str | None) -> Box:
+def box_of(office: MailRegistry, caller: Caller, alias: str | None) -> Box:
     """Outside any session, that of the folder's project."""
     if alias is None and (member := session_of(office, caller)):
         return office.box_of(member)

@@ -8,14 +8,14 @@ from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.sessions.mailbox import commands, hooks
-from claude_hooks.daemon.sessions.mailbox.registry import Office
+from claude_hooks.daemon.sessions.mailbox.registry import MailRegistry
 from claude_hooks.daemon.sessions.mailbox.store import Mail
 from claude_hooks.providers.database import Migration
 from claude_hooks.providers.mail import TABLES
 
 
 async def _live_checks(runtime: Runtime) -> list[Check]:
-    office = runtime.service(Office)
+    office = runtime.service(MailRegistry)
     done, _ = await asyncio.wait([runtime.spawn(office.try_to_catch_up())], timeout=3)
     if office.fault or not done:
         finding = f"{office.tables.place}: {office.fault or 'no answer in time'}"
@@ -53,7 +53,7 @@ PARTS = Parts(
     command_groups={"mail": "Write to other sessions, and read what they wrote."},
     migrations=[Migration("mail", TABLES)],
     stores=[Mail()],
-    start=lambda runtime: runtime.service(Office).start(),
-    stop=lambda runtime: runtime.service(Office).stop(),
+    start=lambda runtime: runtime.service(MailRegistry).start(),
+    stop=lambda runtime: runtime.service(MailRegistry).stop(),
     live_checks=_live_checks,
 )

@@ -47,7 +47,7 @@ class Session(msgspec.Struct):
         return self.ended is None and self.seen > time.time() - SILENT_SECONDS
 
 
-class Message(msgspec.Struct):
+class Letter(msgspec.Struct):
     id: str
     from_alias: str
     from_host: str
@@ -81,4 +81,4 @@ def insertion(table: str, row: msgspec.Struct, on_conflict: str = "") -> tuple[A
     return statement, *msgspec.structs.astuple(row)
 
 
-ENVELOPES = f"SELECT {columns(Message).replace('body', 'substr(body, 1, 0)')} FROM mail_messages"
+ENVELOPES = f"SELECT {columns(Letter).replace('body', 'substr(body, 1, 0)')} FROM mail_messages"

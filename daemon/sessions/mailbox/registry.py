@@ -22,7 +22,7 @@ from claude_hooks.daemon.sessions.mailbox.records import (
     ENVELOPES,
     UNREAD,
     Box,
-    Message,
+    Letter,
     Session,
     columns,
     insertion,
@@ -46,14 +46,14 @@ class Member(Struct):
     alias: str = ""  # until it is registered
     title: str | None = None  # the session's, as last seen
     active: float = field(default_factory=time.time)
-    news: list[Message] = []  # its unread mail, and receipts for its own
+    news: list[Letter] = []  # its unread mail, and receipts for its own
 
     @property
     def has_gone(self) -> bool:
         return presence.has_died(self.process) if self.process else self.active < time.time() - _DAY
 
 
-class Office:
+class MailRegistry:
     def __init__(self, runtime: Runtime) -> None:
         self.members: dict[str, Member] = {}
         self.sessions: list[Session] = []  # of all machines, as of the last round
@@ -218,7 +218,7 @@ class Office:
         rows = await self.tables.query(
             f"{ENVELOPES} WHERE {wanted} ORDER BY sent", UNREAD, ACKNOWLEDGED, time.time() - _DAY
         )
-        messages = [Message(*row) for row in rows]
+        messages = [Letter(*row) for row in rows]
         for member in self.members.values():
             takes = self.box_of(member).takes
             member.news = [

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.sessions.mailbox.registry import Office
-from claude_hooks.daemon.turns.forgetting.erasure import Copy
+from claude_hooks.daemon.sessions.mailbox.registry import MailRegistry
+from claude_hooks.daemon.turns.forgetting.erasure import RemainingCopy
 from claude_hooks.daemon.turns.forgetting.selection import Piece
-from claude_hooks.daemon.turns.forgetting.stores import Row, Rows, text_in
+from claude_hooks.daemon.turns.forgetting.stores import Row, RowStore, text_in
 from claude_hooks.providers.mail import SharedTables
 
 
-class Mail(Rows):
+class Mail(RowStore):
     def __init__(self) -> None:
         super().__init__("mail", "mail_messages", _piece)
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
-        copies, office = await super().remove(runtime, pieces), runtime.service(Office)
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
+        copies, office = await super().remove(runtime, pieces), runtime.service(MailRegistry)
         gone = {name for piece in pieces for name in piece.names}
         for member in office.members.values():
             member.news = [one for one in member.news if one.id not in gone]
         if isinstance(office.tables, SharedTables):
-            copies.append(Copy("the mailbox in PostgreSQL", "any mail that quotes it"))
+            copies.append(RemainingCopy("the mailbox in PostgreSQL", "any mail that quotes it"))
         return copies
 
 

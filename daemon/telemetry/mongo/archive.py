@@ -13,9 +13,9 @@ from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import Event, SubagentStop, UserPromptSubmit
 from claude_hooks.daemon.telemetry.mongo import MongoConfig
-from claude_hooks.daemon.telemetry.mongo.transcripts import Span, pieces
+from claude_hooks.daemon.telemetry.mongo.transcripts import TranscriptSpan, pieces
 from claude_hooks.daemon.telemetry.streams.mongodb import MongoStream
-from claude_hooks.daemon.telemetry.streams.session_events import Happening, Json, Observer
+from claude_hooks.daemon.telemetry.streams.session_events import Json, Observer, SessionEvent
 
 _COLLECTIONS = {"tool_failure": "tool_failures"}
 _SETTLING_SECONDS = 1.5  # the last reply reaches the transcript only after Stop
@@ -30,7 +30,9 @@ class Write(msgspec.Struct):
     time: float
     fields: Json
     time_field: str = "timestamp"
-    span: Span | None = None  # read only when its turn comes, so that the outbox stays small
+    span: TranscriptSpan | None = (
+        None  # read only when its turn comes, so that the outbox stays small
+    )
 
 
 class _Turn(msgspec.Struct):
@@ -92,10 +94,10 @@ class Archivist(MongoStream[Write]):
         change = {"$set": fields | {item.time_field: datetime.fromtimestamp(item.time, UTC)}}
         await self.client.upsert(database, item.collection, {"_id": key}, change)
 
-    def _span_ended_by(self, happening: Happening) -> Span | None:
+    def _span_ended_by(self, happening: SessionEvent) -> TranscriptSpan | None:
         event = happening.call.event
         if isinstance(event, SubagentStop):
-            return Span(event.agent_transcript_path) if event.agent_type else None
+            return TranscriptSpan(event.agent_transcript_path) if event.agent_type else None
         has_ended = happening.kind.name == "session_stop"
         if not event.prompt_id or not (has_ended or isinstance(event, UserPromptSubmit)):
             return None
@@ -105,10 +107,14 @@ class Archivist(MongoStream[Write]):
         if event.prompt_id not in turn.prompt_ids:
             turn.prompt_ids.append(event.prompt_id)
         turn.has_ended, self._turns[event.session_id] = has_ended, turn
-        return Span(event.transcript_path, turn.offset, [*turn.prompt_ids]) if has_ended else None
+        return (
+            TranscriptSpan(event.transcript_path, turn.offset, [*turn.prompt_ids])
+            if has_ended
+            else None
+        )
 
 
-def _tool_use(happening: Happening) -> Write:
+def _tool_use(happening: SessionEvent) -> Write:
     """A call's two events fill in one document."""
     data, name, call = happening.data, happening.kind.name, happening.call
     call_id = happening.text("tool_use_id")

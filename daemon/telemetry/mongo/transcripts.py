@@ -14,7 +14,7 @@ _PIECE_BYTES = 2 << 20  # one more line may add 4 MB, and BSON is larger than JS
 _OF_THE_TURN = ("user", "assistant", "attachment", "system", "unreadable")
 
 
-class Span(msgspec.Struct):
+class TranscriptSpan(msgspec.Struct):
     """Part of a stored format. Only turns that a hook saw end are read: see the opt-out."""
 
     path: str
@@ -22,7 +22,7 @@ class Span(msgspec.Struct):
     prompt_ids: list[str] | None = None  # None for the whole of a subagent's transcript
 
 
-def pieces(span: Span) -> Iterator[tuple[int, list[Any]]]:
+def pieces(span: TranscriptSpan) -> Iterator[tuple[int, list[Any]]]:
     """Each with the offset of its first line, which stays the same when it is read again."""
     cleaner, start, size = Cleaner(), 0, 0
     messages: list[Any] = []
@@ -37,7 +37,7 @@ def pieces(span: Span) -> Iterator[tuple[int, list[Any]]]:
         yield start, messages
 
 
-def _records(span: Span) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(span: TranscriptSpan) -> Iterator[tuple[int, dict[str, Any]]]:
     if not os.path.isfile(span.path):  # as under --no-session-persistence
         return
     is_inside, end = span.prompt_ids is None, span.offset

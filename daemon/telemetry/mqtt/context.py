@@ -15,8 +15,8 @@ from claude_hooks.daemon.hosts.claude.events import SessionEnd
 from claude_hooks.daemon.sessions import presence
 from claude_hooks.daemon.sessions.session_notes import NoteStore, SessionNotes
 from claude_hooks.daemon.telemetry.mqtt import MqttConfig
-from claude_hooks.daemon.telemetry.mqtt.messages import Message, as_json
-from claude_hooks.daemon.telemetry.streams.session_events import Happening, Json
+from claude_hooks.daemon.telemetry.mqtt.messages import MqttMessage, as_json
+from claude_hooks.daemon.telemetry.streams.session_events import Json, SessionEvent
 from claude_hooks.daemon.telemetry.streams.todos import Todo, Todos
 from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.workspace import git
@@ -38,7 +38,7 @@ class Contexts:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._notes = runtime, runtime.service(SessionNotes)
 
-    async def after(self, happening: Happening) -> list[Message]:
+    async def after(self, happening: SessionEvent) -> list[MqttMessage]:
         call, session = happening.call, happening.call.event.session_id
         repository, sessions = find_repository(call.cwd), await self._open()
         earlier = sessions.pop(session, None)
@@ -78,7 +78,7 @@ class Contexts:
         noted = await self._notes.all_named(_NOTE)
         return {name: msgspec.json.decode(text, type=_Open) for name, text in noted.items()}
 
-    async def _git(self, happening: Happening, repository: Repository | None) -> Json:
+    async def _git(self, happening: SessionEvent, repository: Repository | None) -> Json:
         fields, env = {"branch": "", "uncommitted_files": 0}, happening.call.env
         if repository:
             with suppress(git.GitError):
@@ -101,8 +101,8 @@ def _piece(session: str, note: str) -> Piece:
 STORE = NoteStore("retained contexts", [_NOTE], _piece)
 
 
-def _retained(payload: str) -> list[Message]:
-    return [Message(topic, payload, retain=True) for topic in _TOPICS]
+def _retained(payload: str) -> list[MqttMessage]:
+    return [MqttMessage(topic, payload, retain=True) for topic in _TOPICS]
 
 
 def _todo_fields(todo: Todo | None) -> dict[str, str]:

@@ -8,7 +8,7 @@ import msgspec
 from claude_hooks.daemon.hosts.claude.events import Interrupt, StopFailure, nested
 from claude_hooks.daemon.sessions.presence import machine_name
 from claude_hooks.daemon.telemetry.mqtt import MqttConfig
-from claude_hooks.daemon.telemetry.streams.session_events import Happening
+from claude_hooks.daemon.telemetry.streams.session_events import SessionEvent
 
 _TOPICS = {
     "permission_request": "permission/request",
@@ -21,7 +21,7 @@ _TARGETS = ("file_path", "notebook_path", "command", "pattern", "url", "query", 
 _ENDINGS = {Interrupt: "was interrupted", StopFailure: "failed"}
 
 
-class Message(msgspec.Struct, frozen=True):
+class MqttMessage(msgspec.Struct, frozen=True):
     """A stored format."""
 
     topic: str  # below the device's
@@ -42,7 +42,7 @@ def root_topic(config: MqttConfig) -> str:
     return f"status/{topic_level(config.device) or topic_level(machine_name())}"
 
 
-def messages_for(happening: Happening, config: MqttConfig) -> list[Message]:
+def messages_for(happening: SessionEvent, config: MqttConfig) -> list[MqttMessage]:
     name, family = happening.kind
     activity = config.tools and family in ("tools", "failures")
     messages = [_activity(happening)] if activity else []
@@ -50,10 +50,13 @@ def messages_for(happening: Happening, config: MqttConfig) -> list[Message]:
         return messages
     if name == "user_prompt" and not config.content:
         return []
-    return [*messages, Message(f"claude/{_TOPICS.get(name, name)}", _payload(happening, config))]
+    return [
+        *messages,
+        MqttMessage(f"claude/{_TOPICS.get(name, name)}", _payload(happening, config)),
+    ]
 
 
-def _payload(happening: Happening, config: MqttConfig) -> str:
+def _payload(happening: SessionEvent, config: MqttConfig) -> str:
     event, name = happening.call.event, happening.kind.name
     if name == "session_stop":
         ending = _ENDINGS.get(type(event), "finished")
@@ -64,7 +67,7 @@ def _payload(happening: Happening, config: MqttConfig) -> str:
     return as_json(happening.data if name == "notification" else happening.fields())
 
 
-def _activity(happening: Happening) -> Message:
+def _activity(happening: SessionEvent) -> MqttMessage:
     text, name = happening.text, happening.kind.name
     fields = {
         "tool": text("tool_name"),
@@ -74,7 +77,7 @@ def _activity(happening: Happening) -> Message:
     } | {one: text(one) for one in ("agent_id", "agent_type", "tool_use_id")}
     if name != "pre_tool":
         status = "complete" if name == "post_tool" else "error"
-        return Message("activity/post_tool", as_json(fields | {"status": status}))
+        return MqttMessage("activity/post_tool", as_json(fields | {"status": status}))
     targets = (nested(happening.data, "tool_input", one) for one in _TARGETS)
     target = next((one for one in targets if isinstance(one, str)), "")
-    return Message("activity/pre_tool", as_json(fields | {"target": target[:200]}))
+    return MqttMessage("activity/pre_tool", as_json(fields | {"target": target[:200]}))

@@ -13,7 +13,7 @@ from claude_hooks.daemon.hosts.claude.events import Event, SessionEnd, SessionSt
 from claude_hooks.daemon.telemetry.mqtt import MqttConfig
 from claude_hooks.daemon.telemetry.mqtt.context import Contexts
 from claude_hooks.daemon.telemetry.mqtt.flags import RemoteFlags
-from claude_hooks.daemon.telemetry.mqtt.messages import Message, messages_for, root_topic
+from claude_hooks.daemon.telemetry.mqtt.messages import MqttMessage, messages_for, root_topic
 from claude_hooks.daemon.telemetry.streams.extras import Extra
 from claude_hooks.daemon.telemetry.streams.session_events import Observer
 from claude_hooks.daemon.telemetry.streams.stream import Stream
@@ -27,8 +27,8 @@ _SWEEP_SECONDS = 20
 _LOGIN = ("host", "port", "username", "password", "tls", "ca_file", "cert_file", "key_file")
 
 
-class Publisher(Stream[Message]):
-    name, item_type = "mqtt", Message
+class Publisher(Stream[MqttMessage]):
+    name, item_type = "mqtt", MqttMessage
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
@@ -47,7 +47,7 @@ class Publisher(Stream[Message]):
     def place(self) -> str:
         return f"{self.config.host}:{self.config.port}"
 
-    async def items_for(self, call: Call[Event]) -> Sequence[Message]:
+    async def items_for(self, call: Call[Event]) -> Sequence[MqttMessage]:
         config = self.config
         happening = await self._observer.observe(call, config, content=config.content)
         messages = [replace(m, has_content=config.content) for m in messages_for(happening, config)]
@@ -76,7 +76,7 @@ class Publisher(Stream[Message]):
         adopt = partial(self.runtime.service(RemoteFlags).adopt, flags)
         await self._broker.connect(adopt, self.note_loss)
 
-    async def send(self, item: Message) -> None:
+    async def send(self, item: MqttMessage) -> None:
         assert self._broker
         if item.has_content and not self.config.content:  # it has been turned off since
             return

@@ -22,7 +22,7 @@ ACTIVE = ("in_progress", "blocked", "pending", "initial")
 _MOST_FILES = 100
 
 
-class Change(msgspec.Struct):
+class TaskChange(msgspec.Struct):
     """A stored format."""
 
     id: str
@@ -30,8 +30,8 @@ class Change(msgspec.Struct):
     if_active: Json
 
 
-class Mirror(MongoStream[Change]):
-    name, item_type = "omnispindle", Change
+class Mirror(MongoStream[TaskChange]):
+    name, item_type = "omnispindle", TaskChange
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
@@ -45,7 +45,7 @@ class Mirror(MongoStream[Change]):
     def address(self) -> str:
         return self.config.uri
 
-    async def items_for(self, call: Call[Event]) -> Sequence[Change]:
+    async def items_for(self, call: Call[Event]) -> Sequence[TaskChange]:
         event, now = call.event, int(call.time)
         if isinstance(event, PostToolUse) and event.edited_file:
             files = self._edited.renewed(event.session_id, [])
@@ -73,9 +73,9 @@ class Mirror(MongoStream[Change]):
             edited = self._edited.pop(event.session_id, [])
             if_active = {"status": "review", "updated_at": now, "metadata.files": edited}
         key = uuid.uuid5(uuid.NAMESPACE_OID, f"{event.session_id} {event.task_id}")
-        return [Change(str(key), todo, if_active)]
+        return [TaskChange(str(key), todo, if_active)]
 
-    async def send(self, item: Change) -> None:
+    async def send(self, item: TaskChange) -> None:
         place, key = (self.config.database, COLLECTION), {"id": item.id}
         await self.client.upsert(*place, key, {"$setOnInsert": item.if_new})
         if item.if_active:  # else the user has settled it

@@ -24,7 +24,7 @@ _PRIORITIES = ("critical", "high", "medium", "low")
 _MOST_READ = 500
 
 
-class Reader:
+class TodoReader:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._read_at: Recent[str, float] = Recent()
@@ -57,7 +57,7 @@ class Reader:
 async def give_todos(runtime: Runtime, call: Call[Event]) -> Reply | None:
     """Each once, and again when it has changed."""
     project, session = project_name(call).lower(), call.event.session_id
-    runtime.service(Reader).renew(project)
+    runtime.service(TodoReader).renew(project)
     todos = [one for one in runtime.service(Todos).get(project, ()) if one.session != session]
     lines = [
         f"- {one.id[:8]} ({one.priority}, {one.status}): {one.description}"

@@ -22,7 +22,7 @@ _MIGRATIONS = (
 )
 
 
-class Entry(NamedTuple):
+class QueuedEvent(NamedTuple):
     project: str
     session: str
     item: bytes
@@ -43,7 +43,7 @@ class Outbox:
             message = f"The queue of telemetry was damaged ({error}) and is set aside as {kept}"
             self._runtime.problems.report("outbox", message, "delete that file", incident=True)
 
-    async def add(self, sink: str, entries: Sequence[Entry], most: int) -> int:
+    async def add(self, sink: str, entries: Sequence[QueuedEvent], most: int) -> int:
         """Returns how many of the oldest had to go."""
         return await self.database.run(_add, sink, entries, most)
 
@@ -71,7 +71,7 @@ class Outbox:
         return waiting, dropped or 0
 
 
-def _add(connection: apsw.Connection, sink: str, entries: Sequence[Entry], most: int) -> int:
+def _add(connection: apsw.Connection, sink: str, entries: Sequence[QueuedEvent], most: int) -> int:
     connection.executemany(
         "INSERT INTO outbox (sink, project, session, size, item) VALUES (?, ?, ?, ?, ?)",
         [(sink, one.project, one.session, len(one.item), one.item) for one in entries],

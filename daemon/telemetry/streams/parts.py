@@ -10,14 +10,14 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.telemetry.streams.extras import Integration
 from claude_hooks.daemon.telemetry.streams.outbox import Outbox
 from claude_hooks.daemon.telemetry.streams.stream import Stream
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint, Store
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy, Store
 from claude_hooks.daemon.turns.forgetting.selection import Piece, any_turn_of
-from claude_hooks.daemon.turns.forgetting.stores import Row, Rows, text_in
+from claude_hooks.daemon.turns.forgetting.stores import Row, RowStore, text_in
 
 _NOT_WORDS = ("cwd", "project", "transcript_path", "topic", "collection", "span")
 
 
-class _Unsent(Rows):
+class _Unsent(RowStore):
     """One sink's events. A turn's are not told from the rest of its session's, so all those go."""
 
     def __init__(self, kind: type[Stream[Any]]) -> None:
@@ -35,10 +35,10 @@ class _Unsent(Rows):
         async for page in super().pieces(runtime, hint):
             yield page
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         stream, copies = runtime.service(self._kind), await super().remove(runtime, pieces)
         if stream.config.enabled and stream.keeps_content:
-            copies.append(Copy(stream.name, f"what was already sent to {stream.place}"))
+            copies.append(RemainingCopy(stream.name, f"what was already sent to {stream.place}"))
         return copies
 
     def _piece(self, row: Row) -> Piece | None:

@@ -20,37 +20,37 @@ from claude_hooks.daemon.hosts.claude.events import Event
 from claude_hooks.daemon.sessions.session_notes import AGENT_NAME, SessionNotes
 from claude_hooks.daemon.telemetry.streams.cleaning import Cleaner
 from claude_hooks.daemon.telemetry.streams.config import Families
-from claude_hooks.daemon.usage.requests import TOKENS, Request, from_transcript
+from claude_hooks.daemon.usage.requests import TOKENS, ApiRequest, from_transcript
 from claude_hooks.daemon.workspace.trust import project_folder
 
 Json = dict[str, Any]
 
 
-class Kind(NamedTuple):
+class EventKind(NamedTuple):
     name: str
     family: str  # its switch in `Families`
 
 
-KINDS: dict[type[Event], Kind] = {
-    events.SessionStart: Kind("session_start", "sessions"),
-    events.SessionEnd: Kind("session_end", "sessions"),
-    events.UserPromptSubmit: Kind("user_prompt", "prompts"),
-    events.PreToolUse: Kind("pre_tool", "tools"),
-    events.PostToolUse: Kind("post_tool", "tools"),
-    events.PostToolUseFailure: Kind("tool_failure", "failures"),
-    events.Stop: Kind("session_stop", "stops"),
-    events.StopFailure: Kind("session_stop", "stops"),
-    events.Interrupt: Kind("session_stop", "stops"),
-    events.Notification: Kind("notification", "notifications"),
-    events.SubagentStart: Kind("subagent_start", "subagents"),
-    events.SubagentStop: Kind("subagent_stop", "subagents"),
-    events.PreCompact: Kind("pre_compact", "compaction"),
-    events.PostCompact: Kind("post_compact", "compaction"),
-    events.PermissionRequest: Kind("permission_request", "permissions"),
-    events.PermissionDenied: Kind("permission_denied", "permissions"),
-    events.TaskCreated: Kind("task_created", "tasks"),
-    events.TaskCompleted: Kind("task_completed", "tasks"),
-    events.TeammateIdle: Kind("teammate_idle", "teammates"),
+KINDS: dict[type[Event], EventKind] = {
+    events.SessionStart: EventKind("session_start", "sessions"),
+    events.SessionEnd: EventKind("session_end", "sessions"),
+    events.UserPromptSubmit: EventKind("user_prompt", "prompts"),
+    events.PreToolUse: EventKind("pre_tool", "tools"),
+    events.PostToolUse: EventKind("post_tool", "tools"),
+    events.PostToolUseFailure: EventKind("tool_failure", "failures"),
+    events.Stop: EventKind("session_stop", "stops"),
+    events.StopFailure: EventKind("session_stop", "stops"),
+    events.Interrupt: EventKind("session_stop", "stops"),
+    events.Notification: EventKind("notification", "notifications"),
+    events.SubagentStart: EventKind("subagent_start", "subagents"),
+    events.SubagentStop: EventKind("subagent_stop", "subagents"),
+    events.PreCompact: EventKind("pre_compact", "compaction"),
+    events.PostCompact: EventKind("post_compact", "compaction"),
+    events.PermissionRequest: EventKind("permission_request", "permissions"),
+    events.PermissionDenied: EventKind("permission_denied", "permissions"),
+    events.TaskCreated: EventKind("task_created", "tasks"),
+    events.TaskCompleted: EventKind("task_completed", "tasks"),
+    events.TeammateIdle: EventKind("teammate_idle", "teammates"),
 }
 # What holds prompts, tools' input and output, or the model's words.
 CONTENT = (
@@ -60,14 +60,14 @@ CONTENT = (
 )
 
 
-class Happening(Struct, frozen=True):
+class SessionEvent(Struct, frozen=True):
     call: Call[Event]
     data: Json  # the hook's input, cleaned
     measured: Json  # what we add: a subagent's span, and usage
     agent_name: str
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> EventKind:
         return KINDS[type(self.call.event)]
 
     @property
@@ -135,7 +135,7 @@ class Observer:
         self._runtime = runtime
         self._subagents: Recent[str, float] = Recent(1024)  # when each began
 
-    async def observe(self, call: Call[Event], config: Families, *, content: bool) -> Happening:
+    async def observe(self, call: Call[Event], config: Families, *, content: bool) -> SessionEvent:
         event, cleaner = call.event, Cleaner()
         # A summary may tell of turns that were opted out of.
         unwanted = {"compact_summary"} if content else {"compact_summary", *CONTENT}
@@ -148,7 +148,7 @@ class Observer:
 
         name = await self._runtime.service(SessionNotes).get(event.session_id, AGENT_NAME)
         data = await asyncio.to_thread(cleaned)
-        return Happening(call, data, await self._measured(call, config), name)
+        return SessionEvent(call, data, await self._measured(call, config), name)
 
     async def _measured(self, call: Call[Event], config: Families) -> Json:
         event, measured, transcripts = call.event, {}, []
@@ -166,7 +166,7 @@ class Observer:
 
 
 def _usage(transcripts: Iterable[Path]) -> Json:
-    requests: dict[str, Request] = {}
+    requests: dict[str, ApiRequest] = {}
     for path in filter(os.path.isfile, transcripts):
         with suppress(OSError), path.open("rb") as file:
             for line in file:

@@ -14,7 +14,7 @@ from claude_hooks.daemon.core.feature import Call, Check
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import Event
 from claude_hooks.daemon.telemetry.streams.config import QueueConfig
-from claude_hooks.daemon.telemetry.streams.outbox import MOST_BYTES, Entry, Outbox
+from claude_hooks.daemon.telemetry.streams.outbox import MOST_BYTES, Outbox, QueuedEvent
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.errors import RejectedError
 
@@ -150,13 +150,13 @@ class Stream(ABC, Generic[Item]):
                     await self._drop(surplus, "its queue is full")
                 self._queued.set()
 
-    async def _entries(self, call: Call[Event]) -> list[Entry]:
+    async def _entries(self, call: Call[Event]) -> list[QueuedEvent]:
         try:
             if not (items := await self.items_for(call)):
                 return []
             project = await self.runtime.service(Projects).at(call.cwd, call.start_folder, call.env)
             session = call.event.session_id
-            return [Entry(project.key, session, msgspec.json.encode(one)) for one in items]
+            return [QueuedEvent(project.key, session, msgspec.json.encode(one)) for one in items]
         except Exception as error:  # a boundary: the next event may be sound
             await self._drop(1, cause_of(error))
             return []

@@ -17,7 +17,7 @@ from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.terms import drop_cached_words
 
 
-class Copy(Struct, frozen=True):
+class RemainingCopy(Struct, frozen=True):
     """One that remains."""
 
     where: str
@@ -45,17 +45,17 @@ class Store(Protocol):
     def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
         """Page by page. Its feature may be off, and may never have been on."""
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> Iterable[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> Iterable[RemainingCopy]:
         """Called in every erasure, perhaps with none. Returns the copies that remain."""
 
 
-class Plan:
+class ErasurePlan:
     """What an erasure will remove. The preview prints the same."""
 
     def __init__(self, selection: Selection, stores: Sequence[Store]) -> None:
         self.selection = selection  # its names grow until they take nothing more along
         self.chosen: list[tuple[Store, dict[Hashable, Piece]]] = [(one, {}) for one in stores]
-        self.unread: list[Copy] = []  # stores that could not be searched
+        self.unread: list[RemainingCopy] = []  # stores that could not be searched
 
     def pieces(self) -> list[tuple[Store, Piece]]:
         return [(store, piece) for store, chosen in self.chosen for piece in chosen.values()]
@@ -66,9 +66,9 @@ async def stores_of(features: Iterable[Feature]) -> list[Store]:
     return await asyncio.to_thread(lambda: [one for f in features for one in f.load().stores])
 
 
-async def make_plan(runtime: Runtime, selection: Selection, stores: Sequence[Store]) -> Plan:
+async def make_plan(runtime: Runtime, selection: Selection, stores: Sequence[Store]) -> ErasurePlan:
     """What the selection means in these stores, and all that was made from that."""
-    plan, followed = Plan(selection, stores), frozenset[str]()
+    plan, followed = ErasurePlan(selection, stores), frozenset[str]()
     if selection.search:
         await _choose(runtime, plan, selection, Hint(selection.search.projects))
     while True:
@@ -80,7 +80,7 @@ async def make_plan(runtime: Runtime, selection: Selection, stores: Sequence[Sto
         followed = names
 
 
-async def carry_out(runtime: Runtime, plan: Plan) -> list[Copy]:
+async def carry_out(runtime: Runtime, plan: ErasurePlan) -> list[RemainingCopy]:
     """Returns the copies that remain. One store's failure stops no other."""
     copies = list(plan.unread)
     for watch in runtime.service(Erasures).watches:
@@ -100,7 +100,7 @@ async def erase_derived(runtime: Runtime, selection: Selection) -> None:
     await carry_out(runtime, await make_plan(runtime, selection, stores))
 
 
-async def _choose(runtime: Runtime, plan: Plan, selection: Selection, hint: Hint) -> None:
+async def _choose(runtime: Runtime, plan: ErasurePlan, selection: Selection, hint: Hint) -> None:
     project_at = await runtime.service(Projects).locator()
     project_of: dict[str | None, str] = {}  # by session; the stores of turns come first
 
@@ -125,12 +125,14 @@ async def _choose(runtime: Runtime, plan: Plan, selection: Selection, hint: Hint
             plan.unread.append(_failure(store, "searching there", error))
 
 
-def _failure(store: Store, doing: str, error: Exception) -> Copy:
+def _failure(store: Store, doing: str, error: Exception) -> RemainingCopy:
     log.error("%s: %s failed", store.label, doing, exc_info=error)
-    return Copy(store.label, f"{doing} failed ({cause_of(error)}); mend that and forget again")
+    return RemainingCopy(
+        store.label, f"{doing} failed ({cause_of(error)}); mend that and forget again"
+    )
 
 
-class Watch:
+class ErasureWatch:
     """Tells long work what has been forgotten since it began. Ask while holding the lock."""
 
     def __init__(self) -> None:
@@ -151,11 +153,13 @@ class Erasures:
     def __init__(self, runtime: Runtime) -> None:
         self.lock = asyncio.Lock()
         self.recording = asyncio.Lock()  # the turn log's own, whose listeners may take the other
-        self.watches: WeakSet[Watch] = WeakSet()  # so a query is kept no longer than it is needed
+        self.watches: WeakSet[ErasureWatch] = (
+            WeakSet()
+        )  # so a query is kept no longer than it is needed
         self._runtime = runtime
 
-    def watch(self) -> Watch:
-        self.watches.add(watch := Watch())
+    def watch(self) -> ErasureWatch:
+        self.watches.add(watch := ErasureWatch())
         return watch
 
     @asynccontextmanager

@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Sequence
 from typing import cast
 
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
 from claude_hooks.daemon.turns.forgetting.selection import Piece, memory_name
-from claude_hooks.daemon.turns.forgetting.stores import Jobs, text_in
+from claude_hooks.daemon.turns.forgetting.stores import JobStore, text_in
 from claude_hooks.daemon.turns.grouping import agent_key
-from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, Sighting
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Turn
 
@@ -28,12 +28,13 @@ class TurnLogStore:
             memories = [name.removeprefix(prefix) for name in hint.names if name.startswith(prefix)]
             yield list(map(piece_of, await log.named(hint.names, memories)))
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         keys = [cast(tuple[str, str, str], piece.key) for piece in pieces]
         await TurnLog(runtime.database).forget([(session, key) for session, key, _ in keys])
         transcripts = dict.fromkeys(transcript for _, _, transcript in keys)
         return [
-            Copy(one, "Claude Code's transcript") for one in filter(os.path.isfile, transcripts)
+            RemainingCopy(one, "Claude Code's transcript")
+            for one in filter(os.path.isfile, transcripts)
         ]
 
 
@@ -56,7 +57,7 @@ def piece_of(turn: Turn) -> Piece:
     )
 
 
-def _waiting(sighting: Sighting) -> Piece | None:
+def _waiting(sighting: HookReport) -> Piece | None:
     if not sighting.text:
         return None
     key = agent_key(sighting.prompt_id) if sighting.kind == "subagent" else sighting.prompt_id
@@ -67,8 +68,8 @@ def _waiting(sighting: Sighting) -> Piece | None:
 async def read_open_turns(runtime: Runtime) -> None:
     """Has capture read what the running turns have done so far, so that it can be selected."""
     for session in {turn.session for turn in await TurnLog(runtime.database).still_open()}:
-        checkpoint = Sighting(kind="checkpoint", session=session, time=time.time())
+        checkpoint = HookReport(kind="checkpoint", session=session, time=time.time())
         await runtime.jobs.add(CAPTURE_JOB, checkpoint)
 
 
-STORES = (TurnLogStore(), Jobs(CAPTURE_JOB, Sighting, _waiting))
+STORES = (TurnLogStore(), JobStore(CAPTURE_JOB, HookReport, _waiting))

@@ -24,7 +24,7 @@ import msgspec
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text, write_atomically
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
 from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.workspace import project_folders
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
@@ -68,7 +68,7 @@ def _fields_of(value: object) -> Iterable[str]:
     return getattr(value, "__struct_fields__", ())
 
 
-class Rows:
+class RowStore:
     """A table with a piece for each row. `read` gets the row by column, and may pass it over."""
 
     def __init__(
@@ -90,7 +90,7 @@ class Rows:
             yield await asyncio.to_thread(self._pieces_of, rows)
             last = rows[-1]["row_id"]
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         database = self._database(runtime)
         if pieces:
             await database.query(
@@ -122,7 +122,7 @@ class Rows:
         return pieces
 
 
-class Jobs(Rows):
+class JobStore(RowStore):
     """The waiting jobs of a kind whose payload holds text."""
 
     def __init__(self, kind: str, payload: Any, read: Callable[[Any], Piece | None]) -> None:
@@ -135,7 +135,7 @@ class Jobs(Rows):
         self.places = [f"job:{kind}"]
 
 
-class Files:
+class FileStore:
     """The files that match a pattern. `read` gives a file's pieces, and blocks.
 
     A file goes whole with any of its pieces, unless `rewrite` can leave their keys out. One that
@@ -163,7 +163,7 @@ class Files:
         for start in range(0, len(paths), _PAGE):
             yield await asyncio.to_thread(self._pieces_of, paths[start : start + _PAGE], projects)
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         by_file: dict[Path, set[Hashable]] = {}
         for piece in pieces:
             path, key = cast(tuple[Path, Hashable], piece.key)
@@ -175,7 +175,9 @@ class Files:
             except FileNotFoundError:
                 continue
             except OSError as error:
-                copies.append(Copy(str(path), f"it could not be changed ({error.strerror})"))
+                copies.append(
+                    RemainingCopy(str(path), f"it could not be changed ({error.strerror})")
+                )
         return copies
 
     def _pieces_of(self, paths: list[Path], projects: dict[Path, str]) -> list[Piece]:
@@ -201,7 +203,7 @@ class Files:
         path.unlink()
 
 
-class Lines(Files):
+class LineStore(FileStore):
     """Files with a piece for each line. Whoever else writes to them holds `lock`."""
 
     def __init__(self, label: str, pattern: str, read: Callable[[str], Piece]) -> None:
@@ -243,7 +245,7 @@ class Held:
     async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
         yield list(self._read(runtime))
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         self._drop(runtime, {piece.key for piece in pieces})
         return []
 
@@ -256,11 +258,11 @@ def digest_of(line: str) -> str:
     return hashlib.sha256(line.strip().encode(errors="replace")).hexdigest()[:16]
 
 
-async def scrub(database: Database) -> list[Copy]:
+async def scrub(database: Database) -> list[RemainingCopy]:
     """Deleted rows stay in a database's journal until then."""
     if await database.scrub():
         return []
-    return [Copy(f"{database.path}-wal", "a journal that another program has open")]
+    return [RemainingCopy(f"{database.path}-wal", "a journal that another program has open")]
 
 
 async def _projects_by_folder(runtime: Runtime) -> dict[Path, str]:

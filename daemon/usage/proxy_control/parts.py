@@ -18,7 +18,7 @@ _SETUP = "run `claude-hooks proxy setup`, or `claude-hooks disable proxy`"
 _START_SECONDS = 0.85  # Claude Code tries again for longer than the rest takes
 
 
-class Keeper:
+class ProxyWatchdog:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._looking: asyncio.Task[None] | None = None
@@ -60,14 +60,14 @@ async def keep_running(runtime: Runtime, call: Call[Event]) -> None:
     """Waits only if it is down, which a lock shows at no cost."""
     is_down = not runtime.config[ProxyConfig].remote_url and not process.is_running(runtime)
     if is_down:
-        await asyncio.wait([runtime.service(Keeper).look()], timeout=_START_SECONDS)
+        await asyncio.wait([runtime.service(ProxyWatchdog).look()], timeout=_START_SECONDS)
     elif isinstance(call.event, SessionStart):
         runtime.spawn(_look_later(runtime))
 
 
 async def _look_later(runtime: Runtime) -> None:
     await runtime.jobs.give_way()
-    runtime.service(Keeper).look()
+    runtime.service(ProxyWatchdog).look()
 
 
 async def _stop(runtime: Runtime) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from claude_hooks.daemon.hosts.claude.events import EDIT_TOOLS
 from claude_hooks.daemon.usage.requests import MAIN, TOKENS
-from claude_hooks.daemon.usage.statistics.ledger import Row
+from claude_hooks.daemon.usage.statistics.ledger import UsageRow
 
 Figures = dict[str, Any]
 
@@ -21,21 +21,21 @@ _PLAIN = (
 )
 
 
-def total(rows: Iterable[Row]) -> Counter[str]:
+def total(rows: Iterable[UsageRow]) -> Counter[str]:
     counts = Counter[str]()
     for row in rows:
         counts.update(row.counts)
     return counts
 
 
-def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
+def grouped(rows: Iterable[UsageRow], key: Callable[[UsageRow], str]) -> dict[str, list[UsageRow]]:
+    groups: dict[str, list[UsageRow]] = {}
     for row in rows:
         groups.setdefault(key(row), []).append(row)
     return groups
 
 
-def day_of(row: Row) -> str:
+def day_of(row: UsageRow) -> str:
     return date.fromtimestamp(row.quarter).isoformat()
 
 
@@ -69,7 +69,7 @@ def cache_hit_rate(counts: Counter[str]) -> float | None:
     return ratio(counts["cache_read"], tokens(counts) - counts["output"])
 
 
-def figures(rows: list[Row]) -> Figures:
+def figures(rows: list[UsageRow]) -> Figures:
     counts = total(rows)
     delegated = total(row for row in rows if row.agent != MAIN)
     return {name: counts[name] for name in _PLAIN} | {

@@ -17,7 +17,7 @@ import msgspec
 from claude_hooks.client.common import optout
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import redact
-from claude_hooks.daemon.usage.requests import Request, from_log, from_transcript, tallies
+from claude_hooks.daemon.usage.requests import ApiRequest, from_log, from_transcript, tallies
 from claude_hooks.providers.database import Migration, NewerDatabaseError, connect, migrate
 
 # Every time zone's days, and any week's reset, begin on a quarter.
@@ -41,7 +41,7 @@ _MIGRATIONS = (
 _writing = threading.Lock()
 
 
-class Row(NamedTuple):
+class UsageRow(NamedTuple):
     quarter: int
     session: str
     folder: str
@@ -87,10 +87,10 @@ def ingest(path: Path, sources: Sources) -> dict[str, int]:
     return dict(counts)
 
 
-def rows_in(connection: apsw.Connection, start: float = 0, end: float = 1e12) -> list[Row]:
+def rows_in(connection: apsw.Connection, start: float = 0, end: float = 1e12) -> list[UsageRow]:
     query = "SELECT * FROM rollups WHERE quarter >= ? AND quarter < ? ORDER BY quarter"
     found = connection.execute(query, (start, end))
-    return [Row._make([*row[:-1], Counter(msgspec.json.decode(row[-1]))]) for row in found]
+    return [UsageRow._make([*row[:-1], Counter(msgspec.json.decode(row[-1]))]) for row in found]
 
 
 def skipped_lines(connection: apsw.Connection) -> int:
@@ -102,7 +102,7 @@ class _Reader:
         self._connection = connection
         self._place = cache(lambda folder: _recorded_as(folder, marker))
 
-    def read(self, path: Path, read: Callable[[bytes], Request | None]) -> Counter[str]:
+    def read(self, path: Path, read: Callable[[bytes], ApiRequest | None]) -> Counter[str]:
         """From where it last stopped, unless the file has been replaced."""
         key = hashlib.sha256(os.fsencode(path)).digest()  # the path may name an opted-out folder
         counts = Counter[str]()
@@ -114,7 +114,7 @@ class _Reader:
                 offset = skipped = 0
             file.seek(offset)
             while offset < size:
-                found, began, before = list[Request](), offset, skipped
+                found, began, before = list[ApiRequest](), offset, skipped
                 for line in islice(file, _LINES_AT_ONCE):
                     try:
                         found += filter(None, [read(line) if line.strip() else None])
@@ -135,16 +135,16 @@ class _Reader:
                 counts["skipped"] += skipped - before
         return counts
 
-    def _store(self, found: list[Request]) -> int:
+    def _store(self, found: list[ApiRequest]) -> int:
         """Returns how many are new."""
-        merged: dict[str, Request] = {}
+        merged: dict[str, ApiRequest] = {}
         new = 0
         for one in found:
             one.folder = self._place(one.folder)
             if one.id not in merged:
                 query = "SELECT request FROM requests WHERE id = ?"
                 stored = self._connection.execute(query, (one.id,)).get
-                merged[one.id] = msgspec.json.decode(stored, type=Request) if stored else one
+                merged[one.id] = msgspec.json.decode(stored, type=ApiRequest) if stored else one
                 new += not stored
             merged[one.id].merge(one)
         rows = [
@@ -160,7 +160,7 @@ class _Reader:
         sums: dict[tuple[str, ...], Counter[str]] = {}
         query = "SELECT request FROM requests WHERE quarter = ?"
         found = self._connection.execute(query, (quarter,))
-        for one, counts in tallies([msgspec.json.decode(row, type=Request) for (row,) in found]):
+        for one, counts in tallies([msgspec.json.decode(row, type=ApiRequest) for (row,) in found]):
             key = one.session, one.folder, one.agent, one.model or one.requested, one.effort
             sums.setdefault(key, Counter()).update(counts)
         self._connection.execute("DELETE FROM rollups WHERE quarter = ?", (quarter,))

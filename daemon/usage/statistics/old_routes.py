@@ -19,7 +19,7 @@ from claude_hooks.daemon.usage.statistics.figures import (
     ratio,
     total,
 )
-from claude_hooks.daemon.usage.statistics.ledger import Row
+from claude_hooks.daemon.usage.statistics.ledger import UsageRow
 
 _TOKENS = {
     "input": "input",
@@ -56,10 +56,10 @@ _WEEKLY = {
 }
 
 
-def answer(books: reports.Books, route: str, days: int, day: date | None) -> Any:
+def answer(books: reports.UsageData, route: str, days: int, day: date | None) -> Any:
     today = datetime.now(UTC).date()
 
-    def rows(last: date, count: int) -> list[Row]:
+    def rows(last: date, count: int) -> list[UsageRow]:
         end = datetime.combine(last, time(), UTC) + timedelta(days=1)
         return books.rows((end - timedelta(days=count)).timestamp(), end.timestamp())
 
@@ -80,7 +80,7 @@ def answer(books: reports.Books, route: str, days: int, day: date | None) -> Any
     return state | {"state": books.limits}
 
 
-def _day(row: Row) -> str:
+def _day(row: UsageRow) -> str:
     return datetime.fromtimestamp(row.quarter, UTC).date().isoformat()
 
 
@@ -88,7 +88,7 @@ def _named(counts: Counter[str], names: dict[str, str]) -> Figures:
     return {theirs: counts[ours] for theirs, ours in names.items()}
 
 
-def _daily(rows: list[Row]) -> list[Figures]:
+def _daily(rows: list[UsageRow]) -> list[Figures]:
     return [
         {"date": day, "cache_hit_rate": cache_hit_rate(counts := total(group))}
         | _named(counts, _DAILY)
@@ -110,7 +110,7 @@ def _tools(counts: Counter[str], form: str) -> Figures:
     }
 
 
-def _shares(rows: list[Row], route: str) -> list[Figures]:
+def _shares(rows: list[UsageRow], route: str) -> list[Figures]:
     names = {"request_count": "requests", "warmup_blocked_count": "warmups_blocked"}
     names |= {f"{theirs}_tokens": ours for theirs, ours in _TOKENS.items()}
     found = []

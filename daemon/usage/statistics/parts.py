@@ -19,7 +19,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.status_line import segments
 from claude_hooks.daemon.hosts.claude.events import SessionStart, StatusLine, nested
 from claude_hooks.daemon.usage import limits
-from claude_hooks.daemon.usage.statistics.rollup import JOB, Roller, roll_up, schedule
+from claude_hooks.daemon.usage.statistics.rollup import JOB, Rollups, roll_up, schedule
 from claude_hooks.providers.errors import ProviderError
 
 Days = Annotated[int, Meta(ge=1, le=3660, title="N", description="The last N days.")]
@@ -47,7 +47,7 @@ async def usage(
 
     if days and weeks_back:
         raise UserError("give --days or --weeks-back, not both")
-    books = await runtime.service(Roller).books(caller.env)
+    books = await runtime.service(Rollups).books(caller.env)
     if not days and by == "week" and not weeks_back:
         days = 7 * _WEEKS_SHOWN
     data = await runtime.service(Worker).call(reports.table, books, by, days, weeks_back)
@@ -57,7 +57,7 @@ async def usage(
 async def rollup(runtime: Runtime, caller: Caller) -> Report:
     """Read new transcripts and proxy logs now, as happens every five minutes."""
     counts = dict.fromkeys(("files", "requests", "skipped", "unreadable_files"), 0)
-    counts |= await runtime.service(Roller).ingest(caller.env)
+    counts |= await runtime.service(Rollups).ingest(caller.env)
     text = f"{counted(counts['requests'], 'new request')} from {counted(counts['files'], 'file')}."
     if counts["skipped"]:
         text += f" Skipped {counted(counts['skipped'], 'unreadable line')}."
@@ -69,7 +69,7 @@ async def health(runtime: Runtime, caller: Caller, *, date: Day = None) -> Repor
     """Sum a day up in one line, with a mark on whatever is at twice its usual rate."""
     from claude_hooks.daemon.usage.statistics import reports
 
-    books = await runtime.service(Roller).books(caller.env)
+    books = await runtime.service(Rollups).books(caller.env)
     data = await runtime.service(Worker).call(
         reports.health, books, _sound(date) or datetime.date.today()
     )
@@ -80,7 +80,7 @@ async def overview(runtime: Runtime, caller: Caller, *, days: Days = 14) -> Repo
     """Give the dashboard its figures."""
     from claude_hooks.daemon.usage.statistics import reports
 
-    books = await runtime.service(Roller).books()
+    books = await runtime.service(Rollups).books()
     return Report(await runtime.service(Worker).call(reports.overview, books, days))
 
 
@@ -95,7 +95,7 @@ async def route(
     """Answer one of the predecessor's routes."""
     from claude_hooks.daemon.usage.statistics import old_routes
 
-    books = await runtime.service(Roller).books()
+    books = await runtime.service(Rollups).books()
     return Report(
         await runtime.service(Worker).call(old_routes.answer, books, name, days, _sound(date))
     )
@@ -110,7 +110,7 @@ def _sound(day: datetime.date | None) -> datetime.date | None:
 async def note_folder(runtime: Runtime, call: Call[SessionStart]) -> None:
     """A session may have a CLAUDE_CONFIG_DIR that the daemon has not."""
     if "CLAUDE_CONFIG_DIR" in call.env:
-        runtime.service(Roller).folders.add(paths.claude_folder(call.env) / "projects")
+        runtime.service(Rollups).folders.add(paths.claude_folder(call.env) / "projects")
 
 
 class _Heard(Recent[str, dict[str, limits.Window]]):
@@ -156,7 +156,7 @@ async def show_limits(runtime: Runtime, call: Call[StatusLine]) -> Reply:
 async def _live_checks(runtime: Runtime) -> list[Check]:
     from claude_hooks.daemon.usage.statistics import reports
 
-    roller = runtime.service(Roller)
+    roller = runtime.service(Rollups)
     if not roller.database.exists():
         return [
             Check("usage", "transcripts have not been read yet; `claude-hooks usage` reads them")

@@ -22,13 +22,19 @@ from claude_hooks.daemon.usage.statistics.figures import (
     total,
     weighted,
 )
-from claude_hooks.daemon.usage.statistics.ledger import QUARTER, Row, opened, rows_in, skipped_lines
+from claude_hooks.daemon.usage.statistics.ledger import (
+    QUARTER,
+    UsageRow,
+    opened,
+    rows_in,
+    skipped_lines,
+)
 
 _LEAST_TO_MARK = 3  # one or two of anything are no trend
 _TOP = 12
 
 
-class Books(Struct, frozen=True):
+class UsageData(Struct, frozen=True):
     """All that a report needs from the daemon."""
 
     database: Path
@@ -36,15 +42,15 @@ class Books(Struct, frozen=True):
     limits: dict[str, Any] | None
     projects: dict[str, str]  # keys, by folder
 
-    def rows(self, start: float = 0, end: float = 1e12) -> list[Row]:
+    def rows(self, start: float = 0, end: float = 1e12) -> list[UsageRow]:
         with opened(self.database) as connection:
             return rows_in(connection, start, end)
 
-    def last_days(self, days: int) -> list[Row]:
+    def last_days(self, days: int) -> list[UsageRow]:
         return self.rows(midnight(date.today(), 1 - days))
 
 
-def table(books: Books, by: str, days: int | None, weeks_back: int) -> Figures:
+def table(books: UsageData, by: str, days: int | None, weeks_back: int) -> Figures:
     """Without `days`, of a week of the limit."""
     reset = books.config.weekly_reset, limits.last_weekly_reset(books.limits)
     start, end = weeks.week_of(time.time(), *reset, weeks_back)
@@ -52,10 +58,10 @@ def table(books: Books, by: str, days: int | None, weeks_back: int) -> Figures:
         start, end = midnight(date.today(), 1 - days), midnight(date.today(), 1)
     rows, limit = books.rows(start, end), _weekly_limit(books)
 
-    def line(group: list[Row]) -> Figures:
+    def line(group: list[UsageRow]) -> Figures:
         return figures(group) | {"weekly_limit_share": ratio(weighted(total(group)), limit)}
 
-    def week(row: Row) -> str:
+    def week(row: UsageRow) -> str:
         back = int((weeks.week_of(time.time(), *reset)[1] - 1 - row.quarter) // (7 * 86400))
         spans = (weeks.week_of(time.time(), *reset, n) for n in (back - 1, back, back + 1))
         first = next(one for one, last in spans if one <= row.quarter < last)
@@ -72,7 +78,7 @@ def table(books: Books, by: str, days: int | None, weeks_back: int) -> Figures:
     return span | {"by": by, "rows": lines, "total": line(rows)} | more
 
 
-def health(books: Books, day: date) -> Figures:
+def health(books: UsageData, day: date) -> Figures:
     today = books.rows(midnight(day), midnight(day, 1))
     before = books.rows(midnight(day, -7), midnight(day))
     now, then, active = total(today), total(before), len(set(map(day_of, before)))
@@ -104,7 +110,7 @@ def health(books: Books, day: date) -> Figures:
     return data | {name: now[name] for name in words} | {"line": f"{day}: {' · '.join(parts)}"}
 
 
-def overview(books: Books, days: int) -> Figures:
+def overview(books: UsageData, days: int) -> Figures:
     """What the dashboard shows."""
     rows = books.last_days(days)
     keys, by_day, counts = _keys(books, rows), grouped(rows, day_of), total(rows)
@@ -125,7 +131,7 @@ def overview(books: Books, days: int) -> Figures:
     return data
 
 
-def phrase_rows(rows: list[Row], day: Callable[[Row], str]) -> list[Figures]:
+def phrase_rows(rows: list[UsageRow], day: Callable[[UsageRow], str]) -> list[Figures]:
     """Of the main agent, newest first."""
     return [
         {"date": name, "effort": effort, "n": counts["scanned"], "counts": family(counts, "phrase")}
@@ -135,7 +141,7 @@ def phrase_rows(rows: list[Row], day: Callable[[Row], str]) -> list[Figures]:
     ]
 
 
-def betas(rows: list[Row]) -> list[Figures]:
+def betas(rows: list[UsageRow]) -> list[Figures]:
     found: dict[str, Figures] = {}
     for row in rows:
         for name, count in family(row.counts, "beta").items() if row.counts["proxied"] else ():
@@ -148,7 +154,7 @@ def betas(rows: list[Row]) -> list[Figures]:
     )
 
 
-def _weekly_limit(books: Books) -> float:
+def _weekly_limit(books: UsageData) -> float:
     """In weighted tokens; 0 if unknown. What the API said was used is spread over what we saw."""
     window = limits.windows_in(books.limits).get("seven_day")
     if books.config.weekly_limit or not window or window.used <= 0:
@@ -159,11 +165,11 @@ def _weekly_limit(books: Books) -> float:
     return weighted(total(books.rows(start, limits.heard_at(books.limits) + QUARTER))) / window.used
 
 
-def _keys(books: Books, rows: list[Row]) -> dict[str, Callable[[Row], str]]:
+def _keys(books: UsageData, rows: list[UsageRow]) -> dict[str, Callable[[UsageRow], str]]:
     folders = {row.session: row.folder for row in reversed(rows) if row.folder and row.session}
     names: dict[str, str] = {"": "(unknown)"}
 
-    def project(row: Row) -> str:
+    def project(row: UsageRow) -> str:
         """The proxy knows only the session."""
         if (folder := row.folder or folders.get(row.session, "")) not in names:
             places = map(str, (Path(folder), *Path(folder).parents))
@@ -180,15 +186,15 @@ def _keys(books: Books, rows: list[Row]) -> dict[str, Callable[[Row], str]]:
     }
 
 
-def _scanned(rows: list[Row]) -> list[Row]:
+def _scanned(rows: list[UsageRow]) -> list[UsageRow]:
     return [row for row in rows if row.counts["scanned"] and row.agent == MAIN]
 
 
-def _effort(row: Row) -> str:
+def _effort(row: UsageRow) -> str:
     return row.effort or "(unset)"
 
 
-def _phrases(rows: list[Row]) -> tuple[int, int]:
+def _phrases(rows: list[UsageRow]) -> tuple[int, int]:
     return sum(family(counts := total(rows), "phrase").values()), counts["scanned"]
 
 

@@ -20,7 +20,7 @@ from claude_hooks.daemon.usage.statistics import UsageConfig
 from claude_hooks.daemon.workspace.projects import Projects
 
 if TYPE_CHECKING:
-    from claude_hooks.daemon.usage.statistics.reports import Books
+    from claude_hooks.daemon.usage.statistics.reports import UsageData
 
 JOB = "usage-rollup"
 
@@ -28,7 +28,7 @@ _SECONDS = 300
 _MOST_DAYS_LOGGED = 3650
 
 
-class Roller:
+class Rollups:
     def __init__(self, runtime: Runtime) -> None:
         self.database = runtime.state.root / "usage.db"
         self.folders = {paths.claude_folder() / "projects"}
@@ -52,15 +52,15 @@ class Roller:
             self._read |= {} if counts["unreadable_files"] else stamps
             return counts
 
-    async def books(self, env: Mapping[str, str] | None = None) -> "Books":
-        from claude_hooks.daemon.usage.statistics.reports import Books
+    async def books(self, env: Mapping[str, str] | None = None) -> "UsageData":
+        from claude_hooks.daemon.usage.statistics.reports import UsageData
 
         runtime = self._runtime
         await self.ingest(env)
         projects = runtime.service(Projects)
         label = await projects.labeller()
         names = {folder: label(key) for key, folder in (await projects.known()).items() if folder}
-        return Books(
+        return UsageData(
             self.database, runtime.config[UsageConfig], limits.stored(runtime.state), names
         )
 
@@ -89,13 +89,13 @@ async def schedule(runtime: Runtime) -> None:
 
 
 async def roll_up(runtime: Runtime, _: None) -> None:
-    roller = runtime.service(Roller)
+    roller = runtime.service(Rollups)
     await roller.ingest()
     await _log_health(runtime, roller)
     await runtime.jobs.add(JOB, None, key="", delay=_SECONDS)
 
 
-async def _log_health(runtime: Runtime, roller: Roller) -> None:
+async def _log_health(runtime: Runtime, roller: Rollups) -> None:
     """A line for each day that has ended, also those that the machine slept through."""
     from claude_hooks.daemon.usage.statistics import reports
 

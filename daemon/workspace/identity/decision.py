@@ -15,7 +15,7 @@ from claude_hooks.daemon.workspace.identity import origins
 from claude_hooks.daemon.workspace.identity.evidence import Evidence
 from claude_hooks.daemon.workspace.identity.folder_stamps import birth_of
 from claude_hooks.daemon.workspace.identity.nesting import repository_of
-from claude_hooks.daemon.workspace.identity.tables import Checkout, Record, Registry
+from claude_hooks.daemon.workspace.identity.tables import Checkout, ProjectRecord, Registry
 
 FOLLOWED = "followed"  # as the reason of a doubt: they were joined, and the user is only told
 
@@ -139,7 +139,7 @@ class _Choice:
         self._doubts[plain] = _SAME_HISTORY if roots else _REPLACED
         return suffixed
 
-    def _may_claim(self, record: Record) -> bool:
+    def _may_claim(self, record: ProjectRecord) -> bool:
         if record.claimed or (record.alias_of and not record.merged_by_user):
             return False
         if record.key.startswith("path:"):
@@ -223,7 +223,7 @@ class _Choice:
             for other in self._checkouts
         )
 
-    def _was_here(self, record: Record) -> bool:
+    def _was_here(self, record: ProjectRecord) -> bool:
         """In any of this repository's worktrees."""
         found = repository_of(record.folder) if os.path.isdir(record.folder) else None
         return found is not None and str(found.common.resolve()) == self._checkout.git_folder

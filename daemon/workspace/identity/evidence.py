@@ -12,7 +12,7 @@ from claude_hooks.client.common.repository import Repository
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import storable
 from claude_hooks.daemon.workspace.git import GitError, git
-from claude_hooks.daemon.workspace.identity.folder_stamps import Birth, birth_of
+from claude_hooks.daemon.workspace.identity.folder_stamps import FolderStamp, birth_of
 from claude_hooks.daemon.workspace.identity.origins import is_remote, normalise_origin
 from claude_hooks.daemon.workspace.identity.tables import Checkout
 
@@ -31,7 +31,7 @@ class Evidence(Struct):
 
 def bare_checkout(repository: Repository | None, folder: str) -> Checkout:
     git_folder = str(repository.common.resolve()) if repository else ""
-    birth = birth_of(git_folder or folder) or Birth(0, "")
+    birth = birth_of(git_folder or folder) or FolderStamp(0, "")
     return Checkout(storable(folder), storable(git_folder), *birth, key="", origin="", head="")
 
 

@@ -11,7 +11,7 @@ _AT_FDCWD, _STATX_BTIME = -100, 0x800
 _STATX_BYTES, _BTIME_OFFSET = 256, 80
 
 
-class Birth(NamedTuple):
+class FolderStamp(NamedTuple):
     """An inode alone will not do, since a new folder often gets the deleted one's."""
 
     nanoseconds: int  # 0 where the file system keeps no time of creation
@@ -21,7 +21,7 @@ class Birth(NamedTuple):
         return self.nanoseconds > seconds * 1e9
 
 
-def birth_of(path: str | Path) -> Birth | None:
+def birth_of(path: str | Path) -> FolderStamp | None:
     """None if nothing is there."""
     try:
         status = os.stat(path)
@@ -33,7 +33,7 @@ def birth_of(path: str | Path) -> Birth | None:
         nanoseconds = getattr(status, "st_birthtime_ns", status.st_ctime_ns)
     else:
         nanoseconds = int(getattr(status, "st_birthtime", 0) * 1e9)
-    return Birth(max(nanoseconds, 0), str(status.st_ino))
+    return FolderStamp(max(nanoseconds, 0), str(status.st_ino))
 
 
 def _linux_birth(path: str | Path) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import apsw
 
-from claude_hooks.daemon.workspace.identity.folder_stamps import Birth, birth_of
+from claude_hooks.daemon.workspace.identity.folder_stamps import FolderStamp, birth_of
 from claude_hooks.providers.database import Migration
 
 MIGRATIONS = (
@@ -31,7 +31,7 @@ MIGRATIONS = (
 )
 
 
-class Record(NamedTuple):
+class ProjectRecord(NamedTuple):
     key: str
     folder: str  # in which it was last seen
     alias_of: str | None
@@ -70,9 +70,9 @@ class Registry:
     def __init__(self, connection: apsw.Connection) -> None:
         self._execute = connection.execute
 
-    def records(self) -> dict[str, Record]:
-        rows = self._execute(f"SELECT {', '.join(Record._fields)} FROM projects")
-        return {row[0]: Record(*row) for row in rows}
+    def records(self) -> dict[str, ProjectRecord]:
+        rows = self._execute(f"SELECT {', '.join(ProjectRecord._fields)} FROM projects")
+        return {row[0]: ProjectRecord(*row) for row in rows}
 
     def checkouts(self) -> list[Checkout]:
         """The one that was seen last comes first."""
@@ -135,7 +135,7 @@ class Registry:
         for table in ("projects", "checkouts", "inner_projects", "project_doubts"):
             self._execute(f"DELETE FROM {table} WHERE key = ?", (key,))
 
-    def notice_restored_home(self, state_birth: Birth | None) -> None:
+    def notice_restored_home(self, state_birth: FolderStamp | None) -> None:
         """If the state folder is a copy, so are the projects, and their births say nothing."""
         born = state_birth.nanoseconds if state_birth else 0
         before = self._execute("SELECT born FROM state_folder_birth").get

@@ -10,10 +10,10 @@ import tree_sitter_bash
 from tree_sitter import Node
 
 from claude_hooks.daemon.workspace.shell.expansion import Expander
-from claude_hooks.daemon.workspace.shell.model import LONGEST_TEXT, UNKNOWN, Loop, Stream, Word
-from claude_hooks.daemon.workspace.shell.reading import Reading
+from claude_hooks.daemon.workspace.shell.model import LONGEST_TEXT, UNKNOWN, Loop, PipedText, Word
+from claude_hooks.daemon.workspace.shell.reading import ShellReading
 from claude_hooks.daemon.workspace.shell.respelling import respelt
-from claude_hooks.daemon.workspace.shell.scope import Scope
+from claude_hooks.daemon.workspace.shell.scope import ShellState
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _CHUNK = 1024
@@ -35,7 +35,7 @@ def _grammar() -> tree_sitter.Language:
     return tree_sitter.Language(tree_sitter_bash.language())
 
 
-def read(reading: Reading, text: str, scope: Scope, stdin: Stream) -> Stream:
+def read(reading: ShellReading, text: str, scope: ShellState, stdin: PipedText) -> PipedText:
     source, root = _parsed(reading, text := text.replace("\r\n", "\n"))
     if root.has_error and (other := respelt(text)) != text:
         source, root = _parsed(reading, other)
@@ -52,7 +52,7 @@ def read(reading: Reading, text: str, scope: Scope, stdin: Stream) -> Stream:
     return printed
 
 
-def _parsed(reading: Reading, text: str) -> tuple[bytes, Node]:
+def _parsed(reading: ShellReading, text: str) -> tuple[bytes, Node]:
     source = text.encode(errors="replace")
 
     def chunk(at: int, _: object) -> bytes:
@@ -65,14 +65,14 @@ def _parsed(reading: Reading, text: str) -> tuple[bytes, Node]:
 
 
 class _Walk:
-    def __init__(self, reading: Reading, source: bytes) -> None:
+    def __init__(self, reading: ShellReading, source: bytes) -> None:
         self._reading = reading
         self._words = Expander(source, self._substitute, reading.check_time)
         self._text = self._words.text
 
-    def block(self, nodes: Sequence[Node], scope: Scope, stdin: Stream) -> Stream:
+    def block(self, nodes: Sequence[Node], scope: ShellState, stdin: PipedText) -> PipedText:
         """Runs the statements that lie in these nodes, however deep."""
-        printed: list[Stream] = []
+        printed: list[PipedText] = []
         waiting, commands = list(reversed(nodes)), self._reading.script.commands
         while waiting:
             self._reading.check_time()
@@ -96,14 +96,14 @@ class _Walk:
         texts = [one.text for one in printed if one.text is not None]
         sources = tuple(source for one in printed[-8:] for source in one.sources)
         known = 0 < len(texts) == len(printed) and sum(map(len, texts)) <= LONGEST_TEXT
-        return Stream("\n".join(texts) if known else None, sources)
+        return PipedText("\n".join(texts) if known else None, sources)
 
-    def _substitute(self, node: Node, scope: Scope) -> Stream:
-        return self.block(node.children, scope.inner(), Stream())
+    def _substitute(self, node: Node, scope: ShellState) -> PipedText:
+        return self.block(node.children, scope.inner(), PipedText())
 
-    def _chain(self, node: Node, scope: Scope, stdin: Stream) -> list[Stream]:
+    def _chain(self, node: Node, scope: ShellState, stdin: PipedText) -> list[PipedText]:
         """Returns what each of its pipelines prints."""
-        printed: list[Stream] = []
+        printed: list[PipedText] = []
         operator, checked, before, tested = "", False, scope.setting.cwd, False
         for link, redirects in _links(node):
             if link.type in _OPERATORS:
@@ -121,7 +121,9 @@ class _Walk:
             scope.change(former_cwd=before if failed else None)
         return printed
 
-    def _statement(self, node: Node, redirects: list[Node], scope: Scope, stdin: Stream) -> Stream:
+    def _statement(
+        self, node: Node, redirects: list[Node], scope: ShellState, stdin: PipedText
+    ) -> PipedText:
         words: list[Word] = []
         outputs: list[Word] = []
         if node.type == "command":
@@ -144,10 +146,10 @@ class _Walk:
             else printed
         )
 
-    def _compound(self, node: Node, scope: Scope, stdin: Stream) -> Stream:
+    def _compound(self, node: Node, scope: ShellState, stdin: PipedText) -> PipedText:
         if node.type == "function_definition" and (name := node.child_by_field_name("name")):
             self._reading.functions[self._text(name).lower()] = partial(self.block, node.children)
-            return Stream()
+            return PipedText()
         if node.type == "subshell":
             return self.block(node.children, scope.inner(), stdin)
         outer_loop, children = scope.setting.loop, node.children
@@ -179,7 +181,7 @@ class _Walk:
             scope.change(loop=outer_loop)
         return printed
 
-    def _cases(self, node: Node, scope: Scope) -> list[Node]:
+    def _cases(self, node: Node, scope: ShellState) -> list[Node]:
         """The one that is taken, or all if that cannot be told."""
         value, *others = self._words.value(node.children[1], scope)
         cases = [child for child in node.children if child.type == "case_item"]
@@ -191,7 +193,7 @@ class _Walk:
                 return [case]
         return []
 
-    def _assign(self, node: Node, scope: Scope, *, perhaps: bool = False) -> None:
+    def _assign(self, node: Node, scope: ShellState, *, perhaps: bool = False) -> None:
         name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
         if name:
             values = self._words.value(value, scope) if value else [Word()]
@@ -199,8 +201,8 @@ class _Walk:
             scope.assign(self._text(name), [*values, *former])
 
     def _redirect(
-        self, node: Node, scope: Scope, words: list[Word], outputs: list[Word]
-    ) -> Stream | None:
+        self, node: Node, scope: ShellState, words: list[Word], outputs: list[Word]
+    ) -> PipedText | None:
         """Adds to `words` and `outputs`, and returns the input that it gives, if any."""
         given = None
         if node.type == "heredoc_redirect":
@@ -210,7 +212,7 @@ class _Walk:
                 self._redirect(child, scope, words, outputs)
             given = self._words.heredoc(node, scope)
             for code in self._words.backticks(node):
-                self._reading.read("bash", code, scope.inner(), Stream())
+                self._reading.read("bash", code, scope.inner(), PipedText())
         elif node.type == "herestring_redirect":
             given = self._words.value(node.children[-1], scope)[0]
         elif named := node.children_by_field_name("destination"):
@@ -222,10 +224,10 @@ class _Walk:
             words += others
             kinds = [child.type for child in node.children]
             if "<" in kinds:
-                return self._reading.run([Word("cat"), target], scope, Stream())
+                return self._reading.run([Word("cat"), target], scope, PipedText())
             if any(kind in _WRITING for kind in kinds):
                 outputs.append(target)
-        return None if given is None else Stream(given, given.origins)
+        return None if given is None else PipedText(given, given.origins)
 
 
 def _links(node: Node) -> Iterator[tuple[Node, list[Node]]]:

@@ -7,8 +7,8 @@ from itertools import islice, product
 
 from tree_sitter import Node
 
-from claude_hooks.daemon.workspace.shell.model import LONGEST_TEXT, UNKNOWN, Stream, Word
-from claude_hooks.daemon.workspace.shell.scope import MOST_ALTERNATIVES, Scope
+from claude_hooks.daemon.workspace.shell.model import LONGEST_TEXT, UNKNOWN, PipedText, Word
+from claude_hooks.daemon.workspace.shell.scope import MOST_ALTERNATIVES, ShellState
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _ESCAPE = lazy_regex(r"\\(?:\n|(.))")
@@ -23,14 +23,17 @@ class Expander:
     """A word has several values where it holds a loop's variable, an array or braces."""
 
     def __init__(
-        self, source: bytes, substitute: Callable[[Node, Scope], Stream], check: Callable[[], None]
+        self,
+        source: bytes,
+        substitute: Callable[[Node, ShellState], PipedText],
+        check: Callable[[], None],
     ) -> None:
         self._source, self._substitute, self._check_time = source, substitute, check
 
     def text(self, node: Node) -> str:
         return self._between(node.start_byte, node.end_byte)
 
-    def of(self, node: Node, scope: Scope) -> list[Word]:
+    def of(self, node: Node, scope: ShellState) -> list[Word]:
         """As an argument."""
         node = node.children[0] if node.type == "command_name" else node
         values = self.value(node, scope)
@@ -40,7 +43,7 @@ class Expander:
             return [Word.of(one, word.origins) for word in values for one in _braced(word)]
         return values
 
-    def value(self, node: Node, scope: Scope) -> list[Word]:
+    def value(self, node: Node, scope: ShellState) -> list[Word]:
         """As the value of a variable."""
         self._check_time()
         values, start = self._part(node, scope), self._source[node.start_byte : node.end_byte][:2]
@@ -48,7 +51,7 @@ class Expander:
             return [Word.of(scope.home + word[1:], word.origins) for word in values]
         return [Word(f"/home/{word[1:]}") for word in values] if start[:1] == b"~" else values
 
-    def heredoc(self, node: Node, scope: Scope) -> Word:
+    def heredoc(self, node: Node, scope: ShellState) -> Word:
         body, expands = self._body(node)
         if body and expands:
             return self._interpolated(body, body.start_byte, body.end_byte, scope)[0]
@@ -64,7 +67,7 @@ class Expander:
         marker = self.text(parts["heredoc_start"]) if "heredoc_start" in parts else ""
         return parts.get("heredoc_body"), not any(quote in marker for quote in "'\"\\")
 
-    def _part(self, node: Node, scope: Scope) -> list[Word]:
+    def _part(self, node: Node, scope: ShellState) -> list[Word]:
         kind, text = node.type, self.text(node)
         if kind in _PLAIN or not node.is_named:
             return [Word(_ESCAPE.sub(r"\1", text) if "\\" in text else text)]
@@ -91,7 +94,7 @@ class Expander:
         known = kind == "command_substitution" and printed.text is not None
         return [Word.of((printed.text or "").rstrip("\n") if known else UNKNOWN, printed.sources)]
 
-    def _parameter(self, node: Node, scope: Scope) -> list[Word]:
+    def _parameter(self, node: Node, scope: ShellState) -> list[Word]:
         """`${NAME}`, with a default, a demand that it be set, or all of an array."""
         found = re.match(r"\$\{(\w+|@)(?:\[[@*]\])?(\}|:?[-=?]|%/\})", self.text(node).lstrip())
         values = scope.values(found[1]) if found else [Word(UNKNOWN)]
@@ -103,7 +106,7 @@ class Expander:
             self._substitute(node, scope)
         return values
 
-    def _interpolated(self, node: Node, start: int, end: int, scope: Scope) -> list[Word]:
+    def _interpolated(self, node: Node, start: int, end: int, scope: ShellState) -> list[Word]:
         parts = []
         for child in node.named_children:
             if not child.type.endswith("_content"):

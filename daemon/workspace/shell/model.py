@@ -35,7 +35,7 @@ class Word(str):
         return word
 
 
-class Stream(NamedTuple):
+class PipedText(NamedTuple):
     """What flows through a pipe: its text where that is known, and the commands that made it."""
 
     text: str | None = None
@@ -52,7 +52,7 @@ class Loop(Struct, eq=False):
     tests: list[list["Command"]] = []  # each can decide whether it ends
 
 
-class Setting(Struct, frozen=True):
+class CommandSetting(Struct, frozen=True):
     cwd: str | None  # None once it cannot be told
     place: Place = "here"
     shell_text: str = ""  # the command line of the shell that waits for it there, if one does
@@ -67,8 +67,8 @@ class Command(Struct, eq=False, dict=True):
 
     program: str  # in lower case, without a folder or .exe
     arguments: list[Word]
-    setting: Setting
-    stdin: Stream
+    setting: CommandSetting
+    stdin: PipedText
     outputs: list[Word] = []  # the files that it is redirected into
     replaces_outputs: bool = True  # rather than adding to them
     written: str = ""  # what goes into them, where that is known

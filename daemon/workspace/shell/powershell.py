@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Stream, Word
-from claude_hooks.daemon.workspace.shell.reading import Reading
-from claude_hooks.daemon.workspace.shell.scope import Scope
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, PipedText, Word
+from claude_hooks.daemon.workspace.shell.reading import ShellReading
+from claude_hooks.daemon.workspace.shell.scope import ShellState
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _STRING = r"""'(?:[^']++|'')*+'?|"(?:[^"`]++|`.)*+"?"""
@@ -31,14 +31,14 @@ _ALIASES = {
 }
 
 
-def read(reading: Reading, text: str, scope: Scope, stdin: Stream) -> Stream:
+def read(reading: ShellReading, text: str, scope: ShellState, stdin: PipedText) -> PipedText:
     text = _ASSIGNMENT.sub(r"\1\2 = ", text.replace("\r\n", "\n").replace("`\n", " "))
     return _block(reading, _TOKEN.finditer(text), scope, stdin)
 
 
 def _block(
-    reading: Reading, tokens: Iterator[re.Match[str]], scope: Scope, stdin: Stream
-) -> Stream:
+    reading: ShellReading, tokens: Iterator[re.Match[str]], scope: ShellState, stdin: PipedText
+) -> PipedText:
     """Reads up to the bracket that closes it."""
     words: list[Word] = []
     given = printed = stdin
@@ -66,7 +66,7 @@ def _block(
     return _run(reading, words, scope, given) if words else printed
 
 
-def _word(token: str, scope: Scope, *, starts: bool) -> Word:
+def _word(token: str, scope: ShellState, *, starts: bool) -> Word:
     if starts and re.fullmatch(r"\$\w+", token):
         return Word(token)  # it may be assigned to
     if token.startswith("$_"):
@@ -76,11 +76,13 @@ def _word(token: str, scope: Scope, *, starts: bool) -> Word:
     return Word(scope.expand_roughly(re.sub(r"""["`]""", "", token)))
 
 
-def _run(reading: Reading, words: list[Word], scope: Scope, stdin: Stream) -> Stream:
+def _run(
+    reading: ShellReading, words: list[Word], scope: ShellState, stdin: PipedText
+) -> PipedText:
     first, *arguments = words
     if arguments[:1] == ["in"] and first[:1] == "$":
         scope.assign(first[1:], arguments[1:] or [Word(UNKNOWN)])
-        return Stream()
+        return PipedText()
     if first.lower().startswith("[scriptblock]::create"):
         first = Word("iex")
     if first.lower().endswith("directory]::delete"):
@@ -88,18 +90,18 @@ def _run(reading: Reading, words: list[Word], scope: Scope, stdin: Stream) -> St
     if arguments[:1] == ["="]:
         value = arguments[1:] or [Word()]
         is_literal = len(value) == 1
-        printed = Stream(value[0]) if is_literal else _run(reading, value, scope, stdin)
+        printed = PipedText(value[0]) if is_literal else _run(reading, value, scope, stdin)
         scope.assign(first[1:], [Word.of(printed.text or UNKNOWN, printed.sources)])
-        return Stream()
+        return PipedText()
     if any(word.lower().startswith(".download") for word in arguments):  # a WebClient's method
         download = Word.of(UNKNOWN, reading.run([Word("curl")], scope, stdin).sources)
         words, arguments = [download], [download]
     if first.startswith(UNKNOWN):  # an expression
-        return Stream(None, tuple(origin for word in words for origin in word.origins))
+        return PipedText(None, tuple(origin for word in words for origin in word.origins))
     if arguments == [UNKNOWN] and re.match(r"\w:\\", first):  # (PATH, $true)
-        return Stream(first)
+        return PipedText(first)
     if not arguments and " " in first and not first.lower().endswith(".exe"):
-        return Stream(first)
+        return PipedText(first)
     name = _ALIASES.get(first.lower(), first.lower())
     if "-" in name:
         arguments = [Word(word.lower()) if word[:1] == "-" else word for word in arguments]

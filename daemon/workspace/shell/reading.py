@@ -12,19 +12,19 @@ from claude_hooks.daemon.workspace.shell.model import (
     LONGEST_TEXT,
     UNKNOWN,
     Command,
+    CommandSetting,
+    PipedText,
     Script,
-    Setting,
-    Stream,
     TooLargeError,
     Word,
 )
 from claude_hooks.daemon.workspace.shell.paths import resolved
-from claude_hooks.daemon.workspace.shell.scope import Scope
+from claude_hooks.daemon.workspace.shell.scope import ShellState
 from claude_hooks.daemon.workspace.shell.wrappers import Wrapper, unwrap
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 Language = Literal["bash", "powershell", "rough"]
-Reader = Callable[["Reading", str, Scope, Stream], Stream]
+Reader = Callable[["ShellReading", str, ShellState, PipedText], PipedText]
 
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "source", "."})
 _TAKING_CODE = {"su": "-c", "runuser": "-c", "flock": "-c", "script": "-c", "nix-shell": "--run"}
@@ -51,13 +51,13 @@ class OutOfTimeError(TooLargeError):
         super().__init__("it is too long to be checked in time")
 
 
-class Reading:
+class ShellReading:
     def __init__(self, readers: Mapping[Language, Reader], deadline: float) -> None:
         self.script = Script()
         self.deadline = deadline
-        self.functions: dict[str, Callable[[Scope, Stream], Stream]] = {}
+        self.functions: dict[str, Callable[[ShellState, PipedText], PipedText]] = {}
         self._readers = readers
-        self._traps: list[tuple[Command, Scope]] = []
+        self._traps: list[tuple[Command, ShellState]] = []
         self._downloads: dict[str | None, Command] = {}  # by the file that each has written
         self._chars = 0
         self._files: dict[str | None, str] = {}  # that it has written, and may go on to run
@@ -70,24 +70,24 @@ class Reading:
         for trap, scope in self._traps[:]:
             self._run_code("bash", trap, trap.arguments[:1], scope.inner())
 
-    def may_be_missing(self, setting: Setting) -> bool:
+    def may_be_missing(self, setting: CommandSetting) -> bool:
         """Whether the folder is not there, and nothing has been run that would make it or stop."""
         if setting.place != "here" or not setting.cwd or os.path.isdir(setting.cwd):
             return False
         return not any(one.program in _MAKING_FOLDERS for one in self.script.commands[-200:])
 
-    def read(self, language: Language, text: str, scope: Scope, stdin: Stream) -> Stream:
+    def read(self, language: Language, text: str, scope: ShellState, stdin: PipedText) -> PipedText:
         return self._readers[language](self, text, scope, stdin)
 
     def run(
         self,
         words: Sequence[Word],
-        scope: Scope,
-        stdin: Stream,
+        scope: ShellState,
+        stdin: PipedText,
         outputs: Sequence[Word] = (),
         *,
         appends: bool = False,
-    ) -> Stream:
+    ) -> PipedText:
         """Returns what the command prints."""
         self.check_time()
         self._chars += sum(map(len, words))
@@ -113,7 +113,7 @@ class Reading:
                 *(one for word in arguments for one in word.origins),
                 command,
             )
-            printed = Stream(self._printed(command, scope), sources[-_MOST_SOURCES:])
+            printed = PipedText(self._printed(command, scope), sources[-_MOST_SOURCES:])
         if command.program == "tee":
             command.outputs += command.operands()
         if printed.text and command.outputs:
@@ -123,7 +123,7 @@ class Reading:
             }
         return printed
 
-    def _follow(self, command: Command, scope: Scope) -> Stream | None:
+    def _follow(self, command: Command, scope: ShellState) -> PipedText | None:
         """None if it runs nothing else."""
         program, arguments = command.program, command.arguments
         if function := self.functions.pop(program, None):  # so that it cannot call itself
@@ -154,19 +154,19 @@ class Reading:
         return None
 
     def _run_code(
-        self, language: Language, command: Command, words: Sequence[Word], scope: Scope
-    ) -> Stream:
+        self, language: Language, command: Command, words: Sequence[Word], scope: ShellState
+    ) -> PipedText:
         """With no words, the code is its input."""
         if not words or words == ["-"]:
             command.executes = command.stdin.sources
-            return self.read(language, command.stdin.text or "", scope, Stream())
+            return self.read(language, command.stdin.text or "", scope, PipedText())
         command.executes, command.own_words = _makers(words[0]), command.own_words or 0
         scope.variables["_"] = [Word.of(UNKNOWN, (o for word in words for o in word.origins))]
         return self.read(language, " ".join(words).replace(UNKNOWN, "${_}"), scope, command.stdin)
 
     def _run_wrapped(
-        self, command: Command, wrapper: Wrapper, words: Sequence[Word], scope: Scope
-    ) -> Stream | None:
+        self, command: Command, wrapper: Wrapper, words: Sequence[Word], scope: ShellState
+    ) -> PipedText | None:
         program, command.own_words = command.program, len(command.arguments) - len(words)
         if program in ("eval", "command", "builtin"):  # these act on the shell itself
             scope.descend()
@@ -181,13 +181,13 @@ class Reading:
         if wrapper.joins or (program == "sudo" and not words and command.has("-s", "-i")):
             printed = self._run_code("bash", command, words, inner)
         elif program in ("xargs", "parallel"):
-            printed = self.run(_with_input(command, words), inner, Stream())
+            printed = self.run(_with_input(command, words), inner, PipedText())
         else:
-            printed = self.run(words, inner, command.stdin) if words else Stream()
+            printed = self.run(words, inner, command.stdin) if words else PipedText()
         scope.depth -= inner is scope
         return printed
 
-    def _run_shell(self, command: Command, scope: Scope) -> Stream | None:
+    def _run_shell(self, command: Command, scope: ShellState) -> PipedText | None:
         operands, inner = command.operands("-o -O --rcfile"), scope.inner()
         if command.has("-n", "--version") and not command.has("-s", "-c"):
             return None
@@ -203,7 +203,7 @@ class Reading:
             return self.read("bash", text, inner, command.stdin)
         return None
 
-    def _run_interpreter(self, command: Command, scope: Scope) -> Stream | None:
+    def _run_interpreter(self, command: Command, scope: ShellState) -> PipedText | None:
         python = command.program.startswith("py")
         operands = command.operands("-W -X -I" if python else "")
         if python and re.match(r"-m\w", "".join(command.arguments[:1])):
@@ -220,41 +220,41 @@ class Reading:
         self._run_inline(text, scope)
         return None
 
-    def _run_file(self, command: Command, text: str, scope: Scope) -> None:
+    def _run_file(self, command: Command, text: str, scope: ShellState) -> None:
         if text.startswith("#!") and _INTERPRETER.search(text.partition("\n")[0]):
             self._run_inline(text, scope)
         else:
             (inner := scope.inner()).give_arguments(command.arguments)
             self.read("bash", text, inner, command.stdin)
 
-    def _run_inline(self, code: str, scope: Scope) -> None:
+    def _run_inline(self, code: str, scope: ShellState) -> None:
         for effect in inline.effects(code, scope.home):
             if isinstance(effect, str):
-                self.read("bash", effect, scope.inner(), Stream())
+                self.read("bash", effect, scope.inner(), PipedText())
             else:
-                self.run(list(map(Word, effect)), scope.inner(), Stream())
+                self.run(list(map(Word, effect)), scope.inner(), PipedText())
 
-    def _run_actions(self, find: Command, scope: Scope) -> None:
+    def _run_actions(self, find: Command, scope: ShellState) -> None:
         action: list[Word] | None = None
         for word in [*find.arguments, Word(";")]:
             if action is None:
                 action = [] if word in _FIND_ACTIONS else None
             elif word in (";", "+"):
-                self.run(action, scope.inner(), Stream())
+                self.run(action, scope.inner(), PipedText())
                 action = None
             else:
                 action.append(
                     Word.of(word.replace("{}", UNKNOWN), [find]) if "{}" in word else word
                 )
 
-    def _file(self, name: str, scope: Scope, runner: Command | None = None) -> str:
+    def _file(self, name: str, scope: ShellState, runner: Command | None = None) -> str:
         """Its text, if this command line has written it."""
         path = resolved(name, scope.setting.cwd) if self._files or self._downloads else None
         if path and runner and path in self._downloads:
             runner.executes = (self._downloads[path],)
         return self._files.get(path, "") if path else ""
 
-    def _printed(self, command: Command, scope: Scope) -> str | None:
+    def _printed(self, command: Command, scope: ShellState) -> str | None:
         match command.program, command.arguments:
             case "echo" | "write-output", words:
                 text = " ".join(word for word in words if word not in ("-e", "-n"))
@@ -295,7 +295,7 @@ def _makers(code: Word) -> tuple[Command, ...]:
     return code.origins if code == UNKNOWN else ()
 
 
-def _change_scope(command: Command, scope: Scope) -> None:
+def _change_scope(command: Command, scope: ShellState) -> None:
     if command.program in ("cd", "pushd", "popd", "set-location"):
         folder = next(iter(command.operands()), scope.home if command.program == "cd" else "-")
         before = scope.values("PWD")

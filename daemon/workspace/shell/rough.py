@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from claude_hooks.daemon.workspace.shell.model import Stream, TooLargeError, Word
-from claude_hooks.daemon.workspace.shell.reading import Reading
-from claude_hooks.daemon.workspace.shell.scope import MAX_DEPTH, Scope
+from claude_hooks.daemon.workspace.shell.model import PipedText, TooLargeError, Word
+from claude_hooks.daemon.workspace.shell.reading import ShellReading
+from claude_hooks.daemon.workspace.shell.scope import MAX_DEPTH, ShellState
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _SEGMENT = lazy_regex(r"(?<!\|)(\|?)(?!\|)((?:[^;&|\n()`]|(?<=>)&)++)")
@@ -15,7 +15,7 @@ _QUOTED = lazy_regex(r"""["']([^\s"']++\s[^"']*+)""")
 _KEYWORDS = lazy_regex(r"(?:(?:if|then|elif|else|do|while|until|[!{]|\w++=\S*+)\s++)*+")
 
 
-def read(reading: Reading, text: str, scope: Scope, stdin: Stream) -> Stream:
+def read(reading: ShellReading, text: str, scope: ShellState, stdin: PipedText) -> PipedText:
     printed = stdin
     text = text.replace("\\\n", " ").replace("||", ";")
     if _DEEP.search(text):
@@ -28,7 +28,7 @@ def read(reading: Reading, text: str, scope: Scope, stdin: Stream) -> Stream:
     return printed
 
 
-def _run(reading: Reading, segment: str, scope: Scope, stdin: Stream) -> Stream:
+def _run(reading: ShellReading, segment: str, scope: ShellState, stdin: PipedText) -> PipedText:
     words: list[Word] = []
     outputs: list[Word] = []
     target = words
@@ -39,7 +39,7 @@ def _run(reading: Reading, segment: str, scope: Scope, stdin: Stream) -> Stream:
     return reading.run(words, scope, stdin, outputs)
 
 
-def _in_time(reading: Reading, matches: Iterable[re.Match[str]]) -> Iterator[re.Match[str]]:
+def _in_time(reading: ShellReading, matches: Iterable[re.Match[str]]) -> Iterator[re.Match[str]]:
     for found in matches:
         reading.check_time()
         yield found

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Setting, TooLargeError, Word
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, CommandSetting, TooLargeError, Word
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 MAX_DEPTH = 50
@@ -18,16 +18,16 @@ _PATH = lazy_regex(r"/|[A-Za-z]:[/\\]")
 _REFERENCE = lazy_regex(r"\$\{?(?:env:)?(\w+)\}?|%(\w+)%", re.IGNORECASE)
 
 
-class Scope(Struct):
-    setting: Setting
+class ShellState(Struct):
+    setting: CommandSetting
     env: Mapping[str, str]
     variables: dict[str, list[Word]] = {}  # a loop's has several values
     depth: int = 0
 
-    def inner(self, **changes: Any) -> "Scope":
+    def inner(self, **changes: Any) -> "ShellState":
         """A subshell's: what changes in it is lost with it."""
         setting = replace(self.setting, **changes) if changes else self.setting
-        scope = Scope(setting, self.env, dict(self.variables), self.depth)
+        scope = ShellState(setting, self.env, dict(self.variables), self.depth)
         scope.descend()
         return scope
 

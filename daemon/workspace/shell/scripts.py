@@ -9,9 +9,19 @@ from typing import TypeVar
 
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.hosts.claude.events import ToolEvent
-from claude_hooks.daemon.workspace.shell.model import Script, Setting, Stream, TooLargeError
-from claude_hooks.daemon.workspace.shell.reading import Language, OutOfTimeError, Reader, Reading
-from claude_hooks.daemon.workspace.shell.scope import Scope
+from claude_hooks.daemon.workspace.shell.model import (
+    CommandSetting,
+    PipedText,
+    Script,
+    TooLargeError,
+)
+from claude_hooks.daemon.workspace.shell.reading import (
+    Language,
+    OutOfTimeError,
+    Reader,
+    ShellReading,
+)
+from claude_hooks.daemon.workspace.shell.scope import ShellState
 
 T = TypeVar("T")
 
@@ -34,14 +44,14 @@ def _readers() -> dict[Language, Reader]:
     return {"bash": bash.read, "powershell": powershell.read, "rough": rough.read}
 
 
-def read(text: str, language: Language, setting: Setting, env: Mapping[str, str]) -> Script:
+def read(text: str, language: Language, setting: CommandSetting, env: Mapping[str, str]) -> Script:
     """Raises TooLargeError."""
     if len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES:
         raise TooLargeError("it is longer than 1 MiB")
-    reading = Reading(_readers(), time.monotonic() + _SECONDS)
-    scope = Scope(setting, env if "HOME" in env else {**env, "HOME": str(Path.home())})
+    reading = ShellReading(_readers(), time.monotonic() + _SECONDS)
+    scope = ShellState(setting, env if "HOME" in env else {**env, "HOME": str(Path.home())})
     try:
-        reading.read(language, text.replace("\0", ""), scope, Stream())
+        reading.read(language, text.replace("\0", ""), scope, PipedText())
         reading.finish()
     except RecursionError:
         raise TooLargeError("it is nested too deep") from None
@@ -59,7 +69,7 @@ async def script_of(call: Call[ToolEvent]) -> Script:
         return Script()
     if Script not in call.shared:
         background = event.tool_input.get("run_in_background") is True
-        setting = Setting(call.cwd, shell_text=text, background=background)
+        setting = CommandSetting(call.cwd, shell_text=text, background=background)
         language: Language = "bash" if event.tool_name == "Bash" else "powershell"
         if len(text) <= _QUICK_CHARS:
             call.shared[Script] = read(text, language, setting, call.env)

@@ -104,7 +104,10 @@ class Postgres:
     async def _write(
         self, changes: Sequence[Change], space: Space, seen: Position | None, numbered: bool = True
     ) -> Position:
-        rows, schema = await asyncio.to_thread(list, map(writing.Row.of, changes)), self.schema
+        rows, schema = (
+            await asyncio.to_thread(list, map(writing.EncodedChange.of, changes)),
+            self.schema,
+        )
         async with self.pool.connection() as connection, connection.transaction():
             _, epoch, head = await connection.fetchrow(schema("TABLE $S.store FOR UPDATE"))
             if seen and (seen.epoch != epoch or seen.number > head):

@@ -16,7 +16,7 @@ from claude_hooks.providers.memory.text import plain
 
 
 @dataclass(frozen=True)
-class Row:
+class EncodedChange:
     """A change in the form of its columns, which are slow enough to work out on a thread."""
 
     change: Change
@@ -27,7 +27,7 @@ class Row:
     tokens: list[str] | None = None
 
     @classmethod
-    def of(cls, change: Change) -> "Row":
+    def of(cls, change: Change) -> "EncodedChange":
         if (memory := change.memory) is None:
             return cls(change)
         project, record = storable(memory.project), msgspec.json.encode(memory).decode()
@@ -46,7 +46,11 @@ def tokens_of(words: Iterable[str], project: str) -> list[str]:
 
 
 async def write(
-    connection: Connection, schema: Schema, rows: Sequence[Row], head: int | None, seen: int | None
+    connection: Connection,
+    schema: Schema,
+    rows: Sequence[EncodedChange],
+    head: int | None,
+    seen: int | None,
 ) -> int:
     """Returns how many numbers it used after `head`. With no head, the rows get no number."""
     ids = [storable(row.change.id) for row in rows]
@@ -87,7 +91,7 @@ async def write(
 
 
 async def write_vectors(
-    connection: Connection, schema: Schema, rows: Sequence[Row], space: Space
+    connection: Connection, schema: Schema, rows: Sequence[EncodedChange], space: Space
 ) -> None:
     embedded = {storable(row.change.id): row for row in rows if row.change.vectors is not None}
     if not embedded:
@@ -110,14 +114,14 @@ async def write_vectors(
     )
 
 
-def _is_news(row: Row, old: Connection) -> bool:
+def _is_news(row: EncodedChange, old: Connection) -> bool:
     if old is None:
         return row.record is not None or row.change.version > 0  # another machine may hold it
     return bool(old["digest"] != row.digest or (row.change.forgotten and not old["forgotten"]))
 
 
 async def _check_behind(
-    connection: Connection, schema: Schema, ids: list[str], rows: list[Row], seen: int
+    connection: Connection, schema: Schema, ids: list[str], rows: list[EncodedChange], seen: int
 ) -> None:
     """The same text under another id counts too, or two machines would each add it."""
     query = "SELECT 1 FROM $S.memories WHERE number > $1 AND (id = ANY($2) OR hash = ANY($3))"

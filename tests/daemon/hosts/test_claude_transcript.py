@@ -3,7 +3,7 @@ import io
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_hooks.daemon.hosts.claude.transcript import Reader
+from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
 from tests.support.isolation import CHECKOUT
 
 
@@ -12,7 +12,7 @@ def recorded(name):
 
 
 def segments(data, reader=None):
-    return [segment for segment, _ in (reader or Reader()).segments(io.BytesIO(data))]
+    return [segment for segment, _ in (reader or TranscriptReader()).segments(io.BytesIO(data))]
 
 
 def texts(segment, role):
@@ -60,7 +60,7 @@ def test_edits_are_told_from_reads():
 def test_a_corrupt_line_costs_only_itself(place, junk):
     lines = recorded("interactive").splitlines(keepends=True)
     lines.insert(place, b"{" + junk[:1] + b"\0" + junk + b"\n")
-    reader = Reader()
+    reader = TranscriptReader()
     found = typed(b"".join(lines), reader)
     assert (found, reader.unreadable) == (typed(recorded("interactive")), 1)
 
@@ -68,7 +68,7 @@ def test_a_corrupt_line_costs_only_itself(place, junk):
 @given(st.integers(0, len(recorded("interactive"))))
 def test_a_line_still_being_written_is_left_for_later(size):
     data = recorded("interactive")
-    reader = Reader()
+    reader = TranscriptReader()
     list(reader.segments(io.BytesIO(data[:size])))
     assert reader.unreadable == 0
     assert reader.offset == 0 or b"\n" in data[reader.offset - 1 : reader.offset + 1]

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from claude_hooks.daemon.memory.rules import instruction_files
-from claude_hooks.daemon.memory.rules.instruction_files import Written
+from claude_hooks.daemon.memory.rules.instruction_files import InstructionFiles
 from claude_hooks.providers.memory.records import Memory
 from tests.support.session import context_of, ids_in
 from tests.support.user import eventually, write_files
@@ -392,7 +392,7 @@ async def test_only_a_line_that_says_the_same_stands_in_for_a_rule(tmp_path, rul
 
 async def unsaid(folder, text):
     rules, env = [Memory(text=text, project="")], {"CLAUDE_CONFIG_DIR": str(folder / "own")}
-    return [one.text for one in await Written(None).unsaid(rules, (str(folder), ""), env)]
+    return [one.text for one in await InstructionFiles(None).unsaid(rules, (str(folder), ""), env)]
 
 
 async def test_thousands_of_imports_are_not_all_looked_for(tmp_path, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from claude_hooks.daemon.models.grounding import Source
+from claude_hooks.daemon.models.grounding import SourceText
 
 POOL = (
     "Why do the checkout requests keep queueing under load? The cause was that PgBouncer had a"
@@ -27,7 +27,7 @@ SCATTERED = (" and then came some other remark about another matter" * 30).join(
     ],
 )
 def test_what_is_borne_out(source, statement):
-    assert Source(source).doubt(statement) == ""
+    assert SourceText(source).doubt(statement) == ""
 
 
 @pytest.mark.parametrize(
@@ -43,10 +43,10 @@ def test_what_is_borne_out(source, statement):
     ],
 )
 def test_what_is_not(source, statement, reason):
-    assert reason in Source(source).doubt(statement)
+    assert reason in SourceText(source).doubt(statement)
 
 
 def test_a_name_may_be_spelled_more_properly_than_in_its_source():
-    source = Source("It fails in github actions, on nodejs, in src/db/pool.py.")
+    source = SourceText("It fails in github actions, on nodejs, in src/db/pool.py.")
     assert all(map(source.names, ("GitHub Actions", "Node.js", "pool.py")))
     assert not any(map(source.names, ("GitLab", "cart.py", "the")))

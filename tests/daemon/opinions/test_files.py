@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.opinions.agent import citations, file_tools
 from claude_hooks.daemon.opinions.agent.citation_forms import claims_in
-from claude_hooks.daemon.opinions.agent.files import Files
+from claude_hooks.daemon.opinions.agent.files import VisibleFiles
 from tests.support import shop
 from tests.support.user import write_files
 
@@ -69,7 +69,7 @@ def files(tmp_path_factory):
         "big.txt": "line\n" * 9000,
     }
     root = write_files(tmp_path_factory.mktemp("shop").resolve(), shop.FILES | more)
-    return Files(str(root), [*shop.FILES, *more], "marker")
+    return VisibleFiles(str(root), [*shop.FILES, *more], "marker")
 
 
 @pytest.mark.parametrize("text", [*TRUE, *shop.CLAIMS])
@@ -129,5 +129,5 @@ def test_a_claim_keeps_the_citation_that_follows_it():
 
 def test_only_a_closed_private_span_is_hidden(tmp_path):
     write_files(tmp_path, {"a.js": "// <private> fields\nshown\n<private>a\nb</private>\nlast"})
-    lines = Files(str(tmp_path.resolve()), ["a.js"], "marker").lines("a.js")
+    lines = VisibleFiles(str(tmp_path.resolve()), ["a.js"], "marker").lines("a.js")
     assert lines[1:] == ["shown", "[REDACTED]", "[REDACTED]", "last"]

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claude_hooks.daemon.hosts.claude.segment import Utterance
-from claude_hooks.daemon.hosts.claude.transcript import Reader
+from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
 from claude_hooks.daemon.turns.machine import Edited, LeftOut, Remove, Save, advance
-from claude_hooks.daemon.turns.record import Note
+from claude_hooks.daemon.turns.record import HookNote
 from claude_hooks.daemon.turns.text.cleaning import clean_segment, digest_of
 
 FEWER = settings(max_examples=30)
@@ -29,15 +29,15 @@ class Play:
         if kind == "user" and self.with_ids:
             record["promptId"] = self.prompt_id
         self.data += json.dumps(record).encode() + b"\n"
-        *_, (last, _reach) = Reader().segments(io.BytesIO(self.data))
+        *_, (last, _reach) = TranscriptReader().segments(io.BytesIO(self.data))
         self.events.append(clean_segment(last))
 
     def segments(self):
-        return [clean_segment(one) for one, _ in Reader().segments(io.BytesIO(self.data))]
+        return [clean_segment(one) for one, _ in TranscriptReader().segments(io.BytesIO(self.data))]
 
     def note(self, kind, text, **fields):
         role, author = ("prompt", "typed") if kind == "prompt" else ("reply", "model")
-        note = Note(
+        note = HookNote(
             kind=kind,
             prompt_id=self.prompt_id if self.with_ids else "",
             time=len(self.events) + 1,

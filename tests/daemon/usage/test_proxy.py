@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from claude_hooks.daemon.proxy import tap
 from claude_hooks.daemon.proxy.phrases import Phrases
-from claude_hooks.daemon.usage.records import PHRASE_CATEGORIES, Record
+from claude_hooks.daemon.usage.records import PHRASE_CATEGORIES, ProxyRecord
 from tests.support.servers import is_alive
 from tests.support.upstream import STREAM, chunk, message, read_message, sse, whole
 from tests.support.user import eventually, write_files
@@ -180,7 +180,10 @@ def test_the_text_is_the_same_however_it_was_cut(cuts, newline):
     text = "It is a known limitation, and the simplest fix is to wait. ✓"
     places = [0, *sorted(cuts), len(text)]
     stream = sse(*(text[a:b] for a, b in pairwise(places))).replace(b"\n", newline)
-    assert tap.Tap(Record(ts="", method="", path="")).read(stream + b"data: {", True) == f"\n{text}"
+    assert (
+        tap.Tap(ProxyRecord(ts="", method="", path="")).read(stream + b"data: {", True)
+        == f"\n{text}"
+    )
 
 
 def test_each_category_has_phrases(tmp_path):

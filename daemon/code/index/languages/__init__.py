@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Protocol, cast
 from msgspec import Struct
 
 if TYPE_CHECKING:
-    from claude_hooks.daemon.code.index.facts import Facts
+    from claude_hooks.daemon.code.index.facts import FileFacts
     from claude_hooks.daemon.code.index.layout import Layout
 
 
-class Reader(Protocol):
-    def read(self, source: bytes, path: str) -> "Facts":
+class LanguageReader(Protocol):
+    def read(self, source: bytes, path: str) -> "FileFacts":
         """Raises SkippedError."""
 
     def locate(self, spelling: str, importer: str, layout: "Layout") -> str | None:
@@ -29,7 +29,7 @@ class Language(Struct, frozen=True):
     open_classes: bool = False  # methods can be added from other files
 
     @property
-    def reader(self) -> Reader:
+    def reader(self) -> LanguageReader:
         return _reader(self.family)
 
     def module_of(self, path: str) -> str:
@@ -64,5 +64,5 @@ def language_of(path: str) -> Language:
 
 
 @cache
-def _reader(family: str) -> Reader:
-    return cast(Reader, importlib.import_module(f".{family}", __name__))
+def _reader(family: str) -> LanguageReader:
+    return cast(LanguageReader, importlib.import_module(f".{family}", __name__))

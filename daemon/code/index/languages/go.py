@@ -8,12 +8,12 @@ from typing import ClassVar
 import tree_sitter_go
 from tree_sitter import Node
 
-from claude_hooks.daemon.code.index.facts import IMPORT, UNKNOWN, Facts
+from claude_hooks.daemon.code.index.facts import IMPORT, UNKNOWN, FileFacts
 from claude_hooks.daemon.code.index.languages.walking import Walker, children, field, line, text
 from claude_hooks.daemon.code.index.layout import Layout
 
 
-def read(source: bytes, path: str) -> Facts:
+def read(source: bytes, path: str) -> FileFacts:
     return _Walker.read(source, tree_sitter_go.language())
 
 

@@ -11,14 +11,14 @@ from claude_hooks.daemon.code.index.facts import (
     SUPER,
     UNKNOWN,
     Expression,
-    Facts,
+    FileFacts,
     instance_of,
 )
 from claude_hooks.daemon.code.index.languages.walking import Walker, children, field, line, text
 from claude_hooks.daemon.code.index.layout import Layout
 
 
-def read(source: bytes, path: str) -> Facts:
+def read(source: bytes, path: str) -> FileFacts:
     return _Walker.read(source, tree_sitter_java.language())
 
 

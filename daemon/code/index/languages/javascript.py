@@ -11,7 +11,7 @@ from claude_hooks.daemon.code.index.facts import (
     SUPER,
     UNKNOWN,
     Expression,
-    Facts,
+    FileFacts,
     instance_of,
 )
 from claude_hooks.daemon.code.index.languages import language_of
@@ -23,7 +23,7 @@ _FUNCTIONS = ("arrow_function", "function_expression", "generator_function")
 _SUFFIX = lazy_regex(r"(?:/index)?(?:\.[cm]?[jt]sx?)?$")
 
 
-def read(source: bytes, path: str) -> Facts:
+def read(source: bytes, path: str) -> FileFacts:
     if language_of(path).name == "javascript":
         return _Walker.read(source, tree_sitter_javascript.language())
     if path.lower().endswith(".tsx"):

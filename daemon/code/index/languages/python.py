@@ -15,7 +15,7 @@ from claude_hooks.daemon.code.index.facts import (
     UNKNOWN,
     WITHIN,
     Expression,
-    Facts,
+    FileFacts,
     SkippedError,
     instance_of,
 )
@@ -36,11 +36,11 @@ _CHILDREN = {
 }
 
 
-def read(source: bytes, path: str) -> Facts:
+def read(source: bytes, path: str) -> FileFacts:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
-        facts = Facts.of_module(source.count(b"\n") + 1, _doc(tree))
+        facts = FileFacts.of_module(source.count(b"\n") + 1, _doc(tree))
         _Reading(facts, "", "").walk(tree.body)
     except (SyntaxError, ValueError) as error:
         undecodable = "codec" in str(error) or "encoding" in str(error)
@@ -71,7 +71,7 @@ def locate(spelling: str, importer: str, layout: Layout) -> str | None:
 class _Reading:
     """Of one scope. `owner` is the class of the method that it is, or lies in."""
 
-    def __init__(self, facts: Facts, name: str, owner: str) -> None:
+    def __init__(self, facts: FileFacts, name: str, owner: str) -> None:
         self.facts, self.name, self.owner = facts, name, owner
         self.scope = facts.scopes[name]
 

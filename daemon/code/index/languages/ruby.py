@@ -5,14 +5,14 @@ from typing import ClassVar
 import tree_sitter_ruby
 from tree_sitter import Node
 
-from claude_hooks.daemon.code.index.facts import CALL, UNKNOWN, Expression, Facts, instance_of
+from claude_hooks.daemon.code.index.facts import CALL, UNKNOWN, Expression, FileFacts, instance_of
 from claude_hooks.daemon.code.index.languages.walking import Walker, children, field, line, text
 from claude_hooks.daemon.code.index.layout import Layout
 
 _BODIES = ("body_statement", "then", "else", "block_body", "program", "binary", "argument_list")
 
 
-def read(source: bytes, path: str) -> Facts:
+def read(source: bytes, path: str) -> FileFacts:
     return _Walker.read(source, tree_sitter_ruby.language())
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 import tree_sitter_rust
 from tree_sitter import Node
 
-from claude_hooks.daemon.code.index.facts import CALL, IMPORT, UNKNOWN, Expression, Facts
+from claude_hooks.daemon.code.index.facts import CALL, IMPORT, UNKNOWN, Expression, FileFacts
 from claude_hooks.daemon.code.index.languages import language_of
 from claude_hooks.daemon.code.index.languages.walking import Walker, children, field, line, text
 from claude_hooks.daemon.code.index.layout import Layout
@@ -15,7 +15,7 @@ _HOLDERS = frozenset({"Result", "Option", "Box", "Rc", "Arc"})  # stand for what
 _UNWRAPPING = frozenset({"unwrap", "expect", "clone", "as_ref", "as_mut"})
 
 
-def read(source: bytes, path: str) -> Facts:
+def read(source: bytes, path: str) -> FileFacts:
     return _Walker.read(source, tree_sitter_rust.language())
 
 

@@ -10,9 +10,9 @@ from claude_hooks.daemon.code.index.facts import (
     CALL,
     FOREIGN,
     UNKNOWN,
+    CodeScope,
     Expression,
-    Facts,
-    Scope,
+    FileFacts,
     SkippedError,
 )
 
@@ -51,14 +51,14 @@ class Walker:
     wrappers: ClassVar[Mapping[str, int]]  # with the place of the child for which they stand
 
     def __init__(self, source: bytes) -> None:
-        self.facts = Facts.of_module(source.count(b"\n") + 1)
+        self.facts = FileFacts.of_module(source.count(b"\n") + 1)
         self.name = ""  # of the scope that is being read
         self._handlers: dict[str, Callable[[Node], None]] = {
             name[3:]: getattr(self, name) for name in dir(self) if name.startswith("on_")
         }
 
     @classmethod
-    def read(cls, source: bytes, grammar: object) -> Facts:
+    def read(cls, source: bytes, grammar: object) -> FileFacts:
         source = source.removeprefix(b"\xef\xbb\xbf")
         try:
             source.decode()
@@ -73,7 +73,7 @@ class Walker:
         return walker.facts
 
     @property
-    def scope(self) -> Scope:
+    def scope(self) -> CodeScope:
         return self.facts.scopes[self.name]
 
     def descend(self, node: Node | None) -> None:
@@ -122,7 +122,7 @@ class Walker:
         self.facts.bind_from(self.name, owner, name, value)
 
     @contextmanager
-    def defining(self, node: Node, name: str, kind: str, owner: str = "") -> Iterator[Scope]:
+    def defining(self, node: Node, name: str, kind: str, owner: str = "") -> Iterator[CodeScope]:
         """`owner` is the type of a method that is written outside it."""
         outer, span = self.name, (line(node), node.end_point[0] + 1)
         is_method = kind == "function" and (owner or self.scope.kind == "class")

@@ -39,7 +39,7 @@ _MISTAKEN = lazy_regex(
 Stopped = Literal["", "broken off", "planned"]
 
 
-class Step(msgspec.Struct, kw_only=True):
+class PrimerStep(msgspec.Struct, kw_only=True):
     """One turn."""
 
     source: str
@@ -62,7 +62,7 @@ class Step(msgspec.Struct, kw_only=True):
     concluded_by: str = ""  # the source of the step that said how its task stood, up to this one
 
     @classmethod
-    def of(cls, turn: Turn, ended: float = 0, earlier: Sequence[Turn] = ()) -> "Step":
+    def of(cls, turn: Turn, ended: float = 0, earlier: Sequence[Turn] = ()) -> "PrimerStep":
         # The last may only answer a Stop hook or a background task.
         reply = max(reversed(turn.replies), key=len, default="")
         closing = closing_of("".join(turn.replies[-1:]))
@@ -106,7 +106,7 @@ class Step(msgspec.Struct, kw_only=True):
         return f"{day}{asked} {self.done or '(unfinished)'}" + (f" ({files})" if files else "")
 
 
-class Note(msgspec.Struct):
+class WrapupNote(msgspec.Struct):
     """What `wrapup` was told."""
 
     session: str
@@ -127,11 +127,11 @@ class Note(msgspec.Struct):
 class Primer(msgspec.Struct, kw_only=True):
     project: str
     branch: str
-    steps: list[Step] = []  # oldest first
+    steps: list[PrimerStep] = []  # oldest first
     tasks: dict[str, Task] = {}
     tasks_session: str = ""
     task_sources: dict[str, str] = {}  # the turn that worded each; an older file names none
-    note: Note | None = None
+    note: WrapupNote | None = None
 
     def add(self, turn: Turn, ended: float = 0, others: Sequence[Turn] = ()) -> None:
         """The same turn may come again. Tasks and a note hold until later work has edited files.
@@ -140,7 +140,7 @@ class Primer(msgspec.Struct, kw_only=True):
         """
         earlier = [one for one in others if _is_earlier_step(one, turn)]
         known = [one for one in self.steps if one.source == turn.source]
-        step = Step.of(turn, ended or max((one.ended for one in known), default=0), earlier)
+        step = PrimerStep.of(turn, ended or max((one.ended for one in known), default=0), earlier)
         rest = [one for one in self.steps if one.source != step.source]
         self.steps = sorted([*rest, step], key=lambda one: one.time)[-MOST_STEPS:]
         if not turn.witnessed and not turn.edited_text and self.steps[-1] is not step:
@@ -149,7 +149,7 @@ class Primer(msgspec.Struct, kw_only=True):
             self._drop_what_is_outdated(step, turn)
         self._add_tasks(step, turn)
 
-    def _drop_what_is_outdated(self, step: Step, turn: Turn) -> None:
+    def _drop_what_is_outdated(self, step: PrimerStep, turn: Turn) -> None:
         moved_on = step.edited or (
             step.memory and step.passed and self.note and step.session != self.note.session
         )
@@ -158,7 +158,7 @@ class Primer(msgspec.Struct, kw_only=True):
         if step.session != self.tasks_session and (turn.tasks or step.edited):
             self.tasks, self.tasks_session = {}, step.session
 
-    def _add_tasks(self, step: Step, turn: Turn) -> None:
+    def _add_tasks(self, step: PrimerStep, turn: Turn) -> None:
         if turn.edited_text:
             for key in [key for key, source in self.task_sources.items() if source == turn.source]:
                 if key in self.tasks and self.tasks[key].subject not in turn.edited_text:
@@ -176,9 +176,9 @@ class Primer(msgspec.Struct, kw_only=True):
         self.task_sources = {k: turn for k, turn in self.task_sources.items() if k in self.tasks}
 
     @property
-    def work(self) -> list[Step]:
+    def work(self) -> list[PrimerStep]:
         """One for each task, newest first: how it was asked for, and how it ended."""
-        by_memory: dict[str, list[Step]] = {}
+        by_memory: dict[str, list[PrimerStep]] = {}
         for step in reversed(self.steps):
             if step.memory:
                 by_memory.setdefault(step.memory, []).insert(0, step)
@@ -212,9 +212,9 @@ class Primer(msgspec.Struct, kw_only=True):
         found += [line for _, line in self.failures(last_commit)]
         return list(dict.fromkeys(found))[:_MOST_BLOCKERS]
 
-    def failures(self, last_commit: float) -> list[tuple[Step, str]]:
+    def failures(self, last_commit: float) -> list[tuple[PrimerStep, str]]:
         """Newest first. After later edits or commits, nobody knows whether a check still fails."""
-        failing: dict[str, Step] = {}
+        failing: dict[str, PrimerStep] = {}
         for step in self.steps[-_FAILURES_LAST:]:
             if step.edited or step.committed:
                 failing = {}
@@ -227,7 +227,7 @@ class Primer(msgspec.Struct, kw_only=True):
         ]
 
     @property
-    def last_word(self) -> Step | None:
+    def last_word(self) -> PrimerStep | None:
         """The last turn, passing over chores, and those that say and change nothing."""
         telling = (
             s
@@ -273,7 +273,7 @@ def _is_earlier_step(one: Turn, turn: Turn) -> bool:
     return is_same_task and one.key != turn.key and one.time <= turn.time
 
 
-def _as_one(steps: list[Step]) -> Step:
+def _as_one(steps: list[PrimerStep]) -> PrimerStep:
     steps = [one for one in steps if one.rewritten][-1:] or steps
     overturned_at = max((at for at, one in enumerate(steps) if one.overturns), default=0)
     holding = {one.source: one for one in steps[overturned_at:]}

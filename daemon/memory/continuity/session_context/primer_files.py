@@ -16,7 +16,7 @@ from claude_hooks.daemon.memory.continuity.session_context.git_state import note
 from claude_hooks.daemon.memory.continuity.session_context.primer import Primer
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.turns.forgetting.selection import Piece, any_turn_of, memory_name
-from claude_hooks.daemon.turns.forgetting.stores import Files, text_in
+from claude_hooks.daemon.turns.forgetting.stores import FileStore, text_in
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.signals import TurnImported, TurnSettled
@@ -131,7 +131,7 @@ def _rewrite(path: Path, keys: set[tuple[str, str]]) -> None:
     _write(path, primer, Project(primer.project, "").name or "Primer")
 
 
-STORE = Files("primers", "projects/*/primers/*.json", _pieces, _rewrite, rendering=".md")
+STORE = FileStore("primers", "projects/*/primers/*.json", _pieces, _rewrite, rendering=".md")
 
 
 def users_own(

@@ -15,7 +15,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.continuity.session_context import SessionContextConfig
 from claude_hooks.daemon.memory.store.scope import Place
 from claude_hooks.daemon.turns.forgetting.selection import Piece
-from claude_hooks.daemon.turns.forgetting.stores import Lines, digest_of
+from claude_hooks.daemon.turns.forgetting.stores import LineStore, digest_of
 from claude_hooks.daemon.workspace import project_folders
 from claude_hooks.daemon.workspace.projects import GLOBAL, Project
 
@@ -113,7 +113,7 @@ def _line_name(line: str) -> str:
     return f"slot-line:{digest_of(line)}"
 
 
-STORE = Lines(
+STORE = LineStore(
     "slots", "projects/*/slots/[!.]*.md", lambda line: Piece(text=line, names=[_line_name(line)])
 )
 

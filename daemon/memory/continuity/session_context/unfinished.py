@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from claude_hooks.daemon.core.framing import one_line
-from claude_hooks.daemon.memory.continuity.session_context.primer import Primer, Step
+from claude_hooks.daemon.memory.continuity.session_context.primer import Primer, PrimerStep
 from claude_hooks.daemon.memory.continuity.session_context.reply_labels import firm
 
 _MOST_LINES, _MOST_NAMED = 2, 3
@@ -35,7 +35,7 @@ def unfinished_in(primer: Primer, last_commit: float, session: str) -> list[Unfi
     asked |= {one.memory: one.asked for one in primer.work if one.memory}  # as it was edited
     lines: dict[str, Unfinished] = {}
 
-    def add(step: Step, fact: str, sources: list[str]) -> None:
+    def add(step: PrimerStep, fact: str, sources: list[str]) -> None:
         new = Unfinished(step.memory or "", step.time, asked.get(step.memory or "", ""))
         line = lines.setdefault(step.memory or step.source, new)
         line.time = max(line.time, step.time)
@@ -65,21 +65,21 @@ def _noted(primer: Primer) -> list[Unfinished]:
     return [Unfinished("", note.time, "", facts, [note.name])]
 
 
-def _owner_of_tasks(primer: Primer) -> Step | None:
+def _owner_of_tasks(primer: Primer) -> PrimerStep | None:
     """The last turn that worded one, or else the last of their session."""
     own = [step for step in primer.steps if step.session == primer.tasks_session]
     wording = [step for step in own if step.source in primer.task_turns]
     return next(reversed(wording or own), None)
 
 
-def _was_left(step: Step, primer: Primer, last_commit: float) -> bool:
+def _was_left(step: PrimerStep, primer: Primer, last_commit: float) -> bool:
     """Not if its session went on, or its work has been committed."""
     later = [one for one in primer.steps if one.time > step.time]
     went_on = any(one.session == step.session or one.committed for one in later)
     return bool(step.stopped) and not went_on and not step.is_before(last_commit)
 
 
-def _how_left(step: Step) -> str:
+def _how_left(step: PrimerStep) -> str:
     if step.stopped == "planned":
         return "The plan was approved, and not carried out."
     said = f', at "{step.last_remark}"' if step.last_remark else ""

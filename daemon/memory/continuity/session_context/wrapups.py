@@ -21,12 +21,12 @@ from claude_hooks.daemon.memory.continuity.session_context import (
     git_state,
     primer_files,
 )
-from claude_hooks.daemon.memory.continuity.session_context.primer import Note, Primer
+from claude_hooks.daemon.memory.continuity.session_context.primer import Primer, WrapupNote
 from claude_hooks.daemon.memory.store.memories import Memories, is_running, required
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.daemon.turns.forgetting.selection import Piece, any_turn_of
-from claude_hooks.daemon.turns.forgetting.stores import Files
-from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, Sighting
+from claude_hooks.daemon.turns.forgetting.stores import FileStore
+from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.signals import TurnSettled
@@ -93,7 +93,7 @@ async def wrapup(
         [project.key, *project.aliases]
     )
     await runtime.jobs.add(
-        CAPTURE_JOB, Sighting(kind="checkpoint", session=session, time=time.time())
+        CAPTURE_JOB, HookReport(kind="checkpoint", session=session, time=time.time())
     )
     await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
     async with runtime.service(Erasures).lock:
@@ -106,7 +106,9 @@ async def wrapup(
                 one_line(redact_within(text, _PROMPT_CHARS), _PROMPT_CHARS)
                 for text in (next, *blocker)
             ]
-            note = Note(session, time.time(), said[0], said[1:], [one.source for one in turns])
+            note = WrapupNote(
+                session, time.time(), said[0], said[1:], [one.source for one in turns]
+            )
             branch = await branch_of(runtime, project.folder, caller.env)
             primer_files.change(
                 runtime, project, branch, lambda primer: setattr(primer, "note", note)
@@ -129,7 +131,7 @@ def _pieces(path: Path) -> list[Piece]:
     return [Piece(text=body, project=project, session=session, sources=sources)]
 
 
-STORE = Files("wrap-ups", "projects/*/wrapups/*.md", _pieces)
+STORE = FileStore("wrap-ups", "projects/*/wrapups/*.md", _pieces)
 
 
 async def _turns(runtime: Runtime, session: str) -> list[Turn]:

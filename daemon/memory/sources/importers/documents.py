@@ -11,11 +11,16 @@ from claude_hooks.daemon.memory.sources.importers import reader
 from claude_hooks.daemon.memory.sources.importers.reader import (
     Fault,
     Items,
-    LeftOut,
+    Skipped,
     kind_of,
     time_of,
 )
-from claude_hooks.daemon.memory.sources.markdown import Note, memories_of, parse_yaml, read_note
+from claude_hooks.daemon.memory.sources.markdown import (
+    MarkdownNote,
+    memories_of,
+    parse_yaml,
+    read_note,
+)
 from claude_hooks.daemon.memory.sources.mirror import source_of
 from claude_hooks.providers.memory.records import Memory
 
@@ -37,7 +42,7 @@ def read_learning(path: Path) -> Items:
     note = read_note(path)
     yield from [Fault(note.fault)] if note.fault else []
     if note.has_expired or note.word("superseded_by"):
-        yield LeftOut("expired" if note.has_expired else "superseded")
+        yield Skipped("expired" if note.has_expired else "superseded")
         return
     project = str(path.parents[3]) if path.match("docs/solutions/*/*") else ""
     said = {key.replace("_", " ").capitalize(): note.word(key) for key in _LESSON}
@@ -63,12 +68,12 @@ def read_agent_file(path: Path) -> Items:
     note = read_note(path)
     yield from [Fault(note.fault)] if note.fault else []
     if note.has_expired:
-        yield LeftOut("expired")
+        yield Skipped("expired")
     else:
         yield from memories_of(note, "agents", path.name, _project_of(note))
 
 
-def _project_of(note: Note) -> str:
+def _project_of(note: MarkdownNote) -> str:
     path = note.path
     if path.match("projects/*/memory/*"):
         return path.parents[1].name  # Claude Code's spelling of a folder

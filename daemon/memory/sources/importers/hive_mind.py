@@ -4,7 +4,7 @@ from pathlib import Path
 
 from claude_hooks.daemon.memory.sources.importers import reader
 from claude_hooks.daemon.memory.sources.importers.database import Foreign, opened
-from claude_hooks.daemon.memory.sources.importers.reader import Items, LeftOut, json_object, time_of
+from claude_hooks.daemon.memory.sources.importers.reader import Items, Skipped, json_object, time_of
 from claude_hooks.providers.memory.records import Memory, now
 
 
@@ -14,7 +14,7 @@ def read(path: Path) -> Items:
         projects = {row.get("gop_id"): row.get("project_id") for row in database.rows("sessions")}
         for row in database.rows("memory_frames"):
             if (importance := row.get("importance")) in ("temporary", "deprecated"):
-                yield LeftOut(f"marked {importance}")
+                yield Skipped(f"marked {importance}")
                 continue
             yield Memory(
                 text=row.get("content", ""),
@@ -30,7 +30,7 @@ def _awareness(database: Foreign, project: str) -> Items:
     for row in database.rows("awareness"):
         expiry = time_of(row["expires_at"]) if row.get("expires_at") else None
         if expiry and expiry < now():
-            yield LeftOut("expired")
+            yield Skipped("expired")
             continue
         yield Memory(
             text=f"{row.get('category', 'note').capitalize()}: {row.get('content', '')}",
@@ -44,7 +44,7 @@ def _graph(database: Foreign, project: str) -> Items:
     names = {}
     for row in database.rows("knowledge_entities"):
         if row.get("valid_to"):
-            yield LeftOut("no longer valid")
+            yield Skipped("no longer valid")
             continue
         name, time = row["name"], time_of(row.get("recorded_at"))
         names[row["id"]] = name
@@ -57,4 +57,4 @@ def _graph(database: Foreign, project: str) -> Items:
             time = time_of(row.get("recorded_at"))
             yield reader.relation(source, row["relation_type"], target, project, time)
         else:
-            yield LeftOut("no longer valid")
+            yield Skipped("no longer valid")

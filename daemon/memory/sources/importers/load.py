@@ -13,8 +13,12 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import storable
 from claude_hooks.daemon.memory.files.names import relative
 from claude_hooks.daemon.memory.rules import attendance
-from claude_hooks.daemon.memory.sources.importers.project_names import NOWHERE, UNMATCHED, Placer
-from claude_hooks.daemon.memory.sources.importers.reader import Fault, Items, LeftOut
+from claude_hooks.daemon.memory.sources.importers.project_names import (
+    NOWHERE,
+    UNMATCHED,
+    ProjectNames,
+)
+from claude_hooks.daemon.memory.sources.importers.reader import Fault, Items, Skipped
 from claude_hooks.daemon.memory.sources.markdown import pieces
 from claude_hooks.daemon.memory.sources.mirror import mirror, source_of
 from claude_hooks.daemon.memory.store.bulk_load import Forecast, Loader
@@ -30,7 +34,9 @@ _NO_PROJECT = "naming no project"
 
 
 class Import:
-    def __init__(self, runtime: Runtime, caller: Caller, placer: Placer, dry_run: bool) -> None:
+    def __init__(
+        self, runtime: Runtime, caller: Caller, placer: ProjectNames, dry_run: bool
+    ) -> None:
         self._runtime = runtime
         self._caller, self._placer, self._dry_run = caller, placer, dry_run
         self._memories, self._loader = runtime.service(Memories), Loader(runtime)
@@ -45,7 +51,7 @@ class Import:
             for item in batch:
                 if isinstance(item, Fault):
                     self._faults.append(storable(item.message))
-                elif isinstance(item, LeftOut):
+                elif isinstance(item, Skipped):
                     self._left_out[item.reason] += 1
                 elif project := await self._placer.place(item.project):
                     files = [relative(f, project.folder) for f in item.files if project.folder]
@@ -119,7 +125,7 @@ def _prepared(items: Items) -> Items:
             safe = list(_redacted(item))
             yield from safe
             if not safe:
-                yield LeftOut("empty or all secret")
+                yield Skipped("empty or all secret")
         else:
             yield item
 

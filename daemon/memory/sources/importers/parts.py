@@ -37,7 +37,7 @@ async def import_source(
     # Imported here, since the daemon's start has no time to spare.
     from claude_hooks.daemon.memory.sources.importers import formats, old_config, predecessor
     from claude_hooks.daemon.memory.sources.importers.load import Import
-    from claude_hooks.daemon.memory.sources.importers.project_names import Placer
+    from claude_hooks.daemon.memory.sources.importers.project_names import ProjectNames
 
     is_postgres = format == "pgvector" or (path or "").startswith(("postgresql://", "postgres://"))
     if not path and not is_postgres:
@@ -54,7 +54,7 @@ async def import_source(
         return report
     required(runtime)
     forced = await place.key(runtime, caller) if place.project or place.global_ else None
-    work = Import(runtime, caller, Placer(runtime, caller, forced), dry_run)
+    work = Import(runtime, caller, ProjectNames(runtime, caller, forced), dry_run)
     if not is_postgres:
         trusted = await trusted_folders(runtime)
         await asyncio.to_thread(formats.refuse_untrusted_link, caller.path(path or ""), trusted)

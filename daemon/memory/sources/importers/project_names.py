@@ -20,7 +20,7 @@ UNMATCHED = "imported:"
 NOWHERE = ""  # the key of what names no project, unless the user has chosen one
 
 
-class Placer:
+class ProjectNames:
     def __init__(self, runtime: Runtime, caller: Caller, forced: str | None) -> None:
         self._runtime, self._caller, self._forced = runtime, caller, forced
         self._projects = runtime.service(Projects)

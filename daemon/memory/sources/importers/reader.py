@@ -26,11 +26,11 @@ class Fault(Struct, frozen=True):
     message: str  # names the file or row
 
 
-class LeftOut(Struct, frozen=True):
+class Skipped(Struct, frozen=True):
     reason: str
 
 
-Items = Iterator[Memory | Fault | LeftOut]
+Items = Iterator[Memory | Fault | Skipped]
 
 
 def kind_of(label: object) -> str:

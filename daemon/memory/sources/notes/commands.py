@@ -13,7 +13,7 @@ from claude_hooks.client.setup import settings
 from claude_hooks.client.setup.entries import Settings
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.sources.notes.index import Folder, Index
+from claude_hooks.daemon.memory.sources.notes.index import Folder, NotesIndex
 from claude_hooks.daemon.memory.sources.notes.watcher import Follower
 from claude_hooks.daemon.memory.store.memories import required
 from claude_hooks.daemon.memory.store.scope import Place
@@ -41,7 +41,7 @@ async def add(
 ) -> Report:
     """Index a folder of Markdown by heading, and follow its edits."""
     required(runtime)
-    index, folder = runtime.service(Index), caller.folder(folder)
+    index, folder = runtime.service(NotesIndex), caller.folder(folder)
     if not project and not global_ and await asyncio.to_thread(_is_part_of_repository, folder):
         project = folder
     key = await Place(project, global_).key(runtime, caller) if project else GLOBAL
@@ -74,7 +74,7 @@ def _is_part_of_repository(folder: str) -> bool:
 async def list_folders(runtime: Runtime, caller: Caller) -> Report:
     """List the folders of notes, and any note that could not be read."""
     required(runtime)
-    index = runtime.service(Index)
+    index = runtime.service(NotesIndex)
     rows = [await describe(index, one) for one in await index.folders()]
     text = "\n".join(text for _, text in rows) or "None yet; run `claude-hooks notes add DIR`."
     return Report([data for data, _ in rows], text)
@@ -83,7 +83,7 @@ async def list_folders(runtime: Runtime, caller: Caller) -> Report:
 async def remove(runtime: Runtime, caller: Caller, folder: Given) -> Report:
     """Stop following a folder and drop its memories. The files stay as they are."""
     required(runtime)
-    index, folder = runtime.service(Index), str(caller.path(folder).resolve())
+    index, folder = runtime.service(NotesIndex), str(caller.path(folder).resolve())
     async with index.lock:
         one = next((one for one in await index.folders() if one.folder == folder), None)
         if one is None:
@@ -95,7 +95,7 @@ async def remove(runtime: Runtime, caller: Caller, folder: Given) -> Report:
     return Report({"folder": folder}, f"{folder} is no longer followed or recalled.")
 
 
-async def describe(index: Index, one: Folder) -> tuple[dict[str, Any], str]:
+async def describe(index: NotesIndex, one: Folder) -> tuple[dict[str, Any], str]:
     notes, sections, faults = await index.tally(one)
     where = "every project" if one.project == GLOBAL else one.project
     data = {"folder": one.folder, "project": one.project, "notes": notes, "sections": sections}

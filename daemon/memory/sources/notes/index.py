@@ -18,7 +18,7 @@ from claude_hooks.daemon.memory.sources.markdown import memories_of, read_note
 from claude_hooks.daemon.memory.sources.mirror import mirror, source_of
 from claude_hooks.daemon.memory.sources.notes.scanning import Listing, scan
 from claude_hooks.daemon.memory.store.memories import Memories
-from claude_hooks.daemon.turns.forgetting.erasure import Copy, Hint
+from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
 from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.workspace.trust import LEADS_OUT, is_untrusted_link, trusted_folders
 from claude_hooks.providers.database import Migration
@@ -50,7 +50,7 @@ class _Read(Struct):
     fault: str = ""
 
 
-class Index:
+class NotesIndex:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._query = runtime, runtime.database.query
         self.lock = asyncio.Lock()
@@ -128,7 +128,7 @@ class Index:
         await self._runtime.database.run(_record, one.folder, stamps, read)
 
 
-class Sections:
+class NoteSections:
     """A memory's text names its file, so its own tombstone would not survive a renaming."""
 
     label, places = "notes", ("state.db:note_files",)
@@ -143,10 +143,10 @@ class Sections:
                 Piece(key=(path, mark), text="", sources=[source]) for path, source, mark in rows
             ]
 
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[Copy]:
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         keys = [cast(tuple[bytes, str], piece.key) for piece in pieces]
         await _bar(runtime.service(Memories), [mark for _, mark in keys])
-        return [Copy(storable(os.fsdecode(path)), "your own note") for path, _ in keys]
+        return [RemainingCopy(storable(os.fsdecode(path)), "your own note") for path, _ in keys]
 
 
 async def _bar(memories: Memories, marks: list[str]) -> None:

@@ -8,7 +8,7 @@ from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.memory.sources.notes import commands
-from claude_hooks.daemon.memory.sources.notes.index import MIGRATIONS, Index, Sections
+from claude_hooks.daemon.memory.sources.notes.index import MIGRATIONS, NoteSections, NotesIndex
 from claude_hooks.daemon.memory.sources.notes.watcher import Follower
 
 
@@ -25,7 +25,7 @@ async def _poke(runtime: Runtime, _: Call[events.Event]) -> None:
 
 
 async def _live_checks(runtime: Runtime) -> list[Check]:
-    index, checks = runtime.service(Index), []
+    index, checks = runtime.service(NotesIndex), []
     for one in await index.folders():
         data, text = await commands.describe(index, one)
         fix = "correct the notes that `claude-hooks notes list` names" if data["errors"] else ""
@@ -43,7 +43,7 @@ PARTS = Parts(
         Command("notes remove", commands.remove),
     ],
     command_groups={"notes": "Recall from an Obsidian vault or any folder of Markdown."},
-    stores=[Sections()],
+    stores=[NoteSections()],
     migrations=MIGRATIONS,
     start=_start,
     stop=_stop,

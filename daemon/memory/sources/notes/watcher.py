@@ -5,7 +5,7 @@ import time
 
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.sources.notes.index import Index
+from claude_hooks.daemon.memory.sources.notes.index import NotesIndex
 from claude_hooks.daemon.memory.sources.notes.scanning import Listing
 from claude_hooks.daemon.memory.store.memories import is_running
 
@@ -28,7 +28,7 @@ class Follower:
 
     async def restart(self) -> None:
         self.stop()
-        if await self._runtime.service(Index).folders():
+        if await self._runtime.service(NotesIndex).folders():
             self._task = self._runtime.spawn(self._follow())
 
     def stop(self) -> None:
@@ -55,7 +55,7 @@ class Follower:
         )
 
     async def _catch_up(self) -> None:
-        index, spent = self._runtime.service(Index), 0.0
+        index, spent = self._runtime.service(NotesIndex), 0.0
         await self._runtime.jobs.give_way()
         async with index.lock:
             for one in await index.folders():

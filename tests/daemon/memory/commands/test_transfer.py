@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import MASK
-from claude_hooks.daemon.memory.commands.import_rows import Lines
+from claude_hooks.daemon.memory.commands.import_rows import LineSplitter
 from claude_hooks.daemon.memory.store.intake import redacted
 from claude_hooks.daemon.memory.text.timestamps import parse_time
 
@@ -63,7 +63,7 @@ def test_imported_secrets_are_redacted(shared, project):
     st.integers(4, 40),
 )
 def test_any_encoding_line_ending_and_chunking_gives_the_same_lines(encoding, newline, size):
-    data, lines = newline.join(['{"é"}', "", " ", "😀\u2028x"]).encode(encoding), Lines()
+    data, lines = newline.join(['{"é"}', "", " ", "😀\u2028x"]).encode(encoding), LineSplitter()
     chunks = [*(data[at : at + size] for at in range(0, len(data), size)), b""]
     assert [one for chunk in chunks for one in lines.feed(chunk)] == [
         (1, '{"é"}'),
