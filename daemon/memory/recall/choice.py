@@ -52,7 +52,8 @@ def judge(results: Results, situation: Situation, heads: Heads, caution: float) 
         # The head has learnt from a project's own recent work, which is seldom far off. Notes and
         # imported texts can be about anything, so the nearest of them must also be near.
         is_note = not (hit.memory.session and hit.setting)
-        is_distant = is_note and not (is_asked_for or closeness.fits(hit, results, caution))
+        is_near = is_asked_for or closeness.fits(hit, results, caution)
+        is_distant = is_note and not (is_near and results.query.subject_words)
         # A pointer seldom has room for the very thing that was asked.
         is_sure = chance >= head.thresholds["likely" if is_asked_for else "sure"]
         judged.append(Judged(hit, chance, needed, is_sure, is_distant))

@@ -58,7 +58,8 @@ async def announce(runtime: Runtime, call: Call[Event]) -> Reply | None:
     seen = await runtime.seen.items(member.id)
     news = [one for one in member.news if _key(one) not in seen]
     items = [Item(_line(one), _key(one)) for one in news[:_MOST_ANNOUNCED]]
-    heading = f"Mail for this session, {runtime.service(MailRegistry).box_of(member)}, from other sessions."
+    box = runtime.service(MailRegistry).box_of(member)
+    heading = f"Mail for this session, {box}, from other sessions."
     more = f" {len(news) - len(items)} more follow." if len(news) > len(items) else ""
     return Reply([section(Order.OTHER, f"{heading}{more} {_HOW}", items)])
 

@@ -144,3 +144,9 @@ def test_the_nearest_note_is_not_given_to_a_prompt_on_another_subject(shared, pr
         " laid out apart. Here is the code to reproduce it, and the version that I use."
     )
     assert shared.session(project).prompt(prompt) == ""
+
+
+def test_a_first_prompt_that_names_no_subject_gets_no_note(shared, project):
+    shared.remember(project, "The same error is still failing the build after a retry")
+    for prompt in ("still failing", "same error", "retry the build"):
+        assert shared.session(project).prompt(prompt) == ""
