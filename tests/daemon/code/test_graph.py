@@ -208,7 +208,7 @@ def test_it_outlives_a_killed_worker_and_a_damaged_file(user):
     assert user.call("graph build", shop)["read"] == 5
     assert user.call("graph build", shop)["read"] == 0
     family = while_alive(psutil.Process(user.pid).children(True), lambda p: (p, p.cmdline()[-1:]))
-    workers = [process for process, last in family if "core.working" in "".join(last)]
+    workers = [process for process, last in family if "worker_main" in "".join(last)]
     workers[-1].kill()
     psutil.wait_procs(workers, 5)
     next(user.state.root.glob("graphs/*/*.db")).write_bytes(b"junk" * 2000)
