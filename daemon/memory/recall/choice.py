@@ -14,6 +14,7 @@ from claude_hooks.providers.memory.records import Memory
 
 _LEAST_NEEDED = 0.02
 _WHEN_ASKED = 0.2  # a wrong pointer then costs less than no answer
+_WHEN_BURIED = 0.75
 
 
 class Judged(Struct, frozen=True):
@@ -48,6 +49,8 @@ def judge(results: Results, situation: Situation, heads: Heads, caution: float) 
     ):
         is_asked_for = hit.match == best and asks_about_the_past(situation)
         likely = head.thresholds["likely"] * (_WHEN_ASKED if is_asked_for else 1)
+        if hit.match == best and _is_answered_in_passing(hit, results):
+            likely *= _WHEN_BURIED
         needed = max(likely + caution, _LEAST_NEEDED)
         # The head has learnt from a project's own recent work, which is seldom far off. Notes and
         # imported texts can be about anything, so the nearest of them must also be near.
@@ -58,6 +61,12 @@ def judge(results: Results, situation: Situation, heads: Heads, caution: float) 
         is_sure = chance >= head.thresholds["likely" if is_asked_for else "sure"]
         judged.append(Judged(hit, chance, needed, is_sure, is_distant))
     return sorted(judged, key=lambda one: one.chance, reverse=True)
+
+
+def _is_answered_in_passing(hit: Hit, results: Results) -> bool:
+    """All of a question's words are deep in a memory which, as a whole, is about something else."""
+    is_a_question = results.query.text.endswith(("?", "？")) and results.query.subject_words >= 3
+    return is_a_question and hit.passage > 0 and hit.coverage > 0.99
 
 
 def likely_ones(judged: Sequence[Judged]) -> list[Hit]:

@@ -27,7 +27,8 @@ print(winreg.QueryValueEx(winreg.OpenKey(winreg.HKEY_CURRENT_USER, "Environment"
 """
 READ_PIPES_ACL = """
 import ctypes, _winapi, msvcrt
-from claude_hooks.client import paths, transport
+from claude_hooks.client import transport
+from claude_hooks.client.common import paths
 pipe = open(transport.address(str(paths.State())), "r+b", buffering=0)
 security, descriptor, text = ctypes.windll.advapi32, ctypes.c_void_p(), ctypes.c_wchar_p()
 handle = ctypes.c_void_p(msvcrt.get_osfhandle(pipe.fileno()))
