@@ -104,6 +104,7 @@ class Parts(Struct, frozen=True):
     listeners: Sequence[Listener] = ()
     migrations: Sequence[Migration] = ()
     stores: Sequence["Store"] = ()  # wherever it keeps anyone's words, for `forget`
+    stores_are_derived: bool = True  # and so follow when memory takes a turn back
     start: Callable[["Runtime"], Awaitable[None]] | None = None  # also after a config change
     stop: Callable[["Runtime"], Awaitable[None]] | None = None
     checks: Callable[["Host"], Iterable[Check]] | None = None

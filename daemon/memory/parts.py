@@ -213,6 +213,7 @@ PARTS = Parts(
     ],
     migrations=(*migration.MIGRATIONS, *tables.MIGRATIONS),
     stores=stores.STORES,
+    stores_are_derived=False,
     start=_start,
     stop=_stop,
     checks=health.checks,

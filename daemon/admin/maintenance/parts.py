@@ -63,6 +63,7 @@ PARTS = Parts(
         "project": "Show which project a folder is, or merge two.",
     },
     stores=stores.STORES,
+    stores_are_derived=False,
     migrations=[*tables.MIGRATIONS, *trust.MIGRATIONS, *session_notes.MIGRATIONS],
     checks=doctor.own_checks,
     live_checks=doctor.own_live_checks,

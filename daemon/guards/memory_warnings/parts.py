@@ -10,7 +10,9 @@ from claude_hooks.daemon.guards.memory_warnings.guard import KEY, judge, note_pa
 from claude_hooks.daemon.guards.memory_warnings.index import WarningIndex
 from claude_hooks.daemon.guards.verdicts import guard
 from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.store.memories import is_running
+from claude_hooks.daemon.memory.store.refusals import Refusals
 from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import JobStore
 from claude_hooks.daemon.turns.signals import TurnSettled
@@ -25,7 +27,13 @@ async def _warm(runtime: Runtime, _: Call[events.SessionStart]) -> None:
 
 
 async def _start(runtime: Runtime) -> None:
-    patterns.vet(runtime, KEY, runtime.config[MemoryWarningsConfig].risky_patterns)
+    config = runtime.config[MemoryWarningsConfig]
+    runtime.service(Refusals).are_stored_in_full = config.remember_refusals
+    patterns.vet(runtime, KEY, config.risky_patterns)
+
+
+async def _stop(runtime: Runtime) -> None:
+    runtime.service(Refusals).are_stored_in_full = False
 
 
 def _waiting(one: refusals.RefusedCall) -> Piece:
@@ -36,7 +44,7 @@ def _waiting(one: refusals.RefusedCall) -> Piece:
 
 
 def _checks(host: Host) -> Iterator[Check]:
-    if not host.config.values()["memory.enabled"]:
+    if not host.config[MemoryConfig].enabled:
         yield Check("memory_warnings", "memory is off", "run `claude-hooks enable memory`")
 
 
@@ -50,5 +58,6 @@ PARTS = Parts(
     listeners=[Listener(TurnSettled, refusals.note_turn)],
     stores=[JobStore(refusals.REFUSAL_JOB, refusals.RefusedCall, _waiting)],
     start=_start,
+    stop=_stop,
     checks=_checks,
 )

@@ -18,6 +18,7 @@ from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.files.names import files_of, relative
 from claude_hooks.daemon.memory.rules.detection import is_a_rule
 from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.store.refusals import Refusals
 from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import FileStore, text_in
 from claude_hooks.daemon.turns.log import TurnLog
@@ -50,10 +51,8 @@ async def learn(runtime: Runtime, signal: TurnSettled) -> None:
         # One that is a rule is kept as that.
         found += [] if await is_a_rule(runtime, said) else [_objection(turn, before, said)]
     if config.permissions:
-        # With memory warnings on, a refusal is stored there, with what worked instead.
-        settings = runtime.config.values()
-        told = settings["memory_warnings.enabled"] and settings["memory_warnings.remember_refusals"]
-        found += _permissions(turn, corrections, refusals=not told)
+        stored_elsewhere = runtime.service(Refusals).are_stored_in_full
+        found += _permissions(turn, corrections, refusals=not stored_elsewhere)
     if found:
         await memories.put(
             [(msgspec.structs.replace(one, project=project.key), None) for one in found]

@@ -13,6 +13,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import fingerprint
 from claude_hooks.daemon.core.problems import Problem
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.search.search import Question, Results, question_for, search
 from claude_hooks.daemon.memory.store.vectors import MemoryVectors
 from claude_hooks.daemon.models.embedding.config import EmbeddingConfig
@@ -214,7 +215,7 @@ def required(runtime: Runtime) -> Memories:
 
 
 def is_running(runtime: Runtime) -> bool:
-    return any(feature.name == "memory" for feature, _ in runtime.active())
+    return any(feature.config is MemoryConfig for feature, _ in runtime.active())
 
 
 def _marks(memory: Memory, *, sources: bool) -> Iterator[str]:

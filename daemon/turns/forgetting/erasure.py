@@ -95,7 +95,7 @@ async def carry_out(runtime: Runtime, plan: ErasurePlan) -> list[RemainingCopy]:
 
 async def erase_derived(runtime: Runtime, selection: Selection) -> None:
     """What other features have made of turns that memory takes back. It lays no tombstone."""
-    others = [parts for one, parts in runtime.active() if one.name not in ("memory", "admin")]
+    others = [parts for _, parts in runtime.active() if parts.stores_are_derived]
     stores = [store for parts in others for store in parts.stores]
     await carry_out(runtime, await make_plan(runtime, selection, stores))
 

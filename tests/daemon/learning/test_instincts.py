@@ -62,3 +62,19 @@ def test_a_correction_and_permission_decisions_become_learnings(learner):
         "belongs in the importer" in learned["correction"] and "exporter" in learned["correction"]
     )
     assert "`make deploy`" in learned["refused"] and "`make`" in learned["approved"]
+
+
+def test_a_refusal_is_left_to_the_memory_warnings_while_they_are_on(learner):
+    def refusals_learnt():
+        session = learner.session(folder := learner.folder())
+        session.prompt("Ship the exporter to staging")
+        session.tool("Bash", "The user doesn't want to proceed", failed=True, command="make deploy")
+        session.stop("I have not deployed it.")
+        return [
+            one for one in learner.memories(folder, tag=["learning"]) if "refused" in one["tags"]
+        ]
+
+    learner.cli("enable", "memory_warnings")
+    assert not refusals_learnt()
+    learner.cli("disable", "memory_warnings")
+    assert refusals_learnt()
