@@ -8,6 +8,7 @@ from typing import NamedTuple
 from claude_hooks.daemon.code.code_graph.reach import blast_radius
 from claude_hooks.daemon.code.index.facts import FileFacts, SkippedError, last_name
 from claude_hooks.daemon.code.index.languages import is_source, language_of
+from claude_hooks.daemon.code.index.readers import reader_for
 from claude_hooks.daemon.code.index.store import GraphStore
 from claude_hooks.daemon.code.index.symbols import GraphAnswer, described, some
 
@@ -75,7 +76,7 @@ def _changes_in(patch: str) -> Iterator[_Change]:
         before = FileFacts({})
         with suppress(SkippedError):
             if "\n--- /dev/null" not in head:
-                before = language_of(path).reader.read("\n".join(old).encode(), path)
+                before = reader_for(language_of(path)).read("\n".join(old).encode(), path)
         yield _Change(path, before, removed, added)
 
 

@@ -13,6 +13,7 @@ from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.code.index.facts import IMPORT, FileFacts, SkippedError, last_name
 from claude_hooks.daemon.code.index.languages import language_of
 from claude_hooks.daemon.code.index.linking import link
+from claude_hooks.daemon.code.index.readers import reader_for
 from claude_hooks.daemon.code.index.resolving import SharedLookups
 from claude_hooks.daemon.code.index.stamps import stamp_of
 from claude_hooks.daemon.code.index.store import GraphStore, symbol_id
@@ -88,7 +89,7 @@ def _read(root: Path, path: str) -> FileFacts:
         raise SkippedError("encoding" if source[:2] in (b"\xff\xfe", b"\xfe\xff") else "binary")
     if len(source) > _LONGEST_MEAN_LINE * (source.count(b"\n") + 20):
         raise SkippedError("minified")
-    return language_of(path).reader.read(source, path)
+    return reader_for(language_of(path)).read(source, path)
 
 
 def _add(root: Path, store: GraphStore, path: str, stamp: str) -> tuple[int, FileFacts]:

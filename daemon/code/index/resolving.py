@@ -17,6 +17,7 @@ from claude_hooks.daemon.code.index.facts import (
 )
 from claude_hooks.daemon.code.index.languages import language_of
 from claude_hooks.daemon.code.index.layout import Layout
+from claude_hooks.daemon.code.index.readers import reader_for
 from claude_hooks.daemon.code.index.store import GraphStore, Symbol
 
 _BUILTINS = frozenset(dir(builtins))
@@ -136,7 +137,7 @@ class Resolver:
             return Referent("definition" if first[0] == DEFINITION else "super", path, first[1:])
         if first[:1] == IMPORT:
             self.needs.add(("", IMPORT))
-            module = self._language.reader.locate(first[1:], path, self.project.layout(path))
+            module = reader_for(self._language).locate(first[1:], path, self.project.layout(path))
             return EXTERNAL if module is None else Referent("module", path, module)
         return self._look_up(path, scope, first)
 

@@ -9,8 +9,8 @@ import tree_sitter_go
 from tree_sitter import Node
 
 from claude_hooks.daemon.code.index.facts import IMPORT, UNKNOWN, FileFacts
-from claude_hooks.daemon.code.index.languages.walking import Walker, children, field, line, text
 from claude_hooks.daemon.code.index.layout import Layout
+from claude_hooks.daemon.code.index.readers.walking import Walker, children, field, line, text
 
 
 def read(source: bytes, path: str) -> FileFacts:

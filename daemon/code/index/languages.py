@@ -1,23 +1,8 @@
-"""The languages of the code graph. Each module here has `read` and `locate`."""
+"""The languages of the code graph, and how each divides a project into modules."""
 
-import importlib
 import posixpath
-from functools import cache
-from typing import TYPE_CHECKING, Protocol, cast
 
 from msgspec import Struct
-
-if TYPE_CHECKING:
-    from claude_hooks.daemon.code.index.facts import FileFacts
-    from claude_hooks.daemon.code.index.layout import Layout
-
-
-class LanguageReader(Protocol):
-    def read(self, source: bytes, path: str) -> "FileFacts":
-        """Raises SkippedError."""
-
-    def locate(self, spelling: str, importer: str, layout: "Layout") -> str | None:
-        """The project's module that an import names, if any."""
 
 
 class Language(Struct, frozen=True):
@@ -27,10 +12,6 @@ class Language(Struct, frozen=True):
     folder_files: tuple[str, ...] = ()  # stems that stand for their folder
     implicit_self: bool = False  # a bare name in a method can be a member of its class
     open_classes: bool = False  # methods can be added from other files
-
-    @property
-    def reader(self) -> LanguageReader:
-        return _reader(self.family)
 
     def module_of(self, path: str) -> str:
         folder, stem = posixpath.split(posixpath.splitext(path)[0])
@@ -61,8 +42,3 @@ def is_source(path: str) -> bool:
 
 def language_of(path: str) -> Language:
     return _BY_SUFFIX[path.rpartition(".")[2].lower()]
-
-
-@cache
-def _reader(family: str) -> LanguageReader:
-    return cast(LanguageReader, importlib.import_module(f".{family}", __name__))

@@ -6,8 +6,8 @@ import tree_sitter_ruby
 from tree_sitter import Node
 
 from claude_hooks.daemon.code.index.facts import CALL, UNKNOWN, Expression, FileFacts, instance_of
-from claude_hooks.daemon.code.index.languages.walking import Walker, children, field, line, text
 from claude_hooks.daemon.code.index.layout import Layout
+from claude_hooks.daemon.code.index.readers.walking import Walker, children, field, line, text
 
 _BODIES = ("body_statement", "then", "else", "block_body", "program", "binary", "argument_list")
 

@@ -15,8 +15,8 @@ from claude_hooks.daemon.code.index.facts import (
     instance_of,
 )
 from claude_hooks.daemon.code.index.languages import language_of
-from claude_hooks.daemon.code.index.languages.walking import Walker, children, field, line, text
 from claude_hooks.daemon.code.index.layout import Layout
+from claude_hooks.daemon.code.index.readers.walking import Walker, children, field, line, text
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _FUNCTIONS = ("arrow_function", "function_expression", "generator_function")

@@ -14,8 +14,8 @@ from claude_hooks.daemon.code.index.facts import (
     FileFacts,
     instance_of,
 )
-from claude_hooks.daemon.code.index.languages.walking import Walker, children, field, line, text
 from claude_hooks.daemon.code.index.layout import Layout
+from claude_hooks.daemon.code.index.readers.walking import Walker, children, field, line, text
 
 
 def read(source: bytes, path: str) -> FileFacts:

@@ -8,8 +8,8 @@ from tree_sitter import Node
 
 from claude_hooks.daemon.code.index.facts import CALL, IMPORT, UNKNOWN, Expression, FileFacts
 from claude_hooks.daemon.code.index.languages import language_of
-from claude_hooks.daemon.code.index.languages.walking import Walker, children, field, line, text
 from claude_hooks.daemon.code.index.layout import Layout
+from claude_hooks.daemon.code.index.readers.walking import Walker, children, field, line, text
 
 _HOLDERS = frozenset({"Result", "Option", "Box", "Rc", "Arc"})  # stand for what they hold
 _UNWRAPPING = frozenset({"unwrap", "expect", "clone", "as_ref", "as_mut"})
