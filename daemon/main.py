@@ -21,9 +21,9 @@ from claude_hooks.client import launch, system
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.common.redact import remember_in
-from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.feature_set import RunningFeatures, offline_host
 from claude_hooks.daemon.core.log import LogFile, log
-from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.requests import run_command
 from claude_hooks.daemon.core.serving.server import Server, current_key
 from claude_hooks.daemon.core.serving.succession import Succession
 from claude_hooks.daemon.core.serving.watch import watch
@@ -86,7 +86,7 @@ async def _answer_once(state: State) -> None:
 
     gc.enable()
     log.disabled = True  # an error is reported as one line, not as a traceback
-    await Host(state, REGISTRY).run_command(sys.stdin.buffer.readline(), send, receive)
+    await run_command(offline_host(state, REGISTRY), sys.stdin.buffer.readline(), send, receive)
 
 
 def _run_daemon(state: State, inherited_lock: int | None, managed: bool) -> None:
@@ -146,12 +146,13 @@ def _hand_over(state: State, lock: int, python: str) -> None:
 
 async def _serve(state: State, log_file: LogFile, lock: int, succession: Succession) -> None:
     current_key(state)
-    runtime = Runtime(state, REGISTRY, log_file)
+    features = RunningFeatures(state, REGISTRY, log_file)
+    runtime = features.runtime
     if sys.platform != "win32":
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, runtime.stopping.set)
     try:
-        await runtime.start()
+        await features.start()
         server = Server(runtime, lock, succession)
         listener = Transport(state, server.serve)
         try:
@@ -168,7 +169,7 @@ async def _serve(state: State, log_file: LogFile, lock: int, succession: Success
             succession.successor = None
         await server.finish(2)
     finally:
-        await runtime.close()
+        await features.close()
     log.info("stopped")
 
 

@@ -4,10 +4,9 @@ import json
 from pathlib import Path
 from typing import get_args
 
-from claude_hooks.client.common.paths import State
 from claude_hooks.daemon.core import config
 from claude_hooks.daemon.core.commands import Command, kind_and_meta
-from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.feature_set import schema_of
 from claude_hooks.daemon.registry import REGISTRY
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
@@ -15,7 +14,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 
 def render() -> str:
     commands = [c for feature in REGISTRY for c in feature.load().commands if not c.hidden]
-    schema = Host(State(PAGE.parent / "no state"), REGISTRY).config_file.schema
+    schema = schema_of(REGISTRY)
     lines = [
         "# Reference",
         "",

@@ -8,7 +8,7 @@ import msgspec
 
 from claude_hooks.client.common.paths import State
 from claude_hooks.daemon import sessions
-from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.serving import dispatch
 from claude_hooks.daemon.registry import PACKAGES, REGISTRY
 from tests.support.isolation import CHECKOUT
@@ -60,14 +60,15 @@ async def test_the_example_of_a_feature_works(tmp_path, monkeypatch):
     write_files(tmp_path, dict(files) | {"state/config.toml": "[motd]\nenabled = true"})
     monkeypatch.setattr(sessions, "__path__", [*sessions.__path__, str(tmp_path)])
     feature = importlib.import_module(f"{sessions.__name__}.motd").FEATURE
-    runtime = Runtime(State(tmp_path / "state"), [feature], Mock())
-    await runtime.start()
+    features = RunningFeatures(State(tmp_path / "state"), [feature], Mock())
+    runtime = features.runtime
+    await features.start()
     try:
         outcome = await dispatch.handle(runtime, {}, {}, b'{"hook_event_name": "SessionStart"}')
         assert b"Hello." in outcome.output
-        command = runtime.command("motd")
+        _, command = features.find_command("motd")
         assert command.describe()["parameters"][0]["flag"] == "--loud"
         report = await command.function(runtime, None, **command.bind({"loud": True}))
         assert report.text == "HELLO."
     finally:
-        await runtime.close()
+        await features.close()

@@ -3,7 +3,7 @@
 import importlib
 import math
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,14 +11,12 @@ from msgspec.structs import replace
 from claude_hooks.client.common.optout import Kept
 from claude_hooks.daemon.core.commands import Caller, Command
 from claude_hooks.daemon.core.config import FeatureTable, Schema
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.kept_text import Store
 from claude_hooks.daemon.core.merge import Reply
+from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import Event
 from claude_hooks.providers.database import Migration
-
-if TYPE_CHECKING:
-    from claude_hooks.daemon.core.host import Host
-    from claude_hooks.daemon.core.runtime import Runtime
-    from claude_hooks.daemon.turns.forgetting.erasure import Store
 
 E = TypeVar("E", bound=Event)
 E_co = TypeVar("E_co", bound=Event, covariant=True)
@@ -52,13 +50,13 @@ class Call(Struct, Generic[E_co], frozen=True):
 
 class Hook(Struct, frozen=True):
     event: type[Event]
-    handler: Callable[["Runtime", Call[Any]], Coroutine[Any, Any, Reply | None]]
+    handler: Callable[[Runtime, Call[Any]], Coroutine[Any, Any, Reply | None]]
     matcher: str = ""  # tool names, joined by "|"
     saves: bool = False  # must not miss an event, so it also gets the spooled ones
     guards: bool = False  # `guards.on_failure` says what happens when it fails
     later: bool = False  # gives no reply, and so runs once the shim has left
     unconditional: bool = False  # runs under an opt-out too: the session would fail without it
-    extra_seconds: Callable[["Host"], float] = lambda _: 0  # added to its event's deadlines
+    extra_seconds: Callable[[Host], float] = lambda _: 0  # added to its event's deadlines
 
     def handles(self, event: Event) -> bool:
         named = not self.matcher or event.matched_name in self.matcher.split("|")
@@ -68,7 +66,7 @@ class Hook(Struct, frozen=True):
 class Job(Struct, frozen=True):
     kind: str
     payload: Any  # its type
-    run: Callable[["Runtime", Any], Awaitable[None]]
+    run: Callable[[Runtime, Any], Awaitable[None]]
     long: bool = False  # `forget` does not wait for it; see `Erasures`
 
 
@@ -76,7 +74,7 @@ class Listener(Struct, frozen=True):
     """Hears what another feature tells through `Runtime.tell`."""
 
     signal: type
-    hear: Callable[["Runtime", Any], Awaitable[None]]
+    hear: Callable[[Runtime, Any], Awaitable[None]]
 
 
 class Check(Struct, frozen=True):
@@ -91,7 +89,7 @@ class Preparation(Struct, frozen=True):
     """A command that the installer runs, or offers, while it is needed."""
 
     command: str
-    needed: Callable[["Host"], bool]
+    needed: Callable[[Host], bool]
     after_service: bool = False
 
 
@@ -103,15 +101,15 @@ class Parts(Struct, frozen=True):
     jobs: Sequence[Job] = ()
     listeners: Sequence[Listener] = ()
     migrations: Sequence[Migration] = ()
-    stores: Sequence["Store"] = ()  # wherever it keeps anyone's words, for `forget`
+    stores: Sequence[Store] = ()  # wherever it keeps anyone's words, for `forget`
     stores_are_derived: bool = True  # and so follow when memory takes a turn back
-    start: Callable[["Runtime"], Awaitable[None]] | None = None  # also after a config change
-    stop: Callable[["Runtime"], Awaitable[None]] | None = None
-    checks: Callable[["Host"], Iterable[Check]] | None = None
-    live_checks: Callable[["Runtime"], Awaitable[Iterable[Check]]] | None = None
+    start: Callable[[Runtime], Awaitable[None]] | None = None  # also after a config change
+    stop: Callable[[Runtime], Awaitable[None]] | None = None
+    checks: Callable[[Host], Iterable[Check]] | None = None
+    live_checks: Callable[[Runtime], Awaitable[Iterable[Check]]] | None = None
     # What `enable` sets up outside the state folder, and `disable` or uninstalling undoes.
-    wire: Callable[["Host", Caller], Awaitable[None]] | None = None
-    unwire: Callable[["Host"], str] | None = None  # returns a remark, if there was anything to undo
+    wire: Callable[[Host, Caller], Awaitable[None]] | None = None
+    unwire: Callable[[Host], str] | None = None  # returns a remark, if there was anything to undo
     preparations: Sequence[Preparation] = ()  # offline commands
     dialogue: str = ""  # an offline command with which the installer sets the feature up
     offers: Sequence[Preparation] = ()  # after the first install
@@ -130,7 +128,7 @@ class Feature(Struct, frozen=True):
     part: str | None = None  # the name under which an opt-out marker can keep it
     verbs: Sequence[str] = ()  # its commands' first words besides its name, for when it is off
     holds_spool: bool = False  # while it cannot start, events are spooled and wait for it
-    when_off: Callable[["Host"], None] | None = None  # runs in place of its start
+    when_off: Callable[[Host], None] | None = None  # runs in place of its start
     offer: str = ""  # the question with which a first install offers to turn it on
 
 

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from claude_hooks.daemon.core.commands import Command, Tool
 from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Job, Listener, Parts, Preparation
-from claude_hooks.daemon.core.notices import announce_problems
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.notices import announce_problems
 from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.hosts.claude.calls import AGENT_TOOLS
 from claude_hooks.daemon.memory.backends.links import Links

@@ -4,10 +4,9 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import cast
 
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.providers.database import Migration
 
 TITLE, AGENT_NAME = "title", "agent name"  # those that we gave it

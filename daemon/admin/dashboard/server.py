@@ -10,7 +10,9 @@ from aiohttp import web
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.http_guard import is_meant_for_us, refusal
 from claude_hooks.daemon.admin.dashboard.access import Access
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.requests import run_command
 from claude_hooks.daemon.hosts.claude.decoding import decode
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -107,9 +109,9 @@ async def _run(runtime: Runtime, command: str, arguments: dict[str, Any]) -> web
     async def send(message: dict[str, Any]) -> None:
         last.update(message)
 
-    await runtime.refresh()
+    await RunningFeatures.of(runtime).refresh()
     request = {"command": command, "arguments": arguments, "cwd": str(Path.home())}
-    await runtime.run_command(msgspec.json.encode(request), send)
+    await run_command(runtime, msgspec.json.encode(request), send)
     return _json({"error": last["error"]}, 400) if "error" in last else _json(last["result"])
 
 

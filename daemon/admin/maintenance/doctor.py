@@ -21,6 +21,7 @@ from claude_hooks.daemon.admin.maintenance.status import open_problems
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.feature import Check
+from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation.registration import (
     claude_code_version,
@@ -57,7 +58,8 @@ async def doctor(
 
 
 def _all_checks(host: Host, caller: Caller) -> list[Check]:
-    checks = [c for _, parts in host.active()[::-1] if parts.checks for c in parts.checks(host)]
+    active = FeatureSet.of(host).active()
+    checks = [c for _, parts in reversed(active) if parts.checks for c in parts.checks(host)]
     if rpc.call_if_running(host.state, "ping"):
         checks += _round_trip()
         checks += [
@@ -74,7 +76,7 @@ def _all_checks(host: Host, caller: Caller) -> list[Check]:
 async def live_checks(runtime: Runtime, caller: Caller) -> Report:
     """Run the checks that need the daemon."""
     checks = await projects.check_doubts(runtime, caller)
-    for _, parts in runtime.active():
+    for _, parts in FeatureSet.of(runtime).active():
         checks += await parts.live_checks(runtime) if parts.live_checks else ()
     return Report(checks)
 

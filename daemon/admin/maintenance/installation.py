@@ -1,6 +1,5 @@
 """What the client needs to know about the features: their commands and their wiring."""
 
-import copy
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core import config
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.feature import Preparation
+from claude_hooks.daemon.core.feature_set import FeatureSet, offline_host
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation.packages import product_version
 from claude_hooks.daemon.core.installation.registration import registrations, tool_commands
@@ -17,7 +17,8 @@ from claude_hooks.daemon.core.installation.registration import registrations, to
 
 async def catalogue(host: Host, caller: Caller) -> Report:
     """Describe every command."""
-    active = [parts for _, parts in host.active()]
+    features = FeatureSet.of(host)
+    active = [parts for _, parts in features.active()]
     return Report(
         {
             "version": product_version(),
@@ -27,8 +28,8 @@ async def catalogue(host: Host, caller: Caller) -> Report:
             "keys": list(config.fields(host.config_file.schema)),
             "disabled": {
                 verb: f.name
-                for f in host.features
-                if not host.is_enabled(f)
+                for f in features.declared
+                if not features.is_enabled(f)
                 for verb in (f.name, *f.verbs)
             },
         }
@@ -48,7 +49,7 @@ async def list_tools(
 
 async def unwire(host: Host, caller: Caller) -> Report:
     """Undo what any feature has set up outside the state folder."""
-    undoers = filter(None, (feature.load().unwire for feature in host.features))
+    undoers = filter(None, (feature.load().unwire for feature in FeatureSet.of(host).declared))
     return Report(None, "\n".join(filter(None, (undo(host) for undo in undoers))))
 
 
@@ -57,18 +58,22 @@ async def needs(
 ) -> Report:
     """Tell the installer what the enabled features need."""
     wanted = {name.strip().lower() for name in groups.split(",")} - {""}
-    known = dict.fromkeys(feature.group for feature in host.features if feature.group)
+    features = FeatureSet.of(host)
+    known = dict.fromkeys(feature.group for feature in features.declared if feature.group)
     if unknown := wanted - known.keys():
         raise UserError(f"unknown group {min(unknown)}; this version has: {', '.join(known)}")
-    off = [f.name for f in host.features if f.group in wanted and not host.is_enabled(f)]
-    host = copy.copy(host)
-    host.assumed_groups = wanted
-    active = [parts for _, parts in host.active()]
+    off = [f.name for f in features.declared if f.group in wanted and not features.is_enabled(f)]
+    host = offline_host(host.state, features.declared, assumed_groups=wanted)
+    features = FeatureSet.of(host)
+    active = [parts for _, parts in features.active()]
+
+    def summary(step: Preparation) -> str:
+        _, command = features.find_command(step.command)
+        return command.summary.rstrip(".")
 
     def needed(steps: Iterable[Preparation]) -> list[dict[str, object]]:
         return [
-            {"command": step.command, "summary": host.command(step.command).summary.rstrip(".")}
-            | {"after_service": step.after_service}
+            {"command": step.command, "summary": summary(step), "after_service": step.after_service}
             for step in steps
             if step.needed(host)
         ]
@@ -79,8 +84,8 @@ async def needs(
             "off": off,
             "optional": [
                 {"name": f.name, "group": f.group, "summary": f.summary, "offer": f.offer}
-                for f in host.features
-                if f.group and not host.is_enabled(f)
+                for f in features.declared
+                if f.group and not features.is_enabled(f)
             ],
             "registrations": registrations(host),
             "tools": bool(tool_commands(host)),

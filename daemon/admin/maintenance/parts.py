@@ -10,7 +10,7 @@ from claude_hooks.daemon.admin.maintenance import (
 )
 from claude_hooks.daemon.core.commands import Command
 from claude_hooks.daemon.core.feature import Hook, Parts
-from claude_hooks.daemon.core.notices import announce_problems
+from claude_hooks.daemon.core.serving.notices import announce_problems
 from claude_hooks.daemon.hosts.claude.events import SessionStart
 from claude_hooks.daemon.sessions import session_notes
 from claude_hooks.daemon.workspace import trust

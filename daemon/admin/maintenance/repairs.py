@@ -11,6 +11,7 @@ from claude_hooks.client.setup import service_plan, wiring
 from claude_hooks.client.setup.plan import SetupStep
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.feature import Check
+from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation.registration import registrations, tool_commands
 
@@ -65,11 +66,12 @@ async def apply(host: Host, caller: Caller, failed: Sequence[Check]) -> bool:
                 done = True
         except UserError as error:
             await caller.note(f"Could not fix {name}: {error}")
-    preparations = (one for _, parts in host.active() for one in parts.preparations)
+    features = FeatureSet.of(host)
+    preparations = (one for _, parts in features.active() for one in parts.preparations)
     for preparation in (one for one in preparations if one.needed(host)):
         await caller.note(f"Fixing: claude-hooks {preparation.command}")
         try:
-            await host.command(preparation.command).function(host, caller)
+            await features.run(preparation.command, caller)
             done = True
         except UserError as error:
             await caller.note(f"Could not fix that: {error}")

@@ -13,6 +13,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core import config
 from claude_hooks.daemon.core.commands import Caller, Report, Secret
 from claude_hooks.daemon.core.feature import Parts
+from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation import config_editing
 
@@ -23,7 +24,8 @@ More = Annotated[list[str], Meta(description="Further names.")]
 
 async def features(host: Host, caller: Caller) -> Report:
     """List the features and whether each is on."""
-    rows = [(f.name, host.is_enabled(f), f.summary) for f in host.features if f.config]
+    known = FeatureSet.of(host)
+    rows = [(f.name, known.is_enabled(f), f.summary) for f in known.declared if f.config]
     return Report(
         [{"name": name, "enabled": on, "summary": summary} for name, on, summary in rows],
         "\n".join(f"{name:<16} {'on ' if on else 'off'}  {summary}" for name, on, summary in rows),
@@ -87,9 +89,10 @@ async def set_value(
     field = config.fields(host.config_file.schema)[_known(host, key)]
     typed = value if isinstance(field.default, str) else _as_toml(value)
     config_editing.write(host, {key: typed})
-    for feature in host.features:  # such as the proxy, whose port stands in settings.json too
+    known = FeatureSet.of(host)
+    for feature in known.declared:  # such as the proxy, whose port stands in settings.json too
         if key.startswith(f"{feature.name}.") and field.name != "enabled":
-            parts = feature.load() if host.is_enabled(feature) else Parts()
+            parts = feature.load() if known.is_enabled(feature) else Parts()
             if parts.wire and any(step.needed(host) for step in parts.preparations):
                 await parts.wire(host, caller)
     return Report({key: typed}, f"{key} = {json.dumps(typed, ensure_ascii=False)}")
@@ -125,7 +128,7 @@ async def _switch_all(host: Host, caller: Caller, given: list[str], *, on: bool)
 
 
 async def _switch(host: Host, caller: Caller, name: str, key: str, *, on: bool) -> None:
-    parts = next((one.load() for one in host.features if one.name == name), Parts())
+    parts = next((one.load() for one in FeatureSet.of(host).declared if one.name == name), Parts())
     if on and parts.wire:  # first, so that what cannot be set up stays off
         await parts.wire(host, caller)
     if not on and parts.unwire and (remark := parts.unwire(host)):

@@ -10,6 +10,7 @@ from claude_hooks.client import control, rpc, spool
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.setup import environment, wiring
 from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.framing import aligned
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation.packages import product_version
@@ -64,7 +65,8 @@ def open_problems(host: Host) -> list[Problem]:
 async def status(host: Host, caller: Caller) -> Report:
     """Show the daemon, the hooks, the features and any problems."""
     daemon, problems = control.status(host.state), open_problems(host)
-    features = [f.name for f in host.features if f.config and host.is_enabled(f)]
+    known = FeatureSet.of(host)
+    features = [f.name for f in known.declared if f.config and known.is_enabled(f)]
     try:
         hooks = list(wiring.registered_commands())
     except UserError as error:

@@ -10,9 +10,9 @@ from typing import cast
 
 import apsw
 
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import UPGRADE_BACKUP, Runtime
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy, Store
-from claude_hooks.daemon.turns.forgetting.selection import ANYTHING, Piece
+from claude_hooks.daemon.turns.forgetting.selection import ANYTHING
 from claude_hooks.daemon.turns.forgetting.stores import FileStore, Held, text_in, whole_file
 
 # Ordinary lines of the log hold ids and counts. Only a fault's message can quote anything.

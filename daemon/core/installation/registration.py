@@ -13,6 +13,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.setup.entries import Registration
 from claude_hooks.daemon.core.commands import Command
 from claude_hooks.daemon.core.feature import Feature, Hook
+from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.hosts.claude.events import OLDEST_CLAUDE_CODE, Event, Version
 
@@ -46,7 +47,7 @@ def registrations(host: Host) -> list[Registration]:
             " run `claude update`"
         )
     handlers: dict[type[Event], list[tuple[Feature, Hook]]] = defaultdict(list)
-    for feature, parts in host.active():
+    for feature, parts in FeatureSet.of(host).active():
         for hook in parts.hooks:
             if hook.event.is_hook and (version is None or version >= hook.event.since):
                 handlers[hook.event].append((feature, hook))
@@ -75,5 +76,5 @@ def _either(matchers: Collection[str]) -> str:
 
 
 def tool_commands(host: Host, server: str = "") -> list[Command]:
-    commands = (command for _, parts in host.active() for command in parts.commands)
+    commands = (command for _, parts in FeatureSet.of(host).active() for command in parts.commands)
     return [command for command in commands if command.tool and command.tool.server == server]

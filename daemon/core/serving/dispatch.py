@@ -14,11 +14,12 @@ from claude_hooks.client import spool, wire
 from claude_hooks.client.common import optout
 from claude_hooks.daemon.core.config import Context, Guards
 from claude_hooks.daemon.core.feature import Call, Feature, Hook
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.merge import Reply, merge
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.markers import Markers
-from claude_hooks.daemon.core.views import is_elsewhere
+from claude_hooks.daemon.core.serving.views import is_elsewhere
 from claude_hooks.daemon.hosts.claude.events import (
     Event,
     PreToolUse,
@@ -114,11 +115,11 @@ async def dispatch(
     runtime: Runtime, call: Call[Event], *, spooled: bool = False, spare: float = 0
 ) -> Outcome:
     """`spare` is how much longer than usual the shim waits, and so bounds any extra time."""
-    event = call.event
+    event, features = call.event, RunningFeatures.of(runtime)
     kept = runtime.service(Markers).kept(call)
     hooks = [
         (feature, hook)
-        for feature, hook in runtime.hooks_for(type(event))
+        for feature, hook in features.hooks_for(type(event))
         if hook.handles(event) and (hook.saves or not spooled)
         if optout.allows(kept, feature.part) or hook.unconditional
     ]
@@ -140,10 +141,10 @@ async def dispatch(
     }
     for name, longest in (taken | late).items():
         runtime.latency[name, type(event).__name__].append(longest)
-    replies, saved = [], not runtime.spool_must_wait()
+    replies, saved = [], not features.spool_must_wait()
     if call.elsewhere:
         replies.append(runtime.service(Markers).notice(call))
-    absent = [f for f in runtime.features if f.name in runtime.failed and f.part == "guards"]
+    absent = [f for f in features.declared if f.name in features.failed and f.part == "guards"]
     for (feature, hook), task in zip(hooks, tasks, strict=True):
         if not _succeeded(runtime, feature, hook, task, seconds):
             saved = saved and not hook.saves

@@ -1,12 +1,12 @@
 """Which parts may handle an event, by the opt-out markers."""
 
 from claude_hooks.client.common import optout
-from claude_hooks.daemon.core import views
 from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving import views
 from claude_hooks.daemon.hosts.claude.events import (
     Event,
     SessionEnd,

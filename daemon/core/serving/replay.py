@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 
 from claude_hooks.client import spool
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.dispatch import call_for, dispatch, report_oversized
-from claude_hooks.daemon.core.views import is_elsewhere
+from claude_hooks.daemon.core.serving.views import is_elsewhere
 from claude_hooks.daemon.hosts.claude.decoding import decode
 from claude_hooks.daemon.hosts.claude.events import decode_event
 
@@ -55,7 +56,7 @@ class Replay:
                 incident=True,
             )
             dropped.unlink()
-        if runtime.spool_must_wait():
+        if RunningFeatures.of(runtime).spool_must_wait():
             return  # its events wait until it can start
         for path in await asyncio.to_thread(spool.waiting, runtime.state):
             if not await self._replay(path):

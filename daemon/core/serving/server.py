@@ -12,10 +12,12 @@ from claude_hooks.client import transport, wire
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.paths import State
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving import dispatch
 from claude_hooks.daemon.core.serving.replay import Replay
+from claude_hooks.daemon.core.serving.requests import run_command
 from claude_hooks.daemon.core.serving.succession import Succession
 from claude_hooks.daemon.core.serving.watch import holds_lock
 
@@ -134,12 +136,12 @@ class Server:
         async with asyncio.timeout(_STALL_SECONDS):
             await channel.authenticate(runtime.state)
             body = await channel.receive()
-        await runtime.refresh()
+        await RunningFeatures.of(runtime).refresh()
         self._replay.poke()
         if body[:1] == wire.HOOK:
             await self._answer_hook(channel, body)
         elif body[:1] == wire.MESSAGE:
-            await runtime.run_command(body[1:], channel.send_message, channel.receive_chunk)
+            await run_command(runtime, body[1:], channel.send_message, channel.receive_chunk)
 
     async def _answer_hook(self, channel: _Channel, body: bytes) -> None:
         runtime, (fields, env, payload) = self._runtime, wire.unpack_hook(body)

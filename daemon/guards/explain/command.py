@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from claude_hooks.client.common import optout
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Parts
+from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.framing import aligned
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.dispatch import call_for
@@ -36,9 +37,10 @@ async def explain(
     call = replace(call, deadline=time.monotonic() + event.deadlines.daemon)
     here = optout.allows(runtime.service(Markers).kept(call), verdicts.PART)
     here = here and not optout.is_disabled(caller.env)
-    running = {feature.name for feature, _ in runtime.active()}
+    features = FeatureSet.of(runtime)
+    running = {feature.name for feature, _ in features.active()}
     rows: list[dict[str, Any]] = []
-    for feature in (one for one in runtime.features if one.part == verdicts.PART):
+    for feature in (one for one in features.declared if one.part == verdicts.PART):
         for finding in await verdicts.findings_of(
             runtime, await asyncio.to_thread(feature.load), call
         ):

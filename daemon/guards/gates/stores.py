@@ -5,11 +5,10 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from claude_hooks.client.common.files import read_text
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.gates import learning, rules
 from claude_hooks.daemon.guards.gates.gates_file import LAST_GOOD, GatesFile, file_of
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy, Store
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import JobStore, Row, RowStore, digest_of, text_in
 from claude_hooks.providers.lazy_regex import lazy_regex
 

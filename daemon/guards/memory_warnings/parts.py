@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Job, Listener, Parts
 from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.memory_warnings import MemoryWarningsConfig, refusals
 from claude_hooks.daemon.guards.memory_warnings.guard import KEY, judge, note_passed
@@ -13,7 +14,6 @@ from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.store.memories import is_running
 from claude_hooks.daemon.memory.store.refusals import Refusals
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import JobStore
 from claude_hooks.daemon.turns.signals import TurnSettled
 from claude_hooks.daemon.workspace import patterns

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from claude_hooks.client.common.files import fingerprint
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts
+from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
@@ -68,7 +69,7 @@ async def rewrite(runtime: Runtime, call: Call[PreToolUse]) -> Reply | None:
 
 
 async def _findings(runtime: Runtime, call: Call[PreToolUse]) -> list[verdicts.Finding]:
-    active = [parts for _, parts in runtime.active()]
+    active = [parts for _, parts in FeatureSet.of(runtime).active()]
     return [one for parts in active for one in await verdicts.findings_of(runtime, parts, call)]
 
 

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.learning.consolidate.plan import COMPRESSED, ConsolidationPlan
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.pieces import former_key, former_pieces_of
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import FileStore
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.writer import DuplicateError, Writer

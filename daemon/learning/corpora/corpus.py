@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.search import closeness
 from claude_hooks.daemon.memory.store.memories import required
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import FileStore
 from claude_hooks.providers.memory.records import Filter, Kind, Memory
 

@@ -10,12 +10,12 @@ from msgspec import Meta
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.learning.drain import learnings
 from claude_hooks.daemon.learning.drain.learnings import SourcedLearning
 from claude_hooks.daemon.memory.store.memories import required
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import Row, RowStore, text_in
 from claude_hooks.daemon.workspace.projects import Projects
 

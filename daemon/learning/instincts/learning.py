@@ -9,6 +9,7 @@ import msgspec
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text
 from claude_hooks.client.common.redact import shorten
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.calls import essence
 from claude_hooks.daemon.hosts.claude.segment import Repair
@@ -19,7 +20,6 @@ from claude_hooks.daemon.memory.files.names import files_of, relative
 from claude_hooks.daemon.memory.rules.detection import is_a_rule
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.refusals import Refusals
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import FileStore, text_in
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Turn

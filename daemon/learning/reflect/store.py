@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from pathlib import Path
 
 from claude_hooks.client.common import paths
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.store.memories import Memories, is_running
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
-from claude_hooks.daemon.turns.forgetting.selection import ANYTHING, Piece, memory_name
+from claude_hooks.daemon.turns.forgetting.selection import ANYTHING, memory_name
 from claude_hooks.daemon.workspace import marked_block
 from claude_hooks.daemon.workspace.projects import Projects
 

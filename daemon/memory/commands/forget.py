@@ -9,6 +9,7 @@ from msgspec import Meta
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import one_line
+from claude_hooks.daemon.core.kept_text import Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.explicit_search import search_everywhere
 from claude_hooks.daemon.memory.backends.fanout import Fanout
@@ -22,14 +23,8 @@ from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.pieces import TEXT_PREFIX, after
 from claude_hooks.daemon.memory.store.scope import Scope
 from claude_hooks.daemon.memory.text.presentation import counted
-from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan, RemainingCopy, Store
-from claude_hooks.daemon.turns.forgetting.selection import (
-    Piece,
-    Search,
-    Selection,
-    memory_name,
-    words_of,
-)
+from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan
+from claude_hooks.daemon.turns.forgetting.selection import Search, Selection, memory_name, words_of
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.records import Filter, Memory

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from claude_hooks.client import spool
 from claude_hooks.client.common import paths
+from claude_hooks.daemon.core.kept_text import RemainingCopy
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.erasure import transcript_copies
@@ -15,10 +16,9 @@ from claude_hooks.daemon.memory.text.presentation import keys_of
 from claude_hooks.daemon.turns.forgetting.erasure import (
     ErasurePlan,
     Erasures,
-    RemainingCopy,
     carry_out,
+    every_store,
     make_plan,
-    stores_of,
 )
 from claude_hooks.daemon.turns.forgetting.log_store import read_open_turns
 from claude_hooks.daemon.turns.forgetting.selection import Selection
@@ -47,7 +47,7 @@ async def settle_capture(runtime: Runtime, *, open_turns: bool) -> None:
 async def preview(runtime: Runtime, selection: Selection) -> ErasurePlan:
     """The plan that `erase` would carry out now."""
     async with runtime.service(Erasures).lock, runtime.service(backups.Backups).lock:
-        return await make_plan(runtime, selection, await stores_of(runtime.features))
+        return await make_plan(runtime, selection, await every_store(runtime))
 
 
 def memory_ids(plan: ErasurePlan) -> list[str]:
@@ -58,7 +58,7 @@ async def erase(
     runtime: Runtime, selection: Selection, env: Mapping[str, str] | None
 ) -> tuple[ErasurePlan, list[RemainingCopy]]:
     """Returns what was erased, and the copies that remain. `env` says where transcripts are."""
-    stores = await stores_of(runtime.features)
+    stores = await every_store(runtime)
     async with runtime.service(Erasures).alone(), runtime.service(backups.Backups).lock:
         plan = await make_plan(runtime, selection, stores)
         ids = memory_ids(plan)

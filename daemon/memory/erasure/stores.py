@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import apsw
 
 from claude_hooks.client.common.redact import redact_within
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.erasure.backend_copies import withdraw
@@ -17,8 +18,7 @@ from claude_hooks.daemon.memory.recall.traces import PROMPT_CHARS, Traces
 from claude_hooks.daemon.memory.store import backups, pieces
 from claude_hooks.daemon.memory.store.memories import DATABASE_NAME, Memories
 from claude_hooks.daemon.turns.forgetting import log_store
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy, Store
-from claude_hooks.daemon.turns.forgetting.selection import Piece, any_turn_of
+from claude_hooks.daemon.turns.forgetting.selection import any_turn_of
 from claude_hooks.daemon.turns.forgetting.stores import Held, scrub
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.memory import anchors, snapshots

@@ -9,7 +9,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan, RemainingCopy
+from claude_hooks.daemon.core.kept_text import RemainingCopy
+from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan
 from claude_hooks.daemon.turns.forgetting.selection import Search
 from claude_hooks.daemon.turns.forgetting.stores import text_in
 from claude_hooks.providers.memory.records import Memory

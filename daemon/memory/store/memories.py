@@ -11,6 +11,7 @@ import msgspec
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import fingerprint
+from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.problems import Problem
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.config import MemoryConfig
@@ -215,7 +216,7 @@ def required(runtime: Runtime) -> Memories:
 
 
 def is_running(runtime: Runtime) -> bool:
-    return any(feature.config is MemoryConfig for feature, _ in runtime.active())
+    return FeatureSet.of(runtime).is_running(MemoryConfig)
 
 
 def _marks(memory: Memory, *, sources: bool) -> Iterator[str]:

@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 
+from claude_hooks.daemon.core.kept_text import Hint, Piece
 from claude_hooks.daemon.memory.classifiers.kinds import RULES_SAID
-from claude_hooks.daemon.turns.forgetting.erasure import Hint
-from claude_hooks.daemon.turns.forgetting.selection import Piece, memory_name
+from claude_hooks.daemon.turns.forgetting.selection import memory_name
 from claude_hooks.daemon.turns.forgetting.stores import text_in
 from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.database import Value

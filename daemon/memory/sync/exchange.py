@@ -7,6 +7,7 @@ from typing import Any
 from claude_hooks.daemon.core.breaker import cause_of
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.feature import Call
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import SessionStart
 from claude_hooks.daemon.memory.backends.links import Link, Links
@@ -45,7 +46,9 @@ def begin(link: Link, outbox: ChangeOutbox) -> None:
 
 async def exchange(runtime: Runtime, link: Link) -> None:
     """While the back end is down the changes stay in the log; its recovery queues this again."""
-    await runtime.refresh()  # it may have been turned off since the last request
+    await RunningFeatures.of(
+        runtime
+    ).refresh()  # it may have been turned off since the last request
     if not link.description and link.kind.shared:
         await link.started(_COMMAND_SECONDS)
     if not link.is_up:

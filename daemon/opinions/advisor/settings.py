@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.installation import config_editing
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.addresses import Address
@@ -88,4 +89,4 @@ async def set_tools(
 
 async def _set(runtime: Runtime, **values: object) -> None:
     config_editing.write(runtime, {f"advisor.{name}": value for name, value in values.items()})
-    await runtime.apply_config()
+    await RunningFeatures.of(runtime).apply_config()

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from claude_hooks.client.common.errors import UserError
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
-from claude_hooks.daemon.turns.forgetting.selection import Piece, memory_name
+from claude_hooks.daemon.turns.forgetting.selection import memory_name
 from claude_hooks.daemon.turns.forgetting.stores import scrub, text_in
 from claude_hooks.providers.database import DAMAGED, Database, Migration
 from claude_hooks.providers.lazy_regex import lazy_regex

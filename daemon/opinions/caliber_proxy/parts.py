@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Check, Parts
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.installation import config_editing
 from claude_hooks.daemon.core.ports import Port, local_url
 from claude_hooks.daemon.core.runtime import Runtime
@@ -56,7 +57,7 @@ async def start(runtime: Runtime, caller: Caller, *, cwd: Cwd = None) -> Report:
         config_editing.write(
             runtime, {f"caliber_proxy.{key}": value for key, value in values.items()}
         )
-        await runtime.apply_config()
+        await RunningFeatures.of(runtime).apply_config()
     if unused := given.keys() - _KEYS.keys() - {"CWD", "TOOLS", "RECALL_ENABLED"}:
         names = ", ".join(_PREFIX + one for one in sorted(unused))
         await caller.note(f"Not used: {names}. Servers are set in the config, as ollama.url is.")

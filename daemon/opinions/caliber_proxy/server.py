@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.http_guard import is_meant_for_us
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import decode
 from claude_hooks.daemon.hosts.claude.events import nested
@@ -49,7 +50,9 @@ async def _serve(
     try:
         if not is_meant_for_us(request, host):
             raise _RefusalError(403, "wrong_origin", "wrong Host or Origin")
-        runtime.spawn(runtime.refresh())  # not awaited, since it may close this very port
+        runtime.spawn(
+            RunningFeatures.of(runtime).refresh()
+        )  # not awaited, since it may close this very port
         return await route(runtime, request)
     except _RefusalError as refusal:
         # We have tried again already, so the client's own tries would multiply them.

@@ -11,6 +11,7 @@ import tomlkit
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import fingerprint, read_text, write_atomically
 from claude_hooks.daemon.core import config
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.installation import config_editing
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.config import ChatConfig
@@ -68,7 +69,7 @@ async def write(runtime: Runtime, file: Path | None, values: Mapping[str, Any]) 
         config_editing.write(
             runtime, {f"consultants.{key}": value for key, value in values.items()}
         )
-        return await runtime.apply_config()
+        return await RunningFeatures.of(runtime).apply_config()
     _write_project(file, values)
 
 

@@ -1,11 +1,11 @@
 """Consultations, and the notes made of them, as stores for `forget`."""
 
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.opinions.agent.archive import Records
 from claude_hooks.daemon.opinions.consultants import notes
 from claude_hooks.daemon.opinions.consultants.engine import Consultations
 from claude_hooks.daemon.opinions.consultants.records import KIND, Consultation, Part
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 
 
 class _Consultations(Records):

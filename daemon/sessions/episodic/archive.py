@@ -9,6 +9,7 @@ from typing import Any
 
 from claude_hooks.client.common.redact import shorten
 from claude_hooks.daemon.core.breaker import UnavailableError
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.capture.task_text import asked_in
 from claude_hooks.daemon.memory.search import closeness
@@ -17,7 +18,6 @@ from claude_hooks.daemon.memory.store.memories import Memories, required
 from claude_hooks.daemon.memory.store.vectors import with_vectors
 from claude_hooks.daemon.memory.text.gists import gist
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures, ErasureWatch
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.memory.records import MAX_TEXT_BYTES, Filter, Memory
 from claude_hooks.providers.memory.sqlite import SqliteStore

@@ -10,6 +10,7 @@ from msgspec import Meta
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.installation import config_editing
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.store.scope import Place
@@ -130,4 +131,4 @@ async def connect(
 
 async def _configure(runtime: Runtime, values: Mapping[str, object]) -> None:
     config_editing.write(runtime, {f"episodic.{key}": value for key, value in values.items()})
-    await runtime.apply_config()
+    await RunningFeatures.of(runtime).apply_config()

@@ -2,12 +2,11 @@
 
 from collections.abc import AsyncIterator, Sequence
 
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.store.pieces import memories_for
 from claude_hooks.daemon.sessions.episodic import EpisodicConfig, remote
 from claude_hooks.daemon.sessions.episodic.archive import EpisodicArchive, path_of, piece_of
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import scrub
 
 

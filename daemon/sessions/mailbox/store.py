@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from claude_hooks.daemon.core.kept_text import Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.sessions.mailbox.registry import MailRegistry
-from claude_hooks.daemon.turns.forgetting.erasure import RemainingCopy
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import Row, RowStore, text_in
 from claude_hooks.providers.mail import SharedTables
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from claude_hooks.client.common.redact import redact_within
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.status_line import segments
@@ -14,7 +15,7 @@ from claude_hooks.daemon.sessions.session_notes import AGENT_NAME, TITLE, NoteSt
 from claude_hooks.daemon.sessions.titles import TitlesConfig
 from claude_hooks.daemon.sessions.titles.names import Names, from_prompt
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
-from claude_hooks.daemon.turns.forgetting.selection import Piece, any_turn_of
+from claude_hooks.daemon.turns.forgetting.selection import any_turn_of
 
 _NEXT_TITLE = "next title"  # a session's note
 _INSTRUCTIONS = (

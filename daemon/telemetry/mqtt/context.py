@@ -9,6 +9,7 @@ import msgspec
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.repository import Repository, find_repository
 from claude_hooks.daemon.core.feature import Call
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.dispatch import call_for
 from claude_hooks.daemon.hosts.claude.events import SessionEnd
@@ -18,7 +19,6 @@ from claude_hooks.daemon.telemetry.mqtt import MqttConfig
 from claude_hooks.daemon.telemetry.mqtt.messages import MqttMessage, as_json
 from claude_hooks.daemon.telemetry.streams.session_events import Json, SessionEvent
 from claude_hooks.daemon.telemetry.streams.todos import Todo, Todos
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.workspace import git
 
 _TOPICS = ("claude/session/context", "claude/git/context")

@@ -6,6 +6,7 @@ import msgspec
 
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.daemon.core.config import Overrides, remote_keys
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import decode
 
@@ -61,4 +62,4 @@ class RemoteFlags:
                 write_atomically(runtime.state.overrides, msgspec.json.encode(overrides))
             else:
                 runtime.state.overrides.unlink(missing_ok=True)
-            runtime.spawn(runtime.refresh())
+            runtime.spawn(RunningFeatures.of(runtime).refresh())

@@ -6,12 +6,12 @@ from typing import Any
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Check, Hook, Parts, Preparation
 from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.telemetry.streams.extras import Integration
 from claude_hooks.daemon.telemetry.streams.outbox import Outbox
 from claude_hooks.daemon.telemetry.streams.stream import Stream
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy, Store
-from claude_hooks.daemon.turns.forgetting.selection import Piece, any_turn_of
+from claude_hooks.daemon.turns.forgetting.selection import any_turn_of
 from claude_hooks.daemon.turns.forgetting.stores import Row, RowStore, text_in
 
 _NOT_WORDS = ("cwd", "project", "transcript_path", "topic", "collection", "span")

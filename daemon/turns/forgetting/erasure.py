@@ -1,52 +1,18 @@
 """Planning an erasure over every store, carrying it out, and keeping other work out of its way."""
 
 import asyncio
-from collections.abc import AsyncIterator, Hashable, Iterable, Sequence
+from collections.abc import AsyncIterator, Hashable, Sequence
 from contextlib import asynccontextmanager
-from typing import Protocol
 from weakref import WeakSet
 
-from msgspec import Struct
-
 from claude_hooks.daemon.core.breaker import cause_of
-from claude_hooks.daemon.core.feature import Feature
+from claude_hooks.daemon.core.feature_set import FeatureSet
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.turns.forgetting.selection import Piece, Selection
+from claude_hooks.daemon.turns.forgetting.selection import Selection, taken_along
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.terms import drop_cached_words
-
-
-class RemainingCopy(Struct, frozen=True):
-    """One that remains."""
-
-    where: str
-    what: str
-
-
-class Hint(Struct, frozen=True):
-    """Which pieces can matter. A large store may list only those; any other ignores it."""
-
-    projects: frozenset[str] | None = None
-    names: frozenset[str] | None = None  # those that have one of these as their turn or source
-
-
-class Store(Protocol):
-    """A place where text is kept. A feature declares it in `Parts.stores`. It matches nothing."""
-
-    @property
-    def label(self) -> str:
-        """What the user is told that it is, such as "primers"."""
-
-    @property
-    def places(self) -> Sequence[str]:
-        """Its files as patterns in the state folder, its tables as `FILE:TABLE`, or `job:KIND`."""
-
-    def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
-        """Page by page. Its feature may be off, and may never have been on."""
-
-    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> Iterable[RemainingCopy]:
-        """Called in every erasure, perhaps with none. Returns the copies that remain."""
 
 
 class ErasurePlan:
@@ -61,8 +27,9 @@ class ErasurePlan:
         return [(store, piece) for store, chosen in self.chosen for piece in chosen.values()]
 
 
-async def stores_of(features: Iterable[Feature]) -> list[Store]:
-    """Whether they are on or off."""
+async def every_store(runtime: Runtime) -> list[Store]:
+    """Of every feature, whether it is on or off."""
+    features = FeatureSet.of(runtime).declared
     return await asyncio.to_thread(lambda: [one for f in features for one in f.load().stores])
 
 
@@ -72,7 +39,7 @@ async def make_plan(runtime: Runtime, selection: Selection, stores: Sequence[Sto
     if selection.search:
         await _choose(runtime, plan, selection, Hint(selection.search.projects))
     while True:
-        names = selection.names.union(*(piece.takes_along() for _, piece in plan.pieces()))
+        names = selection.names.union(*(taken_along(piece) for _, piece in plan.pieces()))
         if not (new := names - followed):
             plan.selection = Selection(selection.search, names)
             return plan
@@ -95,7 +62,7 @@ async def carry_out(runtime: Runtime, plan: ErasurePlan) -> list[RemainingCopy]:
 
 async def erase_derived(runtime: Runtime, selection: Selection) -> None:
     """What other features have made of turns that memory takes back. It lays no tombstone."""
-    others = [parts for _, parts in runtime.active() if parts.stores_are_derived]
+    others = [parts for _, parts in FeatureSet.of(runtime).active() if parts.stores_are_derived]
     stores = [store for parts in others for store in parts.stores]
     await carry_out(runtime, await make_plan(runtime, selection, stores))
 
@@ -165,7 +132,7 @@ class Erasures:
     @asynccontextmanager
     async def alone(self) -> AsyncIterator[None]:
         """For the planning and the erasure together."""
-        jobs = [job for _, parts in self._runtime.active() for job in parts.jobs]
+        jobs = [job for _, parts in FeatureSet.of(self._runtime).active() for job in parts.jobs]
         # Capture is declared first and so stops last: other jobs wait for it.
         kinds = [job.kind for job in reversed(jobs) if not job.long]
         async with self._runtime.jobs.paused(kinds), self.recording, self.lock:

@@ -5,9 +5,9 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from typing import cast
 
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
-from claude_hooks.daemon.turns.forgetting.selection import Piece, memory_name
+from claude_hooks.daemon.turns.forgetting.selection import memory_name
 from claude_hooks.daemon.turns.forgetting.stores import JobStore, text_in
 from claude_hooks.daemon.turns.grouping import agent_key
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport

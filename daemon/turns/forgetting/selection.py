@@ -1,15 +1,15 @@
-"""Pieces of kept text, and the one rule for whether a `forget` means a piece. Pure.
+"""The one rule for whether a `forget` means a piece of kept text. Pure.
 
 Pieces are linked by names. A turn's name is `SESSION/PROMPT`, and a memory's is `memory:ID`. A
 feature may make up others, with a prefix of its own.
 """
 
 import re
-from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 from msgspec import Struct
 
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.terms import is_unspaced, unaccented
 
@@ -28,26 +28,14 @@ def any_turn_of(session: str) -> str:
     return f"{session}/*"
 
 
-class Piece(Struct, kw_only=True):
-    """Some text that a store keeps, and can remove without the rest."""
-
-    key: Hashable = None  # by which its store knows it
-    text: str  # as people read it, so never JSON; empty for bookkeeping that is not shown
-    project: str = ""  # a key; if it is not known, that of `folder` or of the session is taken
-    folder: str = ""
-    session: str | None = None
-    turn: str = ""  # of which it is a record: each goes with the other
-    sources: Sequence[str] = ()  # it goes with any of these
-    names: Sequence[str] = ()  # by which other pieces name it as their source
-
-    def takes_along(self) -> set[str]:
-        """The names that go when it goes."""
-        names = {ANYTHING, *self.names}
-        if self.turn:
-            names.add(self.turn)
-        if self.turn and self.session:
-            names.add(any_turn_of(self.session))
-        return names
+def taken_along(piece: Piece) -> set[str]:
+    """The names that go when it goes."""
+    names = {ANYTHING, *piece.names}
+    if piece.turn:
+        names.add(piece.turn)
+    if piece.turn and piece.session:
+        names.add(any_turn_of(piece.session))
+    return names
 
 
 class Search(Struct, frozen=True, dict=True):

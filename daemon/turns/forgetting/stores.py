@@ -23,9 +23,8 @@ import msgspec
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text, write_atomically
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.workspace import project_folders
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.database import Database

@@ -5,14 +5,14 @@ import pytest
 
 from claude_hooks.client import control
 from claude_hooks.client.common.paths import State
-from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.feature_set import offline_host
 from claude_hooks.daemon.registry import REGISTRY
 from tests.support.isolation import earlier_model
 
 
 def load(folder, content):
     (folder / "config.toml").write_bytes(content)
-    return Host(State(folder), REGISTRY).config_file
+    return offline_host(State(folder), REGISTRY).config_file
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
@@ -104,8 +104,9 @@ def test_a_disabled_feature_imports_none_of_its_dependencies(user):
     user.use(**{f.name: {"enabled": False} for f in REGISTRY if f.config and f.part == "memory"})
     program = """
 import sys
-from claude_hooks.daemon.main import Host, REGISTRY, State
-Host(State(), REGISTRY).active()
+from claude_hooks.daemon.core.feature_set import FeatureSet
+from claude_hooks.daemon.main import REGISTRY, State, offline_host
+FeatureSet.of(offline_host(State(), REGISTRY)).active()
 print(*{"numpy", "onnxruntime", "tokenizers", "Stemmer", "huggingface_hub"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", program], env=user.env) == b"\n"

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from claude_hooks.client.common.paths import State
 from claude_hooks.daemon.core import jobs
 from claude_hooks.daemon.core.feature import Feature, Hook, Parts
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section, merge
-from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving import dispatch
 from claude_hooks.daemon.core.serving.server import Server
 from claude_hooks.daemon.hosts.claude import events
@@ -63,19 +63,19 @@ def test_every_recorded_payload_decodes_or_is_ignored():
 
 @pytest.fixture
 async def start(tmp_path):
-    runtimes = []
+    started = []
 
     async def start(*hooks, part=None):
         state = State(tmp_path / "state")
         state.create()
         feature = Feature("sample", "", lambda: Parts(hooks=hooks), part=part)
-        runtimes.append(Runtime(state, [feature], Mock()))
-        await runtimes[-1].start()
-        return runtimes[-1]
+        started.append(RunningFeatures(state, [feature], Mock()))
+        await started[-1].start()
+        return started[-1].runtime
 
     yield start
-    for runtime in runtimes:
-        await runtime.close()
+    for features in started:
+        await features.close()
 
 
 async def fire(runtime, event, cwd="/"):
@@ -215,6 +215,6 @@ async def test_every_table_is_made_before_any_feature_starts(tmp_path):
     tables = Parts(migrations=[Migration("shared", "CREATE TABLE shared (text)")])
     features = [Feature("a", "", lambda: Parts(start=count)), Feature("b", "", lambda: tables)]
     (state := State(tmp_path)).create()
-    await (runtime := Runtime(state, features, Mock())).start()
-    assert [feature.name for feature, _ in runtime.active()] == ["a", "b"]
-    await runtime.close()
+    await (running := RunningFeatures(state, features, Mock())).start()
+    assert [feature.name for feature, _ in running.active()] == ["a", "b"]
+    await running.close()

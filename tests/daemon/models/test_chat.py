@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claude_hooks.client.common.paths import State
-from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.models import commands
 from claude_hooks.daemon.models.chat import Chat, Errand
 from claude_hooks.providers import http
@@ -38,15 +38,17 @@ class Unlogged:
 @pytest.fixture
 async def ask(user):
     """Asks through the service, as a feature would."""
-    runtime = Runtime(State(user.state.root), [commands.FEATURE], Unlogged())
-    await runtime.start()
+    features = RunningFeatures(State(user.state.root), [commands.FEATURE], Unlogged())
+    await features.start()
 
     async def run(model, request=ASKED, shape=None):
-        await runtime.refresh()
-        return await runtime.service(Chat).ask(request, Errand("test", False, [model]), shape)
+        await features.refresh()
+        return await features.runtime.service(Chat).ask(
+            request, Errand("test", False, [model]), shape
+        )
 
     yield run
-    await runtime.close()
+    await features.close()
 
 
 def use(user, server, **chat):

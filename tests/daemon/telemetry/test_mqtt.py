@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claude_hooks.daemon.core.config import remote_keys
-from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.feature_set import schema_of
 from claude_hooks.daemon.registry import REGISTRY
 from claude_hooks.daemon.telemetry.mqtt.messages import topic_level
 from tests.client.setup.test_end_to_end import ask
@@ -144,7 +144,7 @@ def test_remote_flags_switch_telemetry_and_nothing_else(user, broker, heard):
 
 
 def test_only_telemetry_and_notifications_can_be_switched_from_afar(newcomer):
-    keys = remote_keys(Host(newcomer.state, REGISTRY).config_file.schema)
+    keys = remote_keys(schema_of(REGISTRY))
     assert {key.partition(".")[0] for key in keys} == {
         "mqtt",
         "mongo",

@@ -3,7 +3,8 @@ import json
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from claude_hooks.daemon.turns.forgetting.selection import Piece, Search, Selection, words_of
+from claude_hooks.daemon.core.kept_text import Piece
+from claude_hooks.daemon.turns.forgetting.selection import Search, Selection, words_of
 from claude_hooks.daemon.turns.forgetting.stores import text_in
 
 WORDS = st.text("abcéñжя语言", min_size=1, max_size=8)

@@ -10,12 +10,13 @@ import msgspec
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.files import read_text
 from claude_hooks.client.common.redact import redact_within
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.continuity.session_context import SessionContextConfig
 from claude_hooks.daemon.memory.continuity.session_context.git_state import note_head
 from claude_hooks.daemon.memory.continuity.session_context.primer import Primer
 from claude_hooks.daemon.memory.store.memories import Memories
-from claude_hooks.daemon.turns.forgetting.selection import Piece, any_turn_of, memory_name
+from claude_hooks.daemon.turns.forgetting.selection import any_turn_of, memory_name
 from claude_hooks.daemon.turns.forgetting.stores import FileStore, text_in
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Turn

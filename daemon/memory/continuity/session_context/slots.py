@@ -10,11 +10,11 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text
 from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.merge import Item
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.continuity.session_context import SessionContextConfig
 from claude_hooks.daemon.memory.store.scope import Place
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.turns.forgetting.stores import LineStore, digest_of
 from claude_hooks.daemon.workspace import project_folders
 from claude_hooks.daemon.workspace.projects import GLOBAL, Project

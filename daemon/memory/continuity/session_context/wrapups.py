@@ -14,6 +14,7 @@ from claude_hooks.client.common.redact import redact_within, shorten
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.framing import one_line
+from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import PreCompact
 from claude_hooks.daemon.memory.continuity.session_context import (
@@ -24,7 +25,7 @@ from claude_hooks.daemon.memory.continuity.session_context import (
 from claude_hooks.daemon.memory.continuity.session_context.primer import Primer, WrapupNote
 from claude_hooks.daemon.memory.store.memories import Memories, is_running, required
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
-from claude_hooks.daemon.turns.forgetting.selection import Piece, any_turn_of
+from claude_hooks.daemon.turns.forgetting.selection import any_turn_of
 from claude_hooks.daemon.turns.forgetting.stores import FileStore
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport
 from claude_hooks.daemon.turns.log import TurnLog

@@ -11,7 +11,7 @@ from msgspec import Meta
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Parts
-from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.feature_set import FeatureSet, RunningFeatures, offline_host
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.config import PgvectorConfig
 from claude_hooks.daemon.memory.store.memories import required
@@ -48,9 +48,9 @@ async def import_source(
         raise UserError(f"there is no {path}; `claude-hooks import` lists the sources it finds")
     if format == "config" or (not format and source.suffix.lower() == ".json"):
         # A host of its own, so that the daemon meets the new config as it does any other edit.
-        host = Host(runtime.state, runtime.features)
+        host = offline_host(runtime.state, FeatureSet.of(runtime).declared)
         report = await asyncio.to_thread(old_config.take_over, host, source, caller.env, dry_run)
-        await runtime.refresh()
+        await RunningFeatures.of(runtime).refresh()
         return report
     required(runtime)
     forced = await place.key(runtime, caller) if place.project or place.global_ else None

@@ -12,14 +12,13 @@ from msgspec import Struct
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.config import General
+from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import storable
 from claude_hooks.daemon.memory.sources.markdown import memories_of, read_note
 from claude_hooks.daemon.memory.sources.mirror import mirror, source_of
 from claude_hooks.daemon.memory.sources.notes.scanning import Listing, scan
 from claude_hooks.daemon.memory.store.memories import Memories
-from claude_hooks.daemon.turns.forgetting.erasure import Hint, RemainingCopy
-from claude_hooks.daemon.turns.forgetting.selection import Piece
 from claude_hooks.daemon.workspace.trust import LEADS_OUT, is_untrusted_link, trusted_folders
 from claude_hooks.providers.database import Migration
 from claude_hooks.providers.memory.records import Memory, content_hash

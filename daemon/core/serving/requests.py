@@ -1,0 +1,73 @@
+"""Answering one request to run a command, in the daemon or in a one-shot process."""
+
+from typing import Any
+
+import msgspec
+
+from claude_hooks.client.common import optout
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.redact import mask_known
+from claude_hooks.daemon.core.commands import Caller, Command
+from claude_hooks.daemon.core.config import General
+from claude_hooks.daemon.core.feature_set import FeatureSet
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.serving import views
+from claude_hooks.daemon.hosts.claude.decoding import decode
+from claude_hooks.providers.errors import ProviderError
+
+
+class CommandRequest(msgspec.Struct):
+    command: str
+    cwd: str
+    arguments: dict[str, Any] = {}
+    env: dict[str, str] = {}
+    json: bool = True
+    tool: bool = False
+    view: str = ""
+
+
+async def run_command(host: Host, body: bytes, send: Any, receive_chunk: Any = None) -> None:
+    """The boundary of a command: it ends with one message, a result or an error."""
+    try:
+        request = decode(body, CommandRequest)
+        command = _allowed_command(host, request)
+        arguments = command.from_tool(request.arguments) if request.tool else request.arguments
+        caller = Caller(request.cwd, request.env, request.json, send, receive_chunk, request.tool)
+        report = await command.function(host, caller, **command.bind(arguments))
+        result = report.data if request.json else report.text
+        if request.tool:
+            result = _without_known_secrets(msgspec.to_builtins(result))
+        await send({"result": result, "exit_code": report.exit_code})
+    except ConnectionError:
+        raise
+    except (UserError, ProviderError, OSError) as error:
+        await send({"error": str(error)})
+    except Exception as error:
+        log.exception("a command failed")
+        await send({"error": f"{type(error).__name__}: {error}; see `claude-hooks doctor`"})
+
+
+def _allowed_command(host: Host, request: CommandRequest) -> Command:
+    features = FeatureSet.of(host)
+    if request.tool:
+        # A model's call is part of a session, so opt-outs bind it as they bind hooks.
+        feature, command = features.find_tool(request.command)
+        kept = optout.kept_in(request.cwd, host.config[General].disable_marker_filename)
+        if optout.is_disabled(request.env) or not optout.allows(kept, feature.part):
+            raise UserError(f"the user has turned {feature.name} off here")
+    else:
+        feature, command = features.find_command(request.command)
+    # A feature that no opt-out governs, as with `doctor` and `status`, needs no folder.
+    if feature.part is not None and views.is_elsewhere(request.view):
+        raise UserError(f"{views.UNSEEN}; {views.FIX}")
+    return command
+
+
+def _without_known_secrets(value: Any) -> Any:
+    """A tool's result goes to a model, and may hold text from before a secret was learnt."""
+    if isinstance(value, dict):
+        return {name: _without_known_secrets(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_without_known_secrets, value))
+    return mask_known(value) if isinstance(value, str) else value
