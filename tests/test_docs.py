@@ -7,6 +7,7 @@ from unittest.mock import Mock
 import msgspec
 
 from claude_hooks.client.common.paths import State
+from claude_hooks.client.setup import options
 from claude_hooks.daemon import sessions
 from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.serving import dispatch
@@ -27,6 +28,15 @@ def test_every_command_and_parameter_is_typed_and_described():
         for parameter in command.flat_parameters():
             msgspec.json.Decoder(parameter.annotation)
         assert all(p["help"] or p["type"] == "secret" for p in command.describe()["parameters"])
+
+
+def test_each_flag_that_a_feature_declares_is_the_installers_and_fits_its_command():
+    parsed = vars(options.parse([], "install"))
+    for feature in REGISTRY:
+        for flag in feature.install_flags:
+            assert flag.name in parsed
+            (command,) = [one for one in feature.load().commands if one.name == flag.command]
+            command.bind({**flag.arguments, **({flag.parameter: "x"} if flag.parameter else {})})
 
 
 def test_links_between_pages_resolve():

@@ -38,7 +38,8 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
     if options.uninstall:
         return uninstall.run(options)
     _refuse_foreign_folder(state)
-    needs = rpc.call_offline(state, rpc.request("needs", {"groups": options.groups}))["result"]
+    asked = {"groups": options.groups, "flags": vars(options)}
+    needs = rpc.call_offline(state, rpc.request("needs", asked))["result"]
     first_time = not state.config.exists()
     if not carry_out(_plan_install(options, state, needs), options):
         return 0 if options.dry_run else 1
@@ -46,8 +47,7 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
     for command in needs["dialogues"]:
         _converse(state, command, options)
     for command in needs["demonstrations"]:
-        with Display() as display:
-            say(rpc.call(state, rpc.request(command, as_json=False), display)["result"])
+        _run_and_show(state, command)
     if first_time:
         for name in (picked := picker.pick(needs["optional"], ask=may_ask(options))):
             _prepare(state, "enable", name=name)
@@ -113,35 +113,19 @@ def _plan_install(
         steps.append(
             SetupStep("Restart the daemon", partial(_run_this_version, state, needs["version"]))
         )
-    return steps + preparations(after_service=True) + _plan_options(options, state)
+    return steps + preparations(after_service=True) + _plan_flags(state, needs["flag_steps"])
 
 
-def _plan_options(options: argparse.Namespace, state: State) -> list[SetupStep]:
-    """The flags that stand for a feature's own command."""
-
-    def step(description: str, command: str, **arguments: Any) -> SetupStep:
-        def apply() -> None:
-            message = rpc.request(command, arguments, as_json=False)
-            with Display() as display:
-                say(rpc.call(state, message, display)["result"])
-
-        return SetupStep(description, apply)
-
+def _plan_flags(state: State, wanted: list[dict[str, Any]]) -> list[SetupStep]:
+    """For the flags that stand for a feature's own command."""
     steps = []
-    if options.obsidian:
+    for one in wanted:
+        if name := one["turn_on"]:
+            steps.append(SetupStep(f"Turn on {name}", partial(_enable, state, name)))
+        apply = _prepare if one["offline"] else _run_and_show
         steps.append(
-            step(f"Index {options.obsidian}", "notes add", folder=options.obsidian, for_claude=True)
+            SetupStep(one["summary"], partial(apply, state, one["command"], **one["arguments"]))
         )
-    if options.proxy_url:
-        steps.append(SetupStep("Turn on proxy", partial(_enable, state, "proxy")))
-        connect = partial(_prepare, state, "proxy connect", url=options.proxy_url)
-        steps.append(SetupStep("Use the proxy of another machine", connect))
-    if options.episodic_server or options.episodic_client:
-        steps.append(SetupStep("Turn on episodic", partial(_enable, state, "episodic")))
-    if options.episodic_server:
-        steps.append(step("Serve episodic search", "episodic serve"))
-    if url := options.episodic_client:
-        steps.append(step(f"Send sessions to {url}", "episodic connect", url=url))
     return steps
 
 
@@ -183,8 +167,7 @@ def _plan_mcp(state: State, wanted: bool, options: argparse.Namespace) -> list[S
 
 def _offer(state: State, offer: dict[str, str], options: argparse.Namespace) -> None:
     if may_ask(options) and confirm(f"\n{offer['summary']}?", default=True):
-        with Display() as display:
-            say(rpc.call(state, rpc.request(offer["command"], as_json=False), display)["result"])
+        _run_and_show(state, offer["command"])
     else:
         say(f"\n{offer['summary']} at any time: claude-hooks {offer['command']}")
 
@@ -202,6 +185,11 @@ def _converse(state: State, command: str, options: argparse.Namespace) -> None:
             say(answer["result"])
     except UserError as error:
         say(f"Skipped, since {error}. To go on with it: claude-hooks {command}")
+
+
+def _run_and_show(state: State, command: str, /, **arguments: Any) -> None:
+    with Display() as display:
+        say(rpc.call(state, rpc.request(command, arguments, as_json=False), display)["result"])
 
 
 def _enable(state: State, feature: str) -> None:

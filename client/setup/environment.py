@@ -19,7 +19,7 @@ if sys.platform == "win32":
 
 _WINDOWS = sys.platform == "win32"
 _VERSION = re.compile(r"\d[\w.+!]*-[0-9a-f]{10}")  # as bootstrap.py names them
-_OUR_SCRIPT = re.compile(rb"from claude_hooks\.(client\.cli|daemon\.(proxy\.)?main)\b")
+_OUR_SCRIPT = re.compile(rb"from claude_hooks\.(client\.cli\b|daemon\.\w)")
 COMMANDS = ("claude-hooks", "claude-hook", "claude-hooks-daemon", "claude-hooks-daemon-ctl")
 # The predecessor has commands of these names too. While it does, they stay its own.
 SHARED_NAMES = (

@@ -93,6 +93,16 @@ class Preparation(Struct, frozen=True):
     after_service: bool = False
 
 
+class InstallFlag(Struct, frozen=True):
+    """A flag of the installer that stands for one of the feature's commands."""
+
+    name: str  # as client/setup/options.py parses it, before any feature can be imported
+    summary: str  # for the plan; {} stands for the flag's value
+    command: str
+    parameter: str = ""  # the command's, which is given that value
+    arguments: Mapping[str, Any] = {}
+
+
 class Parts(Struct, frozen=True):
     hooks: Sequence[Hook] = ()
     commands: Sequence[Command] = ()
@@ -130,6 +140,7 @@ class Feature(Struct, frozen=True):
     holds_spool: bool = False  # while it cannot start, events are spooled and wait for it
     when_off: Callable[[Host], None] | None = None  # runs in place of its start
     offer: str = ""  # the question with which a first install offers to turn it on
+    install_flags: Sequence[InstallFlag] = ()  # each also turns it on
 
 
 def parts_in(package: str) -> Callable[[], Parts]:

@@ -1,7 +1,7 @@
 """What the client needs to know about the features: their commands and their wiring."""
 
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -54,7 +54,11 @@ async def unwire(host: Host, caller: Caller) -> Report:
 
 
 async def needs(
-    host: Host, caller: Caller, *, groups: Annotated[str, Meta(description="To add, as A,B.")] = ""
+    host: Host,
+    caller: Caller,
+    *,
+    groups: Annotated[str, Meta(description="To add, as A,B.")] = "",
+    flags: Annotated[dict[str, Any], Meta(description="The installer's, with their values.")] = {},
 ) -> Report:
     """Tell the installer what the enabled features need."""
     wanted = {name.strip().lower() for name in groups.split(",")} - {""}
@@ -90,8 +94,24 @@ async def needs(
             "registrations": registrations(host),
             "tools": bool(tool_commands(host)),
             "steps": needed(step for parts in active for step in parts.preparations),
+            "flag_steps": list(_flag_steps(features, flags)),
             "dialogues": [parts.dialogue for parts in active if parts.dialogue],
             "offers": needed(step for parts in active for step in parts.offers),
             "demonstrations": [parts.demonstration for parts in active if parts.demonstration],
         }
     )
+
+
+def _flag_steps(features: FeatureSet, given: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    for feature in features.declared:
+        for flag in feature.install_flags:
+            if value := given.get(flag.name):
+                (command,) = [one for one in feature.load().commands if one.name == flag.command]
+                own = {flag.parameter: value} if flag.parameter else {}
+                yield {
+                    "turn_on": None if features.is_enabled(feature) else feature.name,
+                    "summary": flag.summary.format(value),
+                    "command": command.name,
+                    "offline": command.offline,
+                    "arguments": {**flag.arguments, **own},
+                }

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from claude_hooks.daemon.core.config import OptInTable
-from claude_hooks.daemon.core.feature import Feature, parts_in
+from claude_hooks.daemon.core.feature import Feature, InstallFlag, parts_in
 
 
 class EpisodicConfig(OptInTable, frozen=True):
@@ -26,4 +26,8 @@ FEATURE = Feature(
     config=EpisodicConfig,
     group="learning",
     part="memory",
+    install_flags=[
+        InstallFlag("episodic_server", "Serve episodic search", "episodic serve"),
+        InstallFlag("episodic_client", "Send sessions to {}", "episodic connect", "url"),
+    ],
 )

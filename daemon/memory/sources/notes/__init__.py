@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from claude_hooks.daemon.core.config import FeatureTable
-from claude_hooks.daemon.core.feature import Feature, parts_in
+from claude_hooks.daemon.core.feature import Feature, InstallFlag, parts_in
 
 
 class NotesConfig(FeatureTable, frozen=True):
@@ -19,4 +19,7 @@ FEATURE = Feature(
     config=NotesConfig,
     group="core",
     part="memory",
+    install_flags=[
+        InstallFlag("obsidian", "Index {}", "notes add", "folder", {"for_claude": True})
+    ],
 )
