@@ -110,7 +110,7 @@ class _Bridge:
                 "serverInfo": {"name": self._server.name, "version": version},
             }
         if method == "tools/list":
-            own = {"server": self._server.tools} if self._server.tools else None
+            own = {"server": self._server.tools}
             return {"tools": rpc.ask_anyway(self._state, "tools", own)["tools"]}
         if method == "tools/call":
             return self._call(parameters.get("name"), parameters.get("arguments") or {})

@@ -35,10 +35,6 @@ def render() -> str:
         default = field.default_factory() if callable(field.default_factory) else field.default
         lines.append(f"| `{key}` | `{json.dumps(default)}` | {meta.description or ''}{limits} |")
     lines += ["", "## Commands", "", "Each takes `--json`. One marked † needs no daemon."]
-    lines += [
-        "`-n` also stands for `-k`, `--top-n` and `--max-nodes`, `--project DIR` for `--cwd DIR`,",
-        "and `--depth` for `--max-depth`.",
-    ]
     for command in commands:
         lines += command_lines(command)
     lines += ["", "## MCP tools", "", "| Tool | Command | Does |", "|---|---|---|"]

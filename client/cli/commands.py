@@ -31,10 +31,7 @@ def run() -> int:
     catalogue = rpc.ask_anyway(state, "catalogue")
     if words[:1] == ["--complete"]:
         return _complete(catalogue, *words[1:])
-    if words and words[0] in catalogue["disabled"]:
-        name = (
-            catalogue["disabled"][words[0]] if isinstance(catalogue["disabled"], dict) else words[0]
-        )
+    if words and (name := catalogue["disabled"].get(words[0])):
         raise UserError(f"{name} is turned off; run `claude-hooks enable {name}`")
     parsed, unknown = parser.build(catalogue, words).parse_known_args(words)
     if unknown:  # argparse would point to the top-level help

@@ -23,9 +23,6 @@ def _json(text: str) -> Any:
 
 
 _TYPES = {"text": str, "integer": int, "number": float, "json": _json}
-# Commands have these from different forebears. Each takes the other, unless it has both.
-_SYNONYMS = {"-k": "-n", "-n": "-k", "--cwd": "--project", "--max-depth": "--depth"}
-_SYNONYMS |= {"--depth": "--max-depth", "--top-n": "-n", "--max-nodes": "-n"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -81,9 +78,8 @@ def build(catalogue: dict[str, Any], words: Sequence[str] = ()) -> Parser:
         parser = parser_for(command["name"], command["summary"])
         parser.set_defaults(_command=command)
         parser.epilog = command.get("epilog")
-        flags = [one["flag"] for one in command["parameters"]]
         for parameter in command["parameters"]:
-            _add(parser, parameter, flags)
+            _add(parser, parameter)
         parser.add_argument(
             "--json", action="store_true", default=argparse.SUPPRESS, help="print JSON"
         )
@@ -92,7 +88,7 @@ def build(catalogue: dict[str, Any], words: Sequence[str] = ()) -> Parser:
     summary = "Print a script for your shell's profile to load."
     parser_for("completion", summary).add_argument("shell", choices=SCRIPTS)
     root.verbs = list(verbs[""].choices)
-    root.everyday = {} if "--help-all" in words else catalogue.get("everyday", {})
+    root.everyday = {} if "--help-all" in words else catalogue["everyday"]
     return root
 
 
@@ -120,7 +116,7 @@ def arguments_of(command: dict[str, Any], parsed: argparse.Namespace) -> dict[st
     return arguments
 
 
-def _add(parser: Parser, parameter: dict[str, Any], taken: Sequence[str]) -> None:
+def _add(parser: Parser, parameter: dict[str, Any]) -> None:
     name, kind = parameter["name"], parameter["type"]
     if kind == "secret":
         return
@@ -129,7 +125,7 @@ def _add(parser: Parser, parameter: dict[str, Any], taken: Sequence[str]) -> Non
         options |= {"action": "store_true", "default": None}
     else:
         options |= {"type": _TYPES[kind], "metavar": parameter["metavar"]}
-    if parameter.get("choices") and not (parameter["many"] and parameter["positional"]):
+    if parameter["choices"] and not (parameter["many"] and parameter["positional"]):
         options["choices"] = parameter["choices"]
     if parameter["positional"]:
         counts = ("+", "*") if parameter["many"] else (None, "?")
@@ -137,10 +133,7 @@ def _add(parser: Parser, parameter: dict[str, Any], taken: Sequence[str]) -> Non
     else:
         if parameter["many"]:
             options["action"] = "append"
-        flags = [parameter["flag"]]
-        if (other := _SYNONYMS.get(flags[0])) and other not in taken:
-            flags.append(other)
-        parser.add_argument(*flags, dest=name, required=parameter["required"], **options)
+        parser.add_argument(parameter["flag"], dest=name, required=parameter["required"], **options)
 
 
 def _read_secret() -> str:

@@ -68,9 +68,6 @@ def test_a_reader_that_leaves_early_gets_no_error(shared, project):
         assert export.stderr.read() == b""
 
 
-def test_flags_have_their_synonyms_and_a_mistake_points_to_the_commands_own_help(shared, project):
-    shared.load(project, *({"text": f"Note on {one}"} for one in ("ports", "hosts", "queues")))
-    assert len(shared.json("memory", "search", "note", "-n", 2, cwd=project)) == 2
-    assert len(shared.json("memory", "list", "-k", 1, cwd=project)) == 1
+def test_a_mistake_points_to_the_commands_own_help(shared):
     assert "`claude-hooks memory list --help`" in shared.cli("memory", "list", "-z", code=2).stderr
     assert "session" in shared.cli("usage", "--by", "foo", code=2).stderr
