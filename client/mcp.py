@@ -36,12 +36,6 @@ class McpServer:
 
 
 OWN = McpServer("claude-hooks mcp", SERVER_NAME)
-PGVECTOR = McpServer(
-    "claude-hook-pgvector-mcp", "claude-hooks-pgvector", "pgvector", "PGVECTOR_MCP_HTTP", 32775
-)
-SQLITE_VEC = McpServer(
-    "sqlite-vec-mcp", "claude-hooks-sqlite-vec", "sqlite-vec", "SQLITE_VEC_MCP_HTTP", 32777
-)
 
 
 def run(words: list[str], server: McpServer = OWN) -> int:

@@ -2,6 +2,9 @@
 
 from importlib import import_module
 
+from msgspec.structs import replace
+
+from claude_hooks.daemon.admin.predecessor import ADAPTERS
 from claude_hooks.daemon.core.feature import Feature
 
 PACKAGES = (
@@ -53,5 +56,6 @@ PACKAGES = (
 )
 
 REGISTRY: tuple[Feature, ...] = tuple(
-    import_module(f"{__package__}.{name}").FEATURE for name in PACKAGES
+    replace(import_module(f"{__package__}.{name}").FEATURE, adapter=ADAPTERS.get(name))
+    for name in PACKAGES
 )

@@ -38,7 +38,7 @@ def render() -> str:
     for command in commands:
         lines += command_lines(command)
     lines += ["", "## MCP tools", "", "| Tool | Command | Does |", "|---|---|---|"]
-    lines += [tool_line(one) for one in commands if one.tool and not one.tool.server]
+    lines += [tool_line(one) for one in commands if one.tool]
     return "\n".join(lines) + "\n"
 
 

@@ -9,6 +9,7 @@ import msgspec
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import options
 from claude_hooks.daemon import sessions
+from claude_hooks.daemon.admin.predecessor import ADAPTERS
 from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.serving import dispatch
 from claude_hooks.daemon.registry import PACKAGES, REGISTRY
@@ -23,7 +24,9 @@ def test_the_reference_page_is_current():
 
 
 def test_every_command_and_parameter_is_typed_and_described():
-    for command in (command for feature in REGISTRY for command in feature.load().commands):
+    own = [command for feature in REGISTRY for command in feature.load().commands]
+    adapted = [command for adapter in ADAPTERS.values() for command in adapter.load()]
+    for command in own + adapted:
         assert command.summary
         for parameter in command.flat_parameters():
             msgspec.json.Decoder(parameter.annotation)

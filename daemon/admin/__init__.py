@@ -2,4 +2,5 @@
 
 `maintenance` has `status`, `doctor`, `config` and the projects, `setup` the dialogue for back ends
 and models, and `dashboard` the web page. `update_check` and `plugins` are small features.
+`predecessor` is no feature: it has the adapters for those who come from mann1x/claude-hooks.
 """

@@ -126,6 +126,13 @@ class Parts(Struct, frozen=True):
     demonstration: str = ""  # a command with which the installer shows the feature at work
 
 
+class Adapter(Struct, frozen=True):
+    """Commands for another product's users, which cost nothing until one of them is asked for."""
+
+    prefixes: tuple[str, ...]  # with which their names begin, as do those of their tools
+    load: Callable[[], Sequence[Command]]
+
+
 class Feature(Struct, frozen=True):
     """Cheap to import. `load` brings in the code, and is called only if the feature is on."""
 
@@ -141,6 +148,7 @@ class Feature(Struct, frozen=True):
     when_off: Callable[[Host], None] | None = None  # runs in place of its start
     offer: str = ""  # the question with which a first install offers to turn it on
     install_flags: Sequence[InstallFlag] = ()  # each also turns it on
+    adapter: Adapter | None = None  # given by the registry
 
 
 def parts_in(package: str) -> Callable[[], Parts]:

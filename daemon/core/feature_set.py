@@ -64,24 +64,32 @@ class FeatureSet:
         return any(one.config is table and self._is_active(one) for one in self.declared)
 
     def find_command(self, name: str) -> tuple[Feature, Command]:
-        for feature, command in self._candidates():
+        for feature, command in self._candidates(name):
             if command.name == name:
                 return feature, command
         raise UserError(f"there is no command `{name}`; is it on in `claude-hooks features`?")
 
     def find_tool(self, name: str) -> tuple[Feature, Command]:
-        for feature, command in self._candidates():
+        for feature, command in self._candidates(name):
             if command.tool and command.tool.name == name:
                 return feature, command
         raise UserError(f"there is no tool {name}")
+
+    def adapted(self, name: str) -> Iterator[tuple[Feature, Command]]:
+        """The commands of the adapter, if any, that has names which begin as this one does."""
+        for feature in filter(self._is_active, self.declared):
+            if feature.adapter and name.startswith(feature.adapter.prefixes):
+                for command in feature.adapter.load():
+                    yield feature, command
 
     async def run(self, name: str, caller: Caller, /, **arguments: Any) -> Report:
         """Runs one command as part of another."""
         _, command = self.find_command(name)
         return await command.function(self._host, caller, **command.bind(arguments))
 
-    def _candidates(self) -> Iterator[tuple[Feature, Command]]:
+    def _candidates(self, name: str) -> Iterator[tuple[Feature, Command]]:
         """Loads no more than it must: most offline commands belong to the last feature."""
+        yield from self.adapted(name)
         for feature in filter(self._is_active, reversed(self.declared)):
             for command in self._parts_of(feature).commands:
                 yield feature, command

@@ -27,7 +27,6 @@ from claude_hooks.daemon.memory.commands import (
     everyday,
     health,
     knowledge,
-    legacy,
     transfer,
 )
 from claude_hooks.daemon.memory.commands.demonstration import demonstrate
@@ -172,7 +171,6 @@ PARTS = Parts(
             replace(command, function=exchange.in_step(command.function))
             for command in _ON_MEMORIES
         ),
-        *legacy.COMMANDS,
         Command("memory migrate", migrate),
         Command("memory try", demonstrate),
         Command("why", why),

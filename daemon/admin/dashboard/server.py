@@ -24,7 +24,6 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-_OLD_ROUTES = "summary|daily|agents|models|betas|sp_effort|ratelimit"
 _COMMANDS = frozenset(
     {"usage overview", "why", "project list", "latency", "jobs", "jobs retry", "problems"}
     | {"problems ack", "live-checks", "models running", "lsp status", "proxy status", "guard log"}
@@ -80,14 +79,13 @@ def application(runtime: Runtime, host: str) -> web.Application:
         call = decode(await request.read(), _Call)
         if call.command not in _COMMANDS:
             raise UserError("the dashboard does not run that command")
-        return await _run(runtime, call.command, call.arguments)
+        return _json(await _run(runtime, call.command, call.arguments))
 
-    async def old_route(request: web.Request) -> web.Response:
-        days, arguments = request.query.get("days", "14"), {"date": request.query.get("date")}
-        if not days.isdecimal():
-            raise UserError("days must be a number")
-        named = {"name": request.match_info["name"], "days": int(days)}
-        return await _run(runtime, "usage route", arguments | named)
+    async def figures(request: web.Request) -> web.Response:
+        arguments = {"name": request.match_info["name"], "query": dict(request.query)}
+        if (answer := await _run(runtime, "predecessor route", arguments)) is None:
+            raise web.HTTPNotFound
+        return _json(answer)
 
     served = web.Application(middlewares=[guard])
     served.add_routes(
@@ -97,13 +95,13 @@ def application(runtime: Runtime, host: str) -> web.Application:
             web.get("/healthz", healthz),
             web.post("/sign-in", sign_in),
             web.post("/api/command", command),
-            web.get(f"/api/{{name:{_OLD_ROUTES}}}.json", old_route),
+            web.get(r"/api/{name:\w+}.json", figures),
         ]
     )
     return served
 
 
-async def _run(runtime: Runtime, command: str, arguments: dict[str, Any]) -> web.Response:
+async def _run(runtime: Runtime, command: str, arguments: dict[str, Any]) -> Any:
     last: dict[str, Any] = {}
 
     async def send(message: dict[str, Any]) -> None:
@@ -112,7 +110,9 @@ async def _run(runtime: Runtime, command: str, arguments: dict[str, Any]) -> web
     await RunningFeatures.of(runtime).refresh()
     request = {"command": command, "arguments": arguments, "cwd": str(Path.home())}
     await run_command(runtime, msgspec.json.encode(request), send)
-    return _json({"error": last["error"]}, 400) if "error" in last else _json(last["result"])
+    if "error" in last:
+        raise UserError(last["error"])
+    return last["result"]
 
 
 def _json(value: Any, status: int = 200) -> web.Response:

@@ -76,5 +76,10 @@ def _either(matchers: Collection[str]) -> str:
 
 
 def tool_commands(host: Host, server: str = "") -> list[Command]:
-    commands = (command for _, parts in FeatureSet.of(host).active() for command in parts.commands)
+    """Of our own MCP server, or of another, whose tools are an adapter's."""
+    features = FeatureSet.of(host)
+    if server:
+        commands = [command for _, command in features.adapted(f"{server}-")]
+    else:
+        commands = [command for _, parts in features.active() for command in parts.commands]
     return [command for command in commands if command.tool and command.tool.server == server]

@@ -1,41 +1,25 @@
 """What the grounding proxy adds to the daemon."""
 
-import re
 import shlex
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Check, Parts
-from claude_hooks.daemon.core.feature_set import RunningFeatures
-from claude_hooks.daemon.core.installation import config_editing
+from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.ports import Port, local_url
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.chat import Chat
 from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.daemon.opinions.agent.command_options import Cwd, root_of
-from claude_hooks.daemon.opinions.agent.names import ALL_TOOLS
 from claude_hooks.daemon.opinions.caliber_proxy import GroundingConfig, keys
 
 if TYPE_CHECKING:
     from aiohttp import web
 
 _PROBLEM, _FIX = "caliber_proxy.port", "set caliber_proxy.listen_port to a free port"
-_PREFIX = "CALIBER_GROUNDING_"
-_KEYS = {  # by the predecessor's variables
-    "HOST": "listen_host",
-    "PORT": "listen_port",
-    "MODEL_OVERRIDE": "model",
-    "NUM_CTX": "context_tokens",
-    "MAX_ITER": "max_steps",
-    "FORCE_ANSWER_AFTER": "max_steps",
-    "MAX_TOOL_CALLS_PER_TURN": "max_calls_a_step",
-    "HTTP_TIMEOUT": "seconds",
-}
-_NO = ("0", "false", "no", "off")
 
 
 class _Port(Port):
@@ -50,18 +34,8 @@ async def start(runtime: Runtime, caller: Caller, *, cwd: Cwd = None) -> Report:
 
     Any CALIBER_GROUNDING_ variables are saved as settings first.
     """
-    given = {
-        k.removeprefix(_PREFIX): v.strip() for k, v in caller.env.items() if k.startswith(_PREFIX)
-    }
-    if values := _settings_in(given):
-        config_editing.write(
-            runtime, {f"caliber_proxy.{key}": value for key, value in values.items()}
-        )
-        await RunningFeatures.of(runtime).apply_config()
-    if unused := given.keys() - _KEYS.keys() - {"CWD", "TOOLS", "RECALL_ENABLED"}:
-        names = ", ".join(_PREFIX + one for one in sorted(unused))
-        await caller.note(f"Not used: {names}. Servers are set in the config, as ollama.url is.")
-    return await variables(runtime, caller, cwd=cwd or given.get("CWD"))
+    saved = await FeatureSet.of(runtime).run("predecessor grounding", caller)
+    return await variables(runtime, caller, cwd=cwd or saved.data["cwd"])
 
 
 async def variables(runtime: Runtime, caller: Caller, *, cwd: Cwd = None) -> Report:
@@ -78,19 +52,6 @@ async def variables(runtime: Runtime, caller: Caller, *, cwd: Cwd = None) -> Rep
             "There is no default model; set caliber_proxy.model, or name one each time."
         )
     return Report(found, "\n".join(f"export {k}={shlex.quote(v)}" for k, v in found.items()))
-
-
-def _settings_in(given: Mapping[str, str]) -> dict[str, Any]:
-    values: dict[str, Any] = {
-        key: int(float(value)) if re.fullmatch(r"\d{1,9}(\.\d*)?", value) else value
-        for name, key in _KEYS.items()
-        if (value := given.get(name))
-    }
-    tools, recall = (given.get(name, "").lower() for name in ("TOOLS", "RECALL_ENABLED"))
-    if tools or recall:
-        wanted = [one for one in ALL_TOOLS if one != "recall_memory" or recall not in _NO]
-        values["tools"] = [] if tools in _NO else wanted
-    return values
 
 
 def _application(runtime: Runtime, host: str) -> "web.Application":

@@ -71,7 +71,7 @@ async def health(runtime: Runtime, caller: Caller, *, date: Day = None) -> Repor
 
     books = await runtime.service(Rollups).books(caller.env)
     data = await runtime.service(Worker).call(
-        reports.health, books, _sound(date) or datetime.date.today()
+        reports.health, books, checked_day(date) or datetime.date.today()
     )
     return Report(data, data["line"])
 
@@ -84,24 +84,7 @@ async def overview(runtime: Runtime, caller: Caller, *, days: Days = 14) -> Repo
     return Report(await runtime.service(Worker).call(reports.overview, books, days))
 
 
-async def route(
-    runtime: Runtime,
-    caller: Caller,
-    name: Annotated[str, Meta(description="The route.")],
-    *,
-    days: Days = 14,
-    date: Day = None,
-) -> Report:
-    """Answer one of the predecessor's routes."""
-    from claude_hooks.daemon.usage.statistics import old_routes
-
-    books = await runtime.service(Rollups).books()
-    return Report(
-        await runtime.service(Worker).call(old_routes.answer, books, name, days, _sound(date))
-    )
-
-
-def _sound(day: datetime.date | None) -> datetime.date | None:
+def checked_day(day: datetime.date | None) -> datetime.date | None:
     if day and not 2000 < day.year < 2200:
         raise UserError(f"there are no figures for the year {day.year}")
     return day
@@ -177,7 +160,6 @@ PARTS = Parts(
         Command("usage rollup", rollup),
         Command("health", health),
         Command("usage overview", overview, hidden=True),
-        Command("usage route", route, hidden=True),
     ],
     jobs=[Job(JOB, None, roll_up, long=True)],
     start=schedule,

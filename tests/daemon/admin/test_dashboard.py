@@ -153,6 +153,7 @@ def test_the_predecessors_routes_need_the_token(user):
     )
     assert get(f"{address}/api/summary.json")[0] == 401
     assert get(f"{address}/api/summary.json", Host="example.com", **token)[0] == 403
+    assert get(f"{address}/api/other.json", **token)[0] == 404
     assert get(f"{address}/..%2Fserver.py")[0] == 404
 
     def route(name):

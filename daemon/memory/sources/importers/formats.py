@@ -2,17 +2,14 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.setup import settings
 from claude_hooks.daemon.memory.sources.importers import (
     claude_mem,
     documents,
     hive_mind,
-    old_config,
     predecessor,
 )
 from claude_hooks.daemon.memory.sources.importers.database import is_database, opened
@@ -80,7 +77,6 @@ def usual_places(env: Mapping[str, str], here: Path) -> list[tuple[str, Path]]:
     agents += [here / name for name in _AGENTS_FILES]
     agents += sorted({file.parent for file in claude.glob("projects/*/memory/*.md")})
     places = {
-        "config": [],
         "sqlite": [claude / "claude-hooks-memory.db"],
         "claude-mem": [moved("CLAUDE_MEM_DATA_DIR", ".claude-mem") / "claude-mem.db"],
         "hive-mind": sorted(moved("HIVE_MIND_DATA_DIR", ".hive-mind").rglob("*.mind")),
@@ -89,8 +85,6 @@ def usual_places(env: Mapping[str, str], here: Path) -> list[tuple[str, Path]]:
     }
     if any(map(documents.is_learning, here.glob("docs/solutions/*/*.md"))):
         places["reflect"].append(here / "docs/solutions")
-    with suppress(UserError):
-        places["config"] = old_config.files_named_in(settings.load(paths.settings_file(env)))
     return [(name, path) for name, found in places.items() for path in found if path.exists()]
 
 

@@ -11,7 +11,7 @@ from msgspec import Meta
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Parts
-from claude_hooks.daemon.core.feature_set import FeatureSet, RunningFeatures, offline_host
+from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.config import PgvectorConfig
 from claude_hooks.daemon.memory.store.memories import required
@@ -35,23 +35,24 @@ async def import_source(
 ) -> Report:
     """Import what another memory tool has stored, or the predecessor's config."""
     # Imported here, since the daemon's start has no time to spare.
-    from claude_hooks.daemon.memory.sources.importers import formats, old_config, predecessor
+    from claude_hooks.daemon.memory.sources.importers import formats, predecessor
     from claude_hooks.daemon.memory.sources.importers.load import Import
     from claude_hooks.daemon.memory.sources.importers.project_names import ProjectNames
 
+    features = FeatureSet.of(runtime)
     is_postgres = format == "pgvector" or (path or "").startswith(("postgresql://", "postgres://"))
     if not path and not is_postgres:
-        found = await asyncio.to_thread(formats.usual_places, caller.env, Path(caller.cwd))
+        configs = await features.run("predecessor config find", caller)
+        found = [("config", file) for file in configs.data]
+        found += await asyncio.to_thread(formats.usual_places, caller.env, Path(caller.cwd))
         return _listing([(name, where) for name, where in found if format in (None, name)])
     source = caller.path("." if is_postgres else path or "").resolve()
     if not await asyncio.to_thread(source.exists):
         raise UserError(f"there is no {path}; `claude-hooks import` lists the sources it finds")
     if format == "config" or (not format and source.suffix.lower() == ".json"):
-        # A host of its own, so that the daemon meets the new config as it does any other edit.
-        host = offline_host(runtime.state, FeatureSet.of(runtime).declared)
-        report = await asyncio.to_thread(old_config.take_over, host, source, caller.env, dry_run)
-        await RunningFeatures.of(runtime).refresh()
-        return report
+        return await features.run(
+            "predecessor config take", caller, path=str(source), dry_run=dry_run
+        )
     required(runtime)
     forced = await place.key(runtime, caller) if place.project or place.global_ else None
     work = Import(runtime, caller, ProjectNames(runtime, caller, forced), dry_run)

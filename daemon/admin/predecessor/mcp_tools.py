@@ -177,7 +177,6 @@ COMMANDS = [
     Command(
         f"{server}-{name}",
         in_step(_with_postgres(function) if server == "pgvector" else function),
-        hidden=True,
         tool=Tool(f"{server}-{name}", parameters, "adds" if adds else "reads", server),
     )
     for server in ("pgvector", "sqlite-vec")

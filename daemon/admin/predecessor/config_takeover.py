@@ -1,31 +1,58 @@
-"""Taking over from the predecessor: its JSON config, and its entries in settings.json. Blocks."""
+"""Taking over from the predecessor: its JSON config, and its entries in settings.json."""
 
+import asyncio
 import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+from msgspec import Meta
 
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text
 from claude_hooks.client.setup import entries, wiring
 from claude_hooks.client.setup import settings as claude_settings
+from claude_hooks.daemon.admin.predecessor.config_keys import flattened, translated
 from claude_hooks.daemon.core import config
-from claude_hooks.daemon.core.commands import Report
+from claude_hooks.daemon.core.commands import Caller, Command, Report
+from claude_hooks.daemon.core.feature_set import RunningFeatures, offline_host
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation import config_editing
 from claude_hooks.daemon.core.installation.registration import registrations
-from claude_hooks.daemon.memory.sources.importers.old_keys import flattened, translated
+from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.store.intake import redacted
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _COMMAND = lazy_regex(r"""([^"']*)/bin/claude-hook(?:\.\w+)?["']?(?: |$)""")
 
 
-def old_hooks(loaded: entries.Settings) -> list[dict[str, Any]]:
+async def find(runtime: Runtime, caller: Caller) -> Report:
+    """List the predecessor's config files, by the checkouts that its hooks name."""
+    return Report(await asyncio.to_thread(_config_files, caller.env))
+
+
+async def take(
+    runtime: Runtime,
+    caller: Caller,
+    path: Annotated[str, Meta(description="Its claude-hooks.json.")],
+    dry_run: Annotated[bool, Meta(description="Say what would be done.")],
+) -> Report:
+    """Set each key that has an equivalent, and replace the predecessor's hooks with ours."""
+    features = RunningFeatures.of(runtime)
+    # A host of its own, so that the daemon meets the new config as it does any other edit.
+    host = offline_host(runtime.state, features.declared)
+    report = await asyncio.to_thread(_take_over, host, Path(path), caller.env, dry_run)
+    await features.refresh()
+    return report
+
+
+COMMANDS = [Command("predecessor config find", find), Command("predecessor config take", take)]
+
+
+def _old_hooks(loaded: entries.Settings) -> list[dict[str, Any]]:
     """Known by the command too, since Claude Code strips `_managedBy` when it saves the file."""
     return [
         hook
@@ -34,17 +61,22 @@ def old_hooks(loaded: entries.Settings) -> list[dict[str, Any]]:
     ]
 
 
-def files_named_in(loaded: entries.Settings) -> list[Path]:
-    checkouts = sorted(set(filter(None, map(_home, old_hooks(loaded)))))
-    return [Path(checkout, "config", "claude-hooks.json").expanduser() for checkout in checkouts]
+def _config_files(env: Mapping[str, str]) -> list[Path]:
+    try:
+        loaded = claude_settings.load(paths.settings_file(env))
+    except UserError:
+        return []
+    checkouts = sorted(set(filter(None, map(_home, _old_hooks(loaded)))))
+    files = (Path(checkout, "config", "claude-hooks.json").expanduser() for checkout in checkouts)
+    return [file for file in files if file.exists()]
 
 
-def take_over(host: Host, path: Path, env: Mapping[str, str], dry_run: bool) -> Report:
+def _take_over(host: Host, path: Path, env: Mapping[str, str], dry_run: bool) -> Report:
     document = claude_settings.parse_object(path, read_text(path).encode())
     if not any(isinstance(document.get(group), dict) for group in ("providers", "hooks")):
         raise UserError(f"{path} is not a claude-hooks.json; for memories, use `memory import`")
     old, file = dict(flattened(document)), paths.settings_file(env)
-    hooks = len(old_hooks(claude_settings.load(file)))
+    hooks = len(_old_hooks(claude_settings.load(file)))
     values, unmatched, refused = _sorted(host, old)
     if not dry_run:
         config_editing.write(
@@ -100,7 +132,7 @@ def _guarded(host: Host, key: str, value: Any) -> Any:
 
 
 def _remove_old_hooks(loaded: entries.Settings) -> None:
-    old, table = old_hooks(loaded), loaded.get("hooks", {})
+    old, table = _old_hooks(loaded), loaded.get("hooks", {})
     for event, groups in list(table.items()):
         for group in list(groups):
             hooks = group.get("hooks") if isinstance(group, dict) else None
