@@ -7,13 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import service, system
+from .common.backoff import pause_after
 from .common.paths import State
 from .transport import Connection
 
 DAEMON_MODULE = "claude_hooks.daemon.main"
 
 _FREE_ATTEMPTS = 3
-_MAX_BACK_OFF = 300.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 2, 300
 # All that a detached daemon inherits. The session's credentials stay with the session.
 _INHERITED = (
     *("HOME", "USER", "LOGNAME", "PATH", "LANG", "TZ", "TMPDIR", "CLAUDE_CONFIG_DIR"),
@@ -155,7 +156,7 @@ def _failures(state: State) -> tuple[int, float]:
 
 def _respect_back_off(state: State) -> None:
     failures, last = _failures(state)
-    pause = min(2.0 ** min(failures, 10), _MAX_BACK_OFF)
+    pause = pause_after(failures, _FIRST_PAUSE, _LONGEST_PAUSE)
     if failures >= _FREE_ATTEMPTS and 0 <= time.time() - last < pause:
         raise DaemonDownError(f"it failed {failures} times in a row: {last_words(state)}")
 

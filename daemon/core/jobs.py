@@ -10,6 +10,7 @@ from typing import Any
 import apsw
 import msgspec
 
+from claude_hooks.client.common.backoff import pause_after
 from claude_hooks.client.common.redact import redact_within
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.problems import Problems
@@ -188,7 +189,7 @@ class JobQueue:
             attempts,
             cause,
             attempts >= MAX_ATTEMPTS,
-            time.time() + self._first_retry * 2 ** (attempts - 1),
+            time.time() + pause_after(attempts, self._first_retry),
             job,
         )
         if attempts > 1:

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from claude_hooks.client.common.backoff import pause_after
 from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.breaker import cause_of
 from claude_hooks.daemon.core.commands import json_schema
@@ -147,7 +148,8 @@ class Chat:
                     self._thinkers.add(address)
                     continue
                 await errand.on_failure(f"{address}: {error}")
-                pause = error.retry_after or _FIRST_PAUSE * 2**attempt * random.uniform(1, 1.5)
+                jitter = random.uniform(1, 1.5)
+                pause = error.retry_after or pause_after(attempt + 1, _FIRST_PAUSE) * jitter
                 passing = isinstance(error, UnreachableError)
                 if not passing or attempt >= retries or pause > _LONGEST_PAUSE:
                     self._resting[address] = time.monotonic() + (error.retry_after or 0)

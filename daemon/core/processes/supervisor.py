@@ -6,13 +6,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Generic, Protocol, TypeVar
 
+from claude_hooks.client.common.backoff import pause_after
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.providers.child import Child
 from claude_hooks.providers.errors import ProviderError, RefusedError
 
 _FREE_CRASHES = 1
-_LONGEST_BACK_OFF = 300.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 2, 300
 _STEADY_SECONDS = 60  # a crash after this long does not follow on from the one before
 
 
@@ -121,7 +122,7 @@ class Supervised(Generic[S]):
         log.warning("%s", fault)
         self.crashes, self.last_fault = self.crashes + 1, fault
         if self.crashes > _FREE_CRASHES:
-            pause = min(2.0 ** min(self.crashes, 10), _LONGEST_BACK_OFF)
+            pause = pause_after(self.crashes, _FIRST_PAUSE, _LONGEST_PAUSE)
             self._barred_until = time.monotonic() + pause
 
     def _reap_later(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial, wraps
 from typing import Any
 
+from claude_hooks.client.common.backoff import pause_after
 from claude_hooks.daemon.core.breaker import cause_of
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.feature import Call
@@ -20,7 +21,7 @@ from claude_hooks.providers.errors import RefusedError
 from claude_hooks.providers.memory.changes import ChangeOutbox
 
 _FAILURES_BEFORE_TELLING = 3
-_LONGEST_PAUSE = 600
+_FIRST_PAUSE, _LONGEST_PAUSE = 1, 600
 _COMMAND_SECONDS = 3
 
 
@@ -72,7 +73,7 @@ async def exchange(runtime: Runtime, link: Link) -> None:
                 f" {cause_of(error)}. They are kept, and tried again",
                 "mend the cause; `claude-hooks doctor` tries at once",
             )
-        await link.wake(min(2 ** min(link.failed_exchanges - 1, 10), _LONGEST_PAUSE))
+        await link.wake(pause_after(link.failed_exchanges, _FIRST_PAUSE, _LONGEST_PAUSE))
     else:
         link.failed_exchanges = 0
         link.breaker.note_success()

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
+from claude_hooks.client.common.backoff import pause_after
 from claude_hooks.daemon.core.breaker import cause_of
 from claude_hooks.daemon.core.feature import Call, Check
 from claude_hooks.daemon.core.runtime import Runtime
@@ -187,7 +188,7 @@ class Stream(ABC, Generic[Item]):
                 if (failures := failures + 1) > 1:  # a kept connection may have gone stale
                     message = f"Events for {self.name} are waiting for {self.place}: {self._fault}"
                     self.runtime.problems.report_outage(key, message, self._fix)
-                await asyncio.sleep(min(_FIRST_PAUSE * 2 ** min(failures - 1, 9), _LONGEST_PAUSE))
+                await asyncio.sleep(pause_after(failures, _FIRST_PAUSE, _LONGEST_PAUSE))
                 continue
             self._fault, failures = "", 0
             self._tried.set()
