@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -31,6 +30,8 @@ from claude_hooks.daemon.core.installation.registration import (
 )
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.dispatch import ECHO
+from claude_hooks.providers.child import run_briefly
+from claude_hooks.providers.errors import ProviderError
 
 _INSTALL = "run `claude-hooks install`"
 _LOW_DISK_BYTES = 100 << 20
@@ -115,11 +116,11 @@ def _python() -> Check:
         python = next(iter(wiring.registered_commands().values()))[0]
     probe = [python, "-I", "-c", "import claude_hooks, sys; print(sys.version.split()[0])"]
     try:
-        done = subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+        done = run_briefly(probe, 30)
         if not done.returncode:
             return Check("python", f"{done.stdout.decode().strip()}, {python}")
         fault = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    except (OSError, subprocess.TimeoutExpired) as error:
+    except ProviderError as error:
         fault = str(error)
     return Check("python", f"the hooks run {python}, which does not work: {fault}", _INSTALL)
 
@@ -148,8 +149,8 @@ def _round_trip() -> list[Check]:
     try:
         command = next(iter(wiring.registered_commands().values()))
         began = time.perf_counter()
-        done = subprocess.run(command, input=payload, env=env, capture_output=True, timeout=30)
-    except (StopIteration, UserError, OSError, subprocess.TimeoutExpired):
+        done = run_briefly(command, 30, env, stdin=payload)
+    except (StopIteration, UserError, ProviderError):
         return []  # the check of the hooks says why
     if done.stdout != payload:
         return [Check("round-trip", "a registered hook does not reach the daemon", _INSTALL)]

@@ -3,7 +3,6 @@
 import math
 import re
 import shutil
-import subprocess
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
@@ -16,6 +15,8 @@ from claude_hooks.daemon.core.feature import Feature, Hook
 from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.hosts.claude.events import OLDEST_CLAUDE_CODE, Event, Version
+from claude_hooks.providers.child import run_briefly
+from claude_hooks.providers.errors import ProviderError
 
 
 @cache
@@ -25,10 +26,8 @@ def claude_code_version() -> Version | None:
     if program is None:
         return None
     try:
-        done = subprocess.run(
-            [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=15
-        )
-    except (OSError, subprocess.TimeoutExpired):
+        done = run_briefly([program, "--version"], 15)
+    except ProviderError:
         return None
     found = re.search(rb"(\d+)\.(\d+)\.(\d+)", done.stdout)
     return tuple(map(int, found.groups())) if found else None

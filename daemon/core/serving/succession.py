@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 import sysconfig
 from contextlib import suppress
@@ -11,6 +10,8 @@ from pathlib import Path
 from claude_hooks.client import launch
 from claude_hooks.client.common.files import fingerprint, write_atomically
 from claude_hooks.client.common.paths import State
+from claude_hooks.providers.child import run_briefly
+from claude_hooks.providers.errors import ProviderError
 
 _RECORD = "claude_hooks-*.dist-info/RECORD"
 _MOST_KNOWN = 32
@@ -57,11 +58,11 @@ class Succession:
         assert python
         words = [python, "-I", "-c", f"import {launch.DAEMON_MODULE}"]
         try:
-            done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
+            done = run_briefly(words, 60)
             if not done.returncode:
                 return ""
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        except (OSError, subprocess.TimeoutExpired) as error:
+        except ProviderError as error:
             cause = str(error)
         self.successor = None
         self._record = next(self._packages.glob(_RECORD), None)

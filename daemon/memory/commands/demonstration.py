@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import subprocess
 import tempfile
 import time
 import uuid
@@ -23,6 +22,8 @@ from claude_hooks.daemon.turns.forgetting.selection import Search, Selection
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.workspace.projects import Projects
+from claude_hooks.providers.child import run_briefly
+from claude_hooks.providers.errors import ProviderError
 from claude_hooks.providers.memory.records import Filter
 
 _PROMPT = "Why does the invoice export time out on large accounts?"
@@ -83,7 +84,10 @@ async def demonstrate(runtime: Runtime, caller: Caller) -> Report:
 
 def _run_hook(command: list[str], payload: dict[str, str]) -> tuple[str, float]:
     began = time.perf_counter()
-    done = subprocess.run(command, input=json.dumps(payload).encode(), capture_output=True)
+    try:
+        done = run_briefly(command, 60, stdin=json.dumps(payload).encode())
+    except ProviderError as error:
+        raise UserError(f"a registered hook failed: {error}; run `claude-hooks doctor`") from None
     return done.stdout.decode(), time.perf_counter() - began
 
 
