@@ -68,16 +68,13 @@ class MemoryVectors:
         serving, wanted = await self.ready(None), self._embedding.wanted
         async with self.turn:
             try:
-                if (
-                    serving
-                    and not serving.is_down
-                    and (batch := await self._store.unembedded(_BATCH))
-                ):
-                    await self._embed(serving, batch)
-                elif wanted and wanted is not serving:
+                worked = (
+                    serving and not serving.is_down and await embed_waiting(self._store, serving)
+                )
+                if not worked:
+                    if not wanted or wanted is serving:
+                        return
                     await self._stage_some(wanted)
-                else:
-                    return
             except UnavailableError:
                 if not wanted or wanted.is_down:
                     return
@@ -90,14 +87,8 @@ class MemoryVectors:
             row = await self._store.row_of(memory.id)
             if model and row and await self._store.matrix_of(memory.id) is None:
                 with suppress(UnavailableError):
-                    await self._embed(model, [(row, memory.text)])
+                    await _embed(self._store, model, [(row, memory.text)])
         return await self._store.matrix_of(memory.id)
-
-    async def _embed(self, model: Model, batch: list[tuple[int, str]]) -> None:
-        done = await with_vectors(model, batch)
-        await self._store.write(
-            lambda writer: writer.set_vectors(done if self._store.embedder == model.name else [])
-        )
 
     async def _stage_some(self, model: Model) -> None:
         if batch := await self._store.writer.run(staging.unstaged, model.name, _BATCH):
@@ -112,6 +103,21 @@ class MemoryVectors:
             self._embedding.drop_former()
             await self._store.writer.run(staging.discard)
         await self._embedding.remove_earlier_download()
+
+
+async def embed_waiting(store: SqliteStore, model: Model) -> bool:
+    """Gives one batch of texts their vectors. False if none was waiting."""
+    if batch := await store.unembedded(_BATCH):
+        await _embed(store, model, batch)
+    return bool(batch)
+
+
+async def _embed(store: SqliteStore, model: Model, batch: list[tuple[int, str]]) -> None:
+    done = await with_vectors(model, batch)
+    # The store may have gone over to another embedder meanwhile.
+    await store.write(
+        lambda writer: writer.set_vectors(done if store.embedder == model.name else [])
+    )
 
 
 async def with_vectors(model: Model, batch: list[tuple[int, str]]) -> list[tuple[int, str, Matrix]]:

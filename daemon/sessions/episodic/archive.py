@@ -15,7 +15,7 @@ from claude_hooks.daemon.memory.capture.task_text import asked_in
 from claude_hooks.daemon.memory.search import closeness
 from claude_hooks.daemon.memory.search.search import question_for, search
 from claude_hooks.daemon.memory.store.memories import Memories, required
-from claude_hooks.daemon.memory.store.vectors import with_vectors
+from claude_hooks.daemon.memory.store.vectors import embed_waiting
 from claude_hooks.daemon.memory.text.gists import gist
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures, ErasureWatch
 from claude_hooks.daemon.turns.record import Turn
@@ -26,7 +26,6 @@ from claude_hooks.providers.memory.tombstones import source_mark
 
 EMBED_JOB = "episodic.embed"
 
-_BATCH = 16
 _RETRY_SECONDS, _PATIENCE_SECONDS = 300, 10
 _QUOTE_CHARS = 500
 _ROOMS = (40_000, 20_000, 10_000)  # characters; the last fits in any script
@@ -146,16 +145,12 @@ class EpisodicArchive:
 
 async def embed(runtime: Runtime, _: None) -> None:
     """One batch, with memory's embedder. It queues itself again while there is more."""
-    store, model = (
-        await runtime.service(EpisodicArchive).store(),
-        await runtime.service(Memories).vectors.ready(None),
-    )
-    if model:
+    store = await runtime.service(EpisodicArchive).store()
+    if model := await runtime.service(Memories).vectors.ready(None):
         await store.use_embedder(model.name, model.dimensions)
-    if not (batch := await store.unembedded(_BATCH)):
-        return
-    done = []
-    with suppress(UnavailableError):
-        done = await with_vectors(model, batch) if model else []
-    await store.write(lambda writer: writer.set_vectors(done))
-    await runtime.jobs.add(EMBED_JOB, None, key="", delay=0 if done else _RETRY_SECONDS)
+        with suppress(UnavailableError):
+            if await embed_waiting(store, model):
+                await runtime.jobs.add(EMBED_JOB, None, key="")
+            return
+    if await store.unembedded(1):
+        await runtime.jobs.add(EMBED_JOB, None, key="", delay=_RETRY_SECONDS)
