@@ -1,5 +1,6 @@
 """The steps that install and remove the service."""
 
+import json
 import os
 import re
 import sys
@@ -11,7 +12,7 @@ from claude_hooks.client import control, launch, service, transport
 from claude_hooks.client.cli.terminal import say
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import encoding_of, write_atomically
+from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.service import Manager
 from claude_hooks.client.setup import environment
@@ -73,7 +74,9 @@ def plan(state: State, manager: Manager, managed: bool) -> list[SetupStep]:
             service.run(manager.query)
             return []
     steps = [
-        SetupStep(f"Write {path}", partial(_write, path, data), data.decode(encoding_of(data)))
+        SetupStep(
+            f"Write {path}", partial(_write, path, data), data.decode(json.detect_encoding(data))
+        )
         for path, data in files.items()
     ]
     return [

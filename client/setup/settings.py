@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import encoding_of, write_atomically
+from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import entries
 from claude_hooks.client.setup.entries import Settings
@@ -132,7 +132,7 @@ def _refuse(path: Path, cause: str, fix: str = "correct it and try again") -> No
 
 def parse_object(path: Path, content: bytes | None) -> Settings:
     refuse = partial(_refuse, path)
-    if encoding_of(content or b"") != "utf-8-sig":
+    if not json.detect_encoding(content or b"").startswith("utf-8"):
         refuse("is UTF-16 or UTF-32", "save it as UTF-8")
     try:
         text = (content or b"").decode("utf-8-sig")

@@ -5,6 +5,7 @@ parameter is `Annotated[type, Meta(description=...)]`, or a struct whose fields 
 """
 
 import inspect
+import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,6 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import msgspec
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import encoding_of
 
 Secret = Annotated[str, msgspec.Meta(extra={"secret": True})]
 """Read from the terminal or stdin, never from the command line."""
@@ -87,7 +87,7 @@ class Caller(msgspec.Struct, frozen=True):
         async for chunk in self.read("-"):
             if len(data) <= 2 * most_bytes:
                 data += chunk
-        return data.decode(encoding_of(data), "replace")
+        return data.decode(json.detect_encoding(data), "replace")
 
     async def read(self, path: str) -> AsyncIterator[bytes]:
         """The caller opens the file, so that pipes and `-` work."""

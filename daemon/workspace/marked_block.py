@@ -1,11 +1,12 @@
 """A block of our own in a file of the user's, such as CLAUDE.md."""
 
+import json
 import re
 from difflib import unified_diff
 from pathlib import Path
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import encoding_of, read_text, write_atomically
+from claude_hooks.client.common.files import read_text, write_atomically
 
 
 def write(path: Path, name: str, body: str) -> bool:
@@ -42,7 +43,9 @@ def _versions(path: Path, name: str, body: str) -> tuple[str, str, str]:
     data = path.read_bytes() if path.exists() else b""
     if data:
         read_text(path)  # names the line if it is in some other encoding
-    encoding = encoding_of(data).replace("utf-8-sig", "utf-8")  # so that a mark stays as it is
+    encoding = json.detect_encoding(data).replace(
+        "utf-8-sig", "utf-8"
+    )  # so that a mark stays as it is
     text = data.decode(encoding)
     newline = "\r\n" if "\r\n" in text else "\n"
     opening, closing = _opening(name), f"<!-- /claude-hooks:{name} -->"

@@ -1,6 +1,8 @@
 """Reading the lines of an import file as people really save them. No I/O."""
 
 import codecs
+import io
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +10,6 @@ import msgspec
 import numpy as np
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import encoding_of
 from claude_hooks.daemon.hosts.claude.decoding import decode
 from claude_hooks.daemon.memory.store.intake import accepted_text, redacted
 from claude_hooks.daemon.memory.text.timestamps import parse_time
@@ -30,7 +31,7 @@ class LineSplitter:
     """Splits chunks of a file into numbered lines, whatever its encoding and line endings."""
 
     def __init__(self) -> None:
-        self._decoder: codecs.IncrementalDecoder | None = None
+        self._decoder: io.IncrementalNewlineDecoder | None = None
         self._pending = ""
         self._number = 0
 
@@ -41,13 +42,13 @@ class LineSplitter:
                 raise UserError(
                     "that is a database; for a backup, use `claude-hooks memory restore`"
                 )
-            encoding = encoding_of(chunk)
-            errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
-            self._decoder = codecs.getincrementaldecoder(encoding)(errors)
-        text = self._pending + self._decoder.decode(chunk, final=not chunk)
-        held = "\r" if chunk and text.endswith("\r") else ""  # perhaps half of a CRLF
-        lines = text.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-        self._pending = lines.pop()[: MAX_LINE_CHARS + 1] + held if chunk else ""
+            encoding = json.detect_encoding(chunk)
+            # Bytes that are not UTF-8 are kept, so that their line can be named.
+            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+            decoder = codecs.getincrementaldecoder(encoding)(errors)
+            self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
+        lines = (self._pending + self._decoder.decode(chunk, final=not chunk)).split("\n")
+        self._pending = lines.pop()[: MAX_LINE_CHARS + 1] if chunk else ""
         for line in lines:
             self._number += 1
             if line.strip("\ufeff\x1a \t\xa0"):

@@ -1,5 +1,6 @@
 """In the worker process: the project's files as another model may see them."""
 
+import json
 import os
 import posixpath
 import re
@@ -10,7 +11,6 @@ from pathlib import Path
 
 from claude_hooks.client.common import optout
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import encoding_of
 from claude_hooks.client.common.redact import redact
 from claude_hooks.client.common.redaction.private import find_private
 from claude_hooks.client.common.redaction.shapes import find_key_blocks
@@ -79,7 +79,7 @@ def _read(path: Path, name: str) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise UserError(f"{name} cannot be read ({error.strerror})") from None
-    if "\0" in (text := data.decode(encoding_of(data), "replace")):
+    if "\0" in (text := data.decode(json.detect_encoding(data), "replace")):
         raise UserError(f"{name} is binary")
     return text.replace("\r\n", "\n")
 

@@ -1,6 +1,7 @@
 """Committing a turn's files, and nothing else."""
 
 import asyncio
+import json
 import os
 import time
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from claude_hooks.client.common.files import encoding_of, fingerprint
+from claude_hooks.client.common.files import fingerprint
 from claude_hooks.client.common.redact import redact, redact_within
 from claude_hooks.daemon.core.framing import counted, listed, one_line
 from claude_hooks.daemon.core.runtime import Runtime
@@ -115,8 +116,9 @@ def _fault_in(path: Path, name: str) -> str:
         data = path.read_bytes()
     except OSError as error:
         return f"it cannot be read ({error.strerror})"
-    text = data.decode(encoding_of(data), "replace")
-    return "it seems to hold a secret" if redact(text) != text else ""
+    # A binary file can begin as UTF-16 or UTF-32 does, and still hold plain text.
+    texts = (data.decode(encoding, "replace") for encoding in {json.detect_encoding(data), "utf-8"})
+    return "it seems to hold a secret" if any(redact(text) != text for text in texts) else ""
 
 
 async def _message(
