@@ -1,10 +1,11 @@
-"""Reading text as people save it, and writing files whole or not at all."""
+"""Reading text as people save it, writing files whole or not at all, and telling one changed."""
 
 import json
 import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from .errors import UserError
 
@@ -47,10 +48,29 @@ def _replace(source: Path, target: Path) -> None:
     source.replace(target)
 
 
-def fingerprint(path: Path) -> tuple[int, int, int] | None:
-    """Changes whenever the file does; None while it is missing."""
+class FileStamp(NamedTuple):
+    """Changes whenever the file does."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+    def __str__(self) -> str:
+        """As it is stored."""
+        return f"{self.inode} {self.size} {self.modified_ns} {self.changed_ns}"
+
+
+def file_stamp(path: str | Path, *, follow_links: bool = True) -> FileStamp | None:
+    """None while the file is missing."""
     try:
-        status = path.stat()
-    except OSError:
+        status = os.stat(path, follow_symlinks=follow_links)
+    except (OSError, ValueError):
         return None
-    return status.st_ino, status.st_ctime_ns + status.st_mtime_ns, status.st_size
+    return FileStamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def is_same_file(path: Path, descriptor: int) -> bool:
+    """Not once the open file has been deleted or replaced."""
+    stamp = file_stamp(path)
+    return stamp is not None and stamp.inode == os.fstat(descriptor).st_ino

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Meta
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import fingerprint, read_text, write_atomically
+from claude_hooks.client.common.files import file_stamp, read_text, write_atomically
 from claude_hooks.client.common.optout import DEFAULT_MARKER
 from claude_hooks.client.common.paths import State
 
@@ -241,7 +241,7 @@ class ConfigFile:
     def refresh(self) -> bool:
         """Reads the file again if it has changed. It is cheap enough for every request."""
         state = self._state
-        seen = fingerprint(state.config), fingerprint(state.secrets), fingerprint(state.overrides)
+        seen = file_stamp(state.config), file_stamp(state.secrets), file_stamp(state.overrides)
         if seen == self._seen:
             return False
         self._seen = seen

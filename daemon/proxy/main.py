@@ -14,7 +14,7 @@ from aiohttp import web
 
 from claude_hooks.client import launch, system
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import is_same_file
 from claude_hooks.client.common.http_guard import LOOPBACK
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.common.redact import remember_in
@@ -134,8 +134,7 @@ class _Proxy:
         return bool(re.search(r"""(?m)^[\s\["']*proxy\b""", self._file.text))
 
     def _is_wanted(self) -> bool:
-        holds_lock = (fingerprint(self._files.lock) or [None])[0] == os.fstat(self._lock).st_ino
-        return holds_lock and not self._files.stop.exists()
+        return is_same_file(self._files.lock, self._lock) and not self._files.stop.exists()
 
     async def _listen(self, runner: web.AppRunner, config: ProxyConfig) -> web.TCPSite:
         if _lacks_token(config):

@@ -7,7 +7,7 @@ import msgspec
 import yaml
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import fingerprint, read_text
+from claude_hooks.client.common.files import file_stamp, read_text
 from claude_hooks.daemon.workspace.patterns import Pattern
 
 
@@ -28,7 +28,7 @@ class Phrases:
             if not path.exists():
                 path.parent.mkdir(mode=0o700, exist_ok=True)
                 shutil.copyfile(Path(__file__).with_name("stop_phrases.yaml"), path)
-            if (seen := (path, fingerprint(path))) != self._seen:
+            if (seen := (path, file_stamp(path))) != self._seen:
                 self._seen, self.fault = seen, ""
                 self._read(path)
         except (OSError, UserError, yaml.YAMLError, msgspec.ValidationError) as error:

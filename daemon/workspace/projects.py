@@ -14,7 +14,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.client.common.repository import Repository, find_repository
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.runtime import Runtime
@@ -75,7 +75,7 @@ class Projects:
                 return former
             if repository and given.startswith(folder):
                 break
-        stamp = fingerprint(repository.common / "config") if repository else birth_of(folder)
+        stamp = file_stamp(repository.common / "config") if repository else birth_of(folder)
         place = repository or folder, stamp
         if place not in self._lookups:
             if len(self._lookups) > _MOST_LOOKUPS:

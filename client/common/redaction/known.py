@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ... import system
-from ..files import fingerprint, write_atomically
+from ..files import FileStamp, file_stamp, write_atomically
 from .spans import Span, regex
 
 SHORTEST = 4
@@ -126,12 +126,12 @@ class KnownSecrets:
         self._lock = threading.Lock()
         self._index = _Index(os.urandom(_KEY_BYTES))
         self._unsaved: dict[str, int] = {}  # with their shelves; in clear, as the key may change
-        self._file_seen: tuple[int, int, int] | None = None
+        self._file_seen: FileStamp | None = None
         self._records_read = b""
         self._file_is_valid = False
 
     def find(self, text: str) -> Iterator[Span]:
-        if self._path and fingerprint(self._path) != self._file_seen:
+        if self._path and file_stamp(self._path) != self._file_seen:
             with self._lock, suppress(OSError):  # `save` reports a file that cannot be read
                 self._read(self._path)
         return self._index.find(text)
@@ -177,7 +177,7 @@ class KnownSecrets:
 
     def _read(self, path: Path) -> None:
         """Follows the file. Deleting it is how a user makes every secret unknown again."""
-        seen = fingerprint(path)
+        seen = file_stamp(path)
         if seen == self._file_seen:
             return
         content = path.read_bytes() if seen else b""
@@ -206,7 +206,7 @@ class KnownSecrets:
             file.seek(len(_HEADER) + _KEY_BYTES + len(self._records_read))
             file.write(records)
         self._records_read += records
-        self._file_seen = fingerprint(path)
+        self._file_seen = file_stamp(path)
 
     def _rewrite(self, path: Path) -> None:
         records = b"".join(
@@ -215,7 +215,7 @@ class KnownSecrets:
             for hashed in shelf
         )
         write_atomically(path, _HEADER + self._index.key + records, sync=False)
-        self._records_read, self._file_seen = records, fingerprint(path)
+        self._records_read, self._file_seen = records, file_stamp(path)
         self._file_is_valid = True
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.client.common.repository import find_repository
 from claude_hooks.providers.lazy_regex import lazy_regex
 
@@ -11,12 +12,8 @@ _MOVE = lazy_regex(rb"^((\w{40,}) (\w{40,}) [^\t\n]*\t(?!commit).*)", re.MULTILI
 
 
 def stamp_of(path: str) -> str:
-    """Changes whenever the file does. Empty while it is missing."""
-    try:
-        status = os.lstat(path)
-    except (OSError, ValueError):
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    """Of a link itself, not of what it leads to. Empty while the file is missing."""
+    return str(file_stamp(path, follow_links=False) or "")
 
 
 def head_stamp(folder: str) -> str:

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import fingerprint, read_text
+from claude_hooks.client.common.files import file_stamp, read_text
 
 T = TypeVar("T")
 
@@ -94,7 +94,7 @@ def suffix_of(path: str) -> str:
 def settings_of(root: str, env: Mapping[str, str]) -> Settings:
     """Raises UserError."""
     own, shared = Path(root, FILE), Path(root, env.get("CCLSP_CONFIG_PATH") or "cclsp.json")
-    return _read(own, fingerprint(own), shared, fingerprint(shared))
+    return _read(own, file_stamp(own), shared, file_stamp(shared))
 
 
 def usual_servers() -> Iterator[ServerSettings]:

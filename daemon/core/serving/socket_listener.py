@@ -13,7 +13,7 @@ from pathlib import Path
 
 from claude_hooks.client import transport
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.client.common.paths import State
 from claude_hooks.daemon.core.log import log
 
@@ -81,7 +81,8 @@ class SocketListener:
             writer.close()
 
     def _inode(self) -> int | None:
-        return (fingerprint(self._path) or [None])[0]
+        stamp = file_stamp(self._path)
+        return stamp.inode if stamp else None
 
 
 def notify_ready() -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from claude_hooks.client import launch
-from claude_hooks.client.common.files import fingerprint, write_atomically
+from claude_hooks.client.common.files import file_stamp, write_atomically
 from claude_hooks.client.common.paths import State
 from claude_hooks.providers.child import run_briefly
 from claude_hooks.providers.errors import ProviderError
@@ -34,7 +34,7 @@ class Succession:
         self._version = version_of(sys.executable)
         self._packages = Path(sysconfig.get_path("purelib"))
         self._record = next(self._packages.glob(_RECORD), None)  # pip writes it last
-        self._installed = self._record and fingerprint(self._record)
+        self._installed = self._record and file_stamp(self._record)
         self._seen_last: object = None
         self._older = {os.path.dirname(sys.executable)}
         with suppress(OSError):  # an older hook or service may have started us
@@ -66,15 +66,15 @@ class Succession:
             cause = str(error)
         self.successor = None
         self._record = next(self._packages.glob(_RECORD), None)
-        self._installed = self._record and fingerprint(self._record)
+        self._installed = self._record and file_stamp(self._record)
         self._older.add(os.path.dirname(python))
         self._state.successor.unlink(missing_ok=True)
         return f"The installation at {python} does not load ({cause}), so this one runs on"
 
     def look_at_own_files(self) -> None:
         """After `pip install --upgrade`. They must be the same twice, so that pip has finished."""
-        if self._record and fingerprint(self._record) != self._installed:
-            now = [fingerprint(record) for record in self._packages.glob(_RECORD)]
+        if self._record and file_stamp(self._record) != self._installed:
+            now = [file_stamp(record) for record in self._packages.glob(_RECORD)]
             if now and now == self._seen_last:
                 self.successor = self.successor or sys.executable
             self._seen_last = now

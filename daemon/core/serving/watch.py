@@ -1,12 +1,11 @@
 """Once a second, a few `stat` calls for what can happen to the daemon from outside."""
 
 import asyncio
-import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import is_same_file
 from claude_hooks.client.common.redact import save_known
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
@@ -18,7 +17,7 @@ _JUMP_SECONDS = 10
 
 def holds_lock(runtime: Runtime, lock: int) -> bool:
     """Not once the state folder has been deleted, when another daemon can start."""
-    return (fingerprint(runtime.state.lock) or [None])[0] == os.fstat(lock).st_ino
+    return is_same_file(runtime.state.lock, lock)
 
 
 async def watch(

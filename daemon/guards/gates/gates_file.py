@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import fingerprint, read_text, write_atomically
+from claude_hooks.client.common.files import file_stamp, read_text, write_atomically
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.gates import GatesConfig, rules
@@ -48,7 +48,7 @@ class GatesFile:
     async def armed(self) -> list[Armed]:
         path = file_of(self._runtime)
         async with self._reading:
-            if (seen := (path, fingerprint(path))) != self._seen:
+            if (seen := (path, file_stamp(path))) != self._seen:
                 self.gates, self.error = await asyncio.to_thread(self._load, path)
                 self._seen = seen
                 self._report(path)

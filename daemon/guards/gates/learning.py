@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from claude_hooks.client.common import optout
-from claude_hooks.client.common.files import fingerprint, read_text
+from claude_hooks.client.common.files import file_stamp, read_text
 from claude_hooks.client.common.redact import redact_within
 from claude_hooks.client.common.repository import find_repository
 from claude_hooks.daemon.core.feature import Call
@@ -117,7 +117,7 @@ async def note_turn(runtime: Runtime, signal: TurnBegan | TurnSettled) -> None:
 async def note_lessons(runtime: Runtime, call: Call[Event]) -> None:
     """They count as the user's words, and a clone's could be anyone's."""
     path = Path(folder := trust.project_folder(call), LESSONS)
-    known, now = runtime.service(CorrectionTracker).lessons, fingerprint(path)
+    known, now = runtime.service(CorrectionTracker).lessons, file_stamp(path)
     if (
         now
         and known.get(path) != now

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts
 from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
@@ -74,7 +74,7 @@ async def _findings(runtime: Runtime, call: Call[PreToolUse]) -> list[verdicts.F
 
 
 def _ask_rtk(program: str, call: Call[PreToolUse], oldest: str) -> str:
-    _require(_version(program, fingerprint(Path(program))), program, oldest)
+    _require(_version(program, file_stamp(Path(program))), program, oldest)
     seconds = call.deadline - time.monotonic() - _SCANNING_SECONDS
     cwd = call.cwd if os.path.isdir(call.cwd) else None
     done = run_briefly([program, "rewrite", call.event.command], seconds, call.env, cwd)
@@ -84,7 +84,7 @@ def _ask_rtk(program: str, call: Call[PreToolUse], oldest: str) -> str:
 
 
 @lru_cache(maxsize=8)
-def _version(program: str, _fingerprint: object) -> str:
+def _version(program: str, _stamp: object) -> str:
     found = re.search(rb"\d+(?:\.\d+)+", run_briefly([program, "--version"], 0.5).stdout)
     return found[0].decode() if found else "0"
 

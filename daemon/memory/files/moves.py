@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from claude_hooks.client.common.files import fingerprint, read_text
+from claude_hooks.client.common.files import file_stamp, read_text
 from claude_hooks.client.common.repository import Repository
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
@@ -81,8 +81,8 @@ class MovesCache:
     async def of(self, repository: Repository, env: Mapping[str, str]) -> Moves:
         """Cancelling this leaves git to finish for the next caller."""
         names = ("HEAD", "logs/HEAD", "reftable/tables.list")
-        head = [fingerprint(repository.own / name) for name in names]
-        index = fingerprint(repository.own / "index")
+        head = [file_stamp(repository.own / name) for name in names]
+        index = file_stamp(repository.own / "index")
         questions = ((_STAGED, [*head, index]), (_HISTORY, head), (_OTHER_BRANCHES, head))
         answers = [self._answer(repository.top, env, words, stamp) for words, stamp in questions]
         return Moves(repository, *[await asyncio.shield(answer) for answer in answers])

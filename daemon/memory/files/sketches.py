@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import file_stamp
 
 MOST_FILES = 5
 _SAMPLED_LINES = 16
@@ -63,13 +63,13 @@ def is_inside(name: str) -> bool:
 
 
 def is_there(path: Path) -> bool:
-    return fingerprint(path) is not None
+    return file_stamp(path) is not None
 
 
 def lines_now(path: Path) -> LineHashes | None:
     """None unless it is a readable file of a moderate size."""
-    stamp = fingerprint(path)
-    return _lines(path, stamp) if stamp and stamp[2] <= _LARGEST_FILE else None
+    stamp = file_stamp(path)
+    return _lines(path, stamp) if stamp and stamp.size <= _LARGEST_FILE else None
 
 
 @lru_cache(256)

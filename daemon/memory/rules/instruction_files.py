@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from claude_hooks.client.common import paths
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.text.sentences import sentences_of
@@ -33,7 +33,7 @@ _SHARE = 0.75  # of a line's words, which the rule must hold
 
 class _File:
     def __init__(self, path: Path) -> None:
-        self.stamp, text = fingerprint(path), ""
+        self.stamp, text = file_stamp(path), ""
         with suppress(OSError):
             if path.is_file():
                 with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -75,7 +75,7 @@ class InstructionFiles:
         wanted = list(dict.fromkeys(islice(_instruction_files(*folders, env), _MOST_SOUGHT)))
         files: list[_File] = []
         for path in islice(wanted, _MOST_SOUGHT):  # which grows by what its files import
-            if len(files) < _MOST_FILES and (stamp := fingerprint(path)):
+            if len(files) < _MOST_FILES and (stamp := file_stamp(path)):
                 if not (file := self._files.get(path)) or file.stamp != stamp:
                     file = self._files[path] = await asyncio.to_thread(_File, path)
                 known = set(wanted)

@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.problems import Problem
 from claude_hooks.daemon.core.runtime import Runtime
@@ -48,7 +48,8 @@ class Memories:
         self.vectors = MemoryVectors(runtime, self.store)
         self._projects = runtime.service(Projects)
         self._projects.count_memories = lambda key: self.store.sizes.get(key, 0)
-        self.was_missing = not (fingerprint(self.store.path) or (0, 0, 0))[2]
+        stamp = file_stamp(self.store.path)
+        self.was_missing = stamp is None or stamp.size == 0
         self._opened = False
         self._damage_check: asyncio.Task[None] | None = None
 

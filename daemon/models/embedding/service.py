@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.client.setup.state_files import ours_in
 from claude_hooks.daemon.core.breaker import Breaker, Outage, UnavailableError
 from claude_hooks.daemon.core.log import log
@@ -134,7 +134,7 @@ class Embedding:
             self._settings = runtime.config, (config, specs, key, engine)
         if folder := self._awaited_folder:
             names = (".", files.CHECKSUMS, *files.CONTENT, onnx.TOKENIZER, *onnx.WEIGHTS)
-            return self._settings[1], [fingerprint(folder / name) for name in names]
+            return self._settings[1], [file_stamp(folder / name) for name in names]
         return self._settings[1]
 
     async def _load(self, earlier: asyncio.Task[None] | None, stored_space: str) -> None:

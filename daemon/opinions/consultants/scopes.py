@@ -9,7 +9,7 @@ import msgspec
 import tomlkit
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import fingerprint, read_text, write_atomically
+from claude_hooks.client.common.files import file_stamp, read_text, write_atomically
 from claude_hooks.daemon.core import config
 from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.installation import config_editing
@@ -41,7 +41,7 @@ class InForce(msgspec.Struct, frozen=True):
 async def in_force(runtime: Runtime, root: str, *, assumed: bool = False) -> InForce:
     """`assumed` reads the project's file as if it won, in order to change it."""
     own, file = runtime.config[ConsultantsConfig], Path(root, ".claude-hooks", "consultants.toml")
-    if fingerprint(file) is None:
+    if file_stamp(file) is None:
         return InForce(own, file, False)
     if not assumed and not await is_trusted(runtime, root):
         return InForce(own, file, False, f"{file} is ignored until you run `claude-hooks trust`.")

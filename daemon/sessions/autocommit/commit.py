@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.client.common.redact import redact, redact_within
 from claude_hooks.daemon.core.framing import counted, listed, one_line
 from claude_hooks.daemon.core.runtime import Runtime
@@ -49,7 +49,7 @@ async def commit_turn(
     """`rivals` are other sessions'. Returns what to tell the user, or raises a GitError."""
     repository, top = watch.repository, watch.repository.top
     changed = await uncommitted(runtime, repository, env)
-    (own, mixed), stamps = await watch.sort(changed), {n: fingerprint(top / n) for n in changed}
+    (own, mixed), stamps = await watch.sort(changed), {n: file_stamp(top / n) for n in changed}
     theirs = {name for name in own if any(one.has_edited(name, watch.began) for one in rivals)}
     mixed |= {name for name in theirs if watch.has_edited(name, watch.began)}
     if not watch.covers(repository.own / "index"):  # so the user has staged a part
@@ -70,7 +70,7 @@ async def commit_turn(
             runtime, watch, env, {name: changed[name] for name in names}, reply
         )
         async with runtime.service(Locks)[top]:
-            has_moved_on = any(fingerprint(top / name) != stamps[name] for name in names)
+            has_moved_on = any(file_stamp(top / name) != stamps[name] for name in names)
             if has_moved_on or await obstacle(runtime, repository, env):
                 return ""  # the next turn is at work, and its commit takes these too
             began = time.time()

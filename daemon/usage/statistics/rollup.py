@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from claude_hooks.client.common import paths
-from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.common.files import FileStamp, file_stamp, write_atomically
 from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.processes.worker import Worker
@@ -33,7 +33,7 @@ class Rollups:
         self.database = runtime.state.root / "usage.db"
         self.folders = {paths.claude_folder() / "projects"}
         self._runtime = runtime
-        self._read: dict[Path, tuple[float, int]] = {}
+        self._read: dict[Path, FileStamp] = {}
         self._one_at_a_time = asyncio.Lock()
 
     async def ingest(self, env: Mapping[str, str] | None = None) -> dict[str, int]:
@@ -46,7 +46,7 @@ class Rollups:
             if not (stamps := await asyncio.to_thread(self._changed)):
                 return {}
             logs = [one for one in stamps if one.parent == ProxyFiles(runtime.state).folder]
-            others = sorted(stamps.keys() - logs, key=stamps.__getitem__)
+            others = sorted(stamps.keys() - logs, key=lambda path: stamps[path].modified_ns)
             sources = ledger.Sources(logs, others, runtime.config[General].disable_marker_filename)
             counts = await runtime.service(Worker).call(ledger.ingest, self.database, sources)
             self._read |= {} if counts["unreadable_files"] else stamps
@@ -64,7 +64,7 @@ class Rollups:
             self.database, runtime.config[UsageConfig], limits.stored(runtime.state), names
         )
 
-    def _changed(self) -> dict[Path, tuple[float, int]]:
+    def _changed(self) -> dict[Path, FileStamp]:
         if not self.database.exists():
             self._read = {}
         more = (
@@ -74,11 +74,7 @@ class Rollups:
         for folder in {*self.folders, *more}:
             for parent, _, names in os.walk(folder):
                 found += [Path(parent, name) for name in names if name.endswith(".jsonl")]
-        stamps = {}
-        for path in found:
-            with suppress(OSError):
-                status = path.stat()
-                stamps[path] = status.st_mtime, status.st_size
+        stamps = {path: stamp for path in found if (stamp := file_stamp(path))}
         return {path: stamp for path, stamp in stamps.items() if self._read.get(path) != stamp}
 
 

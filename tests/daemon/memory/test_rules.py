@@ -400,9 +400,9 @@ async def test_thousands_of_imports_are_not_all_looked_for(tmp_path, monkeypatch
         names = " ".join(f"@{number}-{n}.md" for n in range(2000))
         (tmp_path / f"{number}.md").write_text(f"{EMOJI}\n{names}")
     (tmp_path / "CLAUDE.md").write_text(" ".join(f"@{n}.md" for n in range(5000)))
-    sought, fingerprint = [], instruction_files.fingerprint
+    sought, file_stamp = [], instruction_files.file_stamp
     monkeypatch.setattr(
-        instruction_files, "fingerprint", lambda at: sought.append(at) or fingerprint(at)
+        instruction_files, "file_stamp", lambda at: sought.append(at) or file_stamp(at)
     )
     assert await unsaid(tmp_path, EMOJI) == [] and len(sought) < 300
 

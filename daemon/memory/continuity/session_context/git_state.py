@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
-from claude_hooks.client.common.files import fingerprint, read_text
+from claude_hooks.client.common.files import file_stamp, read_text
 from claude_hooks.client.common.redact import redact
 from claude_hooks.client.common.repository import Repository, find_repository
 from claude_hooks.daemon.core.feature import Call
@@ -48,7 +48,7 @@ class Logs:
 
     async def recent(self, top: Path, env: Mapping[str, str]) -> list[list[str]]:
         repository = find_repository(str(top))
-        stamp = repository and fingerprint(repository.own / "logs" / "HEAD")
+        stamp = repository and file_stamp(repository.own / "logs" / "HEAD")
         if not stamp or self._known.get(top, (None,))[0] != stamp:
             log = await git(self._runtime, top, env, *_LOG, f"-{_MOST_COMMITS}", "HEAD")
             self._known = dict(list(self._known.items())[-_MOST_WORK_TREES:])

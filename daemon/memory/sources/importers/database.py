@@ -9,7 +9,7 @@ from pathlib import Path
 import apsw
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import fingerprint
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.daemon.memory.sources.importers.reader import Row
 
 _JOURNALS = ("-wal", "-journal")
@@ -63,12 +63,12 @@ def opened(path: Path) -> Iterator[Foreign]:
 
 def _copy(path: Path, target: Path) -> Path:
     for _ in range(_TRIES):
-        before = fingerprint(path)
+        before = file_stamp(path)
         for suffix in ("", *_JOURNALS):
             try:
                 shutil.copyfile(f"{path}{suffix}", f"{target}{suffix}")
             except FileNotFoundError:
                 Path(f"{target}{suffix}").unlink(missing_ok=True)
-        if fingerprint(path) == before:  # else a checkpoint came between the two files
+        if file_stamp(path) == before:  # else a checkpoint came between the two files
             return target
     raise UserError(f"{path} keeps changing; stop the program that writes it and try again")

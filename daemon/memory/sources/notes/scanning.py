@@ -7,6 +7,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from claude_hooks.client.common import optout
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.daemon.memory.sources.markdown import SUFFIXES
 
 _SKIPPED = ("node_modules", "__pycache__")
@@ -20,10 +21,7 @@ class Listing(Struct):
 
     def seems_current(self) -> bool:
         """People mostly edit what they edited last, and a new file changes its folder."""
-        try:
-            return all(_stamp(os.stat(path)) == stamp for path, stamp in self.likely.items())
-        except OSError:
-            return False
+        return all(str(file_stamp(path)) == stamp for path, stamp in self.likely.items())
 
 
 def scan(root: str, marker: str) -> Listing:
@@ -33,19 +31,21 @@ def scan(root: str, marker: str) -> Listing:
     waiting = [root] if optout.allows(optout.kept_in(root, marker), "memory") else []
     while waiting:
         folder = waiting.pop()
-        with suppress(FileNotFoundError):
-            status = os.stat(folder)
-            changed.append((status.st_mtime, folder, _stamp(status)))
+        if stamp := file_stamp(folder):
+            changed.append((stamp.modified_ns, folder, str(stamp)))
         for entry in _entries(folder, marker):
             with suppress(OSError):  # it has just gone
                 if entry.is_dir(follow_symlinks=False):
                     waiting.append(entry.path)
-                elif entry.name.lower().endswith(SUFFIXES) and entry.is_file():
-                    status = entry.stat()
-                    listing.stamps[entry.path] = stamp = _stamp(status)
-                    changed.append((status.st_mtime, entry.path, stamp))
+                elif _is_note(entry) and (stamp := file_stamp(entry.path)):
+                    listing.stamps[entry.path] = str(stamp)
+                    changed.append((stamp.modified_ns, entry.path, str(stamp)))
     listing.likely = {path: stamp for _, path, stamp in heapq.nlargest(_LIKELY, changed)}
     return listing
+
+
+def _is_note(entry: os.DirEntry[str]) -> bool:
+    return entry.name.lower().endswith(SUFFIXES) and entry.is_file()
 
 
 def _entries(folder: str, marker: str) -> list[os.DirEntry[str]]:
@@ -61,7 +61,3 @@ def _entries(folder: str, marker: str) -> list[os.DirEntry[str]]:
         for entry in entries
         if not (entry.name[0] == "." or entry.name in _SKIPPED or entry.name.endswith(_DRAWING))
     ]
-
-
-def _stamp(status: os.stat_result) -> str:
-    return f"{status.st_mtime_ns + status.st_ctime_ns}:{status.st_size}"
