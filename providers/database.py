@@ -90,7 +90,7 @@ class Database:
         try:
             (verdict,), *_ = await self.query("PRAGMA quick_check(1)")
         except DAMAGED as error:
-            return reason(error)
+            return str(error)
         return None if verdict == "ok" else str(verdict)
 
     async def scrub(self) -> bool:
@@ -141,11 +141,6 @@ def _hand_over(answer: asyncio.Future[T], done: Future[T]) -> None:
 
     with suppress(RuntimeError):  # the loop has closed
         answer.get_loop().call_soon_threadsafe(settle)
-
-
-def reason(error: Exception) -> str:
-    """apsw begins each message with the error's class."""
-    return str(error).removeprefix(f"{type(error).__name__}: ")
 
 
 def connect(path: Path, extensions: Sequence[str] = ()) -> apsw.Connection:

@@ -4,7 +4,6 @@ import argparse
 import difflib
 import getpass
 import json
-import re
 import sys
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -27,14 +26,17 @@ _TYPES = {"text": str, "integer": int, "number": float, "json": _json}
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        if found := re.match(
-            r"argument COMMAND: invalid choice: '(.*?)' \(choose from (.*)\)", message
-        ):
-            close = difflib.get_close_matches(found[1], re.findall(r"[\w-]+", found[2]), 1, 0.7)
-            message = f"there is no command {found[1]}" + "".join(
-                f" (did you mean {c}?)" for c in close
-            )
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        """argparse would list every command, of which there are dozens."""
+        if action.metavar == "COMMAND":
+            verbs = list(action.choices or ())
+            if value not in verbs:
+                close = difflib.get_close_matches(value, verbs, 1, 0.7)
+                hint = f" (did you mean {close[0]}?)" if close else ""
+                self.error(f"there is no command {value}{hint}")
+        super()._check_value(action, value)
 
 
 class _Root(Parser):

@@ -14,7 +14,7 @@ from claude_hooks.daemon.hosts.claude.events import Event
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport
 from claude_hooks.daemon.turns.recorder import Recorder
 from claude_hooks.daemon.turns.recovery import recover
-from claude_hooks.providers.database import DAMAGED, reason
+from claude_hooks.providers.database import DAMAGED
 
 DISK_FAULTS = (
     OSError,
@@ -51,7 +51,7 @@ class CaptureOutage:
         if unsaved:
             self._held.append(unsaved)
         if self._retrying is None:
-            message = f"{UNSAVED_TURNS} {self._runtime.state} ({reason(error)})"
+            message = f"{UNSAVED_TURNS} {self._runtime.state} ({error})"
             fix = _FIX_OF_DAMAGE if isinstance(error, DAMAGED) else _FIX
             self._notice = f"claude-hooks: {message}. Fix: {fix}."
             problems = self._runtime.problems

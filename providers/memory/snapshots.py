@@ -14,7 +14,6 @@ from claude_hooks.providers.database import (
     connect,
     copy_database,
     migrate,
-    reason,
 )
 from claude_hooks.providers.memory import rows
 from claude_hooks.providers.memory.changes import STALE
@@ -151,7 +150,7 @@ def _opened(path: Path) -> Iterator[apsw.Connection]:
         with closing(connect(path, [extension_path()])) as connection:
             yield connection
     except DAMAGED as error:
-        raise SnapshotError(f"it is damaged or no database ({reason(error)})") from None
+        raise SnapshotError(f"it is damaged or no database ({error})") from None
     except NewerDatabaseError:
         raise SnapshotError("a newer claude-hooks wrote it; install that version") from None
 

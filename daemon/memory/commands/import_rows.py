@@ -99,7 +99,7 @@ def _fields(line: str) -> dict[str, Any]:
     try:
         row = decode(data, dict[str, Any])
     except ValueError as error:
-        cause = str(error).partition(": line")[0]
+        cause = error.msg if isinstance(error, json.JSONDecodeError) else error
         raise UserError(f"it is not one JSON object ({cause}); the format is JSON Lines") from None
     return {name.strip().lower(): value for name, value in row.items() if value not in (None, "")}
 

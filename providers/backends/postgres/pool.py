@@ -114,7 +114,7 @@ def _translated() -> Iterator[None]:
         yield
     except asyncpg.PostgresError as error:
         passing = (error.sqlstate or "").startswith(_PASSING)
-        message = str(error).partition("\n")[0]
+        message = error.args[0]  # without the detail and the hint
         raise (UnreachableError if passing else RefusedError)(message) from None
     except ConnectionRefusedError:
         raise UnreachableError("connection refused") from None

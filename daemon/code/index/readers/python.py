@@ -4,6 +4,7 @@ import ast
 import sys
 import warnings
 from collections.abc import Callable
+from importlib.util import decode_source
 from typing import Any
 
 from claude_hooks.daemon.code.index.facts import (
@@ -42,12 +43,19 @@ def read(source: bytes, path: str) -> FileFacts:
             tree = ast.parse(source)
         facts = FileFacts.of_module(source.count(b"\n") + 1, _doc(tree))
         _Reading(facts, "", "").walk(tree.body)
-    except (SyntaxError, ValueError) as error:
-        undecodable = "codec" in str(error) or "encoding" in str(error)
-        raise SkippedError("encoding" if undecodable else "syntax error") from None
+    except (SyntaxError, ValueError):
+        raise SkippedError("syntax error" if _is_text(source) else "encoding") from None
     except (RecursionError, MemoryError):
         raise SkippedError("too deeply nested") from None
     return facts
+
+
+def _is_text(source: bytes) -> bool:
+    try:
+        decode_source(source)
+    except (SyntaxError, ValueError, LookupError):
+        return False
+    return True
 
 
 def locate(spelling: str, importer: str, layout: Layout) -> str | None:
