@@ -1,5 +1,6 @@
 """Reading a time as people and other programs write it."""
 
+import math
 import re
 from datetime import UTC, datetime
 from typing import Any
@@ -7,49 +8,45 @@ from typing import Any
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.providers.lazy_regex import lazy_regex
 
+_UNIX_TIME = lazy_regex(r"(?!(?:19|20)\d{10}(?:\d\d)?$)\d{9,}(?:\.\d*)?")  # not 202612251430
+_AS_EXPORTED = lazy_regex(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)")
 _DAY_OR_MONTH_FIRST = lazy_regex(r"(\d\d?)[/.-](\d\d?)[/.-]\d\d(?:\d\d)?\b")
-_COMPACT_TIME = lazy_regex(r"((?:19|20)\d{6})(\d{4}|\d{6})")
-_ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
-_ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
+_NO_YEAR = datetime(4, 1, 1)  # what dateutil fills gaps from
 
 
 def parse_time(value: Any) -> datetime:
-    """A time with no zone is UTC."""
+    """A time with no zone is UTC. One that would need a guess raises UserError."""
     text = str(value).strip()
-    if compact := _COMPACT_TIME.fullmatch(text):  # as Unix time it would be decades off
-        text = "T".join(compact.groups())
     try:
-        if re.fullmatch(r"\d{9,}(\.\d*)?", text):
-            seconds = float(text)
-            while seconds > 1e11:  # milliseconds or finer
-                seconds /= 1000
-            return datetime.fromtimestamp(seconds, UTC)
-        try:
-            time = datetime.fromisoformat(text)
-        except ValueError:
-            time = _parse_loosely(text)
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        if _AS_EXPORTED.fullmatch(text):  # dateutil would slow a large import down
+            return datetime.fromisoformat(text).astimezone(UTC)
+        return _from_unix_time(float(text)) if _UNIX_TIME.fullmatch(text) else _from_date(text)
     except (ValueError, OverflowError):
         raise UserError(f"time {text[:40]!r} is not a date; write it as 2026-12-25T14:30") from None
 
 
-def _parse_loosely(text: str) -> datetime:
+def _from_unix_time(number: float) -> datetime:
+    while 1e11 < number < math.inf:  # milliseconds or finer
+        number /= 1000
+    return datetime.fromtimestamp(number, UTC)
+
+
+def _from_date(text: str) -> datetime:
     from dateutil import parser
 
     numeric = _DAY_OR_MONTH_FIRST.match(text)
     if numeric and int(numeric[1]) != int(numeric[2]) and max(map(int, numeric.groups())) <= 12:
         raise UserError(f"time {text[:40]!r} could have its day or month first; write YYYY-MM-DD")
 
-    def zone(name: str | None, offset: int | None) -> int | None:
-        if offset is None and name and name not in _ZONES:
-            raise UserError(f"time {text[:40]!r} names an unknown zone; give an offset like +02:00")
-        return 3600 * _ZONES[name] if offset is None and name else offset
+    def zone(name: str | None, offset: int | None) -> int:
+        if name and offset is None:  # CST alone is the name of three zones
+            raise UserError(
+                f"time {text[:40]!r} gives its zone by name; give an offset like +02:00"
+            )
+        return offset or 0
 
-    text = re.sub(r"\b(?:UTC|GMT)(?=[+-])", "", text)  # dateutil would reverse the sign
-    first, second = (
-        parser.parse(text, default=default, tzinfos=zone)
-        for default in (datetime(2000, 1, 1), datetime(2004, 3, 1))
-    )
-    if first != second:
+    plain = re.sub(r"\b(?:UTC|GMT)(?=[+-])", "", text)  # dateutil would reverse the sign
+    time = parser.parse(plain, default=_NO_YEAR, tzinfos=zone)
+    if time.year == _NO_YEAR.year or (text.isdigit() and len(text) < len("YYMMDD")):
         raise ValueError("the year or the month is missing")
-    return first
+    return time.astimezone(UTC)

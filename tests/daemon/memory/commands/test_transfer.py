@@ -80,7 +80,9 @@ def test_any_encoding_line_ending_and_chunking_gives_the_same_lines(encoding, ne
         "2026/03/14 15:00",
         "14.03.2026 15:00",
         "3/14/2026 3:00 PM",
-        "March 14, 2026 10:00 EST",
+        "March 14, 2026 10:00 -0500",
+        "2026-03-14T15:00:00.000000+00:00",
+        "20260314T150000Z",
         "Sat, 14 Mar 2026 15:00:00 GMT",
         "14 Mar 2026 17:00 GMT+0200",
         "20260314150000",
@@ -93,7 +95,9 @@ def test_other_date_spellings_mean_the_same(spelling):
     assert parse_time(spelling).isoformat() == "2026-03-14T15:00:00+00:00"
 
 
-@pytest.mark.parametrize("spelling", ["01/02/2026", "March 14", "15:00", "14 Mar 2026 1:00 XYZ", 7])
+@pytest.mark.parametrize(
+    "spelling", ["01/02/2026", "March 14", "15:00", "14 Mar 2026 1:00 CST", 7, 2026, "9" * 400]
+)
 def test_a_date_that_would_need_a_guess_is_refused(spelling):
     with pytest.raises(UserError, match="time"):
         parse_time(spelling)
