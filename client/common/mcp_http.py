@@ -2,17 +2,18 @@
 
 import asyncio
 import os
-import secrets
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 from aiohttp import web
 
 from claude_hooks.client import wire
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.common.files import read_text, write_atomically
 from claude_hooks.client.common.http_guard import refusal
+from claude_hooks.client.common.http_server import HttpServer
 from claude_hooks.client.common.paths import State
+from claude_hooks.client.common.tokens import token_in
 
 TOKEN_VARIABLE = "CLAUDE_HOOKS_MCP_TOKEN"
 
@@ -28,12 +29,20 @@ def serve(state: State, answer: Callable[[bytes], object], host: str, port: int)
         reply = await asyncio.to_thread(answer, await request.read())
         return web.json_response(reply) if reply else web.Response(status=202)
 
-    def announce(_: str) -> None:
-        print(f"Serving http://{host}:{port}/mcp; the bearer token is in {source}", file=sys.stderr)
+    async def run() -> None:
+        application = web.Application(client_max_size=wire.MAX_PAYLOAD)
+        application.add_routes([web.post("/mcp", handle), web.post("/mcp/", handle)])
+        server = HttpServer(application, handle_signals=True, shutdown_timeout=60)
+        try:
+            await server.listen(host, port)
+            url = f"http://{host}:{port}/mcp"
+            print(f"Serving {url}; the bearer token is in {source}", file=sys.stderr)
+            await asyncio.Event().wait()
+        finally:
+            await server.close()
 
-    application = web.Application(client_max_size=wire.MAX_PAYLOAD)
-    application.add_routes([web.post("/mcp", handle), web.post("/mcp/", handle)])
-    web.run_app(application, host=host, port=port, print=announce, access_log=None)
+    with suppress(web.GracefulExit, KeyboardInterrupt):  # a signal is how it is meant to end
+        asyncio.run(run())
     return 0
 
 
@@ -41,6 +50,4 @@ def _token(state: State) -> tuple[str, str]:
     if token := os.environ.get(TOKEN_VARIABLE, "").strip():
         return token, TOKEN_VARIABLE
     state.create()
-    if not state.mcp_token.exists() or not read_text(state.mcp_token).strip():
-        write_atomically(state.mcp_token, secrets.token_urlsafe(32).encode())
-    return read_text(state.mcp_token).strip(), str(state.mcp_token)
+    return token_in(state.mcp_token), str(state.mcp_token)

@@ -10,17 +10,15 @@ import sys
 import time
 from contextlib import suppress
 
-from aiohttp import web
-
 from claude_hooks.client import launch, system
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import is_same_file
 from claude_hooks.client.common.http_guard import LOOPBACK
+from claude_hooks.client.common.http_server import HttpServer
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.common.redact import remember_in
 from claude_hooks.daemon.core.config import ConfigFile
 from claude_hooks.daemon.core.installation.packages import product_version
-from claude_hooks.daemon.core.ports import cannot_listen
 from claude_hooks.daemon.proxy.forwarding import Forwarder
 from claude_hooks.daemon.proxy.journal import Journal
 from claude_hooks.daemon.usage.config import ProxyConfig, ProxyFiles
@@ -92,31 +90,28 @@ class _Proxy:
             for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         self._forwarder = Forwarder(self._current, self._journal, self._health)
-        runner = web.AppRunner(
+        server = HttpServer(
             self._forwarder.application(),
-            access_log=None,
             handler_cancellation=True,
             auto_decompress=False,
             read_bufsize=4 << 20,
-            shutdown_timeout=1,
             max_line_size=1 << 16,
             max_field_size=1 << 16,
         )
-        await runner.setup()
         try:
-            site = await self._listen(runner, self._config)
+            await self._listen(server, self._config)
             while not stopping.is_set() and self._is_wanted():
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stopping.wait(), _WATCH_SECONDS)
-                site = await self._follow_address(runner, site)
+                await self._follow_address(server)
             if stopping.is_set():  # a manager starts the next one only once this one has gone
                 await self._until_quiet(min(_LULL_SECONDS, self._config.drain_seconds))
             self._is_draining = True
-            await site.stop()
+            await server.stop_listening()
             os.close(self._lock)  # a successor can now start, while the last streams finish
             await self._until_quiet(self._config.drain_seconds)
         finally:
-            await runner.cleanup()
+            await server.close()
             await self._forwarder.close()
             self._journal.close()
 
@@ -136,29 +131,21 @@ class _Proxy:
     def _is_wanted(self) -> bool:
         return is_same_file(self._files.lock, self._lock) and not self._files.stop.exists()
 
-    async def _listen(self, runner: web.AppRunner, config: ProxyConfig) -> web.TCPSite:
+    async def _listen(self, server: HttpServer, config: ProxyConfig) -> None:
         if _lacks_token(config):
             raise UserError("beyond loopback it needs a token; run `claude-hooks proxy share`")
-        site = web.TCPSite(runner, *_address(config), backlog=1024)
-        try:
-            await site.start()
-        except OSError as error:
-            await site.stop()
-            raise OSError(cannot_listen(*_address(config), error)) from None
+        await server.listen(*_address(config))
         self._config, self._fault = config, ""
-        return site
 
-    async def _follow_address(self, runner: web.AppRunner, site: web.TCPSite) -> web.TCPSite:
+    async def _follow_address(self, server: HttpServer) -> None:
         before, wanted = self._current(), self._wanted
         if wanted is before or wanted is self._refused:
-            return site
-        await site.stop()
+            return
         try:
-            return await self._listen(runner, wanted)
+            await self._listen(server, wanted)
         except (UserError, OSError) as error:
-            site = await self._listen(runner, before)
+            await self._listen(server, before)
             self._refused, self._fault = wanted, str(error)
-            return site
 
     async def _until_quiet(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -3,7 +3,7 @@
 import secrets
 import time
 
-from claude_hooks.daemon.core.ports import token_in
+from claude_hooks.client.common.tokens import token_in
 from claude_hooks.daemon.core.runtime import Runtime
 
 _CODE_SECONDS = 600

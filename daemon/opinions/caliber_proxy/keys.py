@@ -5,7 +5,7 @@ import hmac
 import os
 from contextlib import suppress
 
-from claude_hooks.daemon.core.ports import token_in
+from claude_hooks.client.common.tokens import token_in
 from claude_hooks.daemon.core.runtime import Runtime
 
 
