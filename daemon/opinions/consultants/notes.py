@@ -1,7 +1,5 @@
 """Memory across consultations. What expires is distilled first."""
 
-import math
-import re
 import time
 from collections import Counter
 from datetime import date
@@ -11,19 +9,18 @@ import msgspec
 from claude_hooks.client.common.redact import redact, shorten
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.chat import Chat, Errand
+from claude_hooks.daemon.models.grounding import words_of
 from claude_hooks.daemon.opinions.agent.archive import ConversationArchive
 from claude_hooks.daemon.opinions.consultants import Namespace, prompts
 from claude_hooks.daemon.opinions.consultants.run import Run
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.providers.chat import Message, Request
+from claude_hooks.providers.memory.keywords import rarity
 
 KIND, EXPIRY_JOB = "consultants' note", "consultants-expiry"
 
 _DAYS: dict[Namespace, float] = {"research": 7, "answers": 30, "distilled": 365}
 _NOTE_CHARS, _MOST_GIVEN, _DISTILLED_AT_ONCE = 2000, 3, 12
-_COMMON = frozenset(
-    re.findall(r"\w+", "what which where when does that this with from have there how")
-)
 
 
 class ConsultationNote(msgspec.Struct):
@@ -49,16 +46,19 @@ async def about(sitting: Run) -> str:
     if not record.settings.memory:
         return ""
     notes = [
-        (one, _words(one.text))
+        (one, words_of(one.text))
         for one in await sitting.runtime.service(ConversationArchive).all(KIND, ConsultationNote)
         if one.project == record.project
         and one.expires > time.time()
         and one.sources != [record.id]
     ]
-    asked, holders = _words(sitting.turn.question), Counter(w for _, words in notes for w in words)
+    asked, holders = (
+        words_of(sitting.turn.question),
+        Counter(w for _, words in notes for w in words),
+    )
 
     def weight(words: set[str]) -> float:
-        return sum(math.log(1 + len(notes) / holders[word]) for word in words & asked)
+        return sum(rarity(holders[word], len(notes)) for word in words & asked)
 
     related = [one for one in notes if len(one[1] & asked) >= min(2, max(len(asked), 1))]
     best = sorted(related, key=lambda one: -weight(one[1]))[:_MOST_GIVEN]
@@ -119,7 +119,3 @@ async def expire(runtime: Runtime, _: None) -> None:
     for one in batch:
         await archive.remove(KIND, one.id)
     await schedule(runtime)
-
-
-def _words(text: str) -> set[str]:
-    return {word[:6] for word in re.findall(r"\w{4,}", text.lower()) if word not in _COMMON}
