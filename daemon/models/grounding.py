@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from claude_hooks.providers.memory.sentences import split_clauses
 from claude_hooks.providers.memory.terms import is_unspaced, terms, terms_of_token, tokens
 
 _LEAST_SHARE = 0.4  # which leaves room for a paraphrase
@@ -51,7 +52,7 @@ class SourceText:
             return "it is a question"
         if unknown := _numbers(statement) - self._numbers:
             return f"its source never has the number {min(unknown)}"
-        said, sentences = words_of(statement), re.split(r"(?<=[.;!?])\s|\u3002", statement)
+        said, sentences = words_of(statement), split_clauses(statement)
         found = {word for one in sentences for word in self._in_one_passage(words_of(one))}
         needed = max(_LEAST_SHARE * len(said), min(_SHARE_OF_FEW * len(said), _FEW), 1)
         return "few of its words stand together in its source" if len(found) < needed else ""

@@ -12,6 +12,7 @@ from claude_hooks.daemon.memory.text.conflicts import rejected_in
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.keywords import Sought
 from claude_hooks.providers.memory.records import Filter, Memory
+from claude_hooks.providers.memory.sentences import split_sentences
 from claude_hooks.providers.memory.terms import terms
 from claude_hooks.providers.memory.text import prompt_and_result
 
@@ -23,7 +24,6 @@ _AGAINST = lazy_regex(
     r"|corrupt\w*|lost|loses?|fails?|deadlocks?|before|first)\b",
     re.IGNORECASE,
 )
-_SENTENCE_END = lazy_regex(r"(?<=[.!?])\s+|\n")
 
 
 class WarningIndex:
@@ -95,5 +95,5 @@ def warnings_in(memory: Memory) -> Iterator[str]:
             else []
         )
     else:
-        sentences = _SENTENCE_END.split("\n".join(turn or [memory.text]))
+        sentences = split_sentences("\n".join(turn or [memory.text]))
         yield from (one for one in sentences if len(one) <= 600 and _AGAINST.search(one))

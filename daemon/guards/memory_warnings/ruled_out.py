@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from claude_hooks.daemon.turns.text.prohibitions import PROGRAMS, VERBS
 from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.sentences import split_sentences
 
 # Those that stand in for each other, so that a project picks one. Any call of them is looked up.
 TOOLS = frozenset(
@@ -102,7 +103,6 @@ _OR = (
     r"|,? (?:or|nor|and|oder|und|noch|o|y|ni|или|и|ни|또는) )"
 )
 _LIST = lazy_regex(rf"{_ONE}(?:(?:(?:, |、){_ONE}){{0,5}}{_OR}{_ONE})?")
-_SENTENCE_END = lazy_regex(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _CLAUSE_END = lazy_regex(
     r"[,;:()，、；：（）—–]| - "
     r"|\b(?:and|but|because|since|und|sondern|weil|y|sino|porque|и|а|потому)\b"
@@ -126,7 +126,7 @@ def bans_in(text: str) -> set[Ban]:
     if len(text) > _LONGEST_TEXT:
         return set()
     plain = re.sub(r"[`*\"「」“”\ue000-\uf8ff]", "", text.lower().replace("’", "'"))
-    sentences = (one for one in _SENTENCE_END.split(plain) if _NAMED.search(one))
+    sentences = (one for one in split_sentences(plain) if _NAMED.search(one))
     return {ban for one in sentences if not _CONDITION.search(one) for ban in _bans(one)}
 
 

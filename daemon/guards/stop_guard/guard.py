@@ -18,6 +18,7 @@ from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, typed_te
 from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
 from claude_hooks.daemon.workspace import patterns
 from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.sentences import split_clauses
 
 _KEY = "stop_guard.patterns"
 _END_CHARS = 3000  # a reason for stopping stands near the end
@@ -29,7 +30,6 @@ _QUOTED = lazy_regex(
     r"""^ *>.*|`[^`\n]*`|"[^"\n]*"|“[^“”\n]*”|(?<!\w)'(?:[^'\n]|'(?=\w)){1,200}'(?!\w)""",
     re.MULTILINE,
 )
-_SENTENCE_END = lazy_regex(r"(?<=[.!?;])\s+|\n+")
 # Naming an old fault that has been mended is no dodge, and asking before a grave step is right.
 _OWNED = lazy_regex(
     r"(?<!not )(?<!n't )(?<!be )\b(?:fixed|resolved|mended|corrected|repaired)\b", re.I
@@ -82,11 +82,11 @@ def _own_sentences(message: str, config: StopGuardConfig) -> list[str]:
     """Those in which the model speaks for itself."""
     text = message.replace("’", "'").replace("**", "")
     if not config.skip_meta_context:
-        return _SENTENCE_END.split(text[-_END_CHARS:])
+        return split_clauses(text[-_END_CHARS:])
     paragraphs = _QUOTED.sub(" ", _FENCED.sub("", text)[-_END_CHARS:]).split("\n\n")
     markers = config.meta_markers or phrases.META_MARKERS
     own = (paragraph for paragraph in paragraphs if not _holds_any(paragraph, markers))
-    return _SENTENCE_END.split("\n".join(own))
+    return split_clauses("\n".join(own))
 
 
 def _without_good_reasons(sentences: list[str]) -> list[str]:

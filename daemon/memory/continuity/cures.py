@@ -14,6 +14,7 @@ from claude_hooks.daemon.memory.continuity.variants import CUT, is_overriding, v
 from claude_hooks.daemon.memory.files.names import files_of
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.sentences import split_sentences
 from claude_hooks.providers.memory.terms import terms
 
 MOST_LATER = 12  # turns, after which a command that passes owes it to nothing that we know
@@ -23,7 +24,6 @@ _TRIED_NEXT = 2  # a command that comes later than this is other work
 _MOST_BETWEEN = 4  # past this many commands, nobody can tell which helped
 _FEWEST_SHARED = 2
 _COMMAND_CHARS, _REASON_CHARS = 110, 170
-_SENTENCE_END = lazy_regex(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _FENCED = lazy_regex(r"(?s)```.*?(?:```|\Z)")
 _PREPARING = lazy_regex(
     r"\b(?:install|add|sync|tidy|build|compile|generate|migrate|format|fmt)\b|[:-]fix\b|--write\b"
@@ -187,7 +187,7 @@ def _reason(setback: Setback, failure: Failure, turn: Turn) -> str:
         elif one.role == "reply" or (one.role == "remark" and not said):
             said.append(one.text)
     prose = _FENCED.sub("", "\n".join(reversed(said))).replace("**", "")
-    sentences = [part.strip(" -#") for part in _SENTENCE_END.split(prose) if part[:1] != "|"]
+    sentences = [part.strip(" -#") for part in split_sentences(prose) if part[:1] != "|"]
     shared = {one: len(failure.words.intersection(terms(one))) for one in sentences}
     best = max(shared, key=shared.__getitem__, default="")
     return one_line(best, _REASON_CHARS) if shared.get(best, 0) >= _FEWEST_SHARED else ""

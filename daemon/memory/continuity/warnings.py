@@ -1,11 +1,10 @@
 """What a gotcha says about one file. Pure."""
 
 from claude_hooks.daemon.memory.classifiers.kinds import warning_in
-from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.sentences import split_sentences
 from claude_hooks.providers.memory.text import prompt_and_result
 
-_SENTENCE_END = lazy_regex(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _SHORT_REPLY = 200
 
 
@@ -17,7 +16,7 @@ def warning_about(memory: Memory, path: str) -> str:
     name = path.rpartition("/")[2]
     if len(result) <= _SHORT_REPLY and name in result:
         return result
-    sentences = _SENTENCE_END.split(f"{result}\n{asked}")
+    sentences = split_sentences(f"{result}\n{asked}")
     if memory.files != [path]:
         sentences = [one for one in sentences if name in one]
     return next(filter(None, map(warning_in, sentences)), "").replace("**", "")

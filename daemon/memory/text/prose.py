@@ -3,6 +3,7 @@
 import re
 
 from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.sentences import split_sentences
 
 _LONGEST_KEPT_CODE = 120
 _SHORTEST_TELLING_BYTES = 24  # "Done." and "All set!" are shorter in any language
@@ -13,7 +14,6 @@ _TABLE_HEAD = lazy_regex(r"(?m)^ *\|.*\n *\|[ :|-]+$")
 _ORNAMENT = lazy_regex(r"(?m)^.*[─━═]{5}.*$|^ *[-*_=]{3,} *$|\*\*|[✅✓✔🎉]\ufe0f? ?")
 _NO_REPLY = "No response requested."  # Claude Code's own words, after an interruption
 _LINE_MARK = lazy_regex(r"^(?:#+|[-*•>]) +")
-_SENTENCE_END = lazy_regex(r"(?<=[^\d\s][.!?]) +|(?<=[。！？])")
 _CHECKS = r"(?:tests?|checks?|lint(?:ing|er)?|build|typecheck|compiles?|vet)"
 _WENT_WELL = r"(?:pass\w*|clean\w*|green|succe\w+|compiles?)"
 # English only. In other languages a pleasantry is known by being short, or by its colon.
@@ -47,7 +47,7 @@ def sentences_in(text: str) -> list[str]:
         line = " ".join(_LINE_MARK.sub("", line).split())
         if line[-1:].isalnum() or line.endswith(("`", ")")):
             line += ":" if is_heading else ";"
-        sentences += filter(None, _SENTENCE_END.split(line))
+        sentences += filter(None, split_sentences(line, numbered=True))
     if sentences:
         sentences[-1] = sentences[-1].removesuffix(";")
     return sentences

@@ -1,4 +1,4 @@
-"""Cutting prose into sentences, and a sentence into what a classifier reads. Any language."""
+"""The sentences of a text that a classifier is given, and what it reads of each. Any language."""
 
 import re
 import zlib
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from claude_hooks.client.common.redact import shorten
 from claude_hooks.providers.embedding.builtin import DIMENSIONS
 from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.sentences import split_sentences
 from claude_hooks.providers.memory.terms import is_unspaced, unaccented
 from claude_hooks.providers.memory.vectors import Matrix
 
@@ -18,7 +19,6 @@ MAX_TOKENS = 64
 BUCKETS = 8192
 
 _NOT_PROSE = lazy_regex(r"```.*?(?:```|\Z)|^(?:>| {4}|\t|\|)[^\n]*", re.DOTALL | re.MULTILINE)
-_END = lazy_regex(r"(?<=[.!?])(?<!\b\w\.\w\.)(?<!\d\.)\s+|(?<=[。！？])|\n+")
 _BULLET = lazy_regex(r"^(?:[-*•#]+|\d{1,2}[.)])\s+")
 _QUOTED = lazy_regex(r'"[^"\n]{0,200}"|`[^`\n]{0,200}`|“[^”\n]{0,200}”|「[^」\n]{0,200}」')
 _UNSPACED = "\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -30,7 +30,7 @@ _MOST_CHARS = 4000  # of a longer text, the two ends are read
 def sentences_of(text: str) -> list[str]:
     """Without code blocks, quotations and tables."""
     prose = _NOT_PROSE.sub("", shorten(text, _MOST_CHARS))
-    parts = (_BULLET.sub("", part.strip()) for part in _END.split(prose))
+    parts = (_BULLET.sub("", part.strip()) for part in split_sentences(prose, numbered=True))
     return [part for part in parts if any(map(str.isalpha, part))]
 
 

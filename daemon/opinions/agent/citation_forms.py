@@ -3,6 +3,7 @@
 import re
 
 from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.sentences import split_sentences
 
 _NUMBER, _DASH = r"L?\d{1,9}", "[-‐‑–—]"
 _ALONE = r"(?=[,;:)\]`*|]|\.(?!\d)| and |$)"  # else a later number belongs to the prose
@@ -26,7 +27,6 @@ _NOT_A_FACT = lazy_regex(
     r"(?i)\b(?:no|not|never|without|lacks?|missing|should|could|would|add|use|consider|instead"
     r"|replace|try|suggest|rename|needs?)\b|n't\b"
 )
-_SENTENCE_END = lazy_regex(r"(?<!\bvs\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<=[.!?])\s+|\n")
 _LEAST_WORDS = 3  # of a claim, besides its citations
 
 CITATION = lazy_regex(rf"(?P<path>{_QUOTED}|{_BARE}){_JOINT}{_LINES}`?", re.MULTILINE)
@@ -44,7 +44,7 @@ def spans_of(found: re.Match[str]) -> list[tuple[int, int]]:
 
 def code_said_at(found: re.Match[str]) -> str:
     """What the text says stands at the cited lines, if it does."""
-    before = _SENTENCE_END.split(found.string[max(found.start() - 300, 0) : found.start()])[-1]
+    before = split_sentences(found.string[max(found.start() - 300, 0) : found.start()])[-1]
     said = _SAID_BEFORE.search(before) or _SAID_AFTER.match(found.string, found.end())
     if not said and re.fullmatch(r"\W*(?:In|At) \W*", before):
         said = _SAID_AFTER_IN.match(found.string, found.end())
@@ -56,7 +56,7 @@ def code_said_at(found: re.Match[str]) -> str:
 def claims_in(text: str) -> list[str]:
     """The sentences that cite something, the doubtful first; or else any that say enough."""
     claims: list[str] = []
-    for sentence in filter(None, (one.strip(" -*#") for one in _SENTENCE_END.split(text))):
+    for sentence in filter(None, (one.strip(" -*#") for one in split_sentences(text))):
         words = re.findall(r"\w+", CITATION.sub("", MARK.sub("", sentence)))
         if claims and CITATION.search(sentence) and len(words) < _LEAST_WORDS:
             claims[-1] += f" {sentence}"  # it only supports what went before

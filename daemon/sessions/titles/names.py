@@ -7,6 +7,7 @@ import msgspec
 
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.sentences import split_sentences
 
 _MOST_TITLE_CHARS = 50
 _COURTESY = lazy_regex(
@@ -38,7 +39,7 @@ class Names(msgspec.Struct):
 def from_prompt(prompt: str) -> Names | None:
     """None if it says too little."""
     prose = _COURTESY.sub("", re.sub(r"```.*?(```|$)", "", prompt, flags=re.DOTALL).strip())
-    sentences = (one.strip() for one in re.split(r"[.?!](?:\s|$)|[\n。？！]", prose))
+    sentences = (one.strip().rstrip(".?!。？！") for one in split_sentences(prose))
     sentence = next((one for one in sentences if len(one.encode()) >= 12), "")
     if not re.search(r"[^\W\d_]", sentence):
         return None

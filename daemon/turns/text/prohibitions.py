@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.sentences import split_sentences
 
 PROGRAMS = frozenset(
     """npm npx yarn pnpm bun node pip pip3 python python3 poetry uv conda pytest unittest jest black
@@ -29,7 +30,6 @@ _PROHIBITION = lazy_regex(
     re.I,
 )
 _REPLACEMENT = lazy_regex(rf"\b{_RUN} \S.{{0,60}}?,? (?:instead of|rather than|not|never) ", re.I)
-_SENTENCE = lazy_regex(r"(?:`[^`\n]{0,200}`|[^.!?\n]|[.!?](?=\S)|(?<= )\.)++[.!?]?")
 _BOLD = lazy_regex(r"(?<!/)\*\*([^*\n]{1,200})\*\*")
 _MARKED = lazy_regex(r"""`[^`]+`|"[^"]+"|'[^']+'""")
 _LISTED = lazy_regex(rf"(?:(?:{_MARKED.pattern})(?:,? (?:or |and )?)?)+")
@@ -47,7 +47,7 @@ class Prohibition(NamedTuple):
 
 def prohibitions_in(text: str) -> Iterator[Prohibition]:
     text = _BOLD.sub(r"\1", _FENCED.sub("", text).replace("’", "'"))
-    for sentence in _SENTENCE.findall(text):
+    for sentence in split_sentences(text):
         sentence = " ".join(sentence.split()).lstrip("-*# ")
         if len(sentence) <= _LONGEST_SENTENCE and not sentence.endswith("?"):
             yield from _prohibitions(sentence)

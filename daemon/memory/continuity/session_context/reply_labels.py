@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.sentences import split_sentences
 
 _CLOSING_CHARS = 1500
 _LINE_CHARS = 240
 _MOST = 3
 _FENCED = lazy_regex(r"```.*?(?:```|\Z)", re.DOTALL)
-_SENTENCE_END = lazy_regex(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<! vs\.)\s+")
 _BULLET = lazy_regex(r"^(?:[-*+•]|\d+[.)])\s+(?:\[ \] )?")
 _LABEL = lazy_regex(
     r"\W*(?:(?P<next>next(?: steps?| up)?|to ?-?do|(?:still|left) to do|remaining(?: \w+)?"
@@ -57,7 +57,7 @@ def outcome_of(reply: str) -> str:
     """Its first sentences that say something."""
     said: list[str] = []
     for line in _lines(reply[: 2 * _CLOSING_CHARS]):
-        for sentence in _SENTENCE_END.split(_BULLET.sub("", line, count=1)):
+        for sentence in split_sentences(_BULLET.sub("", line, count=1)):
             if _LABEL.match(sentence):
                 return _first(said)
             if not _FILLER.fullmatch(sentence) and not _NEXT.search(sentence):
@@ -82,7 +82,7 @@ def closing_of(reply: str) -> Closing:
             under.append(_BULLET.sub("", line, count=1))
             continue
         under = None
-        for sentence in _SENTENCE_END.split(_BULLET.sub("", line, count=1)):
+        for sentence in split_sentences(_BULLET.sub("", line, count=1)):
             if label := _LABEL.match(sentence):
                 target = found.next if label["next"] else found.blockers
                 if label["rest"]:
