@@ -2,10 +2,9 @@
 
 import os
 import sys
-from typing import Any
 
 from claude_hooks.client import rpc
-from claude_hooks.client.cli import completion, parser
+from claude_hooks.client.cli import parser
 from claude_hooks.client.cli.terminal import Display, say, say_json
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.paths import State
@@ -29,15 +28,19 @@ def run() -> int:
     if words[:1] == ["statusline"] and set(words[1:]) <= {"--timeline"}:
         _status_line(state, timeline=bool(words[1:]))
     catalogue = rpc.ask_anyway(state, "catalogue")
-    if words[:1] == ["--complete"]:
-        return _complete(catalogue, *words[1:])
+    if "_ARGCOMPLETE" in os.environ:  # the completion script is asking
+        from claude_hooks.client.cli.completion import answer as complete
+
+        complete(catalogue)
     if words and (name := catalogue["disabled"].get(words[0])):
         raise UserError(f"{name} is turned off; run `claude-hooks enable {name}`")
     parsed, unknown = parser.build(catalogue, words).parse_known_args(words)
     if unknown:  # argparse would point to the top-level help
         parsed._parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     if words[:1] == ["completion"]:
-        say(completion.SCRIPTS[parsed.shell], end="")
+        from claude_hooks.client.cli.completion import script
+
+        print(script(parsed.shell), end="")
         return 0
     command = parsed._command
     if command is None:
@@ -62,22 +65,3 @@ def _status_line(state: State, *, timeline: bool) -> None:
         os.environ["CLAUDE_HOOKS_TIMELINE"] = "1"
     os.environ.setdefault("CLAUDE_PROJECT_DIR", os.getcwd())
     hook.run(str(state), "StatusLine", "1", "pass")
-
-
-def _complete(catalogue: dict[str, Any], program: str = "", *words: str) -> int:
-    from claude_hooks.client.cli import ctl
-    from claude_hooks.client.setup import options
-
-    root, typed = parser.build(catalogue), list(words)
-    if program.endswith("-ctl"):
-        root = ctl.build_parser()
-    elif program.endswith("-models"):
-        typed.insert(0, "models")
-    elif typed[:-1][:1] == ["install"]:
-        root = options.build_parser("install")
-    switches = [key.split(".")[-2] for key in catalogue["keys"] if key.endswith(".enabled")]
-    values = dict.fromkeys(("config get", "config set"), catalogue["keys"])
-    values |= {"enable": switches, "disable": switches, "completion": list(completion.SCRIPTS)}
-    for candidate in completion.candidates(root, typed, values):
-        say(candidate)
-    return 0

@@ -1,44 +1,50 @@
-"""Shell completion. The scripts ask the command line's own parser, so they never go stale."""
+"""Shell completion, by argcomplete. Its scripts ask our own parser, so they never go stale."""
 
 import argparse
+import os
+from collections.abc import Iterable
+from typing import Any
 
-_BASH = """\
-_claude_hooks() {
-  local IFS=$'\\n'
-  COMPREPLY=($(claude-hooks --complete "${COMP_WORDS[@]:0:COMP_CWORD+1}" 2>/dev/null))
-}
-complete -o default -F _claude_hooks claude-hooks claude-hooks-models claude-hooks-daemon-ctl
-"""
-SCRIPTS = {
-    "bash": _BASH,
-    "zsh": f"autoload -Uz bashcompinit && bashcompinit\n{_BASH}".replace(
-        ":0:COMP_CWORD+1", ":0:$((COMP_CWORD+1))"
-    ),
-    "fish": """\
-for name in claude-hooks claude-hooks-models claude-hooks-daemon-ctl
-  complete -c $name -a '(claude-hooks --complete (commandline -opc) (commandline -ct)"")'
-end
-""",
-}
+import argcomplete
+
+from claude_hooks.client.cli import ctl
+from claude_hooks.client.cli.parser import build
+from claude_hooks.client.setup import options
+
+_PROGRAMS = ("claude-hooks", "claude-hooks-models", "claude-hooks-daemon-ctl")
 
 
-def candidates(
-    parser: argparse.ArgumentParser, words: list[str], values: dict[str, list[str]]
-) -> list[str]:
-    """For the last of `words`. `values` has those of a command's first argument, by command."""
-    *before, partial = words or [""]
-    for word in before:
-        parser = _verbs(parser).get(word, parser)
-    options = {flag: one for one in parser._actions for flag in one.option_strings}
-    if before and before[-1] in options and options[before[-1]].nargs != 0:
-        found = list(options[before[-1]].choices or ())
-    elif partial.startswith("-"):
-        found = [flag for flag, one in options.items() if one.help != argparse.SUPPRESS]
-    else:
-        found = list(_verbs(parser)) or values.get(" ".join(before), [])
-    return [one for one in found if one.startswith(partial)]
+def script(shell: str) -> str:
+    return argcomplete.shellcode(_PROGRAMS, shell=shell, argcomplete_script="claude-hooks")
 
 
-def _verbs(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentParser]:
-    groups = (one for one in parser._actions if isinstance(one, argparse._SubParsersAction))
-    return {name: verb for group in groups for name, verb in group.choices.items()}
+def answer(catalogue: dict[str, Any]) -> None:
+    """Gives the script its candidates, and ends the process."""
+    keys = catalogue["keys"]
+    switches = [key.split(".")[-2] for key in keys if key.endswith(".enabled")]
+
+    def values(
+        prefix: str, action: argparse.Action, parser: argparse.ArgumentParser, **_: Any
+    ) -> Iterable[str]:
+        command = parser.prog.removeprefix("claude-hooks ")
+        if command in ("config get", "config set") and action.dest == "key":
+            return list(keys)
+        if command in ("enable", "disable"):
+            return switches
+        return argcomplete.FilesCompleter()(prefix)
+
+    argcomplete.autocomplete(
+        _parser_for(os.environ.get("COMP_LINE", ""), catalogue),
+        always_complete_options=False,
+        default_completer=values,  # type: ignore[arg-type]
+    )
+
+
+def _parser_for(line: str, catalogue: dict[str, Any]) -> argparse.ArgumentParser:
+    program, _, rest = line.lstrip().partition(" ")
+    if program.endswith("-ctl"):
+        return ctl.build_parser()
+    if rest.lstrip().startswith("install "):
+        return options.build_parser("install")
+    root = build(catalogue)
+    return root.parse_args(["models"])._parser if program.endswith("-models") else root

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NoReturn
 
-from claude_hooks.client.cli.completion import SCRIPTS
 from claude_hooks.client.common.errors import UserError
 
 
@@ -88,7 +87,7 @@ def build(catalogue: dict[str, Any], words: Sequence[str] = ()) -> Parser:
     parser_for("install", "Wire Claude Code to this installation, or undo that.")
     parser_for("mcp", "Serve the MCP tools on stdin and stdout.")
     summary = "Print a script for your shell's profile to load."
-    parser_for("completion", summary).add_argument("shell", choices=SCRIPTS)
+    parser_for("completion", summary).add_argument("shell", choices=("bash", "zsh", "fish"))
     root.verbs = list(verbs[""].choices)
     root.everyday = {} if "--help-all" in words else catalogue["everyday"]
     return root

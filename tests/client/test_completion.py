@@ -8,15 +8,22 @@ from tests.conftest import in_full_run
 
 # Each prints what its shell would offer for the line in $LINE.
 DRIVERS = {
-    "bash": """eval "$(claude-hooks completion bash)"; read -ra COMP_WORDS <<<"$LINE"
-        [[ $LINE == *' ' ]] && COMP_WORDS+=(''); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
-        _claude_hooks; printf '%s\\n' "${COMPREPLY[@]}" """,
+    "bash": """eval "$(claude-hooks completion bash)"; COMP_LINE=$LINE; COMP_POINT=${#LINE}
+        [[ $(complete -p "${LINE%% *}") =~ -F\\ ([^ ]+) ]] && "${BASH_REMATCH[1]}" "${LINE%% *}"
+        printf '%s\\n' "${COMPREPLY[@]}" """,
     "zsh": """zmodload zsh/zpty; zpty z zsh -fi; zpty -w z 'bindkey -e'
         zpty -w z 'PS1=; autoload -Uz compinit; compinit -uD; eval "$(claude-hooks completion zsh)"'
         zpty -w z 'compadd() { local -a m; builtin compadd -O m "$@"; print -l -- $m >>found }'
         zpty -w z "$LINE"$'\\t\\x01exit; '; zpty -r z >/dev/null; cat found""",
     "fish": 'claude-hooks completion fish | source; complete -C "$LINE"',
 }
+
+
+def offers(user, folder, shell, line):
+    env = user.env | {"LINE": line, "PATH": f"{user.programs}:{os.environ['PATH']}"}
+    command = [shell, "-c", DRIVERS[shell]]
+    said = subprocess.check_output(command, env=env, cwd=folder, text=True, timeout=60)
+    return [row.split()[0] for row in said.splitlines() if row.strip()]  # fish adds descriptions
 
 
 @pytest.mark.parametrize("shell", DRIVERS)
@@ -33,6 +40,21 @@ DRIVERS = {
 def test_each_shell_completes(request, shared, project, shell, line, offered):
     if shell != "bash":
         in_full_run(request, shutil.which(shell), shell)
-    env = shared.env | {"LINE": line, "PATH": f"{shared.programs}:{os.environ['PATH']}"}
-    said = subprocess.check_output([shell, "-c", DRIVERS[shell]], env=env, cwd=project, timeout=60)
-    assert offered in said.decode().split() and "status" not in said.decode().split()
+    found = offers(shared, project, shell, line)
+    assert offered in found and "status" not in found
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("claude-hooks memory fo", ["forget"]),
+        ("claude-hooks memory add --kind x --gl", ["--global"]),
+        ("claude-hooks config set memory.recall_ki", ["memory.recall_kinds"]),
+        ("claude-hooks enable git_h", ["git_hook"]),
+        ("claude-hooks install --service l", ["launchd"]),
+        ("claude-hooks-daemon-ctl st", ["status", "start", "stop"]),
+        ("claude-hooks-models p", ["pull"]),
+    ],
+)
+def test_only_what_fits_is_offered(shared, project, line, offered):
+    assert offers(shared, project, "bash", line) == offered

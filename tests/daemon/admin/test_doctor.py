@@ -1,6 +1,5 @@
 import json
 import shutil
-import subprocess
 import sys
 
 import pytest
@@ -80,26 +79,6 @@ def test_groups_are_added_and_duplicate_wiring_is_warned_of(full_user):
     said = user.cli("install", "--groups", "Core", cwd=project).stdout
     assert "Turn on memory" in said and said.count("Warning:") == 2
     assert "UserPromptSubmit" in user.registered() and list(failures(user)) == ["duplicates"]
-
-
-@pytest.mark.parametrize(
-    ("line", "offered"),
-    [
-        ("claude-hooks memory fo", ["forget"]),
-        ("claude-hooks memory add --kind x --gl", ["--global"]),
-        ("claude-hooks config set memory.recall_ki", ["memory.recall_kinds"]),
-        ("claude-hooks install --service l", ["launchd"]),
-        ("claude-hooks-daemon-ctl st", ["status", "start", "stop"]),
-        ("claude-hooks-models p", ["pull"]),
-    ],
-)
-def test_completion_in_bash(shared, line, offered):
-    script = shared.cli("completion", "bash").stdout
-    script += (
-        f"COMP_WORDS=({line}); COMP_CWORD={line.count(' ')}; _claude_hooks; echo ${{COMPREPLY[@]}}"
-    )
-    env = shared.env | {"PATH": f"{shared.programs}:{shared.env['PATH']}"}
-    assert subprocess.check_output(["bash", "-c", script], env=env, text=True).split() == offered
 
 
 @pytest.mark.parametrize("program", [None, "#!/bin/sh\necho libpython is missing >&2; exit 127"])
