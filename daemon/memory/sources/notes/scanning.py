@@ -1,6 +1,5 @@
 """Listing a folder's notes without reading them. Blocks."""
 
-import heapq
 import os
 from contextlib import suppress
 
@@ -12,35 +11,28 @@ from claude_hooks.daemon.memory.sources.markdown import SUFFIXES
 
 _SKIPPED = ("node_modules", "__pycache__")
 _DRAWING = ".excalidraw.md"
-_LIKELY = 40
 
 
 class Listing(Struct):
     stamps: dict[str, str] = {}  # of notes, by path
-    likely: dict[str, str] = {}  # of what was changed last
-
-    def seems_current(self) -> bool:
-        """People mostly edit what they edited last, and a new file changes its folder."""
-        return all(str(file_stamp(path)) == stamp for path, stamp in self.likely.items())
+    folders: list[str] = []  # all that could be looked into
 
 
 def scan(root: str, marker: str) -> Listing:
     """Raises OSError if `root` cannot be listed. Links to folders are not followed."""
     os.scandir(root).close()
-    listing, changed = Listing(), []
+    listing = Listing()
     waiting = [root] if optout.allows(optout.kept_in(root, marker), "memory") else []
     while waiting:
         folder = waiting.pop()
-        if stamp := file_stamp(folder):
-            changed.append((stamp.modified_ns, folder, str(stamp)))
+        if os.access(folder, os.R_OK):
+            listing.folders.append(folder)
         for entry in _entries(folder, marker):
             with suppress(OSError):  # it has just gone
                 if entry.is_dir(follow_symlinks=False):
                     waiting.append(entry.path)
                 elif _is_note(entry) and (stamp := file_stamp(entry.path)):
                     listing.stamps[entry.path] = str(stamp)
-                    changed.append((stamp.modified_ns, entry.path, str(stamp)))
-    listing.likely = {path: stamp for _, path, stamp in heapq.nlargest(_LIKELY, changed)}
     return listing
 
 

@@ -50,6 +50,12 @@ def test_edits_and_deletions_are_followed(shared, project, vault):
     (vault / "old.md").unlink()
     eventually(lambda: "fountain" not in str(shared.texts(project)), 6)
     assert "wombat" in shared.call("memory show", id=before)["text"]
+    (inner := vault / "new" / "inner").mkdir(parents=True)
+    for animal in ("heron", "stoat"):
+        (inner / "pond.md").write_text(f"The pond has a {animal}.")
+        eventually(lambda animal=animal: animal in str(shared.texts(project)), 6)
+    (inner / ".claude-hooks-disable").touch()
+    eventually(lambda: "pond" not in str(shared.texts(project)), 6)
 
 
 def test_a_forgotten_section_survives_neither_renaming_nor_editing(shared, project, vault):
