@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from claude_hooks.client.common import optout
 from claude_hooks.client.common.redact import redact, redact_within
 from claude_hooks.client.setup import state_files
 from claude_hooks.daemon.core.config import General
+from claude_hooks.daemon.core.folder_watch import FolderWatch
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.sources.mirror import mirror, source_of
 from claude_hooks.daemon.memory.store.memories import Memories, is_running
@@ -23,7 +24,6 @@ from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.tombstones import source_mark
 
 RECORD_JOB = "commit"
-_TICK_SECONDS = 2
 _TORN_SECONDS = 60
 _MESSAGE_CHARS, _MOST_FILES = 8000, 20
 _NOTED = lazy_regex(r"([0-9a-f]{40,64})\n(.+)\n(.+)\n([0-9a-f]*)\n(.*)\nend\n")
@@ -39,7 +39,10 @@ class Noted(msgspec.Struct):
 
 
 class Inbox:
-    """A folder in which hooks leave a file for each commit. They are idle while it is missing."""
+    """A folder in which hooks leave a file for each commit. They are idle while it is missing.
+
+    It is not the spool: a hook is plain shell, which cannot call the daemon or safely write JSON.
+    """
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -48,8 +51,9 @@ class Inbox:
 
     def open(self) -> None:
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        if not self._task or self._task.done():
-            self._task = self._runtime.spawn(self._watch())
+        if self._task:
+            self._task.cancel()  # the folder that it watches may have been deleted
+        self._task = self._runtime.spawn(self._watch())
 
     def close(self, *, for_good: bool) -> None:
         if self._task:
@@ -62,18 +66,26 @@ class Inbox:
                 self.folder.rmdir()
 
     async def _watch(self) -> None:
-        while True:
-            try:
-                if os.listdir(self.folder):
-                    for path, noted in await asyncio.to_thread(self._waiting):
-                        if noted:
-                            await self._runtime.jobs.add(RECORD_JOB, noted, key=noted.commit)
-                        path.unlink(missing_ok=True)
-                self._runtime.problems.clear("git_hook.inbox")
-            except Exception as error:  # a boundary: the files stay for the next round
-                message, fix = f"Commits are not being recorded: {error}", "run `git-hook install`"
-                self._runtime.problems.report("git_hook.inbox", message, fix)
-            await asyncio.sleep(_TICK_SECONDS)
+        with closing(FolderWatch()) as watch:
+            while True:
+                try:
+                    await self._take_in()
+                    await self._runtime.after_start()
+                    watch.follow([await asyncio.to_thread(os.path.realpath, self.folder)])
+                    self._runtime.problems.clear("git_hook.inbox")
+                except Exception as error:  # a boundary: the files stay for the next round
+                    message = f"Commits are not being recorded: {error}"
+                    self._runtime.problems.report(
+                        "git_hook.inbox", message, "run `git-hook install`"
+                    )
+                await watch.wait(_TORN_SECONDS)
+
+    async def _take_in(self) -> None:
+        if await asyncio.to_thread(os.listdir, self.folder):  # which raises if it has gone
+            for path, noted in await asyncio.to_thread(self._waiting):
+                if noted:
+                    await self._runtime.jobs.add(RECORD_JOB, noted, key=noted.commit)
+                path.unlink(missing_ok=True)
 
     def _waiting(self) -> list[tuple[Path, Noted | None]]:
         waiting: list[tuple[Path, Noted | None]] = []
