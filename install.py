@@ -56,8 +56,8 @@ def main() -> None:
     spec = importlib.util.spec_from_file_location("claude_hooks", CHECKOUT / "__init__.py")
     assert spec is not None
     sys.modules["claude_hooks"] = importlib.util.module_from_spec(spec)
-    from claude_hooks.client.cli.terminal import run_program
     from claude_hooks.client.setup import bootstrap
+    from claude_hooks.client.terminal import run_program
 
     run_program("install.py", lambda: bootstrap.run(CHECKOUT, sys.argv[1:]))
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from re import _parser as parser
 
 from claude_hooks.client.common.redact import learn, redact
-from claude_hooks.client.common.redaction.events import texts_in
+from claude_hooks.client.common.redact_events import texts_in
 
 SAMPLES = 50
 PRINTABLE = [character for character in string.printable if character not in "\t\n\r\v\f"]

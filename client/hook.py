@@ -63,7 +63,7 @@ def run(state: str, event: str, seconds: str, on_failure: str) -> None:
         _exit(0)  # also skips interpreter teardown, a third of a bare Python's run
 
 
-def own_view() -> bytes:
+def _own_view() -> bytes:
     """Of the folders in which the daemon must see this session's markers and its transcript."""
     env = environment()
     claude_folder = env.get(b"CLAUDE_CONFIG_DIR") or env.get(b"HOME", b"") + b"/.claude"
@@ -85,7 +85,7 @@ def _forward(state: str, event: str, seconds: float, on_failure: str) -> None:
     payload, size = _read_stdin(seconds / 2)
     fields = {b"event": event.encode(), b"seconds": b"%g" % seconds}
     fields[b"python"] = sys.executable.encode("utf-8", "surrogateescape")  # it may be a newer one's
-    fields[b"view"] = own_view()
+    fields[b"view"] = _own_view()
     if size > wire.MAX_PAYLOAD:
         fields[b"oversized"] = b"%d" % size
     try:
@@ -118,7 +118,7 @@ def _spool(
     def work() -> None:
         from .spool import fall_back
 
-        notices.append(fall_back(state, event, payload, size, on_failure, error))
+        notices.append(fall_back(state, event, payload, size, on_failure, error, _own_view()))
         if isinstance(error, TimeoutError):
             from .launch import end_if_frozen
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from claude_hooks.client import rpc
-from claude_hooks.client.cli.parser import Parser
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.paths import State
+from claude_hooks.client.parser import Parser
 
 SERVER_NAME = "claude-hooks"
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")

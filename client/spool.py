@@ -19,9 +19,8 @@ from .common.errors import UserError
 from .common.files import read_text, write_atomically
 from .common.paths import State
 from .common.redact import redact_within, remember_in
-from .common.redaction.events import learn_from_event
+from .common.redact_events import learn_from_event
 from .common.repository import find_repository
-from .hook import own_view
 from .record_optout import note_opt_out, parse_event
 
 MAX_EVENTS = 20_000
@@ -49,7 +48,13 @@ def transcript_size(path: str) -> int:
 
 
 def fall_back(
-    folder: str, event: str, payload: bytes, size: int, on_failure: str, error: OSError | None
+    folder: str,
+    event: str,
+    payload: bytes,
+    size: int,
+    on_failure: str,
+    error: OSError | None,
+    view: bytes,
 ) -> bytes:
     """Spools the event if it is wanted. Returns the hook's output: one notice for each outage."""
     state = State(folder)
@@ -75,7 +80,7 @@ def fall_back(
             size = transcript_size(str(fields.get("transcript_path", "")))
             _follow(state, fields, size)
             record = {"event": event, "time": time.time(), "payload": _redacted(state, fields)}
-            record["view"] = os.fsdecode(own_view())
+            record["view"] = os.fsdecode(view)
             if repository := find_repository(cwd):  # a worktree may be gone by the replay
                 record["repository"] = str(repository.common.parent)
             _append(state, record | {"origin": origin, "transcript_size": size})

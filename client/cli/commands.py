@@ -3,11 +3,10 @@
 import os
 import sys
 
-from claude_hooks.client import rpc
-from claude_hooks.client.cli import parser
-from claude_hooks.client.cli.terminal import Display, say, say_json
+from claude_hooks.client import parser, rpc
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.paths import State
+from claude_hooks.client.terminal import Display, say, say_json
 
 
 def run() -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import argcomplete
 
 from claude_hooks.client.cli import ctl
-from claude_hooks.client.cli.parser import build
+from claude_hooks.client.parser import build
 from claude_hooks.client.setup import options
 
 _PROGRAMS = ("claude-hooks", "claude-hooks-models", "claude-hooks-daemon-ctl")

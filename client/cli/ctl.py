@@ -3,10 +3,10 @@
 from collections import deque
 
 from claude_hooks.client import control, service
-from claude_hooks.client.cli.parser import Parser
-from claude_hooks.client.cli.terminal import run_program, say, say_json
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.paths import State
+from claude_hooks.client.parser import Parser
+from claude_hooks.client.terminal import run_program, say, say_json
 
 _VERBS = {
     "status": "exit 0 if it answers, 1 if it is down with a service installed, 2 if without",

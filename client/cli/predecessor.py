@@ -4,8 +4,8 @@ import sys
 
 from claude_hooks.client import mcp
 from claude_hooks.client.cli import main
-from claude_hooks.client.cli.terminal import run_program
 from claude_hooks.client.mcp import McpServer
+from claude_hooks.client.terminal import run_program
 
 _PGVECTOR = McpServer(
     "claude-hook-pgvector-mcp", "claude-hooks-pgvector", "pgvector", "PGVECTOR_MCP_HTTP", 32775

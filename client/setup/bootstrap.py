@@ -12,10 +12,10 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from claude_hooks.client.cli.terminal import say
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.setup import command, environment, options, settings
+from claude_hooks.client.terminal import say
 
 _PROG = "install.py"
 

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from claude_hooks.client import control, launch, rpc, service
-from claude_hooks.client.cli.terminal import Display, confirm, say
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
@@ -27,6 +26,7 @@ from claude_hooks.client.setup import (
 from claude_hooks.client.setup.entries import Registration
 from claude_hooks.client.setup.options import parse
 from claude_hooks.client.setup.plan import SetupStep, carry_out, listed, may_ask
+from claude_hooks.client.terminal import Display, confirm, say
 
 _NEW_CONFIG = state_files.CONFIG_HEADING + (
     b" Changes apply at once.\n# `claude-hooks config show` lists every key with its value.\n"

@@ -4,8 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
-from claude_hooks.client.cli.parser import Parser
 from claude_hooks.client.common.paths import HOME_VARIABLE
+from claude_hooks.client.parser import Parser
 from claude_hooks.client.service import MANAGERS
 
 _FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_HOOKS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")

@@ -1,6 +1,6 @@
 """Choosing among the features that are off, after a first install."""
 
-from claude_hooks.client.cli.terminal import confirm, say
+from claude_hooks.client.terminal import confirm, say
 
 
 def pick(features: list[dict[str, str]], *, ask: bool) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from claude_hooks.client.cli.terminal import confirm, say
+from claude_hooks.client.terminal import confirm, say
 
 _MOST_LISTED = 8
 

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from claude_hooks.client import control, launch, service, transport
-from claude_hooks.client.cli.terminal import say
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
@@ -18,6 +17,7 @@ from claude_hooks.client.service import Manager
 from claude_hooks.client.setup import environment
 from claude_hooks.client.setup.plan import SetupStep
 from claude_hooks.client.setup.service_files import Description, render
+from claude_hooks.client.terminal import say
 
 PROXY_NAME = "claude-hooks-proxy"
 

@@ -13,7 +13,6 @@ from functools import partial
 from pathlib import Path
 
 from claude_hooks.client import control, launch, rpc, service, system
-from claude_hooks.client.cli.terminal import say
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.paths import State
@@ -28,6 +27,7 @@ from claude_hooks.client.setup import (
     state_files,
 )
 from claude_hooks.client.setup.plan import SetupStep, carry_out, listed
+from claude_hooks.client.terminal import say
 
 
 def run(options: argparse.Namespace) -> int:

@@ -9,7 +9,7 @@ from claude_hooks.client.common.session_facts import stop_following
 from claude_hooks.daemon.core.feature import Feature, parts_in
 from claude_hooks.daemon.memory.backends.registry import TABLES
 from claude_hooks.daemon.memory.config import HydeConfig, MemoryConfig
-from claude_hooks.daemon.models.embedding.config import EmbeddingConfig
+from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 
 FEATURE = Feature(
     name="memory",

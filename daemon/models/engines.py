@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.processes.supervisor import Supervised
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.config import LlamafileConfig
-from claude_hooks.daemon.models.embedding.config import EmbeddingConfig
+from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.daemon.models.files import EMBEDDING, launch_of
 from claude_hooks.providers import llamafile
 from claude_hooks.providers.errors import RefusedError

@@ -19,11 +19,11 @@ from claude_hooks.client.common.repository import Repository, find_repository
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.workspace import nesting
+from claude_hooks.daemon.workspace.folder_stamps import birth_of
 from claude_hooks.daemon.workspace.git import GitError
-from claude_hooks.daemon.workspace.identity import nesting
 from claude_hooks.daemon.workspace.identity.decision import choose
 from claude_hooks.daemon.workspace.identity.evidence import Evidence, bare_checkout, gather
-from claude_hooks.daemon.workspace.identity.folder_stamps import birth_of
 from claude_hooks.daemon.workspace.identity.tables import Checkout, Registry
 
 GLOBAL = "global"

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claude_hooks.client import control, rpc, spool
+from claude_hooks.client.common import redact_events
 from claude_hooks.client.common.redact import (
     MASK,
     learn,
@@ -17,7 +18,7 @@ from claude_hooks.client.common.redact import (
     remember_in,
     save_known,
 )
-from claude_hooks.client.common.redaction import events, known
+from claude_hooks.client.common.redaction import known
 from claude_hooks.client.common.redaction.known import KnownSecrets
 from tests.support.made_up import characters, password
 from tests.support.user import eventually
@@ -187,8 +188,8 @@ def test_a_reply_is_left_to_the_transcript_if_the_spool_runs_out_of_time(user, m
     session.tool("Edit", file_path=str(session.cwd / "db.py"))
     session.say(reply := f"The cause: the server refuses {secret}, which has expired.")
     payload = json.dumps(session.payload("Stop", last_assistant_message=reply)).encode()
-    monkeypatch.setattr(events, "_SECONDS", -1)
-    spool.fall_back(str(user.state), "Stop", payload, len(payload), "spool:memory", None)
+    monkeypatch.setattr(redact_events, "_SECONDS", -1)
+    spool.fall_back(str(user.state), "Stop", payload, len(payload), "spool:memory", None, b"")
     assert b"has expired" not in user.stored_bytes()
     control.start(user.state)
     (text,) = user.texts()

@@ -245,7 +245,7 @@ def test_a_full_spool_counts_what_it_drops(user, monkeypatch):
     monkeypatch.setattr(spool, "MAX_EVENTS", 2)
     payload = json.dumps({"cwd": str(user.home)}).encode()
     for _ in range(5):
-        spool.fall_back(str(user.state), "Stop", payload, len(payload), "spool:memory", None)
+        spool.fall_back(str(user.state), "Stop", payload, len(payload), "spool:memory", None, b"")
     user.settle()
     assert user.problems()["spool-full"]["message"].startswith("3 events")
 

@@ -10,8 +10,8 @@ from claude_hooks.daemon.admin.dashboard import DashboardConfig
 from claude_hooks.daemon.admin.dashboard.access import Access
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Check, Parts
-from claude_hooks.daemon.core.ports import Port, local_url
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.ports import Port, local_url
 
 if TYPE_CHECKING:
     from aiohttp import web

@@ -10,9 +10,8 @@ from claude_hooks.daemon.core.feature import Call, Check
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import SessionStart
-from claude_hooks.daemon.workspace import trust
-from claude_hooks.daemon.workspace.identity import nesting
-from claude_hooks.daemon.workspace.identity.doubts import mark_told, open_doubts, settle
+from claude_hooks.daemon.workspace import nesting, trust
+from claude_hooks.daemon.workspace.project_doubts import mark_told, open_doubts, settle
 from claude_hooks.daemon.workspace.projects import Project, Projects
 
 Folder = Annotated[str | None, Meta(title="DIR", description="A folder other than the current.")]

@@ -15,9 +15,9 @@ from claude_hooks.daemon.models.config import (
     OllamaConfig,
     OpenAiConfig,
 )
-from claude_hooks.daemon.models.embedding.config import EmbeddingConfig
 from claude_hooks.daemon.models.embedding.samples import PROBES
 from claude_hooks.daemon.models.embedding.spaces import PROBE_TOKENS, same_space
+from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.daemon.models.servers import openai_client
 from claude_hooks.providers import llamafile
 from claude_hooks.providers.embedding import remote

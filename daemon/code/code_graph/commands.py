@@ -16,7 +16,7 @@ from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.workspace.git import changes as git_status
 from claude_hooks.daemon.workspace.git import diff
-from claude_hooks.daemon.workspace.identity.nesting import is_home
+from claude_hooks.daemon.workspace.nesting import is_home
 from claude_hooks.daemon.workspace.trust import top_of
 
 if TYPE_CHECKING:

@@ -22,7 +22,7 @@ from claude_hooks.daemon.core.merge import Item, Order, Reply
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import Event, SessionStart, Stop, UserPromptSubmit
-from claude_hooks.daemon.workspace.identity.nesting import holds_home
+from claude_hooks.daemon.workspace.nesting import holds_home
 from claude_hooks.providers.errors import ProviderError
 
 _AFTER_START_SECONDS, _AFTER_TURN_SECONDS = 1.0, 2.0

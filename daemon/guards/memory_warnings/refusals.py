@@ -8,9 +8,9 @@ from claude_hooks.daemon.guards.memory_warnings.guard import REFUSED, SUBJECT_CH
 from claude_hooks.daemon.guards.verdicts import quoted
 from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.turns.corrections import corrections_in
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.signals import TurnSettled
-from claude_hooks.daemon.turns.text.corrections import corrections_in
 from claude_hooks.daemon.workspace.shell import scripts
 from claude_hooks.daemon.workspace.shell.model import CommandSetting, TooLargeError
 from claude_hooks.providers.memory.anchors import DERIVED_FROM

@@ -20,11 +20,11 @@ from claude_hooks.daemon.memory.files.names import files_of, relative
 from claude_hooks.daemon.memory.rules.detection import is_a_rule
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.refusals import Refusals
+from claude_hooks.daemon.turns.corrections import Corrections, corrections_in
 from claude_hooks.daemon.turns.forgetting.stores import FileStore, text_in
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.signals import TurnSettled
-from claude_hooks.daemon.turns.text.corrections import Corrections, corrections_in
 from claude_hooks.daemon.workspace import project_folders
 from claude_hooks.daemon.workspace.projects import Project
 from claude_hooks.providers.memory.anchors import DERIVED_FROM

@@ -16,7 +16,6 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.store import backups
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.text.presentation import counted
-from claude_hooks.daemon.models.embedding.config import EmbeddingConfig
 from claude_hooks.daemon.models.embedding.service import Embedding
 from claude_hooks.daemon.models.embedding.sources import (
     DOWNLOADED,
@@ -25,6 +24,7 @@ from claude_hooks.daemon.models.embedding.sources import (
     own_folder,
     spec_of,
 )
+from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.providers.embedding import ModelError, minilm
 from claude_hooks.providers.embedding.builtin.files import is_whole
 from claude_hooks.providers.memory import staging

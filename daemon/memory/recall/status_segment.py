@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.core.status_line import segments
+from claude_hooks.daemon.core.serving.status_line import segments
 from claude_hooks.daemon.hosts.claude.events import StatusLine
 from claude_hooks.daemon.memory.recall.traces import KEPT, Trace, Traces
 from claude_hooks.daemon.memory.store.memories import Memories

@@ -17,7 +17,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.search.search import Question, Results, question_for, search
 from claude_hooks.daemon.memory.store.vectors import MemoryVectors
-from claude_hooks.daemon.models.embedding.config import EmbeddingConfig
+from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.daemon.workspace.projects import Project, Projects
 from claude_hooks.providers.database import DAMAGED
 from claude_hooks.providers.memory.records import Filter, Memory, Revision

@@ -16,7 +16,7 @@ from claude_hooks.daemon.core.installation import config_editing
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models import downloads, files
 from claude_hooks.daemon.models.config import LABEL, SHA256, LlamafileConfig, LocalModel
-from claude_hooks.daemon.models.embedding.config import EmbeddingConfig
+from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.daemon.models.engines import Engines
 from claude_hooks.daemon.models.files import EMBEDDING
 from claude_hooks.providers.llamafile import gguf_fault

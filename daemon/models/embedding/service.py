@@ -15,7 +15,6 @@ from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.config import LlamafileConfig, OpenAiConfig
 from claude_hooks.daemon.models.embedding.calibration import UnusableModelError
-from claude_hooks.daemon.models.embedding.config import EmbeddingConfig
 from claude_hooks.daemon.models.embedding.model import SLOW_PROBLEM, Model, Route
 from claude_hooks.daemon.models.embedding.sources import (
     DOWNLOADED,
@@ -31,6 +30,7 @@ from claude_hooks.daemon.models.embedding.sources import (
     spec_of,
 )
 from claude_hooks.daemon.models.embedding.spaces import Space, Spaces
+from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.providers.embedding import minilm, onnx
 from claude_hooks.providers.embedding.builtin import files
 from claude_hooks.providers.errors import ProviderError

@@ -17,7 +17,7 @@ import numpy as np
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.config import OllamaConfig, OpenAiConfig
-from claude_hooks.daemon.models.embedding.config import EmbeddingConfig, Kind
+from claude_hooks.daemon.models.embedding_config import EmbeddingConfig, Kind
 from claude_hooks.daemon.models.engines import Engines
 from claude_hooks.daemon.models.files import EMBEDDING, model_file
 from claude_hooks.daemon.models.servers import Servers

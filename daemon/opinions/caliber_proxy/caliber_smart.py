@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 
 from claude_hooks.client import rpc, system
-from claude_hooks.client.cli.terminal import run_program
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.paths import State
+from claude_hooks.client.terminal import run_program
 
 _PREFERRED = (
     "ANTHROPIC_API_KEY",

@@ -9,8 +9,8 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Check, Parts
 from claude_hooks.daemon.core.feature_set import FeatureSet
-from claude_hooks.daemon.core.ports import Port, local_url
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.ports import Port, local_url
 from claude_hooks.daemon.models.chat import Chat
 from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.daemon.opinions.agent.command_options import Cwd, root_of

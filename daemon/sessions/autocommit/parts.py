@@ -16,7 +16,7 @@ from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.core.status_line import segments
+from claude_hooks.daemon.core.serving.status_line import segments
 from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.hosts.claude.events import Event
 from claude_hooks.daemon.models.optional import OptionalModel

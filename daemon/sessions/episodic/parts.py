@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Command
 from claude_hooks.daemon.core.feature import Check, Job, Listener, Parts
-from claude_hooks.daemon.core.ports import Port
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.ports import Port
 from claude_hooks.daemon.sessions.episodic import (
     EpisodicConfig,
     archive,

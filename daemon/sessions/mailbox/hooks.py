@@ -9,7 +9,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.framing import age, listed, section
 from claude_hooks.daemon.core.merge import Item, Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.core.status_line import segments
+from claude_hooks.daemon.core.serving.status_line import segments
 from claude_hooks.daemon.hosts.claude.events import (
     Event,
     SessionEnd,

@@ -11,7 +11,7 @@ from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.core.status_line import segments
+from claude_hooks.daemon.core.serving.status_line import segments
 from claude_hooks.daemon.hosts.claude.events import SessionStart, StatusLine, UserPromptSubmit
 from claude_hooks.daemon.hosts.claude.prompts import typed_text
 from claude_hooks.daemon.sessions.persona import PersonaConfig, persona_file

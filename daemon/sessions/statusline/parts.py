@@ -21,7 +21,7 @@ from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.core.status_line import TIMELINE, segments
+from claude_hooks.daemon.core.serving.status_line import TIMELINE, segments
 from claude_hooks.daemon.hosts.claude.events import StatusLine, nested
 from claude_hooks.daemon.workspace.trust import project_folder
 

@@ -7,7 +7,7 @@ from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts
 from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.core.status_line import segments
+from claude_hooks.daemon.core.serving.status_line import segments
 from claude_hooks.daemon.hosts.claude.events import StatusLine, UserPromptSubmit
 from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, typed_text
 from claude_hooks.daemon.models.optional import OptionalModel

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from claude_hooks.client.common.redact import MASK, learn, redact, redact_within
-from claude_hooks.client.common.redaction.events import texts_in
+from claude_hooks.client.common.redact_events import texts_in
 from claude_hooks.daemon.hosts.claude.decoding import storable
 
 _MOST_IN_ONE_TEXT = 64_000

@@ -15,7 +15,7 @@ from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.setup import service_plan
 from claude_hooks.client.setup.service_files import render
 from claude_hooks.daemon.core.host import Host
-from claude_hooks.daemon.core.ports import local_url
+from claude_hooks.daemon.core.serving.ports import local_url
 from claude_hooks.daemon.usage.config import HEALTH_PATH, ProxyConfig, ProxyFiles
 
 NAME = service_plan.PROXY_NAME

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import apsw
 
+from claude_hooks.daemon.workspace.folder_stamps import birth_of
 from claude_hooks.daemon.workspace.identity import origins
 from claude_hooks.daemon.workspace.identity.evidence import Evidence
-from claude_hooks.daemon.workspace.identity.folder_stamps import birth_of
-from claude_hooks.daemon.workspace.identity.nesting import repository_of
 from claude_hooks.daemon.workspace.identity.tables import Checkout, ProjectRecord, Registry
+from claude_hooks.daemon.workspace.nesting import repository_of
 
 FOLLOWED = "followed"  # as the reason of a doubt: they were joined, and the user is only told
 

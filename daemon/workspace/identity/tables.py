@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import apsw
 
-from claude_hooks.daemon.workspace.identity.folder_stamps import FolderStamp, birth_of
+from claude_hooks.daemon.workspace.folder_stamps import FolderStamp, birth_of
 from claude_hooks.providers.database import Migration
 
 MIGRATIONS = (

@@ -11,7 +11,7 @@ import apsw
 import pytest
 
 from claude_hooks.client import control
-from claude_hooks.daemon.workspace.identity.folder_stamps import birth_of
+from claude_hooks.daemon.workspace.folder_stamps import birth_of
 from tests.support.session import context_of
 from tests.support.user import git, write_files
 

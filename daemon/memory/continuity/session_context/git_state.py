@@ -18,7 +18,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import SessionStart
 from claude_hooks.daemon.workspace import claude_settings, project_folders
 from claude_hooks.daemon.workspace.git import GitError, branch_of, changes, git
-from claude_hooks.daemon.workspace.identity.nesting import repository_of
+from claude_hooks.daemon.workspace.nesting import repository_of
 from claude_hooks.daemon.workspace.projects import Project
 from claude_hooks.providers.lazy_regex import lazy_regex
 

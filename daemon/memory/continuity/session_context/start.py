@@ -32,7 +32,7 @@ from claude_hooks.daemon.memory.store.recipient import Recipient
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.workspace.git import GitError, branch_of
-from claude_hooks.daemon.workspace.identity.nesting import is_home, repository_of
+from claude_hooks.daemon.workspace.nesting import is_home, repository_of
 from claude_hooks.daemon.workspace.projects import Project, Projects
 from claude_hooks.daemon.workspace.trust import is_trusted, project_folder
 

@@ -33,7 +33,7 @@ from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.signals import TurnSettled
 from claude_hooks.daemon.workspace import project_folders
 from claude_hooks.daemon.workspace.git import GitError, branch_of
-from claude_hooks.daemon.workspace.identity.nesting import repository_of
+from claude_hooks.daemon.workspace.nesting import repository_of
 from claude_hooks.daemon.workspace.projects import Project
 from claude_hooks.providers.lazy_regex import lazy_regex
 

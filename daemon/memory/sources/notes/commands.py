@@ -17,7 +17,7 @@ from claude_hooks.daemon.memory.sources.notes.index import Folder, NotesIndex
 from claude_hooks.daemon.memory.sources.notes.watcher import Follower
 from claude_hooks.daemon.memory.store.memories import required
 from claude_hooks.daemon.memory.store.scope import Place
-from claude_hooks.daemon.workspace.identity.nesting import repository_of
+from claude_hooks.daemon.workspace.nesting import repository_of
 from claude_hooks.daemon.workspace.projects import GLOBAL
 
 _KEY = "additionalDirectories"

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from ..redact import learn
+from .redact import learn
 
 _SECONDS = 1.0  # of the 2.5 that the shim has for spooling
 
