@@ -29,7 +29,7 @@ class Parser(argparse.ArgumentParser):
 
     def _check_value(self, action: argparse.Action, value: Any) -> None:
         """argparse would list every command, of which there are dozens."""
-        if action.metavar == "COMMAND":
+        if action.nargs == argparse.PARSER:
             verbs = list(action.choices or ())
             if value not in verbs:
                 close = difflib.get_close_matches(value, verbs, 1, 0.7)
