@@ -11,6 +11,7 @@ from benchmarks.languages import FITTED, LANGUAGES, rows_of
 from benchmarks.sessions.data import Project
 from claude_hooks.daemon.memory.capture import revisions
 from claude_hooks.daemon.memory.recall import chances
+from claude_hooks.daemon.memory.recall.eligibility import objection_to
 from claude_hooks.daemon.memory.text.query import (
     MAX_TOKENS,
     clipped,
@@ -108,8 +109,9 @@ class _Scene:
             own = frozenset(self._own[session])
             results = await search_for(self._store, question, self._name, own, chances.CANDIDATES)
             situation = chances.Situation(turns_before, chances.intents_of(known, self._heads))
-            hits = []
-            for hit, row in zip(results.hits, chances.features_of(results, situation), strict=True):
+            eligible = [hit for hit in results.hits if not objection_to(hit.memory)]
+            hits, rows = [], chances.features_of(results, situation, eligible)
+            for hit, row in zip(results.hits, rows, strict=True):
                 turns = self._turns_of[hit.memory.id]
                 labels = not turns.isdisjoint(useful), not turns.isdisjoint(topic)
                 hits.append(LabelledHit(hit.memory.id, turns, row, *labels))

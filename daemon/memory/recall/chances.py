@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from claude_hooks.daemon.memory.classifiers.weights import Head, Heads
-from claude_hooks.daemon.memory.recall.eligibility import objection_to
+from claude_hooks.daemon.memory.classifiers.weights import Heads
 from claude_hooks.daemon.memory.search.search import Hit, Results
 from claude_hooks.daemon.memory.search.surroundings import Surroundings
 from claude_hooks.daemon.memory.text.query import is_foreign
@@ -43,16 +42,8 @@ def head_name(hit: Hit, situation: Situation) -> str:
     return "recall" if hit.cosine is not None and situation.intents else "recall-by-words"
 
 
-def chances_of(results: Results, situation: Situation, heads: Heads) -> list[tuple[float, Head]]:
-    """For each hit, with the head that judged it."""
-    judged = []
-    for hit, features in zip(results.hits, features_of(results, situation), strict=True):
-        head = heads(head_name(hit, situation))
-        judged.append((head.judge(features), head))
-    return judged
-
-
-def features_of(results: Results, situation: Situation) -> list[Features]:
+def features_of(results: Results, situation: Situation, eligible: Sequence[Hit]) -> list[Features]:
+    """For each hit. Only the `eligible` ones, which can be given at all, count as its rivals."""
     own, query = results.own_work, results.query
     own_files = {path for memory in own.memories for path in memory.files}
     of_prompt = {
@@ -61,12 +52,12 @@ def features_of(results: Results, situation: Situation) -> list[Features]:
         "words in own work": own.coverage,
         "subject words": math.log1p(min(query.subject_words, 10)),
     }
-    rivals = [hit.match for hit in results.hits if not objection_to(hit.memory)]
-    rows, newest, is_foreign_prompt = [], _newest_work(results.hits), is_foreign(query.text)
+    rows, newest, is_foreign_prompt = [], _newest_work(eligible), is_foreign(query.text)
+    is_a_question = query.text.endswith(("?", "？")) and query.subject_words >= 3
     for hit in results.hits:
         setting, is_note = hit.setting or _GUEST, not (hit.memory.session and hit.setting)
         age = 0 if is_note else math.log1p(setting.sessions_since)
-        rank = sum(match > hit.match for match in rivals)
+        rank = sum(rival.match > hit.match for rival in eligible)
         features = of_prompt | {
             "keyword lead": min(hit.keyword_lead, _WIDEST_LEAD),
             "keyword coverage": hit.coverage,
@@ -80,6 +71,9 @@ def features_of(results: Results, situation: Situation) -> list[Features]:
             features["matched words"] = math.log1p(min(hit.matched_terms, 8))
         else:
             features |= _by_meaning(hit, setting, situation.intents, age, rank, hit is newest)
+            # Such a memory is, as a whole, about something else, which the cosines hold against it.
+            is_deep_in_best = is_a_question and hit.passage > 0 and rank == 0
+            features["answers in passing"] = hit.coverage**2 if is_deep_in_best else 0
             features |= _by_language(features, is_foreign_prompt, _is_foreign(hit.memory))
         rows.append(features)
     return rows
@@ -88,7 +82,7 @@ def features_of(results: Results, situation: Situation) -> list[Features]:
 def _newest_work(hits: Sequence[Hit]) -> Hit | None:
     """Tidying up after it, such as a version's bump, is not where work stopped."""
     recent = (hit for hit in hits if hit.setting and hit.setting.is_recent)
-    work = (hit for hit in recent if hit.memory.chore < 0.5 and not objection_to(hit.memory))
+    work = (hit for hit in recent if hit.memory.chore < 0.5)
     return max(work, key=lambda hit: hit.memory.time, default=None)
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from claude_hooks.daemon.memory.classifiers.weights import Heads
-from claude_hooks.daemon.memory.recall.chances import Situation, asks_about_the_past, chances_of
+from claude_hooks.daemon.memory.recall import chances
 from claude_hooks.daemon.memory.recall.eligibility import objection_to
 from claude_hooks.daemon.memory.search import closeness
 from claude_hooks.daemon.memory.search.search import Hit, Results
@@ -14,7 +14,6 @@ from claude_hooks.providers.memory.records import Memory
 
 _LEAST_NEEDED = 0.02
 _WHEN_ASKED = 0.2  # a wrong pointer then costs less than no answer
-_WHEN_BURIED = 0.75
 
 
 class Judged(Struct, frozen=True):
@@ -22,15 +21,7 @@ class Judged(Struct, frozen=True):
     chance: float  # that it helps
     needed: float
     is_sure: bool  # and so is given in full, not as a pointer
-    is_a_distant_note: bool
-
-    @property
-    def objection(self) -> str:
-        if objection := objection_to(self.hit.memory):
-            return objection
-        if self.is_a_distant_note and self.chance >= self.needed:
-            return "a note, and not near enough"
-        return "too little evidence" if self.chance < self.needed else ""
+    objection: str  # to giving it, if there is one
 
 
 class Choice(Struct, frozen=True):
@@ -40,33 +31,39 @@ class Choice(Struct, frozen=True):
     brought_along: set[str]  # given only because they may overturn another
 
 
-def judge(results: Results, situation: Situation, heads: Heads, caution: float) -> list[Judged]:
+def judge(
+    results: Results, situation: chances.Situation, heads: Heads, caution: float
+) -> list[Judged]:
     """Likeliest first."""
-    recallable = (hit for hit in results.hits if not objection_to(hit.memory))
-    judged, best = [], max((hit.match for hit in recallable), default=0)
-    for hit, (chance, head) in zip(
-        results.hits, chances_of(results, situation, heads), strict=True
-    ):
-        is_asked_for = hit.match == best and asks_about_the_past(situation)
+    objections = {hit.memory.id: objection_to(hit.memory) for hit in results.hits}
+    eligible = [hit for hit in results.hits if not objections[hit.memory.id]]
+    judged, best = [], max((hit.match for hit in eligible), default=0)
+    rows = chances.features_of(results, situation, eligible)
+    for hit, features in zip(results.hits, rows, strict=True):
+        head = heads(chances.head_name(hit, situation))
+        chance = head.judge(features)
+        is_asked_for = hit.match == best and chances.asks_about_the_past(situation)
         likely = head.thresholds["likely"] * (_WHEN_ASKED if is_asked_for else 1)
-        if hit.match == best and _is_answered_in_passing(hit, results):
-            likely *= _WHEN_BURIED
         needed = max(likely + caution, _LEAST_NEEDED)
-        # The head has learnt from a project's own recent work, which is seldom far off. Notes and
-        # imported texts can be about anything, so the nearest of them must also be near.
-        is_note = not (hit.memory.session and hit.setting)
-        is_near = is_asked_for or closeness.fits(hit, results, caution)
-        is_distant = is_note and not (is_near and results.query.subject_words)
+        objection = objections[hit.memory.id]
+        if not objection and chance < needed:
+            objection = "too little evidence"
+        if not objection and _is_a_distant_note(hit, results, caution, is_asked_for):
+            objection = "a note, and not near enough"
         # A pointer seldom has room for the very thing that was asked.
         is_sure = chance >= head.thresholds["likely" if is_asked_for else "sure"]
-        judged.append(Judged(hit, chance, needed, is_sure, is_distant))
+        judged.append(Judged(hit, chance, needed, is_sure, objection))
     return sorted(judged, key=lambda one: one.chance, reverse=True)
 
 
-def _is_answered_in_passing(hit: Hit, results: Results) -> bool:
-    """All of a question's words are deep in a memory which, as a whole, is about something else."""
-    is_a_question = results.query.text.endswith(("?", "？")) and results.query.subject_words >= 3
-    return is_a_question and hit.passage > 0 and hit.coverage > 0.99
+def _is_a_distant_note(hit: Hit, results: Results, caution: float, is_asked_for: bool) -> bool:
+    """The labelled sessions hold no notes, only a project's own recent work, which is seldom far
+    off. Notes and imported texts can be about anything, so the nearest of them must also be near.
+    """
+    if hit.memory.session and hit.setting:
+        return False
+    is_near = is_asked_for or closeness.fits(hit, results, caution)
+    return not (is_near and results.query.subject_words)
 
 
 def likely_ones(judged: Sequence[Judged]) -> list[Hit]:
