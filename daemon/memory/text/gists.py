@@ -70,14 +70,17 @@ def gist(memory: Memory, room: int, weights: Weights | None = None, passage: int
     asides = _asides(memory, sections, weights, room)
     room -= len(asides)
     step, last = _step_that_bears(sections, weights, nearest), _concluding_request(sections)
+    is_brief = room + len(asides) < _ROOM_FOR_ASIDES
     if step is None:
         request = _request(sections, room)
+        opening, went_on, _ = request.partition(f"\n\n{FOLLOW_UP}")
+        if is_brief and went_on and names_a_subject(last) and not _is_a_choice(last):
+            return _requests_alone(" ".join(prose.sentences_in(opening[:1000])), last, room)
         return _exchange(request, _conclusion(sections), room, weights, nearest) + asides
     is_plan = step.asked.startswith(PLAN_OPENING.strip())
     asked = (is_plan and _plan_title(sections)) or step.asked
-    if room + len(asides) < _ROOM_FOR_ASIDES:  # two answers would be four scraps
-        first = _ASKED + cut(asked, room * 3 // 5)
-        return cut(f"{first} {FOLLOW_UP}{' '.join(last[:room].split())}", room)
+    if is_brief:
+        return _requests_alone(asked, last, room)
     # It comes with the step after it and with the conclusion, which may have changed it unnoticed.
     newer = sections.steps[: sections.steps.index(step)]
     following = [(one.asked, _said_in(one)) for one in newer[-1:] if one.held]
@@ -87,6 +90,13 @@ def gist(memory: Memory, room: int, weights: Weights | None = None, passage: int
         share = (room - len(shown)) // (len(following) - at) - 1
         shown += f" {FOLLOW_UP}{_exchange(request, answer, share, {}, '').removeprefix(_ASKED)}"
     return shown + asides
+
+
+def _requests_alone(first: str, last: str, room: int) -> str:
+    """In a pointer's room, two requests and an answer would be three scraps."""
+    return cut(
+        f"{_ASKED}{cut(first, room * 3 // 5)} {FOLLOW_UP}{' '.join(last[:room].split())}", room
+    )
 
 
 def _said_in(step: EarlierStep) -> list[str]:
@@ -188,7 +198,7 @@ def _conclusion(sections: Sections) -> list[str]:
     is_unchanged = not any(map(str.isdigit, last)) and not names_a_subject(last)  # a bare "yes"
     if not said and is_unchanged and sections.steps and sections.steps[0].held:
         said = prose.telling(prose.sentences_in(sections.steps[0].outcome))
-    return said or whole
+    return said or [sentence for sentence in whole if not sentence.endswith((":", "?"))]
 
 
 def _asides(memory: Memory, sections: Sections, weights: Weights, room: int) -> str:

@@ -38,6 +38,27 @@ Want me to commit this?"""
     assert shown == "Asked: Stop the leak Result: `pool.py`: Closes idle connections;"
 
 
+def test_an_offer_to_commit_is_no_conclusion():
+    reply = (
+        "Here's the updated section:\n\n```\n" + "A long line. " * 20 + "\n```\nWant me to commit?"
+    )
+    assert gist(task(("Document the release steps", reply)), 400) == (
+        "Asked: Document the release steps"
+    )
+
+
+def test_a_pointer_to_a_task_that_changed_course_has_both_requests_and_no_scrap_of_an_answer():
+    memory = task(
+        ("Cache the price list in Redis for an hour", "Added the cache. " * 20),
+        ("No, keep the prices in the process instead", "They are now in a dictionary. " * 20),
+        overturning=[1],
+    )
+    assert gist(memory, 200, {"price": 1.0}) == (
+        "Asked: Cache the price list in Redis for an hour"
+        " Then: No, keep the prices in the process instead"
+    )
+
+
 def test_a_plan_is_known_by_its_title():
     memory = task(("Implement the following plan:\n\n# Plan: Shard the log\n\nLong text", "Done."))
     assert (title_of(memory), gist(memory, 60)) == (
