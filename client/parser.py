@@ -75,7 +75,10 @@ def build(catalogue: dict[str, Any], words: Sequence[str] = ()) -> Parser:
         return parsers[name]
 
     root.set_defaults(_command=None, _parser=root, json=False)
-    for command in _fitting([one for one in catalogue["commands"] if not one["hidden"]], words):
+    shown = [one for one in catalogue["commands"] if not one["hidden"]]
+    # Making a parser for every command would take a third of a command's time.
+    named = [one for one in shown if one["name"].split()[:1] == list(words[:1])]
+    for command in _fitting(named or shown, words):
         parser = parser_for(command["name"], command["summary"])
         parser.set_defaults(_command=command)
         parser.epilog = command.get("epilog")

@@ -9,7 +9,7 @@ import pytest
 from claude_hooks.client.common import redact
 from claude_hooks.client.common.redaction.known import KnownSecrets
 from claude_hooks.providers.embedding import ModelError
-from tests.support import servers
+from tests.support import forking, servers
 from tests.support.gguf_models import MINILM, SMOL, gguf_of
 from tests.support.isolation import COMPONENTS, isolate, shared_model
 from tests.support.user import User
@@ -34,6 +34,16 @@ def pytest_configure(config):
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="not only the quick suite")
     parser.addoption("--full", action="store_true", help="--all, and every other real component")
+    parser.addoption("--real-processes", action="store_true", help="fork no daemon or command")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    is_measured = "COVERAGE_PROCESS_START" in os.environ  # which only a new interpreter heeds
+    is_asked = item.config.getoption("--real-processes") or item.get_closest_marker(
+        "real_processes"
+    )
+    forking.is_on = not (is_measured or is_asked)
 
 
 def pytest_collection_modifyitems(config, items):

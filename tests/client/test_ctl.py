@@ -3,8 +3,12 @@ import os
 import signal
 import subprocess
 
+import pytest
+
 from claude_hooks.client import control
 from tests.support.user import eventually
+
+pytestmark = pytest.mark.real_processes
 
 
 def test_status_tells_the_three_states_and_never_starts_the_daemon(user):

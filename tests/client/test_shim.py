@@ -16,6 +16,8 @@ import pytest
 from claude_hooks.client import control, launch, spool, transport, wire
 from tests.support.user import User, eventually
 
+pytestmark = pytest.mark.real_processes
+
 QUESTION, ANSWER = "Why is the orders page slow?", "The cause was a missing index"
 
 

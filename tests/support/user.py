@@ -22,6 +22,7 @@ from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import entries, mcp_entry
 from claude_hooks.providers.embedding import builtin
+from tests.support import forking
 from tests.support.session import Session
 
 PROGRAMS = Path(sys.executable).parent
@@ -111,14 +112,14 @@ class User:
         folder.symlink_to(model)
 
     def run(self, program, *arguments, cwd=None, stdin=b"", env=None, code=0, timeout=600):
-        done = subprocess.run(
-            [self.programs / program, *map(str, arguments)],
-            cwd=cwd or self.home,
-            env=self.env | (env or {}),
-            input=stdin,
-            capture_output=True,
-            timeout=timeout,
-        )
+        command = [self.programs / program, *map(str, arguments)]
+        cwd, env = cwd or self.home, self.env | (env or {})
+        if self._forks:
+            done = forking.run_program(command, cwd, env, stdin, timeout)
+        else:
+            done = subprocess.run(
+                command, cwd=cwd, env=env, input=stdin, capture_output=True, timeout=timeout
+            )
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, done.stdout + done.stderr
@@ -145,7 +146,16 @@ class User:
 
     def _at_home(self):
         """A daemon that is started from this process takes its environment."""
+        self._fork_daemon(os.environ | {"HOME": str(self.home)})
         return nullcontext() if self.pid else mock.patch.dict(os.environ, HOME=str(self.home))
+
+    @property
+    def _forks(self):
+        return forking.is_on and self.programs == PROGRAMS
+
+    def _fork_daemon(self, env):
+        if self._forks and self.pid is None:
+            forking.start_daemon(self.state, env)
 
     def memories(self, folder=None, **arguments):
         self.settle()
@@ -201,6 +211,8 @@ class User:
     def hook(self, event, payload, env=None, wrapper=()):
         """Runs the registered hook, checks the contract, and returns its output."""
         data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
+        if not wrapper:
+            self._fork_daemon(self.env | (env or {}))
         done = subprocess.run(
             [*wrapper, *self.registered()[event]],
             input=data,

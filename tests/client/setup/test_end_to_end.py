@@ -10,6 +10,8 @@ from tests.support.claude_rig import Reply, tool
 from tests.support.isolation import CHECKOUT
 from tests.support.user import git
 
+pytestmark = pytest.mark.real_processes
+
 FIX = "Fixed: add() subtracted instead of adding."
 LATER = "The add function in app.py gives wrong results again"
 

@@ -20,6 +20,8 @@ from tests.conftest import in_full_run
 from tests.support import servers
 from tests.support.user import eventually
 
+pytestmark = pytest.mark.real_processes
+
 AWKWARD = ["Pat Example", "100%h & <more> $HOME", "Zoë's 文件"]
 
 

@@ -18,6 +18,8 @@ from tests.support.isolation import CHECKOUT
 from tests.support.scripted import Scripted, fails
 from tests.support.user import User, eventually
 
+pytestmark = pytest.mark.real_processes
+
 FORMATS = sorted((CHECKOUT / "tests" / "recorded" / "formats").glob("*.tar.xz"))
 
 

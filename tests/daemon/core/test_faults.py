@@ -16,6 +16,8 @@ from tests.conftest import in_full_run
 from tests.support import faults, servers
 from tests.support.user import User, eventually
 
+pytestmark = pytest.mark.real_processes
+
 QUESTION, ANSWER = "Why is the export slow?", "The cause was a missing index."
 
 
