@@ -5,8 +5,7 @@ import json
 import pytest
 
 from claude_hooks.client.setup import state_files
-from tests.client.setup.test_end_to_end import ask
-from tests.support.claude_rig import Reply, tool
+from tests.support.claude_rig import Reply, ask, tool
 from tests.support.everything import turn_everything_on
 from tests.support.session import context_of
 from tests.support.telemetry import replay, whole_life

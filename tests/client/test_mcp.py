@@ -1,36 +1,15 @@
 import json
-from contextlib import asynccontextmanager
 
-import mcp
 import pytest
 
 from tests.support import claude_rig
 from tests.support.claude_rig import Reply, tool
+from tests.support.mcp_client import connected
 from tests.support.session import ids_in
 
 TOOLS = {"memory_search", "memory_get", "memory_store", "memory_forget", "memory_count"}
 TOOLS |= {"create_entities", "add_observations", "create_relations", "search_nodes", "rule_save"}
 SLOTS = {f"slot_{verb}" for verb in ("list", "get", "append", "replace", "delete")}
-
-
-@asynccontextmanager
-async def connected(user, folder, **env):
-    server = json.loads((user.home / ".claude.json").read_text())["mcpServers"]["claude-hooks"]
-    parameters = mcp.StdioServerParameters(
-        command=server["command"],
-        args=server["args"],
-        env=user.env | server["env"] | env,
-        cwd=folder,
-    )
-    async with mcp.Client(parameters) as client:
-
-        async def call(name, fails=False, **arguments):
-            result = await client.call_tool(name, arguments)
-            assert bool(result.is_error) == fails, result.content
-            return result.content[0].text if fails else result.structured_content
-
-        call.client = client
-        yield call
 
 
 async def test_the_official_sdk_uses_the_memory_tools(full_user):

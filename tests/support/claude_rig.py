@@ -253,3 +253,21 @@ def run(
             check=False,
         )
     return Result(done.returncode, done.stdout, done.stderr, api.requests)
+
+
+def ask(claude, user, project, prompt, replies=(), args=(), env=None):
+    """One prompt of a user's, in the real Claude Code, until our daemon has dealt with it."""
+    args = ["--permission-mode", "acceptEdits", *args]
+    result = run(claude, user.home, project, prompt, replies, args=args, env=env)
+    assert result.returncode == 0, result.stdout + result.stderr
+    user.settle()
+    return result
+
+
+def plugin_command(claude, user, *words):
+    with MockAPI() as api:
+        env = clean_env(user.home, api.url)
+        done = subprocess.run(
+            [claude, "plugin", *words], env=env, cwd=user.home, capture_output=True
+        )
+    assert not done.returncode, done.stdout + done.stderr

@@ -1,6 +1,7 @@
 """A language server that finds the word "wrong". Arguments: a delay, and "versions" or "none"."""
 
 import json
+import os
 import sys
 import threading
 import time
@@ -26,6 +27,8 @@ def publish(document, text):
     result = {"uri": document["uri"], "diagnostics": found}
     result |= {"version": document["version"]} if names_versions else {}
     send({"method": "textDocument/publishDiagnostics", "params": result})
+    with open(f"{os.environ['HOME']}/published", "a") as record:  # for tests to wait on
+        print(text, file=record)
 
 
 while header := sys.stdin.buffer.readline():

@@ -17,7 +17,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.optional import OptionalModel
 from claude_hooks.daemon.sessions.autocommit import AutocommitConfig
 from claude_hooks.daemon.sessions.autocommit.repositories import Locks, obstacle
-from claude_hooks.daemon.sessions.autocommit.turn_changes import Spell, TurnChanges, uncommitted
+from claude_hooks.daemon.sessions.autocommit.turn_changes import ToolRun, TurnChanges, uncommitted
 from claude_hooks.daemon.workspace import git
 from claude_hooks.daemon.workspace.secret_files import is_secret_file
 
@@ -41,18 +41,18 @@ def model_of(runtime: Runtime) -> OptionalModel:
 
 async def commit_turn(
     runtime: Runtime,
-    watch: TurnChanges,
+    turn: TurnChanges,
     rivals: list[TurnChanges],
     env: Mapping[str, str],
     reply: str,
 ) -> str:
     """`rivals` are other sessions'. Returns what to tell the user, or raises a GitError."""
-    repository, top = watch.repository, watch.repository.top
+    repository, top = turn.repository, turn.repository.top
     changed = await uncommitted(runtime, repository, env)
-    (own, mixed), stamps = await watch.sort(changed), {n: file_stamp(top / n) for n in changed}
-    theirs = {name for name in own if any(one.has_edited(name, watch.began) for one in rivals)}
-    mixed |= {name for name in theirs if watch.has_edited(name, watch.began)}
-    if not watch.covers(repository.own / "index"):  # so the user has staged a part
+    (own, mixed), stamps = await turn.sort(changed), {n: file_stamp(top / n) for n in changed}
+    theirs = {name for name in own if any(one.has_edited(name, turn.began) for one in rivals)}
+    mixed |= {name for name in theirs if turn.has_edited(name, turn.began)}
+    if not turn.covers(repository.own / "index"):  # so the user has staged a part
         mixed |= {name for name in own if not {*changed[name]} & {".", "?"}}
     own -= theirs | mixed
     if own and (reason := await obstacle(runtime, repository, env)):
@@ -66,9 +66,7 @@ async def commit_turn(
     if len(left_out) > 5:
         remarks.append(f"Left out {len(left_out) - 5} more.")
     if names := sorted(own - left_out.keys()):
-        message = await _message(
-            runtime, watch, env, {name: changed[name] for name in names}, reply
-        )
+        message = await _message(runtime, turn, env, {name: changed[name] for name in names}, reply)
         async with runtime.service(Locks)[top]:
             has_moved_on = any(file_stamp(top / name) != stamps[name] for name in names)
             if has_moved_on or await obstacle(runtime, repository, env):
@@ -77,7 +75,9 @@ async def commit_turn(
             try:
                 await _commit(runtime, top, env, {name: changed[name] for name in names}, message)
             finally:  # a git hook may have mended them, and then refused the commit
-                watch.spells.extend(Spell(began - 0.05, time.time(), str(top / n)) for n in names)
+                turn.tool_runs.extend(
+                    ToolRun(began - 0.05, time.time(), str(top / n)) for n in names
+                )
             commit = await git.git(runtime, top, env, "rev-parse", "--short", "HEAD")
         subject = message.partition("\n")[0]
         remarks.insert(0, f"Committed {counted(len(names), 'file')} as {commit}: {subject}.")
@@ -122,7 +122,7 @@ def _fault_in(path: Path, name: str) -> str:
 
 
 async def _message(
-    runtime: Runtime, watch: TurnChanges, env: Mapping[str, str], files: dict[str, str], reply: str
+    runtime: Runtime, turn: TurnChanges, env: Mapping[str, str], files: dict[str, str], reply: str
 ) -> str:
     names, wording = list(files)[:_MOST_LISTED], None
     verbs = [_verb(letters) for letters in files.values()]
@@ -133,8 +133,8 @@ async def _message(
         patch = ""
         with suppress(git.GitError):  # there is no commit yet
             paths = [f":(literal){name}" for name in names]
-            patch = await git.diff(runtime, watch.repository, env, "HEAD", "--", *paths)
-        parts = f"Request: {watch.prompt}", f"Reply: {reply}", listed("Files", lines), patch
+            patch = await git.diff(runtime, turn.repository, env, "HEAD", "--", *paths)
+        parts = f"Request: {turn.prompt}", f"Reply: {reply}", listed("Files", lines), patch
         told = "\n\n".join(redact_within(part, 4000) for part in parts)
         wording = await model.ask(_INSTRUCTIONS, told, _Wording)
     if not wording or not wording.subject.strip():

@@ -26,11 +26,13 @@ from claude_hooks.daemon.workspace.git import GitError
 from claude_hooks.daemon.workspace.trust import is_trusted, project_folder, trusted_folders
 
 _PARTING_SECONDS = 3
+_ANSWERING_SECONDS = 0.2
+_CHANGING_TOOLS = "|".join(events.EDIT_TOOLS + events.SHELL_TOOLS)
 
 
 class _State:
     def __init__(self, runtime: Runtime) -> None:
-        self.watches: Recent[str, TurnChanges] = Recent()
+        self.turns: Recent[str, TurnChanges] = Recent()
         self.untold: Recent[str, list[str]] = Recent()
         self.last: Recent[str, tuple[float, str]] = Recent()
         self.work: Recent[str, asyncio.Task[None]] = Recent()  # each session's latest
@@ -49,14 +51,12 @@ async def on_start(runtime: Runtime, call: Call[events.SessionStart]) -> Reply |
 
 async def on_prompt(runtime: Runtime, call: Call[events.UserPromptSubmit]) -> Reply:
     state, session = runtime.service(_State), call.event.session_id
-    earlier = state.watches.pop(session, None)
+    earlier = state.turns.pop(session, None)
     repository = await _trusted_repository(runtime, call)
     if repository and runtime.config[AutocommitConfig].commit:
         earlier = earlier if earlier and earlier.repository == repository else None
-        watch = state.watches[session] = TurnChanges(
-            runtime, repository, call.env, call.time, earlier
-        )
-        watch.prompt = call.event.prompt
+        turn = state.turns[session] = TurnChanges(runtime, repository, call.env, call.time, earlier)
+        turn.prompt = call.event.prompt
     untold = state.untold.get(session, [])
     told = len(untold)
 
@@ -67,36 +67,41 @@ async def on_prompt(runtime: Runtime, call: Call[events.UserPromptSubmit]) -> Re
     return Reply(notice=notice, on_delivered=on_delivered)
 
 
-async def on_tool(
+async def before_tool(runtime: Runtime, call: Call[events.PreToolUse]) -> None:
+    if turn := runtime.service(_State).turns.get(call.event.session_id):
+        await turn.catch_up(call.deadline - time.monotonic() - _ANSWERING_SECONDS)
+
+
+async def after_tool(
     runtime: Runtime, call: Call[events.PostToolUse | events.PostToolUseFailure]
 ) -> None:
-    if watch := runtime.service(_State).watches.get(call.event.session_id):
+    if turn := runtime.service(_State).turns.get(call.event.session_id):
         if edited := getattr(call.event, "edited_file", ""):
-            watch.note(call.time, call.event.duration_ms, os.path.join(call.cwd, edited))
+            turn.note(call.time, call.event.duration_ms, os.path.join(call.cwd, edited))
         elif call.event.tool_name in events.SHELL_TOOLS:
-            watch.note(call.time, call.event.duration_ms)
+            turn.note(call.time, call.event.duration_ms)
 
 
 async def on_stop(runtime: Runtime, call: Call[events.Stop]) -> Reply | None:
-    watches = runtime.service(_State).watches
+    turns = runtime.service(_State).turns
     if not runtime.config[AutocommitConfig].commit:
         return None
-    if not (watch := watches.get(call.event.session_id)):
+    if not (turn := turns.get(call.event.session_id)):
         notice = "autocommit: Nothing is committed, since this turn's start was not seen."
         return Reply(notice=notice) if await _trusted_repository(runtime, call) else None
-    watch.note_next_step(call.time)
-    if watch.spells:
+    turn.note_next_step(call.time)
+    if turn.tool_runs:
         rivals = [
-            w for w in watches.values() if w is not watch and w.repository == watch.repository
+            one for one in turns.values() if one is not turn and one.repository == turn.repository
         ]
         reply = call.event.last_assistant_message
-        work = partial(commit.commit_turn, runtime, watch, rivals, call.env, reply)
+        work = partial(commit.commit_turn, runtime, turn, rivals, call.env, reply)
         _behind(runtime, call, "commit", work)
     return None
 
 
 async def on_end(runtime: Runtime, call: Call[events.SessionEnd]) -> None:
-    runtime.service(_State).watches.pop(call.event.session_id, None)
+    runtime.service(_State).turns.pop(call.event.session_id, None)
     repository = await _trusted_repository(runtime, call)
     if repository and runtime.config[AutocommitConfig].push:
         _behind(runtime, call, "push", partial(repositories.push, runtime, repository, call.env))
@@ -169,8 +174,9 @@ PARTS = Parts(
     hooks=[
         Hook(events.SessionStart, on_start),
         Hook(events.UserPromptSubmit, on_prompt),
-        Hook(events.PostToolUse, on_tool, "|".join(events.EDIT_TOOLS + events.SHELL_TOOLS)),
-        Hook(events.PostToolUseFailure, on_tool, "|".join(events.SHELL_TOOLS)),
+        Hook(events.PreToolUse, before_tool, _CHANGING_TOOLS),
+        Hook(events.PostToolUse, after_tool, _CHANGING_TOOLS),
+        Hook(events.PostToolUseFailure, after_tool, "|".join(events.SHELL_TOOLS)),
         Hook(events.Stop, on_stop),
         Hook(events.SessionEnd, on_end),
         Hook(events.StatusLine, show_last),

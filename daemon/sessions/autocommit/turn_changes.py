@@ -22,7 +22,7 @@ _HOOK_SECONDS = 0.5  # between a tool's end and our hearing of it
 _FORMATTER_SECONDS = 30  # for which the user's own hooks may go on changing an edited file
 
 
-class Spell(Struct):
+class ToolRun(Struct):
     began: float
     ended: float
     file: str = ""  # empty for a command, which may change any
@@ -45,24 +45,30 @@ class TurnChanges:
         earlier: "TurnChanges | None",
     ) -> None:
         self.repository, self.began, self.prompt = repository, began, ""
-        self.spells: deque[Spell] = deque(earlier.spells if earlier else (), maxlen=2000)
+        self.tool_runs: deque[ToolRun] = deque(earlier.tool_runs if earlier else (), maxlen=2000)
         self._runtime, self._env = runtime, env
         self._before: dict[str, _Stamp] = {}  # what was uncommitted as it began
-        self._last_edit: Spell | None = None
+        self._last_edit: ToolRun | None = None
         self._known_others: set[str] = set()
         self._deleted: dict[str, bool] = {}  # whether by one of our commands
         self._looking = runtime.spawn(self._look_around(earlier))
+
+    async def catch_up(self, seconds: float) -> None:
+        """Before a tool runs. What it changes before git has looked would seem someone else's."""
+        await asyncio.wait([self._looking], timeout=seconds)
 
     def note(self, ended: float, milliseconds: float | None, file: str = "") -> None:
         self.note_next_step(ended)
         began = self.began if milliseconds is None else ended - milliseconds / 1e3 - _HOOK_SECONDS
         if ended - (milliseconds or 0) / 1e3 >= self.began:  # else the prompt came while it ran
             began = max(began, self.began)
-        self.spells.append(spell := Spell(began - _SLACK, ended, file and os.path.realpath(file)))
+        self.tool_runs.append(
+            run := ToolRun(began - _SLACK, ended, file and os.path.realpath(file))
+        )
         if file:
-            self._last_edit = spell
+            self._last_edit = run
         else:
-            self._looking = self._runtime.spawn(self._note_deletions(self._looking, spell))
+            self._looking = self._runtime.spawn(self._note_deletions(self._looking, run))
 
     def note_next_step(self, moment: float) -> None:
         if edit := self._last_edit:
@@ -70,11 +76,11 @@ class TurnChanges:
 
     def has_edited(self, name: str, since: float) -> bool:
         file = str(self.repository.top / name)
-        return any(one.file == file and one.ended >= since for one in self.spells)
+        return any(one.file == file and one.ended >= since for one in self.tool_runs)
 
     def covers(self, path: Path, moment: float | None = None) -> bool:
         moment, files = moment or _stamp(path).time, ("", str(path))
-        return any(s.began <= moment <= s.ended and s.file in files for s in self.spells)
+        return any(s.began <= moment <= s.ended and s.file in files for s in self.tool_runs)
 
     async def sort(self, names: Collection[str]) -> tuple[set[str], set[str]]:
         """Those that are the turn's own, and those that it has changed but must leave."""
@@ -112,14 +118,14 @@ class TurnChanges:
                 self._known_others &= earlier._others()
                 self._deleted = {n: ours for n, ours in earlier._deleted.items() if n in names}
 
-    async def _note_deletions(self, before: "asyncio.Task[None]", spell: Spell) -> None:
+    async def _note_deletions(self, before: "asyncio.Task[None]", run: ToolRun) -> None:
         """At once, since a folder's time tells only of its last change."""
         await before
         await self._runtime.jobs.give_way()
         tracked = await git.changes(self._runtime, self.repository, self._env, "-uno")
         for name in (name for letters, name in tracked if "D" in letters):
             moment = _stamp(self.repository.top / name).time
-            self._deleted.setdefault(name, moment >= spell.began)
+            self._deleted.setdefault(name, moment >= run.began)
 
 
 async def uncommitted(

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support import claude_rig
-from tests.support.claude_rig import Reply, tool
+from tests.support.claude_rig import Reply, ask, tool
 from tests.support.isolation import CHECKOUT
 from tests.support.user import git
 
@@ -55,14 +55,6 @@ def from_a_git_url(user, clone):
     plain = clone.rename(clone.with_name("clone"))
     with_pip(user, plain, f"git+{plain.as_uri()}")
     plain.rename(clone)
-
-
-def ask(claude, user, project, prompt, replies=(), args=(), env=None):
-    args = ["--permission-mode", "acceptEdits", *args]
-    result = claude_rig.run(claude, user.home, project, prompt, replies, args=args, env=env)
-    assert result.returncode == 0, result.stdout + result.stderr
-    user.settle()
-    return result
 
 
 def fix_the_bug(claude, user, project):

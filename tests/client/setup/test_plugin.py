@@ -1,25 +1,16 @@
 """The plugin, installed and run by the real Claude Code CLI."""
 
 import json
-import subprocess
 import tomllib
 
 import pytest
 
 from tests.support import claude_rig
+from tests.support.claude_rig import plugin_command
 from tests.support.isolation import CHECKOUT
 
 PLUGIN = CHECKOUT / "client" / "plugin"
 QUESTION, ANSWER = "Why is the export slow?", "The cause was a missing index."
-
-
-def plugin_command(claude, user, *words):
-    with claude_rig.MockAPI() as api:
-        env = claude_rig.clean_env(user.home, api.url)
-        done = subprocess.run(
-            [claude, "plugin", *words], env=env, cwd=user.home, capture_output=True
-        )
-    assert not done.returncode, done.stdout + done.stderr
 
 
 def install(claude, user):

@@ -18,6 +18,7 @@ from claude_hooks.client import service, transport
 from claude_hooks.client.setup.service_files import Description, render
 from tests.conftest import in_full_run
 from tests.support import servers
+from tests.support.service_managers import fake_manager
 from tests.support.user import eventually
 
 pytestmark = pytest.mark.real_processes
@@ -107,22 +108,6 @@ def test_socket_activation_and_readiness(systemd, user, tmp_path_factory):
             assert os.stat(address).st_ino == inode  # it is still systemd's
 
 
-def fake(user, program, script=""):
-    """Logs its calls, and starts the daemon as a manager would."""
-    daemon = shlex.join([str(user.programs / "claude-hooks-daemon"), "--service", str(user.state)])
-    path, log = user.folder("bin") / program, user.home / "calls"
-    path.write_text(
-        f"""#!/bin/sh
-echo "$*" >> '{log}'
-{script}
-case "$*" in *start*|*/run*) MANAGED=1 {daemon} </dev/null >/dev/null 2>&1 & esac
-"""
-    )
-    path.chmod(0o755)
-    user.env["PATH"] = f"{path.parent}:{user.env['PATH']}"
-    return log
-
-
 def is_managed(user):
     return "MANAGED" in psutil.Process(eventually(lambda: user.pid)).environ()
 
@@ -147,7 +132,7 @@ def is_managed(user):
 )
 def test_a_service_from_install_to_uninstall(newcomer, model, flags, program, file, removal):
     user, file = newcomer, newcomer.home / file
-    log = fake(user, program)
+    log = fake_manager(user, program)
     plan = user.cli("install", "--dry-run", *flags).stdout
     assert f"Write {file}" in plan and "claude_hooks.daemon.main" in plan and not file.exists()
     user.cli("install", *flags)
@@ -190,13 +175,13 @@ def test_a_service_from_install_to_uninstall(newcomer, model, flags, program, fi
     ],
 )
 def test_without_a_manager_for_this_home_it_starts_on_demand(newcomer, model, script):
-    fake(newcomer, "systemctl", script)
+    fake_manager(newcomer, "systemctl", script)
     newcomer.cli("install")
     assert not is_managed(newcomer) and not list(newcomer.home.rglob("*.service"))
 
 
 def test_a_manager_that_starts_nothing_is_stood_in_for_and_can_be_dropped(newcomer, model):
-    fake(newcomer, "systemctl", "exit 0")
+    fake_manager(newcomer, "systemctl", "exit 0")
     newcomer.cli("install")
     assert not is_managed(newcomer) and list(newcomer.home.rglob("*.service"))
     newcomer.cli("install", "--no-service")
@@ -206,7 +191,7 @@ def test_a_manager_that_starts_nothing_is_stood_in_for_and_can_be_dropped(newcom
 
 def test_the_service_belongs_to_one_state_folder_even_once_that_is_deleted(newcomer, model):
     user, unit = newcomer, newcomer.home / ".config/systemd/user/claude-hooks.service"
-    fake(user, "systemctl", "exit 0")
+    fake_manager(user, "systemctl", "exit 0")
     user.cli("install")
     before, other = unit.read_bytes(), {"CLAUDE_HOOKS_HOME": str(user.home / "second")}
     user.cli("install", env=other)

@@ -12,9 +12,9 @@ import pytest
 
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import state_files
-from tests.client.setup.test_services import fake
 from tests.support.isolation import CHECKOUT
 from tests.support.servers import free_port
+from tests.support.service_managers import fake_manager
 from tests.support.user import eventually, write_files
 
 THEIR_FILES = {
@@ -125,11 +125,11 @@ def test_the_status_line_is_undone_though_the_state_folder_is_gone(user):
 
 def test_a_failed_step_fails_the_command_which_can_be_run_again(newcomer, model):
     user, unit = newcomer, newcomer.home / ".config/systemd/user/claude-hooks.service"
-    fake(user, "systemctl", 'case "$*" in *disable*) echo busy; exit 1;; esac; exit 0')
+    fake_manager(user, "systemctl", 'case "$*" in *disable*) echo busy; exit 1;; esac; exit 0')
     user.cli("install")
     failed = uninstall(user, code=1)
     assert "busy" in failed.stderr and "Uninstalled" not in failed.stdout and unit.exists()
-    fake(user, "systemctl", "exit 0")
+    fake_manager(user, "systemctl", "exit 0")
     uninstall(user, "--purge")
     assert not unit.exists() and not user.state.root.exists()
     assert not list((user.home / ".local/bin").iterdir())

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import time
 
 import pytest
 
@@ -31,6 +30,19 @@ def runs(user):
     return (user.home / "runs").read_text().splitlines()
 
 
+def runs_once_idle(user, session):
+    """Indexers take turns, so another project's run ends after any that was due before it."""
+    other = write_files(user.repository(), {"a.py": "", ".axon/meta.json": ""})
+    os.utime(other / ".axon" / "meta.json", (0, 0))
+    os.utime(other / ".axon", (0, 0))
+    user.call("trust", other)
+    user.session(other, PATH=session.env["PATH"]).start()
+    eventually(lambda: runs(user) and runs(user)[-1].startswith("axon"))
+    earlier = runs(user)[:-1]
+    (user.home / "runs").write_text("".join(f"{line}\n" for line in earlier))
+    return earlier
+
+
 def test_they_run_only_where_set_up_and_trusted_one_at_a_time(user, session):
     def state():
         return user.json("companions", cwd=session.cwd, env=session.env)
@@ -39,15 +51,13 @@ def test_they_run_only_where_set_up_and_trusted_one_at_a_time(user, session):
     for name in (".gitnexus", ".claudemem"):
         (session.cwd / name).mkdir()
     assert "mcp__gitnexus__*" in context_of(session.start())
-    time.sleep(0.8)
-    assert runs(user) == [] and "trust" in state()["gitnexus"]
+    assert runs_once_idle(user, session) == [] and "trust" in state()["gitnexus"]
     user.cli("trust", cwd=session.cwd)
     session.start()
     once = ["gitnexus analyze --force --skip-agents-md", "claudemem index --quiet"]
     eventually(lambda: runs(user) == once)
     session.turn("What is this?", "A shop.")
-    time.sleep(0.8)
-    assert runs(user) == once and state()["claudemem"] == "up to date"
+    assert runs_once_idle(user, session) == once and state()["claudemem"] == "up to date"
     session.edit("notes.md", "x")
     session.stop("Done.")
     eventually(lambda: runs(user) == 2 * once)

@@ -1,6 +1,5 @@
 import json
 import os
-import time
 
 import psutil
 import pytest
@@ -126,9 +125,14 @@ def test_results_for_an_older_version_are_dropped_and_late_ones_come_once(user, 
     session = user.session(with_stub(user, 1, versions))
     assert quiet(user, session, "a.txt")
     assert session.edit("a.txt", "wrong") == session.edit("a.txt", "mended") == ""
-    for _ in range(10):
-        time.sleep(0.2)
+
+    def has_been_told_nothing_up_to_the_last_result():
+        is_last = "mended" in (user.home / "published").read_text()
         assert session.after_command() == ""
+        return is_last
+
+    eventually(has_been_told_nothing_up_to_the_last_result)
+    assert quiet(user, session, "a.txt")
     assert session.edit("a.txt", "wrong again") == ""
     assert "wrong again" in eventually(lambda: session.prompt("go on"))
     assert session.after_command() == ""
@@ -151,7 +155,9 @@ def test_the_last_editor_owns_a_file_and_others_get_its_results_marked(user):
     assert "wrong two [python] (in another session's version" in one.after_command()
     assert other.id[:8] in user.cli("lsp", "diagnostics", "a.txt", cwd=project).stdout
     other.edit("a.txt", "wrong three")
-    time.sleep(3)
+    eventually(
+        lambda: other.id[:8] not in user.cli("lsp", "diagnostics", "a.txt", cwd=project).stdout
+    )
     assert one.after_command() == ""
     assert len(user.children("slow_server")) == 1
 

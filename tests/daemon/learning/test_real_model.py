@@ -34,12 +34,21 @@ def test_the_drain_takes_a_real_answer_and_keeps_nothing_that_is_made_up(user):
     assert all("Redis" in one["text"] or "PostgreSQL" in one["text"] for one in stored)
     names = [name for one in stored for name in one["metadata"]["entities"]]
     names += [entity["name"] for one in held for entity in one["entities"]]
-    assert all(name.lower() in f"{prompt} {reply}".lower() for name in names)
+    assert names and all(name.lower() in f"{prompt} {reply}".lower() for name in names)
 
 
 def test_reflect_writes_no_rule_that_a_real_model_makes_up(user):
     patterns = lessons.load_statements(user, folder := user.folder())
-    rules = user.call("reflect", folder, use_model=True)["rules"]
-    assert all(lessons.is_right(one, patterns) for one in rules)
-    assert (folder / "CLAUDE.md").exists() == bool(rules)
+    # These recur word for word, so they make a rule whatever the model says.
+    repeated = [f"Sign each release tag with the team key{end}" for end in (".", " too.", " now.")]
+    user.load(folder, *({"id": f"r{n}", "text": text} for n, text in enumerate(repeated)))
+    patterns |= {f"r{n}": "(?i)sign" for n in range(len(repeated))}
+    result = user.call("reflect", folder, use_model=True)
+    rules = result["rules"]
+    assert rules and all(lessons.is_right(one, patterns) for one in rules)
+    assert result["unfounded"] or len(rules) > 1, "the model proposed nothing"
+    written = (folder / "CLAUDE.md").read_text()
+    assert [line[2:] for line in written.splitlines() if line.startswith("- ")] == [
+        one["rule"] for one in rules
+    ]
     assert "reflect" in user.cli("cost", "--by", "feature").stdout

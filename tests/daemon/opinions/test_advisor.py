@@ -4,7 +4,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from tests.client.setup.test_end_to_end import ask
+from tests.support.claude_rig import ask
 from tests.support.scripted import Scripted, calls, fails, says, stalls
 from tests.support.telemetry import KEY
 from tests.support.user import write_files

@@ -1,11 +1,11 @@
 import json
+import shutil
 import subprocess
 import time
 
 import pytest
 
-from tests.client.setup.test_end_to_end import ask
-from tests.support.claude_rig import Reply, tool
+from tests.support.claude_rig import Reply, ask, tool
 from tests.support.scripted import Scripted, says
 from tests.support.telemetry import KEY
 from tests.support.user import commit_all, eventually, git, write_files
@@ -21,7 +21,11 @@ def shop(user):
 
 def begin(session, prompt="Mend it"):
     session.prompt(prompt)
-    time.sleep(0.5)  # as the model takes longer than `git status`
+    return before_a_tool(session)
+
+
+def before_a_tool(session):
+    session.fire("PreToolUse", tool_name="Bash", tool_input={"command": "true"})
     return session
 
 
@@ -29,6 +33,11 @@ def run(session, command):
     began = time.time()
     subprocess.run(command, shell=True, cwd=session.cwd, check=True)
     session.fire("PostToolUse", tool_name="Bash", duration_ms=1000 * (time.time() - began))
+
+
+def let_it_age(path, seconds):
+    """Files are told apart by the times of their changes, with some slack."""
+    eventually(lambda: time.time() - path.stat().st_ctime > seconds)
 
 
 def outcome(session):
@@ -52,7 +61,7 @@ def test_only_the_turns_own_files_are_committed(user, shop):
     git(shop, "add", "a.txt")
     session = begin(user.session(shop))
     write_files(shop, {"typed-meanwhile.txt": "mine too"})
-    time.sleep(0.8)
+    let_it_age(shop / "typed-meanwhile.txt", 0.8)
     run(session, "mv c.txt e.txt; mkdir out; echo x > out/made.txt")
     for name, text in {
         "b.txt": "mixed",
@@ -69,11 +78,22 @@ def test_only_the_turns_own_files_are_committed(user, shop):
     assert git(shop, "status", "--short").splitlines() == left.split("|")
 
 
+def test_a_first_edit_is_the_turns_even_where_git_is_slower_than_the_model(user, shop):
+    slow_git = (
+        f'#!/bin/sh\ncase "$*" in *status*) sleep 0.3;; esac\nexec {shutil.which("git")} "$@"'
+    )
+    (write_files(user.folder("bin"), {"git": slow_git}) / "git").chmod(0o755)
+    session = begin(user.session(shop, PATH=f"{user.home}/bin:{user.env['PATH']}"))
+    session.edit("a.txt", "at once")
+    session.stop("Done.")
+    assert "Committed 1 file" in outcome(session)
+
+
 def test_an_interrupted_turns_work_goes_with_the_next_unless_the_user_has_touched_it(user, shop):
     session = begin(user.session(shop))
     session.edit("a.txt", "first")
     session.edit("b.txt", "first")
-    time.sleep(0.1)
+    let_it_age(shop / "b.txt", 0.1)
     (shop / "b.txt").write_text("mine")
     begin(session).edit("c.txt", "second")
     session.stop("Done.")
@@ -163,9 +183,7 @@ def test_pull_and_push_are_switches_of_their_own(user, shop):
 def test_with_the_real_claude_code(claude, user, shop):
     git(shop, "config", "user.name", "Pat")
     git(shop, "config", "user.email", "pat@example.com")
-    writing = Reply(
-        tools=[("Write", {"file_path": str(shop / "new.txt"), "content": "x"})], delay=0.5
-    )
+    writing = tool("Write", file_path=str(shop / "new.txt"), content="x")
     work = [writing, tool("Bash", command="rm d.txt; sleep 1"), Reply("Done.")]
     ask(claude, user, shop, "Tidy up", work, ["--allowedTools", "Write,Bash"])
     eventually(lambda: committed(shop) == ["d.txt", "new.txt"])
@@ -174,7 +192,7 @@ def test_with_the_real_claude_code(claude, user, shop):
 def test_a_formatter_hooks_change_is_the_turns_and_another_sessions_is_not(user, shop):
     session, other = begin(user.session(shop)), begin(user.session(shop))
     session.edit("a.txt", "x=1")
-    time.sleep(0.1)
+    let_it_age(shop / "a.txt", 0.1)
     (shop / "a.txt").write_text("x = 1")
     other.edit("b.txt", "unfinished")
     session.fire("PostToolUse", tool_name="Bash", duration_ms=400)
@@ -185,7 +203,7 @@ def test_a_formatter_hooks_change_is_the_turns_and_another_sessions_is_not(user,
 def test_what_the_user_stages_deletes_or_has_moved_stays_theirs(user, shop):
     write_files(shop, {"notes.txt": "mine"})
     run(session := begin(user.session(shop)), "mv notes.txt moved.txt")
-    time.sleep(0.5)
+    before_a_tool(session)
     (shop / "d.txt").unlink()
     session.edit("a.txt", "half")
     git(shop, "add", "a.txt")

@@ -5,10 +5,9 @@ import threading
 
 import pytest
 
-from tests.client.setup.test_end_to_end import ask
-from tests.client.test_mcp import connected
 from tests.support import servers
-from tests.support.claude_rig import Reply, tool
+from tests.support.claude_rig import Reply, ask, tool
+from tests.support.mcp_client import connected
 from tests.support.session import context_of
 from tests.support.telemetry import KEY
 from tests.support.user import eventually

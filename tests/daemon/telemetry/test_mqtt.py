@@ -9,10 +9,9 @@ from claude_hooks.daemon.core.config import remote_keys
 from claude_hooks.daemon.core.feature_set import schema_of
 from claude_hooks.daemon.registry import REGISTRY
 from claude_hooks.daemon.telemetry.mqtt.messages import topic_level
-from tests.client.setup.test_end_to_end import ask
 from tests.conftest import in_full_run
 from tests.support import servers
-from tests.support.claude_rig import Reply, tool
+from tests.support.claude_rig import Reply, ask, tool
 from tests.support.telemetry import KEY, ROOT, Listener, replay, retained, whole_life
 from tests.support.user import eventually, git
 

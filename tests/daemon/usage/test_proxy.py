@@ -2,7 +2,6 @@ import gzip
 import json
 import socket
 import threading
-import time
 import zlib
 from itertools import pairwise
 
@@ -149,7 +148,8 @@ def test_a_restart_lets_a_stream_finish(user, proxy, upstream):
         user.cli("proxy", "restart")
         upstream.answer = ordinary
         assert user.proxy_pid != old.pid and "200" in proxy.ask(message())[0]
-        time.sleep(1.5)
+        with pytest.raises(psutil.TimeoutExpired):  # it stays for its stream
+            old.wait(1.5)
         release.set()
         assert read_message(reply)[2] == b"end"
     eventually(lambda: not is_alive(old))

@@ -12,10 +12,10 @@ from urllib.request import urlopen
 import pytest
 
 from claude_hooks.client import system
-from tests.client.setup.test_services import fake
 from tests.support import claude_rig
 from tests.support.claude_rig import MockAPI, Reply
 from tests.support.servers import free_port
+from tests.support.service_managers import fake_manager
 from tests.support.upstream import Proxy, Upstream, message, read_message
 from tests.support.user import User, eventually
 
@@ -90,7 +90,7 @@ def test_another_machine_connects_with_the_token_in_its_path(user, proxy, upstre
 def test_it_has_a_service_of_its_own_from_install_to_uninstall(newcomer, model, manager, program):
     user = newcomer
     start = f"{user.programs}/claude-hooks-proxy --service '{user.state}' >/dev/null 2>&1 & exit"
-    calls = fake(user, program, f'case "$*" in *start*proxy*|*/run*proxy*) {start};; esac')
+    calls = fake_manager(user, program, f'case "$*" in *start*proxy*|*/run*proxy*) {start};; esac')
     user.state.create()
     user.add_model(model)
     user.use(proxy={"listen_port": free_port()})

@@ -7,10 +7,8 @@ import subprocess
 import psutil
 import pytest
 
-from tests.client.setup.test_end_to_end import ask
-from tests.client.setup.test_plugin import plugin_command
 from tests.support import claude_rig
-from tests.support.claude_rig import Reply, tool
+from tests.support.claude_rig import Reply, ask, plugin_command, tool
 from tests.support.isolation import CHECKOUT
 from tests.support.user import eventually, git, while_alive, write_files
 
