@@ -19,7 +19,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.setting import throwaway_user
+from benchmarks.scaffolding import throwaway_user
 from benchmarks.speed import EVERYDAY, Bench
 from claude_hooks.daemon.code.index.store import opened
 from claude_hooks.daemon.code.index.symbols import users_of

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.setting import SETS, exported, import_rows, read_rows
+from benchmarks.scaffolding import SETS, exported, import_rows, read_rows
 from tests.support.isolation import COMPONENTS
 
 SEEDS = 3000

@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks.setting import throwaway_user
+from benchmarks.scaffolding import throwaway_user
 from tests.support import faults
 
 

@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.setting import read_rows, throwaway_user
+from benchmarks.scaffolding import read_rows, throwaway_user
 from tests.support.guards import unsaved_project, verdict_of
 
 

@@ -10,7 +10,7 @@ import tomllib
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.setting import throwaway_user
+from benchmarks.scaffolding import throwaway_user
 from claude_hooks.client.common.errors import UserError
 from tests.support import lessons
 

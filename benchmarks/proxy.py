@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from benchmarks.setting import throwaway_user
+from benchmarks.scaffolding import throwaway_user
 from tests.support.upstream import STREAM, Proxy, Upstream, chunk, message, read_message, sse
 
 BUDGET_MS = 2

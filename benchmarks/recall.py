@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.baseline import Baseline
-from benchmarks.setting import SETS, exported, import_rows, read_rows, throwaway_user
+from benchmarks.scaffolding import SETS, exported, import_rows, read_rows, throwaway_user
 from tests.support.everything import turn_everything_on
 from tests.support.servers import LLAMA_SERVER
 from tests.support.session import context_of, ids_in

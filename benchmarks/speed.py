@@ -19,7 +19,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import corpus
-from benchmarks.setting import import_rows, throwaway_user
+from benchmarks.scaffolding import import_rows, throwaway_user
 from claude_hooks.client import control
 from tests.support.everything import turn_everything_on
 from tests.support.servers import Postgres, sql

@@ -9,7 +9,7 @@ import uuid
 from functools import partial
 from pathlib import Path
 
-from benchmarks.setting import throwaway_user
+from benchmarks.scaffolding import throwaway_user
 from benchmarks.speed import Bench
 from tests.support import servers
 from tests.support.user import eventually

@@ -40,10 +40,8 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     is_measured = "COVERAGE_PROCESS_START" in os.environ  # which only a new interpreter heeds
-    is_asked = item.config.getoption("--real-processes") or item.get_closest_marker(
-        "real_processes"
-    )
-    forking.is_on = not (is_measured or is_asked)
+    is_marked = item.get_closest_marker("real_processes")
+    forking.is_on = not (is_measured or is_marked or item.config.getoption("--real-processes"))
 
 
 def pytest_collection_modifyitems(config, items):

@@ -9,7 +9,7 @@ import argparse
 import random
 
 from benchmarks.languages import HELD_OUT, LANGUAGES, rows_of
-from benchmarks.setting import exported, throwaway_user
+from benchmarks.scaffolding import exported, throwaway_user
 from tests.support.session import context_of
 
 MEASURES = ("hit@1", "hit@5", "injected")

@@ -10,10 +10,10 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
+from benchmarks.scaffolding import throwaway_user
 from benchmarks.sessions.data import load_projects
 from benchmarks.sessions.replay import Replay
 from benchmarks.sessions.scoring import Given, count_recall, count_rules, percent
-from benchmarks.setting import throwaway_user
 from claude_hooks.daemon.memory.classifiers.weights import read_folder
 
 _JUDGED_EVENTS = ("SessionStart", "UserPromptSubmit")

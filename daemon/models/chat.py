@@ -46,7 +46,7 @@ async def ignore(_: str) -> None:
     pass
 
 
-class Errand(msgspec.Struct, frozen=True):
+class ChatOptions(msgspec.Struct, frozen=True):
     feature: str
     background: bool  # the user did not ask for it, so it counts toward the cap
     models: Sequence[str] = ()  # in turn; else those of [chat]
@@ -89,10 +89,12 @@ class Chat:
         declared = (name for names in self._declared.values() for name in names)
         return list(dict.fromkeys(filter(None, (config.model, *config.fallbacks, *declared))))
 
-    async def ask(self, request: Request, errand: Errand, shape: Any = None) -> ChatResult:
+    async def ask(
+        self, request: Request, chat_options: ChatOptions, shape: Any = None
+    ) -> ChatResult:
         """Raises a ProviderError if no model gives a usable answer, of any `shape` given."""
         config = self._runtime.config[ChatConfig]
-        names = [name for name in errand.models or (config.model, *config.fallbacks) if name]
+        names = [name for name in chat_options.models or (config.model, *config.fallbacks) if name]
         if not names:
             raise RefusedError(NO_MODEL)
         schema = json_schema(shape) if shape else request.schema
@@ -112,15 +114,15 @@ class Chat:
                 faults.append(str(error))
                 continue
             try:
-                reply = await self._with_retries(address, request, errand, shape)
+                reply = await self._with_retries(address, request, chat_options, shape)
             except CapReachedError:
                 raise
             except ProviderError as error:
                 faults.append(f"{address}: {error}")
-                if errand.background:  # otherwise the user sees the error itself
+                if chat_options.background:  # otherwise the user sees the error itself
                     self._runtime.problems.report_outage(
                         problem_key(address),
-                        f"The chat model {address} is failing for {errand.feature}: {error}",
+                        f"The chat model {address} is failing for {chat_options.feature}: {error}",
                         f"mend the cause, then try `claude-hooks chat hello --model {address}`",
                     )
             else:
@@ -129,25 +131,27 @@ class Chat:
         raise RefusedError("; ".join(faults))
 
     async def _with_retries(
-        self, address: Address, request: Request, errand: Errand, shape: Any
+        self, address: Address, request: Request, chat_options: ChatOptions, shape: Any
     ) -> ChatResult:
-        if (rest := self._resting.get(address, 0) - time.monotonic()) > 0 and errand.background:
+        if (
+            rest := self._resting.get(address, 0) - time.monotonic()
+        ) > 0 and chat_options.background:
             raise UnreachableError(f"it has asked to be left alone for {rest:.0f} s more")
         config, attempt = self._runtime.config[ChatConfig], 0
-        retries = config.retries if errand.retries is None else errand.retries
+        retries = config.retries if chat_options.retries is None else chat_options.retries
         while True:
-            if errand.background:
+            if chat_options.background:
                 await self._check_cap()
             room = request.max_tokens + (_THINKING_TOKENS if address in self._thinkers else 0)
             try:
                 return await self._entered(
-                    address, replace(request, max_tokens=room), errand, shape
+                    address, replace(request, max_tokens=room), chat_options, shape
                 )
             except ProviderError as error:
                 if isinstance(error, _OutOfRoomError) and room == request.max_tokens:
                     self._thinkers.add(address)
                     continue
-                await errand.on_failure(f"{address}: {error}")
+                await chat_options.on_failure(f"{address}: {error}")
                 jitter = random.uniform(1, 1.5)
                 pause = error.retry_after or pause_after(attempt + 1, _FIRST_PAUSE) * jitter
                 passing = isinstance(error, UnreachableError)
@@ -158,13 +162,15 @@ class Chat:
             attempt += 1
 
     async def _entered(
-        self, address: Address, request: Request, errand: Errand, shape: Any
+        self, address: Address, request: Request, chat_options: ChatOptions, shape: Any
     ) -> ChatResult:
         """One try, which goes into the ledger however it ends."""
-        entry = ledger.ModelCall(time.time(), errand.feature, str(address), errand.background)
+        entry = ledger.ModelCall(
+            time.time(), chat_options.feature, str(address), chat_options.background
+        )
         so_far, received = Answer(), True
         try:
-            so_far = await self._streamed(address, request, errand, so_far)
+            so_far = await self._streamed(address, request, chat_options, so_far)
             reply = ChatResult(str(address), so_far, _value_of(so_far, shape))
             entry.outcome = "ok"
             return reply
@@ -179,7 +185,7 @@ class Chat:
             await ledger.enter(self._runtime.database, entry)
 
     async def _streamed(
-        self, address: Address, request: Request, errand: Errand, so_far: Answer
+        self, address: Address, request: Request, chat_options: ChatOptions, so_far: Answer
     ) -> Answer:
         seconds = self._runtime.config[ChatConfig].stall_seconds
 
@@ -187,7 +193,7 @@ class Chat:
             stall.reschedule(asyncio.get_running_loop().time() + seconds)
             so_far.text += text
             if text:
-                await errand.on_text(text)
+                await chat_options.on_text(text)
 
         try:
             async with opened(self._runtime, address) as model, asyncio.timeout(seconds) as stall:

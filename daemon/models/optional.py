@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.models.chat import Chat, Errand
+from claude_hooks.daemon.models.chat import Chat, ChatOptions
 from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.providers.chat import Message, Request
 from claude_hooks.providers.errors import ProviderError
@@ -29,10 +29,10 @@ class OptionalModel:
     async def ask(self, instructions: str, text: str, shape: type[T]) -> T | None:
         """None if there is no model or it fails, which raises a problem of its own."""
         request = Request([Message("user", text)], instructions, max_tokens=300)
-        errand = Errand(self._feature, background=True, models=self._own, retries=1)
+        chat_options = ChatOptions(self._feature, background=True, models=self._own, retries=1)
         if self.exists:
             with suppress(ProviderError, TimeoutError):
-                asking = self._runtime.service(Chat).ask(request, errand, shape)
+                asking = self._runtime.service(Chat).ask(request, chat_options, shape)
                 value: T | None = (await asyncio.wait_for(asking, _SECONDS)).value
                 return value
         return None

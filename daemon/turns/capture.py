@@ -27,13 +27,13 @@ _ABANDONED_SECONDS = 24 * 3600
 _RECOVERY_SECONDS = 60
 
 
-async def capture(runtime: Runtime, sighting: HookReport) -> None:
+async def capture(runtime: Runtime, report: HookReport) -> None:
     try:
-        await _take(runtime, sighting)
+        await _take(runtime, report)
     except DISK_FAULTS as error:
         runtime.service(CaptureOutage).begin(error)
         raise
-    runtime.service(HeldTexts).pop((sighting.session, sighting.time), None)
+    runtime.service(HeldTexts).pop((report.session, report.time), None)
 
 
 async def scrub(runtime: Runtime, _: None) -> None:
@@ -42,51 +42,51 @@ async def scrub(runtime: Runtime, _: None) -> None:
     await runtime.database.scrub()
 
 
-async def _take(runtime: Runtime, sighting: HookReport) -> None:
-    recorder, session = runtime.service(Recorder), sighting.session
-    if sighting.kind in ("prompt", "machine"):
-        await _take_hook(runtime, sighting)
+async def _take(runtime: Runtime, report: HookReport) -> None:
+    recorder, session = runtime.service(Recorder), report.session
+    if report.kind in ("prompt", "machine"):
+        await _take_hook(runtime, report)
         checkpoint = HookReport(kind="checkpoint", session=session, time=time.time())
         await runtime.jobs.add(CAPTURE_JOB, checkpoint, key=session, delay=CHECKPOINT_SECONDS)
-    elif sighting.kind == "end":
-        await _take_hook(runtime, sighting)
+    elif report.kind == "end":
+        await _take_hook(runtime, report)
         await runtime.jobs.cancel(CAPTURE_JOB, session)
-    elif sighting.kind == "subagent":
-        await _read_launcher(runtime, sighting)
-        await _take_hook(runtime, sighting)
-    elif sighting.kind == "opt-out":
-        keys = [sighting.prompt_id] if sighting.prompt_id else await _open_keys(recorder, session)
+    elif report.kind == "subagent":
+        await _read_launcher(runtime, report)
+        await _take_hook(runtime, report)
+    elif report.kind == "opt-out":
+        keys = [report.prompt_id] if report.prompt_id else await _open_keys(recorder, session)
         await recorder.record(Origin(session, ""), [LeftOut(key, "opted out") for key in keys])
-    elif sighting.kind == "session-start":
+    elif report.kind == "session-start":
         for turn in await recorder.log.still_open():
             is_abandoned = time.time() - turn.time > _ABANDONED_SECONDS
             await _store_as_it_stands(runtime, _origin_of(turn), close=is_abandoned)
         await schedule_recovery(runtime, _RECOVERY_SECONDS)
     else:
-        has_ended, latest = sighting.kind == "session-end", await recorder.log.latest(session, 1)
-        origin = Origin(session, sighting.transcript, sighting.start_folder)
-        if latest and not sighting.transcript:
+        has_ended, latest = report.kind == "session-end", await recorder.log.latest(session, 1)
+        origin = Origin(session, report.transcript, report.start_folder)
+        if latest and not report.transcript:
             origin = _origin_of(latest[0])
         await _store_as_it_stands(runtime, origin, close=has_ended)
         if has_ended:
             await runtime.tell(SessionSettled(session))
 
 
-async def _take_hook(runtime: Runtime, sighting: HookReport) -> None:
-    recorder, session = runtime.service(Recorder), sighting.session
-    is_subagent = sighting.kind == "subagent"
-    transcript = Transcript(sighting.transcript, agent=sighting.prompt_id if is_subagent else "")
+async def _take_hook(runtime: Runtime, report: HookReport) -> None:
+    recorder, session = runtime.service(Recorder), report.session
+    is_subagent = report.kind == "subagent"
+    transcript = Transcript(report.transcript, agent=report.prompt_id if is_subagent else "")
     after = None if is_subagent else await last_segment_of(recorder, session)
-    if after and sighting.kind == "end" and sighting.size <= after.start:
+    if after and report.kind == "end" and report.size <= after.start:
         after = None  # a later event has overtaken it
-    text = runtime.service(HeldTexts).get((session, sighting.time), sighting.text)
+    text = runtime.service(HeldTexts).get((session, report.time), report.text)
 
     def read() -> tuple[list[SegmentReading], HookNote]:
-        readings = _up_to(sighting, transcript, after)
-        return readings, _note_of(sighting, text)  # last, when all secrets have been learnt
+        readings = _up_to(report, transcript, after)
+        return readings, _note_of(report, text)  # last, when all secrets have been learnt
 
     readings, note = await asyncio.to_thread(read)
-    origin = Origin(session, "" if is_subagent else sighting.transcript, sighting.start_folder)
+    origin = Origin(session, "" if is_subagent else report.transcript, report.start_folder)
     await recorder.record(origin, [note], readings)
     log.debug("read %d bytes of %s", transcript.bytes_read, transcript.path)
     report_unreadable(runtime, transcript)
@@ -94,53 +94,53 @@ async def _take_hook(runtime: Runtime, sighting: HookReport) -> None:
         await recorder.log.note_read(session, readings[-1].segment.end)
 
 
-async def _read_launcher(runtime: Runtime, sighting: HookReport) -> None:
+async def _read_launcher(runtime: Runtime, report: HookReport) -> None:
     """A subagent's task can quote a secret that only its launcher saw with a label."""
-    recorder, transcript = runtime.service(Recorder), Transcript(sighting.launcher_transcript)
-    after = await last_segment_of(recorder, sighting.session)
-    moment = replace(sighting, kind="checkpoint", prompt_id="")
+    recorder, transcript = runtime.service(Recorder), Transcript(report.launcher_transcript)
+    after = await last_segment_of(recorder, report.session)
+    moment = replace(report, kind="checkpoint", prompt_id="")
     readings = await asyncio.to_thread(_up_to, moment, transcript, after)
-    origin = Origin(sighting.session, transcript.path, sighting.start_folder)
+    origin = Origin(report.session, transcript.path, report.start_folder)
     await recorder.record(origin, (), readings)
 
 
 def _up_to(
-    sighting: HookReport, transcript: Transcript, after: Segment | None
+    report: HookReport, transcript: Transcript, after: Segment | None
 ) -> list[SegmentReading]:
     """Later turns are left to their own events, which know more of them."""
     readings = []
     with closing(transcript.readings(after)) as every:
         for reading in every:
             segment = reading.segment
-            is_later = segment.start >= sighting.size and segment.id != sighting.prompt_id
+            is_later = segment.start >= report.size and segment.id != report.prompt_id
             if is_later and not segment.agent:
                 break
             readings.append(reading)
-            is_its_own = sighting.kind == "end" or segment.id == sighting.prompt_id
-            if is_its_own and segment.end >= sighting.size:
+            is_its_own = report.kind == "end" or segment.id == report.prompt_id
+            if is_its_own and segment.end >= report.size:
                 break
     return readings
 
 
-def _note_of(sighting: HookReport, text: str) -> HookNote:
+def _note_of(report: HookReport, text: str) -> HookNote:
     note = HookNote(
-        kind="prompt" if sighting.kind in ("prompt", "machine") else "end",
-        prompt_id=sighting.prompt_id,
-        time=sighting.time,
-        size=sighting.size,
-        cwd=sighting.cwd,
-        unattended=sighting.unattended,
+        kind="prompt" if report.kind in ("prompt", "machine") else "end",
+        prompt_id=report.prompt_id,
+        time=report.time,
+        size=report.size,
+        cwd=report.cwd,
+        unattended=report.unattended,
     )
-    if sighting.kind == "machine":
+    if report.kind == "machine":
         return replace(note, machine=True, launched_by=text)
-    if sighting.kind == "subagent":
-        note = replace(note, agent=sighting.prompt_id, prompt_id=sighting.launcher)
+    if report.kind == "subagent":
+        note = replace(note, agent=report.prompt_id, prompt_id=report.launcher)
     learn(text)
     if note.kind == "prompt":
         said = clean_utterance(Utterance("prompt", author_by_opening(text), text))
     else:
         said = clean_utterance(Utterance("reply", "model", text))
-    digest = sighting.digest or digest_of(text)
+    digest = report.digest or digest_of(text)
     return replace(note, digest=digest, utterance=said if said.text else None)
 
 

@@ -84,17 +84,17 @@ async def _save(
             source = event.source if isinstance(event, events.SessionStart) else ""
             following = session_facts.Following.from_event(source, call.transcript_size)
             recorder.facts.follow(event.session_id, event.transcript_path, following)
-        sighting: HookReport | None = await _sighting(runtime, call, kind, text)
+        report: HookReport | None = await _report(runtime, call, kind, text)
     else:
-        sighting = _opt_out(recorder, call)
+        report = _opt_out(recorder, call)
     try:
         recorder.facts.write_held()
-        if sighting:
-            await runtime.jobs.add(CAPTURE_JOB, sighting)
+        if report:
+            await runtime.jobs.add(CAPTURE_JOB, report)
     except DISK_FAULTS as error:
         if not call.payload:
             raise  # it is from the spool, where it is safer
-        outage.begin(error, sighting)
+        outage.begin(error, report)
     return outage.notice_for(call) if is_wanted else None
 
 
@@ -115,11 +115,9 @@ def _opt_out(recorder: Recorder, call: Call[events.Event]) -> HookReport | None:
     )
 
 
-async def _sighting(
-    runtime: Runtime, call: Call[events.Event], kind: Kind, text: str
-) -> HookReport:
+async def _report(runtime: Runtime, call: Call[events.Event], kind: Kind, text: str) -> HookReport:
     event = call.event
-    sighting = HookReport(
+    report = HookReport(
         kind=kind,
         session=event.session_id,
         time=call.time,
@@ -132,20 +130,20 @@ async def _sighting(
     )
     if isinstance(event, events.SubagentStop):
         own = {"prompt_id": event.agent_id, "transcript": event.agent_transcript_path}
-        sighting = replace(
-            sighting, launcher=event.prompt_id, launcher_transcript=event.transcript_path, **own
+        report = replace(
+            report, launcher=event.prompt_id, launcher_transcript=event.transcript_path, **own
         )
     if kind == "machine":
-        sighting.text = text
+        report.text = text
     elif text and call.payload and (call.transcript_size or kind == "subagent"):
         runtime.service(HeldTexts)[event.session_id, call.time] = text
-        sighting.digest = await _off_the_loop_if_long(digest_of, text)
+        report.digest = await _off_the_loop_if_long(digest_of, text)
     elif text:
         limit = PROMPT_CHARS if kind == "prompt" else REPLY_CHARS
-        sighting.digest = await _off_the_loop_if_long(digest_of, text)
+        report.digest = await _off_the_loop_if_long(digest_of, text)
         await _off_the_loop_if_long(learn, text[:limit] + text[limit:][-limit:])
-        sighting.text = await _off_the_loop_if_long(partial(clean_text, limit=limit), text)
-    return sighting
+        report.text = await _off_the_loop_if_long(partial(clean_text, limit=limit), text)
+    return report
 
 
 async def _off_the_loop_if_long(work: Callable[[str], T], text: str) -> T:

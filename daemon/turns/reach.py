@@ -10,7 +10,7 @@ from claude_hooks.daemon.workspace.shell import scripts
 from claude_hooks.daemon.workspace.shell.model import (
     UNKNOWN,
     Command,
-    CommandSetting,
+    CommandContext,
     TooLargeError,
 )
 from claude_hooks.daemon.workspace.shell.paths import resolved
@@ -55,13 +55,13 @@ class Looks:
     def _add_command_line(self, text: str, language: Language, cwd: str) -> None:
         self._paths.update((word.strip("\"'"), cwd) for word in _READ_FROM.findall(text))
         try:
-            commands = scripts.read(text, language, CommandSetting(cwd or None), {}).commands
+            commands = scripts.read(text, language, CommandContext(cwd or None), {}).commands
         except TooLargeError:
             self._paths.update((word, cwd) for word in _WORD.findall(text))
             return
         for command in commands:
             self.forgets = self.forgets or _forgets(command)
-            folder = command.setting.cwd or cwd
+            folder = command.context.cwd or cwd
             self.folders.add(folder)
             self._paths.update((word, folder) for word in _paths_in(command))
             for root in _trees_printed_by(command):

@@ -56,14 +56,14 @@ _WEEKLY = {
 }
 
 
-def answer(books: reports.UsageData, route: str, days: int, day: date | None) -> Any:
+def answer(usage: reports.UsageData, route: str, days: int, day: date | None) -> Any:
     today = datetime.now(UTC).date()
 
     def rows(last: date, count: int) -> list[UsageRow]:
         end = datetime.combine(last, time(), UTC) + timedelta(days=1)
-        return books.rows((end - timedelta(days=count)).timestamp(), end.timestamp())
+        return usage.rows((end - timedelta(days=count)).timestamp(), end.timestamp())
 
-    state = {"ratelimit": books.limits, "burn": weeks.burn(books.limits)}
+    state = {"ratelimit": usage.limits, "burn": weeks.burn(usage.limits)}
     match route:
         case "summary":
             week = total(rows(today, 7))
@@ -74,10 +74,10 @@ def answer(books: reports.UsageData, route: str, days: int, day: date | None) ->
         case "agents" | "models":
             return _shares(rows(day or today, 1), route)
         case "betas":
-            return reports.betas(books.rows())
+            return reports.betas(usage.rows())
         case "sp_effort":
             return list(map(_phrase_row, reports.phrase_rows(rows(today, days), _day)))
-    return state | {"state": books.limits}
+    return state | {"state": usage.limits}
 
 
 def _day(row: UsageRow) -> str:

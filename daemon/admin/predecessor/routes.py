@@ -35,9 +35,9 @@ async def route(
         asked = msgspec.convert(query, _Query, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"the query is not valid: {error}") from None
-    day, books = checked_day(asked.date), await runtime.service(Rollups).books()
+    day, usage = checked_day(asked.date), await runtime.service(Rollups).usage()
     return Report(
-        await runtime.service(Worker).call(route_figures.answer, books, name, asked.days, day)
+        await runtime.service(Worker).call(route_figures.answer, usage, name, asked.days, day)
     )
 
 

@@ -67,7 +67,7 @@ async def _patterns(call: Call[PreToolUse]) -> list[str]:
             for one in (await script_of(call)).commands
             if (words := one.operands(_VALUED)[one.program == "git" :]) or one.has("-e")
             if one.program in _SEARCHERS or (one.program == "git" and "grep" in one.arguments[:1])
-            if not one.stdin.sources and one.setting.place == "here"  # else it filters other text
+            if not one.stdin.sources and one.context.place == "here"  # else it filters other text
             for pattern in one.values("-e", "--regexp") or words[:1]
         ]
     return []

@@ -26,12 +26,12 @@ is there already. Name the command or path in backticks, like this:
 
 async def list_gates(runtime: Runtime, caller: Caller) -> Report:
     """List the gates, and the corrections that are not gates yet."""
-    book = runtime.service(GatesFile)
-    await book.armed()
-    if book.error:
-        await caller.note(f"{book.error}; showing the last good gates")
+    gates_file = runtime.service(GatesFile)
+    await gates_file.armed()
+    if gates_file.error:
+        await caller.note(f"{gates_file.error}; showing the last good gates")
     rows, lines, label = [], [], await runtime.service(Projects).labeller()
-    for gate, armed in book.gates:
+    for gate, armed in gates_file.gates:
         fault = armed if isinstance(armed, str) else None
         rows.append(msgspec.to_builtins(gate) | {"fault": fault})
         state = "broken" if fault else gate.level if gate.enabled else "off"

@@ -28,7 +28,7 @@ from claude_hooks.daemon.turns.signals import TurnBegan, TurnSettled
 from claude_hooks.daemon.turns.text.prohibitions import Prohibition, prohibitions_in
 from claude_hooks.daemon.workspace import trust
 from claude_hooks.daemon.workspace.shell import scripts
-from claude_hooks.daemon.workspace.shell.model import CommandSetting, TooLargeError
+from claude_hooks.daemon.workspace.shell.model import CommandContext, TooLargeError
 from claude_hooks.providers.database import Migration
 
 LESSONS = "tasks/lessons.md"
@@ -91,7 +91,7 @@ def _command_pattern(target: str) -> str:
     words = target.split()
     if not target.startswith("-"):
         with suppress(TooLargeError):
-            commands = scripts.read(target, "bash", CommandSetting(None), {}).commands
+            commands = scripts.read(target, "bash", CommandContext(None), {}).commands
             words = commands[-1].code.split() if commands else words
     parts = [_SPELLINGS.get(word, re.escape(word)) for word in words]
     return (" " if target.startswith("-") else "^") + "(?: .*)? ".join(parts) + "(?: |$)"
@@ -131,22 +131,20 @@ async def note_lessons(runtime: Runtime, call: Call[Event]) -> None:
         known[path] = now
 
 
-async def learn(runtime: Runtime, sighting: SeenCorrection) -> None:
+async def learn(runtime: Runtime, seen: SeenCorrection) -> None:
     found = (
-        await asyncio.to_thread(_lessons, Path(sighting.lessons))
-        if sighting.lessons
-        else sighting.corrections
+        await asyncio.to_thread(_lessons, Path(seen.lessons)) if seen.lessons else seen.corrections
     )
     query, repeats = runtime.database.query, Counter[tuple[str, str]]()
     for kind, target, sentence in found:
         repeats[kind, target] += 1
-        source, counts = f"prompt {sighting.turn}", True
-        if sighting.lessons:
+        source, counts = f"prompt {seen.turn}", True
+        if seen.lessons:
             # The model's note of a correction that this turn's prompt made is the same one.
             same = "SELECT 1 FROM corrections WHERE kind = ? AND target = ? AND source = ?"
             counts = not await query(same, kind, target, source)
-            source = f"lesson {repeats[kind, target]} {sighting.project}"
-        row = kind, target, source, sighting.project, sentence, time.time(), counts
+            source = f"lesson {repeats[kind, target]} {seen.project}"
+        row = kind, target, source, seen.project, sentence, time.time(), counts
         await query("INSERT OR IGNORE INTO corrections VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
     await query("DELETE FROM corrections WHERE time < ?", time.time() - _KEPT_SECONDS)
     for candidate in await candidates(runtime):

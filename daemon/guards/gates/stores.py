@@ -31,11 +31,11 @@ def _correction(row: Row) -> Piece:
     )
 
 
-def _waiting(sighting: learning.SeenCorrection) -> Piece:
-    session, _, prompt = sighting.turn.partition(" ")
+def _waiting(seen: learning.SeenCorrection) -> Piece:
+    session, _, prompt = seen.turn.partition(" ")
     return Piece(
-        text=text_in([one.sentence for one in sighting.corrections]),
-        folder=sighting.project,
+        text=text_in([one.sentence for one in seen.corrections]),
+        folder=seen.project,
         session=session,
         sources=[f"{session}/{prompt}"],
     )

@@ -12,7 +12,7 @@ from claude_hooks.daemon.turns.corrections import corrections_in
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.signals import TurnSettled
 from claude_hooks.daemon.workspace.shell import scripts
-from claude_hooks.daemon.workspace.shell.model import CommandSetting, TooLargeError
+from claude_hooks.daemon.workspace.shell.model import CommandContext, TooLargeError
 from claude_hooks.providers.memory.anchors import DERIVED_FROM
 from claude_hooks.providers.memory.records import Memory
 
@@ -84,7 +84,7 @@ async def store(runtime: Runtime, refusal: RefusedCall) -> None:
 
 def _does_something(command: str) -> bool:
     try:
-        commands = scripts.read(command, "bash", CommandSetting(None), {}).commands
+        commands = scripts.read(command, "bash", CommandContext(None), {}).commands
     except TooLargeError:
         return False
     return any(

@@ -25,9 +25,9 @@ _REASON = (
 
 
 def endless_waits(script: Script) -> Iterator[str]:
-    if any(one.program == "kill" and one.setting.loop is None for one in script.commands[::-1][:3]):
+    if any(one.program == "kill" and one.context.loop is None for one in script.commands[::-1][:3]):
         return iter(())  # the command line ends the loop itself
-    sleeps = (one.setting for one in script.commands if one.program == "sleep")
+    sleeps = (one.context for one in script.commands if one.program == "sleep")
     loops = dict.fromkeys(one.loop for one in sleeps if one.background and not one.timed)
     return (_REASON for loop in loops if loop and _waits_for_success_alone(loop))
 

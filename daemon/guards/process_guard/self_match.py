@@ -32,7 +32,7 @@ def self_matches(script: Script, env: Mapping[str, str]) -> Iterator[str]:
                 f"The pattern {quoted(pattern)} also matches the shell that runs this command, so"
                 f" it would kill that shell. Use {_mended('pkill', pattern)}, or kill by pid."
             )
-    for loop in dict.fromkeys(one.setting.loop for one in script.commands):
+    for loop in dict.fromkeys(one.context.loop for one in script.commands):
         found = (
             (_finds_own_shell(test, env) for test in loop.tests[:_MOST_EXAMINED]) if loop else ()
         )
@@ -52,7 +52,7 @@ def _mended(program: str, pattern: str) -> str:
 
 def _finds_own_shell(commands: list[Command], env: Mapping[str, str]) -> str:
     """The pattern by which these commands, taken as a pipeline, list their own shell."""
-    if any(_SPARES_ITSELF.search(one.setting.shell_text) for one in commands[:1]):
+    if any(_SPARES_ITSELF.search(one.context.shell_text) for one in commands[:1]):
         return ""
     filters = [one for one in commands if one.program in (*_GREPS, "awk")]
     for one in filters:
@@ -71,10 +71,10 @@ def _finds_own_shell(commands: list[Command], env: Mapping[str, str]) -> str:
 
 def _own_pattern(command: Command, env: Mapping[str, str]) -> str:
     words = [word for word in command.arguments if not _SIGNAL.fullmatch(word)]
-    command = Command(command.program, words, command.setting, command.stdin)
+    command = Command(command.program, words, command.context, command.stdin)
     users = command.values("-u", "-U", "--euid", "--uid")
     others = bool(users) and users[0] not in (env.get("USER", users[0]), UNKNOWN)
-    spares_ancestors = sys.platform == "darwin" and command.setting.place == "here"
+    spares_ancestors = sys.platform == "darwin" and command.context.place == "here"
     if not command.has("-f", "--full") or command.has(*_NARROWED) or others or spares_ancestors:
         return ""
     return next((word for word in command.operands(_VALUED) if _matches(word, command)), "")
@@ -104,7 +104,7 @@ def _filter_patterns(command: Command, *, negated: bool) -> list[str]:
 
 
 def _matches(pattern: str, command: Command) -> bool:
-    text = command.setting.shell_text
+    text = command.context.shell_text
     usable = bool(text) and UNKNOWN not in pattern and len(pattern) <= _LONGEST_PROGRAM
     return usable and _search(pattern, text, command.has("-i"))
 

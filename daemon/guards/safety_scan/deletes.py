@@ -47,14 +47,14 @@ class FileJudge:
         self._doubts: dict[Repository, list[tuple[Command, Target, Path]]] = defaultdict(list)
 
     def examine(self, command: Command) -> Objection | None:
-        if command.setting.place != "new container":
+        if command.context.place != "new container":
             for target in dict.fromkeys(targets(command)):
                 if found := self._judge(command, target):
                     return command, *found
         return None
 
     def works_in_scratch(self, command: Command) -> bool:
-        cwd = command.setting.cwd
+        cwd = command.context.cwd
         return (
             bool(cwd)
             and not command.has("-C")
@@ -78,7 +78,7 @@ class FileJudge:
         return found
 
     def _judge(self, command: Command, target: Target) -> tuple[str, str] | None:
-        here, harm = command.setting.place == "here", target.harm
+        here, harm = command.context.place == "here", target.harm
         given = resolved(target.path, target.cwd)
         if harm == "overwrite":
             if given and here and self._is_setting(Path(given)) and os.path.exists(given):
@@ -106,7 +106,7 @@ class FileJudge:
         if harm == "permissions":
             broad = command.has("-R", "--recursive") or not _restricts(command)
             wanted = (vital and broad) or _opens_up(command)
-            wanted = wanted and "container" not in command.setting.place
+            wanted = wanted and "container" not in command.context.place
             return ("system.permissions", f"changes who may use {shown}") if wanted else None
         if harm == "revert":
             return "git.discard", f"discards uncommitted changes in {shown}"
@@ -200,7 +200,7 @@ def _is_history(inner: Path) -> bool:
 def _overwritten(path: str, command: Command) -> tuple[str, str] | None:
     if DEVICE.match(path):
         return "disk.overwrite", f"writes over the disk {quoted(path)}"
-    if path.startswith(("/etc/", "/boot/")) and "container" not in command.setting.place:
+    if path.startswith(("/etc/", "/boot/")) and "container" not in command.context.place:
         return "system.files", f"writes to {quoted(path)}"
     return None
 

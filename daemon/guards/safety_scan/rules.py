@@ -44,7 +44,7 @@ def _with_a_drive(command: Command) -> bool:
 
 
 def _outside_a_container(command: Command) -> bool:
-    return "container" not in command.setting.place
+    return "container" not in command.context.place
 
 
 def _elevates(command: Command) -> bool:

@@ -36,7 +36,7 @@ def destroys(command: Command) -> bool:
 def is_scratch(command: Command) -> bool:
     in_a_file = command.program in ("sqlite3", "duckdb")
     name = next(iter(command.operands()), ":memory:")
-    path = resolved(name, command.setting.cwd) or ""
+    path = resolved(name, command.context.cwd) or ""
     is_temporary = name.startswith("/tmp/") or os.path.dirname(path) == "/tmp"
     return in_a_file and (name == ":memory:" or is_temporary)
 

@@ -33,12 +33,12 @@ class Target(Struct, frozen=True):
 def targets(command: Command) -> Iterator[Target]:
     for target in _targets(command):
         yield target
-        if former := command.setting.former_cwd:
+        if former := command.context.former_cwd:
             yield replace(target, cwd=former)
 
 
 def _targets(command: Command) -> Iterator[Target]:
-    cwd, replaces = command.setting.cwd, command.replaces_outputs and not command.has("-a")
+    cwd, replaces = command.context.cwd, command.replaces_outputs and not command.has("-a")
     yield from (
         Target("overwrite" if replaces else "append", word, cwd) for word in command.outputs
     )
@@ -127,7 +127,7 @@ def _listed(harm: Harm, lister: Command, pipeline: Sequence[Command]) -> Iterato
         c.program in _FILTERS for c in pipeline
     )
     for root in roots or [Word(".")]:
-        yield Target(harm, root, lister.setting.cwd, tuple(names or (["*"] if narrowed else [])))
+        yield Target(harm, root, lister.context.cwd, tuple(names or (["*"] if narrowed else [])))
 
 
 def _is_negated(name: Word, words: list[Word]) -> bool:

@@ -16,7 +16,7 @@ from claude_hooks.daemon.memory.classifiers.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.text import conflicts
 from claude_hooks.daemon.memory.text.gists import gist
-from claude_hooks.daemon.models.chat import Chat, Errand
+from claude_hooks.daemon.models.chat import Chat, ChatOptions
 from claude_hooks.daemon.models.grounding import SourceText, words_of
 from claude_hooks.providers.chat import Message, Request
 from claude_hooks.providers.memory.anchors import FORGET_AFTER
@@ -91,7 +91,7 @@ async def summarise(runtime: Runtime, plan: ConsolidationPlan, *, background: bo
             [Message("user", shorten(memory.text, _SENT_CHARS))], _INSTRUCTIONS, max_tokens=500
         )
         reply = await runtime.service(Chat).ask(
-            request, Errand("consolidate", background), _Summary
+            request, ChatOptions("consolidate", background), _Summary
         )
         summary = redact(reply.value.summary)
         is_faithful = _is_faithful(summary, memory)

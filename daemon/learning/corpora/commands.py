@@ -14,7 +14,7 @@ from claude_hooks.daemon.learning.corpora.corpus import Corpus
 from claude_hooks.daemon.memory.store.memories import required
 from claude_hooks.daemon.memory.store.scope import Scope
 from claude_hooks.daemon.memory.text import presentation
-from claude_hooks.daemon.models.chat import Chat, Errand
+from claude_hooks.daemon.models.chat import Chat, ChatOptions
 from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.providers.chat import Message, Request
 from claude_hooks.providers.memory.records import Filter, Memory
@@ -110,7 +110,7 @@ async def ask(
         [Message("user", f"Notes:\n{_lines(sent, _ROOM)}\n\nQuestion: {question}")], _INSTRUCTIONS
     )
     answer = (
-        await runtime.service(Chat).ask(request, Errand("corpus", background=False))
+        await runtime.service(Chat).ask(request, ChatOptions("corpus", background=False))
     ).answer.text
     cited = [one for one in sent if one.id in answer]
     return Report(

@@ -14,7 +14,7 @@ from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.store.intake import redacted
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.models import ledger
-from claude_hooks.daemon.models.chat import CapReachedError, Chat, Errand
+from claude_hooks.daemon.models.chat import CapReachedError, Chat, ChatOptions
 from claude_hooks.daemon.models.grounding import SourceText
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.daemon.turns.log import TurnLog
@@ -107,12 +107,12 @@ async def _distil(
     request = Request(
         [Message("user", record)], learnings.INSTRUCTIONS, max_tokens=config.output_tokens
     )
-    errand = Errand(
+    chat_options = ChatOptions(
         "drain", background=True, models=[config.model] if config.model else [], retries=0
     )
     try:
         async with asyncio.timeout(config.seconds):
-            reply = await runtime.service(Chat).ask(request, errand, Distillate)
+            reply = await runtime.service(Chat).ask(request, chat_options, Distillate)
     except TimeoutError:
         raise RefusedError(f"the model took over drain.seconds ({config.seconds:g})") from None
     fields = redacted(msgspec.to_builtins(reply.value.learnings[: learnings.MOST]))

@@ -27,9 +27,9 @@ class Instinct(msgspec.Struct):
     project: str
     sightings: list[Occurrence] = []
 
-    def add(self, sighting: Occurrence) -> None:
-        others = [one for one in self.sightings if one.source != sighting.source]
-        self.sightings = [*others, sighting][-_MOST_SIGHTINGS:]
+    def add(self, occurrence: Occurrence) -> None:
+        others = [one for one in self.sightings if one.source != occurrence.source]
+        self.sightings = [*others, occurrence][-_MOST_SIGHTINGS:]
 
     @property
     def confidence(self) -> float:

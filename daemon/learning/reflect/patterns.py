@@ -14,7 +14,7 @@ from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.text import conflicts
-from claude_hooks.daemon.models.chat import Chat, Errand
+from claude_hooks.daemon.models.chat import Chat, ChatOptions
 from claude_hooks.daemon.models.grounding import SourceText, words_of
 from claude_hooks.providers.chat import Message, Request
 from claude_hooks.providers.memory.records import Memory
@@ -107,7 +107,7 @@ async def by_model(
     listing = "\n".join(f"{at}. {' '.join(one.text.split())}" for at, one in enumerate(sent, 1))
     request = Request([Message("user", listing)], _INSTRUCTIONS)
     reply = await runtime.service(Chat).ask(
-        request, Errand("reflect", background=False), _shape(len(sent), fewest)
+        request, ChatOptions("reflect", background=False), _shape(len(sent), fewest)
     )
     return await asyncio.to_thread(_checked, reply.value.rules, statements, fewest)
 

@@ -112,13 +112,17 @@ def candidates_in(
     is_reversal = 1 / (1 + math.exp(-signs.asked - signs.reported))
     judged = []
     for hit in earlier:
-        if not hit.setting or hit.setting.whole is None or hit.setting.distinct is None:
+        if (
+            not hit.surroundings
+            or hit.surroundings.whole is None
+            or hit.surroundings.distinct is None
+        ):
             continue
         theirs = set(hit.memory.files[:_MAIN_FILES])
         same_files = len(files & theirs) / max(len(files | theirs), 1)
         features = {
-            "whole": hit.setting.whole,
-            "distinct": hit.setting.distinct,
+            "whole": hit.surroundings.whole,
+            "distinct": hit.surroundings.distinct,
             "behind the best": min(best - hit.match, 3),
             "same files": same_files,
             "other files only": bool(files and theirs and not files & theirs),
@@ -129,7 +133,7 @@ def candidates_in(
             "is a reversal, in the same files": is_reversal * same_files,
             "is a reversal, in other files": is_reversal
             * bool(files and theirs and not same_files),
-            "is a reversal, times distinct": is_reversal * hit.setting.distinct,
+            "is a reversal, times distinct": is_reversal * hit.surroundings.distinct,
             "is a reversal, of the best": is_reversal * (hit.match == best),
             "is a reversal, of the one before": is_reversal * (hit is previous),
         }

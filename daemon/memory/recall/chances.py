@@ -55,8 +55,11 @@ def features_of(results: Results, situation: Situation, eligible: Sequence[Hit])
     rows, newest, is_foreign_prompt = [], _newest_work(eligible), is_foreign(query.text)
     is_a_question = query.text.endswith(("?", "？")) and query.subject_words >= 3
     for hit in results.hits:
-        setting, is_note = hit.setting or _GUEST, not (hit.memory.session and hit.setting)
-        age = 0 if is_note else math.log1p(setting.sessions_since)
+        surroundings, is_note = (
+            hit.surroundings or _GUEST,
+            not (hit.memory.session and hit.surroundings),
+        )
+        age = 0 if is_note else math.log1p(surroundings.sessions_since)
         rank = sum(rival.match > hit.match for rival in eligible)
         features = of_prompt | {
             "keyword lead": min(hit.keyword_lead, _WIDEST_LEAD),
@@ -70,7 +73,7 @@ def features_of(results: Results, situation: Situation, eligible: Sequence[Hit])
         if hit.cosine is None or not situation.intents:
             features["matched words"] = math.log1p(min(hit.matched_terms, 8))
         else:
-            features |= _by_meaning(hit, setting, situation.intents, age, rank, hit is newest)
+            features |= _by_meaning(hit, surroundings, situation.intents, age, rank, hit is newest)
             # Such a memory is, as a whole, about something else, which the cosines hold against it.
             is_deep_in_best = is_a_question and hit.passage > 0 and rank == 0
             features["answers in passing"] = hit.coverage**2 if is_deep_in_best else 0
@@ -81,14 +84,14 @@ def features_of(results: Results, situation: Situation, eligible: Sequence[Hit])
 
 def _newest_work(hits: Sequence[Hit]) -> Hit | None:
     """Tidying up after it, such as a version's bump, is not where work stopped."""
-    recent = (hit for hit in hits if hit.setting and hit.setting.is_recent)
+    recent = (hit for hit in hits if hit.surroundings and hit.surroundings.is_recent)
     work = (hit for hit in recent if hit.memory.chore < 0.5)
     return max(work, key=lambda hit: hit.memory.time, default=None)
 
 
 def _by_meaning(
     hit: Hit,
-    setting: Surroundings,
+    surroundings: Surroundings,
     intents: dict[str, float],
     age: float,
     rank: int,
@@ -96,14 +99,14 @@ def _by_meaning(
 ) -> Features:
     assert hit.cosine is not None
     past, resume = (1 / (1 + math.exp(-intents[name])) for name in ("past", "resume"))
-    whole = hit.cosine if setting.whole is None else setting.whole
-    distinct = 0.8 * hit.cosine if setting.distinct is None else setting.distinct
+    whole = hit.cosine if surroundings.whole is None else surroundings.whole
+    distinct = 0.8 * hit.cosine if surroundings.distinct is None else surroundings.distinct
     return intents | {
         "match": min(hit.match, _WIDEST_LEAD + 2),
         "nearest passage": hit.cosine,
         "whole": whole,
         "distinct": distinct,
-        "near own work": setting.near_own_work,
+        "near own work": surroundings.near_own_work,
         "asks about the past": past,
         "asks about the past, and is best": past * (rank == 0),
         "asks about the past, times age": past * age,

@@ -60,7 +60,7 @@ def _is_a_distant_note(hit: Hit, results: Results, caution: float, is_asked_for:
     """The labelled sessions hold no notes, only a project's own recent work, which is seldom far
     off. Notes and imported texts can be about anything, so the nearest of them must also be near.
     """
-    if hit.memory.session and hit.setting:
+    if hit.memory.session and hit.surroundings:
         return False
     is_near = is_asked_for or closeness.fits(hit, results, caution)
     return not (is_near and results.query.subject_words)

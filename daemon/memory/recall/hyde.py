@@ -20,7 +20,7 @@ from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.vectors import PASSAGE_TOKENS
 from claude_hooks.daemon.memory.text.gists import gist
 from claude_hooks.daemon.models.addresses import Address
-from claude_hooks.daemon.models.chat import NO_MODEL, Chat, Errand
+from claude_hooks.daemon.models.chat import NO_MODEL, Chat, ChatOptions
 from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.daemon.models.embedding.model import Model
 from claude_hooks.providers.chat import Message, Request
@@ -127,7 +127,9 @@ async def _guess(runtime: Runtime, name: str, shown: str, key: bytes, model: Mod
     config, guesses = runtime.config[HydeConfig], runtime.service(_Guesses)
     request = Request([Message("user", shown)], _INSTRUCTIONS, max_tokens=config.max_tokens)
     try:
-        reply = await runtime.service(Chat).ask(request, Errand("hyde", True, [name], retries=0))
+        reply = await runtime.service(Chat).ask(
+            request, ChatOptions("hyde", True, [name], retries=0)
+        )
         text = reply.answer.text.strip()
         useless = text.upper().startswith(_NOTHING) and len(text) < 2 * len(_NOTHING)
         vector = None if useless else (await model.passages([text], PASSAGE_TOKENS, 10))[0]

@@ -14,7 +14,7 @@ from claude_hooks.daemon.memory.search.surroundings import (
     OwnWork,
     Surroundings,
     own_and_newest,
-    settings_of,
+    surroundings_of,
 )
 from claude_hooks.daemon.memory.text.query import MAX_TOKENS, Query, analyse, clipped, for_embedding
 from claude_hooks.daemon.models.embedding.model import Model
@@ -42,7 +42,7 @@ class Hit(Struct, frozen=True):
     matched_terms: int
     passage: int  # the nearest in meaning
     backends: tuple[str, ...] = (LOCAL,)  # that found it
-    setting: Surroundings | None = None  # of a local one, for a question from a session
+    surroundings: Surroundings | None = None  # of a local one, for a question from a session
 
 
 class Results(Struct, frozen=True):
@@ -118,13 +118,17 @@ async def search(
             index.columns["row"][own].tolist(),
         )
         memories = rows.select(connection, *rows.among("row", best_rows + own_rows))
-        settings: Sequence[Surroundings | None] = [None] * len(best)
+        all_surroundings: Sequence[Surroundings | None] = [None] * len(best)
         if question.session is not None:
             direction = question.direction()
-            settings = settings_of(index, found.places[best], question.session, own, direction)
+            all_surroundings = surroundings_of(
+                index, found.places[best], question.session, own, direction
+            )
         hits = [
-            _hit(memories[row], found, at, (scores[at], match[at], leads[at]), setting)
-            for row, at, setting in zip(best_rows, best.tolist(), settings, strict=True)
+            _hit(memories[row], found, at, (scores[at], match[at], leads[at]), surroundings)
+            for row, at, surroundings in zip(
+                best_rows, best.tolist(), all_surroundings, strict=True
+            )
             if row in memories
         ]
         own_work = OwnWork(
@@ -149,7 +153,7 @@ def _hit(
     found: candidates.Candidates,
     at: int,
     figures: tuple[float, float, float],
-    setting: Surroundings | None,
+    surroundings: Surroundings | None,
 ) -> Hit:
     possible, (score, match, keyword_lead) = found.possible or 1, map(float, figures)
     return Hit(
@@ -162,5 +166,5 @@ def _hit(
         coverage=float(found.matched[at]) / possible,
         matched_terms=int(found.matched_terms[at]),
         passage=int(found.passage[at]),
-        setting=setting,
+        surroundings=surroundings,
     )

@@ -35,7 +35,7 @@ def own_and_newest(index: Index, session: str | None) -> tuple[Places, Places]:
     return recent[is_own][:_OWN], recent[~is_own][:_NEWEST]
 
 
-def settings_of(
+def surroundings_of(
     index: Index, places: Places, session: str, own: Places, question: Vector | None
 ) -> list[Surroundings]:
     others = index.recent()[~index.is_of(session, index.recent())]
@@ -56,7 +56,8 @@ def settings_of(
     apart /= _lengths(apart, noise)[:, None]
     asked = question - index.centre()
     distincts = apart @ asked / np.linalg.norm(asked)
-    near = apart @ apart[-1] * bool(len(own) and index.embedded[own[0]])
+    has_own_work = len(own) and index.embedded[own[0]]
+    near = apart @ apart[-1] if has_own_work else np.zeros(len(apart))
     return [
         Surroundings(ages[at], newest[at], float(wholes[at]), float(distincts[at]), float(near[at]))
         if index.embedded[place]

@@ -8,7 +8,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models import ledger
-from claude_hooks.daemon.models.chat import Chat, Errand
+from claude_hooks.daemon.models.chat import Chat, ChatOptions
 from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.providers.chat import Message, Request
 
@@ -47,9 +47,9 @@ async def chat(
             streamed.clear()
             await caller.print("")
 
-    errand = Errand("chat", False, model, on_text=on_text, on_failure=on_failure)
+    chat_options = ChatOptions("chat", False, model, on_text=on_text, on_failure=on_failure)
     request = Request([Message("user", text)], max_tokens=max_tokens)
-    reply = await runtime.service(Chat).ask(request, errand)
+    reply = await runtime.service(Chat).ask(request, chat_options)
     await end_line()
     if reply.answer.cut_short:
         await caller.note("The answer was cut short; raise --max-tokens.")

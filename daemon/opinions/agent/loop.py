@@ -14,7 +14,7 @@ from claude_hooks.client.common.redact import redact, shorten
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import storable
-from claude_hooks.daemon.models.chat import Chat, ChatResult, Errand, ignore
+from claude_hooks.daemon.models.chat import Chat, ChatOptions, ChatResult, ignore
 from claude_hooks.daemon.opinions.agent.tools import Toolbox
 from claude_hooks.providers.chat import Answer, Message, OnText, Request, ToolCall, ToolOffer
 from claude_hooks.providers.errors import ProviderError, RefusedError
@@ -170,7 +170,7 @@ async def _fitted(
         await agent.on_failure(fault)
         await agent.on_progress(one_line(redact(fault), 200))
 
-    errand = Errand(
+    chat_options = ChatOptions(
         agent.feature, False, agent.models, on_text=agent.on_text, on_failure=on_failure
     )
     limits = list(_SHORTENINGS)
@@ -181,7 +181,7 @@ async def _fitted(
         sent = messages if tools else _without_calls(messages)
         try:
             request = Request(sent, agent.system, tools, agent.schema, most, room)
-            return await runtime.service(Chat).ask(request, errand)
+            return await runtime.service(Chat).ask(request, chat_options)
         except ProviderError as error:
             if not _OVERFLOW.search(str(error)):
                 raise

@@ -56,8 +56,8 @@ async def consult(runtime: Runtime, caller: Caller, *, asking: Asking, cwd: Cwd 
         strictness=settings.strictness,
     )
     await _add_question(caller, record, asking)
-    sitting = await runtime.service(Consultations).begin(record, caller.env)
-    return await _attend(runtime, caller, sitting, asking.no_wait)
+    run = await runtime.service(Consultations).begin(record, caller.env)
+    return await _attend(runtime, caller, run, asking.no_wait)
 
 
 async def follow_up(runtime: Runtime, caller: Caller, sid: Sid, *, asking: Asking) -> Report:
@@ -65,8 +65,8 @@ async def follow_up(runtime: Runtime, caller: Caller, sid: Sid, *, asking: Askin
     async with (engine := runtime.service(Consultations)).changing:
         record = await _at_rest(runtime, caller, sid)
         await _add_question(caller, record, asking)
-        sitting = await engine.begin(record, caller.env)
-    return await _attend(runtime, caller, sitting, asking.no_wait)
+        run = await engine.begin(record, caller.env)
+    return await _attend(runtime, caller, run, asking.no_wait)
 
 
 async def panel(
@@ -91,8 +91,8 @@ async def panel(
         if left := len(claims) - len(turn.claims):
             turn.gaps.append(f"verify_budget left {counted(left, 'claim')} unchecked")
         record.turns.append(turn)
-        sitting = await engine.begin(record, caller.env)
-    return await _attend(runtime, caller, sitting, no_wait)
+        run = await engine.begin(record, caller.env)
+    return await _attend(runtime, caller, run, no_wait)
 
 
 async def status(
@@ -104,9 +104,9 @@ async def status(
     engine = runtime.service(Consultations)
     if sid is None:
         mode = runtime.config[ConsultantsConfig].service_mode
-        data = {"loaded": engine.is_loaded, "service_mode": mode, "at_work": list(engine.sittings)}
+        data = {"loaded": engine.is_loaded, "service_mode": mode, "at_work": list(engine.runs)}
         state = f"The engine is {'loaded' if engine.is_loaded else 'not loaded'} ({mode})."
-        lines = (formatting.line(one.record) for one in engine.sittings.values())
+        lines = (formatting.line(one.record) for one in engine.runs.values())
         return Report(data, "\n".join([state, *lines]))
     record = await engine.find(sid)
     roles = {
@@ -130,9 +130,9 @@ async def result(
 ) -> Report:
     """Print the latest answer. The exit status is 3 while there is none yet."""
     record = await (engine := runtime.service(Consultations)).find(sid)
-    if wait and (sitting := engine.sittings.get(record.id)):
+    if wait and (run := engine.runs.get(record.id)):
         with suppress(TimeoutError):
-            await asyncio.wait_for(_follow(engine, caller, sitting, ("running",)), wait)
+            await asyncio.wait_for(_follow(engine, caller, run, ("running",)), wait)
     return formatting.result(record, record.turns[-1])
 
 
@@ -205,8 +205,8 @@ async def control(
             turn.status, turn.brief = "running", text
         await _set_manner(caller, record, strictness, focus)
         await (engine.cancel(record) if cancel else engine.save(record))
-    if sitting := engine.sittings.get(record.id):
-        sitting.tell()
+    if run := engine.runs.get(record.id):
+        run.tell()
     return Report(formatting.summary(record), formatting.line(record))
 
 
@@ -221,7 +221,7 @@ async def _at_rest(runtime: Runtime, caller: Caller, sid: str) -> Consultation:
     record = await runtime.service(Consultations).find(sid)
     if not record.is_open:
         raise UserError(f"{record.id} is closed; run `claude-consultants reopen {record.id}`")
-    if record.id in runtime.service(Consultations).sittings:
+    if record.id in runtime.service(Consultations).runs:
         raise UserError(f"{record.id} is still at work; wait for its `result`, or cancel it")
     record.settings = await _settings(runtime, caller, record.root)
     record.cast = scopes.cast(runtime, record.settings)
@@ -249,27 +249,25 @@ async def _set_manner(
         record.focus = await text_of(caller, focus) if focus.strip() else ""
 
 
-async def _attend(runtime: Runtime, caller: Caller, sitting: Run, no_wait: bool) -> Report:
-    record = sitting.record
+async def _attend(runtime: Runtime, caller: Caller, run: Run, no_wait: bool) -> Report:
+    record = run.record
     if no_wait:
         return Report(formatting.summary(record), record.id)
     await caller.note(f"Consultation {record.id}")
-    await _follow(runtime.service(Consultations), caller, sitting, ("running", "waiting"))
-    return formatting.result(record, sitting.turn)
+    await _follow(runtime.service(Consultations), caller, run, ("running", "waiting"))
+    return formatting.result(record, run.turn)
 
 
-async def _follow(
-    engine: Consultations, caller: Caller, sitting: Run, while_: tuple[str, ...]
-) -> None:
+async def _follow(engine: Consultations, caller: Caller, run: Run, while_: tuple[str, ...]) -> None:
     told = 0
     while True:
-        changed = sitting.changed
-        while told < len(sitting.progress):
-            await caller.note(sitting.progress[told])
+        changed = run.changed
+        while told < len(run.progress):
+            await caller.note(run.progress[told])
             told += 1
-        if engine.sittings.get(sitting.record.id) is not sitting:
+        if engine.runs.get(run.record.id) is not run:
             return
-        if not sitting.turn.is_over and sitting.turn.status not in while_:
+        if not run.turn.is_over and run.turn.status not in while_:
             return
         await changed.wait()
 

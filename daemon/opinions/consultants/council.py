@@ -31,9 +31,9 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
 
 
 class Council:
-    def __init__(self, sitting: Run) -> None:
-        self._sitting, self._record, self._turn = sitting, sitting.record, sitting.turn
-        self._cast, self._hear = sitting.record.cast, sitting.hear
+    def __init__(self, run: Run) -> None:
+        self._run, self._record, self._turn = run, run.record, run.turn
+        self._cast, self._hear = run.record.cast, run.hear
         self._background = ""
         self._reports: list[tuple[str, str]] = []
         self._critiques: list[tuple[str, str]] = []
@@ -78,20 +78,20 @@ class Council:
         return sections(
             (
                 "Notes from other consultations, which may be out of date",
-                await notes.about(self._sitting),
+                await notes.about(self._run),
             ),
             ("Earlier in this consultation", shorten(talk, _BACKGROUND_CHARS)),
             ("Its last research", shorten(research, _BACKGROUND_CHARS).replace("## ", "### ")),
         )
 
     async def _plan(self) -> list[str]:
-        most, plan = self._sitting.tier.questions, ""
+        most, plan = self._run.tier.questions, ""
         if "planner" in self._cast:
             plan = await self._hear("planner", "planner", self._told(("Limit", f"{most} parts")))
         return prompts.items_in(plan, most) or ["The whole question."]
 
     async def _research(self, questions: list[str]) -> None:
-        tier, fans_out = self._sitting.tier, self._turn.effort.startswith("x")
+        tier, fans_out = self._run.tier, self._turn.effort.startswith("x")
         models = self._cast["researcher"][: None if fans_out else 1]
         for number in range(1, tier.rounds + 1):
             self._turn.rounds, lanes = number, list(product(questions, models))
@@ -106,12 +106,10 @@ class Council:
                 return
             critique = await self._criticise(str(number))
             if critique and not prompts.verdict_in(critique):
-                self._sitting.note_gap(f"the critic of round {number} gave no verdict")
+                self._run.note_gap(f"the critic of round {number} gave no verdict")
             if not (questions := prompts.further_questions(critique, tier.questions)):
                 return
-        self._sitting.note_gap(
-            f"no round was left for what the critic asked: {' '.join(questions)}"
-        )
+        self._run.note_gap(f"no round was left for what the critic asked: {' '.join(questions)}")
 
     async def _lane(self, name: str, question: str, model: str) -> str:
         prompt = self._told(*self._critiques[-1:], ("Your part", question), findings=False)
@@ -166,28 +164,28 @@ class Council:
         )
 
     async def _wait_for_brief(self) -> str:
-        sitting, turn = self._sitting, self._turn
+        run, turn = self._run, self._turn
         if turn.brief is None:
             turn.waits_until = (
                 turn.waits_until or time.time() + self._record.settings.checkpoint_seconds
             )
             turn.status, turn.findings = "waiting", self._findings()
-            await sitting.save()
+            await run.save()
             how = f"`claude-consultants control {self._record.id} --brief TEXT`, or --resume"
-            sitting.tell(f"checkpoint: waiting {turn.waits_until - time.time():.0f} s for {how}")
+            run.tell(f"checkpoint: waiting {turn.waits_until - time.time():.0f} s for {how}")
             while turn.brief is None and (left := turn.waits_until - time.time()) > 0:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(sitting.changed.wait(), min(left, 60))
+                    await asyncio.wait_for(run.changed.wait(), min(left, 60))
         if turn.brief is None:
-            sitting.note_gap("the checkpoint passed without a brief")
+            run.note_gap("the checkpoint passed without a brief")
         turn.status, turn.brief = "running", turn.brief or ""
-        await sitting.save()
+        await run.save()
         return turn.brief
 
     async def _code(self) -> str:
         if "coder" not in self._cast:
             return ""
-        folder = sandbox.folder_of(self._sitting.runtime, self._record.id) / str(
+        folder = sandbox.folder_of(self._run.runtime, self._record.id) / str(
             len(self._record.turns)
         )
         said = await self._hear(

@@ -22,7 +22,7 @@ from claude_hooks.providers.errors import ProviderError
 
 class Consultations:
     def __init__(self, runtime: Runtime) -> None:
-        self.sittings: dict[str, Run] = {}
+        self.runs: dict[str, Run] = {}
         self.changing = asyncio.Lock()  # held from reading a record until its turn has begun
         self._runtime, self._archive = runtime, runtime.service(ConversationArchive)
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -52,8 +52,8 @@ class Consultations:
         await self._free()
 
     async def find(self, sid: str) -> Consultation:
-        if sitting := self.sittings.get(sid := sid.strip().lower()):
-            return sitting.record
+        if run := self.runs.get(sid := sid.strip().lower()):
+            return run.record
         if record := await self._archive.load(KIND, storable(sid), Consultation):
             return record
         raise UserError(f"there is no consultation {sid}; see `claude-consultants list --all`")
@@ -62,12 +62,12 @@ class Consultations:
         await self._archive.save(KIND, record.id, record.project, record)
 
     async def begin(self, record: Consultation, env: Mapping[str, str]) -> Run:
-        sitting = Run(self._runtime, record, env)
-        await sitting.load()
-        await sitting.save()
-        self.sittings[record.id] = sitting
-        self._tasks[record.id] = self._runtime.spawn(self._sit(sitting))
-        return sitting
+        run = Run(self._runtime, record, env)
+        await run.load()
+        await run.save()
+        self.runs[record.id] = run
+        self._tasks[record.id] = self._runtime.spawn(self._sit(run))
+        return run
 
     async def cancel(self, record: Consultation) -> None:
         turn = record.turns[-1]
@@ -87,30 +87,30 @@ class Consultations:
         for sid in await self._archive.older_than(KIND, 86400 * days):
             await self.remove(sid)
         for record in await self._archive.all(KIND, Consultation):
-            if not (turn := record.turns[-1]).is_over and record.id not in self.sittings:
+            if not (turn := record.turns[-1]).is_over and record.id not in self.runs:
                 try:
                     await self.begin(record, {})
                 except UserError as error:
                     turn.status, turn.error = "failed", str(error)
                     await self.save(record)
 
-    async def _sit(self, sitting: Run) -> None:
-        turn = sitting.turn
+    async def _sit(self, run: Run) -> None:
+        turn = run.turn
         try:
             await self._load()
-            answer = await (panel.judge(sitting) if turn.claims else Council(sitting).answer())
-            checked = await sitting.workspace.checked(answer)
+            answer = await (panel.judge(run) if turn.claims else Council(run).answer())
+            checked = await run.workspace.checked(answer)
             turn.answer, turn.citations = checked.text, checked.citations
-            await notes.keep(sitting)
+            await notes.keep(run)
             turn.status = "done"
         except Exception as error:  # a boundary: the record says why
             is_ours = isinstance(error, UserError | ProviderError)
             turn.status, turn.error = "failed", str(error) if is_ours else cause_of(error)
         turn.seconds = time.time() - turn.began
         try:
-            await sitting.save()
+            await run.save()
         finally:
-            self._dismiss(sitting.record.id)
+            self._dismiss(run.record.id)
 
     async def _interrupt(self, *sids: str) -> None:
         for sid in filter(self._tasks.__contains__, sids):
@@ -120,8 +120,8 @@ class Consultations:
 
     def _dismiss(self, sid: str) -> None:
         self._tasks.pop(sid, None)
-        if sitting := self.sittings.pop(sid, None):
-            sitting.tell()
+        if run := self.runs.pop(sid, None):
+            run.tell()
             self._rest()
 
     async def _load(self) -> None:
@@ -136,7 +136,7 @@ class Consultations:
             self._idle.ask(None, config.idle_seconds, self._free)
 
     async def _free(self) -> None:
-        if self._held and not self.sittings:
+        if self._held and not self.runs:
             held, self._held = self._held, None
             await held.aclose()
             await self._archive.database.close()

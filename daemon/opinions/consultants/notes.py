@@ -8,7 +8,7 @@ import msgspec
 
 from claude_hooks.client.common.redact import redact, shorten
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.models.chat import Chat, Errand
+from claude_hooks.daemon.models.chat import Chat, ChatOptions
 from claude_hooks.daemon.models.grounding import words_of
 from claude_hooks.daemon.opinions.agent.archive import ConversationArchive
 from claude_hooks.daemon.opinions.consultants import Namespace, prompts
@@ -41,19 +41,19 @@ def consultation_name(consultation: str) -> str:
     return f"consultation:{consultation}"
 
 
-async def about(sitting: Run) -> str:
-    record = sitting.record
+async def about(run: Run) -> str:
+    record = run.record
     if not record.settings.memory:
         return ""
     notes = [
         (one, words_of(one.text))
-        for one in await sitting.runtime.service(ConversationArchive).all(KIND, ConsultationNote)
+        for one in await run.runtime.service(ConversationArchive).all(KIND, ConsultationNote)
         if one.project == record.project
         and one.expires > time.time()
         and one.sources != [record.id]
     ]
     asked, holders = (
-        words_of(sitting.turn.question),
+        words_of(run.turn.question),
         Counter(w for _, words in notes for w in words),
     )
 
@@ -65,8 +65,8 @@ async def about(sitting: Run) -> str:
     return "\n\n".join(f"({date.fromtimestamp(note.time)}) {note.text}" for note, _ in best)
 
 
-async def keep(sitting: Run) -> None:
-    record, turn, now = sitting.record, sitting.turn, time.time()
+async def keep(run: Run) -> None:
+    record, turn, now = run.record, run.turn, time.time()
     days = _DAYS | record.settings.memory_days
     texts: dict[Namespace, str] = {"answers": turn.answer, "research": turn.findings}
     for namespace, text in texts.items() if record.settings.memory and not turn.claims else ():
@@ -81,8 +81,8 @@ async def keep(sitting: Run) -> None:
             record.cast["distiller"],
             days["distilled"],
         )
-        await sitting.runtime.service(ConversationArchive).save(KIND, note.id, note.project, note)
-        await schedule(sitting.runtime)
+        await run.runtime.service(ConversationArchive).save(KIND, note.id, note.project, note)
+        await schedule(run.runtime)
 
 
 async def schedule(runtime: Runtime) -> None:
@@ -100,7 +100,7 @@ async def expire(runtime: Runtime, _: None) -> None:
         text, first = "\n\n".join(one.text for one in fresh), fresh[0]
         request = Request([Message("user", text)], prompts.system("distiller"), max_tokens=600)
         reply = await runtime.service(Chat).ask(
-            request, Errand("consultants", True, first.distiller)
+            request, ChatOptions("consultants", True, first.distiller)
         )
         note = msgspec.structs.replace(
             first,

@@ -12,9 +12,9 @@ from claude_hooks.daemon.opinions.consultants.run import Run
 _MEANINGS = {"true": True, "confirmed": True, "false": False, "refuted": False}
 
 
-async def judge(sitting: Run) -> str:
-    turn = sitting.turn
-    turn.verdicts = await together(_judge(sitting, *one) for one in enumerate(turn.claims, 1))
+async def judge(run: Run) -> str:
+    turn = run.turn
+    turn.verdicts = await together(_judge(run, *one) for one in enumerate(turn.claims, 1))
     if not any(one.reasons for one in turn.verdicts):
         raise UserError(f"no skeptic gave an answer: {turn.gaps[-1]}")
     return "\n".join(
@@ -24,14 +24,13 @@ async def judge(sitting: Run) -> str:
     )
 
 
-async def _judge(sitting: Run, number: int, claim: str) -> Verdict:
-    record = sitting.record
+async def _judge(run: Run, number: int, claim: str) -> Verdict:
+    record = run.record
     seats = zip(range(1, record.settings.skeptics + 1), cycle(record.cast["skeptic"]))
     asked = next((one.question for one in reversed(record.turns) if not one.claims), "")
     prompt = prompts.sections(("It answers", asked), ("Claim", claim))
     said = await together(
-        sitting.hear(f"skeptic {number}.{at}", "skeptic", prompt, models=[model])
-        for at, model in seats
+        run.hear(f"skeptic {number}.{at}", "skeptic", prompt, models=[model]) for at, model in seats
     )
     votes = {_MEANINGS.get(prompts.verdict_in(text)) for text in said}
     reasons = list(dict.fromkeys(one_line(text, 400) for text in said if text))

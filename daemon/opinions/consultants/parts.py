@@ -42,9 +42,7 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
     except UserError as error:
         return [Check("consultants", *str(error).split("; ", 1))]
     models = counted(len({model for models in cast.values() for model in models}), "model")
-    return [
-        Check("consultants", f"{models}; {len(runtime.service(Consultations).sittings)} at work")
-    ]
+    return [Check("consultants", f"{models}; {len(runtime.service(Consultations).runs)} at work")]
 
 
 _VERBS: dict[str, Callable[..., Awaitable[Report]]] = {

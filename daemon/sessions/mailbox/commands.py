@@ -55,15 +55,15 @@ async def send(
     It hears of the message at its next prompt or tool call; mail for a closed session waits.
     """
     subject, body = _subject(subject), _body(await caller.text(body, _MOST_BODY_BYTES))
-    office, me = await _visit(runtime, caller, as_)
+    registry, me = await _visit(runtime, caller, as_)
     messages = []
-    for box in addresses.resolve(to, office.sessions, me):
+    for box in addresses.resolve(to, registry.sessions, me):
         now = time.time()
         messages.append(Letter(secrets.token_hex(4), *me, *box, subject, body, now, UNREAD, now))
-        await office.tables.query(*insertion("mail_messages", messages[-1]))
-    await office.after_change()
+        await registry.tables.query(*insertion("mail_messages", messages[-1]))
+    await registry.after_change()
     lines = [
-        f"Sent {one.id} to {one.recipient}. {addresses.fate_of(one.recipient, office.sessions)}"
+        f"Sent {one.id} to {one.recipient}. {addresses.fate_of(one.recipient, registry.sessions)}"
         for one in messages
     ]
     return caller.prose(list(map(_envelope, messages)), "\n".join(map(str.strip, lines)))
@@ -78,26 +78,26 @@ async def list_mail(
     as_: As = None,
 ) -> Report:
     """List this session's unread mail, the newest first."""
-    office, me = await _visit(runtime, caller, as_)
+    registry, me = await _visit(runtime, caller, as_)
     wanted = f"status != '{CANCELLED}'" if all else f"status = '{UNREAD}'"
-    found = await _select(office, f"{_FOR} AND {wanted}", me, n)
+    found = await _select(registry, f"{_FOR} AND {wanted}", me, n)
     lines = [_line(one, f"from {one.sender}") for one in found]
     return _listing(caller, found, lines, f"No {'' if all else 'unread '}mail for {me}.")
 
 
 async def sent(runtime: Runtime, caller: Caller, *, n: Most = 20, as_: As = None) -> Report:
     """List the mail that this session has sent, with what became of it and any notes."""
-    office, me = await _visit(runtime, caller, as_)
-    found = await _select(office, _FROM, me, n)
+    registry, me = await _visit(runtime, caller, as_)
+    found = await _select(registry, _FROM, me, n)
     lines = [_line(one, f"to {one.recipient}") for one in found]
     return _listing(caller, found, lines, f"{me} has sent no mail.")
 
 
 async def read(runtime: Runtime, caller: Caller, id: Id, *, as_: As = None) -> Report:
     """Read a message, which marks it as read."""
-    office, me = await _visit(runtime, caller, as_)
-    message = await _change(office, _FOR, me, id, (UNREAD,), status=READ)
-    message = message or await _existing(office, f"({_FOR} OR {_FROM})", me, id)
+    registry, me = await _visit(runtime, caller, as_)
+    message = await _change(registry, _FOR, me, id, (UNREAD,), status=READ)
+    message = message or await _existing(registry, f"({_FOR} OR {_FROM})", me, id)
     if message.status == CANCELLED:
         raise UserError(f"{message.id} was cancelled by its sender")
     head = f"From {message.sender} to {message.recipient}, {_stamp(message.sent)}."
@@ -119,11 +119,13 @@ async def acknowledge(
     as_: As = None,
 ) -> Report:
     """Tell a message's sender that it has been dealt with."""
-    office, me = await _visit(runtime, caller, as_)
+    registry, me = await _visit(runtime, caller, as_)
     before = UNREAD, READ, ACKNOWLEDGED
-    message = await _change(office, _FOR, me, id, before, status=ACKNOWLEDGED, note=_body(note))
+    message = await _change(registry, _FOR, me, id, before, status=ACKNOWLEDGED, note=_body(note))
     if message is None:
-        raise UserError(f"{(await _existing(office, _FOR, me, id)).id} was cancelled by its sender")
+        raise UserError(
+            f"{(await _existing(registry, _FOR, me, id)).id} was cancelled by its sender"
+        )
     return caller.prose(_envelope(message), f"Acknowledged {message.id}.")
 
 
@@ -151,10 +153,10 @@ async def cancel(runtime: Runtime, caller: Caller, id: Id, *, as_: As = None) ->
 
 async def sessions(runtime: Runtime, caller: Caller) -> Report:
     """List the open Claude Code sessions that can be written to."""
-    office = runtime.service(MailRegistry)
-    await office.catch_up()
-    me = identity.session_of(office, caller)
-    found = sorted((one for one in office.sessions if one.is_open), key=lambda one: one.box)
+    registry = runtime.service(MailRegistry)
+    await registry.catch_up()
+    me = identity.session_of(registry, caller)
+    found = sorted((one for one in registry.sessions if one.is_open), key=lambda one: one.box)
     data = [
         {"address": str(one.box), "alias": one.alias, "host": one.host, "session": one.id}
         | {"folder": one.folder, "since": _stamp(one.since), "own": bool(me and me.id == one.id)}
@@ -178,62 +180,62 @@ async def rename(
     runtime: Runtime, caller: Caller, name: Annotated[str, Meta(description="The new alias.")]
 ) -> Report:
     """Give this session another alias."""
-    office = runtime.service(MailRegistry)
-    await office.catch_up()
-    if not (member := identity.session_of(office, caller)):
+    registry = runtime.service(MailRegistry)
+    await registry.catch_up()
+    if not (member := identity.session_of(registry, caller)):
         raise UserError("run this inside a session, as `! claude-hooks mail name NAME`")
     if not (alias := addresses.as_alias(name)):
         raise UserError("an alias needs a letter or a digit")
     await runtime.service(SessionNotes).set(member.id, CHOSEN_NAME, alias)
-    office.rename(member, alias)
-    await office.catch_up()
-    box = office.box_of(member)
+    registry.rename(member, alias)
+    await registry.catch_up()
+    box = registry.box_of(member)
     return Report({"address": str(box)}, f"This session is now {box}.")
 
 
 async def _visit(runtime: Runtime, caller: Caller, alias: str | None) -> tuple[MailRegistry, Box]:
-    office = runtime.service(MailRegistry)
-    await office.catch_up()
-    return office, identity.box_of(office, caller, alias)
+    registry = runtime.service(MailRegistry)
+    await registry.catch_up()
+    return registry, identity.box_of(registry, caller, alias)
 
 
 async def _amend(
     runtime: Runtime, caller: Caller, id: str, alias: str | None, done: str, fields: dict[str, str]
 ) -> Report:
-    office, me = await _visit(runtime, caller, alias)
-    if not (message := await _change(office, _FROM, me, id, (UNREAD,), **fields)):
+    registry, me = await _visit(runtime, caller, alias)
+    if not (message := await _change(registry, _FROM, me, id, (UNREAD,), **fields)):
         raise UserError(
-            f"it is too late: {id} is {(await _existing(office, _FROM, me, id)).status}"
+            f"it is too late: {id} is {(await _existing(registry, _FROM, me, id)).status}"
         )
     return caller.prose(_envelope(message), f"{done} {message.id}.")
 
 
-async def _select(office: MailRegistry, condition: str, me: Box, most: int) -> list[Letter]:
+async def _select(registry: MailRegistry, condition: str, me: Box, most: int) -> list[Letter]:
     statement = f"{ENVELOPES} WHERE {condition} ORDER BY sent DESC LIMIT {most}"
-    return [Letter(*row) for row in await office.tables.query(statement, *me)]
+    return [Letter(*row) for row in await registry.tables.query(statement, *me)]
 
 
-async def _existing(office: MailRegistry, whose: str, me: Box, id: str) -> Letter:
+async def _existing(registry: MailRegistry, whose: str, me: Box, id: str) -> Letter:
     statement = f"SELECT {columns(Letter)} FROM mail_messages WHERE {whose} AND id = $4"
-    if not (rows := await office.tables.query(statement, *me, _id(id))):
+    if not (rows := await registry.tables.query(statement, *me, _id(id))):
         raise UserError(f"{me} has no such message {_id(id)}; see `mail list` and `mail sent`")
     return Letter(*rows[0])
 
 
 async def _change(
-    office: MailRegistry, whose: str, me: Box, id: str, before: Sequence[str], /, **fields: str
+    registry: MailRegistry, whose: str, me: Box, id: str, before: Sequence[str], /, **fields: str
 ) -> Letter | None:
     """In one statement, so that a reader and an editor cannot both win."""
     assignments = ", ".join(f"{name} = ${at}" for at, name in enumerate(fields, 6))
     values: list[str | float] = [*me, _id(id), time.time(), *fields.values()]
     statuses = ", ".join(f"'{one}'" for one in before)
-    rows = await office.tables.query(
+    rows = await registry.tables.query(
         f"UPDATE mail_messages SET changed = $5, {assignments}"
         f" WHERE {whose} AND id = $4 AND status IN ({statuses}) RETURNING {columns(Letter)}",
         *values,
     )
     if rows:
-        await office.after_change()
+        await registry.after_change()
     return Letter(*rows[0]) if rows else None
 
 

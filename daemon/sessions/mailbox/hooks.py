@@ -36,12 +36,12 @@ _HOW = "Read one with the mail_read tool or `claude-hooks mail read ID`."
 
 
 async def on_start(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
-    office = runtime.service(MailRegistry)
+    registry = runtime.service(MailRegistry)
     if call.event.source != "compact":
-        office.members.pop(call.event.session_id, None)
+        registry.members.pop(call.event.session_id, None)
     await _member(runtime, call)
-    if not office.fault:
-        await asyncio.wait([runtime.spawn(office.try_to_catch_up())], timeout=_START_SECONDS)
+    if not registry.fault:
+        await asyncio.wait([runtime.spawn(registry.try_to_catch_up())], timeout=_START_SECONDS)
     return await announce(runtime, call)
 
 
@@ -90,8 +90,12 @@ async def show_badge(runtime: Runtime, call: Call[StatusLine]) -> Reply:
 
 async def _member(runtime: Runtime, call: Call[Event]) -> Member:
     """A session that was open before the mailbox was turned on joins at its next event."""
-    event, office, notes = call.event, runtime.service(MailRegistry), runtime.service(SessionNotes)
-    member = office.members.get(event.session_id)
+    event, registry, notes = (
+        call.event,
+        runtime.service(MailRegistry),
+        runtime.service(SessionNotes),
+    )
+    member = registry.members.get(event.session_id)
     if member and not isinstance(event, SessionStart | UserPromptSubmit):
         return member
     title = getattr(event, "session_title", "")
@@ -101,10 +105,12 @@ async def _member(runtime: Runtime, call: Call[Event]) -> Member:
         folder = project_folder(call)
         chosen = await notes.get(event.session_id, CHOSEN_NAME)
         name = chosen or as_alias(title) or as_alias(os.path.basename(folder)) or "session"
-        office.join(member := Member(event.session_id, name, folder, presence.process_of(call.env)))
+        registry.join(
+            member := Member(event.session_id, name, folder, presence.process_of(call.env))
+        )
     elif member.title not in (None, title) and as_alias(title):  # after /rename
         await notes.set(member.id, CHOSEN_NAME, "")
-        office.rename(member, as_alias(title))
+        registry.rename(member, as_alias(title))
     member.title, member.active = title, call.time
     return member
 

@@ -11,31 +11,31 @@ from claude_hooks.daemon.sessions.mailbox.registry import MailRegistry, Member
 from claude_hooks.daemon.workspace.trust import top_of
 
 
-def session_of(office: MailRegistry, caller: Caller) -> Member | None:
+def session_of(registry: MailRegistry, caller: Caller) -> Member | None:
     given = caller.env.get("CLAUDE_CODE_SESSION_ID", "")
-    if given in office.members:
-        return office.members[given]
+    if given in registry.members:
+        return registry.members[given]
     # An MCP server keeps the id that it was started with, through /clear and /resume.
-    processes = {one.process for one in office.sessions if one.id == given}
+    processes = {one.process for one in registry.sessions if one.id == given}
     processes = (processes | {presence.process_of(caller.env)}) - {""}
-    found = [one for one in office.members.values() if one.process in processes]
-    found = found or [one for one in office.members.values() if one.folder == _folder(caller)]
+    found = [one for one in registry.members.values() if one.process in processes]
+    found = found or [one for one in registry.members.values() if one.folder == _folder(caller)]
     return found[0] if len(found) == 1 else None
 
 
-def box_of(office: MailRegistry, caller: Caller, alias: str | None) -> Box:
+def box_of(registry: MailRegistry, caller: Caller, alias: str | None) -> Box:
     """Outside any session, that of the folder's project."""
-    if alias is None and (member := session_of(office, caller)):
-        return office.box_of(member)
+    if alias is None and (member := session_of(registry, caller)):
+        return registry.box_of(member)
     name = as_alias(os.path.basename(_folder(caller)) if alias is None else alias.partition("@")[0])
     if alias is not None and (
-        not name or as_alias(alias.partition("@")[2]) not in ("", office.host)
+        not name or as_alias(alias.partition("@")[2]) not in ("", registry.host)
     ):
         raise UserError(
             "--as takes an alias of this machine; `claude-hooks mail sessions` lists them"
         )
-    members = (one for one in office.members.values() if one.alias == name)
-    return Box(name or "session", office.host, next((one.id for one in members), ""))
+    members = (one for one in registry.members.values() if one.alias == name)
+    return Box(name or "session", registry.host, next((one.id for one in members), ""))
 
 
 def _folder(caller: Caller) -> str:

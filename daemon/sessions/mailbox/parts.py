@@ -15,13 +15,15 @@ from claude_hooks.providers.mail import TABLES
 
 
 async def _live_checks(runtime: Runtime) -> list[Check]:
-    office = runtime.service(MailRegistry)
-    done, _ = await asyncio.wait([runtime.spawn(office.try_to_catch_up())], timeout=3)
-    if office.fault or not done:
-        finding = f"{office.tables.place}: {office.fault or 'no answer in time'}"
+    registry = runtime.service(MailRegistry)
+    done, _ = await asyncio.wait([runtime.spawn(registry.try_to_catch_up())], timeout=3)
+    if registry.fault or not done:
+        finding = f"{registry.tables.place}: {registry.fault or 'no answer in time'}"
         return [Check("mailbox", finding, "start the server, or correct its dsn")]
-    sessions = counted(sum(one.is_open for one in office.sessions), "open session")
-    return [Check("mailbox", f"{sessions}; this is {office.host}; kept in {office.tables.place}")]
+    sessions = counted(sum(one.is_open for one in registry.sessions), "open session")
+    return [
+        Check("mailbox", f"{sessions}; this is {registry.host}; kept in {registry.tables.place}")
+    ]
 
 
 PARTS = Parts(

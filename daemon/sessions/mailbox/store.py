@@ -14,11 +14,11 @@ class Mail(RowStore):
         super().__init__("mail", "mail_messages", _piece)
 
     async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
-        copies, office = await super().remove(runtime, pieces), runtime.service(MailRegistry)
+        copies, registry = await super().remove(runtime, pieces), runtime.service(MailRegistry)
         gone = {name for piece in pieces for name in piece.names}
-        for member in office.members.values():
+        for member in registry.members.values():
             member.news = [one for one in member.news if one.id not in gone]
-        if isinstance(office.tables, SharedTables):
+        if isinstance(registry.tables, SharedTables):
             copies.append(RemainingCopy("the mailbox in PostgreSQL", "any mail that quotes it"))
         return copies
 

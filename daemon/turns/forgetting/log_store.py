@@ -57,12 +57,12 @@ def piece_of(turn: Turn) -> Piece:
     )
 
 
-def _waiting(sighting: HookReport) -> Piece | None:
-    if not sighting.text:
+def _waiting(report: HookReport) -> Piece | None:
+    if not report.text:
         return None
-    key = agent_key(sighting.prompt_id) if sighting.kind == "subagent" else sighting.prompt_id
-    turn = f"{sighting.session}/{key}" if key else ""
-    return Piece(text=sighting.text, folder=sighting.cwd, session=sighting.session, turn=turn)
+    key = agent_key(report.prompt_id) if report.kind == "subagent" else report.prompt_id
+    turn = f"{report.session}/{key}" if key else ""
+    return Piece(text=report.text, folder=report.cwd, session=report.session, turn=turn)
 
 
 async def read_open_turns(runtime: Runtime) -> None:

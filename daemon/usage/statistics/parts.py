@@ -47,10 +47,10 @@ async def usage(
 
     if days and weeks_back:
         raise UserError("give --days or --weeks-back, not both")
-    books = await runtime.service(Rollups).books(caller.env)
+    usage = await runtime.service(Rollups).usage(caller.env)
     if not days and by == "week" and not weeks_back:
         days = 7 * _WEEKS_SHOWN
-    data = await runtime.service(Worker).call(reports.table, books, by, days, weeks_back)
+    data = await runtime.service(Worker).call(reports.table, usage, by, days, weeks_back)
     return Report(data, formatting.as_csv(data) if csv else formatting.as_text(data))
 
 
@@ -69,9 +69,9 @@ async def health(runtime: Runtime, caller: Caller, *, date: Day = None) -> Repor
     """Sum a day up in one line, with a mark on whatever is at twice its usual rate."""
     from claude_hooks.daemon.usage.statistics import reports
 
-    books = await runtime.service(Rollups).books(caller.env)
+    usage = await runtime.service(Rollups).usage(caller.env)
     data = await runtime.service(Worker).call(
-        reports.health, books, checked_day(date) or datetime.date.today()
+        reports.health, usage, checked_day(date) or datetime.date.today()
     )
     return Report(data, data["line"])
 
@@ -80,8 +80,8 @@ async def overview(runtime: Runtime, caller: Caller, *, days: Days = 14) -> Repo
     """Give the dashboard its figures."""
     from claude_hooks.daemon.usage.statistics import reports
 
-    books = await runtime.service(Rollups).books()
-    return Report(await runtime.service(Worker).call(reports.overview, books, days))
+    usage = await runtime.service(Rollups).usage()
+    return Report(await runtime.service(Worker).call(reports.overview, usage, days))
 
 
 def checked_day(day: datetime.date | None) -> datetime.date | None:
@@ -145,7 +145,7 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
             Check("usage", "transcripts have not been read yet; `claude-hooks usage` reads them")
         ]
     try:
-        data = await runtime.service(Worker).call(reports.table, await roller.books(), "day", 7, 0)
+        data = await runtime.service(Worker).call(reports.table, await roller.usage(), "day", 7, 0)
     except (UserError, ProviderError) as error:
         return [Check("usage", str(error), "mend that, then run `claude-hooks usage rollup`")]
     skipped = counted(data["skipped_lines"], "unreadable line")

@@ -50,13 +50,13 @@ class UsageData(Struct, frozen=True):
         return self.rows(midnight(date.today(), 1 - days))
 
 
-def table(books: UsageData, by: str, days: int | None, weeks_back: int) -> Figures:
+def table(usage: UsageData, by: str, days: int | None, weeks_back: int) -> Figures:
     """Without `days`, of a week of the limit."""
-    reset = books.config.weekly_reset, limits.last_weekly_reset(books.limits)
+    reset = usage.config.weekly_reset, limits.last_weekly_reset(usage.limits)
     start, end = weeks.week_of(time.time(), *reset, weeks_back)
     if days:
         start, end = midnight(date.today(), 1 - days), midnight(date.today(), 1)
-    rows, limit = books.rows(start, end), _weekly_limit(books)
+    rows, limit = usage.rows(start, end), _weekly_limit(usage)
 
     def line(group: list[UsageRow]) -> Figures:
         return figures(group) | {"weekly_limit_share": ratio(weighted(total(group)), limit)}
@@ -67,20 +67,20 @@ def table(books: UsageData, by: str, days: int | None, weeks_back: int) -> Figur
         first = next(one for one, last in spans if one <= row.quarter < last)
         return f"{datetime.fromtimestamp(first):%Y-%m-%d %H:%M}"
 
-    groups = grouped(rows, week if by == "week" else _keys(books, rows)[by])
+    groups = grouped(rows, week if by == "week" else _keys(usage, rows)[by])
     lines = [{by: name} | line(group) for name, group in groups.items()]
     if by not in ("day", "week"):
         lines.sort(key=lambda one: one["weighted_tokens"], reverse=True)
-    with opened(books.database) as connection:
+    with opened(usage.database) as connection:
         skipped = skipped_lines(connection)
     span = {name: _stamp(when) for name, when in (("start", start), ("end", end))}
-    more = {"limits": weeks.burn(books.limits), "skipped_lines": skipped}
+    more = {"limits": weeks.burn(usage.limits), "skipped_lines": skipped}
     return span | {"by": by, "rows": lines, "total": line(rows)} | more
 
 
-def health(books: UsageData, day: date) -> Figures:
-    today = books.rows(midnight(day), midnight(day, 1))
-    before = books.rows(midnight(day, -7), midnight(day))
+def health(usage: UsageData, day: date) -> Figures:
+    today = usage.rows(midnight(day), midnight(day, 1))
+    before = usage.rows(midnight(day, -7), midnight(day))
     now, then, active = total(today), total(before), len(set(map(day_of, before)))
     measures = {"requests": (now["requests"], 1, then["requests"], active)}
     for name in ("status_429", "status_5xx", "divergences"):
@@ -110,19 +110,19 @@ def health(books: UsageData, day: date) -> Figures:
     return data | {name: now[name] for name in words} | {"line": f"{day}: {' · '.join(parts)}"}
 
 
-def overview(books: UsageData, days: int) -> Figures:
+def overview(usage: UsageData, days: int) -> Figures:
     """What the dashboard shows."""
-    rows = books.last_days(days)
-    keys, by_day, counts = _keys(books, rows), grouped(rows, day_of), total(rows)
+    rows = usage.last_days(days)
+    keys, by_day, counts = _keys(usage, rows), grouped(rows, day_of), total(rows)
     dates = [date.fromtimestamp(midnight(date.today(), -n)).isoformat() for n in range(days)][::-1]
     data: Figures = {
         "total": figures(rows),
         "days": [{"day": day} | figures(by_day.get(day, [])) for day in dates],
         "tools": family(counts, "tool"),
         "phrases": phrase_rows(rows, day_of),
-        "betas": betas(books.rows()),
-        "limits": weeks.burn(books.limits),
-        "health": health(books, date.today()),
+        "betas": betas(usage.rows()),
+        "limits": weeks.burn(usage.limits),
+        "health": health(usage, date.today()),
         "proxied": counts["proxied"],
     }
     for by in ("model", "agent", "project"):
@@ -154,18 +154,18 @@ def betas(rows: list[UsageRow]) -> list[Figures]:
     )
 
 
-def _weekly_limit(books: UsageData) -> float:
+def _weekly_limit(usage: UsageData) -> float:
     """In weighted tokens; 0 if unknown. What the API said was used is spread over what we saw."""
-    window = limits.windows_in(books.limits).get("seven_day")
-    if books.config.weekly_limit or not window or window.used <= 0:
-        return books.config.weekly_limit
+    window = limits.windows_in(usage.limits).get("seven_day")
+    if usage.config.weekly_limit or not window or window.used <= 0:
+        return usage.config.weekly_limit
     start, _ = weeks.week_of(
-        time.time(), "" if window.resets else books.config.weekly_reset, window.resets
+        time.time(), "" if window.resets else usage.config.weekly_reset, window.resets
     )
-    return weighted(total(books.rows(start, limits.heard_at(books.limits) + QUARTER))) / window.used
+    return weighted(total(usage.rows(start, limits.heard_at(usage.limits) + QUARTER))) / window.used
 
 
-def _keys(books: UsageData, rows: list[UsageRow]) -> dict[str, Callable[[UsageRow], str]]:
+def _keys(usage: UsageData, rows: list[UsageRow]) -> dict[str, Callable[[UsageRow], str]]:
     folders = {row.session: row.folder for row in reversed(rows) if row.folder and row.session}
     names: dict[str, str] = {"": "(unknown)"}
 
@@ -173,7 +173,7 @@ def _keys(books: UsageData, rows: list[UsageRow]) -> dict[str, Callable[[UsageRo
         """The proxy knows only the session."""
         if (folder := row.folder or folders.get(row.session, "")) not in names:
             places = map(str, (Path(folder), *Path(folder).parents))
-            key = next((books.projects[one] for one in places if one in books.projects), folder)
+            key = next((usage.projects[one] for one in places if one in usage.projects), folder)
             names[folder] = key.removeprefix("path:")
         return names[folder]
 

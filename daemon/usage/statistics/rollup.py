@@ -52,7 +52,7 @@ class Rollups:
             self._read |= {} if counts["unreadable_files"] else stamps
             return counts
 
-    async def books(self, env: Mapping[str, str] | None = None) -> "UsageData":
+    async def usage(self, env: Mapping[str, str] | None = None) -> "UsageData":
         from claude_hooks.daemon.usage.statistics.reports import UsageData
 
         runtime = self._runtime
@@ -102,10 +102,10 @@ async def _log_health(runtime: Runtime, roller: Rollups) -> None:
         last = date.fromisoformat(lines[-1][:10])
     missing = range(min((today - last).days - 1, 31), 0, -1)
     if missing and roller.database.exists():
-        books = await roller.books()
+        usage = await roller.usage()
         for back in missing:
             day = today - timedelta(days=back)
-            lines.append((await runtime.service(Worker).call(reports.health, books, day))["line"])
+            lines.append((await runtime.service(Worker).call(reports.health, usage, day))["line"])
             log.info("health %s", lines[-1])
         text = "".join(f"{line}\n" for line in lines[-_MOST_DAYS_LOGGED:])
         write_atomically(path, text.encode(), sync=False)

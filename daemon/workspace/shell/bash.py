@@ -41,7 +41,7 @@ def read(reading: ShellReading, text: str, scope: ShellState, stdin: PipedText) 
         source, root = _parsed(reading, other)
     statements = root.children
     # A shell replaces itself with a lone command, and is then not there to be matched.
-    if not scope.setting.shell_text and [node.type for node in statements] != ["command"]:
+    if not scope.context.shell_text and [node.type for node in statements] != ["command"]:
         scope.change(shell_text=text)
     printed = _Walk(reading, source).block(statements, scope, stdin)
     if root.has_error:
@@ -84,7 +84,7 @@ class _Walk:
                     node, scope.inner(background=True) if detached else scope, stdin
                 )
                 if (
-                    (loop := scope.setting.loop)
+                    (loop := scope.context.loop)
                     and node.type in _CHOOSING
                     and _LEAVES.search(self._text(node))
                 ):
@@ -104,7 +104,7 @@ class _Walk:
     def _chain(self, node: Node, scope: ShellState, stdin: PipedText) -> list[PipedText]:
         """Returns what each of its pipelines prints."""
         printed: list[PipedText] = []
-        operator, checked, before, tested = "", False, scope.setting.cwd, False
+        operator, checked, before, tested = "", False, scope.context.cwd, False
         for link, redirects in _links(node):
             if link.type in _OPERATORS:
                 operator, checked = link.type, checked or link.type == "||"
@@ -116,8 +116,8 @@ class _Walk:
                 given = printed.pop() if operator in ("|", "|&") and printed else stdin
                 printed.append(self._statement(link, redirects, scope, given))
                 tested = link.type == "test_command"
-        if scope.setting.cwd != before:
-            failed = not checked and self._reading.may_be_missing(scope.setting)
+        if scope.context.cwd != before:
+            failed = not checked and self._reading.may_be_missing(scope.context)
             scope.change(former_cwd=before if failed else None)
         return printed
 
@@ -152,7 +152,7 @@ class _Walk:
             return PipedText()
         if node.type == "subshell":
             return self.block(node.children, scope.inner(), stdin)
-        outer_loop, children = scope.setting.loop, node.children
+        outer_loop, children = scope.context.loop, node.children
         if node.type == "for_statement":
             values = node.children_by_field_name("value")
             words = [word for value in values for word in self._words.of(value, scope)]
@@ -177,7 +177,7 @@ class _Walk:
         scope.descend()
         printed = self.block(children, scope, stdin)
         scope.depth -= 1
-        if scope.setting.loop is not outer_loop:
+        if scope.context.loop is not outer_loop:
             scope.change(loop=outer_loop)
         return printed
 

@@ -52,7 +52,7 @@ class Loop(Struct, eq=False):
     tests: list[list["Command"]] = []  # each can decide whether it ends
 
 
-class CommandSetting(Struct, frozen=True):
+class CommandContext(Struct, frozen=True):
     cwd: str | None  # None once it cannot be told
     place: Place = "here"
     shell_text: str = ""  # the command line of the shell that waits for it there, if one does
@@ -67,7 +67,7 @@ class Command(Struct, eq=False, dict=True):
 
     program: str  # in lower case, without a folder or .exe
     arguments: list[Word]
-    setting: CommandSetting
+    context: CommandContext
     stdin: PipedText
     outputs: list[Word] = []  # the files that it is redirected into
     replaces_outputs: bool = True  # rather than adding to them

@@ -12,7 +12,7 @@ from claude_hooks.daemon.workspace.shell.model import (
     LONGEST_TEXT,
     UNKNOWN,
     Command,
-    CommandSetting,
+    CommandContext,
     PipedText,
     Script,
     TooLargeError,
@@ -70,9 +70,9 @@ class ShellReading:
         for trap, scope in self._traps[:]:
             self._run_code("bash", trap, trap.arguments[:1], scope.inner())
 
-    def may_be_missing(self, setting: CommandSetting) -> bool:
+    def may_be_missing(self, context: CommandContext) -> bool:
         """Whether the folder is not there, and nothing has been run that would make it or stop."""
-        if setting.place != "here" or not setting.cwd or os.path.isdir(setting.cwd):
+        if context.place != "here" or not context.cwd or os.path.isdir(context.cwd):
             return False
         return not any(one.program in _MAKING_FOLDERS for one in self.script.commands[-200:])
 
@@ -94,18 +94,18 @@ class ShellReading:
         if self._chars > 8 * LONGEST_TEXT:
             raise TooLargeError("it expands to too much text")
         name, *arguments = words or [Word(":")]
-        command = Command(_program(name), arguments, scope.setting, stdin, [*outputs], not appends)
+        command = Command(_program(name), arguments, scope.context, stdin, [*outputs], not appends)
         command.executes = _makers(name)
         self.script.commands.append(command)
-        if scope.setting.loop:
-            scope.setting.loop.commands.append(command)
+        if scope.context.loop:
+            scope.context.loop.commands.append(command)
         _change_scope(command, scope)
         if "/" in name and (text := self._file(name, scope, command)):
             self._run_file(command, text, scope)
         if command.program in ("curl", "wget"):
             named = [*command.values("-o", "-O", "--output"), *outputs]
             named += [Word(url.rpartition("/")[2]) for url in arguments if "://" in url]
-            self._downloads |= {resolved(one, scope.setting.cwd): command for one in named}
+            self._downloads |= {resolved(one, scope.context.cwd): command for one in named}
         printed = self._follow(command, scope)
         if printed is None:
             sources = (
@@ -119,7 +119,7 @@ class ShellReading:
         if printed.text and command.outputs:
             command.written = printed.text
             self._files |= {
-                resolved(one, scope.setting.cwd): printed.text for one in command.outputs
+                resolved(one, scope.context.cwd): printed.text for one in command.outputs
             }
         return printed
 
@@ -175,9 +175,9 @@ class ShellReading:
             inner = scope.inner(place=wrapper.place, cwd=None, shell_text="")
             inner.env, inner.variables = {"HOME": "/home/user"}, {}
         else:
-            inner = scope.inner(timed=scope.setting.timed or program.endswith("timeout"))
+            inner = scope.inner(timed=scope.context.timed or program.endswith("timeout"))
         if program == "env" and (folders := command.values("-C", "--chdir")):
-            inner.change(cwd=resolved(folders[0], scope.setting.cwd))
+            inner.change(cwd=resolved(folders[0], scope.context.cwd))
         if wrapper.joins or (program == "sudo" and not words and command.has("-s", "-i")):
             printed = self._run_code("bash", command, words, inner)
         elif program in ("xargs", "parallel"):
@@ -249,7 +249,7 @@ class ShellReading:
 
     def _file(self, name: str, scope: ShellState, runner: Command | None = None) -> str:
         """Its text, if this command line has written it."""
-        path = resolved(name, scope.setting.cwd) if self._files or self._downloads else None
+        path = resolved(name, scope.context.cwd) if self._files or self._downloads else None
         if path and runner and path in self._downloads:
             runner.executes = (self._downloads[path],)
         return self._files.get(path, "") if path else ""
@@ -265,16 +265,16 @@ class ShellReading:
                 return command.stdin.text
             case "cat", [name]:
                 return self._file(name, scope) or None
-            case "git", ["rev-parse", "--show-toplevel"] if scope.setting.cwd:
-                return str(found.top) if (found := find_repository(scope.setting.cwd)) else None
+            case "git", ["rev-parse", "--show-toplevel"] if scope.context.cwd:
+                return str(found.top) if (found := find_repository(scope.context.cwd)) else None
             case ("realpath", [name]) | ("readlink", ["-f", name]):
-                return resolved(name, scope.setting.cwd)
+                return resolved(name, scope.context.cwd)
             case "dirname", [name] if UNKNOWN not in name:
                 return os.path.dirname(name) or "."
             case "join-path", words:
                 return "/".join(command.operands())
             case "pwd", _:
-                return scope.setting.cwd
+                return scope.context.cwd
             case "mktemp", _ if all("/" not in word for word in command.arguments):
                 return "/tmp/tmp.XXXXXX"
             case "mktemp", _:
@@ -300,7 +300,7 @@ def _change_scope(command: Command, scope: ShellState) -> None:
         folder = next(iter(command.operands()), scope.home if command.program == "cd" else "-")
         before = scope.values("PWD")
         folder = scope.values("OLDPWD")[0] if folder == "-" else folder
-        scope.change(cwd=resolved(folder, scope.setting.cwd))
+        scope.change(cwd=resolved(folder, scope.context.cwd))
         scope.assign("OLDPWD", before)
     elif command.program == "read":
         for name in command.operands("-d -p -t -n -u"):

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from claude_hooks.daemon.workspace.shell.model import UNKNOWN, CommandSetting, TooLargeError, Word
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, CommandContext, TooLargeError, Word
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 MAX_DEPTH = 50
@@ -19,15 +19,15 @@ _REFERENCE = lazy_regex(r"\$\{?(?:env:)?(\w+)\}?|%(\w+)%", re.IGNORECASE)
 
 
 class ShellState(Struct):
-    setting: CommandSetting
+    context: CommandContext
     env: Mapping[str, str]
     variables: dict[str, list[Word]] = {}  # a loop's has several values
     depth: int = 0
 
     def inner(self, **changes: Any) -> "ShellState":
         """A subshell's: what changes in it is lost with it."""
-        setting = replace(self.setting, **changes) if changes else self.setting
-        scope = ShellState(setting, self.env, dict(self.variables), self.depth)
+        context = replace(self.context, **changes) if changes else self.context
+        scope = ShellState(context, self.env, dict(self.variables), self.depth)
         scope.descend()
         return scope
 
@@ -37,7 +37,7 @@ class ShellState(Struct):
             raise TooLargeError(f"it is nested more than {MAX_DEPTH} deep")
 
     def change(self, **changes: Any) -> None:
-        self.setting = replace(self.setting, **changes)
+        self.context = replace(self.context, **changes)
 
     def assign(self, name: str, values: list[Word]) -> None:
         fits = len(values) <= MOST_ALTERNATIVES and sum(map(len, values)) <= _LONGEST_VALUE
@@ -51,7 +51,7 @@ class ShellState(Struct):
         if name in self.variables:
             return self.variables[name]
         if name == "PWD":
-            return [Word(self.setting.cwd or UNKNOWN)]
+            return [Word(self.context.cwd or UNKNOWN)]
         value = self.env.get(name, "")  # only a path, since any other value may be a secret
         return [Word(value if _PATH.match(value) else UNKNOWN)]
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.hosts.claude.events import ToolEvent
 from claude_hooks.daemon.workspace.shell.model import (
-    CommandSetting,
+    CommandContext,
     PipedText,
     Script,
     TooLargeError,
@@ -44,12 +44,12 @@ def _readers() -> dict[Language, Reader]:
     return {"bash": bash.read, "powershell": powershell.read, "rough": rough.read}
 
 
-def read(text: str, language: Language, setting: CommandSetting, env: Mapping[str, str]) -> Script:
+def read(text: str, language: Language, context: CommandContext, env: Mapping[str, str]) -> Script:
     """Raises TooLargeError."""
     if len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES:
         raise TooLargeError("it is longer than 1 MiB")
     reading = ShellReading(_readers(), time.monotonic() + _SECONDS)
-    scope = ShellState(setting, env if "HOME" in env else {**env, "HOME": str(Path.home())})
+    scope = ShellState(context, env if "HOME" in env else {**env, "HOME": str(Path.home())})
     try:
         reading.read(language, text.replace("\0", ""), scope, PipedText())
         reading.finish()
@@ -58,7 +58,7 @@ def read(text: str, language: Language, setting: CommandSetting, env: Mapping[st
     except OutOfTimeError:
         if language == "rough":
             raise
-        return Script(read(text, "rough", setting, env).commands, parsed=False)
+        return Script(read(text, "rough", context, env).commands, parsed=False)
     return reading.script
 
 
@@ -69,12 +69,12 @@ async def script_of(call: Call[ToolEvent]) -> Script:
         return Script()
     if Script not in call.shared:
         background = event.tool_input.get("run_in_background") is True
-        setting = CommandSetting(call.cwd, shell_text=text, background=background)
+        context = CommandContext(call.cwd, shell_text=text, background=background)
         language: Language = "bash" if event.tool_name == "Bash" else "powershell"
         if len(text) <= _QUICK_CHARS:
-            call.shared[Script] = read(text, language, setting, call.env)
+            call.shared[Script] = read(text, language, context, call.env)
         else:
-            work = work_on(call, partial(read, text, language, setting, call.env))
+            work = work_on(call, partial(read, text, language, context, call.env))
             call.shared[Script] = asyncio.ensure_future(work)
     known = call.shared[Script]
     return known if isinstance(known, Script) else await asyncio.shield(known)

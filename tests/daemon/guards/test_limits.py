@@ -17,7 +17,7 @@ from claude_hooks.daemon.guards.safety_scan.rules import RULES
 from claude_hooks.daemon.guards.safety_scan.targets import targets
 from claude_hooks.daemon.hosts.claude.events import PreToolUse
 from claude_hooks.daemon.workspace.shell import scripts
-from claude_hooks.daemon.workspace.shell.model import CommandSetting
+from claude_hooks.daemon.workspace.shell.model import CommandContext
 from claude_hooks.daemon.workspace.shell.reading import OutOfTimeError
 from tests.support.guards import reason_of, shell, verdict_of
 from tests.support.user import eventually
@@ -29,7 +29,7 @@ pkill -f ps grep awk kill sleep cd echo printf cat tee mktemp -p trap read $' é
 
 
 def commands_in(text, language="bash"):
-    return scripts.read(text, language, CommandSetting("/p", shell_text=text), {})
+    return scripts.read(text, language, CommandContext("/p", shell_text=text), {})
 
 
 @given(st.lists(st.sampled_from([*PIECES.split(), "\n", " "]), max_size=14), st.sampled_from(" \0"))

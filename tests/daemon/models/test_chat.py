@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from claude_hooks.client.common.paths import State
 from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.models import commands
-from claude_hooks.daemon.models.chat import Chat, Errand
+from claude_hooks.daemon.models.chat import Chat, ChatOptions
 from claude_hooks.providers import http
 from claude_hooks.providers.chat import Message, Request, ToolOffer
 from claude_hooks.providers.errors import ProviderError
@@ -44,7 +44,7 @@ async def ask(user):
     async def run(model, request=ASKED, shape=None):
         await features.refresh()
         return await features.runtime.service(Chat).ask(
-            request, Errand("test", False, [model]), shape
+            request, ChatOptions("test", False, [model]), shape
         )
 
     yield run

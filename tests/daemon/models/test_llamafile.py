@@ -155,7 +155,7 @@ def serves(data, cut=None):
         extent = {"Content_Range": f"bytes {start}-{len(data) - 1}/{len(data)}"} if start else {}
         request.begin(206 if start else 200, Content_Length=len(data) - start, **extent)
         request.wfile.write(data[start:cut])
-        time.sleep(0.05 * bool(cut))
+        time.sleep(0.05 if cut else 0)
 
     return step
 

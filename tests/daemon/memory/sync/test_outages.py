@@ -143,7 +143,7 @@ def test_killed_daemons_leave_no_helper_behind(full_user, backend):
 def test_one_that_is_always_slow_is_told_skipped_and_still_sent_turns(full_user):
     def qdrant(request):
         name = request.body.get("params", {}).get("name")
-        time.sleep(0.3 * (name == "qdrant-find"))
+        time.sleep(0.3 if name == "qdrant-find" else 0)
         result = {"tools": [{"name": "qdrant-find"}, {"name": "qdrant-store"}], "content": []}
         request.reply({"id": request.body.get("id"), "result": result})
 
