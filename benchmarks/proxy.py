@@ -12,7 +12,15 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from benchmarks.scaffolding import throwaway_user
-from tests.support.upstream import STREAM, Proxy, Upstream, chunk, message, read_message, sse
+from tests.support.stand_ins.upstream import (
+    STREAM,
+    Proxy,
+    Upstream,
+    chunk,
+    message,
+    read_message,
+    sse,
+)
 
 BUDGET_MS = 2
 REPLY = sse(*["some words of a reply "] * 300)

@@ -18,8 +18,6 @@ COMPONENT_FIXTURES = {
     *("postgres", "llama", "server_memory", "qdrant", "ollama", "pyright", "typescript"),
     *("ccusage", "gopls", "axon", "gitnexus", "rust", "claude"),
 }
-# Nearly each of their tests installs the product, and CI must end within 20 minutes.
-FULL_RUN_ONLY = {"test_services.py", "test_proxy_setup.py", "test_uninstall.py"}
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -47,21 +45,13 @@ def pytest_runtest_setup(item):
 def pytest_collection_modifyitems(config, items):
     """The quick suite, unless more or particular tests are asked for."""
     chosen = config.args_source is config.ArgsSource.ARGS or config.option.keyword
-    if not (chosen or config.getoption("--full")):
-        is_wanted = fits_in_ci if config.getoption("--all") else is_quick
-        config.hook.pytest_deselected(items=[one for one in items if not is_wanted(one)])
-        items[:] = filter(is_wanted, items)
-
-
-def fits_in_ci(test):
-    return test.path.name not in FULL_RUN_ONLY or is_quick(test)
+    if not (chosen or config.getoption("--all") or config.getoption("--full")):
+        config.hook.pytest_deselected(items=[one for one in items if not is_quick(one)])
+        items[:] = filter(is_quick, items)
 
 
 def is_quick(test):
-    """It needs no component, and outside the core's tests no daemon of its own."""
-    needs = set(test.fixturenames)
-    of_the_core = test.path.parent.name in ("client", "core", "workspace")
-    return not needs & COMPONENT_FIXTURES and (of_the_core or "newcomer" not in needs)
+    return not (COMPONENT_FIXTURES & set(test.fixturenames) or test.get_closest_marker("slow"))
 
 
 def lacking(component, remedy):

@@ -141,6 +141,7 @@ def test_a_flood_of_fixtures_is_bounded_and_spares_real_secrets(tmp_path):
 
 
 @pytest.mark.parametrize("meanwhile", ["restart", "stop", "other sessions"])
+@pytest.mark.slow
 def test_it_stays_masked_in_later_sessions(user, meanwhile):
     folder, secret, name = user.folder(), password(), "Jo Bloggs"
     user.session(folder).turn(

@@ -11,7 +11,7 @@ from claude_hooks.providers.backends import Change, Search, Space
 from claude_hooks.providers.errors import ProviderError
 from claude_hooks.providers.memory.records import Memory
 from tests.support import servers
-from tests.support.scripted import Hindsight
+from tests.support.stand_ins.scripted import Hindsight
 
 SPACE = Space("", 0)
 WAYS = ["pgvector", "qdrant", "qdrant over http", "memory_kg", "hindsight"]

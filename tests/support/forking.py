@@ -29,7 +29,7 @@ is_on = False  # conftest.py decides for each test; benchmarks leave it off
 
 def run_program(command, cwd, env, stdin, timeout):
     """As `subprocess.run` with `capture_output`."""
-    return _run(_entry_points()[Path(command[0]).name], command, cwd, env, stdin, timeout)
+    return _run(entry_points()[Path(command[0]).name], command, cwd, env, stdin, timeout)
 
 
 def start_daemon(state, env):
@@ -38,7 +38,7 @@ def start_daemon(state, env):
 
 
 @functools.cache
-def _entry_points():
+def entry_points():
     return tomllib.loads((_CHECKOUT / "pyproject.toml").read_text())["project"]["scripts"]
 
 

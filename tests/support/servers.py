@@ -29,7 +29,12 @@ SERVER_MEMORY = COMPONENTS / "server-memory" / "node_modules" / ".bin" / "mcp-se
 
 
 def slow_server(delay, versions="versions"):
-    return [sys.executable, str(Path(__file__).with_name("slow_server.py")), str(delay), versions]
+    return [
+        sys.executable,
+        str(Path(__file__).parent / "stand_ins" / "slow_server.py"),
+        str(delay),
+        versions,
+    ]
 
 
 def free_port():

@@ -114,7 +114,7 @@ class User:
     def run(self, program, *arguments, cwd=None, stdin=b"", env=None, code=0, timeout=600):
         command = [self.programs / program, *map(str, arguments)]
         cwd, env = cwd or self.home, self.env | (env or {})
-        if self._forks:
+        if self._forks and program in forking.entry_points():
             done = forking.run_program(command, cwd, env, stdin, timeout)
         else:
             done = subprocess.run(

@@ -26,6 +26,7 @@ def fake_claude(user, version):
     return {"PATH": f"{program.parent}:{user.env['PATH']}"}
 
 
+@pytest.mark.slow
 def test_install_twice_then_uninstall(newcomer, model):
     user = newcomer.allow_downloads()
     user.folder(".claude")

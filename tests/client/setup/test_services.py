@@ -18,10 +18,10 @@ from claude_hooks.client import service, transport
 from claude_hooks.client.setup.service_files import Description, render
 from tests.conftest import in_full_run
 from tests.support import servers
-from tests.support.service_managers import fake_manager
+from tests.support.stand_ins.service_managers import fake_manager
 from tests.support.user import eventually
 
-pytestmark = pytest.mark.real_processes
+pytestmark = [pytest.mark.real_processes, pytest.mark.slow]
 
 AWKWARD = ["Pat Example", "100%h & <more> $HOME", "Zoë's 文件"]
 

@@ -14,8 +14,10 @@ from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import state_files
 from tests.support.isolation import CHECKOUT
 from tests.support.servers import free_port
-from tests.support.service_managers import fake_manager
+from tests.support.stand_ins.service_managers import fake_manager
 from tests.support.user import eventually, write_files
+
+pytestmark = pytest.mark.slow  # nearly each test installs the product
 
 THEIR_FILES = {
     name: f"the user's own {name}"

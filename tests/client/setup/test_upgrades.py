@@ -15,7 +15,7 @@ from claude_hooks.client import control
 from claude_hooks.providers.database import connect
 from claude_hooks.providers.memory.sqlite import extension_path
 from tests.support.isolation import CHECKOUT
-from tests.support.scripted import Scripted, fails
+from tests.support.stand_ins.scripted import Scripted, fails
 from tests.support.user import User, eventually
 
 pytestmark = pytest.mark.real_processes
@@ -58,6 +58,7 @@ def version(user):
     return control.status(user.state)["version"]
 
 
+@pytest.mark.slow
 def test_a_newer_shim_swaps_the_daemon_once_and_an_older_one_never_back(user, tmp_path):
     """claude-mem #3378"""
     (old, _), (new, _) = installation(tmp_path / "a", "9.9"), installation(tmp_path / "b", "9.10")
@@ -129,6 +130,7 @@ def test_what_a_released_version_stored_opens_whole(user, tmp_path, archive):
 
 
 @pytest.mark.parametrize("name", ["memory.db", "state.db"])
+@pytest.mark.slow
 def test_a_newer_database_is_refused_and_the_turn_waits(user, name):
     user.remember(user.home, "a note")
     user.ctl("kill")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.conftest import in_full_run
 from tests.support import history
 from tests.support.servers import free_port
-from tests.support.upstream import Upstream, whole
+from tests.support.stand_ins.upstream import Upstream, whole
 
 HOSTILE = '<img src=x onerror="document.title=1"> invoices round half up'
 

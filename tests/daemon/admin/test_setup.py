@@ -7,7 +7,7 @@ import subprocess
 
 from tests.support import servers
 from tests.support.gguf_models import E5, MINILM, gguf_of
-from tests.support.scripted import Hindsight, Scripted, fails, says
+from tests.support.stand_ins.scripted import Hindsight, Scripted, fails, says
 
 
 def register(user, **entries):

@@ -121,6 +121,7 @@ def test_claude_code_shows_the_model_a_type_error(claude, user, pyright):
 
 
 @pytest.mark.parametrize("versions", ["versions", "none"])
+@pytest.mark.slow
 def test_results_for_an_older_version_are_dropped_and_late_ones_come_once(user, versions):
     session = user.session(with_stub(user, 1, versions))
     assert quiet(user, session, "a.txt")
@@ -171,6 +172,7 @@ def test_a_crashed_server_is_restarted_and_an_idle_one_reaped(user):
     eventually(lambda: not user.children("slow_server"))
 
 
+@pytest.mark.slow
 def test_a_hanging_server_delays_no_hook_and_is_replaced(user):
     session = user.session(with_stub(user, stall_seconds=2))
     heard(session, session.edit("a.txt", "wrong"))
@@ -213,6 +215,7 @@ def test_faults_in_a_projects_settings_are_named(user):
 
 
 @given(st.lists(st.dictionaries(st.text(), st.text()), max_size=4), st.integers(1, 50))
+@pytest.mark.slow
 def test_frames_survive_any_split_and_noise_between_them(messages, size):
     stream = b"".join(b"noise\r\n" + framing.encode(one) for one in messages)
     decoder = framing.Decoder()

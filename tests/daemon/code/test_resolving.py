@@ -293,6 +293,7 @@ _TREES = st.lists(
 
 @settings(max_examples=120)
 @given(_TREES)
+@pytest.mark.slow
 def test_updating_gives_what_a_full_build_gives(tmp_path_factory, steps):
     root, kinds = tmp_path_factory.mktemp("tree"), ("calls", "imports", "inherits")
     write_files(

@@ -26,6 +26,7 @@ def assert_a_turn_is_stored(user):
     assert [ANSWER in text for text in user.texts(folder)] == [True]
 
 
+@pytest.mark.slow
 def test_every_turn_is_stored_once_through_a_storm_of_kills(user):
     assert faults.kill_storm(user, 8, 8)
 
@@ -34,12 +35,14 @@ def test_fifty_racing_shims_leave_one_daemon(user):
     assert faults.race(user, 50) == 1
 
 
+@pytest.mark.slow
 def test_a_flood_of_events_leaks_no_descriptor(user):
     user.settle()
     before = faults.flood(user, 200)[1]
     assert faults.flood(user, 1000)[1] <= before + 1  # a connection may be closing
 
 
+@pytest.mark.slow
 def test_a_frozen_daemon_is_replaced_and_costs_no_turn(user):
     user.settle()
     (frozen := psutil.Process(user.pid)).suspend()

@@ -3,7 +3,7 @@
 import json
 
 from tests.support.guards import reason_of, shell, verdict_of
-from tests.support.rtk import session_with_rtk
+from tests.support.stand_ins.rtk import session_with_rtk
 
 
 def rewrite_of(output):

@@ -5,7 +5,7 @@ import os
 
 from tests.support import claude_rig
 from tests.support.claude_rig import Reply, tool
-from tests.support.rtk import session_with_rtk
+from tests.support.stand_ins.rtk import session_with_rtk
 
 
 def test_a_deny_an_ask_a_warning_and_a_stop_block(claude, user):

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.scripted import Scripted, fails, says, stalls
+from tests.support.stand_ins.scripted import Scripted, fails, says, stalls
 from tests.support.user import eventually
 
 SURE = {

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.scripted import Scripted, says
+from tests.support.stand_ins.scripted import Scripted, says
 
 WORDINGS = (
     "Always run the linter before you commit.",

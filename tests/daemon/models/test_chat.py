@@ -17,7 +17,7 @@ from claude_hooks.providers import http
 from claude_hooks.providers.chat import Message, Request, ToolOffer
 from claude_hooks.providers.errors import ProviderError
 from tests.support import claude_rig
-from tests.support.scripted import Scripted, fails, says, stalls
+from tests.support.stand_ins.scripted import Scripted, fails, says, stalls
 
 CAPITAL = "What is the capital of France?"
 WEATHER = ToolOffer(

@@ -17,7 +17,7 @@ from claude_hooks.providers.embedding.remote import fitted
 from tests.support import servers
 from tests.support.gguf_models import E5, MINILM, gguf_of
 from tests.support.isolation import earlier_model
-from tests.support.scripted import Scripted
+from tests.support.stand_ins.scripted import Scripted
 from tests.support.user import eventually
 
 NOTE = "The doctor prescribed antibiotics for the child's infection"

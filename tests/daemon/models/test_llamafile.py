@@ -15,7 +15,7 @@ import pytest
 from claude_hooks.client.common.errors import UserError
 from tests.support import servers
 from tests.support.gguf_models import MINILM, SMOL, gguf_of
-from tests.support.scripted import Scripted
+from tests.support.stand_ins.scripted import Scripted
 from tests.support.user import eventually
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support import shop as sample
-from tests.support.scripted import Models
 from tests.support.servers import free_port
+from tests.support.stand_ins.scripted import Models
 from tests.support.user import write_files
 
 

@@ -5,7 +5,7 @@ import apsw
 import pytest
 
 from tests.support.claude_rig import ask
-from tests.support.scripted import Scripted, calls, fails, says, stalls
+from tests.support.stand_ins.scripted import Scripted, calls, fails, says, stalls
 from tests.support.telemetry import KEY
 from tests.support.user import write_files
 

@@ -6,7 +6,7 @@ import pytest
 
 from claude_hooks.daemon.opinions.consultants import prompts
 from tests.support.isolation import CHECKOUT
-from tests.support.scripted import calls, fails, says
+from tests.support.stand_ins.scripted import calls, fails, says
 from tests.support.user import eventually, write_files
 
 MORE = says("CORRECTIONS:\n- the rate is 19\n**VERDICT:** more\nRESEARCH:\n- Who calls it?")

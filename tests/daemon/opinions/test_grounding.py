@@ -9,8 +9,8 @@ import pytest
 
 from tests.conftest import in_full_run
 from tests.support.isolation import COMPONENTS
-from tests.support.scripted import calls, fails, says
 from tests.support.servers import free_port
+from tests.support.stand_ins.scripted import calls, fails, says
 from tests.support.user import commit_all, eventually, git, write_files
 
 ASKED = {

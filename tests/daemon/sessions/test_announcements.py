@@ -6,7 +6,7 @@ import wave
 import pytest
 
 from tests.conftest import in_full_run
-from tests.support.scripted import Scripted, fails
+from tests.support.stand_ins.scripted import Scripted, fails
 from tests.support.telemetry import replay
 from tests.support.user import eventually
 

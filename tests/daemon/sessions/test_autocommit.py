@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.support.claude_rig import Reply, ask, tool
-from tests.support.scripted import Scripted, says
+from tests.support.stand_ins.scripted import Scripted, says
 from tests.support.telemetry import KEY
 from tests.support.user import commit_all, eventually, git, write_files
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from claude_hooks.daemon.sessions.persona import persona_file
 from claude_hooks.daemon.sessions.titles.names import from_prompt
 from tests.support.claude_rig import ask
-from tests.support.scripted import Scripted, says
 from tests.support.session import context_of
+from tests.support.stand_ins.scripted import Scripted, says
 from tests.support.telemetry import KEY
 from tests.support.user import eventually
 

@@ -53,6 +53,7 @@ def test_any_name_makes_a_database_name(name):
     assert len(safe.encode()) < 64 and not set(safe) & set('/\\. "$*<>:|?\0')
 
 
+@pytest.mark.slow
 def test_what_is_forgotten_leaves_the_queue_and_a_password_is_never_shown(user):
     user.turn_on(mongo={"uri": f"mongodb://pat:hunter22@127.0.0.1:{free_port()}"})
     user.session(folder := user.folder()).turn("Why is zanzibar slow?", "It lacked an index.")

@@ -10,7 +10,7 @@ import pytest
 
 from claude_hooks.daemon.registry import REGISTRY
 from tests.support.everything import turn_everything_on
-from tests.support.scripted import Models, says
+from tests.support.stand_ins.scripted import Models, says
 from tests.support.telemetry import replay, whole_life
 from tests.support.user import User, commit_all, eventually, write_files
 

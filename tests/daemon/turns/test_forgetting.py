@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.scripted import Models, says
 from tests.support.servers import free_port
 from tests.support.session import context_of
+from tests.support.stand_ins.scripted import Models, says
 from tests.support.user import eventually, write_files
 
 ASKED, DONE = "Why does the nightly export stall?", "The cause was a stale lock, now removed."

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.upstream import Proxy, Upstream
+from tests.support.stand_ins.upstream import Proxy, Upstream
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from claude_hooks.daemon.proxy import tap
 from claude_hooks.daemon.proxy.phrases import Phrases
 from claude_hooks.daemon.usage.records import PHRASE_CATEGORIES, ProxyRecord
 from tests.support.servers import is_alive
-from tests.support.upstream import STREAM, chunk, message, read_message, sse, whole
+from tests.support.stand_ins.upstream import STREAM, chunk, message, read_message, sse, whole
 from tests.support.user import eventually, write_files
 
 COMPRESSORS = {

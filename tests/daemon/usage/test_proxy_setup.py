@@ -15,9 +15,11 @@ from claude_hooks.client import system
 from tests.support import claude_rig
 from tests.support.claude_rig import MockAPI, Reply
 from tests.support.servers import free_port
-from tests.support.service_managers import fake_manager
-from tests.support.upstream import Proxy, Upstream, message, read_message
+from tests.support.stand_ins.service_managers import fake_manager
+from tests.support.stand_ins.upstream import Proxy, Upstream, message, read_message
 from tests.support.user import User, eventually
+
+pytestmark = pytest.mark.slow  # nearly each test installs the product
 
 
 def base_url(user):

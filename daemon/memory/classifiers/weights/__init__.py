@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -18,7 +19,7 @@ _PROBLEM = "memory.weights"
 _MOST_FAULTS_NAMED = 3
 
 
-class Head(msgspec.Struct, frozen=True, omit_defaults=True):
+class Head(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     """A logistic regression."""
 
     weights: list[float]
@@ -26,9 +27,13 @@ class Head(msgspec.Struct, frozen=True, omit_defaults=True):
     features: list[str] = []  # names of the last weights; any before them are an embedding's
     thresholds: dict[str, float] = {}
 
+    @cached_property
+    def _vector(self) -> NDArray[np.float64]:
+        return np.array(self.weights)
+
     def log_odds(self, features: ArrayLike) -> NDArray[np.float64]:
         """Of one row of features, or of each row of a matrix."""
-        return np.asarray(np.asarray(features) @ np.array(self.weights) + self.bias)
+        return np.asarray(np.asarray(features) @ self._vector + self.bias)
 
     def judge(self, named: Mapping[str, float], *vectors: ArrayLike) -> float:
         """The probability for one case, with its features by name."""

@@ -200,6 +200,7 @@ def test_a_corrupt_transcript_line_is_counted_and_costs_nothing_else(user):
     assert user.problems()["transcript"]["message"].startswith("1 unreadable")
 
 
+@pytest.mark.slow
 def test_each_stop_reads_only_what_is_new(user):
     user.configure('[logging]\nlevel = "debug"\n')
     session = user.session(user.folder())
@@ -230,6 +231,7 @@ def test_a_failed_write_is_retried_and_the_turn_arrives(user):
     assert "jobs.capture" not in user.problems()
 
 
+@pytest.mark.slow
 def test_concurrent_sessions_and_an_import_all_arrive(user):
     project, rows = user.folder(), user.home / "rows.jsonl"
     rows.write_text("".join(f'{{"text": "imported note {n}"}}\n' for n in range(2000)))

@@ -126,6 +126,7 @@ def test_the_daily_backup_is_made_once_and_rotated(user):
     assert user.json("memory", "restore")["known"] == 1
 
 
+@pytest.mark.slow
 def test_a_backup_made_during_an_import_is_sound(user):
     user.settle()
     with ThreadPoolExecutor() as pool:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import servers
 from tests.support.gguf_models import SMOL, gguf_of
-from tests.support.scripted import Scripted, fails, says, stalls
+from tests.support.stand_ins.scripted import Scripted, fails, says, stalls
 from tests.support.user import eventually
 
 NOTE = "PgBouncer ran out of server slots, so we raised default_pool_size to 50"
@@ -93,7 +93,8 @@ def test_a_logged_out_model_is_told_once_and_its_words_are_not_stored(full_user,
         }  # ends a rest
         user.use(hyde=hyde, claude_cli={"program": str(program)})
         session = user.session(shop)
-        assert NOTE in session.turn(f"{PLAIN} Case {number}", f"The cause was fault {number}.")
+        given = session.turn(f"{PLAIN} Case {number}", f"The cause was fault {number}.")
+        assert (NOTE if number == 0 else "PgBouncer") in given  # then earlier cases are nearer
         notices.append(session.fire("UserPromptSubmit", prompt="ok").get("systemMessage", ""))
     assert ["Not logged in" in notice for notice in notices] == [True, False, False]
     assert len(user.texts(shop)) == 4 and "logged in" not in str(user.texts())

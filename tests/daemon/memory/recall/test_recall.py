@@ -92,6 +92,7 @@ def test_keywords_serve_until_the_model_arrives_and_vectors_follow(user, model):
     assert user.session(project).start()["systemMessage"] == "claude-hooks: 3 memories for shop"
 
 
+@pytest.mark.slow
 def test_a_project_too_large_for_exact_search_finds_the_same(shared, project, tmp_path):
     import json
 

@@ -52,6 +52,7 @@ def test_old_sessions_are_stored_once_in_their_projects(full_user):
     assert (len(user.texts(here)), len(user.texts(there)), user.texts(barred)) == (1, 2, [])
 
 
+@pytest.mark.slow
 def test_it_resumes_after_a_kill_and_completes_a_turn_that_grew(user):
     project = user.folder()
     session = user.session(project)

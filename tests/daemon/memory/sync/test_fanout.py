@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from claude_hooks.providers.backends import labels, qdrant
 from claude_hooks.providers.memory.records import Memory
 from tests.support import servers
-from tests.support.scripted import Hindsight
 from tests.support.session import context_of, ids_in
+from tests.support.stand_ins.scripted import Hindsight
 from tests.support.user import eventually
 
 ANSWER = "The cause was a missing index on invoices.account_id."

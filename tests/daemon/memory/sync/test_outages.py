@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from tests.support import servers
-from tests.support.scripted import Hindsight, Scripted
 from tests.support.session import context_of
+from tests.support.stand_ins.scripted import Hindsight, Scripted
 from tests.support.user import eventually, while_alive
 
 NOTE = "The staging database listens on port 8123"
@@ -77,6 +77,7 @@ def backend(request, full_user, tmp_path, model):
 
 
 @pytest.mark.parametrize("fault", ["kill", "freeze"])
+@pytest.mark.slow
 def test_prompts_go_on_the_user_is_told_once_and_every_turn_arrives(full_user, backend, fault):
     user, (name, server, held), shop = full_user, backend, full_user.folder()
     key, topics = f"provider.{name}", ["invoice export", "payroll rounding", "sitemap crawler"]

@@ -1,0 +1,1 @@
+"""Stand-ins for services and programs that cannot run here, or cannot be made to misbehave."""
