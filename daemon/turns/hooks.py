@@ -99,7 +99,7 @@ async def _save(
 
 
 def _opt_out(recorder: Recorder, call: Call[events.Event]) -> HookReport | None:
-    """Returns a sighting if some of the turn may be in the log already."""
+    """Returns a report if some of the turn may be in the log already."""
     event = call.event
     if type(event).__name__ not in session_facts.OPT_OUT_EVENTS:
         return None
