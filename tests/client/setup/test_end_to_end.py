@@ -1,6 +1,9 @@
 """Real installations, driven by the real Claude Code CLI against a scripted API."""
 
+import re
+import shlex
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -8,10 +11,12 @@ import pytest
 from tests.support import claude_rig
 from tests.support.claude_rig import Reply, ask, tool
 from tests.support.isolation import CHECKOUT
-from tests.support.user import git
+from tests.support.stand_ins.service_managers import fake_manager
+from tests.support.user import eventually, git
 
 pytestmark = pytest.mark.real_processes
 
+RELEASED = "0363029"
 FIX = "Fixed: add() subtracted instead of adding."
 LATER = "The add function in app.py gives wrong results again"
 
@@ -95,6 +100,40 @@ def test_a_fix_reaches_the_model_in_the_next_session_and_no_other_project(
     assert (user.pid, user.settings.exists()) == (None, False)
     assert not [path for path in (user.home / ".local").rglob("claude-hook*")]
     assert (user.state.root / "memory.db").exists()
+
+
+def test_the_released_main_is_upgraded_under_its_running_sessions_and_services(
+    request, model, newcomer, clone
+):
+    if not request.config.getoption("--full"):
+        pytest.skip("two whole installs are left to --full")
+    user, released = newcomer.allow_downloads(), clone.with_name("released")
+    git(CHECKOUT, "clone", "-q", "--no-checkout", CHECKOUT, released)
+    git(released, "checkout", "-q", RELEASED)
+    fake_manager(user, "systemctl", "exit 0")  # which starts nothing
+    user.run(sys.executable, released / "install.py", "--service", "systemd")
+    user.programs, project = user.home / ".local/bin", user.repository()
+    user.session(project).turn("Fix the add function in app.py", FIX, edits=["app.py"])
+    user.ctl("wait")
+    hooks = user.settings.read_bytes()
+    unit = (user.home / ".config/systemd/user/claude-hooks.service").read_text()
+
+    user.run(sys.executable, clone / "install.py")
+    user.cli("doctor")
+    user.settings.write_bytes(hooks)  # as a session that was open meanwhile still has them
+    user.ctl("kill")
+    session = user.session(project)
+    session.start()
+    user.settle()
+    assert FIX in session.prompt(LATER)
+    assert "rules" in user.cli("--help").stdout  # which the release did not have
+
+    user.ctl("kill")
+    (start,) = re.findall(r"(?m)^ExecStart=(.*)", unit)
+    with subprocess.Popen(shlex.split(start), env=user.env) as service:
+        eventually(lambda: user.pid == service.pid)
+        assert FIX in user.cli("memory", "list", "--json", cwd=project).stdout
+        user.ctl("kill")
 
 
 def test_a_resumed_session_is_told_nothing_twice_until_a_real_compaction(claude, full_user):
