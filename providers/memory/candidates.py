@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from claude_hooks.providers.memory import keywords
+from claude_hooks.providers.memory import keywords, rows
 from claude_hooks.providers.memory.index import Array, Index, Places, smallest
 from claude_hooks.providers.memory.keywords import Floats, Whole
 from claude_hooks.providers.memory.records import Filter
@@ -71,8 +71,10 @@ class Indexes:
 
     def refresh(self, connection: apsw.Connection, changed: Collection[int]) -> None:
         try:
-            for index in self._cache.values():
-                index.refresh(connection, changed)
+            projects = rows.projects_of(connection, changed)
+            for scope, index in self._cache.items():
+                if scope is None or not projects.isdisjoint(scope) or index.holds_any(changed):
+                    index.refresh(connection, changed)
         except BaseException:
             self.clear()
             raise

@@ -114,6 +114,9 @@ class Index:
             self._whole = None
         self._derive(connection)
 
+    def holds_any(self, memory_rows: Collection[int]) -> bool:
+        return any(row < len(self.positions) and self.positions[row] >= 0 for row in memory_rows)
+
     def note_use(self, used: Mapping[int, tuple[int, float]]) -> None:
         """In place, since it follows every recall and a refresh copies each array."""
         for row, (uses, time) in used.items():

@@ -1,7 +1,7 @@
 """Reading memories from their tables."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -85,3 +85,9 @@ def project_numbers(connection: apsw.Connection, keys: Sequence[str] | None) -> 
     condition, values = ("1", []) if keys is None else among("key", keys)
     query = f"SELECT number FROM projects WHERE size > 0 AND {condition}"
     return [number for (number,) in connection.execute(query, values)]
+
+
+def projects_of(connection: apsw.Connection, memory_rows: Collection[int]) -> set[str]:
+    condition, values = among("row", list(memory_rows))
+    query = f"SELECT DISTINCT key FROM memories JOIN projects ON number = project WHERE {condition}"
+    return {key for (key,) in connection.execute(query, values)}
