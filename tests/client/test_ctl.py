@@ -39,6 +39,7 @@ def test_a_command_does_not_undo_stop(user):
     assert user.pid is None
 
 
+@pytest.mark.slow
 def test_restart_replaces_even_a_frozen_daemon(user):
     user.ctl("start")
     frozen = user.pid
@@ -50,6 +51,7 @@ def test_restart_replaces_even_a_frozen_daemon(user):
     assert user.pid is None
 
 
+@pytest.mark.slow
 def test_the_log_has_a_line_for_each_recall_and_store_and_rotates(user):
     user.configure("[logging]\nmax_bytes = 1024\nbackup_count = 2\n")
     session = user.session(user.folder())

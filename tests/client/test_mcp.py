@@ -121,6 +121,7 @@ def test_claude_code_calls_the_tools_and_keeps_no_turn_that_forgets(claude, full
     assert b"zanzibar" not in full_user.stored_bytes()
 
 
+@pytest.mark.slow
 def test_install_adds_our_server_beside_others_and_uninstall_takes_it_out(newcomer):
     file = newcomer.home / ".claude.json"
     before = json.dumps(

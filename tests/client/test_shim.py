@@ -139,6 +139,7 @@ def test_invalid_utf8_and_half_an_emoji_are_stored_as_text(user, spooled):
     assert_stored_once(user)
 
 
+@pytest.mark.slow
 def test_an_event_over_the_limit_passes_and_raises_a_problem(user):
     session = user.session(user.folder())
     session.prompt(QUESTION)
@@ -197,6 +198,7 @@ def test_a_replaced_or_lost_key_heals(user, content):
     assert key.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.slow
 def test_a_frozen_daemon_loses_no_turn(user):
     user.settle()
     os.kill(user.pid, signal.SIGSTOP)
@@ -229,6 +231,7 @@ def test_after_stop_hooks_spool_and_start_nothing_until_a_reboot(user):
     assert_stored_once(user)
 
 
+@pytest.mark.slow
 def test_a_daemon_that_cannot_start_is_retried_with_back_off(user):
     user.state.database.mkdir()
     session = user.session(user.folder())

@@ -54,6 +54,7 @@ def test_install_twice_then_uninstall(newcomer, model):
     assert not user.state.root.exists()
 
 
+@pytest.mark.slow
 def test_it_installs_with_no_network_and_says_what_is_missing(newcomer):
     output = newcomer.cli("install").stdout
     assert "claude-hooks model download" in output

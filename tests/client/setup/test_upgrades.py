@@ -74,6 +74,7 @@ def test_a_newer_shim_swaps_the_daemon_once_and_an_older_one_never_back(user, tm
     eventually(lambda: starts(user) == 3 and version(user) == "9.10")
 
 
+@pytest.mark.slow
 def test_upgrading_the_package_in_place_swaps_the_daemon_once(user, tmp_path):
     python, packages = installation(tmp_path / "a", "9.0")
     hook_with(user, python, user.settings.read_text())
@@ -98,6 +99,7 @@ def test_there_is_a_fixture_of_a_released_format():
 
 
 @pytest.mark.parametrize("archive", FORMATS, ids=lambda path: path.name)
+@pytest.mark.slow
 def test_what_a_released_version_stored_opens_whole(user, tmp_path, archive):
     """claude-mem #3118. The archive holds a state folder, and that version's export of it."""
     with tarfile.open(archive) as files:

@@ -50,6 +50,7 @@ def test_a_problem_can_be_acknowledged(user):
     assert user.json("problems") == []
 
 
+@pytest.mark.slow
 def test_fix_mends_what_is_safe_and_overrules_no_choice(full_user):
     user = full_user.allow_downloads()
     edit_settings(user, lambda settings: settings["hooks"].pop("Stop"))

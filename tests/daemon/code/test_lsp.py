@@ -147,6 +147,7 @@ def test_a_finding_is_dropped_once_a_command_has_changed_its_file(user):
     assert session.after_command() == ""
 
 
+@pytest.mark.slow
 def test_the_last_editor_owns_a_file_and_others_get_its_results_marked(user):
     project = with_stub(user, files={SETTINGS: "[session_locks]\ndebounce_seconds = 3"})
     one, other = user.session(project), user.session(project)
@@ -183,6 +184,7 @@ def test_a_hanging_server_delays_no_hook_and_is_replaced(user):
     assert not [key for key in user.problems() if key.startswith(("hook.", "lsp."))]
 
 
+@pytest.mark.slow
 def test_no_server_outlives_its_daemon_or_the_trust(user):
     session, servers = user.session(with_stub(user)), []
     for number in range(10):

@@ -31,6 +31,7 @@ def test_every_turn_is_stored_once_through_a_storm_of_kills(user):
     assert faults.kill_storm(user, 8, 8)
 
 
+@pytest.mark.slow
 def test_fifty_racing_shims_leave_one_daemon(user):
     assert faults.race(user, 50) == 1
 
@@ -51,6 +52,7 @@ def test_a_frozen_daemon_is_replaced_and_costs_no_turn(user):
     assert not servers.is_alive(frozen) and len(user.memories()) == 2
 
 
+@pytest.mark.slow
 def test_a_daemon_that_was_slow_once_is_spared(user):
     user.settle()
     daemon = psutil.Process(user.pid)

@@ -19,6 +19,7 @@ def connect(user):
     return client
 
 
+@pytest.mark.slow
 def test_a_client_without_the_key_gets_nothing(shared):
     with connect(shared) as client:
         client.sendall(wire.frame(wire.MAGIC + b"n" * 16))

@@ -52,6 +52,7 @@ def test_its_vectors_are_the_publishers(model):
         assert np.linalg.norm(embedder.embed(text, 1000)) == pytest.approx(1, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_its_tokens_are_the_publishers(model):
     ours = Tokenizer(model)
     theirs = PublishedTokenizer.from_file(str(published_model() / "tokenizer.json"))
@@ -63,6 +64,7 @@ def test_its_tokens_are_the_publishers(model):
         assert ours.encode(text, 96) == theirs.encode(text).ids, text
 
 
+@pytest.mark.slow
 def test_the_shipped_graph_and_calibration_are_what_their_scripts_give(model):
     graph = runpy.run_path(CHECKOUT / "scripts/encoder_graph.py")["graph_for"](model)
     assert graph.graph == type(graph).FromString(encoder.GRAPH.read_bytes()).graph
@@ -73,6 +75,7 @@ def test_the_shipped_graph_and_calibration_are_what_their_scripts_give(model):
     assert shipped.document_centre == pytest.approx(fitted.document_centre, abs=0.005)
 
 
+@pytest.mark.slow
 def test_offline_it_is_made_from_a_folder_and_an_altered_one_is_refused_and_mended(user):
     wrong = user.cli("model", "download", "--source", earlier_model(), code=1)
     assert "tokenizer.json is missing, or is not that of ibm-granite" in wrong.stderr
@@ -93,6 +96,7 @@ def test_offline_it_is_made_from_a_folder_and_an_altered_one_is_refused_and_mend
     assert state_files.ours_in(user.state.models) == [folder]
 
 
+@pytest.mark.slow
 def test_a_store_of_the_last_release_changes_over_while_recall_goes_on(user, model):
     with tarfile.open(CHECKOUT / "tests/recorded/upgrade/0.2.0.tar.xz") as archive:
         archive.extractall(user.home, filter="data")

@@ -135,6 +135,7 @@ def test_bad_calls_go_back_as_errors_and_the_last_step_must_answer(advisor, mode
     ("fault", "said"),
     [(says(""), "empty"), (stalls, "stalled"), (fails(429, Retry_After=0), "429")],
 )
+@pytest.mark.slow
 def test_a_fault_is_tried_again_and_then_reported(advisor, models, fault, said):
     models.configure(advisor={}, chat={"model": "openai://m", "retries": 1, "stall_seconds": 1})
     models.steps = [fault, says("Mended."), fault, fault, says("Again.")]

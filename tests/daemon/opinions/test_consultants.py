@@ -194,6 +194,7 @@ def test_a_run_resumes_after_a_kill_and_can_be_cancelled(user, council, models):
     critique.release.set()
 
 
+@pytest.mark.slow
 def test_a_reopened_follow_up_sends_what_a_warm_one_does(user, council, models):
     def follow_up(sid):
         before = len(models.asked())

@@ -114,6 +114,7 @@ def test_a_turn_that_runs_forget_is_not(shared, project):
 
 @pytest.mark.parametrize("how", ["variable", "marker", "capture off"])
 @pytest.mark.parametrize("daemon_is_up", [True, False])
+@pytest.mark.slow
 def test_a_session_that_was_opted_out_and_never_finished_a_turn_stays_out(user, how, daemon_is_up):
     user.configure(f"[memory]\ncapture = {'false' if how == 'capture off' else 'true'}")
     user.settle()

@@ -132,6 +132,7 @@ def plant(user, shop):
 
 
 @pytest.mark.parametrize("features", ["on", "off"])
+@pytest.mark.slow
 def test_a_planted_word_is_found_everywhere_and_then_in_no_byte(user, features):
     commit_all(shop := write_files(user.repository(), {"settings.py": "TTL = 1\n"}))
     plant(user, shop)

@@ -3,6 +3,7 @@
 import io
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -139,6 +140,7 @@ def test_its_transcript_alone_gives_the_same_turns(play):
 
 
 @given(st.data(), plays())
+@pytest.mark.slow
 def test_late_repeated_and_reordered_events_give_the_same_turns(data, play):
     turns = logged(data.draw(disordered(play.events)))
     assert work_in(turns) == play.expected

@@ -50,6 +50,7 @@ def fill(disk):
 
 
 @pytest.mark.parametrize("daemon", ["runs on", "is killed", "is down"])
+@pytest.mark.slow
 def test_a_full_disk_is_told_at_once_and_costs_no_turn(user, small_disk, daemon):
     ask(first := user.session(user.folder()), [0])
     user.settle()
@@ -95,6 +96,7 @@ def spoil_table(path, table):
 
 
 @pytest.mark.parametrize("table", ["jobs", "turn_log", "turn_links", "seen", "projects"])
+@pytest.mark.slow
 def test_nor_does_a_damaged_page_of_the_state_database(user, table):
     ask(session := user.session(folder := user.repository()), [0, 1])
     user.cli("trust", cwd=folder)

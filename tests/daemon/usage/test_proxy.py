@@ -135,6 +135,7 @@ def test_warmups_and_priming_have_a_switch_each(user, proxy, upstream):
     assert user.json("usage")["total"]["warmups_blocked"] == 3
 
 
+@pytest.mark.slow
 def test_a_restart_lets_a_stream_finish(user, proxy, upstream):
     release, old = threading.Event(), psutil.Process(user.proxy_pid)
     ordinary = upstream.answer

@@ -144,6 +144,7 @@ def test_the_week_follows_the_configured_reset():
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 9), st.booleans()), max_size=8))
+@pytest.mark.slow
 def test_reading_in_steps_or_again_gives_the_same_sums(tmp_path_factory, steps):
     folder = tmp_path_factory.mktemp("usage")
     sources = ledger.Sources([], [folder / "t.jsonl"], "marker")

@@ -30,6 +30,7 @@ def fill(user):
 
 
 @pytest.mark.parametrize("way", ["import", "restore", "restore --replace"])
+@pytest.mark.slow
 def test_every_field_survives_the_way_to_a_new_store(full_user, way):
     fill(full_user)
     before = export(full_user)

@@ -14,6 +14,7 @@ def traces_of(user, word="zanzibar"):
 
 
 @pytest.mark.parametrize("by", ["id", "query", "session", "project"])
+@pytest.mark.slow
 def test_forgotten_text_is_nowhere_and_nothing_brings_it_back(full_user, by):
     user = full_user
     project, other = user.folder(), user.folder()

@@ -215,6 +215,7 @@ def test_a_step_that_did_not_hold_is_not_shown_as_done():
     assert [one.done for one in primer.work] == ["It retries once."]
 
 
+@pytest.mark.slow
 def test_it_stays_within_a_hundred_lines(shared, project):
     for number in range(34):
         (session := shared.session(project)).prompt(f"Rename\nwidget number {number}")

@@ -78,6 +78,7 @@ def test_the_daily_cap_stops_background_calls_but_not_the_users_own(full_user, s
         assert user.json("chat", "hello", "--model", "openai://first")["text"] == GUESS
 
 
+@pytest.mark.slow
 def test_a_logged_out_model_is_told_once_and_its_words_are_not_stored(full_user, shop):
     """claude-mem #3663"""
     user, program, answer = full_user, full_user.home / "claude", full_user.home / "answer"

@@ -154,6 +154,7 @@ def test_a_third_party_adds_one_through_an_entry_point(full_user, tmp_path):
         assert "Acme" not in log.read_text() and TOKEN not in log.read_text()
 
 
+@pytest.mark.slow
 def test_hindsight_gets_each_session_and_gives_patterns_at_start_and_after_compaction(full_user):
     user, shop = full_user, full_user.repository("shop", "https://example.com/acme/shop")
     with Hindsight("t0ken") as server:

@@ -117,6 +117,7 @@ def test_prompts_go_on_the_user_is_told_once_and_every_turn_arrives(full_user, b
 
 
 @pytest.mark.parametrize("backend", ["pgvector", "qdrant", "memory_kg"], indirect=True)
+@pytest.mark.slow
 def test_a_restart_under_a_running_daemon_heals_by_itself(full_user, backend):
     (name, server, held), shop = backend, full_user.folder()
     server.kill()
