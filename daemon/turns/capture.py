@@ -14,6 +14,7 @@ from claude_hooks.daemon.hosts.claude.prompts import author_by_opening
 from claude_hooks.daemon.hosts.claude.segment import Segment, Utterance
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, HookReport
 from claude_hooks.daemon.turns.machine import LeftOut
+from claude_hooks.daemon.turns.open_turns import OpenTurns
 from claude_hooks.daemon.turns.outage import DISK_FAULTS, CaptureOutage
 from claude_hooks.daemon.turns.record import HookNote, Turn
 from claude_hooks.daemon.turns.recorder import Origin, Recorder
@@ -58,9 +59,10 @@ async def _take(runtime: Runtime, report: HookReport) -> None:
         keys = [report.prompt_id] if report.prompt_id else await _open_keys(recorder, session)
         await recorder.record(Origin(session, ""), [LeftOut(key, "opted out") for key in keys])
     elif report.kind == "session-start":
-        for turn in await recorder.log.still_open():
-            is_abandoned = time.time() - turn.time > _ABANDONED_SECONDS
-            await _store_as_it_stands(runtime, _origin_of(turn), close=is_abandoned)
+        neglected = await runtime.service(OpenTurns).neglected()
+        long_ago = time.time() - _ABANDONED_SECONDS
+        for turn in await recorder.log.still_open(neglected, or_before=long_ago):
+            await _store_as_it_stands(runtime, _origin_of(turn), close=turn.time < long_ago)
         await schedule_recovery(runtime, _RECOVERY_SECONDS)
     else:
         has_ended, latest = report.kind == "session-end", await recorder.log.latest(session, 1)
@@ -150,6 +152,7 @@ async def _store_as_it_stands(runtime: Runtime, origin: Origin, *, close: bool) 
     after = await last_segment_of(recorder, origin.session)
     readings = await asyncio.to_thread(lambda: list(transcript.readings(after)))
     await recorder.record(origin, (), readings, settle_open=True)
+    runtime.service(OpenTurns).note_stored(origin.session, origin.transcript, size)
     if close:
         await recorder.close(origin, await _open_keys(recorder, origin.session))
     report_unreadable(runtime, transcript)
@@ -158,7 +161,7 @@ async def _store_as_it_stands(runtime: Runtime, origin: Origin, *, close: bool) 
 
 
 async def _open_keys(recorder: Recorder, session: str) -> list[str]:
-    return [turn.key for turn in await recorder.log.still_open() if turn.session == session]
+    return [turn.key for turn in await recorder.log.still_open([session])]
 
 
 def _origin_of(turn: Turn) -> Origin:

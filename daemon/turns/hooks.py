@@ -15,6 +15,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, tag_text, typed_text
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, HookReport, Kind
+from claude_hooks.daemon.turns.open_turns import OpenTurns
 from claude_hooks.daemon.turns.outage import DISK_FAULTS, CaptureOutage
 from claude_hooks.daemon.turns.recorder import Recorder
 from claude_hooks.daemon.turns.text.cleaning import PROMPT_CHARS, REPLY_CHARS, clean_text, digest_of
@@ -26,6 +27,7 @@ _QUICK_CHARS = 8000  # longer text is worked on off the event loop
 
 async def save_prompt(runtime: Runtime, call: Call[events.UserPromptSubmit]) -> Reply | None:
     prompt = call.event.prompt
+    runtime.service(OpenTurns).note_prompt(call.event.session_id, call.env)
     if is_machine_prompt(prompt):
         return await _save(runtime, call, "machine", tag_text(prompt, "tool-use-id")[:200])
     return await _save(runtime, call, "prompt", typed_text(prompt))

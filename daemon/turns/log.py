@@ -105,11 +105,14 @@ class TurnLog:
         order = "time, position"
         return await self._select(condition, turn.project, turn.time, order=order, limit=count + 1)
 
-    async def still_open(self) -> list[Turn]:
-        return await self._select("open")
+    async def still_open(self, sessions: Collection[str], or_before: float = 0) -> list[Turn]:
+        """Those of these sessions, and any that began before that time."""
+        condition = "open AND (time < ? OR session IN (SELECT value FROM json_each(?)))"
+        return await self._select(condition, or_before, json.dumps(list(sessions)))
 
-    async def has_open(self) -> bool:
-        return bool(await self._database.query("SELECT 1 FROM turn_log WHERE open LIMIT 1"))
+    async def sessions_with_open_turns(self) -> list[str]:
+        rows = await self._database.query("SELECT DISTINCT session FROM turn_log WHERE open")
+        return [session for (session,) in rows]
 
     async def last_settled(self) -> float:
         query = "SELECT settled FROM turn_log WHERE settled > 0 AND +memory NOTNULL"

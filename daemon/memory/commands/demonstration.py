@@ -1,6 +1,5 @@
 """A real store and recall through the registered hooks, in a project that is then erased."""
 
-import asyncio
 import json
 import tempfile
 import time
@@ -22,7 +21,7 @@ from claude_hooks.daemon.turns.forgetting.selection import Search, Selection
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.workspace.projects import Projects
-from claude_hooks.providers.child import run_briefly
+from claude_hooks.providers.child import in_waiting_thread, run_briefly
 from claude_hooks.providers.errors import ProviderError
 from claude_hooks.providers.memory.records import Filter
 
@@ -55,7 +54,7 @@ async def demonstrate(runtime: Runtime, caller: Caller) -> Report:
 
         async def send(event: str, session: str, **fields: str) -> tuple[str, float]:
             payload = {"hook_event_name": event, "session_id": session, "cwd": folder} | fields
-            return await asyncio.to_thread(_run_hook, commands[event], payload)
+            return await in_waiting_thread(_run_hook, commands[event], payload)
 
         try:
             await send("UserPromptSubmit", first, prompt=_PROMPT)

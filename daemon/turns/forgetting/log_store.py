@@ -67,7 +67,7 @@ def _waiting(report: HookReport) -> Piece | None:
 
 async def read_open_turns(runtime: Runtime) -> None:
     """Has capture read what the running turns have done so far, so that it can be selected."""
-    for session in {turn.session for turn in await TurnLog(runtime.database).still_open()}:
+    for session in await TurnLog(runtime.database).sessions_with_open_turns():
         checkpoint = HookReport(kind="checkpoint", session=session, time=time.time())
         await runtime.jobs.add(CAPTURE_JOB, checkpoint)
 

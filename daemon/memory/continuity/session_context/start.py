@@ -30,7 +30,7 @@ from claude_hooks.daemon.memory.continuity.session_context.unfinished import (
 from claude_hooks.daemon.memory.store.memories import is_running
 from claude_hooks.daemon.memory.store.recipient import Recipient
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
-from claude_hooks.daemon.turns.log import TurnLog
+from claude_hooks.daemon.turns.open_turns import OpenTurns
 from claude_hooks.daemon.workspace.git import GitError, branch_of
 from claude_hooks.daemon.workspace.nesting import is_home, repository_of
 from claude_hooks.daemon.workspace.projects import Project, Projects
@@ -92,7 +92,7 @@ async def give_late_git(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply
 async def give_primer(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     config, event = runtime.config[SessionContextConfig], call.event
     remembers = is_running(runtime)
-    if remembers and await TurnLog(runtime.database).has_open():  # as a killed session leaves one
+    if remembers and await runtime.service(OpenTurns).neglected():
         await runtime.jobs.catch_up(CAPTURE_JOB, _CAPTURE_SECONDS)
     project, primer = await _latest_primer(runtime, call)
     held = await runtime.seen.items(event.session_id)

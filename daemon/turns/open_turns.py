@@ -1,0 +1,42 @@
+"""Which open turns need looking after. A killed terminal sends no event, but most are just busy."""
+
+from collections.abc import Mapping
+
+from claude_hooks.client.spool import transcript_size
+from claude_hooks.daemon.core.recent import Recent
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.turns.log import TurnLog
+
+
+class OpenTurns:
+    """After a restart nothing is known of them, and so each is stored once more."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._log = TurnLog(runtime.database)
+        self._pids: Recent[str, int] = Recent()  # of each session's Claude Code
+        self._stored: Recent[str, tuple[str, int]] = Recent()  # its transcript, and the size then
+
+    def note_prompt(self, session: str, env: Mapping[str, str]) -> None:
+        self._stored.pop(session, None)
+        self._pids.pop(session, None)
+        if (pid := env.get("CLAUDE_PID", "")).isdecimal() and len(pid) < 10:
+            self._pids[session] = int(pid)
+
+    def note_stored(self, session: str, transcript: str, size: int) -> None:
+        self._stored[session] = transcript, size
+
+    async def neglected(self) -> set[str]:
+        """The sessions that may have died with work that is not stored."""
+        sessions = await self._log.sessions_with_open_turns()
+        return {one for one in sessions if not self._is_alive(one) and not self._is_stored(one)}
+
+    def _is_alive(self, session: str) -> bool:
+        if session not in self._pids:
+            return False
+        import psutil  # slow to import
+
+        return psutil.pid_exists(self._pids[session])
+
+    def _is_stored(self, session: str) -> bool:
+        transcript, size = self._stored.get(session, ("", -1))
+        return transcript_size(transcript) == size
