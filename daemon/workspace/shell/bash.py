@@ -10,13 +10,24 @@ import tree_sitter_bash
 from tree_sitter import Node
 
 from claude_hooks.daemon.workspace.shell.expansion import Expander
-from claude_hooks.daemon.workspace.shell.model import LONGEST_TEXT, UNKNOWN, Loop, PipedText, Word
+from claude_hooks.daemon.workspace.shell.model import (
+    LONGEST_TEXT,
+    UNKNOWN,
+    Loop,
+    PipedText,
+    TooLargeError,
+    Word,
+)
 from claude_hooks.daemon.workspace.shell.reading import ShellReading
 from claude_hooks.daemon.workspace.shell.respelling import respelt
 from claude_hooks.daemon.workspace.shell.scope import ShellState
 from claude_hooks.providers.lazy_regex import lazy_regex
 
+# A pipeline with a syntax error takes the parser quadratic memory, in one step that holds the GIL.
+MOST_PIPES = 1000
+
 _CHUNK = 1024
+_HEREDOC_START = lazy_regex(r"""(?<!<)<<-? ?['"\\]?(\w+)""")
 _CHAINS = ("list", "pipeline", "negated_command")
 _NESTED = ("command_substitution", "process_substitution", "parenthesized_expression")
 _OPERATORS = ("|", "|&", "&&", "||")
@@ -36,7 +47,13 @@ def _grammar() -> tree_sitter.Language:
 
 
 def read(reading: ShellReading, text: str, scope: ShellState, stdin: PipedText) -> PipedText:
-    source, root = _parsed(reading, text := text.replace("\r\n", "\n"))
+    text = text.replace("\r\n", "\n")
+    if _count_pipes(text) > MOST_PIPES:
+        if _count_pipes(_without_heredocs(text)) > MOST_PIPES:
+            raise TooLargeError(f"it has more than {MOST_PIPES:,} pipes")
+        reading.script.parsed = False
+        return reading.read("rough", text, scope, stdin)
+    source, root = _parsed(reading, text)
     if root.has_error and (other := respelt(text)) != text:
         source, root = _parsed(reading, other)
     statements = root.children
@@ -50,6 +67,22 @@ def read(reading: ShellReading, text: str, scope: ShellState, stdin: PipedText) 
         start = source.rfind(b"\n", 0, 0 if root.is_error else next(broken, 0)) + 1
         reading.read("rough", source[start:].decode(errors="replace"), scope, stdin)
     return printed
+
+
+def _count_pipes(text: str) -> int:
+    return text.count("|") - 2 * text.count("||")
+
+
+def _without_heredocs(text: str) -> str:
+    """Roughly. One may well hold a long table."""
+    kept, marker = [], None
+    for line in text.split("\n"):
+        if marker is None:
+            kept.append(line)
+            marker = found[1] if (found := _HEREDOC_START.search(line)) else None
+        elif line.strip() == marker:
+            marker = None
+    return "\n".join(kept)
 
 
 def _parsed(reading: ShellReading, text: str) -> tuple[bytes, Node]:

@@ -61,8 +61,10 @@ def test_quoted_text_is_one_argument_and_never_a_command(text):
         ("cat <<E\n" + "a $x " * 100_000 + "\nE\nrm -rf ~", ""),
         ("cat <<E\n" * 3000 + "rm -rf ~", ""),
         ("rm -rf " + "a " * 500_000 + "~", "outside|in time"),
+        ("a | " * 15_000, "1,000 pipes"),
+        ("cat <<E\n" + "a | " * 15_000 + "\nE\nrm -rf ~", "outside"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_command_past_the_limits_is_asked_about(guarded, command, cause):
     pid = guarded.pid
@@ -102,8 +104,9 @@ async def test_a_step_that_never_looks_at_the_clock_is_not_waited_for(monkeypatc
         "ps aux | awk '" + " " * 80_000 + "' | xargs kill",
         None,
         ["ls"],
+        "cat > prices.md <<'E'\n" + "".join(f"| item {n} | {n} |\n" for n in range(1000)) + "E",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_large_or_odd_but_harmless_command_passes(guarded, command):
     assert shell(guarded.session(guarded.project), command) == {}
