@@ -1,5 +1,6 @@
 """Starting the daemon, and telling whether it runs. A held file lock means "running"."""
 
+import _socket
 import os
 import sys
 import time
@@ -22,12 +23,17 @@ _INHERITED = (
     *("PATHEXT", "COMSPEC"),
 )
 _INHERITED_PREFIXES = ("LC_", "XDG_", "SSL_CERT_", "LD_LIBRARY_PATH", "PROCESSOR_", "WINE")
+_ON = " on "
 _FROZEN_SECONDS = 3.0
 _SERVICE_SECONDS = 1.0  # for a service to take the lock, before we start the daemon ourselves
 
 
 class DaemonDownError(ConnectionError):
     """The daemon is not running and was not started; the message says why."""
+
+
+class OtherMachineError(DaemonDownError):
+    """The daemon that holds this state folder runs elsewhere."""
 
 
 def resolved(python: str) -> str:
@@ -73,7 +79,7 @@ def end_if_frozen(folder: str) -> None:
     """A shim that times out leaves a mark, which a daemon that is alive removes within a second."""
     state = State(folder)
     # Not while it starts, with a long migration to do; nor from a container, where pids differ.
-    if not (pid := running_pid(state)) or state.ready.read_text("utf-8") != _pid_space():
+    if not (pid := running_pid(state)) or state.ready.read_text("utf-8") != _whereabouts():
         return
     if not state.unanswered.exists() or state.unanswered.read_bytes() != b"%d" % pid:
         state.unanswered.write_bytes(b"%d" % pid)
@@ -84,7 +90,26 @@ def end_if_frozen(folder: str) -> None:
 
 def mark_ready(state: State) -> None:
     with suppress(OSError):
-        state.ready.write_text(_pid_space(), "utf-8")
+        state.ready.write_text(_whereabouts(), "utf-8")
+
+
+def machine_name() -> str:
+    return _socket.gethostname()
+
+
+def _whereabouts() -> str:
+    return _pid_space() + _ON + machine_name()
+
+
+def _refuse_another_machines(state: State) -> None:
+    """Its lock is seen through a network drive, but its socket can never be reached."""
+    with suppress(FileNotFoundError):
+        holder = state.ready.read_text("utf-8").partition(_ON)[2]
+        if holder and holder != machine_name():
+            raise OtherMachineError(
+                f"it runs on {holder}, which shares this state folder;"
+                " give each machine its own CLAUDE_HOOKS_HOME, and install again"
+            )
 
 
 def _pid_space() -> str:
@@ -118,6 +143,8 @@ def connect_or_start(folder: str, deadline: float) -> Connection:
         if our_turn is None:
             if down := running_pid(state) is None:
                 _respect_back_off(state)
+            else:
+                _refuse_another_machines(state)
             asked = down and service.start(state, deadline)
             our_turn = time.monotonic() + _SERVICE_SECONDS * asked
         if time.monotonic() >= our_turn and (lock := take_lock(state)) is not None:

@@ -8,6 +8,7 @@ import json
 import os
 import time
 import tomllib
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -90,7 +91,9 @@ def fall_back(
         is_lost = True
     if error and action == "guard" and _asks(state, listed, fields):
         return _question(event, error)
-    if event not in _EVENTS_WITH_NOTICE or not (is_lost or (error and _first_to_tell(state))):
+    if event not in _EVENTS_WITH_NOTICE or not (
+        is_lost or (error and _first_to_tell(state, error))
+    ):
         return b""
     cause = f"is not answering ({error})" if error else "could not save this event"
     notice = f"claude-hooks: the daemon {cause}. {outcome}"
@@ -109,9 +112,12 @@ def _condition(state: State) -> str:
     return "starting" if starting else "not answering"
 
 
-def _first_to_tell(state: State) -> bool:
+def _first_to_tell(state: State, error: OSError) -> bool:
+    mark = TOLD
+    if isinstance(error, launch.OtherMachineError):  # whose daemon clears the usual mark
+        mark += f"-{zlib.crc32(os.fsencode(launch.machine_name())):08x}"
     try:
-        (state.spool / TOLD).touch(0o600, exist_ok=False)
+        (state.spool / mark).touch(0o600, exist_ok=False)
     except FileExistsError:
         return False
     except OSError:

@@ -164,7 +164,7 @@ LAYOUT: dict[str, list[StateFile]] = {
     "sessions/followed": [StateFile(r".*@\d+\+?")],
     "sessions/opted-out": [StateFile(r"[0-9a-f]{32}", purge_only=True)],
     "speech": [StateFile(r"([0-9a-f]{32}|new)\.wav")],
-    "spool": [StateFile(r"\d{20}-\d+\.json|dropped|told", purge_only=True)],
+    "spool": [StateFile(r"\d{20}-\d+\.json|dropped|told(-[0-9a-f]{8})?", purge_only=True)],
     "statusline": [_LOAN],
 }
 

@@ -246,6 +246,18 @@ def test_a_daemon_that_cannot_start_is_retried_with_back_off(user):
     assert_stored_once(user)
 
 
+def test_a_second_machine_on_the_same_state_folder_is_told_once_and_does_not_wait(user):
+    lock = launch.take_lock(user.state)  # as a network drive shows the other machine's
+    user.state.ready.write_text("pid:[1]boot on desktop")
+    session = user.session(user.folder())
+    told = session.start()["systemMessage"]
+    assert "it runs on desktop" in told and "timed out" not in told
+    (user.state.spool / spool.TOLD).unlink(missing_ok=True)  # as that daemon does
+    assert session.start() == {}
+    assert "CLAUDE_HOOKS_HOME" in user.cli("memory", "list", code=1).stderr
+    os.close(lock)
+
+
 def test_a_full_spool_counts_what_it_drops(user, monkeypatch):
     monkeypatch.setattr(spool, "MAX_EVENTS", 2)
     payload = json.dumps({"cwd": str(user.home)}).encode()
