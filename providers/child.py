@@ -8,14 +8,20 @@ import subprocess
 import sys
 from asyncio.subprocess import Process
 from collections import deque
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from claude_hooks.providers import tether
 from claude_hooks.providers.errors import RefusedError, UnreachableError
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_waiting_threads = ThreadPoolExecutor(32, "child")  # each is made when it is first needed
 _MOST_OUTPUT = 16 << 20
 _TELLING = re.compile(r"error|fail|cannot|couldn't|invalid|denied|not found|no such", re.I)
 
@@ -53,6 +59,12 @@ else:
         finally:
             os.close(theirs)
         return process, ours
+
+
+async def in_waiting_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """For work that waits on a child. Slow ones would take all of asyncio's own few threads."""
+    loop = asyncio.get_running_loop()
+    return await loop.run_in_executor(_waiting_threads, partial(work, *args, **kwargs))
 
 
 def run_briefly(

@@ -11,9 +11,10 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.repository import Repository, find_repository
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.workspace.trust import find_program, is_trusted
-from claude_hooks.providers.child import run_briefly, run_to_end
+from claude_hooks.providers.child import in_waiting_thread, run_briefly, run_to_end
 from claude_hooks.providers.errors import ProviderError
 
+_QUICK_CHARS = 50_000  # more output is read off the event loop
 _TIMEOUT_SECONDS, _ACT_SECONDS = 30, 300
 # These would point git at another repository than the folder's own.
 _REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_CONFIG")
@@ -32,7 +33,7 @@ async def git(
     program, env = await _program(runtime, top, env)
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
     try:
-        done = await asyncio.to_thread(
+        done = await in_waiting_thread(
             run_briefly, [program, *words], _TIMEOUT_SECONDS, env, top, stdin.encode()
         )
     except ProviderError as error:
@@ -98,6 +99,14 @@ async def changes(
     options = await _without_filters(runtime, repository, env)
     status = ["status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty"]
     said = await git(runtime, repository.top, env, *options, *status, *arguments)
+    return (
+        _status_rows(said)
+        if len(said) < _QUICK_CHARS
+        else await asyncio.to_thread(_status_rows, said)
+    )
+
+
+def _status_rows(said: str) -> list[tuple[str, str]]:
     fields = {"?": 1, "1": 8, "u": 10}
     rows = (row.split(" ", fields[row[0]]) for row in said.split("\0") if row[:1] in fields)
     return [("??" if row[0] == "?" else row[1], row[-1]) for row in rows]

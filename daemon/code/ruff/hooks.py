@@ -26,6 +26,7 @@ from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import TEXT_EDITS, PostToolUse
 from claude_hooks.daemon.workspace.trust import find_program, project_folder
+from claude_hooks.providers.child import in_waiting_thread
 from claude_hooks.providers.errors import ProviderError
 
 _PROBLEM = "ruff"
@@ -108,7 +109,7 @@ async def _findings(
     texts = [text, original] if original and not is_known else [text]
     seconds = call.deadline - time.monotonic() - 0.05
     after, *earlier = await asyncio.gather(
-        *(asyncio.to_thread(check, command, path, one, call.env, seconds) for one in texts)
+        *(in_waiting_thread(check, command, path, one, call.env, seconds) for one in texts)
     )
     known = last.findings if is_known else []
     before = earlier[0] if earlier else known

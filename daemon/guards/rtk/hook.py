@@ -26,7 +26,7 @@ from claude_hooks.daemon.hosts.claude.events import PreToolUse
 from claude_hooks.daemon.workspace.shell.model import TooLargeError
 from claude_hooks.daemon.workspace.shell.scripts import script_of
 from claude_hooks.daemon.workspace.trust import find_program, project_folder
-from claude_hooks.providers.child import run_briefly
+from claude_hooks.providers.child import in_waiting_thread, run_briefly
 from claude_hooks.providers.errors import ProviderError, RefusedError
 
 _PROBLEM = "rtk"
@@ -47,7 +47,7 @@ async def rewrite(runtime: Runtime, call: Call[PreToolUse]) -> Reply | None:
     try:
         if await asyncio.to_thread(could_match, call, await script_of(call)):
             return None
-        rewritten = await asyncio.to_thread(_ask_rtk, program, call, config.min_version)
+        rewritten = await in_waiting_thread(_ask_rtk, program, call, config.min_version)
     except TooLargeError:
         return None
     except ProviderError as error:

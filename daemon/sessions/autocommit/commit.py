@@ -49,9 +49,11 @@ async def commit_turn(
     """`rivals` are other sessions'. Returns what to tell the user, or raises a GitError."""
     repository, top = turn.repository, turn.repository.top
     changed = await uncommitted(runtime, repository, env)
-    (own, mixed), stamps = await turn.sort(changed), {n: file_stamp(top / n) for n in changed}
-    theirs = {name for name in own if any(one.has_edited(name, turn.began) for one in rivals)}
-    mixed |= {name for name in theirs if turn.has_edited(name, turn.began)}
+    own, mixed = await turn.sort(changed)
+    stamps = await asyncio.to_thread(lambda: {name: file_stamp(top / name) for name in own})
+    edited_by_rivals = {name for one in rivals for name in one.edited_since(turn.began)}
+    theirs = own & edited_by_rivals
+    mixed |= theirs & turn.edited_since(turn.began)
     if not turn.covers(repository.own / "index"):  # so the user has staged a part
         mixed |= {name for name in own if not {*changed[name]} & {".", "?"}}
     own -= theirs | mixed
@@ -75,9 +77,7 @@ async def commit_turn(
             try:
                 await _commit(runtime, top, env, {name: changed[name] for name in names}, message)
             finally:  # a git hook may have mended them, and then refused the commit
-                turn.tool_runs.extend(
-                    ToolRun(began - 0.05, time.time(), str(top / n)) for n in names
-                )
+                turn.add_runs(ToolRun(began - 0.05, time.time(), str(top / n)) for n in names)
             commit = await git.git(runtime, top, env, "rev-parse", "--short", "HEAD")
         subject = message.partition("\n")[0]
         remarks.insert(0, f"Committed {counted(len(names), 'file')} as {commit}: {subject}.")

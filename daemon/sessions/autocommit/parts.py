@@ -90,7 +90,7 @@ async def on_stop(runtime: Runtime, call: Call[events.Stop]) -> Reply | None:
         notice = "autocommit: Nothing is committed, since this turn's start was not seen."
         return Reply(notice=notice) if await _trusted_repository(runtime, call) else None
     turn.note_next_step(call.time)
-    if turn.tool_runs:
+    if turn.has_used_tools:
         rivals = [
             one for one in turns.values() if one is not turn and one.repository == turn.repository
         ]

@@ -6,8 +6,7 @@ of the turn's tools was at work: an edit of that file, or any shell command.
 
 import asyncio
 import os
-from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from claude_hooks.client.common.repository import Repository
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.workspace import git
 
+_MOST_TOOL_RUNS = 2000
 _SLACK = 0.05  # a file's time comes from a coarser clock
 _HOOK_SECONDS = 0.5  # between a tool's end and our hearing of it
 _FORMATTER_SECONDS = 30  # for which the user's own hooks may go on changing an edited file
@@ -45,7 +45,8 @@ class TurnChanges:
         earlier: "TurnChanges | None",
     ) -> None:
         self.repository, self.began, self.prompt = repository, began, ""
-        self.tool_runs: deque[ToolRun] = deque(earlier.tool_runs if earlier else (), maxlen=2000)
+        # Replaced and never changed, since threads read it while hooks note more.
+        self._tool_runs: tuple[ToolRun, ...] = earlier._tool_runs if earlier else ()
         self._runtime, self._env = runtime, env
         self._before: dict[str, _Stamp] = {}  # what was uncommitted as it began
         self._last_edit: ToolRun | None = None
@@ -62,29 +63,39 @@ class TurnChanges:
         began = self.began if milliseconds is None else ended - milliseconds / 1e3 - _HOOK_SECONDS
         if ended - (milliseconds or 0) / 1e3 >= self.began:  # else the prompt came while it ran
             began = max(began, self.began)
-        self.tool_runs.append(
-            run := ToolRun(began - _SLACK, ended, file and os.path.realpath(file))
-        )
+        self.add_runs([run := ToolRun(began - _SLACK, ended, file and os.path.realpath(file))])
         if file:
             self._last_edit = run
         else:
             self._looking = self._runtime.spawn(self._note_deletions(self._looking, run))
 
+    def add_runs(self, runs: Iterable[ToolRun]) -> None:
+        self._tool_runs = (*self._tool_runs, *runs)[-_MOST_TOOL_RUNS:]
+
+    @property
+    def has_used_tools(self) -> bool:
+        return bool(self._tool_runs)
+
     def note_next_step(self, moment: float) -> None:
         if edit := self._last_edit:
             edit.ended, self._last_edit = min(moment, edit.ended + _FORMATTER_SECONDS), None
 
-    def has_edited(self, name: str, since: float) -> bool:
-        file = str(self.repository.top / name)
-        return any(one.file == file and one.ended >= since for one in self.tool_runs)
+    def edited_since(self, moment: float) -> set[str]:
+        """As git names them."""
+        top = self.repository.top
+        files = (Path(one.file) for one in self._tool_runs if one.file and one.ended >= moment)
+        return {file.relative_to(top).as_posix() for file in files if file.is_relative_to(top)}
 
     def covers(self, path: Path, moment: float | None = None) -> bool:
         moment, files = moment or _stamp(path).time, ("", str(path))
-        return any(s.began <= moment <= s.ended and s.file in files for s in self.tool_runs)
+        return any(s.began <= moment <= s.ended and s.file in files for s in self._tool_runs)
 
     async def sort(self, names: Collection[str]) -> tuple[set[str], set[str]]:
         """Those that are the turn's own, and those that it has changed but must leave."""
         await asyncio.shield(self._looking)
+        return await asyncio.to_thread(self._sort, names)  # there may be a whole node_modules
+
+    def _sort(self, names: Collection[str]) -> tuple[set[str], set[str]]:
         others, top = self._others(), self.repository.top
         inodes = {self._before[name].inode for name in others} - {0}  # they may have been moved
         stamps = {name: _stamp(top / name) for name in names}
@@ -95,7 +106,7 @@ class TurnChanges:
             if (self.covers(top / name, stamp.time) if stamp.inode else self._deleted.get(name))
         }
         own = {name for name in changed - others if stamps[name].inode not in inodes}
-        edited = {name for name in names if self.has_edited(name, self.began)}
+        edited = self.edited_since(self.began).intersection(names)
         return own, (changed | edited) - own
 
     def _others(self) -> set[str]:
@@ -110,12 +121,13 @@ class TurnChanges:
     async def _look_around(self, earlier: "TurnChanges | None") -> None:
         await self._runtime.jobs.give_way()
         names = await uncommitted(self._runtime, self.repository, self._env)
-        self._before = {name: _stamp(self.repository.top / name) for name in names}
+        top = self.repository.top
+        self._before = await asyncio.to_thread(lambda: {name: _stamp(top / name) for name in names})
         self._known_others = set(names)
         if earlier:
             await asyncio.wait([earlier._looking])
             if not earlier._looking.exception():
-                self._known_others &= earlier._others()
+                self._known_others &= await asyncio.to_thread(earlier._others)
                 self._deleted = {n: ours for n, ours in earlier._deleted.items() if n in names}
 
     async def _note_deletions(self, before: "asyncio.Task[None]", run: ToolRun) -> None:
@@ -133,7 +145,9 @@ async def uncommitted(
 ) -> dict[str, str]:
     """Each file's two letters. Submodules and nested repositories are left out."""
     found = await git.changes(runtime, repository, env, "--untracked-files=all")
-    return {name: letters for letters, name in found if not _is_folder(repository.top / name)}
+    return await asyncio.to_thread(
+        lambda: {name: letters for letters, name in found if not _is_folder(repository.top / name)}
+    )
 
 
 def _is_folder(path: Path) -> bool:

@@ -17,7 +17,7 @@ from claude_hooks.daemon.core import config
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation import config_editing, packages
-from claude_hooks.providers.child import run_briefly
+from claude_hooks.providers.child import in_waiting_thread, run_briefly
 from claude_hooks.providers.errors import RefusedError
 
 _PIP_SECONDS = 600
@@ -49,7 +49,7 @@ class Extra(Struct, frozen=True):
             return
         await caller.note(f"Installing {self.module}.")
         words = [*self.command, "--no-input", "--prefer-binary"]
-        await asyncio.to_thread(run_briefly, words, _PIP_SECONDS)
+        await in_waiting_thread(run_briefly, words, _PIP_SECONDS)
         if not self.is_installed:
             raise UserError(f"{self.module} could not be installed; run {shlex.join(self.command)}")
 
