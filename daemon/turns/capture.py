@@ -76,6 +76,7 @@ async def _take(runtime: Runtime, report: HookReport) -> None:
 
 async def _take_hook(runtime: Runtime, report: HookReport) -> None:
     recorder, session = runtime.service(Recorder), report.session
+    runtime.service(OpenTurns).note_changed(session)
     is_subagent = report.kind == "subagent"
     transcript = Transcript(report.transcript, agent=report.prompt_id if is_subagent else "")
     after = None if is_subagent else await last_segment_of(recorder, session)

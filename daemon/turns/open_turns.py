@@ -17,18 +17,24 @@ class OpenTurns:
         self._stored: Recent[str, tuple[str, int]] = Recent()  # its transcript, and the size then
 
     def note_prompt(self, session: str, env: Mapping[str, str]) -> None:
-        self._stored.pop(session, None)
         self._pids.pop(session, None)
         if (pid := env.get("CLAUDE_PID", "")).isdecimal() and len(pid) < 10:
             self._pids[session] = int(pid)
 
+    def note_changed(self, session: str) -> None:
+        """A hook has told of something that its transcript may not show yet."""
+        self._stored.pop(session, None)
+
     def note_stored(self, session: str, transcript: str, size: int) -> None:
         self._stored[session] = transcript, size
 
-    async def neglected(self) -> set[str]:
-        """The sessions that may have died with work that is not stored."""
+    async def with_unstored_work(self) -> list[str]:
         sessions = await self._log.sessions_with_open_turns()
-        return {one for one in sessions if not self._is_alive(one) and not self._is_stored(one)}
+        return [one for one in sessions if not self._is_stored(one)]
+
+    async def neglected(self) -> list[str]:
+        """The sessions that may have died with work that is not stored."""
+        return [one for one in await self.with_unstored_work() if not self._is_alive(one)]
 
     def _is_alive(self, session: str) -> bool:
         if session not in self._pids:

@@ -12,6 +12,7 @@ from claude_hooks.daemon.turns.forgetting.stores import JobStore, text_in
 from claude_hooks.daemon.turns.grouping import agent_key
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport
 from claude_hooks.daemon.turns.log import TurnLog
+from claude_hooks.daemon.turns.open_turns import OpenTurns
 from claude_hooks.daemon.turns.record import Turn
 
 
@@ -67,7 +68,7 @@ def _waiting(report: HookReport) -> Piece | None:
 
 async def read_open_turns(runtime: Runtime) -> None:
     """Has capture read what the running turns have done so far, so that it can be selected."""
-    for session in await TurnLog(runtime.database).sessions_with_open_turns():
+    for session in await runtime.service(OpenTurns).with_unstored_work():
         checkpoint = HookReport(kind="checkpoint", session=session, time=time.time())
         await runtime.jobs.add(CAPTURE_JOB, checkpoint)
 
