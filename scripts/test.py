@@ -39,7 +39,8 @@ def main() -> None:
     os.chdir(CHECKOUT)
     set_up()
     if sys.argv[1:] != ["--setup-only"]:
-        os.execv(PYTHON, [str(PYTHON), "-m", "pytest", "-n", "auto", *sys.argv[1:]])
+        in_parallel = ["-n", "auto", "--dist", "loadfile"]  # a file's tests share its daemon
+        os.execv(PYTHON, [str(PYTHON), "-m", "pytest", *in_parallel, *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -204,9 +204,12 @@ def full_user(newcomer, model):
     return newcomer.wire(model)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared(tmp_path_factory, model):
-    """One user and daemon for the tests that only need a project of their own."""
+    """One user and daemon for a file's tests that only need a project of their own.
+
+    One for all files would spend the run on storing the turns that earlier tests left open.
+    """
     user = User(tmp_path_factory.mktemp("shared home")).wire(model)
     user.settle()
     yield user

@@ -23,6 +23,7 @@ def test_status_tells_the_three_states_and_never_starts_the_daemon(user):
     assert (status["pid"], status["version"]) == (user.pid, user.cli("--version").stdout.strip())
 
 
+@pytest.mark.slow
 def test_notes_outlive_a_stop_and_a_kill_just_after_the_ack(user):
     for round_, end in enumerate(("stop", "kill"), 1):
         for number in range(5):

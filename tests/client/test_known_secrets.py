@@ -127,6 +127,7 @@ def test_deleting_the_file_makes_every_secret_unknown(tmp_path):
     assert not knows(store, secret)
 
 
+@pytest.mark.slow
 def test_a_flood_of_fixtures_is_bounded_and_spares_real_secrets(tmp_path):
     remember_in(path := tmp_path / "known")
     real = [password() for _ in range(30)]
@@ -197,6 +198,7 @@ def test_a_reply_is_left_to_the_transcript_if_the_spool_runs_out_of_time(user, m
     assert f"refuses {MASK}, which has expired" in text
 
 
+@pytest.mark.slow
 def test_the_daemon_says_when_it_cannot_write_and_writes_when_it_can(user):
     (obstacle := user.state.known_secrets.with_suffix(".lock")).mkdir()
     folder, secret = user.folder(), password()

@@ -354,6 +354,7 @@ def test_any_text_is_taken_and_nothing_is_added_to_it(text):
         position = text.index(kept, position) + len(kept)
 
 
+@pytest.mark.slow
 def test_a_stored_turn_loses_its_secrets_and_nothing_else(shared, project):
     secrets = [password() for _ in IN_OTHER_WORDS]
     lines = [line.format(secret) for line, secret in zip(IN_OTHER_WORDS, secrets, strict=True)]

@@ -159,6 +159,7 @@ def test_input_that_never_ends_does_not_hold_the_hook(shared, project):
     eventually(lambda: shared.texts(project))
 
 
+@pytest.mark.slow
 def test_a_daemon_that_dies_mid_request_blocks_nothing_and_is_mentioned_once(user):
     def read_and_close(connection, read):
         greet(connection, read, b"k" * 64)

@@ -22,7 +22,7 @@ def segments(
 ) -> Reply:
     """`events` are for the timeline, and are gone through only if that is wanted."""
     lines = [
-        f"{datetime.fromtimestamp(when):%m-%d %H:%M:%S} {one_line(text, 100)}"
+        f"{when:020.6f}\t{datetime.fromtimestamp(when):%m-%d %H:%M:%S} {one_line(text, 100)}"
         for when, text in (events if call.env.get(TIMELINE) else ())
         if when > time.time() - _RECENT_SECONDS
     ]

@@ -149,6 +149,7 @@ def notices(user, count):
     return [line for text in said for line in text.splitlines() if " is out " in line]
 
 
+@pytest.mark.slow
 def test_the_update_check_is_opt_in_daily_and_tells_a_few_times(user):
     with Scripted(lambda request: request.reply({"tag_name": "v10.0.1"})) as server:
         settings = {"url": server.url, "max_notifications": 2}
@@ -173,6 +174,7 @@ def test_a_failing_update_check_gives_up_and_says_so(user, step):
     assert len(server.requests) == 3 and not notices(user, 1)
 
 
+@pytest.mark.slow
 def test_a_newer_installation_that_does_not_load_is_not_handed_over_to(user, tmp_path):
     python, packages = installation(tmp_path / "broken", "9.9")
     (packages / "uvloop.py").write_text("raise ImportError('half installed')")

@@ -43,6 +43,7 @@ def runs_once_idle(user, session):
     return earlier
 
 
+@pytest.mark.slow
 def test_they_run_only_where_set_up_and_trusted_one_at_a_time(user, session):
     def state():
         return user.json("companions", cwd=session.cwd, env=session.env)

@@ -26,6 +26,7 @@ def test_each_compilers_output(output, expected):
     assert [one.shown("/p") for one in compiler_output.parse(output, "/p", "x")] == [expected]
 
 
+@pytest.mark.slow
 def test_mypy_is_proposed_then_runs_in_the_background_once_trusted(user):
     files = {
         "pyproject.toml": "[tool.mypy]\n",
@@ -61,6 +62,7 @@ def test_a_check_that_fails_without_findings_is_a_problem(user):
     eventually(lambda: "no toolchain" in str(user.problems()))
 
 
+@pytest.mark.slow
 def test_findings_outlive_a_commit_and_a_formatter_and_old_ones_stay_old(user):
     check = "grep -Hn broken *.x || grep -Hn old *.x"  # an error hides the rest, as with cargo
     settings = "[compile_aware]\nenabled = true\ndebounce_seconds = 0.3\n"

@@ -139,6 +139,7 @@ def test_results_for_an_older_version_are_dropped_and_late_ones_come_once(user, 
     assert session.after_command() == ""
 
 
+@pytest.mark.slow
 def test_a_finding_is_dropped_once_a_command_has_changed_its_file(user):
     session = user.session(with_stub(user, 0.7))
     session.edit("a.txt", "wrong")
@@ -164,6 +165,7 @@ def test_the_last_editor_owns_a_file_and_others_get_its_results_marked(user):
     assert len(user.children("slow_server")) == 1
 
 
+@pytest.mark.slow
 def test_a_crashed_server_is_restarted_and_an_idle_one_reaped(user):
     session = user.session(with_stub(user, idle_seconds=2))
     heard(session, session.edit("a.txt", "wrong"))

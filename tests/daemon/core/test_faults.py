@@ -64,6 +64,7 @@ def test_a_daemon_that_was_slow_once_is_spared(user):
     assert user.pid == daemon.pid
 
 
+@pytest.mark.slow
 def test_a_deleted_socket_is_made_again(user):
     user.settle()
     pid = user.pid
@@ -73,6 +74,7 @@ def test_a_deleted_socket_is_made_again(user):
 
 
 @pytest.mark.parametrize("home", ["a", "long" * 30])
+@pytest.mark.slow
 def test_a_deleted_state_folder_is_made_again_and_its_daemon_leaves(tmp_path_factory, home):
     with closing(User(tmp_path_factory.mktemp("h") / home).wire()) as user:
         user.settle()

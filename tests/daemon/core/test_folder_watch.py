@@ -19,6 +19,7 @@ async def wakes(watch, within=10):
     return bool(done)
 
 
+@pytest.mark.slow
 async def test_only_what_matters_wakes_it_even_after_a_folder_was_replaced(watch, tmp_path):
     (folder := tmp_path / "inner").mkdir()
     watch.follow([str(folder)])

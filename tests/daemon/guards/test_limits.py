@@ -113,6 +113,7 @@ def test_a_large_or_odd_but_harmless_command_passes(guarded, command):
 
 
 @pytest.mark.parametrize("on_failure", ["pass", "ask"])
+@pytest.mark.slow
 def test_a_guard_that_is_frozen_or_stopped(user, on_failure):
     user.cli("config", "set", "guards.on_failure", on_failure)
     session = user.session(folder := user.folder())

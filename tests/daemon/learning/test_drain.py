@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.stand_ins.scripted import Scripted, fails, says, stalls
 from tests.support.user import eventually
 
@@ -76,6 +78,7 @@ def test_what_the_record_does_not_bear_out_waits_and_invented_names_are_dropped(
     assert [one["name"] for one in graph["entities"]] == ["PgBouncer"] and not graph["relations"]
 
 
+@pytest.mark.slow
 def test_an_error_text_or_a_malformed_answer_is_retried_and_never_stored(user):
     """claude-mem #3663"""
     folder, malformed = user.folder(), says('{"learnings": [{"text": "Half an answer"}]}')

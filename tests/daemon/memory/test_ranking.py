@@ -56,6 +56,7 @@ def test_they_are_injected_too(shared, notes, name, prompt):
     assert ids_in(shared.session(folder).prompt(prompt)) == [ids[name]]
 
 
+@pytest.mark.slow
 def test_a_long_memory_is_found_by_its_middle_which_is_what_is_shown(shared, project):
     filler = " ".join(f"Step {n} of the tidy-up renamed some variables." for n in range(150))
     needle = "The webhook signature check rejects payloads whose clock skew exceeds five minutes."

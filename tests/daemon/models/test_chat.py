@@ -169,6 +169,7 @@ def test_claude_p_triggers_no_hook_and_its_errors_are_no_answers(user, claude):
     assert (row["calls"], row["failed"], row["output_tokens"]) == (2, 1, 42) and row["dollars"]
 
 
+@pytest.mark.slow
 def test_retry_after_is_honoured_and_every_try_is_in_the_ledger(user):
     times = []
 

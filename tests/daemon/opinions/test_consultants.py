@@ -90,6 +90,7 @@ def test_xmax_fans_out_and_a_failed_lane_is_a_gap(council, models):
     assert "Weighed" in told(models, "synthesizer") and "1.4 failed" in told(models, "synthesizer")
 
 
+@pytest.mark.slow
 def test_the_synthesizers_fallback_and_then_composition(council, models):
     council(
         "config",

@@ -6,6 +6,11 @@ import time
 import pytest
 
 from claude_hooks.client import launch
+from claude_hooks.daemon.core.merge import Order
+from claude_hooks.daemon.core.serving.dispatch import call_for
+from claude_hooks.daemon.core.serving.status_line import TIMELINE, segments
+from claude_hooks.daemon.hosts.claude.events import StatusLine
+from claude_hooks.daemon.hosts.claude.output import encode_output
 from tests.support.user import eventually
 
 GIVEN = {"model": {"display_name": "Opus 5.6"}, "context_window": {"used_percentage": 41.6}}
@@ -101,3 +106,11 @@ def test_a_key_added_beside_our_command_does_not_lose_the_users_own(user):
     change(padding=3)
     user.cli("statusline", "uninstall")
     assert change() == {"type": "command", "command": "echo mine", "padding": 3}
+
+
+def test_the_timeline_keeps_the_order_of_events_within_a_second():
+    call, now = call_for(StatusLine(), 0, 0, {TIMELINE: "1"}, "", True), int(time.time())
+    events = [(now + number / 10, name) for number, name in enumerate("fedcba")]
+    timeline = segments(call, Order.OTHER, [], events).notice
+    lines = encode_output(StatusLine(), "", timeline, None).decode().splitlines()
+    assert [line.split()[-1] for line in lines] == list("edcba") and lines[0][2] == "-"

@@ -55,6 +55,7 @@ def test_the_fallback_model_gets_its_turn_within_the_deadline(full_user, shop, f
 
 @pytest.mark.parametrize("rewired", [True, False])
 @pytest.mark.parametrize("fault", [fails(500), stalls, says("NONE"), says("")])
+@pytest.mark.slow
 def test_any_failure_leaves_plain_recall(full_user, shop, fault, rewired):
     before = full_user.settings.read_bytes()
     with Scripted(fault) as server:
