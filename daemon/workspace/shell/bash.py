@@ -27,7 +27,11 @@ from claude_hooks.providers.lazy_regex import lazy_regex
 MOST_PIPES = 1000
 
 _CHUNK = 1024
-_HEREDOC_START = lazy_regex(r"""(?<!<)<<-? ?['"\\]?(\w+)""")
+_PIPE, _PIPE_IN_BYTES = lazy_regex(r"(?<!\|)\|(?!\|)"), lazy_regex(rb"(?<!\|)\|(?!\|)")
+_MERE_TEXT = (
+    *("heredoc_body", "heredoc_content", "heredoc_redirect", "comment"),
+    *("string", "string_content", "raw_string", "ansi_c_string"),
+)
 _CHAINS = ("list", "pipeline", "negated_command")
 _NESTED = ("command_substitution", "process_substitution", "parenthesized_expression")
 _OPERATORS = ("|", "|&", "&&", "||")
@@ -48,11 +52,7 @@ def _grammar() -> tree_sitter.Language:
 
 def read(reading: ShellReading, text: str, scope: ShellState, stdin: PipedText) -> PipedText:
     text = text.replace("\r\n", "\n")
-    if _count_pipes(text) > MOST_PIPES:
-        if _count_pipes(_without_heredocs(text)) > MOST_PIPES:
-            raise TooLargeError(f"it has more than {MOST_PIPES:,} pipes")
-        reading.script.parsed = False
-        return reading.read("rough", text, scope, stdin)
+    _refuse_long_pipelines(reading, text)
     source, root = _parsed(reading, text)
     if root.has_error and (other := respelt(text)) != text:
         source, root = _parsed(reading, other)
@@ -69,20 +69,19 @@ def read(reading: ShellReading, text: str, scope: ShellState, stdin: PipedText) 
     return printed
 
 
-def _count_pipes(text: str) -> int:
-    return text.count("|") - 2 * text.count("||")
-
-
-def _without_heredocs(text: str) -> str:
-    """Roughly. One may well hold a long table."""
-    kept, marker = [], None
-    for line in text.split("\n"):
-        if marker is None:
-            kept.append(line)
-            marker = found[1] if (found := _HEREDOC_START.search(line)) else None
-        elif line.strip() == marker:
-            marker = None
-    return "\n".join(kept)
+def _refuse_long_pipelines(reading: ShellReading, text: str) -> None:
+    """A copy without pipes is safe to parse, and shows which are mere text, as in a table."""
+    if text.count("|") <= MOST_PIPES:
+        return
+    _, root = _parsed(reading, _PIPE.sub(" ", text))
+    pipes = 0
+    for found in _PIPE_IN_BYTES.finditer(text.encode(errors="replace")):
+        reading.check_time()
+        node = root.descendant_for_byte_range(*found.span())
+        if node is None or node.type not in _MERE_TEXT:
+            pipes += 1
+        if pipes > MOST_PIPES:
+            raise TooLargeError(f"it has more than {MOST_PIPES:,} pipes")
 
 
 def _parsed(reading: ShellReading, text: str) -> tuple[bytes, Node]:

@@ -26,6 +26,7 @@ PIECES = r"""rm -rf git checkout -- find -exec xargs -I {} ; && || | & ( ) $( ` 
 < > <<E E <<< # = x=1 for in do done while if then fi bash -c eval ssh sudo env python3 psql
 pkill -f ps grep awk kill sleep cd echo printf cat tee mktemp -p trap read $' é 数
 @' chmod rsync -name ! iex"""
+TABLE = "".join(f"| item {n} | {n} |\n" for n in range(1000))
 
 
 def commands_in(text, language="bash"):
@@ -63,8 +64,12 @@ def test_quoted_text_is_one_argument_and_never_a_command(text):
         ("rm -rf " + "a " * 500_000 + "~", "outside|in time"),
         ("a | " * 15_000, "1,000 pipes"),
         ("cat <<E\n" + "a | " * 15_000 + "\nE\nrm -rf ~", "outside"),
+        (f"cat > t.md <<'T'\n{TABLE}T\nrm -rf $(find ~ -name old)", "find|outside"),
+        (f"cat > t.md <<T\n{TABLE}T\necho 'DROP TABLE a;' | psql shop", "(?i)table|data"),
+        ("bash <<'E'\n" + "a | " * 15_000 + "\nE", "1,000 pipes"),
+        ('echo "$(' + "a | " * 15_000 + ')"', "1,000 pipes"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_command_past_the_limits_is_asked_about(guarded, command, cause):
     pid = guarded.pid
@@ -104,9 +109,11 @@ async def test_a_step_that_never_looks_at_the_clock_is_not_waited_for(monkeypatc
         "ps aux | awk '" + " " * 80_000 + "' | xargs kill",
         None,
         ["ls"],
-        "cat > prices.md <<'E'\n" + "".join(f"| item {n} | {n} |\n" for n in range(1000)) + "E",
+        f"cat > prices.md <<'E'\n{TABLE}rm -rf /\nE",
+        f"gh pr create --body '{TABLE}'",
+        f"gh pr create --body \"$(cat <<'E'\n{TABLE}E\n)\"",
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_large_or_odd_but_harmless_command_passes(guarded, command):
     assert shell(guarded.session(guarded.project), command) == {}
