@@ -59,6 +59,12 @@ class Runtime(Host):
         task.add_done_callback(self._reap)
         return task
 
+    def spawn_trailing(self, work: Coroutine[Any, Any, S]) -> asyncio.Task[S]:
+        """For the rest of a hook's work, which `claude-hooks-daemon-ctl wait` waits for."""
+        self.trailing.add(task := self.spawn(work))
+        task.add_done_callback(self.trailing.discard)
+        return task
+
     async def after_start(self) -> None:
         """For heavy imports, which would hold up the hook that has started the daemon."""
         await asyncio.sleep(self._began + _STARTING_SECONDS - time.monotonic())

@@ -52,11 +52,11 @@ class TurnChanges:
         self._last_edit: ToolRun | None = None
         self._known_others: set[str] = set()
         self._deleted: dict[str, bool] = {}  # whether by one of our commands
-        self._looking = runtime.spawn(self._look_around(earlier))
+        self._first_look = self._looking = runtime.spawn_trailing(self._look_around(earlier))
 
     async def catch_up(self, seconds: float) -> None:
         """Before a tool runs. What it changes before git has looked would seem someone else's."""
-        await asyncio.wait([self._looking], timeout=seconds)
+        await asyncio.wait([self._first_look], timeout=seconds)
 
     def note(self, ended: float, milliseconds: float | None, file: str = "") -> None:
         self.note_next_step(ended)
@@ -67,7 +67,7 @@ class TurnChanges:
         if file:
             self._last_edit = run
         else:
-            self._looking = self._runtime.spawn(self._note_deletions(self._looking, run))
+            self._looking = self._runtime.spawn_trailing(self._note_deletions(self._looking, run))
 
     def add_runs(self, runs: Iterable[ToolRun]) -> None:
         self._tool_runs = (*self._tool_runs, *runs)[-_MOST_TOOL_RUNS:]

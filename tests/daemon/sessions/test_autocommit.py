@@ -21,10 +21,6 @@ def shop(user):
 
 def begin(session, prompt="Mend it"):
     session.prompt(prompt)
-    return before_a_tool(session)
-
-
-def before_a_tool(session):
     session.fire("PreToolUse", tool_name="Bash", tool_input={"command": "true"})
     return session
 
@@ -203,7 +199,7 @@ def test_a_formatter_hooks_change_is_the_turns_and_another_sessions_is_not(user,
 def test_what_the_user_stages_deletes_or_has_moved_stays_theirs(user, shop):
     write_files(shop, {"notes.txt": "mine"})
     run(session := begin(user.session(shop)), "mv notes.txt moved.txt")
-    before_a_tool(session)
+    user.settle()
     (shop / "d.txt").unlink()
     session.edit("a.txt", "half")
     git(shop, "add", "a.txt")
