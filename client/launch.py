@@ -79,7 +79,7 @@ def end_if_frozen(folder: str) -> None:
     """A shim that times out leaves a mark, which a daemon that is alive removes within a second."""
     state = State(folder)
     # Not while it starts, with a long migration to do; nor from a container, where pids differ.
-    if not (pid := running_pid(state)) or state.ready.read_text("utf-8") != _whereabouts():
+    if not (pid := running_pid(state)) or _whereabouts(state)[0] != _pid_space():
         return
     if not state.unanswered.exists() or state.unanswered.read_bytes() != b"%d" % pid:
         state.unanswered.write_bytes(b"%d" % pid)
@@ -90,32 +90,32 @@ def end_if_frozen(folder: str) -> None:
 
 def mark_ready(state: State) -> None:
     with suppress(OSError):
-        state.ready.write_text(_whereabouts(), "utf-8")
+        state.ready.write_text(_pid_space() + _ON + _socket.gethostname(), "utf-8")
 
 
-def machine_name() -> str:
-    return _socket.gethostname()
-
-
-def _whereabouts() -> str:
-    return _pid_space() + _ON + machine_name()
+def _whereabouts(state: State) -> tuple[str, str]:
+    """The daemon's pid space and its machine's name. Both are empty while it starts."""
+    with suppress(FileNotFoundError):
+        space, _, machine = state.ready.read_text("utf-8").partition(_ON)
+        return space, machine
+    return "", ""
 
 
 def _refuse_another_machines(state: State) -> None:
     """Its lock is seen through a network drive, but its socket can never be reached."""
-    with suppress(FileNotFoundError):
-        holder = state.ready.read_text("utf-8").partition(_ON)[2]
-        if holder and holder != machine_name():
-            raise OtherMachineError(
-                f"it runs on {holder}, which shares this state folder;"
-                " give each machine its own CLAUDE_HOOKS_HOME, and install again"
-            )
+    space, machine = _whereabouts(state)
+    # By the boot too, since a machine's name can change with its network.
+    if machine not in ("", _socket.gethostname()) and not space.endswith(system.boot_id()):
+        raise OtherMachineError(
+            f"it runs on {machine}, which shares this state folder;"
+            " give each machine its own CLAUDE_HOOKS_HOME, and install again"
+        )
 
 
 def _pid_space() -> str:
     with suppress(OSError):
         return os.readlink("/proc/self/ns/pid") + system.boot_id()
-    return sys.platform
+    return sys.platform + system.boot_id()
 
 
 def mark_stopped(state: State) -> None:
@@ -146,7 +146,7 @@ def connect_or_start(folder: str, deadline: float) -> Connection:
             else:
                 _refuse_another_machines(state)
             asked = down and service.start(state, deadline)
-            our_turn = time.monotonic() + _SERVICE_SECONDS * asked
+            our_turn = time.monotonic() + (_SERVICE_SECONDS if asked else 0)
         if time.monotonic() >= our_turn and (lock := take_lock(state)) is not None:
             try:
                 if started:

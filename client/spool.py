@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import launch, wire
+from . import launch, system, wire
 from .common import optout, session_facts
 from .common.errors import UserError
 from .common.files import read_text, write_atomically
@@ -115,7 +115,7 @@ def _condition(state: State) -> str:
 def _first_to_tell(state: State, error: OSError) -> bool:
     mark = TOLD
     if isinstance(error, launch.OtherMachineError):  # whose daemon clears the usual mark
-        mark += f"-{zlib.crc32(os.fsencode(launch.machine_name())):08x}"
+        mark += f"-{zlib.crc32(system.boot_id().encode()):08x}"
     try:
         (state.spool / mark).touch(0o600, exist_ok=False)
     except FileExistsError:
