@@ -9,17 +9,18 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _UNIX_TIME = lazy_regex(r"(?!(?:19|20)\d{10}(?:\d\d)?$)\d{9,}(?:\.\d*)?")  # not 202612251430
-_AS_EXPORTED = lazy_regex(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)")
+_ISO = lazy_regex(r"\d{4}-(?:\d\d-\d\d|W\d\d-\d)(?:[T_]\d\d:[\d:.]+(?:Z|[+-]\d\d:\d\d)?)?")
 _DAY_OR_MONTH_FIRST = lazy_regex(r"(\d\d?)[/.-](\d\d?)[/.-]\d\d(?:\d\d)?\b")
-_NO_YEAR = datetime(4, 1, 1)  # what dateutil fills gaps from
+_FILLERS = datetime(2000, 1, 1), datetime(2004, 3, 1)  # from which dateutil takes what is missing
 
 
 def parse_time(value: Any) -> datetime:
     """A time with no zone is UTC. One that would need a guess raises UserError."""
     text = str(value).strip()
     try:
-        if _AS_EXPORTED.fullmatch(text):  # dateutil would slow a large import down
-            return datetime.fromisoformat(text).astimezone(UTC)
+        if _ISO.fullmatch(text):  # dateutil knows no weeks, and would slow a large import down
+            time = datetime.fromisoformat(text)
+            return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
         return _from_unix_time(float(text)) if _UNIX_TIME.fullmatch(text) else _from_date(text)
     except (ValueError, OverflowError):
         raise UserError(f"time {text[:40]!r} is not a date; write it as 2026-12-25T14:30") from None
@@ -46,7 +47,7 @@ def _from_date(text: str) -> datetime:
         return offset or 0
 
     plain = re.sub(r"\b(?:UTC|GMT)(?=[+-])", "", text)  # dateutil would reverse the sign
-    time = parser.parse(plain, default=_NO_YEAR, tzinfos=zone)
-    if time.year == _NO_YEAR.year or (text.isdigit() and len(text) < len("YYMMDD")):
+    time, otherwise = (parser.parse(plain, default=one, tzinfos=zone) for one in _FILLERS)
+    if time != otherwise:
         raise ValueError("the year or the month is missing")
     return time.astimezone(UTC)

@@ -76,6 +76,8 @@ def test_any_encoding_line_ending_and_chunking_gives_the_same_lines(encoding, ne
     [
         "2026-03-14T15:00:00Z",
         "2026-03-14 15:00",
+        "2026-03-14_15:00",
+        "2026-W11-6T15:00",
         "2026-03-14T17:00:00+02:00",
         "2026/03/14 15:00",
         "14.03.2026 15:00",
@@ -96,7 +98,18 @@ def test_other_date_spellings_mean_the_same(spelling):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["01/02/2026", "March 14", "15:00", "14 Mar 2026 1:00 CST", 7, 2026, "9" * 400]
+    "spelling",
+    [
+        "01/02/2026",
+        "March 14",
+        "2024 14:30",
+        "Tuesday 2024",
+        "15:00",
+        "14 Mar 2026 1:00 CST",
+        7,
+        2026,
+        "9" * 400,
+    ],
 )
 def test_a_date_that_would_need_a_guess_is_refused(spelling):
     with pytest.raises(UserError, match="time"):
