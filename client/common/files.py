@@ -14,10 +14,14 @@ def read_text(path: Path, errors: str = "strict") -> str:
     """The file's text with plain newlines, whatever its byte order mark or line endings."""
     data = path.read_bytes()
     try:
-        text = data.decode(json.detect_encoding(data), errors)
+        return decoded(data, errors)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def decoded(data: bytes, errors: str) -> str:
+    text = data.decode(json.detect_encoding(data), errors)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

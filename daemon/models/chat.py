@@ -106,7 +106,7 @@ class Chat:
             messages=[replace(one, text=redact(one.text)) for one in request.messages],
             schema=schema,
         )
-        faults = []
+        faults, status = [], 0
         for name in dict.fromkeys(names):
             try:
                 address = Address.of(name)
@@ -119,6 +119,7 @@ class Chat:
                 raise
             except ProviderError as error:
                 faults.append(f"{address}: {error}")
+                status = error.status  # the last model's
                 if chat_options.background:  # otherwise the user sees the error itself
                     self._runtime.problems.report_outage(
                         problem_key(address),
@@ -128,7 +129,7 @@ class Chat:
             else:
                 self._runtime.problems.clear(problem_key(address))
                 return reply
-        raise RefusedError("; ".join(faults))
+        raise RefusedError("; ".join(faults), status)
 
     async def _with_retries(
         self, address: Address, request: Request, chat_options: ChatOptions, shape: Any

@@ -154,7 +154,7 @@ class _Proxy:
 
     def _health(self) -> dict[str, object]:
         journal, config = self._journal, self._config
-        faults = [self._fault, journal.phrases.fault * config.scan_stop_phrases]
+        faults = [self._fault, journal.phrases.fault if config.scan_stop_phrases else ""]
         faults.append(
             journal.fault and f"{journal.dropped} requests were not logged ({journal.fault})"
         )

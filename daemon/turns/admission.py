@@ -42,7 +42,7 @@ def verdict(
         return "opted out"
     if turn.unattended and not policy.capture_unattended:
         return "opted out"
-    if not turn.witnessed:
+    if not turn.was_seen_by_a_hook:
         # Before facts were kept, the only trace of an opt-out was that a turn had no record.
         unknowable = ran_our_hooks and facts.captured_since < turn.time < facts.opt_outs_since
         if unknowable or facts.is_opted_out(turn.session):
@@ -57,7 +57,7 @@ def verdict(
             return "opted out"
 
     marks = [source_mark(turn.source), origin_mark(turn.key)]
-    if not turn.witnessed:  # a session that is forgotten while it runs can go on
+    if not turn.was_seen_by_a_hook:  # a session that is forgotten while it runs can go on
         marks.append(origin_mark(turn.session))
     # A turn that asks to forget something repeats it.
     if any(mark in tombstones for mark in marks) or any(one.forgets for one in looks):

@@ -86,7 +86,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
         )
 
     @property
-    def witnessed(self) -> bool:
+    def was_seen_by_a_hook(self) -> bool:
         return any(note.kind != "close" for note in self.notes)
 
     @property

@@ -114,7 +114,7 @@ class Recorder:
         unasked = {one.key for one in changed if await self._is_unasked(one, origin, before)}
         judged = [turn for turn in changed if turn.key not in unasked]
         if origin.watch and origin.watch.selections:
-            await self._bar_forgotten(judged, origin.watch, origin.env)
+            await self._mark_as_forgotten(judged, origin.watch, origin.env)
         rewound = [turn for turn in judged if turn.branch_state == "rewound"]
         pinned = {turn.key for turn in rewound if await self._keeper.is_pinned(turn)}
         verdicts = await asyncio.to_thread(self._verdicts, judged, readings, origin, pinned)
@@ -122,7 +122,9 @@ class Recorder:
             return RecordingPlan(origin, turns, actions, [])
 
         turns, actions = machine.advance(origin.session, before, [*events, *verdicts])
-        unseen = [one for key, one in turns.items() if key not in before and not one.witnessed]
+        unseen = [
+            one for key, one in turns.items() if key not in before and not one.was_seen_by_a_hook
+        ]
         refused = [one for one in unseen if one.left_out not in ("", "rewound")]
         dropped = {one.key for one in refused}
         dropped |= {one.key for one in unseen if {one.key, machine.launcher_key(one)} & unasked}
@@ -185,7 +187,7 @@ class Recorder:
 
     async def _is_unasked(self, turn: Turn, origin: Origin, known: machine.Turns) -> bool:
         """It is a fork's copy, or it ran before its session was followed."""
-        if turn.witnessed or turn.key in known or turn.agent:
+        if turn.was_seen_by_a_hook or turn.key in known or turn.agent:
             return False
         if not (
             origin.imported or self.facts.covers(turn.session, turn.segments[0].start, turn.time)
@@ -193,7 +195,7 @@ class Recorder:
             return True
         return is_unique(turn.key) and await self.log.is_in_another_session(turn.session, turn.key)
 
-    async def _bar_forgotten(
+    async def _mark_as_forgotten(
         self, turns: list[Turn], watch: ErasureWatch, env: Mapping[str, str]
     ) -> None:
         """They would have been forgotten too, had the import reached them sooner."""

@@ -119,7 +119,11 @@ async def _recover_session(runtime: Runtime, session: str, path: str, *, whole: 
         outcomes = await recorder.record(Origin(session, path, start_folder), (), batch)
         stored += sum(outcome == "stored" for outcome in outcomes.values())
     # A turn that a hook saw has a checkpoint of its own to come.
-    if (last := await recorder.log.last_read(session)) and last.open and not last.witnessed:
+    if (
+        (last := await recorder.log.last_read(session))
+        and last.open
+        and not last.was_seen_by_a_hook
+    ):
         await recorder.record(Origin(session, path, start_folder), settle_open=True)
     if stored:
         log.info("store %d turns from their transcript session=%.8s", stored, session)

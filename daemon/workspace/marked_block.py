@@ -56,7 +56,7 @@ def _versions(path: Path, name: str, body: str) -> tuple[str, str, str]:
     if found:
         before = text[: found.start()]
         spaced = not block and before.endswith(newline * 2)
-        new = before.removesuffix(newline * spaced) + block + text[found.end() :]
+        new = (before.removesuffix(newline) if spaced else before) + block + text[found.end() :]
     else:
         gap = newline * (2 - text.endswith("\n")) if text and block else ""
         new = text + gap + block

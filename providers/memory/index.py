@@ -79,9 +79,8 @@ class Index:
     @property
     def weight(self) -> int:
         """Roughly its size in bytes."""
-        return (
-            60 * len(self) + 64 * len(self._keys) + (self._whole is not None and self._whole.nbytes)
-        )
+        whole = 0 if self._whole is None else self._whole.nbytes
+        return 60 * len(self) + 64 * len(self._keys) + whole
 
     def refresh(self, connection: apsw.Connection, changed: Collection[int] | None) -> None:
         """Reads the `changed` rows again; `None` is the first load."""

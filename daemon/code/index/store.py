@@ -118,9 +118,9 @@ def database_in(folder: Path) -> Path:
 
 @contextmanager
 def opened(folder: Path, *, create: bool = False) -> Iterator[GraphStore]:
-    flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE * create
+    flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
     with closing(apsw.Connection(str(database_in(folder)), flags)) as connection:
-        connection.set_busy_timeout(5000 * create)
+        connection.set_busy_timeout(5000 if create else 0)
         if create:
             connection.pragma("journal_mode", "wal")
             connection.pragma("synchronous", "normal")

@@ -25,7 +25,7 @@ _RUNS_KEPT = 20
 _BATCH = 100
 
 
-class Run(msgspec.Struct):
+class Consolidation(msgspec.Struct):
     """A stored format."""
 
     project: str
@@ -46,7 +46,7 @@ async def carry_out(runtime: Runtime, project: str, plan: ConsolidationPlan) -> 
     touched = touched_by(plan)
     if not touched:
         return
-    run = Run(project, list({one.id: one for one in touched}.values()), staying)
+    run = Consolidation(project, list({one.id: one for one in touched}.values()), staying)
     await asyncio.to_thread(_save, _folder(runtime) / f"{time.time_ns()}.json", run)
     for stays, goes in plan.merges:
         await memories.absorb(stays, goes, "merged")
@@ -87,7 +87,7 @@ async def undo(runtime: Runtime, projects: tuple[str, ...]) -> int:
 
 
 def _pieces(path: Path) -> Iterator[Piece]:
-    run = msgspec.json.decode(path.read_bytes(), type=Run)
+    run = msgspec.json.decode(path.read_bytes(), type=Consolidation)
     for original in run.originals:
         yield from former_pieces_of(original)
         if (text := run.texts.get(original.id, original.text)) != original.text:
@@ -95,12 +95,12 @@ def _pieces(path: Path) -> Iterator[Piece]:
 
 
 def _rewrite(path: Path, keys: set[tuple[str, str]]) -> None:
-    run, ids = msgspec.json.decode(path.read_bytes(), type=Run), {key[0] for key in keys}
+    run, ids = msgspec.json.decode(path.read_bytes(), type=Consolidation), {key[0] for key in keys}
     kept = [one for one in run.originals if one.id not in ids]
     for one in kept:
         one.history = [old for old in one.history if former_key(old) not in keys]
     texts = {one.id: run.texts[one.id] for one in kept if one.id in run.texts}
-    _save(path, Run(run.project, kept, texts))
+    _save(path, Consolidation(run.project, kept, texts))
 
 
 STORE = FileStore("consolidation's journals", "consolidated/[0-9]*.json", _pieces, _rewrite)
@@ -121,13 +121,13 @@ def _folder(runtime: Runtime) -> Path:
     return runtime.state.root / "consolidated"
 
 
-def _runs(runtime: Runtime) -> Iterator[tuple[Path, Run]]:
+def _runs(runtime: Runtime) -> Iterator[tuple[Path, Consolidation]]:
     """Newest first."""
     for path in sorted(_folder(runtime).glob("[0-9]*.json"), reverse=True):
-        yield path, msgspec.json.decode(path.read_bytes(), type=Run)
+        yield path, msgspec.json.decode(path.read_bytes(), type=Consolidation)
 
 
-def _save(path: Path, run: Run) -> None:
+def _save(path: Path, run: Consolidation) -> None:
     path.parent.mkdir(mode=0o700, exist_ok=True)
     write_atomically(path, msgspec.json.encode(run))
     for old in sorted(path.parent.glob("[0-9]*.json"))[:-_RUNS_KEPT]:

@@ -60,14 +60,14 @@ class MemoryKeeper:
         if holder and not _is_whole(task, holder):
             return "known"
         memory = await memory_of(self._runtime, task)
-        if turn.witnessed and not imported:  # else its files may be long past what it saw
+        if turn.was_seen_by_a_hook and not imported:  # else its files may be long past what it saw
             edited = [path for one in task for path in one.edited]
             files = files_of(edited, turn.folder) or memory.files
             memory.commit, memory.sketches = await footing(self._runtime, turn.folder, files, {})
         if turn.memory or len(task) > 1:
             await self._make_way(turn, memory)
         # Only what is said now, or has grown, may replace a stored text or lift a tombstone.
-        is_update = turn.witnessed or turn.memory is not None or len(task) > 1
+        is_update = turn.was_seen_by_a_hook or turn.memory is not None or len(task) > 1
         (stored,) = await self._memories.put([(memory, None)], update=is_update)
         await self._memories.store.set_setting(TURNS_KEPT_UNTIL, str(turn.settled))
         await self._follow_up(turn, stored, imported)

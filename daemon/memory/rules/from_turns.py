@@ -267,7 +267,7 @@ async def _apply(runtime: Runtime, turn: Turn, statements: list[Statement], noti
         if echoes.ended_mark(turn.source, new.text) in memories.tombstones:
             continue
         # What was dropped comes back only when the user says it again, and plainly.
-        is_said_anew = turn.witnessed and statement.is_sure and not barred
+        is_said_anew = turn.was_seen_by_a_hook and statement.is_sure and not barred
         if free and (is_said_anew or not memories.is_forgotten(new, new.project)):
             new.source = free.pop(0)
             rule = await rules.lay_down(new, notice, may_confirm=statement.may_confirm)

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from claude_hooks.client.common import paths
-from claude_hooks.client.common.files import file_stamp
+from claude_hooks.client.common.files import decoded, file_stamp
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.text.sentences import sentences_of
@@ -36,8 +36,8 @@ class _File:
         self.stamp, text = file_stamp(path), ""
         with suppress(OSError):
             if path.is_file():
-                with path.open(encoding="utf-8-sig", errors="replace") as file:
-                    text = file.read(_MOST_BYTES)
+                with path.open("rb") as file:
+                    text = decoded(file.read(_MOST_BYTES), "replace")
         text = "" if _FOR_SOME_PATHS.match(text) else _COMMENT.sub("", text)
         lines = text.split("\n")[: _MEMORY_LINES if path.name == "MEMORY.md" else None]
         short = (line.strip() for line in lines if len(line) <= _LONGEST_LINE)

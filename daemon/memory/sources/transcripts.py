@@ -146,10 +146,10 @@ class _Backfill:
         else:
             outcomes = await recorder.record(origin, (), batch)
             turns = await recorder.log.named([f"{origin.session}/{key}" for key in keys], [])
-            unseen = [one.key for one in turns if one.open and not one.witnessed]
+            unseen = [one.key for one in turns if one.open and not one.was_seen_by_a_hook]
             outcomes |= await recorder.close(origin, unseen)
         for turn in turns:
-            is_running = turn.open and turn.witnessed  # and capture will store it
+            is_running = turn.open and turn.was_seen_by_a_hook  # and capture will store it
             if turn.key not in outcomes and not turn.machine and not is_running:
                 outcomes[turn.key] = await self._look_again(turn, origin, batch)
         return outcomes

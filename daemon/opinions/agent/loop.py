@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from http import HTTPStatus
 from typing import Any
 
 import msgspec
@@ -30,9 +31,10 @@ _CHARS_PER_TOKEN = 3
 _ANSWER_NOW = (
     "No more tools can be used. Give your final answer now, and say what you could not check."
 )
+# Most servers answer a plain 400, so only their words tell.
 _OVERFLOW = lazy_regex(
     r"context (?:length|size|window|limit)|exceeds? .{0,30}context|(?:prompt|input) is too long"
-    r"|too many tokens|maximum number of tokens|maximum context|answered 413",
+    r"|too many tokens|maximum number of tokens|maximum context",
     re.IGNORECASE,
 )
 _THOUGHT = lazy_regex(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
@@ -183,7 +185,9 @@ async def _fitted(
             request = Request(sent, agent.system, tools, agent.schema, most, room)
             return await runtime.service(Chat).ask(request, chat_options)
         except ProviderError as error:
-            if not _OVERFLOW.search(str(error)):
+            if error.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE and not _OVERFLOW.search(
+                str(error)
+            ):
                 raise
             longest = max((len(one.text) for one in messages if one.answers), default=0)
             if not (limits := [one for one in limits if one < longest]):

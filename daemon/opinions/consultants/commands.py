@@ -24,7 +24,7 @@ from claude_hooks.daemon.opinions.consultants import (
     scopes,
 )
 from claude_hooks.daemon.opinions.consultants.engine import Consultations
-from claude_hooks.daemon.opinions.consultants.records import KIND, Consultation, Part, Turn
+from claude_hooks.daemon.opinions.consultants.records import KIND, Consultation, Inquiry, Part
 from claude_hooks.daemon.opinions.consultants.run import Run
 from claude_hooks.daemon.workspace.projects import Projects
 
@@ -86,7 +86,7 @@ async def panel(
         claims = [await text_of(caller, one) for one in claim] or claims_in("".join(answers[-1:]))
         if not claims:
             raise UserError(f"{record.id} has no answer with claims; name some with --claim")
-        turn = Turn(question="Do these claims hold?", effort="low", began=time.time())
+        turn = Inquiry(question="Do these claims hold?", effort="low", began=time.time())
         turn.claims = claims[: record.settings.verify_budget]
         if left := len(claims) - len(turn.claims):
             turn.gaps.append(f"verify_budget left {counted(left, 'claim')} unchecked")
@@ -230,7 +230,7 @@ async def _at_rest(runtime: Runtime, caller: Caller, sid: str) -> Consultation:
 
 async def _add_question(caller: Caller, record: Consultation, asking: Asking) -> None:
     await _set_manner(caller, record, asking.strictness, asking.focus)
-    turn = Turn(
+    turn = Inquiry(
         question=await text_of(caller, asking.message),
         effort=asking.effort or (record.turns[0] if record.turns else record.settings).effort,
         began=time.time(),

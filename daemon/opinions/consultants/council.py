@@ -68,7 +68,9 @@ class Council:
 
     def _told(self, *more: tuple[str, str], findings: bool = True) -> str:
         parts = [self._background, sections(("Question", self._turn.question))]
-        return "\n\n".join(filter(None, [*parts, self._findings() * findings, sections(*more)]))
+        return "\n\n".join(
+            filter(None, [*parts, self._findings() if findings else "", sections(*more)])
+        )
 
     async def _recollect(self) -> str:
         """Only from the record, so that it is the same after a restart or a reopening."""

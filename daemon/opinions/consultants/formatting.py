@@ -11,7 +11,7 @@ from claude_hooks.daemon.core.commands import Report
 from claude_hooks.daemon.core.framing import counted, listed, one_line
 from claude_hooks.daemon.opinions.agent import citations
 from claude_hooks.daemon.opinions.agent.command_options import cost
-from claude_hooks.daemon.opinions.consultants.records import Consultation, Part, Turn
+from claude_hooks.daemon.opinions.consultants.records import Consultation, Inquiry, Part
 
 STILL_AT_WORK = 3  # an exit status
 
@@ -40,13 +40,13 @@ def line(record: Consultation) -> str:
     return f"{record.id}  {when}  {state}  {one_line(first.question, 70)}"
 
 
-def result(record: Consultation, turn: Turn) -> Report:
+def result(record: Consultation, turn: Inquiry) -> Report:
     data = summary(record) | msgspec.to_builtins(turn) | {"seconds": round(_seconds(turn), 2)}
     code = 0 if turn.status == "done" else 1 if turn.is_over else STILL_AT_WORK
     return Report(data, text_of(record, turn), code)
 
 
-def text_of(record: Consultation, turn: Turn) -> str:
+def text_of(record: Consultation, turn: Inquiry) -> str:
     body = {
         "done": turn.answer,
         "failed": f"It failed: {turn.error}",
@@ -69,5 +69,5 @@ def transcript(name: str, part: Part) -> str:
     return "\n".join(lines + ([f"[failed] {part.fault}"] if part.fault else []))
 
 
-def _seconds(turn: Turn) -> float:
+def _seconds(turn: Inquiry) -> float:
     return turn.seconds if turn.is_over else time.time() - turn.began

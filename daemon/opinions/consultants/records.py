@@ -49,7 +49,7 @@ class Verdict(msgspec.Struct):
     reasons: list[str]
 
 
-class Turn(msgspec.Struct, kw_only=True):
+class Inquiry(msgspec.Struct, kw_only=True):
     """A question, a follow-up or a panel."""
 
     question: str
@@ -85,4 +85,4 @@ class Consultation(msgspec.Struct, kw_only=True):
     strictness: Strictness
     focus: str = ""
     is_open: bool = True
-    turns: list[Turn] = []
+    turns: list[Inquiry] = []

@@ -77,7 +77,9 @@ class Run:
             )
             self.parts[name].thread.tell(prompt)
         if not (part := self.parts[name]).is_over:
-            toolbox = Toolbox(self.workspace, self.record.settings.tools * tools, more_tools)
+            toolbox = Toolbox(
+                self.workspace, self.record.settings.tools if tools else (), more_tools
+            )
             async with self._seats:
                 await self._play(name, part, models or self.record.cast[role], toolbox)
         if part.fault:

@@ -183,7 +183,6 @@ def test_the_tools_answer_in_text_and_take_a_root(shared, shop):
     assert "turned claude-hooks off" in shared.cli("mcp", stdin=json.dumps(request).encode()).stdout
 
 
-@pytest.mark.slow
 def test_a_session_gets_the_summary_only_while_it_holds(shared, shop):
     first = shared.session(shop)
     assert "as indexed on" not in context_of(first.start())

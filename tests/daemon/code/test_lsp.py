@@ -3,7 +3,7 @@ import os
 
 import psutil
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claude_hooks.providers.lsp import framing
@@ -139,13 +139,18 @@ def test_results_for_an_older_version_are_dropped_and_late_ones_come_once(user, 
     assert session.after_command() == ""
 
 
-@pytest.mark.slow
 def test_a_finding_is_dropped_once_a_command_has_changed_its_file(user):
     session = user.session(with_stub(user, 0.7))
     session.edit("a.txt", "wrong")
     user.cli("lsp", "diagnostics", "a.txt", cwd=session.cwd)
     (session.cwd / "a.txt").write_text("mended by sed")
     assert session.after_command() == ""
+
+
+def test_an_edit_is_told_what_it_broke_and_only_once(user):
+    session = user.session(with_stub(user))
+    assert "a.txt:2:1: error: wrong" in heard(session, session.edit("a.txt", "fine\nwrong"))
+    assert quiet(user, session, "a.txt")
 
 
 @pytest.mark.slow
@@ -219,7 +224,7 @@ def test_faults_in_a_projects_settings_are_named(user):
 
 
 @given(st.lists(st.dictionaries(st.text(), st.text()), max_size=4), st.integers(1, 50))
-@pytest.mark.slow
+@settings(max_examples=20)
 def test_frames_survive_any_split_and_noise_between_them(messages, size):
     stream = b"".join(b"noise\r\n" + framing.encode(one) for one in messages)
     decoder = framing.Decoder()

@@ -148,7 +148,12 @@ def test_a_fault_is_tried_again_and_then_reported(advisor, models, fault, said):
 
 def test_an_overflow_shortens_results_and_a_reset_is_advised(user, shop, advisor, models):
     write_files(shop, {"long.txt": "line\n" * 1000})
-    models.steps = [calls(("read_file", {"path": "long.txt"})), overflows, says("Read."), overflows]
+    models.steps = [
+        calls(("read_file", {"path": "long.txt"})),
+        fails(413),
+        says("Read."),
+        overflows,
+    ]
     advisor("set-model", "openai://m", "256")
     first(advisor)
     assert [len(results(one)[0]) > 3000 for one in models.asked()[1:]] == [True, False]

@@ -143,7 +143,7 @@ class Primer(msgspec.Struct, kw_only=True):
         step = PrimerStep.of(turn, ended or max((one.ended for one in known), default=0), earlier)
         rest = [one for one in self.steps if one.source != step.source]
         self.steps = sorted([*rest, step], key=lambda one: one.time)[-MOST_STEPS:]
-        if not turn.witnessed and not turn.edited_text and self.steps[-1] is not step:
+        if not turn.was_seen_by_a_hook and not turn.edited_text and self.steps[-1] is not step:
             return  # imported from before what is known, so its tasks are long past
         if not turn.edited_text:
             self._drop_what_is_outdated(step, turn)

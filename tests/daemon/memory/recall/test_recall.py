@@ -57,7 +57,6 @@ def test_a_fork_is_not_told_what_its_parent_held(shared, project):
     assert fork.prompt(AGAIN) == ""
 
 
-@pytest.mark.slow
 def test_a_prompt_gets_two_memories_or_as_many_as_are_set_within_the_budget(full_user):
     user, project = full_user, full_user.folder()
     for number in range(8):

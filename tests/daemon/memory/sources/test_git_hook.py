@@ -10,7 +10,6 @@ def commit(folder, message, *options):
     return git(folder, "rev-parse", "HEAD")
 
 
-@pytest.mark.slow
 def test_commits_are_recorded_unless_amended_or_opted_out(shared):
     repository = shared.repository()
     shared.call("git-hook install", repository)
