@@ -1,5 +1,7 @@
 """SmolLM2-135M on llama-server. It is too small to be good at this, which tries the checks."""
 
+import re
+
 import pytest
 
 from tests.support import lessons, servers
@@ -30,18 +32,19 @@ def test_the_drain_takes_a_real_answer_and_keeps_nothing_that_is_made_up(user):
     user.settle(600)
     assert "turns up to" in user.checks()["drain"]["finding"]
     stored, held = user.memories(folder, tag=["learning"]), user.call("review")
-    assert stored or held
-    assert all("Redis" in one["text"] or "PostgreSQL" in one["text"] for one in stored)
-    names = [name for one in stored for name in one["metadata"]["entities"]]
-    names += [entity["name"] for one in held for entity in one["entities"]]
-    assert names and all(name.lower() in f"{prompt} {reply}".lower() for name in names)
+    made_up = [one for one in stored + held if not re.search("Redis|PostgreSQL", one["text"])]
+    assert made_up, "the model made nothing up, so the check was not tried"
+    assert [one for one in made_up if one in stored or not one["doubt"]] == []
 
 
 def test_reflect_writes_no_rule_that_a_real_model_makes_up(user):
     patterns = lessons.load_statements(user, folder := user.folder())
     # These recur word for word, so they make a rule whatever the model says.
     repeated = [f"Sign each release tag with the team key{end}" for end in (".", " too.", " now.")]
-    user.load(folder, *({"id": f"r{n}", "text": text} for n, text in enumerate(repeated)))
+    user.load(
+        folder,
+        *({"id": f"r{n}", "text": text, "kind": "preference"} for n, text in enumerate(repeated)),
+    )
     patterns |= {f"r{n}": "(?i)sign" for n in range(len(repeated))}
     result = user.call("reflect", folder, use_model=True)
     rules = result["rules"]
