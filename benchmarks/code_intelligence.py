@@ -20,7 +20,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.scaffolding import throwaway_user
-from benchmarks.speed import EVERYDAY, Bench
+from benchmarks.speed import EVERYDAY
+from benchmarks.timing import TOOL_BUDGET, Bench
 from claude_hooks.daemon.code.index.store import opened
 from claude_hooks.daemon.code.index.symbols import users_of
 from claude_hooks.daemon.workspace.project_folders import file_name
@@ -75,10 +76,10 @@ def guards_while_indexing(bench, library):
         bench.reader.payload("PreToolUse", tool_name="Bash", tool_input={"command": one})
         for one in EVERYDAY
     )
-    bench.row("A guard, idle", 1.25, "PreToolUse", payloads.__next__)
+    bench.row("A guard, idle", TOOL_BUDGET, "PreToolUse", payloads.__next__)
     shutil.rmtree(user.state.root / "graphs")
     (building := threading.Thread(target=user.call, args=("graph build", library))).start()
-    bench.row("A guard, while indexing", 1.25, "PreToolUse", payloads.__next__)
+    bench.row("A guard, while indexing", TOOL_BUDGET, "PreToolUse", payloads.__next__)
     assert building.is_alive(), "the build ended first"
     building.join()
 

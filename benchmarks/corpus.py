@@ -1,45 +1,44 @@
 """Large stores for timing: seeded, perturbed copies of a few thousand real texts and vectors."""
 
-import ast
 import hashlib
 import json
 import random
-import sysconfig
 import time
-import warnings
-from pathlib import Path
+from collections import defaultdict
 
 import numpy as np
 
 from benchmarks.scaffolding import SETS, exported, import_rows, read_rows
+from benchmarks.sessions.data import load_projects
+from claude_hooks.providers.embedding import builtin
 from tests.support.isolation import COMPONENTS
 
 SEEDS = 3000
 
 
 def real_texts(data):
-    """Issue reports from --data, or else the standard library's docstrings."""
-    if data:
-        texts = [
-            r["text"] for s in SETS[:2] for r in read_rows(data / "recall" / s / "memories.jsonl")
-        ]
-    else:
-        warnings.simplefilter("ignore")
-        texts = [
-            text
-            for path in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-            for node in ast.walk(ast.parse(path.read_bytes()))
-            if isinstance(node, ast.FunctionDef | ast.ClassDef)
-            and len(text := ast.get_docstring(node) or "") > 60
-        ]
-    texts = list(dict.fromkeys(texts))
+    """Issue reports."""
+    rows = (read_rows(data / "recall" / name / "memories.jsonl") for name in SETS[:2])
+    texts = list(dict.fromkeys(row["text"] for each in rows for row in each))
     random.Random(0).shuffle(texts)
     return texts
 
 
+def real_sessions(data):
+    """Each one's prompts as they were typed, in a seeded order of sessions."""
+    prompts = defaultdict(list)
+    for project in load_projects(data):
+        for turn in project.turns:
+            if turn.prompt:
+                prompts[turn.session].append(turn.prompt)
+    sessions = list(prompts.values())
+    random.Random(0).shuffle(sessions)
+    return sessions
+
+
 def embedded(user, texts):
     """The texts as exported with their real vectors. Cached, since embedding takes minutes."""
-    digest = hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(json.dumps([builtin.NAME, texts]).encode()).hexdigest()[:16]
     cache = COMPONENTS / "cache" / f"seeds-{digest}.json"
     if not cache.exists():
         folder = user.folder()

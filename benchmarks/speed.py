@@ -1,34 +1,35 @@
-"""The speed table: each hook as registered, as a multiple of `python -I -S -c pass`.
-
-Every timed hook is paired with a run of that floor, and the ratio is the median over the pairs.
-"""
+"""The speed table: each hook as users meet it. `timing.py` says how it is timed."""
 
 import argparse
-import json
-import os
 import shlex
-import statistics
+import shutil
 import subprocess
 import sys
+import threading
 import time
-from contextlib import contextmanager, nullcontext, suppress
-from itertools import cycle
-from operator import truediv
+from contextlib import closing, contextmanager
+from itertools import chain, cycle
 from pathlib import Path
 
 import psutil
 
-from benchmarks import corpus
+from benchmarks import corpus, plain
 from benchmarks.scaffolding import import_rows, throwaway_user
+from benchmarks.timing import TOOL_BUDGET, Bench
 from claude_hooks.client import control
+from claude_hooks.daemon.memory.text.query import names_a_subject
+from claude_hooks.providers.embedding import builtin
 from tests.support.everything import turn_everything_on
 from tests.support.servers import Postgres, sql
 from tests.support.session import context_of
 from tests.support.user import git
 
-PROMPT_BUDGETS = {10_000: 2.0, 100_000: 3.0}
-MEMORY_BUDGETS = {10_000: 220, 100_000: 350}
-IMPORTED_AT_ONCE = 100_000  # an import file of about a gigabyte
+SESSION_BUDGET, START_BUDGET, FIRST_HOOK_BUDGET, KILOBYTES_BUDGET = 1.6, 1.8, 30, 3
+PROMPT_BUDGETS = {100_000: 2.0, 1_000_000: 2.5}
+LONG_PROMPT_BUDGETS = {100_000: 3.3}
+MEMORY_BUDGETS = {100_000: 250, 1_000_000: 450}
+IMPORTED_AT_ONCE = 10_000
+RUNNING_TURNS, SECONDS_BETWEEN_CALLS = 25, 4
 EVERYDAY = (
     "git status --short && git diff --stat",
     "cd src && python -m pytest -q tests/test_orders.py 2>&1 | tail -20",
@@ -39,79 +40,25 @@ EVERYDAY = (
 RISKY = ("rm -rf ~/old", "git push -f origin main", "npm install left-pad", "alembic downgrade -1")
 
 
-@contextmanager
-def on_one_core(number):
-    """Else a pair's two processes take different cores, of which one may be 40% slower."""
-    if not hasattr(os, "sched_setaffinity"):
-        yield
-        return
-    cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, [cores[number % len(cores)]])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
+class Texts:
+    """No prompt is used twice, since the daemon keeps the vector of one that it has seen."""
+
+    def __init__(self, data):
+        reports, sessions = corpus.real_texts(data), corpus.real_sessions(data)
+        self.stored, self.replies = reports[: corpus.SEEDS][:-400], reports[-400:]
+        half = len(sessions) // 2
+        self.sessions = iter(sessions[:half])
+        self.searched = filter(names_a_subject, dict.fromkeys(chain(*sessions[half:])))
+        self.long = ("\n".join(self.replies[at : at + 60])[:4000] for at in cycle(range(340)))
 
 
-class Bench:
-    def __init__(self, user, rounds):
-        self.user, self.rounds = user, rounds
-        self.project = user.repository("shop", "https://example.com/acme/shop")
-        self.reader = user.session(self.project)
-        self.missed = False
-        self.waits_for_quiet = False  # for work that `settle` does not see
-        print("| Event | Median ms | 90th percentile ms | Floor ms | Ratio | Budget |")
-        print("|---|--:|--:|--:|--:|--:|")
-
-    def row(self, name, budget, event, prepare, rounds=None, command=None):
-        """`prepare` makes each payload, untimed. Returns the hook's outputs."""
-        command = command or self.user.registered()[event]
-        floors, times, outputs = [], [], []
-        for number in range(rounds or self.rounds):
-            payload = json.dumps(prepare()).encode()
-            self.pause(event)
-            # A daemon that the hook starts would be bound to that core too.
-            with on_one_core(number) if self.user.pid else nullcontext():
-                floors.append(self.timed([command[0], "-I", "-S", "-c", "pass"], payload)[0])
-                seconds, output = self.timed(command, payload)
-            assert b"not answering" not in output
-            times.append(seconds)
-            outputs.append(json.loads(output or "{}") if event else output.decode())
-        median, floor = statistics.median(times), statistics.median(floors)
-        ninetieth = statistics.quantiles(times, n=10)[-1]
-        ratio = statistics.median(map(truediv, times, floors))  # the machine's pace swings
-        figures = f"{median:.1f} | {ninetieth:.1f} | {floor:.1f} | {ratio:.2f}"
-        print(f"| {name} | {figures} | {self.verdict(ratio, budget)} |", flush=True)
-        return outputs
-
-    def pause(self, event):
-        """Tool events can follow each other closely. Before the others a daemon has been idle."""
-        time.sleep(0.02)
-        if self.waits_for_quiet and event in ("UserPromptSubmit", "Stop", "SessionStart"):
-            before = None
-            while before != (before := self.processor_time()):
-                time.sleep(0.08)
-
-    def processor_time(self):
-        with suppress(psutil.NoSuchProcess):
-            daemon = [psutil.Process(pid)] if (pid := self.user.pid) else []
-            family = daemon + [child for one in daemon for child in one.children(recursive=True)]
-            return [(one.pid, one.cpu_times()[:2]) for one in family]
-        return time.monotonic()
-
-    def verdict(self, value, budget):
-        missed = budget is not None and value > budget
-        self.missed |= missed
-        return f"{budget or 'none'}{' MISSED' if missed else ''}"
-
-    def timed(self, command, payload):
-        began = time.perf_counter()
-        done = subprocess.run(command, input=payload, env=self.user.env, stdout=subprocess.PIPE)
-        return 1000 * (time.perf_counter() - began), done.stdout
+class Hooks(Bench):
+    def __init__(self, user, rounds, texts):
+        super().__init__(user, rounds)
+        self.texts = texts
 
     def prompts(self, name, budget, texts):
-        # Numbered, since the daemon keeps the vector of a text that it has just seen.
-        texts = (f"{number} {text}" for number, text in enumerate(cycle(texts)))
+        """Each is the first of a session that has started."""
 
         def prepare():
             (session := self.user.session(self.project)).start()
@@ -127,6 +74,73 @@ class Bench:
             session.fire("SessionEnd")
         self.user.settle()
 
+    def whole_sessions(self, name):
+        """Every prompt in its order, "yes" too, with each turn stored in between."""
+        replies = cycle(self.texts.replies)
+
+        def payloads():
+            for prompts in self.texts.sessions:
+                (session := self.user.session(self.project)).start()
+                for prompt in prompts:
+                    self.user.settle()
+                    session.prompt(prompt, fire=False)
+                    yield session.payload("UserPromptSubmit", prompt=prompt)
+                    session.stop(next(replies)[:600])
+                session.fire("SessionEnd")
+
+        name = f"Prompt, over real sessions, {name}"
+        self.row(name, SESSION_BUDGET, "UserPromptSubmit", payloads().__next__, 2 * self.rounds)
+
+    def all_prompts(self, size, name):
+        self.whole_sessions(name)
+        searched, long = self.texts.searched, self.texts.long
+        self.prompts(f"Prompt that is searched, {name}", PROMPT_BUDGETS.get(size), searched)
+        self.prompts(f"Prompt of 4,000 characters, {name}", LONG_PROMPT_BUDGETS.get(size), long)
+
+    def plain_alternative(self, database, name):
+        model = self.user.state.models / builtin.NAME
+        command = [sys.executable, plain.__file__, str(database), str(model)]
+        payloads = ({"prompt": prompt} for prompt in self.texts.searched)
+        name = f"The plain alternative's prompt, {name}"
+        outputs = self.row(name, None, "UserPromptSubmit", payloads.__next__, 10, command)
+        assert all(map(context_of, outputs))
+
+    @contextmanager
+    def others_at_work(self):
+        """Sessions in mid-turn, whose tools fire hooks and lengthen their transcripts."""
+
+        def work():
+            for session in cycle(sessions):
+                if done.wait(SECONDS_BETWEEN_CALLS / RUNNING_TURNS):
+                    return
+                path = str(self.project / "orders.py")
+                session.fire("PreToolUse", tool_name="Read", tool_input={"file_path": path})
+                session.tool("Read", "x = 1\n" * 500, file_path=path)
+
+        done = threading.Event()
+        with subprocess.Popen(["sleep", "3600"]) as claude_code:
+            env = {"CLAUDE_PID": str(claude_code.pid)}
+            sessions = [self.user.session(self.project, **env) for _ in range(RUNNING_TURNS)]
+            for session in sessions:
+                session.prompt(next(self.texts.searched))
+            (worker := threading.Thread(target=work)).start()
+            try:
+                yield
+            finally:
+                done.set()
+                worker.join()
+                claude_code.kill()
+        for session in sessions:
+            session.fire("SessionEnd")
+        self.user.settle(600)
+
+    def among_others(self, size, name):
+        name = f"{name}, {RUNNING_TURNS} turns running"
+        with self.others_at_work():
+            self.row(f"SessionStart, {name}", START_BUDGET, "SessionStart", self.session_start)
+            budget = PROMPT_BUDGETS.get(size)
+            self.prompts(f"Prompt that is searched, {name}", budget, self.texts.searched)
+
     def stops(self, megabytes, texts, remark=""):
         session, texts = self.user.session(self.project), cycle(texts)
         while (
@@ -141,7 +155,7 @@ class Bench:
             self.user.settle()
             return session.payload("Stop", last_assistant_message=next(texts))
 
-        self.row(f"Stop, {megabytes} MB transcript{remark}", 1.25, "Stop", prepare)
+        self.row(f"Stop, {megabytes} MB transcript{remark}", TOOL_BUDGET, "Stop", prepare)
         self.user.settle()
         assert self.user.memories(self.project, n=1)[0]["session"] == session.id
 
@@ -165,7 +179,7 @@ class Bench:
             time.sleep(0.3)  # for the last session's `git status`
             return self.session_start()
 
-        outputs = self.row(f"SessionStart, {files:,} files", 2.5, "SessionStart", prepare)
+        outputs = self.row(f"SessionStart, {files:,} files", START_BUDGET, "SessionStart", prepare)
         assert all(
             "Recent commits" in context_of(one) and "Next:" in context_of(one) for one in outputs
         )
@@ -199,7 +213,10 @@ class Bench:
                 self.reader.payload("PreToolUse", tool_name=tool, tool_input=one) for one in inputs
             )
             self.row(
-                f"PreToolUse, all guards, {kind}, {name}", 1.25, "PreToolUse", payloads.__next__
+                f"PreToolUse, all guards, {kind}, {name}",
+                TOOL_BUDGET,
+                "PreToolUse",
+                payloads.__next__,
             )
         assert not [key for key in self.user.problems() if key.startswith("hook.")]
         for one in names:
@@ -210,7 +227,7 @@ class Bench:
         command = shlex.split(self.user.json("statusline", "install")["command"])[1:]
         limits = {"five_hour": {"used_percentage": 23, "resets_at": int(time.time()) + 3600}}
         payload = self.reader.payload("", model={"display_name": "Opus"}, rate_limits=limits)
-        outputs = self.row(f"Status line, {name}", 1.25, None, payload.copy, command=command)
+        outputs = self.row(f"Status line, {name}", TOOL_BUDGET, None, payload.copy, command=command)
         assert all("5h 23% · mem" in one for one in outputs)
 
     def with_daemon_down(self):
@@ -222,7 +239,7 @@ class Bench:
         self.user.session(self.project).start()
         self.user.settle()
 
-    def with_everything(self, size, short, long, replies):
+    def with_everything(self, size):
         """With every feature on, and servers down. Returns the footprint."""
         turn_everything_on(self.user, memory={"backups_kept": 0})
         self.user.cli("trust", cwd=self.project)
@@ -231,24 +248,23 @@ class Bench:
         time.sleep(10)
         self.waits_for_quiet = True
         name = f"{size:,} memories, everything on"
-        self.prompts(f"Prompt of 15 words, {name}", PROMPT_BUDGETS.get(size), short)
-        self.prompts(f"Prompt of 4,000 characters, {name}", 4.0, long)
+        self.all_prompts(size, name)
         commands = (
             {"tool_name": "Bash", "tool_input": {"command": one}} for one in cycle(EVERYDAY)
         )
         for event in ("PreToolUse", "PostToolUse"):
             payloads = (self.reader.payload(event, **one) for one in commands)
-            self.row(f"{event}, {name}", 1.25, event, payloads.__next__)
-        self.stops(1, replies[::-1], ", everything on")
-        self.row(f"SessionStart, {name}", 2.5, "SessionStart", self.session_start)
+            self.row(f"{event}, {name}", TOOL_BUDGET, event, payloads.__next__)
+        self.stops(1, self.texts.replies[::-1], ", everything on")
+        self.row(f"SessionStart, {name}", START_BUDGET, "SessionStart", self.session_start)
         time.sleep(3)  # for what those sessions have set going
         self.waits_for_quiet = False
         footprint = self.footprint(size).replace(" |", ", everything on |", 1)
         name = f"First hook with the daemon down, {name}"
-        self.row(name, 50, "SessionStart", self.with_daemon_down, rounds=10)
+        self.row(name, FIRST_HOOK_BUDGET, "SessionStart", self.with_daemon_down, rounds=10)
         return footprint
 
-    def through_postgres(self, dsn, size, prose):
+    def through_postgres(self, dsn, size):
         """The same store, copied into a PostgreSQL on this machine. Returns a line about that."""
         user, shared = self.user, {"enabled": True, "dsn": dsn, "canary_hours": 0}
         user.use(memory={"backups_kept": 0}, providers={"pgvector": shared})
@@ -257,12 +273,12 @@ class Bench:
         minutes = (time.perf_counter() - began) / 60
         sql(dsn, "VACUUM ANALYZE")  # as autovacuum would, and then not during the timing
         sql(dsn, "CHECKPOINT")
-        for name, recall_k, texts in (("and SQLite", 5, prose[::2]), ("alone", 0, prose[1::2])):
+        for name, recall_k in (("and SQLite", 5), ("alone", 0)):
             providers = {"pgvector": shared, "sqlite_vec": {"recall_k": recall_k}}
             user.use(memory={"backups_kept": 0}, providers=providers)
             self.fresh_daemon()
-            name = f"Prompt of 15 words, {size:,} memories, pgvector {name}"
-            self.prompts(name, 3.5, texts)
+            name = f"Prompt that is searched, {size:,} memories, pgvector {name}"
+            self.prompts(name, None, self.texts.searched)
             traces = user.call("why", self.project, n=50)
             # Not in all, since among near copies the two may each pick others.
             heard = [any("pgvector" in c["backends"] for c in t["candidates"]) for t in traces]
@@ -278,63 +294,77 @@ class Bench:
         before = sum(daemon.cpu_times()[:2])
         time.sleep(5)
         idle = 1000 * (sum(daemon.cpu_times()[:2]) - before)
-        disk = sum(path.stat().st_size for path in self.user.state.root.glob("memory.db*")) / 1e6
+        disk = sum(path.stat().st_size for path in self.user.state.root.glob("memory.db*"))
         budget = self.verdict(megabytes, MEMORY_BUDGETS.get(size))
-        return f"| {size:,} | {megabytes:.0f} | {budget} | {idle:.0f} | {disk:.0f} |"
+        each = disk / size / 1000
+        on_disk = f"{each:.1f} | {self.verdict(each, KILOBYTES_BUDGET)}"
+        return f"| {size:,} | {megabytes:.0f} | {budget} | {idle:.0f} | {on_disk} |"
+
+
+def fill(hooks, seeds, size, kept):
+    """Gives the user a store of that size. Returns the plain alternative's, of the same rows."""
+    user, ours, theirs = hooks.user, kept / f"ours-{size}.db", kept / f"plain-{size}.db"
+    own = user.state.root / "memory.db"
+    control.stop(user.state)
+    for path in chain(user.state.root.glob("memory.db*"), user.state.root.glob("state.db*")):
+        path.unlink()
+    shutil.rmtree(user.home / ".claude" / "projects")  # or their turns would be recovered
+    hooks.reader = user.session(hooks.project)
+    if not ours.exists():
+        control.start(user.state)
+        theirs.unlink(missing_ok=True)
+        with closing(plain.connect(theirs)) as connection:
+            for start in range(0, size, IMPORTED_AT_ONCE):
+                rows = list(corpus.copies(seeds, start, min(start + IMPORTED_AT_ONCE, size)))
+                import_rows(user, hooks.project, rows)
+                plain.insert(connection, rows)
+        control.stop(user.state)
+        shutil.move(own, ours)
+    shutil.copy(ours, own)
+    hooks.fresh_daemon()
+    return theirs
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the evaluation data, for realistic texts")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--data", type=Path, required=True, help="the evaluation data")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[100_000])
     parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--stores", type=Path, help="keep the stores here, for the next run")
     parser.add_argument("--postgres", action="store_true", help="also time pgvector, at the end")
     parser.add_argument("--everything", action="store_true", help="then again with all features")
     options = parser.parse_args()
-    texts = corpus.real_texts(options.data)
-    # Prompts and replies come from texts that are not in the store.
-    stored, others = texts[: min(corpus.SEEDS, len(texts) - 400)], texts[-400:]
-    prose = [" ".join([word for word in text.split() if word.isalpha()][:15]) for text in others]
-    prose = [text for text in prose if len(text.split()) == 15]
-    code = [" ".join(text.split()[:15]) for text in others]  # paths and names: half more tokens
-    long = ["\n".join(others[at : at + 60])[:4000] for at in range(0, 340, 3)]
+    texts, footprints = Texts(options.data), []
     with throwaway_user() as user:
-        seeds = corpus.embedded(user, stored)
-        bench, size, footprints = Bench(user, options.rounds), 0, []
-        for step, target in enumerate(options.sizes):
-            for start in range(size, target, IMPORTED_AT_ONCE):
-                rows = corpus.copies(seeds, start, min(start + IMPORTED_AT_ONCE, target))
-                import_rows(user, bench.project, rows)
-            size = target
-            bench.fresh_daemon()
-            name = f"{size:,} memories"
-            budget = PROMPT_BUDGETS.get(size)
-            bench.prompts(f"Prompt of 15 words, {name}", budget, prose[:200][step::3])
-            bench.prompts(f"The same with identifiers, {name}", budget, code[200:][step::3])
-            budget = 4.0 if size == 100_000 else None
-            bench.prompts(f"Prompt of 4,000 characters, {name}", budget, long[step::2])
-            bench.row(f"PreToolUse (Read), {name}", 1.25, "PreToolUse", bench.file_read)
-            footprints.append(bench.footprint(size))
-            bench.guards(name)
-            bench.status_line(name)
-            bench.row(f"SessionStart, {name}", 2.5, "SessionStart", bench.session_start)
+        (kept := options.stores or user.home).mkdir(parents=True, exist_ok=True)
+        seeds, hooks = corpus.embedded(user, texts.stored), Hooks(user, options.rounds, texts)
+        for size in options.sizes:
+            plain_store, name = fill(hooks, seeds, size, kept), f"{size:,} memories"
+            hooks.all_prompts(size, name)
+            hooks.plain_alternative(plain_store, name)
+            hooks.row(f"SessionStart, {name}", START_BUDGET, "SessionStart", hooks.session_start)
+            hooks.among_others(size, name)
+            hooks.row(f"PreToolUse (Read), {name}", TOOL_BUDGET, "PreToolUse", hooks.file_read)
+            footprints.append(hooks.footprint(size))
+            hooks.guards(name)
+            hooks.status_line(name)
             name = f"First hook with the daemon down, {name}"
-            bench.row(name, 50, "SessionStart", bench.with_daemon_down, rounds=10)
-        bench.fresh_daemon()
+            hooks.row(name, FIRST_HOOK_BUDGET, "SessionStart", hooks.with_daemon_down, rounds=10)
+        hooks.fresh_daemon()
         for megabytes in (1, 50):
-            bench.stops(megabytes, others)
+            hooks.stops(megabytes, texts.replies)
         if options.everything:
-            footprints.append(bench.with_everything(size, prose[:200][2::3], long[1::4], others))
+            footprints.append(hooks.with_everything(size))
             user.cli("disable", "proxy")
             user.turn_on(memory={"backups_kept": 0})
-            bench.fresh_daemon()
-        bench.large_repository()
+            hooks.fresh_daemon()
+        hooks.large_repository()
         if options.postgres:
             with Postgres("shared_buffers=512MB", "max_wal_size=4GB") as server:
-                footprints.append("\n" + bench.through_postgres(server.dsn(), size, prose[200:]))
-    print("\n| Memories | Resident MB | Budget | CPU ms in 5 idle s | Disk MB |")
-    print("|--:|--:|--:|--:|--:|", *footprints, sep="\n")
-    sys.exit(bench.missed)
+                footprints.append("\n" + hooks.through_postgres(server.dsn(), size))
+    print("\n| Memories | Resident MB | Budget | CPU ms in 5 idle s | KB on disk, each | Budget |")
+    print("|--:|--:|--:|--:|--:|--:|", *footprints, sep="\n")
+    sys.exit(hooks.missed)
 
 
 if __name__ == "__main__":

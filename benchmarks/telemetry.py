@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.scaffolding import throwaway_user
-from benchmarks.speed import Bench
+from benchmarks.timing import TOOL_BUDGET, Bench
 from tests.support import servers
 from tests.support.user import eventually
 
@@ -22,9 +22,9 @@ def rows(bench, state):
         call = {"tool_input": {"command": "python -m pytest -q"}, "tool_use_id": uuid.uuid4().hex}
         return bench.reader.payload(event, tool_name="Bash", **call, **fields)
 
-    bench.row(f"PreToolUse, {state}", 1.25, "PreToolUse", partial(payload, "PreToolUse"))
+    bench.row(f"PreToolUse, {state}", TOOL_BUDGET, "PreToolUse", partial(payload, "PreToolUse"))
     after = partial(payload, "PostToolUse", tool_response={"stdout": OUTPUT}, duration_ms=5)
-    bench.row(f"PostToolUse, {state}", 1.25, "PostToolUse", after)
+    bench.row(f"PostToolUse, {state}", TOOL_BUDGET, "PostToolUse", after)
 
 
 def main():
