@@ -37,15 +37,13 @@ class Indexer:
         self._connection = connection
         self._changes: Counter[str] = Counter()
 
-    def add(self, row: int, project: int, text: str) -> int:
-        """Returns the text's length in terms."""
-        found, length = counted_terms(text)
+    def add(self, row: int, project: int, found: Sequence[str]) -> None:
+        """`found` are from `counted_terms`."""
         tokens = [f"{term}_{project}" for term in found]
         self._connection.execute(
             "INSERT INTO keywords (rowid, tokens) VALUES (?, ?)", (row, " ".join(tokens))
         )
         self._changes.update(set(tokens))
-        return length
 
     def remove(self, row: int, project: int, text: str) -> None:
         self._connection.execute("DELETE FROM keywords WHERE rowid = ?", (row,))

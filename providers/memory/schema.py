@@ -1,6 +1,7 @@
 """The tables of memory.db."""
 
 from claude_hooks.providers.database import Migration
+from claude_hooks.providers.memory import vectors
 
 MIGRATIONS = (
     Migration(
@@ -67,8 +68,5 @@ MIGRATIONS = (
             INSERT INTO changes (id) SELECT id FROM memories WHERE project = new.number; END;
         """,
     ),
+    Migration("vectors in bytes", "", vectors.convert_from_floats),
 )
-
-# Made for each embedder, since its dimensions are part of the table. A vector's rowid is its
-# memory's row times MAX_PASSAGES plus its passage. Small chunks make reading one vector cheap.
-VECTORS = "CREATE VIRTUAL TABLE vectors USING vec0 (embedding float[{dimensions}], chunk_size = 8)"

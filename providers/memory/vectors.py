@@ -1,4 +1,7 @@
-"""Passage vectors: whole in sqlite-vec, and as sign bits beside each memory."""
+"""Passage vectors: in sqlite-vec at a byte for each dimension, and as sign bits beside each memory.
+
+All have a length of one, so no scale is stored. Rounding moves a cosine by less than 0.002.
+"""
 
 import json
 from collections.abc import Sequence
@@ -7,10 +10,14 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
-from claude_hooks.providers.memory.schema import VECTORS
 from claude_hooks.providers.memory.text import MAX_PASSAGES
 
 Matrix = NDArray[np.float32]
+
+# Made for each embedder, since its dimensions are part of the table. A vector's rowid is its
+# memory's row times MAX_PASSAGES plus its passage. Small chunks make reading one vector cheap.
+_TABLE = "CREATE VIRTUAL TABLE vectors USING vec0 (embedding int8[{dimensions}], chunk_size = 32)"
+_INSERT = "INSERT INTO vectors (rowid, embedding) VALUES (?, vec_int8(?))"
 
 
 def sign_bytes(dimensions: int) -> int:
@@ -34,7 +41,7 @@ def space(connection: apsw.Connection) -> tuple[str, int]:
 def start_space(connection: apsw.Connection, name: str, dimensions: int) -> None:
     """Drops the vectors of any other embedder; the text is embedded again."""
     connection.execute("DROP TABLE IF EXISTS vectors")
-    connection.execute(VECTORS.format(dimensions=int(dimensions)))
+    connection.execute(_TABLE.format(dimensions=int(dimensions)))
     connection.execute("UPDATE memories SET signs = NULL WHERE signs NOTNULL")
     stored = json.dumps([name, dimensions])
     connection.execute("INSERT OR REPLACE INTO settings VALUES ('embedder', ?)", (stored,))
@@ -42,11 +49,35 @@ def start_space(connection: apsw.Connection, name: str, dimensions: int) -> None
 
 def write(connection: apsw.Connection, row: int, matrix: Matrix) -> None:
     erase(connection, row)
-    connection.executemany(
-        "INSERT INTO vectors (rowid, embedding) VALUES (?, ?)",
-        [(row * MAX_PASSAGES + number, vector.tobytes()) for number, vector in enumerate(matrix)],
-    )
+    insert(connection, row, matrix)
     connection.execute("UPDATE memories SET signs=? WHERE row=?", (signs(matrix).tobytes(), row))
+
+
+def insert(connection: apsw.Connection, row: int, matrix: Matrix) -> None:
+    """For a row that has none. The caller stores its signs."""
+    keyed = enumerate(_in_bytes(matrix), row * MAX_PASSAGES)
+    connection.executemany(_INSERT, [(key, vector.tobytes()) for key, vector in keyed])
+
+
+def convert_from_floats(connection: apsw.Connection) -> None:
+    """A migration."""
+    if not (dimensions := space(connection)[1]):
+        return
+    connection.execute("CREATE TABLE converted (key INTEGER PRIMARY KEY, vector BLOB)")
+    for key, data in connection.execute("SELECT rowid, embedding FROM vectors"):
+        (vector,) = _in_bytes(np.frombuffer(data, np.float32)[None])
+        connection.execute("INSERT INTO converted VALUES (?, ?)", (key, vector.tobytes()))
+    connection.execute(
+        f"""DROP TABLE vectors; {_TABLE.format(dimensions=int(dimensions))};
+        INSERT INTO vectors (rowid, embedding) SELECT key, vec_int8(vector) FROM converted;
+        DROP TABLE converted"""
+    )
+
+
+def _in_bytes(matrix: Matrix) -> NDArray[np.int8]:
+    largest = np.maximum(np.abs(matrix).max(axis=1, keepdims=True), 1e-9)
+    rounded: NDArray[np.int8] = np.rint(matrix * (127 / largest)).astype(np.int8)
+    return rounded
 
 
 def erase(connection: apsw.Connection, row: int) -> None:
@@ -74,6 +105,8 @@ def read(connection: apsw.Connection, keys: Sequence[int], dimensions: int) -> M
             "SELECT value, (SELECT embedding FROM vectors WHERE rowid = value) FROM json_each(?)"
         )
         found = dict(connection.execute(query, (json.dumps(list(keys)),)))
-    zeros = bytes(4 * dimensions)
+    zeros = bytes(dimensions)
     data = b"".join([found[key] or zeros for key in keys])
-    return np.frombuffer(data, np.float32).reshape(len(keys), dimensions)
+    matrix = np.frombuffer(data, np.int8).reshape(len(keys), dimensions).astype(np.float32)
+    matrix /= np.maximum(np.sqrt(np.einsum("ij,ij->i", matrix, matrix)), 1)[:, None]
+    return matrix

@@ -10,7 +10,7 @@ import msgspec
 
 from claude_hooks.providers.database import Value
 from claude_hooks.providers.memory import anchors, rows, vectors
-from claude_hooks.providers.memory.keywords import Indexer
+from claude_hooks.providers.memory.keywords import Indexer, counted_terms
 from claude_hooks.providers.memory.records import Memory, content_hash, now
 from claude_hooks.providers.memory.vectors import Matrix
 
@@ -60,9 +60,7 @@ class Writer:
             id=self._free_id(memory.id),
             source=None if self._one("source = ?", memory.source) else memory.source,
         )
-        row = self._insert(None, project, memory)
-        if matrix is not None:
-            vectors.write(self.connection, row, matrix)
+        self._insert(None, project, memory, matrix)
         return Stored(memory.id, "added")
 
     def replace(self, row: int, memory: Memory) -> None:
@@ -71,9 +69,7 @@ class Writer:
         matrix = vectors.of_memory(self.connection, row) if old.text == memory.text else None
         self.delete(row)
         memory = msgspec.structs.replace(memory, id=old.id)
-        self._insert(row, self._project_number(memory.project), memory)
-        if matrix is not None:
-            vectors.write(self.connection, row, matrix)
+        self._insert(row, self._project_number(memory.project), memory, matrix)
 
     def get(self, memory_id: str) -> Memory | None:
         return next(iter(rows.select(self.connection, "id = ?", [memory_id]).values()), None)
@@ -87,9 +83,7 @@ class Writer:
             memory, matrix = self._at(found[0]), vectors.of_memory(self.connection, found[0])
             self.delete(found[0])
             memory.id = self._free_id("")
-            self._insert(found[0], self._project_number(memory.project), memory)
-            if matrix is not None:
-                vectors.write(self.connection, found[0], matrix)
+            self._insert(found[0], self._project_number(memory.project), memory, matrix)
 
     def adopt(self, memory: Memory, matrix: Matrix | None) -> tuple[Memory, bool]:
         """Stores it under its own id, and folds in any other with its text.
@@ -104,7 +98,7 @@ class Writer:
         if self._one("source = ? AND id != ?", memory.source, memory.id):
             memory = msgspec.structs.replace(memory, source=None)
         found = self._one("id = ?", memory.id)
-        row = found[0] if found else self._insert(None, project, memory)
+        row = found[0] if found else self._insert(None, project, memory, None)
         if found and self._at(row) != memory:
             self.replace(row, memory)
         if matrix is not None and not vectors.keys_of(self.connection, row):
@@ -242,12 +236,12 @@ class Writer:
                     return heir.id
         return None
 
-    def _insert(self, row: int | None, project: int, memory: Memory) -> int:
-        execute = self.connection.execute
+    def _insert(self, row: int | None, project: int, memory: Memory, matrix: Matrix | None) -> int:
+        execute, (terms, length) = self.connection.execute, counted_terms(memory.text)
         execute(
-            """INSERT INTO memories
-            (row, id, project, hash, source, kind, time, session, tags, pinned, uses, used, length)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)""",
+            """INSERT INTO memories (row, id, project, hash, source, kind, time, session, tags,
+                pinned, uses, used, length, signs)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (
                 row,
                 memory.id,
@@ -261,6 +255,8 @@ class Writer:
                 memory.pinned,
                 memory.uses,
                 memory.used and memory.used.timestamp(),
+                length,
+                None if matrix is None else vectors.signs(matrix).tobytes(),
             ),
         )
         row = self.connection.last_insert_rowid()
@@ -269,8 +265,9 @@ class Writer:
         )
         for name in anchors.of(memory):
             execute("INSERT INTO anchors VALUES (?, ?)", (name, row))
-        length = self.indexer.add(row, project, memory.text)
-        execute("UPDATE memories SET length = ? WHERE row = ?", (length, row))
+        self.indexer.add(row, project, terms)
+        if matrix is not None:
+            vectors.insert(self.connection, row, matrix)
         self.changed.add(row)
         return row
 
