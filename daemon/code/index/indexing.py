@@ -50,26 +50,25 @@ def update(root: Path, store: GraphStore, paths: list[str]) -> int:
 def _apply(root: Path, store: GraphStore, changed: dict[str, str]) -> None:
     ids: dict[str, int] = dict(store.rows("SELECT path, id FROM files"))
     has_others = bool(ids.keys() - changed.keys())
-    fresh: dict[str, FileFacts] = {}
-    altered: set[Need] = set()
+    altered: set[int] = set()  # needs, as checksums
     for path, stamp in changed.items():
         before = store.facts(path) if has_others else None
         if path not in ids or not stamp:
-            altered.add(("", IMPORT))
+            altered.add(_checksum(("", IMPORT)))
         if path in ids:
             _remove(store, ids.pop(path))
+        after = None
         if stamp:
-            ids[path], fresh[path] = _add(root, store, path, stamp)
+            ids[path], after = _add(root, store, path, stamp)
         if has_others:
-            altered.update(_differences(path, before, fresh.get(path)))
-    wanted = set(map(_checksum, altered))
+            altered.update(map(_checksum, _differences(path, before, after)))
     paths = {number: path for path, number in ids.items()}
     dependents = [
         paths[number]
-        for number, keys in store.rows("SELECT file, keys FROM needs")
-        if wanted and not wanted.isdisjoint(array("I", keys))
+        for number, keys in store.connection.execute("SELECT file, keys FROM needs")
+        if altered and not altered.isdisjoint(array("I", keys))
     ]
-    project = SharedLookups(root, store, dict(fresh))
+    project, fresh = SharedLookups(root, store), [path for path, stamp in changed.items() if stamp]
     for path in (*fresh, *dependents):
         _link(store, project, path, ids[path])
     store.set_note("built", time.time())

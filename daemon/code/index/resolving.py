@@ -1,6 +1,7 @@
 """Working out what an expression stands for, through imports, aliases, types and `self`."""
 
 import builtins
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from claude_hooks.daemon.code.index.readers import reader_for
 from claude_hooks.daemon.code.index.store import GraphStore, Symbol
 
 _BUILTINS = frozenset(dir(builtins))
+_FILES_HELD, _NAMES_HELD = 500, 2000
 _LONGEST_CHAIN = 40  # of definitions that lead to one another
 
 
@@ -36,17 +38,16 @@ EXTERNAL, UNRESOLVED = Referent("external"), Referent("unknown")
 
 
 class SharedLookups:
-    """What the resolvers of one run share."""
+    """What the resolvers of one run share. It holds the files last used, and not a whole tree."""
 
-    def __init__(self, root: Path, store: GraphStore, facts: dict[str, FileFacts]) -> None:
-        self._root, self._store, self._facts = root, store, facts
+    def __init__(self, root: Path, store: GraphStore) -> None:
+        self._root, self._store = root, store
         self._layouts: dict[str, Layout] = {}
-        self._named: dict[tuple[str, str], list[Symbol]] = {}
+        self.facts = lru_cache(_FILES_HELD)(self._read_facts)
+        self._named = lru_cache(_NAMES_HELD)(self._read_named)
 
-    def facts(self, path: str) -> FileFacts:
-        if path not in self._facts:
-            self._facts[path] = self._store.facts(path) or FileFacts.of_module(0)
-        return self._facts[path]
+    def _read_facts(self, path: str) -> FileFacts:
+        return self._store.facts(path) or FileFacts.of_module(0)
 
     def layout(self, path: str) -> Layout:
         family = language_of(path).family
@@ -58,11 +59,11 @@ class SharedLookups:
 
     def named(self, name: str, path: str) -> list[Symbol]:
         """In the files that the one at `path` could call."""
-        key = name, language_of(path).family
-        if key not in self._named:
-            found = self._store.symbols("name = ? AND kind != 'module'", name)
-            self._named[key] = [one for one in found if language_of(one.path).family == key[1]]
-        return self._named[key]
+        return self._named(name, language_of(path).family)
+
+    def _read_named(self, name: str, family: str) -> list[Symbol]:
+        found = self._store.symbols("name = ? AND kind != 'module'", name)
+        return [one for one in found if language_of(one.path).family == family]
 
 
 class Resolver:

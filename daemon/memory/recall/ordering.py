@@ -27,6 +27,8 @@ def stale_lower(hits: Sequence[Hit], stale: Mapping[str, str]) -> list[Hit]:
 
 def newer_rivals_first(chosen: Sequence[Hit], candidates: Sequence[Hit]) -> list[Hit]:
     """A newer rival among the candidates is brought along: an old decision never stands alone."""
+    if not any(_statement(hit.memory) for hit in chosen):
+        return list(chosen)
     statements = {hit.memory.id: _statement(hit.memory) for hit in candidates}
 
     def leads(newer: Hit, older: Hit) -> bool:
