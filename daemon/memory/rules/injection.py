@@ -91,6 +91,8 @@ async def remind(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
     session = runtime.service(Reminders).of(event.session_id)
     session.prompts += 1
     recipient = await Recipient.of(runtime, call)
+    if not (rules := await _in_force(runtime, recipient)):
+        return None
     has_had_enough = sum(k.startswith(standing_key("")) for k in recipient.held) >= _MOST_REMINDERS
     prompt = typed_text(event.prompt)
     words = _stems_of(prompt[:_PROMPT_CHARS])
@@ -105,8 +107,8 @@ async def remind(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
         shares_a_word = not words.isdisjoint(_stems_of(rule.text))
         return since > _QUIET_PROMPTS and shares_a_word and not has_had_enough
 
-    rules = await _in_force(runtime, recipient) if words else []
-    if not (due := await _unsaid(runtime, call, recipient.project, list(filter(is_due, rules)))):
+    due = list(filter(is_due, rules)) if words else []
+    if not (due := await _unsaid(runtime, call, recipient.project, due)):
         return None
     applying = await _applying(runtime, prompt, due)
     chosen = {one.id: one for rule in applying for one in (*_newer_rivals(rule, rules), rule)}

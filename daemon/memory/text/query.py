@@ -44,6 +44,7 @@ _ROMAN_FILLER = frozenset(
     di che perché gli della è het een niet waarom van""".split()  # noqa: SIM905
 )
 _UNACCENTED_FILLER = frozenset(map(unaccented, _ROMAN_FILLER))
+_LETTERS = "".join(chr(code) if chr(code).isalpha() else " " for code in range(128))
 _WORD = lazy_regex(r"(?<![\w./-])[^\W\d_]+(?![\w/-]|\.\w)")
 # A pair of characters with one of these mostly spans two words, and seldom occurs again.
 _PARTICLE = lazy_regex("[的了是在又吗呢吧啊也都就还和我你这那么怎\u3041-\u3096]")
@@ -104,7 +105,10 @@ def is_foreign(text: str) -> bool:
 
 
 def _is_roman_but_not_english(text: str) -> bool:
-    words = set(_WORD.findall(text[:400].lower()))
+    start = text[:400].lower()
+    if start.isascii() and len(_ROMAN_FILLER.intersection(start.translate(_LETTERS).split())) < 2:
+        return False  # several times quicker, and it is asked of every hit
+    words = set(_WORD.findall(start))
     return len(words & _ROMAN_FILLER) >= max(2, len(words & STOP_WORDS) + 1)
 
 
