@@ -23,6 +23,8 @@ from claude_hooks.daemon.hosts.claude.segment import (
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 AGENT_TOOLS = ("Agent", "Task")
+MOST_REPAIRS = 5
+
 _REFUSED = "The user doesn't want"
 _NEVER_RAN = ("<tool_use_error>", _REFUSED, "Permission to use", "PreToolUse:")
 _WORDS_AT_REFUSAL = "the user said:\n"
@@ -60,10 +62,12 @@ class _Call(Struct):
 
 class _Failure(Struct, eq=False):
     command: str
+    essence: str
     output: str
     edits_before: int
     edits_before_first: int  # of the same command's failures
     setback: Setback
+    edited: set[str] = set()  # those of its setback
 
 
 class Calls:
@@ -72,7 +76,8 @@ class Calls:
     def __init__(self, segment: Segment, reach: Reach) -> None:
         self._segment, self._reach = segment, reach
         self._unanswered: dict[str, _Call] = {}
-        self._failures: dict[str, list[_Failure]] = {}  # by the essence of their commands
+        self._failures: dict[str, dict[str, _Failure]] = {}  # by their openings, then commands
+        self._first_edits: dict[str, int] = {}  # by file, its place in `segment.edited`
         self._watched: deque[_Failure] = deque(maxlen=_MOST_FAILURES_WATCHED)
 
     def add_call(self, block: Block, cwd: str) -> None:
@@ -151,6 +156,8 @@ class Calls:
         elif call.tool == "Read" and call.subject:
             segment.read.append(call.subject)
         elif call.subject:
+            if is_edit:
+                self._first_edits.setdefault(call.subject, len(segment.edited))
             (segment.edited if is_edit else segment.commands).append(call.subject)
             if is_edit and (lines := _new_lines(call.arguments)):
                 segment.written[call.subject] = max(lines, key=len)
@@ -181,15 +188,16 @@ class Calls:
         segment.commands.append(command)
         segment.utterances.append(Utterance("error", "tool", output))
         segment.failing[command] = output
-        alike = self._failures.setdefault(_opening(essence(command)), [])
-        edits, setback = len(segment.edited), Setback(command, output)
-        failure = _Failure(
-            command, output, edits, alike[0].edits_before_first if alike else edits, setback
-        )
+        essential, edits = essence(command), len(segment.edited)
+        alike = self._failures.setdefault(_opening(essential), {})
+        edits_before_first = next((one.edits_before_first for one in alike.values()), edits)
+        setback = Setback(command, output)
+        failure = _Failure(command, essential, output, edits, edits_before_first, setback)
         # What was tried since it last failed has not helped.
-        for earlier in [one for one in self._watched if one in alike]:
+        for earlier in [one for one in self._watched if alike.get(one.command) is one]:
             self._watched.remove(earlier)
-        alike[:] = [*(one for one in alike if one.command != command), failure]
+        alike.pop(command, None)
+        alike[command] = failure
         self._watched.append(failure)
         segment.setbacks = [one.setback for one in self._watched]
 
@@ -204,25 +212,28 @@ class Calls:
                 setback.followed_by.append(success.subject)
                 if not setback.edited:
                     setback.unedited += 1
-        elif success.subject not in setback.edited:
-            was_written = success.subject in self._segment.edited[: failure.edits_before_first]
+        elif success.subject not in failure.edited:
+            failure.edited.add(success.subject)
+            was_written = self._first_edits[success.subject] < failure.edits_before_first
             setback.in_own_edits = was_written and (setback.in_own_edits or not setback.edited)
             setback.edited.append(success.subject)
 
     def _mend(self, command: str, passed: str, output: str) -> None:
         """A command that passes mends those that `passed`, one of its essences, begins with."""
         segment, words = self._segment, passed.split()[:_COMPARED_WORDS]
+        mended: list[_Failure] = []
         for count in range(1, len(words) + 1):
-            alike = self._failures.get(" ".join(words[:count]), [])
-            for failure in [one for one in alike if passed.startswith(essence(one.command))]:
-                if _hides(command, output, failure):
-                    continue
-                failure.setback.passed_as = command
-                alike.remove(failure)
-                del segment.failing[failure.command]
-                segment.recovered = True
-                if files := list(dict.fromkeys(segment.edited[failure.edits_before :])):
-                    segment.repairs.append(Repair(failure.command, failure.output, files))
+            alike = self._failures.get(" ".join(words[:count]), {})
+            for failure in [one for one in alike.values() if passed.startswith(one.essence)]:
+                if not _hides(command, output, failure):
+                    failure.setback.passed_as = command
+                    del alike[failure.command], segment.failing[failure.command]
+                    segment.recovered = True
+                    mended.append(failure)
+        repaired = [one for one in mended if one.edits_before < len(segment.edited)]
+        for failure in repaired[-MOST_REPAIRS:]:  # each costs a pass over the edits
+            files = list(dict.fromkeys(segment.edited[failure.edits_before :]))
+            segment.repairs.append(Repair(failure.command, failure.output, files))
 
 
 def essence(command: str) -> str:

@@ -5,6 +5,7 @@ import hashlib
 from msgspec.structs import replace
 
 from claude_hooks.client.common.redact import redact_within, shorten
+from claude_hooks.daemon.hosts.claude.calls import MOST_REPAIRS
 from claude_hooks.daemon.hosts.claude.prompts import without_tag
 from claude_hooks.daemon.hosts.claude.segment import (
     Refusal,
@@ -92,7 +93,7 @@ def clean_segment(segment: Segment) -> Segment:
         },
         repairs=[
             Repair(clean_command(one.command), _error(one.error), _paths(one.files))
-            for one in segment.repairs[-_MOST_ERRORS:]
+            for one in segment.repairs[-MOST_REPAIRS:]
         ],
         setbacks=list(map(_setback, segment.setbacks)),
         refusals=[
