@@ -8,7 +8,7 @@ import pytest
 from claude_hooks.client import control
 from tests.support.user import eventually
 
-pytestmark = pytest.mark.real_processes
+pytestmark = [pytest.mark.real_processes, pytest.mark.slow]
 
 
 def test_status_tells_the_three_states_and_never_starts_the_daemon(user):
@@ -23,7 +23,6 @@ def test_status_tells_the_three_states_and_never_starts_the_daemon(user):
     assert (status["pid"], status["version"]) == (user.pid, user.cli("--version").stdout.strip())
 
 
-@pytest.mark.slow
 def test_notes_outlive_a_stop_and_a_kill_just_after_the_ack(user):
     for round_, end in enumerate(("stop", "kill"), 1):
         for number in range(5):
@@ -40,7 +39,6 @@ def test_a_command_does_not_undo_stop(user):
     assert user.pid is None
 
 
-@pytest.mark.slow
 def test_restart_replaces_even_a_frozen_daemon(user):
     user.ctl("start")
     frozen = user.pid
@@ -52,7 +50,6 @@ def test_restart_replaces_even_a_frozen_daemon(user):
     assert user.pid is None
 
 
-@pytest.mark.slow
 def test_the_log_has_a_line_for_each_recall_and_store_and_rotates(user):
     user.configure("[logging]\nmax_bytes = 1024\nbackup_count = 2\n")
     session = user.session(user.folder())

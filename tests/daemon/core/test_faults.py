@@ -16,7 +16,7 @@ from tests.conftest import in_full_run
 from tests.support import faults, servers
 from tests.support.user import User, eventually
 
-pytestmark = pytest.mark.real_processes
+pytestmark = [pytest.mark.real_processes, pytest.mark.slow]
 
 QUESTION, ANSWER = "Why is the export slow?", "The cause was a missing index."
 
@@ -26,24 +26,20 @@ def assert_a_turn_is_stored(user):
     assert [ANSWER in text for text in user.texts(folder)] == [True]
 
 
-@pytest.mark.slow
 def test_every_turn_is_stored_once_through_a_storm_of_kills(user):
     assert faults.kill_storm(user, 8, 8)
 
 
-@pytest.mark.slow
 def test_fifty_racing_shims_leave_one_daemon(user):
     assert faults.race(user, 50) == 1
 
 
-@pytest.mark.slow
 def test_a_flood_of_events_leaks_no_descriptor(user):
     user.settle()
     before = faults.flood(user, 200)[1]
     assert faults.flood(user, 1000)[1] <= before + 1  # a connection may be closing
 
 
-@pytest.mark.slow
 def test_a_frozen_daemon_is_replaced_and_costs_no_turn(user):
     user.settle()
     (frozen := psutil.Process(user.pid)).suspend()
@@ -52,7 +48,6 @@ def test_a_frozen_daemon_is_replaced_and_costs_no_turn(user):
     assert not servers.is_alive(frozen) and len(user.memories()) == 2
 
 
-@pytest.mark.slow
 def test_a_daemon_that_was_slow_once_is_spared(user):
     user.settle()
     daemon = psutil.Process(user.pid)
@@ -64,7 +59,6 @@ def test_a_daemon_that_was_slow_once_is_spared(user):
     assert user.pid == daemon.pid
 
 
-@pytest.mark.slow
 def test_a_deleted_socket_is_made_again(user):
     user.settle()
     pid = user.pid
@@ -74,7 +68,6 @@ def test_a_deleted_socket_is_made_again(user):
 
 
 @pytest.mark.parametrize("home", ["a", "long" * 30])
-@pytest.mark.slow
 def test_a_deleted_state_folder_is_made_again_and_its_daemon_leaves(tmp_path_factory, home):
     with closing(User(tmp_path_factory.mktemp("h") / home).wire()) as user:
         user.settle()
