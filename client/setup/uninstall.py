@@ -17,10 +17,10 @@ from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import (
-    borrowing,
     environment,
     installations,
     mcp_entry,
+    overrides,
     service_plan,
     settings,
     skills,
@@ -76,7 +76,7 @@ def _outcome(state: State, others: list[Path], *, purge: bool) -> str:
 def _plan_config_folder(state: State, others: list[Path]) -> list[SetupStep]:
     here = paths.settings_file()
     steps = settings.plan_removal(state, here)
-    steps += borrowing.plan_return(state, here)  # second, as a restored file may hold a loan
+    steps += overrides.plan_restoring(state, here)  # second: a backup may hold an override
     try:
         steps += mcp_entry.plan(paths.claude_json(), None)
     except UserError as error:
@@ -91,9 +91,9 @@ def _plan_config_folder(state: State, others: list[Path]) -> list[SetupStep]:
 
 def _plan_daemon(state: State) -> list[SetupStep]:
     steps = []
-    for file in borrowing.files_with_loans(state):  # whose hooks were removed by hand
+    for file in overrides.overridden_files(state):  # whose hooks were removed by hand
         if file.resolve() != paths.settings_file().resolve():
-            steps += borrowing.plan_return(state, file)
+            steps += overrides.plan_restoring(state, file)
     steps += service_plan.plan_removal(state)
     if launch.running_pid(state) is not None:
         steps.append(SetupStep("Stop the daemon", partial(control.stop_for_good, state)))

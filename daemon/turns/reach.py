@@ -9,8 +9,8 @@ from claude_hooks.daemon.hosts.claude.segment import Reach
 from claude_hooks.daemon.workspace.shell import scripts
 from claude_hooks.daemon.workspace.shell.model import (
     UNKNOWN,
-    Command,
     CommandContext,
+    ShellCommand,
     TooLargeError,
 )
 from claude_hooks.daemon.workspace.shell.paths import resolved
@@ -75,7 +75,7 @@ class Looks:
                 yield folder
 
 
-def _forgets(command: Command) -> bool:
+def _forgets(command: ShellCommand) -> bool:
     """A mere preview can stay, since the erasure that follows it finds its words."""
     words = command.code.split()
     runs_it = any(
@@ -87,7 +87,7 @@ def _forgets(command: Command) -> bool:
     return runs_it and not command.has("-h", "--help") and (command.has("--yes") or not selects)
 
 
-def _paths_in(command: Command) -> Iterator[str]:
+def _paths_in(command: ShellCommand) -> Iterator[str]:
     """Any argument may be one, and so may any word of a script that it is given."""
     yield from command.outputs
     if command.program in _SHOWING_NO_CONTENT or (command.program == "ls" and command.has("-d")):
@@ -106,18 +106,18 @@ def _paths_in(command: Command) -> Iterator[str]:
     yield from _paths_in_script(command.stdin.text or "", command)
 
 
-def _paths_in_script(text: str, command: Command) -> Iterator[str]:
+def _paths_in_script(text: str, command: ShellCommand) -> Iterator[str]:
     yield from (word for word in _WORD.findall(text) if "/" in word)
     if command.program.startswith(_INTERPRETERS):
         yield from (single or double for single, double in _STRING_LITERAL.findall(text))
 
 
-def _searched_by(search: Command) -> list[str]:
+def _searched_by(search: ShellCommand) -> list[str]:
     operands = search.operands(_SEARCH_OPTIONS_WITH_VALUE)
     return [*(operands if search.has("-e", "-f", "--regexp") else operands[1:])]
 
 
-def _trees_printed_by(command: Command) -> list[str]:
+def _trees_printed_by(command: ShellCommand) -> list[str]:
     """Where it prints lines of any file, and not that file's name, so its output tells nothing."""
     if command.program in _SEARCHING:
         is_ripgrep = command.program == "rg"
@@ -133,7 +133,7 @@ def _trees_printed_by(command: Command) -> list[str]:
     return starts or ["."]
 
 
-def _avoided_by(command: Command) -> set[str]:
+def _avoided_by(command: ShellCommand) -> set[str]:
     """The names of folders that it, or what feeds it, is told to stay out of."""
     names: set[str] = set()
     for one in (command, *command.stdin.sources):

@@ -29,7 +29,7 @@ Query = Annotated[str, Meta(pattern=r"\S", description="Plain words.")]
 Count = Annotated[int, Meta(ge=1, le=50, description="How many.")]
 
 
-class Entity(msgspec.Struct):
+class EntityArgument(msgspec.Struct):
     name: Name
     entity_type: Name
     metadata: Json | None = None
@@ -40,7 +40,7 @@ class Observation(msgspec.Struct):
     content: str
 
 
-class Relation(msgspec.Struct, rename={"source": "from", "target": "to"}):
+class RelationArgument(msgspec.Struct, rename={"source": "from", "target": "to"}):
     source: Name
     target: Name
     relation_type: Name
@@ -111,7 +111,7 @@ async def kg_search(
 async def kg_create(
     runtime: Runtime,
     caller: Caller,
-    entities: Annotated[list[Entity], Meta(description="The entities.")],
+    entities: Annotated[list[EntityArgument], Meta(description="The entities.")],
 ) -> Report:
     """Add entities to the knowledge graph."""
     ours = [knowledge.Entity(one.name, one.entity_type) for one in entities]
@@ -135,7 +135,7 @@ async def kg_observe(
 async def kg_relate(
     runtime: Runtime,
     caller: Caller,
-    relations: Annotated[list[Relation], Meta(description="The relations.")],
+    relations: Annotated[list[RelationArgument], Meta(description="The relations.")],
 ) -> Report:
     """Link entities of the knowledge graph."""
     ours = [knowledge.Relation(one.source, one.target, one.relation_type) for one in relations]

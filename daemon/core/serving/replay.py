@@ -34,7 +34,7 @@ class _Spooled(msgspec.Struct):
     oversized: int = 0
 
 
-class Replay:
+class SpoolReplay:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._task: asyncio.Task[None] | None = None

@@ -16,7 +16,7 @@ from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving import dispatch
-from claude_hooks.daemon.core.serving.replay import Replay
+from claude_hooks.daemon.core.serving.replay import SpoolReplay
 from claude_hooks.daemon.core.serving.requests import run_command
 from claude_hooks.daemon.core.serving.succession import Succession
 from claude_hooks.daemon.core.serving.watch import holds_lock
@@ -95,7 +95,7 @@ class _Channel:
 class Server:
     def __init__(self, runtime: Runtime, lock: int, succession: Succession) -> None:
         self._runtime, self._lock, self._succession = runtime, lock, succession
-        self._replay = Replay(runtime)
+        self._replay = SpoolReplay(runtime)
         self._connections: set[asyncio.Task[Any]] = set()
         self._finished = False
         self._replay.poke()

@@ -23,7 +23,7 @@ from claude_hooks.daemon.hosts.claude.events import Event, PostToolUse, PreToolU
 from claude_hooks.daemon.memory.store.memories import Memories, is_running
 from claude_hooks.daemon.workspace import patterns
 from claude_hooks.daemon.workspace.projects import GLOBAL
-from claude_hooks.daemon.workspace.shell.model import Command
+from claude_hooks.daemon.workspace.shell.model import ShellCommand
 from claude_hooks.daemon.workspace.shell.scripts import script_of
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory
@@ -168,7 +168,7 @@ async def _subjects(runtime: Runtime, call: Call[PreToolUse]) -> list[Subject]:
     left = {one.code: one for one in commands if one.own_words is None}
     left |= {one.text: one for one in commands if one.program in _ALSO_WRAPPERS}
     own = runtime.config[MemoryWarningsConfig].risky_patterns
-    risky: list[Command] = []
+    risky: list[ShellCommand] = []
     for pattern in (*own, _RISKY):
         if pattern is _RISKY:
             left = {
@@ -186,7 +186,7 @@ async def _subjects(runtime: Runtime, call: Call[PreToolUse]) -> list[Subject]:
     return [*(_subject(one, call.cwd) for one in risky), *tools[:_MOST_COMMANDS]]
 
 
-def _subject(command: Command, cwd: str) -> Subject:
+def _subject(command: ShellCommand, cwd: str) -> Subject:
     operands = [word[:200] for word in command.operands("-C")[:12]]
     on_files = command.program in ("rm", "rmdir", "mv", "chmod", "chown", "remove-item", "dropdb")
     is_sql = command.program.endswith(("sql", "sqlite3", "mariadb"))
@@ -206,7 +206,7 @@ def _subject(command: Command, cwd: str) -> Subject:
     return Subject(action, tuple(objects), False, *_program_and_verb(command))
 
 
-def _program_and_verb(command: Command) -> tuple[str, str]:
+def _program_and_verb(command: ShellCommand) -> tuple[str, str]:
     words = [command.program, *command.operands("-C")]
     if command.program.startswith("python") and command.has("-m"):
         words = words[1:] or words

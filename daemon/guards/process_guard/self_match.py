@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.guards.verdicts import quoted
-from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Command, Script
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Script, ShellCommand
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _VALUED = "-d -g -G -P -s -t -u -U -F -O -r --signal --euid --uid --delimiter --older --parent"
@@ -50,7 +50,7 @@ def _mended(program: str, pattern: str) -> str:
     return f"{form} in a call that does not otherwise contain that name"
 
 
-def _finds_own_shell(commands: list[Command], env: Mapping[str, str]) -> str:
+def _finds_own_shell(commands: list[ShellCommand], env: Mapping[str, str]) -> str:
     """The pattern by which these commands, taken as a pipeline, list their own shell."""
     if any(_SPARES_ITSELF.search(one.context.shell_text) for one in commands[:1]):
         return ""
@@ -69,9 +69,9 @@ def _finds_own_shell(commands: list[Command], env: Mapping[str, str]) -> str:
     return ""
 
 
-def _own_pattern(command: Command, env: Mapping[str, str]) -> str:
+def _own_pattern(command: ShellCommand, env: Mapping[str, str]) -> str:
     words = [word for word in command.arguments if not _SIGNAL.fullmatch(word)]
-    command = Command(command.program, words, command.context, command.stdin)
+    command = ShellCommand(command.program, words, command.context, command.stdin)
     users = command.values("-u", "-U", "--euid", "--uid")
     others = bool(users) and users[0] not in (env.get("USER", users[0]), UNKNOWN)
     spares_ancestors = sys.platform == "darwin" and command.context.place == "here"
@@ -80,7 +80,7 @@ def _own_pattern(command: Command, env: Mapping[str, str]) -> str:
     return next((word for word in command.operands(_VALUED) if _matches(word, command)), "")
 
 
-def _shows_arguments(ps: Command) -> bool:
+def _shows_arguments(ps: ShellCommand) -> bool:
     if ps.has("-p", "-C", "-q", "--pid", "--ppid") or (ps.values("-u", "-U") and not ps.has("-a")):
         return False
     if columns := ps.values("-o", "--format") or ps.operands()[1:]:
@@ -91,7 +91,7 @@ def _shows_arguments(ps: Command) -> bool:
     return ps.has("-f", "-F") or any(re.fullmatch("[auxwef]+", word) for word in ps.arguments)
 
 
-def _filter_patterns(command: Command, *, negated: bool) -> list[str]:
+def _filter_patterns(command: ShellCommand, *, negated: bool) -> list[str]:
     if command.program == "awk":
         program = " ".join(command.arguments)[:_LONGEST_PROGRAM]
         found = [] if "==" in program else re.findall(r"(!?)~? ?/((?:\\.|[^/\\])++)/", program)
@@ -103,7 +103,7 @@ def _filter_patterns(command: Command, *, negated: bool) -> list[str]:
     return [re.escape(one) if fixed else one.replace("\\|", "|") for one in patterns]
 
 
-def _matches(pattern: str, command: Command) -> bool:
+def _matches(pattern: str, command: ShellCommand) -> bool:
     text = command.context.shell_text
     usable = bool(text) and UNKNOWN not in pattern and len(pattern) <= _LONGEST_PROGRAM
     return usable and _search(pattern, text, command.has("-i"))

@@ -17,7 +17,7 @@ from claude_hooks.daemon.guards.safety_scan.targets import Target, targets
 from claude_hooks.daemon.guards.verdicts import quoted
 from claude_hooks.daemon.hosts.claude.events import Event
 from claude_hooks.daemon.workspace.git import GitError, changes
-from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Command
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, ShellCommand
 from claude_hooks.daemon.workspace.shell.paths import resolved
 from claude_hooks.daemon.workspace.shell.scripts import FINISHING_SECONDS
 from claude_hooks.providers.lazy_regex import lazy_regex
@@ -31,7 +31,7 @@ NAMES = (
     "system.files",
 )
 
-Objection = tuple[Command, str, str]  # with the rule and the reason
+Objection = tuple[ShellCommand, str, str]  # with the rule and the reason
 
 _SETTINGS = lazy_regex(
     r"/\.(?:(?:ssh|aws|gnupg|kube)(?:/|$)|(?:bash|zsh)rc$|\w*profile$|gitconfig$)"
@@ -44,16 +44,16 @@ class FileJudge:
 
     def __init__(self, call: Call[Event]) -> None:
         self._call, self._places = call, Places(call)
-        self._doubts: dict[Repository, list[tuple[Command, Target, Path]]] = defaultdict(list)
+        self._doubts: dict[Repository, list[tuple[ShellCommand, Target, Path]]] = defaultdict(list)
 
-    def examine(self, command: Command) -> Objection | None:
+    def examine(self, command: ShellCommand) -> Objection | None:
         if command.context.place != "new container":
             for target in dict.fromkeys(targets(command)):
                 if found := self._judge(command, target):
                     return command, *found
         return None
 
-    def works_in_scratch(self, command: Command) -> bool:
+    def works_in_scratch(self, command: ShellCommand) -> bool:
         cwd = command.context.cwd
         return (
             bool(cwd)
@@ -77,7 +77,7 @@ class FileJudge:
                 found.append((doubts[0][0], _rule_for(doubts[0][1]), reason))
         return found
 
-    def _judge(self, command: Command, target: Target) -> tuple[str, str] | None:
+    def _judge(self, command: ShellCommand, target: Target) -> tuple[str, str] | None:
         here, harm = command.context.place == "here", target.harm
         given = resolved(target.path, target.cwd)
         if harm == "overwrite":
@@ -128,7 +128,7 @@ class FileJudge:
         return self._places.home.is_relative_to(path.parent if path.name == "*" else path)
 
     def _judge_inside(
-        self, command: Command, target: Target, path: Path, project: Path
+        self, command: ShellCommand, target: Target, path: Path, project: Path
     ) -> tuple[str, str] | None:
         inner, harm = path.relative_to(project), target.harm
         whole = str(inner) in (".", "*", ".*") and not target.names and UNKNOWN not in target.path
@@ -159,7 +159,7 @@ class FileJudge:
 
 
 def _losses(
-    top: Path, doubts: list[tuple[Command, Target, Path]], rows: list[tuple[str, str]]
+    top: Path, doubts: list[tuple[ShellCommand, Target, Path]], rows: list[tuple[str, str]]
 ) -> list[Objection]:
     for command, target, path in doubts:
         inner = path.relative_to(top).as_posix()
@@ -197,7 +197,7 @@ def _is_history(inner: Path) -> bool:
     return after in ((), ("*",), ("objects",), ("refs",), ("objects", "*"), ("refs", "*"))
 
 
-def _overwritten(path: str, command: Command) -> tuple[str, str] | None:
+def _overwritten(path: str, command: ShellCommand) -> tuple[str, str] | None:
     if DEVICE.match(path):
         return "disk.overwrite", f"writes over the disk {quoted(path)}"
     if path.startswith(("/etc/", "/boot/")) and "container" not in command.context.place:
@@ -205,11 +205,11 @@ def _overwritten(path: str, command: Command) -> tuple[str, str] | None:
     return None
 
 
-def _opens_up(command: Command) -> bool:
+def _opens_up(command: ShellCommand) -> bool:
     modes = {"000", "777", "0777", "666", "a+rwx", "a+w", "o+w", "ugo+rwx"}
     return command.has("-R", "--recursive") and not modes.isdisjoint(command.arguments)
 
 
-def _restricts(command: Command) -> bool:
+def _restricts(command: ShellCommand) -> bool:
     modes = {"600", "700", "400", "644", "0600", "0700", "0644", "+x", "u+x"}
     return not modes.isdisjoint(command.arguments)

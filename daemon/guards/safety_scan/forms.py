@@ -13,20 +13,24 @@ from collections.abc import Callable, Iterable, Iterator
 from fnmatch import translate
 from functools import cached_property
 
-from claude_hooks.daemon.workspace.shell.model import Command
+from claude_hooks.daemon.workspace.shell.model import ShellCommand
 
 _HARMLESS = ("--help", "-help", "--dry-run", "--dryrun", "-whatif", "--what-if", "--simulate")
 
 
 class ScanRule:
     def __init__(
-        self, name: str, reason: str, *forms: str, when: Callable[[Command], bool] | None = None
+        self,
+        name: str,
+        reason: str,
+        *forms: str,
+        when: Callable[[ShellCommand], bool] | None = None,
     ) -> None:
         self.name, self.reason = name, reason
         self.forms = [Form(form) for form in forms]
         self._when = when
 
-    def applies(self, command: Command, form: "Form") -> bool:
+    def applies(self, command: ShellCommand, form: "Form") -> bool:
         return form.fits(command) and (self._when is None or self._when(command))
 
 
@@ -35,7 +39,7 @@ class Form:
         programs, *self._terms = text.split()
         self.programs = programs.split("|")
 
-    def fits(self, command: Command) -> bool:
+    def fits(self, command: ShellCommand) -> bool:
         if is_rehearsal(command) or not _has_verbs(command.arguments, self._verbs):
             return False
         for wanted, flags, glob in self._conditions:
@@ -69,13 +73,13 @@ class ScanRules:
                 for program in form.programs:
                     self._by_program.setdefault(program, []).append((rule, form))
 
-    def against(self, command: Command) -> Iterator[ScanRule]:
+    def against(self, command: ShellCommand) -> Iterator[ScanRule]:
         """`mkfs.ext4` has the rules of `mkfs`, and `pip3.12` those of `pip3`."""
         known = self._by_program.get(command.program.partition(".")[0], ())
         return (rule for rule, form in known if rule.applies(command, form))
 
 
-def is_rehearsal(command: Command) -> bool:
+def is_rehearsal(command: ShellCommand) -> bool:
     words = command.arguments
     if command.program in ("sudo", "doas"):  # the flags are another command's
         return False

@@ -10,7 +10,7 @@ from claude_hooks.daemon.guards.safety_scan.deletes import FileJudge, Objection
 from claude_hooks.daemon.guards.verdicts import Finding, guard, quoted
 from claude_hooks.daemon.hosts.claude.events import PreToolUse
 from claude_hooks.daemon.workspace import patterns
-from claude_hooks.daemon.workspace.shell.model import Command, Script
+from claude_hooks.daemon.workspace.shell.model import Script, ShellCommand
 from claude_hooks.daemon.workspace.shell.reading import OutOfTimeError
 from claude_hooks.daemon.workspace.shell.scripts import FINISHING_SECONDS, script_of, work_on
 
@@ -47,7 +47,7 @@ async def judge(runtime: Runtime, call: Call[PreToolUse]) -> list[Finding]:
     ]
 
 
-def _objections(command: Command, files: FileJudge) -> list[Objection]:
+def _objections(command: ShellCommand, files: FileJudge) -> list[Objection]:
     found = [(command, rule.name, rule.reason) for rule in rules.RULES.against(command)]
     if any(rule in _OF_THE_WORK_TREE for _, rule, _ in found) and files.works_in_scratch(command):
         found = []
@@ -56,7 +56,7 @@ def _objections(command: Command, files: FileJudge) -> list[Objection]:
     return [*found, *filter(None, [files.examine(command)])]
 
 
-def _shown(command: Command) -> str:
+def _shown(command: ShellCommand) -> str:
     downloads = [one.text for one in command.executes if one.program in rules.DOWNLOADERS]
     return " | ".join([*downloads[:1], command.text])
 

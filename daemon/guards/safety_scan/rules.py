@@ -4,7 +4,7 @@ import re
 
 from claude_hooks.daemon.guards.safety_scan import sql
 from claude_hooks.daemon.guards.safety_scan.forms import ScanRule, ScanRules
-from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Command
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, ShellCommand
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 DOWNLOADERS = frozenset({"curl", "wget", "fetch", "http", "https", "xh", "invoke-webrequest"})
@@ -18,41 +18,41 @@ DEVICE = lazy_regex(
 )
 
 
-def _on_a_device(command: Command) -> bool:
+def _on_a_device(command: ShellCommand) -> bool:
     words = (word.removeprefix("of=") for word in command.arguments)
     unknown = command.program != "shred" and command.arguments[-1:] == [UNKNOWN]
     return unknown or any(map(DEVICE.match, words))
 
 
-def _onto_a_device(command: Command) -> bool:
+def _onto_a_device(command: ShellCommand) -> bool:
     return any(map(DEVICE.match, command.operands()[-1:]))
 
 
-def _on_a_listing(command: Command) -> bool:
+def _on_a_listing(command: ShellCommand) -> bool:
     origins = (one for word in command.arguments for one in word.origins)
     return any({"ps", "ls", "images"} & {*one.arguments[:2]} for one in origins)
 
 
-def _into_a_bucket(command: Command) -> bool:
+def _into_a_bucket(command: ShellCommand) -> bool:
     return "".join(command.operands("--exclude --include --profile --region")[3:4]).startswith(
         "s3:"
     )
 
 
-def _with_a_drive(command: Command) -> bool:
+def _with_a_drive(command: ShellCommand) -> bool:
     return any(re.fullmatch(r"[A-Za-z]:", word) for word in command.arguments)
 
 
-def _outside_a_container(command: Command) -> bool:
+def _outside_a_container(command: ShellCommand) -> bool:
     return "container" not in command.context.place
 
 
-def _elevates(command: Command) -> bool:
+def _elevates(command: ShellCommand) -> bool:
     idle = command.program == "sudo" and command.own_words in (None, len(command.arguments))
     return _outside_a_container(command) and (not idle or command.has("-s", "-i"))
 
 
-def _not_a_scratch_database(command: Command) -> bool:
+def _not_a_scratch_database(command: ShellCommand) -> bool:
     return not sql.is_scratch(command)
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 
-from claude_hooks.daemon.workspace.shell.model import Command
+from claude_hooks.daemon.workspace.shell.model import ShellCommand
 from claude_hooks.daemon.workspace.shell.paths import resolved
 from claude_hooks.providers.lazy_regex import lazy_regex
 
@@ -26,14 +26,14 @@ _MONGO = lazy_regex(
 )
 
 
-def destroys(command: Command) -> bool:
+def destroys(command: ShellCommand) -> bool:
     texts = [*command.arguments, command.stdin.text or ""]
     if command.program.startswith("mongo"):
         return any(map(_MONGO.search, texts))
     return not is_scratch(command) and any(map(_has_destroying_statement, texts))
 
 
-def is_scratch(command: Command) -> bool:
+def is_scratch(command: ShellCommand) -> bool:
     in_a_file = command.program in ("sqlite3", "duckdb")
     name = next(iter(command.operands()), ":memory:")
     path = resolved(name, command.context.cwd) or ""

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from claude_hooks.daemon.guards.safety_scan.forms import Form, is_rehearsal
-from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Command, Word
+from claude_hooks.daemon.workspace.shell.model import UNKNOWN, ShellCommand, Word
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 Harm = Literal["tree", "file", "revert", "permissions", "overwrite", "append"]
@@ -30,14 +30,14 @@ class Target(Struct, frozen=True):
     names: tuple[str, ...] = ()  # only what fits one of these globs, anywhere below the path
 
 
-def targets(command: Command) -> Iterator[Target]:
+def targets(command: ShellCommand) -> Iterator[Target]:
     for target in _targets(command):
         yield target
         if former := command.context.former_cwd:
             yield replace(target, cwd=former)
 
 
-def _targets(command: Command) -> Iterator[Target]:
+def _targets(command: ShellCommand) -> Iterator[Target]:
     cwd, replaces = command.context.cwd, command.replaces_outputs and not command.has("-a")
     yield from (
         Target("overwrite" if replaces else "append", word, cwd) for word in command.outputs
@@ -62,7 +62,7 @@ def _targets(command: Command) -> Iterator[Target]:
             yield Target(harm, word, cwd)
 
 
-def _harm(command: Command) -> tuple[Harm, list[Word]] | None:
+def _harm(command: ShellCommand) -> tuple[Harm, list[Word]] | None:
     match command.program:
         case "rm" | "grm":
             return "tree" if command.has("-r", "-R", "--recursive") else "file", command.operands()
@@ -96,7 +96,7 @@ def _harm(command: Command) -> tuple[Harm, list[Word]] | None:
     return None
 
 
-def _reverted(git: Command) -> tuple[Harm, list[Word]] | None:
+def _reverted(git: ShellCommand) -> tuple[Harm, list[Word]] | None:
     if git.has("--cached") or (git.has("--staged", "-S") and not git.has("--worktree", "-W")):
         return None
     verb, *words = git.operands("-C -c -s --source") or [Word()]
@@ -108,7 +108,7 @@ def _reverted(git: Command) -> tuple[Harm, list[Word]] | None:
     return "revert", [word for word in words if re.search(r"^[.*]|\.[a-z]{1,4}$|/$", word)]
 
 
-def _listed(harm: Harm, lister: Command, pipeline: Sequence[Command]) -> Iterator[Target]:
+def _listed(harm: Harm, lister: ShellCommand, pipeline: Sequence[ShellCommand]) -> Iterator[Target]:
     words = lister.arguments
     if "-empty" in words:
         return

@@ -17,7 +17,7 @@ from claude_hooks.daemon.memory.recall.traces import Traces
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.vectors import EMBED_JOB
 from claude_hooks.daemon.turns.forgetting.erasure import erase_derived
-from claude_hooks.daemon.turns.forgetting.selection import Search, Selection
+from claude_hooks.daemon.turns.forgetting.selection import Criteria, Selection
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.workspace.projects import Projects
@@ -100,7 +100,7 @@ async def _erase(runtime: Runtime, sessions: list[str], project: str) -> None:
         await runtime.seen.remove_session(session)
         stored = await memories.store.newest(Filter(session=session))
         await memories.erase([memory.id for memory in stored])
-        await erase_derived(runtime, Selection(Search(session=session)))
+        await erase_derived(runtime, Selection(Criteria(session=session)))
     runtime.service(Traces).drop(lambda trace: trace.session in sessions)
     await runtime.service(Projects).drop(project)
     await memories.store.writer.scrub()

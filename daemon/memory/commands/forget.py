@@ -24,7 +24,12 @@ from claude_hooks.daemon.memory.store.pieces import TEXT_PREFIX, after
 from claude_hooks.daemon.memory.store.scope import Scope
 from claude_hooks.daemon.memory.text.presentation import counted
 from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan
-from claude_hooks.daemon.turns.forgetting.selection import Search, Selection, memory_name, words_of
+from claude_hooks.daemon.turns.forgetting.selection import (
+    Criteria,
+    Selection,
+    memory_name,
+    words_of,
+)
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.records import Filter, Memory
@@ -159,7 +164,7 @@ async def _by_search(
     if projects is not None:
         known = [await runtime.service(Projects).named(key) for key in projects]
         keys = frozenset(key for one in known for key in (one.key, *one.aliases))
-    return Selection(Search(words_of(query), keys, session))
+    return Selection(Criteria(words_of(query), keys, session))
 
 
 def _shown(plan: ErasurePlan) -> list[tuple[Store, Piece]]:
@@ -183,7 +188,7 @@ def _copy_lines(copies: list[RemainingCopy]) -> list[str]:
 
 
 async def _preview(runtime: Runtime, plan: ErasurePlan) -> Report:
-    ids, search = carry_out.memory_ids(plan), plan.selection.search or Search()
+    ids, search = carry_out.memory_ids(plan), plan.selection.search or Criteria()
     first = await versions_of(runtime, ids[:_SHOWN_FOR_EACH_STORE])
     label = await project_labels(runtime, len({memory.project for memory in first}) > 1)
     lines = [line(memory, label) for memory in first]
@@ -204,7 +209,7 @@ async def _preview(runtime: Runtime, plan: ErasurePlan) -> Report:
     return Report(data | {"copies": plan.unread}, "\n".join(lines), 1)
 
 
-def _excerpt(text: str, search: Search) -> str:
+def _excerpt(text: str, search: Criteria) -> str:
     """From just before the query's first word, if it has that."""
     found = re.search(re.escape(search.words[0]), text, re.IGNORECASE) if search.words else None
     start = max(found.start() - _EXCERPT_CHARS // 3, 0) if found else 0

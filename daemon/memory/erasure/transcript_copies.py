@@ -11,7 +11,7 @@ from pathlib import Path
 
 from claude_hooks.daemon.core.kept_text import RemainingCopy
 from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan
-from claude_hooks.daemon.turns.forgetting.selection import Search
+from claude_hooks.daemon.turns.forgetting.selection import Criteria
 from claude_hooks.daemon.turns.forgetting.stores import text_in
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.terms import unaccented
@@ -57,7 +57,7 @@ def _transcripts(folder: Path) -> Iterator[Path]:
 
 
 class _Sought:
-    def __init__(self, search: Search | None, gone: Sequence[Memory]) -> None:
+    def __init__(self, search: Criteria | None, gone: Sequence[Memory]) -> None:
         self.session = search.session if search and not search.words else None
         self._search = search if search and search.words else None
         words = " ".join(search.words) if search else ""

@@ -13,7 +13,7 @@ from claude_hooks.daemon.core.breaker import Breaker, Outage, UnavailableError
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.embedding.calibration import centred
 from claude_hooks.daemon.models.embedding.sources import InProcess, Spec, VectorSource, open_source
-from claude_hooks.daemon.models.embedding.spaces import Space, fingerprint_of
+from claude_hooks.daemon.models.embedding.spaces import KnownSpace, fingerprint_of
 from claude_hooks.providers.embedding import Vector
 from claude_hooks.providers.errors import RefusedError, UnreachableError
 from claude_hooks.providers.memory.vectors import Matrix
@@ -31,7 +31,7 @@ class Route:
     def __init__(
         self,
         runtime: Runtime,
-        space: Space,
+        space: KnownSpace,
         spec: Spec,
         outage: Outage | None,
         on_recovery: Callable[[], Awaitable[object]],
@@ -71,7 +71,7 @@ class Route:
 
 
 class Model:
-    def __init__(self, runtime: Runtime, space: Space, routes: Sequence[Route]) -> None:
+    def __init__(self, runtime: Runtime, space: KnownSpace, routes: Sequence[Route]) -> None:
         self.name, self.dimensions = space.name, space.dimensions
         self.scale, self.multilingual = space.calibration.scale, space.calibration.multilingual
         self.routes = routes

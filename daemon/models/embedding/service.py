@@ -29,7 +29,7 @@ from claude_hooks.daemon.models.embedding.sources import (
     prefixes_of,
     spec_of,
 )
-from claude_hooks.daemon.models.embedding.spaces import Space, Spaces
+from claude_hooks.daemon.models.embedding.spaces import KnownSpace, Spaces
 from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.providers.embedding import minilm, onnx
 from claude_hooks.providers.embedding.builtin import files
@@ -210,7 +210,7 @@ class Embedding:
         if contact is self.first_contact:  # else the config has changed meanwhile
             self._adopt(space, spec, source)
 
-    def _adopt(self, space: Space, spec: Spec, source: VectorSource | None) -> Model:
+    def _adopt(self, space: KnownSpace, spec: Spec, source: VectorSource | None) -> Model:
         runtime, kind = self._runtime, self._runtime.config[EmbeddingConfig].fallback
         changed = partial(self._has_changed, spec)
         routes = [Route(runtime, space, spec, self._outage(spec), self.on_ready, changed)]
@@ -226,7 +226,7 @@ class Embedding:
         log.info("embedder %s is loaded", space.name)
         return self.wanted
 
-    async def _try_fallback(self, space: Space, route: Route) -> None:
+    async def _try_fallback(self, space: KnownSpace, route: Route) -> None:
         """Once, so that a mismatch is told now and not in the outage."""
         failing = any(p.key == FALLBACK_PROBLEM for p in self._runtime.problems.all())
         if (failing or route.spec not in space.specs) and await route.breaker.probe_now():

@@ -22,7 +22,7 @@ _PINNED = (builtin.NAME, minilm.NAME)
 _SAME_COSINE = 0.95  # two quantisations of one model reach 0.97; two models, far less
 
 
-class Space(msgspec.Struct):
+class KnownSpace(msgspec.Struct):
     name: str
     dimensions: int
     prefixes: tuple[str, str] = ("", "")  # of a query and of a document
@@ -56,11 +56,11 @@ async def fingerprint_of(source: VectorSource) -> Matrix:
 class Spaces:
     def __init__(self, path: Path, models: Path) -> None:
         self._path = path
-        self._all: list[Space] = []
+        self._all: list[KnownSpace] = []
         with suppress(OSError, msgspec.MsgspecError):  # each can be measured again
-            self._all = msgspec.json.decode(path.read_bytes(), type=list[Space])
+            self._all = msgspec.json.decode(path.read_bytes(), type=list[KnownSpace])
         # Checksums identify these two, and MiniLM needs no calibration since it set the scale.
-        earlier = self.named(minilm.NAME) or Space(
+        earlier = self.named(minilm.NAME) or KnownSpace(
             minilm.NAME, minilm.DIMENSIONS, specs=[DOWNLOADED]
         )
         left_by_upgrade = Spec("builtin", str(models / minilm.NAME))
@@ -69,16 +69,18 @@ class Spaces:
         self._all = [
             *(space for space in self._all if space.name not in _PINNED),
             earlier,
-            Space(builtin.NAME, builtin.DIMENSIONS, calibration=shipped, specs=[DOWNLOADED]),
+            KnownSpace(builtin.NAME, builtin.DIMENSIONS, calibration=shipped, specs=[DOWNLOADED]),
         ]
 
-    def named(self, name: str) -> Space | None:
+    def named(self, name: str) -> KnownSpace | None:
         return next((space for space in self._all if space.name == name), None)
 
-    def given_by(self, spec: Spec, prefixes: tuple[str, str]) -> Space | None:
+    def given_by(self, spec: Spec, prefixes: tuple[str, str]) -> KnownSpace | None:
         return next((s for s in self._all if spec in s.specs and s.prefixes == prefixes), None)
 
-    async def identify(self, spec: Spec, source: VectorSource, prefixes: tuple[str, str]) -> Space:
+    async def identify(
+        self, spec: Spec, source: VectorSource, prefixes: tuple[str, str]
+    ) -> KnownSpace:
         """A model that is new is calibrated."""
         if isinstance(source, InProcess) and source.embedder.name in _PINNED:
             space = self.named(source.embedder.name)
@@ -86,7 +88,7 @@ class Spaces:
         else:
             fingerprint = await fingerprint_of(source)
             same = (s for s in self._all if s.prefixes == prefixes and s.matches(fingerprint))
-            space = next(same, None) or Space(
+            space = next(same, None) or KnownSpace(
                 self._new_name(spec, source, prefixes, fingerprint),
                 fingerprint.shape[1],
                 prefixes,
@@ -100,7 +102,7 @@ class Spaces:
             self._save()
         return space
 
-    def confirm(self, space: Space, spec: Spec) -> None:
+    def confirm(self, space: KnownSpace, spec: Spec) -> None:
         if spec not in space.specs:
             space.specs.append(spec)
             self._save()

@@ -14,7 +14,7 @@ from claude_hooks.client import launch
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.setup import entries, environment
-from claude_hooks.client.setup.borrowing import Borrowed
+from claude_hooks.client.setup.overrides import SettingOverride
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts, Preparation
 from claude_hooks.daemon.core.framing import counted
@@ -60,7 +60,7 @@ async def install(
     wraps = isinstance(own, str) and not replace and not entries.runs_shim(own)
     command = _command(host, timeline, own if wraps else "")
     kept = theirs if isinstance(theirs, dict) else {}
-    _setting(host).take(kept | {"type": "command", "command": command})
+    _setting(host).apply(kept | {"type": "command", "command": command})
     text = f"The status line is in {paths.settings_file()}"
     if wraps:
         text += ", below your own"
@@ -69,15 +69,15 @@ async def install(
 
 async def uninstall(host: Host, caller: Caller) -> Report:
     """Put the status line back as it was."""
-    return Report(None, _AS_IT_WAS if _setting(host).give_back() else "It was not installed.")
+    return Report(None, _AS_IT_WAS if _setting(host).restore() else "It was not installed.")
 
 
-def _setting(host: Host) -> Borrowed:
-    return Borrowed(host.state, "statusline")
+def _setting(host: Host) -> SettingOverride:
+    return SettingOverride(host.state, "statusline")
 
 
 def _unwire(host: Host) -> str:
-    return _AS_IT_WAS if _setting(host).give_back_everywhere() else ""
+    return _AS_IT_WAS if _setting(host).restore_everywhere() else ""
 
 
 def _shim(host: Host) -> str:
@@ -117,7 +117,7 @@ def _checks(host: Host) -> Iterator[Check]:
         yield Check(
             "statusline", "it runs another installation", "run `claude-hooks statusline install`"
         )
-    elif _setting(host).is_taken:
+    elif _setting(host).is_applied:
         yield Check("statusline", "installed")
 
 

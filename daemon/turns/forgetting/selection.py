@@ -38,7 +38,7 @@ def taken_along(piece: Piece) -> set[str]:
     return names
 
 
-class Search(Struct, frozen=True, dict=True):
+class Criteria(Struct, frozen=True, dict=True):
     """Each field that is set narrows it. By exact words: an erasure must be predictable."""
 
     words: tuple[str, ...] = ()  # from `words_of`
@@ -71,7 +71,7 @@ class Search(Struct, frozen=True, dict=True):
 class Selection(Struct, frozen=True):
     """What a search finds, and whatever is made from something with one of these names."""
 
-    search: Search | None = None
+    search: Criteria | None = None
     names: frozenset[str] = frozenset()
 
     def means(self, piece: Piece) -> bool:

@@ -41,7 +41,7 @@ class ProxyWatchdog:
 
     def _mend(self) -> list[str]:
         runtime, config = self._runtime, self._runtime.config[ProxyConfig]
-        if not (setting := wiring.base_url_setting(runtime)).is_taken:
+        if not (setting := wiring.base_url_setting(runtime)).is_applied:
             return []
         answer = process.health(url := process.base_url(config), 5)
         if config.remote_url and not answer:
@@ -51,7 +51,7 @@ class ProxyWatchdog:
         if answer and not config.remote_url and process.is_outdated(answer, product_version()):
             answer = process.restart(runtime)
         if answer and setting.is_intact and setting.present() != url:
-            setting.take(url)
+            setting.apply(url)
             return ["its address has changed, so restart any session that is running"]
         return list(answer["faults"]) if answer else []
 

@@ -9,7 +9,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import redact
 from claude_hooks.client.setup import service_plan
 from claude_hooks.client.setup import settings as claude_settings
-from claude_hooks.client.setup.borrowing import Borrowed
+from claude_hooks.client.setup.overrides import SettingOverride
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation import config_editing
@@ -25,8 +25,8 @@ _COST = (
 _BYPASSING = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 
 
-def base_url_setting(host: Host) -> Borrowed:
-    return Borrowed(host.state, "proxy")
+def base_url_setting(host: Host) -> SettingOverride:
+    return SettingOverride(host.state, "proxy")
 
 
 def is_needed(host: Host) -> bool:
@@ -41,7 +41,7 @@ async def wire(host: Host, caller: Caller) -> None:
 
 
 def unwire(host: Host) -> str:
-    was_wired = base_url_setting(host).give_back_everywhere()
+    was_wired = base_url_setting(host).restore_everywhere()
     process.stop(host)
     process.remove_service(host)
     adopted = ProxyFiles(host.state).adopted
@@ -60,7 +60,7 @@ def _wire(host: Host, shell: Mapping[str, str]) -> list[str]:
     config, setting = host.config[ProxyConfig], base_url_setting(host)
     written = claude_settings.load(paths.settings_file()).get("env")
     env = {**shell, **(written if isinstance(written, dict) else {})}
-    gateway = str(setting.theirs() or ("" if setting.is_taken else shell.get(VARIABLE, "")))
+    gateway = str(setting.theirs() or ("" if setting.is_applied else shell.get(VARIABLE, "")))
     remarks, url = [], process.base_url(config)
     if config.remote_url:
         if not process.health(url, 5):
@@ -77,11 +77,11 @@ def _wire(host: Host, shell: Mapping[str, str]) -> list[str]:
             remarks += [*_adopt(host, gateway, env), process.install_service(host)]
             process.start(host)
         except UserError as error:
-            if not setting.is_taken:
+            if not setting.is_applied:
                 unwire(host)
             raise UserError(f"{error}; {VARIABLE} was left as it is") from None
     if setting.present() != url:
-        setting.take(url)
+        setting.apply(url)
         remarks += [f"Claude Code now goes through {shown(url)}.", _COST]
     if bypass := next((name for name in _BYPASSING if env.get(name)), None):
         remarks.append(f"While {bypass} is set, no request comes to the proxy.")
@@ -110,7 +110,7 @@ def _adopt(host: Host, gateway: str, env: Mapping[str, str]) -> list[str]:
         f".{upstream.hostname}".endswith(f".{one.lstrip('*.')}") or one == "*" for one in exempt
     )
     via = _proxy_in(env, f"{upstream.scheme.upper()}_PROXY")
-    if via and not config.via and not is_exempt and not base_url_setting(host).is_taken:
+    if via and not config.via and not is_exempt and not base_url_setting(host).is_applied:
         found["proxy.via"] = via if "://" in via else f"http://{via}"
     if not found:
         return remarks

@@ -26,10 +26,10 @@ class TooLargeError(Exception):
 class Word(str):
     """After expansion. `origins` are the commands whose output is in it."""
 
-    origins: tuple["Command", ...] = ()
+    origins: tuple["ShellCommand", ...] = ()
 
     @classmethod
-    def of(cls, text: str, origins: Iterable["Command"]) -> "Word":
+    def of(cls, text: str, origins: Iterable["ShellCommand"]) -> "Word":
         word = cls(text)
         word.origins = tuple(origins)
         return word
@@ -39,7 +39,7 @@ class PipedText(NamedTuple):
     """What flows through a pipe: its text where that is known, and the commands that made it."""
 
     text: str | None = None
-    sources: tuple["Command", ...] = ()
+    sources: tuple["ShellCommand", ...] = ()
 
 
 class Loop(Struct, eq=False):
@@ -48,8 +48,8 @@ class Loop(Struct, eq=False):
     text: str
     condition: str
     is_until: bool
-    commands: list["Command"] = []
-    tests: list[list["Command"]] = []  # each can decide whether it ends
+    commands: list["ShellCommand"] = []
+    tests: list[list["ShellCommand"]] = []  # each can decide whether it ends
 
 
 class CommandContext(Struct, frozen=True):
@@ -62,7 +62,7 @@ class CommandContext(Struct, frozen=True):
     former_cwd: str | None = None  # where it still is, if an unchecked `cd` has failed
 
 
-class Command(Struct, eq=False, dict=True):
+class ShellCommand(Struct, eq=False, dict=True):
     """A wrapper such as `sudo` is one command, and what it runs is another."""
 
     program: str  # in lower case, without a folder or .exe
@@ -72,7 +72,7 @@ class Command(Struct, eq=False, dict=True):
     outputs: list[Word] = []  # the files that it is redirected into
     replaces_outputs: bool = True  # rather than adding to them
     written: str = ""  # what goes into them, where that is known
-    executes: tuple["Command", ...] = ()  # those whose output it runs as code
+    executes: tuple["ShellCommand", ...] = ()  # those whose output it runs as code
     own_words: int | None = None  # how many arguments come before the command that it runs
 
     @cached_property
@@ -139,7 +139,7 @@ class Command(Struct, eq=False, dict=True):
 
 
 class Script(Struct):
-    commands: list[Command] = []
+    commands: list[ShellCommand] = []
     comments: list[str] = []
     parsed: bool = True  # if not, some commands were guessed from the text
 

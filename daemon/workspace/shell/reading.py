@@ -11,10 +11,10 @@ from claude_hooks.daemon.workspace.shell import inline
 from claude_hooks.daemon.workspace.shell.model import (
     LONGEST_TEXT,
     UNKNOWN,
-    Command,
     CommandContext,
     PipedText,
     Script,
+    ShellCommand,
     TooLargeError,
     Word,
 )
@@ -57,8 +57,8 @@ class ShellReading:
         self.deadline = deadline
         self.functions: dict[str, Callable[[ShellState, PipedText], PipedText]] = {}
         self._readers = readers
-        self._traps: list[tuple[Command, ShellState]] = []
-        self._downloads: dict[str | None, Command] = {}  # by the file that each has written
+        self._traps: list[tuple[ShellCommand, ShellState]] = []
+        self._downloads: dict[str | None, ShellCommand] = {}  # by the file that each has written
         self._chars = 0
         self._files: dict[str | None, str] = {}  # that it has written, and may go on to run
 
@@ -94,7 +94,9 @@ class ShellReading:
         if self._chars > 8 * LONGEST_TEXT:
             raise TooLargeError("it expands to too much text")
         name, *arguments = words or [Word(":")]
-        command = Command(_program(name), arguments, scope.context, stdin, [*outputs], not appends)
+        command = ShellCommand(
+            _program(name), arguments, scope.context, stdin, [*outputs], not appends
+        )
         command.executes = _makers(name)
         self.script.commands.append(command)
         if scope.context.loop:
@@ -123,7 +125,7 @@ class ShellReading:
             }
         return printed
 
-    def _follow(self, command: Command, scope: ShellState) -> PipedText | None:
+    def _follow(self, command: ShellCommand, scope: ShellState) -> PipedText | None:
         """None if it runs nothing else."""
         program, arguments = command.program, command.arguments
         if function := self.functions.pop(program, None):  # so that it cannot call itself
@@ -154,7 +156,7 @@ class ShellReading:
         return None
 
     def _run_code(
-        self, language: Language, command: Command, words: Sequence[Word], scope: ShellState
+        self, language: Language, command: ShellCommand, words: Sequence[Word], scope: ShellState
     ) -> PipedText:
         """With no words, the code is its input."""
         if not words or words == ["-"]:
@@ -165,7 +167,7 @@ class ShellReading:
         return self.read(language, " ".join(words).replace(UNKNOWN, "${_}"), scope, command.stdin)
 
     def _run_wrapped(
-        self, command: Command, wrapper: Wrapper, words: Sequence[Word], scope: ShellState
+        self, command: ShellCommand, wrapper: Wrapper, words: Sequence[Word], scope: ShellState
     ) -> PipedText | None:
         program, command.own_words = command.program, len(command.arguments) - len(words)
         if program in ("eval", "command", "builtin"):  # these act on the shell itself
@@ -187,7 +189,7 @@ class ShellReading:
         scope.depth -= inner is scope
         return printed
 
-    def _run_shell(self, command: Command, scope: ShellState) -> PipedText | None:
+    def _run_shell(self, command: ShellCommand, scope: ShellState) -> PipedText | None:
         operands, inner = command.operands("-o -O --rcfile"), scope.inner()
         if command.has("-n", "--version") and not command.has("-s", "-c"):
             return None
@@ -203,7 +205,7 @@ class ShellReading:
             return self.read("bash", text, inner, command.stdin)
         return None
 
-    def _run_interpreter(self, command: Command, scope: ShellState) -> PipedText | None:
+    def _run_interpreter(self, command: ShellCommand, scope: ShellState) -> PipedText | None:
         python = command.program.startswith("py")
         operands = command.operands("-W -X -I" if python else "")
         if python and re.match(r"-m\w", "".join(command.arguments[:1])):
@@ -220,7 +222,7 @@ class ShellReading:
         self._run_inline(text, scope)
         return None
 
-    def _run_file(self, command: Command, text: str, scope: ShellState) -> None:
+    def _run_file(self, command: ShellCommand, text: str, scope: ShellState) -> None:
         if text.startswith("#!") and _INTERPRETER.search(text.partition("\n")[0]):
             self._run_inline(text, scope)
         else:
@@ -234,7 +236,7 @@ class ShellReading:
             else:
                 self.run(list(map(Word, effect)), scope.inner(), PipedText())
 
-    def _run_actions(self, find: Command, scope: ShellState) -> None:
+    def _run_actions(self, find: ShellCommand, scope: ShellState) -> None:
         action: list[Word] | None = None
         for word in [*find.arguments, Word(";")]:
             if action is None:
@@ -247,14 +249,14 @@ class ShellReading:
                     Word.of(word.replace("{}", UNKNOWN), [find]) if "{}" in word else word
                 )
 
-    def _file(self, name: str, scope: ShellState, runner: Command | None = None) -> str:
+    def _file(self, name: str, scope: ShellState, runner: ShellCommand | None = None) -> str:
         """Its text, if this command line has written it."""
         path = resolved(name, scope.context.cwd) if self._files or self._downloads else None
         if path and runner and path in self._downloads:
             runner.executes = (self._downloads[path],)
         return self._files.get(path, "") if path else ""
 
-    def _printed(self, command: Command, scope: ShellState) -> str | None:
+    def _printed(self, command: ShellCommand, scope: ShellState) -> str | None:
         match command.program, command.arguments:
             case "echo" | "write-output", words:
                 text = " ".join(word for word in words if word not in ("-e", "-n"))
@@ -290,12 +292,12 @@ def _program(name: str) -> str:
     return name.removesuffix(".exe").removesuffix(".cmd")
 
 
-def _makers(code: Word) -> tuple[Command, ...]:
+def _makers(code: Word) -> tuple[ShellCommand, ...]:
     """Of code that is wholly other commands' output."""
     return code.origins if code == UNKNOWN else ()
 
 
-def _change_scope(command: Command, scope: ShellState) -> None:
+def _change_scope(command: ShellCommand, scope: ShellState) -> None:
     if command.program in ("cd", "pushd", "popd", "set-location"):
         folder = next(iter(command.operands()), scope.home if command.program == "cd" else "-")
         before = scope.values("PWD")
@@ -307,7 +309,7 @@ def _change_scope(command: Command, scope: ShellState) -> None:
             scope.assign(name, [Word.of(UNKNOWN, command.stdin.sources)])
 
 
-def _with_input(xargs: Command, words: Sequence[Word]) -> list[Word]:
+def _with_input(xargs: ShellCommand, words: Sequence[Word]) -> list[Word]:
     """The command that it would make from its input."""
     if ":::" in words:
         return [word for word in words if word not in (":::", "{}")]

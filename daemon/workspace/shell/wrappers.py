@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from claude_hooks.daemon.workspace.shell.model import Command, Place, Word, takes_value
+from claude_hooks.daemon.workspace.shell.model import Place, ShellCommand, Word, takes_value
 
 
 class Wrapper(Struct, frozen=True):
@@ -82,7 +82,7 @@ def _by_program() -> dict[str, list[tuple[list[str], Wrapper]]]:
 _BY_PROGRAM = _by_program()
 
 
-def unwrap(command: Command) -> tuple[Wrapper, Sequence[Word]] | None:
+def unwrap(command: ShellCommand) -> tuple[Wrapper, Sequence[Word]] | None:
     """The wrapper that it is, and the words of the command inside."""
     for verbs, wrapper in _BY_PROGRAM.get(command.program, ()):
         if (words := _after(command.arguments, verbs, wrapper)) is not None:

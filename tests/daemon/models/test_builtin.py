@@ -125,7 +125,7 @@ def test_a_store_of_the_last_release_changes_over_while_recall_goes_on(user, mod
 
 
 def test_the_download_of_the_last_release_is_no_longer_taken_for_minilm(tmp_path):
-    saved = spaces.Space(minilm.NAME, minilm.DIMENSIONS, specs=[DOWNLOADED])
+    saved = spaces.KnownSpace(minilm.NAME, minilm.DIMENSIONS, specs=[DOWNLOADED])
     (tmp_path / "embedders.json").write_bytes(msgspec.json.encode([saved]))
     known = spaces.Spaces(tmp_path / "embedders.json", tmp_path)
     assert known.given_by(DOWNLOADED, ("", "")).name == builtin.NAME

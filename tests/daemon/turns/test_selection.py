@@ -4,7 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from claude_hooks.daemon.core.kept_text import Piece
-from claude_hooks.daemon.turns.forgetting.selection import Search, Selection, words_of
+from claude_hooks.daemon.turns.forgetting.selection import Criteria, Selection, words_of
 from claude_hooks.daemon.turns.forgetting.stores import text_in
 
 WORDS = st.text("abcéñжя语言", min_size=1, max_size=8)
@@ -16,18 +16,18 @@ def test_a_word_is_found_however_often_its_record_was_encoded(word, before, afte
     record = f"x{before}{word}{after}y"
     for _ in range(depth):
         record = json.dumps({"payload": [record]})
-    assert Search(words_of(word.upper())).is_in(text_in(record))
+    assert Criteria(words_of(word.upper())).is_in(text_in(record))
 
 
 @given(st.text("abc", min_size=1), st.text("abc"), st.text("abc"))
 def test_part_of_a_word_is_not_that_word(word, before, after):
     assume(before or after)
-    assert not Search(words_of(word)).is_in(before + word + after)
+    assert not Criteria(words_of(word)).is_in(before + word + after)
 
 
 def test_a_piece_of_no_known_project_is_found_by_words_only():
     piece, here = Piece(text="the quokka"), frozenset(["shop"])
-    assert Selection(Search(words_of("quokka"), here)).means(piece)
-    assert not Selection(Search(projects=here)).means(piece)
+    assert Selection(Criteria(words_of("quokka"), here)).means(piece)
+    assert not Selection(Criteria(projects=here)).means(piece)
     piece.project = "other"
-    assert not Selection(Search(words_of("quokka"), here)).means(piece)
+    assert not Selection(Criteria(words_of("quokka"), here)).means(piece)
