@@ -6,7 +6,7 @@ import getpass
 import json
 import sys
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NoReturn
 
@@ -24,24 +24,24 @@ _TYPES = {"text": str, "integer": int, "number": float, "json": _json}
 
 
 class Parser(argparse.ArgumentParser):
+    verbs: Collection[str] = ()  # its subcommands
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
 
-    def _check_value(self, action: argparse.Action, value: Any) -> None:
-        """argparse would list every command, of which there are dozens."""
-        if action.nargs == argparse.PARSER:
-            verbs = list(action.choices or ())
-            if value not in verbs:
-                close = difflib.get_close_matches(value, verbs, 1, 0.7)
-                hint = f" (did you mean {close[0]}?)" if close else ""
-                self.error(f"there is no command {value}{hint}")
-        super()._check_value(action, value)
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """For an unknown command argparse would list all the others, of which there are dozens."""
+        word = next((one for one in args or () if one not in ("--json", "--help-all")), None)
+        if self.verbs and word is not None and word not in self.verbs and word[:1] != "-":
+            close = difflib.get_close_matches(word, self.verbs, 1, 0.7)
+            hint = f" (did you mean {close[0]}?)" if close else ""
+            self.error(f"there is no command {word}{hint}")
+        return super().parse_known_args(args, namespace)
 
 
 class _Root(Parser):
     """Its help fits a screen of 24 lines."""
 
-    verbs: Sequence[str] = ()
     everyday: Mapping[str, str] = MappingProxyType({})
 
     def format_help(self) -> str:
@@ -61,7 +61,7 @@ def build(catalogue: dict[str, Any], words: Sequence[str] = ()) -> Parser:
     root = _Root(prog="claude-hooks", description="Memory and more for Claude Code.")
     root.add_argument("--help-all", action="store_true", help="describe every command")
     root.add_argument("--version", action="version", version=catalogue["version"])
-    parsers = {"": root}
+    parsers: dict[str, Parser] = {"": root}
     verbs: dict[str, Any] = {}
 
     def parser_for(name: str, summary: str) -> Parser:
@@ -91,7 +91,8 @@ def build(catalogue: dict[str, Any], words: Sequence[str] = ()) -> Parser:
     parser_for("mcp", "Serve the MCP tools on stdin and stdout.")
     summary = "Print a script for your shell's profile to load."
     parser_for("completion", summary).add_argument("shell", choices=("bash", "zsh", "fish"))
-    root.verbs = list(verbs[""].choices)
+    for group, subparsers in verbs.items():
+        parsers[group].verbs = list(subparsers.choices)
     root.everyday = {} if "--help-all" in words else catalogue["everyday"]
     return root
 

@@ -95,6 +95,7 @@ def test_the_help_fits_a_screen_and_names_every_command(user):
 
 def test_near_misses_are_understood_or_corrected(newcomer):
     assert "did you mean memory?" in newcomer.cli("memroy", code=2).stderr
+    assert "did you mean search?" in newcomer.cli("memory", "serach", "x", code=2).stderr
     assert newcomer.cli("help", "enable").stdout.startswith("usage: claude-hooks enable")
     assert newcomer.json("enable", "Safety-Scan", "gates")["names"] == ["safety_scan", "gates"]
     assert "did you mean gates?" in newcomer.cli("disable", "safety_scan", "gate", code=1).stderr

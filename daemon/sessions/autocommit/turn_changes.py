@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from claude_hooks.client.common.files import file_stamp
 from claude_hooks.client.common.repository import Repository
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.workspace import git
@@ -28,7 +29,7 @@ class ToolRun(Struct):
     file: str = ""  # empty for a command, which may change any
 
 
-class _Stamp(NamedTuple):
+class _LastChange(NamedTuple):
     time: float  # of a deleted file, its folder's
     inode: int  # 0 for a deleted file
 
@@ -48,7 +49,7 @@ class TurnChanges:
         # Replaced and never changed, since threads read it while hooks note more.
         self._tool_runs: tuple[ToolRun, ...] = earlier._tool_runs if earlier else ()
         self._runtime, self._env = runtime, env
-        self._before: dict[str, _Stamp] = {}  # what was uncommitted as it began
+        self._before: dict[str, _LastChange] = {}  # what was uncommitted as it began
         self._last_edit: ToolRun | None = None
         self._known_others: set[str] = set()
         self._deleted: dict[str, bool] = {}  # whether by one of our commands
@@ -87,7 +88,7 @@ class TurnChanges:
         return {file.relative_to(top).as_posix() for file in files if file.is_relative_to(top)}
 
     def covers(self, path: Path, moment: float | None = None) -> bool:
-        moment, files = moment or _stamp(path).time, ("", str(path))
+        moment, files = moment or _last_change(path).time, ("", str(path))
         return any(s.began <= moment <= s.ended and s.file in files for s in self._tool_runs)
 
     async def sort(self, names: Collection[str]) -> tuple[set[str], set[str]]:
@@ -98,14 +99,14 @@ class TurnChanges:
     def _sort(self, names: Collection[str]) -> tuple[set[str], set[str]]:
         others, top = self._others(), self.repository.top
         inodes = {self._before[name].inode for name in others} - {0}  # they may have been moved
-        stamps = {name: _stamp(top / name) for name in names}
+        last_changes = {name: _last_change(top / name) for name in names}
         changed = {
             name
-            for name, stamp in stamps.items()
-            if stamp != self._before.get(name) or name not in others
-            if (self.covers(top / name, stamp.time) if stamp.inode else self._deleted.get(name))
+            for name, last in last_changes.items()
+            if last != self._before.get(name) or name not in others
+            if (self.covers(top / name, last.time) if last.inode else self._deleted.get(name))
         }
-        own = {name for name in changed - others if stamps[name].inode not in inodes}
+        own = {name for name in changed - others if last_changes[name].inode not in inodes}
         edited = self.edited_since(self.began).intersection(names)
         return own, (changed | edited) - own
 
@@ -113,8 +114,8 @@ class TurnChanges:
         """Worked out late, since a command that was running as the turn began is heard of late."""
         return self._known_others | {
             name
-            for name, stamp in self._before.items()
-            if not self.covers(self.repository.top / name, stamp.time)
+            for name, last in self._before.items()
+            if not self.covers(self.repository.top / name, last.time)
             and not self._deleted.get(name)
         }
 
@@ -122,7 +123,9 @@ class TurnChanges:
         await self._runtime.jobs.give_way()
         names = await uncommitted(self._runtime, self.repository, self._env)
         top = self.repository.top
-        self._before = await asyncio.to_thread(lambda: {name: _stamp(top / name) for name in names})
+        self._before = await asyncio.to_thread(
+            lambda: {name: _last_change(top / name) for name in names}
+        )
         self._known_others = set(names)
         if earlier:
             await asyncio.wait([earlier._looking])
@@ -136,7 +139,7 @@ class TurnChanges:
         await self._runtime.jobs.give_way()
         tracked = await git.changes(self._runtime, self.repository, self._env, "-uno")
         for name in (name for letters, name in tracked if "D" in letters):
-            moment = _stamp(self.repository.top / name).time
+            moment = _last_change(self.repository.top / name).time
             self._deleted.setdefault(name, moment >= run.began)
 
 
@@ -154,13 +157,10 @@ def _is_folder(path: Path) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
-def _stamp(path: Path) -> _Stamp:
+def _last_change(path: Path) -> _LastChange:
     """A move changes only the ctime."""
     for place in (path, *path.parents):
-        try:
-            status = place.lstat()
-        except OSError:
-            continue
-        moment = max(status.st_mtime if os.name == "nt" else 0, status.st_ctime)
-        return _Stamp(moment, (status.st_ino or -1) if place is path else 0)
-    return _Stamp(0, 0)
+        if stamp := file_stamp(place, follow_links=False):
+            moment = max(stamp.modified_ns if os.name == "nt" else 0, stamp.changed_ns) / 1e9
+            return _LastChange(moment, (stamp.inode or -1) if place is path else 0)
+    return _LastChange(0, 0)
