@@ -23,15 +23,19 @@ def status(state: State) -> dict[str, Any]:
 
 def describe(daemon: dict[str, Any]) -> str:
     """One line for a result of `status`."""
+    return "; ".join(filter(None, finding_and_advice(daemon)))
+
+
+def finding_and_advice(daemon: dict[str, Any]) -> tuple[str, str]:
     if daemon["state"] == "running":
-        return f"running (pid {daemon['pid']}, version {daemon['version']})"
+        return f"running (pid {daemon['pid']}, version {daemon['version']})", ""
     advice = {
         "down": "the next hook starts it",
         "stopped": "run `claude-hooks-daemon-ctl start`",
         "not answering": "run `claude-hooks-daemon-ctl restart`",
     }[daemon["state"]]
     spooled = f", {daemon['spooled']} events spooled" if daemon["spooled"] else ""
-    return f"{daemon['state']}{spooled}; {advice}"
+    return f"{daemon['state']}{spooled}", advice
 
 
 def start(state: State) -> dict[str, Any]:

@@ -17,7 +17,7 @@ def read_text(path: Path, errors: str = "strict") -> str:
         return decoded(data, errors)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+        raise UserError(f"{path}, line {line}: not UTF-8 text", "save the file as UTF-8") from None
 
 
 def decoded(data: bytes, errors: str) -> str:

@@ -30,7 +30,7 @@ def plan(path: Path, wanted: dict[str, Any] | None) -> list[SetupStep]:
     if current is not None and not _is_ours(current):
         if wanted is None:
             return []
-        raise UserError(f"{path} has another MCP server named {SERVER_NAME}; rename or remove it")
+        raise UserError(f"{path} has another MCP server named {SERVER_NAME}", "rename or remove it")
     if current == wanted:
         return []
     action = "Register the MCP server in" if wanted else "Remove the MCP server from"
@@ -49,7 +49,7 @@ def _load(path: Path) -> tuple[bytes, dict[str, Any]]:
     content = path.read_bytes() if path.exists() else b""
     data = settings.parse_object(path, content)
     if not isinstance(data.get("mcpServers", {}), dict):
-        raise UserError(f'{path} has an "mcpServers" that is not an object; correct it')
+        raise UserError(f'{path} has an "mcpServers" that is not an object', "correct it")
     return content, data
 
 

@@ -127,7 +127,7 @@ def _digest(content: bytes) -> str:
 
 
 def _refuse(path: Path, cause: str, fix: str = "correct it and try again") -> NoReturn:
-    raise UserError(f"{path} {cause}; {fix} (the file was left as it is)")
+    raise UserError(f"{path} {cause}", f"{fix} (the file was left as it is)")
 
 
 def parse_object(path: Path, content: bytes | None) -> Settings:

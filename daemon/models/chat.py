@@ -21,7 +21,8 @@ from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.providers.chat import Answer, OnText, Request
 from claude_hooks.providers.errors import ProviderError, RefusedError, UnreachableError
 
-NO_MODEL = "no chat model is set; run `claude-hooks config set chat.model ollama://NAME`"
+NO_MODEL = "no chat model is set"
+SET_MODEL = "run `claude-hooks config set chat.model ollama://NAME`"
 CAP_PROBLEM = "chat-cap"
 
 _FIRST_PAUSE = 0.5
@@ -96,7 +97,7 @@ class Chat:
         config = self._runtime.config[ChatConfig]
         names = [name for name in chat_options.models or (config.model, *config.fallbacks) if name]
         if not names:
-            raise RefusedError(NO_MODEL)
+            raise RefusedError(f"{NO_MODEL}; {SET_MODEL}")
         schema = json_schema(shape) if shape else request.schema
         # In words too, since some servers take a schema and do not enforce it.
         form = f"\n\nThe JSON's schema: {msgspec.json.encode(schema).decode()}" if schema else ""

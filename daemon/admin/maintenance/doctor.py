@@ -193,13 +193,12 @@ def _skills() -> Check:
 
 
 def _failed(name: str, error: UserError) -> Check:
-    finding, _, fix = str(error).rpartition("; ")
-    return Check(name, finding, fix)
+    return Check(name, error.cause, error.fix or "mend that, then run `claude-hooks doctor` again")
 
 
 def _daemon(host: Host) -> Check:
     daemon = control.status(host.state)
-    finding, _, advice = control.describe(daemon).partition("; ")
+    finding, advice = control.finding_and_advice(daemon)
     if daemon["state"] == "running":
         return Check("daemon", finding)
     if daemon["state"] != "down":

@@ -6,7 +6,7 @@ from claude_hooks.daemon.core.commands import Command
 from claude_hooks.daemon.core.feature import Check, Job, Listener, Parts
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.learning.drain import DrainConfig, job, review
-from claude_hooks.daemon.models.chat import NO_MODEL, Chat
+from claude_hooks.daemon.models.chat import NO_MODEL, SET_MODEL, Chat
 from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.daemon.turns.signals import SessionSettled, TurnSettled
 
@@ -19,8 +19,7 @@ async def _start(runtime: Runtime) -> None:
     if model or runtime.config[ChatConfig].model:
         runtime.problems.clear(_PROBLEM)
     else:
-        cause, _, fix = NO_MODEL.partition("; ")
-        runtime.problems.report(_PROBLEM, f"The drain is on, but {cause}", fix)
+        runtime.problems.report(_PROBLEM, f"The drain is on, but {NO_MODEL}", SET_MODEL)
 
 
 async def _stop(runtime: Runtime) -> None:

@@ -60,7 +60,7 @@ def start(runtime: Runtime) -> None:
     runtime.problems.clear(_SLOW_PROBLEM)
     try:
         if not list(map(Address.of, models)) and runtime.config[HydeConfig].enabled:
-            raise ProviderError(NO_MODEL.partition(";")[0])
+            raise ProviderError(NO_MODEL)
         runtime.problems.clear(_PROBLEM)
     except ProviderError as error:
         runtime.problems.report(_PROBLEM, f"HyDE is on, but {error}", "set hyde.model")

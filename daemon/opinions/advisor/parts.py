@@ -19,10 +19,10 @@ async def _declare(runtime: Runtime) -> None:
 async def _live_checks(runtime: Runtime) -> list[Check]:
     try:
         return [Check("advisor", f"asks {settings.model_of(runtime)}")]
-    except (UserError, ProviderError) as error:
-        return [
-            Check("advisor", str(error).partition(";")[0], "run `claude-advisor set-model NAME`")
-        ]
+    except UserError as error:
+        return [Check("advisor", error.cause, error.fix)]
+    except ProviderError as error:
+        return [Check("advisor", str(error), settings.SET_MODEL)]
 
 
 _COMMANDS = (

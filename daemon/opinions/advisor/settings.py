@@ -17,13 +17,13 @@ from claude_hooks.daemon.opinions.advisor import AdvisorConfig, Effort
 from claude_hooks.daemon.opinions.agent.names import ALL_TOOLS
 from claude_hooks.providers.errors import ProviderError
 
-NO_MODEL = "the advisor has no model; run `claude-advisor set-model NAME`"
+SET_MODEL = "run `claude-advisor set-model NAME`"
 
 
 def model_of(runtime: Runtime) -> Address:
     if name := runtime.config[AdvisorConfig].model or runtime.config[ChatConfig].model:
         return Address.of(name)
-    raise UserError(NO_MODEL)
+    raise UserError("the advisor has no model", SET_MODEL)
 
 
 async def context_of(runtime: Runtime, caller: Caller, model: Address) -> int:

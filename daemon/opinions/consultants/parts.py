@@ -40,7 +40,7 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
     try:
         cast = scopes.cast(runtime, runtime.config[ConsultantsConfig])
     except UserError as error:
-        return [Check("consultants", *str(error).split("; ", 1))]
+        return [Check("consultants", error.cause, error.fix)]
     models = counted(len({model for models in cast.values() for model in models}), "model")
     return [Check("consultants", f"{models}; {len(runtime.service(Consultations).runs)} at work")]
 

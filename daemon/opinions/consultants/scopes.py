@@ -93,8 +93,8 @@ def cast(runtime: Runtime, chosen: ConsultantsConfig) -> dict[RoleName, list[str
     found = {role: models_of(runtime, chosen, role) for role in ROLES if is_on(chosen, role)}
     if lacking := [role for role, models in found.items() if not models]:
         raise UserError(
-            f"the {lacking[0]} has no model;"
-            " run `claude-consultants config set-role all --model NAME`"
+            f"the {lacking[0]} has no model",
+            "run `claude-consultants config set-role all --model NAME`",
         )
     return found
 
