@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _waiting_threads = ThreadPoolExecutor(32, "child")  # each is made when it is first needed
 _MOST_OUTPUT = 16 << 20
+# Any program may be a child, so its stderr has no structure. This only picks the line to show.
 _TELLING = re.compile(r"error|fail|cannot|couldn't|invalid|denied|not found|no such", re.I)
 
 if sys.platform == "win32":

@@ -2,10 +2,20 @@
 
 
 class ProviderError(Exception):
-    def __init__(self, message: str, status: int = 0, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        status: int = 0,
+        retry_after: float | None = None,
+        *,
+        code: str = "",
+        parameter: str = "",
+    ) -> None:
         super().__init__(" ".join(message.split()))
         self.status = status  # of the HTTP answer, if there was one
         self.retry_after = retry_after
+        self.code = code  # the server's name for the fault, if it gave one
+        self.parameter = parameter  # of the request, if the server blamed one
 
 
 class UnreachableError(ProviderError):

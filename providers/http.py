@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 import msgspec
@@ -26,6 +26,13 @@ MOST_BYTES = 64 << 20
 _NEAR_KEEP_ALIVE, _FAR_KEEP_ALIVE = 4, 300
 _SECRET_HEADER = re.compile("auth|key|token", re.IGNORECASE)
 _PASSING = (408, 409, 425, 429)
+
+
+class ErrorFields(TypedDict):
+    """Those of a ProviderError that an answer's body gives."""
+
+    code: str
+    parameter: str
 
 
 class Http:
@@ -122,6 +129,7 @@ class Http:
             f"{self.place} answered {status}: {said or response.reason}",
             status,
             retry_after(response.headers.get("Retry-After", "")),
+            **error_fields(body),
         )
 
 
@@ -147,15 +155,28 @@ def retry_after(header: str) -> float | None:
 
 def error_text(body: Any) -> str:
     """The message in any of the usual shapes of an error."""
+    body = _error_body(body)
+    while isinstance(body, dict) and (names := body.keys() & {"error", "message", "detail"}):
+        body = body[min(names)]
+    return str(body or "")[:200]
+
+
+def error_fields(body: Any) -> ErrorFields:
+    """OpenAI names a fault in `code`. llama-server has a number there, and the name in `type`."""
+    body = _error_body(body)
+    error = body.get("error", body) if isinstance(body, dict) else None
+    fields = error.items() if isinstance(error, dict) else ()
+    named = {name: value for name, value in fields if isinstance(value, str)}
+    return {"code": named.get("code") or named.get("type", ""), "parameter": named.get("param", "")}
+
+
+def _error_body(body: Any) -> Any:
     if isinstance(body, bytes):
         try:
             body = msgspec.json.decode(body)
         except (msgspec.DecodeError, UnicodeDecodeError):
             body = body.decode(errors="replace")
-    body = body[0] if isinstance(body, list) and len(body) == 1 else body  # as Gemini's is
-    while isinstance(body, dict) and (names := body.keys() & {"error", "message", "detail"}):
-        body = body[min(names)]
-    return str(body or "")[:200]
+    return body[0] if isinstance(body, list) and len(body) == 1 else body  # as Gemini's is
 
 
 def decoded(data: bytes, kind: type[T], place: str) -> T:

@@ -145,6 +145,7 @@ def parse(
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
+        # Before Python 3.14 the error has no fields, and its place is only in its words.
         found = re.search(r"at line (\d+)", str(error))
         number = int(found[1]) if found else text.rstrip().count("\n") + 1
         key = re.match(r"\s*([\w.-]+)\s*=", text.split("\n")[number - 1])
@@ -196,7 +197,8 @@ def _checked(key: str, value: Any, kind: Any, variables: Mapping[str, str] | Non
     except msgspec.ValidationError as error:
         choices = msgspec.json.schema(kind).get("enum")
         cause = f"expected one of {', '.join(choices)}" if choices else str(error)
-        if "regex" in cause and len(cause) > 80:  # too long for a person to read
+        # msgspec's errors have no fields. This one quotes a pattern too long for a person to read.
+        if "regex" in cause and len(cause) > 80:
             cause = f"that is not of the right form. {msgspec.json.schema(kind)['description']}"
         raise UserError(f"{key}: {cause[0].lower()}{cause[1:]}") from None
 

@@ -107,7 +107,7 @@ class Chat:
             messages=[replace(one, text=redact(one.text)) for one in request.messages],
             schema=schema,
         )
-        faults, status = [], 0
+        faults, status, code = [], 0, ""
         for name in dict.fromkeys(names):
             try:
                 address = Address.of(name)
@@ -120,7 +120,7 @@ class Chat:
                 raise
             except ProviderError as error:
                 faults.append(f"{address}: {error}")
-                status = error.status  # the last model's
+                status, code = error.status, error.code  # the last model's
                 if chat_options.background:  # otherwise the user sees the error itself
                     self._runtime.problems.report_outage(
                         problem_key(address),
@@ -130,7 +130,7 @@ class Chat:
             else:
                 self._runtime.problems.clear(problem_key(address))
                 return reply
-        raise RefusedError("; ".join(faults), status)
+        raise RefusedError("; ".join(faults), status, code=code)
 
     async def _with_retries(
         self, address: Address, request: Request, chat_options: ChatOptions, shape: Any

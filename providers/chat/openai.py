@@ -16,7 +16,7 @@ from claude_hooks.providers.chat import (
 )
 from claude_hooks.providers.errors import RefusedError, UnreachableError
 
-_NEW_LIMIT = "max_completion_tokens"
+_OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
 
 
 class _Calls:
@@ -60,13 +60,13 @@ class OpenAiChat:
     def __init__(self, client: http.Http, model: str) -> None:
         self._http, self._model = client, model
         # OpenAI's newer models refuse the old name, and some other servers know only that.
-        self._limit = _NEW_LIMIT if client.place.endswith("api.openai.com") else "max_tokens"
+        self._limit = _NEW_LIMIT if client.place.endswith("api.openai.com") else _OLD_LIMIT
 
     async def complete(self, request: Request, on_text: OnText) -> Answer:
         try:
             return await self._complete(request, on_text)
         except RefusedError as error:
-            if self._limit == _NEW_LIMIT or _NEW_LIMIT not in str(error):
+            if self._limit == _NEW_LIMIT or not _refuses_old_limit(error):
                 raise
         self._limit = _NEW_LIMIT
         return await self._complete(request, on_text)
@@ -80,7 +80,9 @@ class OpenAiChat:
                     continue
                 chunk = http.decoded(data, Json, place)
                 if chunk.get("error"):
-                    raise UnreachableError(f"{place} broke off: {http.error_text(chunk)}")
+                    raise UnreachableError(
+                        f"{place} broke off: {http.error_text(chunk)}", **http.error_fields(chunk)
+                    )
                 choice = (chunk.get("choices") or [{}])[0]
                 delta, finish = choice.get("delta") or {}, choice.get("finish_reason") or finish
                 calls.add(delta)
@@ -109,6 +111,12 @@ class OpenAiChat:
             wanted = {"name": "answer", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": wanted}
         return body
+
+
+def _refuses_old_limit(error: RefusedError) -> bool:
+    if (error.code, error.parameter) == ("unsupported_parameter", _OLD_LIMIT):
+        return True
+    return _NEW_LIMIT in str(error)  # some gateways pass on OpenAI's message without its fields
 
 
 def _message(message: Message) -> Json:

@@ -31,8 +31,9 @@ _CHARS_PER_TOKEN = 3
 _ANSWER_NOW = (
     "No more tools can be used. Give your final answer now, and say what you could not check."
 )
-# Most servers answer a plain 400, so only their words tell.
-_OVERFLOW = lazy_regex(
+_OVERFLOW_CODES = ("context_length_exceeded", "exceed_context_size_error")  # OpenAI, llama-server
+# Anthropic and others give an overflow the code of any bad request, so only their words tell.
+_OVERFLOW_WORDS = lazy_regex(
     r"context (?:length|size|window|limit)|exceeds? .{0,30}context|(?:prompt|input) is too long"
     r"|too many tokens|maximum number of tokens|maximum context",
     re.IGNORECASE,
@@ -185,9 +186,7 @@ async def _fitted(
             request = Request(sent, agent.system, tools, agent.schema, most, room)
             return await runtime.service(Chat).ask(request, chat_options)
         except ProviderError as error:
-            if error.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE and not _OVERFLOW.search(
-                str(error)
-            ):
+            if not _is_overflow(error):
                 raise
             longest = max((len(one.text) for one in messages if one.answers), default=0)
             if not (limits := [one for one in limits if one < longest]):
@@ -225,3 +224,9 @@ def _without_calls(messages: Sequence[Message]) -> list[Message]:
 
 def _size(agent: Agent, messages: Sequence[Message]) -> int:
     return (len(agent.system) + sum(len(one.text) for one in messages)) // _CHARS_PER_TOKEN
+
+
+def _is_overflow(error: ProviderError) -> bool:
+    if error.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or error.code in _OVERFLOW_CODES:
+        return True
+    return _OVERFLOW_WORDS.search(str(error)) is not None

@@ -238,10 +238,17 @@ async def test_events_read_alike_however_the_bytes_are_cut(items, newline, size)
         assert [event.decode() async for event in events] == items
 
 
-async def test_a_model_that_thinks_is_given_room_and_its_limits_name(user, ask):
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"message": "No.", "code": "unsupported_parameter", "param": "max_tokens"},
+        {"message": "Use 'max_completion_tokens'"},
+    ],
+)
+async def test_a_model_that_thinks_is_given_room_and_its_limits_name(user, ask, error):
     def serve(request):
         if "max_tokens" in request.body:
-            return request.reply([{"error": {"message": "Use 'max_completion_tokens'"}}], 400)
+            return request.reply([{"error": error}], 400)
         if request.body["max_completion_tokens"] > 1000:
             return says("Paris")(request)
         return request.events({"choices": [{"delta": {}, "finish_reason": "length"}]})

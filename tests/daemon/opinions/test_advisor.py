@@ -28,7 +28,13 @@ def results(body):
 
 
 def overflows(request):
-    request.reply({"error": {"message": "the request exceeds the available context size"}}, 400)
+    error = {"code": 400, "type": "exceed_context_size_error", "message": "No room."}
+    request.reply({"error": error}, 400)
+
+
+def overflows_in_words(request):
+    error = {"type": "invalid_request_error", "message": "prompt is too long: 9 tokens > 8 maximum"}
+    request.reply({"error": error}, 400)
 
 
 def test_a_conversation_with_tools_that_outlives_a_restart(user, shop, advisor, models):
@@ -153,11 +159,13 @@ def test_an_overflow_shortens_results_and_a_reset_is_advised(user, shop, advisor
         fails(413),
         says("Read."),
         overflows,
+        overflows_in_words,
     ]
     advisor("set-model", "openai://m", "256")
     first(advisor)
     assert [len(results(one)[0]) > 3000 for one in models.asked()[1:]] == [True, False]
-    assert "reset t" in advisor("turn", "t", "--message", "More", code=1).stderr
+    for _ in range(2):
+        assert "reset t" in advisor("turn", "t", "--message", "More", code=1).stderr
     advisor("reset", "t", "--carryover", "We read long.txt")
     usage = {
         "choices": [{"delta": {"content": "Half"}, "finish_reason": "length"}],
