@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
 import zlib
 from collections.abc import Callable
@@ -133,6 +132,8 @@ def stop(state: State) -> None:
 
 def run(commands: Commands, seconds: float = _SECONDS) -> str:
     """The last one's output."""
+    import tempfile  # not for a shim that starts the daemon itself
+
     said = ""
     for command in commands:
         try:

@@ -17,6 +17,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from claude_hooks.providers import tether
 from claude_hooks.providers.errors import RefusedError, UnreachableError
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,7 +25,7 @@ T = TypeVar("T")
 _waiting_threads = ThreadPoolExecutor(32, "child")  # each is made when it is first needed
 _MOST_OUTPUT = 16 << 20
 # Any program may be a child, so its stderr has no structure. This only picks the line to show.
-_TELLING = re.compile(r"error|fail|cannot|couldn't|invalid|denied|not found|no such", re.I)
+_TELLING = lazy_regex(r"error|fail|cannot|couldn't|invalid|denied|not found|no such", re.I)
 
 if sys.platform == "win32":
     from claude_hooks.providers import job_object

@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import apsw
 
@@ -26,8 +25,7 @@ class NewerDatabaseError(Exception):
     """The file has been migrated by a later version."""
 
 
-@dataclass(frozen=True)
-class Migration:
+class Migration(NamedTuple):
     """Once released, a migration is never edited: a change is a new one."""
 
     name: str

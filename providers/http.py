@@ -7,7 +7,6 @@ import re
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 from urllib.parse import urljoin, urlsplit
@@ -15,6 +14,7 @@ from urllib.parse import urljoin, urlsplit
 import msgspec
 
 from claude_hooks.providers.errors import RefusedError, UnreachableError
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 if TYPE_CHECKING:
     import aiohttp
@@ -24,7 +24,7 @@ T = TypeVar("T")
 MOST_BYTES = 64 << 20
 # llama-server drops an idle connection after five seconds. A distant one is dear to make again.
 _NEAR_KEEP_ALIVE, _FAR_KEEP_ALIVE = 4, 300
-_SECRET_HEADER = re.compile("auth|key|token", re.IGNORECASE)
+_SECRET_HEADER = lazy_regex("auth|key|token", re.IGNORECASE)
 _PASSING = (408, 409, 425, 429)
 
 
@@ -146,6 +146,8 @@ def is_loopback(place: str) -> bool:
 
 def retry_after(header: str) -> float | None:
     """It holds seconds or a date."""
+    from email.utils import parsedate_to_datetime  # not at the daemon's start
+
     with suppress(ValueError):
         return max(0.0, float(header))
     with suppress(ValueError):

@@ -1,13 +1,12 @@
 """Finding a folder's git repository without running git."""
 
 import os
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(NamedTuple):
     top: Path  # of this work tree
     common: Path  # the git folder that all its worktrees share
     own: Path  # the one with this work tree's HEAD and index

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.service import MANAGERS
@@ -21,8 +22,7 @@ from claude_hooks.client.service import MANAGERS
 CONFIG_HEADING = b"# Settings for claude-hooks."
 
 
-@dataclass(frozen=True)
-class StateFile:
+class StateFile(NamedTuple):
     name: str  # a regular expression
     purge_only: bool = False  # it holds memories or settings, which a plain uninstall keeps
     is_folder: bool = False  # with all that is in it, so the name must be one that only we choose

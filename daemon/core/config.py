@@ -7,6 +7,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
@@ -17,8 +18,9 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import file_stamp, read_text, write_atomically
 from claude_hooks.client.common.optout import DEFAULT_MARKER
 from claude_hooks.client.common.paths import State
+from claude_hooks.providers.lazy_regex import lazy_regex
 
-_REFERENCE = re.compile(r"\$\{(\w+)\}")
+_REFERENCE = lazy_regex(r"\$\{(\w+)\}")
 
 
 REMOTE = Meta(extra={"remote": True})
@@ -112,8 +114,11 @@ def fields(schema: Schema) -> dict[str, msgspec.structs.FieldInfo]:
     return {
         f"{name}.{field.name}".lstrip("."): field
         for name, kind in schema.items()
-        for field in msgspec.structs.fields(kind)
+        for field in _fields_of(kind)
     }
+
+
+_fields_of = cache(msgspec.structs.fields)  # which evaluates every annotation
 
 
 def remote_keys(schema: Schema) -> set[str]:
@@ -152,16 +157,16 @@ def parse(
         cause = str(error).rpartition(" (at ")[0]
         where = f"{path}, line {number}: " + (f"{key[1]}: " if key else "")
         raise UserError(f"{where}not valid TOML ({cause})") from None
-    known = fields(schema)
     document = {name: one for name, one in document.items() if name in schema or not only_these}
     chosen: dict[str, dict[str, Any]] = {name: {} for name in schema}
     for key_name, value in _flattened(document, schema):
         try:
             if key_name in schema:
                 raise UserError(f"{key_name} is a table; write [{key_name}] with keys below it")
+            table, _, name = key_name.rpartition(".")
+            known = fields({table: schema[table]}) if table in schema else {}
             if key_name not in known:
                 raise UserError(unknown_key(key_name, schema))
-            table, _, name = key_name.rpartition(".")
             chosen[table][name] = _checked(key_name, value, known[key_name].type, variables)
         except UserError as error:
             raise UserError(f"{path}, line {_line_of(key_name, text, schema)}: {error}") from None

@@ -3,6 +3,7 @@
 import importlib
 import math
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Generic, TypeVar, cast
 
 from msgspec import Struct
@@ -159,3 +160,21 @@ def parts_in(package: str) -> Callable[[], Parts]:
         return parts
 
     return load
+
+
+class CommandsIn(Sequence[Command]):
+    """A module's COMMANDS, imported when one is first asked for, since no hook needs them."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __len__(self) -> int:
+        return len(self._commands)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._commands[index]
+
+    @cached_property
+    def _commands(self) -> Sequence[Command]:
+        commands: Sequence[Command] = importlib.import_module(self._module).COMMANDS
+        return commands

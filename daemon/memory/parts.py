@@ -2,11 +2,17 @@
 
 import asyncio
 
-from msgspec.structs import replace
-
-from claude_hooks.daemon.core.commands import Command, Tool
 from claude_hooks.daemon.core.config import General
-from claude_hooks.daemon.core.feature import Call, Check, Hook, Job, Listener, Parts, Preparation
+from claude_hooks.daemon.core.feature import (
+    Call,
+    Check,
+    CommandsIn,
+    Hook,
+    Job,
+    Listener,
+    Parts,
+    Preparation,
+)
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.notices import announce_problems
 from claude_hooks.daemon.hosts.claude import events
@@ -22,16 +28,8 @@ from claude_hooks.daemon.memory.capture.revisions import (
 from claude_hooks.daemon.memory.capture.store_turn import MemoryKeeper
 from claude_hooks.daemon.memory.classifiers.weights import Weights
 from claude_hooks.daemon.memory.commands import (
-    bench,
-    edit,
-    everyday,
     health,
-    knowledge,
-    transfer,
 )
-from claude_hooks.daemon.memory.commands.demonstration import demonstrate
-from claude_hooks.daemon.memory.commands.forget import forget
-from claude_hooks.daemon.memory.commands.restore import restore
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.erasure import stores
 from claude_hooks.daemon.memory.recall import (
@@ -42,8 +40,6 @@ from claude_hooks.daemon.memory.recall import (
     subagents,
     tool_events,
 )
-from claude_hooks.daemon.memory.recall.traces import why
-from claude_hooks.daemon.memory.rules import commands as rules
 from claude_hooks.daemon.memory.rules import from_turns as rule_turns
 from claude_hooks.daemon.memory.rules import injection, notices, tables, upgrade
 from claude_hooks.daemon.memory.sources import transcripts
@@ -56,7 +52,6 @@ from claude_hooks.daemon.memory.store.memories import (
 )
 from claude_hooks.daemon.memory.store.vectors import EMBED_JOB
 from claude_hooks.daemon.memory.sync import checks, exchange, postgres, session_summaries
-from claude_hooks.daemon.memory.sync.migrate import migrate
 from claude_hooks.daemon.turns import capture, hooks, migration, recovery
 from claude_hooks.daemon.turns.admission import Policy
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport
@@ -105,41 +100,6 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
     return own + others
 
 
-_STORE = Tool("memory_store", ("text", "kind", "tag", "file", "global"), "adds")
-_SEARCH = Tool("memory_search", ("query", "k", "kind", "tag", "days"))
-_SAVE_RULE = Tool("rule_save", ("text", "global"), "adds")
-_ENTITIES = Tool("create_entities", ("entities", "global"), "adds")
-_OBSERVATIONS = Tool("add_observations", ("observations", "global"), "adds")
-_RELATIONS = Tool("create_relations", ("relations", "global"), "adds")
-_NODES = Tool("search_nodes", ("query", "k"))
-
-_ON_MEMORIES = [
-    Command("memory add", everyday.add, tool=_STORE),
-    Command("memory search", everyday.search, tool=_SEARCH),
-    Command("memory list", everyday.list_newest),
-    Command("memory show", everyday.show, tool=Tool("memory_get", ("id",))),
-    Command("memory edit", edit.edit),
-    Command("memory pin", edit.pin),
-    Command("memory unpin", edit.unpin),
-    Command("memory reinstate", edit.reinstate),
-    Command("memory forget", forget, tool=Tool("memory_forget", ("ids",), "destroys")),
-    Command("memory import", transfer.import_file),
-    Command("memory export", transfer.export),
-    Command("memory backup", backups.backup),
-    Command("memory restore", restore),
-    Command("memory stats", everyday.stats, tool=Tool("memory_count", ("global",))),
-    Command("rules", rules.list_rules),
-    Command("rules add", rules.add, tool=_SAVE_RULE),
-    Command("rules accept", rules.accept),
-    Command("rules edit", edit.edit_rule),
-    Command("rules drop", rules.drop),
-    Command("import transcripts", transcripts.import_transcripts),
-    Command("knowledge create", knowledge.create_entities, tool=_ENTITIES),
-    Command("knowledge observe", knowledge.add_observations, tool=_OBSERVATIONS),
-    Command("knowledge relate", knowledge.create_relations, tool=_RELATIONS),
-    Command("knowledge search", knowledge.search_nodes, tool=_NODES),
-]
-
 PARTS = Parts(
     everyday={
         "memory": "Search, add, correct or forget memories.",
@@ -166,21 +126,7 @@ PARTS = Parts(
         Hook(events.PostToolUseFailure, tool_events.offer_fix, "|".join(events.SHELL_TOOLS)),
         Hook(events.StatusLine, status_segment.show),
     ],
-    commands=[
-        *(
-            replace(command, function=exchange.in_step(command.function))
-            for command in _ON_MEMORIES
-        ),
-        Command("memory migrate", migrate),
-        Command("memory try", demonstrate),
-        Command("why", why),
-        Command("bench recall", bench.recall),
-        Command("pgvector backup", postgres.backup),
-        Command("pgvector restore", postgres.restore),
-        Command("pgvector canary", postgres.canary),
-        Command("model download", health.download_model, offline=True),
-        Command("model load", health.load_model, hidden=True),
-    ],
+    commands=CommandsIn(f"{__package__}.commands.declared"),
     command_groups={
         "memory": "Search, add, correct and move memories.",
         "import": "Fill memory from earlier sessions.",

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.models.config import LlamafileConfig
+from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.providers.errors import RefusedError
 from claude_hooks.providers.llamafile import Launch
 
@@ -82,3 +83,9 @@ def _place(host: Host, given: str, url: str) -> Path:
         return host.state.root / Path(given).expanduser()
     name = re.sub(r"[^\w.-]", "_", unquote(urlsplit(url).path.rpartition("/")[2])).strip(".")
     return downloads(host) / hashlib.sha256(url.encode()).hexdigest()[:8] / (name[-100:] or "file")
+
+
+def labels_in_use(host: Host) -> list[str]:
+    embedding, config = host.config[EmbeddingConfig], host.config[LlamafileConfig]
+    embeds = "llamafile" in (embedding.primary, embedding.fallback) or config.embedding_model
+    return ([EMBEDDING] if embeds or config.embedding_sha256 else []) + list(config.models)

@@ -7,12 +7,13 @@ from typing import Any
 
 import msgspec
 
+from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory, Revision, content_hash
 
 _OURS = "claude_hooks"
 _FOREIGN = "x."  # begins the id that we give to another tool's entry
-_CWD_LINE = re.compile(r"^cwd: (.+)$|<cwd>([^<]+)</cwd>", re.MULTILINE)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_CWD_LINE = lazy_regex(r"^cwd: (.+)$|<cwd>([^<]+)</cwd>", re.MULTILINE)
+_DATE = lazy_regex(r"\d{4}-\d\d-\d\d")
 UNDATED = datetime.fromtimestamp(0, UTC)
 
 

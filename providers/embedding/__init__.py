@@ -2,12 +2,10 @@
 
 from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from claude_hooks.providers.errors import RefusedError
+from claude_hooks.providers.lazy_numpy import NDArray, dtypes
 
-Vector = NDArray[np.float32]
+Vector = NDArray[dtypes.float32]
 
 MOST_CHARS_PER_TOKEN = 12  # spares a tokenizer text that would be cut off anyway
 

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from claude_hooks.providers.download import sha256_of
 from claude_hooks.providers.embedding import MOST_CHARS_PER_TOKEN, ModelError, Vector, minilm
 from claude_hooks.providers.embedding.session import open_session
+from claude_hooks.providers.lazy_numpy import np
 
 TOKENIZER = "tokenizer.json"
 WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")

@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable, Sequence
 
 import msgspec
-import numpy as np
 
 from claude_hooks.providers.errors import ProviderError, RefusedError
 from claude_hooks.providers.http import Http
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory.vectors import Matrix
 from claude_hooks.providers.ollama import Ollama
 

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
+from claude_hooks.providers.lazy_numpy import NDArray
 
 
 def open_session(graph: Path, weights: Mapping[str, NDArray[Any]] | None = None) -> Any:
     """`weights` are those that the graph names but does not hold."""
     # Read at import. Without it, it keeps a device id and usage events in the home folder.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import numpy  # noqa: F401  # onnxruntime enters it midway, and could race another thread
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

@@ -1,13 +1,12 @@
 """Exact names that lead to a memory: a gotcha's files, a graph row's entities, its history."""
 
-import re
-
+from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory, content_hash
 from claude_hooks.providers.memory.text import prompt_and_result
 
 _MAIN_FILES = 3
 _MOST_NAMED = 20
-_PATH = re.compile(r"(?<![\w./-])(?:[\w.-]++/)*+(?:[\w.-]*\.[A-Za-z]\w{0,7}|[A-Z]\w+file)(?![\w/])")
+_PATH = lazy_regex(r"(?<![\w./-])(?:[\w.-]++/)*+(?:[\w.-]*\.[A-Za-z]\w{0,7}|[A-Z]\w+file)(?![\w/])")
 
 # Keys of a memory's metadata. The second is an anchor too.
 DERIVED_FROM = "derived_from"  # the sources of turns, with any of which it is forgotten

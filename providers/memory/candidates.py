@@ -4,10 +4,9 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection, Mapping
 
 import apsw
-import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
+from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
 from claude_hooks.providers.memory import keywords, rows
 from claude_hooks.providers.memory.index import Array, Index, Places, smallest
 from claude_hooks.providers.memory.keywords import Floats, Whole
@@ -33,7 +32,7 @@ class Candidates(Struct, frozen=True):
 
     places: Places  # in the index, ascending
     columns: Mapping[str, Array]  # row, time, length, session and so on
-    allowed: NDArray[np.bool_]  # the others are here only as context for their neighbours
+    allowed: NDArray[dtypes.bool_]  # the others are here only as context for their neighbours
     previous: Whole  # the candidate before it in its session, or -1
     following: Whole
     bm25: Floats
@@ -41,8 +40,8 @@ class Candidates(Struct, frozen=True):
     matched_terms: Whole
     cosine: Floats  # of its best passage; NaN where unknown
     handicapped: Floats
-    passage: NDArray[np.int64]
-    embedded: NDArray[np.bool_]
+    passage: NDArray[dtypes.int64]
+    embedded: NDArray[dtypes.bool_]
     possible: float
     term_weights: Mapping[str, float]
     sought: list[str]

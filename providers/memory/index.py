@@ -10,10 +10,9 @@ from itertools import islice, pairwise
 from typing import Any
 
 import apsw
-import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
+from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
 from claude_hooks.providers.memory import rows, vectors
 from claude_hooks.providers.memory.records import Filter
 from claude_hooks.providers.memory.text import MAX_PASSAGES
@@ -30,29 +29,29 @@ _RECENT = 256
 _IMAGINED_MEMORIES = 10  # with no direction, since a few say little of what a project's share
 
 _COLUMNS = {
-    "row": np.int64,
-    "time": np.float64,
-    "length": np.float32,
-    "pinned": np.bool_,
-    "uses": np.float32,
-    "used": np.float64,  # NaN if never
-    "kind": np.int32,  # these three are codes for the text
-    "tags": np.int32,
-    "session": np.int32,
+    "row": dtypes.int64,
+    "time": dtypes.float64,
+    "length": dtypes.float32,
+    "pinned": dtypes.bool_,
+    "uses": dtypes.float32,
+    "used": dtypes.float64,  # NaN if never
+    "kind": dtypes.int32,  # these three are codes for the text
+    "tags": dtypes.int32,
+    "session": dtypes.int32,
 }
 
 Array = NDArray[Any]
-Places = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+Places = NDArray[dtypes.intp]
+Mask = NDArray[dtypes.bool_]
 
 
 class Similarities(Struct, frozen=True):
     """Cosines of some passages, and of a fair sample of the scope's first passages."""
 
-    places: NDArray[np.int32]  # of each passage's memory
-    passages: NDArray[np.int64]
-    cosines: NDArray[np.float32]
-    sample: NDArray[np.float32]
+    places: NDArray[dtypes.int32]  # of each passage's memory
+    passages: NDArray[dtypes.int64]
+    cosines: NDArray[dtypes.float32]
+    sample: NDArray[dtypes.float32]
 
 
 class Index:
@@ -186,7 +185,7 @@ class Index:
         mask: Mask = self.columns["session"][places] == self._codes.get(session, -1)
         return mask
 
-    def wholes(self, places: Places) -> tuple[Matrix, NDArray[np.float64]]:
+    def wholes(self, places: Places) -> tuple[Matrix, NDArray[dtypes.float64]]:
         """The mean of each memory's passages, and how much of its squared length is only noise."""
         counts = self._passage_counts[places]
         picks = np.repeat(self._first[places], counts) + _counting_up(counts)
@@ -214,7 +213,7 @@ class Index:
         stand_ins: Matrix = (2 * bits - 1) * np.float32((np.pi / 2 / self.dimensions) ** 0.5)
         return stand_ins
 
-    def _distances(self, query: Matrix) -> NDArray[np.uint16]:
+    def _distances(self, query: Matrix) -> NDArray[dtypes.uint16]:
         """From the query's sign bits to each passage's."""
         words = vectors.signs(query[None]).view(np.uint64).T
         distances = np.empty(len(self._keys), np.uint16)
@@ -227,7 +226,7 @@ class Index:
         *fields, blobs = zip(*batch, strict=True)
         columns: dict[str, Array] = {}
         for (name, kind), values in zip(_COLUMNS.items(), fields, strict=True):
-            if kind is np.int32:
+            if kind == dtypes.int32:
                 values = tuple(self._codes.setdefault(text, len(self._codes)) for text in values)
             columns[name] = np.array(values, kind)
         words = len(self._signs)
@@ -278,7 +277,7 @@ def _counting_up(counts: Array) -> Array:
     return np.arange(len(starts)) - starts
 
 
-def smallest(values: NDArray[np.number], count: int) -> Places:
+def smallest(values: NDArray[dtypes.number], count: int) -> Places:
     """The places of the `count` smallest values, in no order."""
     if len(values) <= count:
         return np.arange(len(values))

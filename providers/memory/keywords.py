@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 import apsw
-import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
+from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
 from claude_hooks.providers.memory.records import Filter
 from claude_hooks.providers.memory.terms import terms
 from claude_hooks.providers.memory.text import plain, title
@@ -24,8 +23,8 @@ _MERGE = """INSERT INTO keywords (keywords, rank) SELECT 'usermerge', 2
     WHERE NOT EXISTS (SELECT 1 FROM keywords_config WHERE k = 'usermerge');
     INSERT INTO keywords (keywords, rank) VALUES ('merge', 32)"""  # pages at most
 
-Floats = NDArray[np.float32]
-Whole = NDArray[np.integer]
+Floats = NDArray[dtypes.float32]
+Whole = NDArray[dtypes.integer]
 Sought = Sequence[Sequence[Collection[str]]]
 """Any of several demands, each met by a text that holds a term from every one of its sets."""
 
@@ -88,7 +87,7 @@ def score(
     connection: apsw.Connection,
     query: Mapping[str, float],
     projects: Sequence[int],
-    positions: NDArray[np.int32],
+    positions: NDArray[dtypes.int32],
     relative_lengths: Floats,
 ) -> KeywordScores:
     """`positions` maps a row to its place in the arrays, or to -1."""
@@ -154,7 +153,7 @@ def rarity(count: int, size: int) -> float:
     return math.log1p((size + _IMAGINED_MEMORIES - count + 0.5) / (count + 0.5))
 
 
-def saturated(frequency: Whole, relative_lengths: Floats) -> NDArray[np.floating]:
+def saturated(frequency: Whole, relative_lengths: Floats) -> NDArray[dtypes.floating]:
     damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths
     return frequency * (_SATURATION + 1) / (frequency + _SATURATION * damping)
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 import apsw
-import numpy as np
 
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory import vectors
 from claude_hooks.providers.memory.records import content_hash
 from claude_hooks.providers.memory.vectors import Matrix

@@ -4,6 +4,8 @@ import html
 import re
 from typing import NamedTuple
 
+from claude_hooks.providers.lazy_regex import lazy_regex
+
 MAX_PASSAGES = 256
 _PASSAGE_CHARS = 600  # about 150 tokens; longer passages blur into their average
 _TITLE_CHARS = 400
@@ -16,9 +18,9 @@ APPROVED_PLAN = "The approved plan:\n"
 _STEPS_HEADING = "\n\n## Earlier steps\n"
 
 _HEADINGS = "Prompt|Result|Earlier steps|Findings|Errors|Files touched|Commands"
-_TURN_HEADING = re.compile(rf"^## (?:{_HEADINGS})\n", re.MULTILINE)
-_XML_NOISE = re.compile(r"<(type|title|subtitle|cwd)>[^<]*</\1>|<[^<>]*>")
-_STEP_START = re.compile(rf"^(?=### (?:{HELD}|{OVERTURNED}))", re.MULTILINE)
+_TURN_HEADING = lazy_regex(rf"^## (?:{_HEADINGS})\n", re.MULTILINE)
+_XML_NOISE = lazy_regex(r"<(type|title|subtitle|cwd)>[^<]*</\1>|<[^<>]*>")
+_STEP_START = lazy_regex(rf"^(?=### (?:{HELD}|{OVERTURNED}))", re.MULTILINE)
 
 
 class EarlierStep(NamedTuple):

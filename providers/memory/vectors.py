@@ -7,12 +7,11 @@ import json
 from collections.abc import Sequence
 
 import apsw
-import numpy as np
-from numpy.typing import NDArray
 
+from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
 from claude_hooks.providers.memory.text import MAX_PASSAGES
 
-Matrix = NDArray[np.float32]
+Matrix = NDArray[dtypes.float32]
 
 # Made for each embedder, since its dimensions are part of the table. A vector's rowid is its
 # memory's row times MAX_PASSAGES plus its passage. Small chunks make reading one vector cheap.
@@ -24,7 +23,7 @@ def sign_bytes(dimensions: int) -> int:
     return -(-dimensions // 64) * 8
 
 
-def signs(matrix: Matrix) -> NDArray[np.uint8]:
+def signs(matrix: Matrix) -> NDArray[dtypes.uint8]:
     """Each row's sign bits, padded to whole 64-bit words."""
     packed = np.zeros((len(matrix), sign_bytes(matrix.shape[1])), np.uint8)
     packed[:, : -(-matrix.shape[1] // 8)] = np.packbits(matrix > 0, axis=1)
@@ -74,9 +73,9 @@ def convert_from_floats(connection: apsw.Connection) -> None:
     )
 
 
-def _in_bytes(matrix: Matrix) -> NDArray[np.int8]:
+def _in_bytes(matrix: Matrix) -> NDArray[dtypes.int8]:
     largest = np.maximum(np.abs(matrix).max(axis=1, keepdims=True), 1e-9)
-    rounded: NDArray[np.int8] = np.rint(matrix * (127 / largest)).astype(np.int8)
+    rounded: NDArray[dtypes.int8] = np.rint(matrix * (127 / largest)).astype(np.int8)
     return rounded
 
 

@@ -1,20 +1,32 @@
 """What the admin feature adds to the daemon."""
 
+from collections.abc import Iterable
+
 from claude_hooks.daemon.admin.maintenance import (
-    doctor,
-    installation,
     projects,
-    settings,
-    status,
     stores,
 )
-from claude_hooks.daemon.core.commands import Command
-from claude_hooks.daemon.core.feature import Hook, Parts
+from claude_hooks.daemon.core.feature import Check, CommandsIn, Hook, Parts
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.notices import announce_problems
 from claude_hooks.daemon.hosts.claude.events import SessionStart
 from claude_hooks.daemon.sessions import session_notes
 from claude_hooks.daemon.workspace import trust
 from claude_hooks.daemon.workspace.identity import tables
+
+
+def _checks(host: Host) -> Iterable[Check]:
+    from claude_hooks.daemon.admin.maintenance import doctor  # which brings in the installer
+
+    return doctor.own_checks(host)
+
+
+async def _live_checks(runtime: Runtime) -> Iterable[Check]:
+    from claude_hooks.daemon.admin.maintenance import doctor
+
+    return await doctor.own_live_checks(runtime)
+
 
 PARTS = Parts(
     everyday={
@@ -28,35 +40,7 @@ PARTS = Parts(
         Hook(SessionStart, projects.announce_doubts),
         Hook(SessionStart, projects.announce_lapsed_trust),
     ],
-    commands=[
-        Command("status", status.status, offline=True),
-        Command("doctor", doctor.doctor, offline=True),
-        Command("problems", status.list_problems, offline=True),
-        Command("problems ack", status.acknowledge),
-        Command("jobs", status.list_jobs),
-        Command("jobs retry", status.retry_jobs),
-        Command("latency", status.latency),
-        Command("features", settings.features, offline=True),
-        Command("enable", settings.enable, offline=True),
-        Command("disable", settings.disable, offline=True),
-        Command("config show", settings.show, offline=True),
-        Command("config check", settings.check, offline=True),
-        Command("config get", settings.get, offline=True),
-        Command("config set", settings.set_value, offline=True),
-        Command("secret set", settings.set_secret, offline=True),
-        Command("project show", projects.show),
-        Command("project list", projects.list_all),
-        Command("project merge", projects.merge),
-        Command("project keep-apart", projects.keep_apart),
-        Command("trust", projects.set_trust),
-        Command("shutdown", status.shutdown, hidden=True),
-        Command("ping", status.ping, hidden=True),
-        Command("live-checks", doctor.live_checks, hidden=True),
-        Command("catalogue", installation.catalogue, offline=True, hidden=True),
-        Command("tools", installation.list_tools, offline=True, hidden=True),
-        Command("unwire", installation.unwire, offline=True, hidden=True),
-        Command("needs", installation.needs, offline=True, hidden=True),
-    ],
+    commands=CommandsIn(f"{__package__}.declared"),
     command_groups={
         "config": "Show, check or change settings.",
         "secret": "Keep a value that the config refers to as ${NAME}.",
@@ -65,6 +49,6 @@ PARTS = Parts(
     stores=stores.STORES,
     stores_are_derived=False,
     migrations=[*tables.MIGRATIONS, *trust.MIGRATIONS, *session_notes.MIGRATIONS],
-    checks=doctor.own_checks,
-    live_checks=doctor.own_live_checks,
+    checks=_checks,
+    live_checks=_live_checks,
 )

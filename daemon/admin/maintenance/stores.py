@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -14,9 +13,10 @@ from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import UPGRADE_BACKUP, Runtime
 from claude_hooks.daemon.turns.forgetting.selection import ANYTHING
 from claude_hooks.daemon.turns.forgetting.stores import FileStore, Held, text_in, whole_file
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 # Ordinary lines of the log hold ids and counts. Only a fault's message can quote anything.
-_ORDINARY = re.compile(rb"[\d-]+ [\d:,]+ (?:INFO|DEBUG) ")
+_ORDINARY = lazy_regex(rb"[\d-]+ [\d:,]+ (?:INFO|DEBUG) ")
 _NOT_WORDS = (
     *("session_id", "prompt_id", "agent_id", "cwd", "transcript_path", "agent_transcript_path"),
     *("hook_event_name", "permission_mode", "source", "reason", "trigger", "model"),

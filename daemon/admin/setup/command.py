@@ -4,7 +4,6 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from claude_hooks.daemon.admin.setup.dialogue import Dialogue
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.host import Host
 
@@ -22,12 +21,9 @@ async def setup(
     brief: Annotated[bool, Meta(description="First ask whether the defaults will do.")] = False,
 ) -> Report:
     """Set up memory servers, PostgreSQL, the embedder and a chat model, checking each answer."""
-    # They bring in numpy, which no other command needs.
-    from claude_hooks.daemon.admin.setup import (
-        backends,
-        discovery,
-        models,
-    )
+    # Not at the daemon's start, for which a hook waits.
+    from claude_hooks.daemon.admin.setup import backends, discovery, models
+    from claude_hooks.daemon.admin.setup.dialogue import Dialogue
 
     dialogue = Dialogue(host, caller)
     await discovery.adopt_servers(dialogue, probe=probe, ask=not non_interactive)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import msgspec
-import numpy as np
 from msgspec import Meta
 
 from claude_hooks.client.common.redact import redact, shorten
@@ -19,6 +18,7 @@ from claude_hooks.daemon.memory.text.gists import gist
 from claude_hooks.daemon.models.chat import Chat, ChatOptions
 from claude_hooks.daemon.models.grounding import SourceText, words_of
 from claude_hooks.providers.chat import Message, Request
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory.anchors import FORGET_AFTER
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.terms import tokens

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from claude_hooks.daemon.memory.search import ranking
 from claude_hooks.daemon.memory.search.search import Hit, Results, crowd
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory import keywords
 from claude_hooks.providers.memory.candidates import LATER_PASSAGE_HANDICAP
 from claude_hooks.providers.memory.records import Memory

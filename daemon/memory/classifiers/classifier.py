@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from functools import cache
 
-import numpy as np
-from numpy.typing import NDArray
-
 from claude_hooks.daemon.core.breaker import UnavailableError
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.classifiers.weights import Head, Weights, read_head
 from claude_hooks.daemon.memory.text.sentences import MAX_TOKENS, rows_of
 from claude_hooks.daemon.models.embedding.service import Embedding
+from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
 from claude_hooks.providers.memory.vectors import Matrix
 
 _shipped = cache(read_head)
@@ -28,7 +26,7 @@ class Classifier:
         """
         return await self._runtime.service(Embedding).builtin_vectors(sentences, MAX_TOKENS)
 
-    async def log_odds(self, name: str, sentences: Sequence[str]) -> NDArray[np.float64]:
+    async def log_odds(self, name: str, sentences: Sequence[str]) -> NDArray[dtypes.float64]:
         """By their wording alone while the model is missing."""
         try:
             vectors = await self.vectors(sentences) if sentences else None

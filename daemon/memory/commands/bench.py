@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Awaitable
 from typing import Annotated, TypeVar
 
-import numpy as np
 from msgspec import Meta
 
 from claude_hooks.client.common.errors import UserError
@@ -19,6 +18,7 @@ from claude_hooks.daemon.memory.search.search import LOCAL
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Place
 from claude_hooks.daemon.workspace.projects import GLOBAL
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory.records import Filter
 from claude_hooks.providers.memory.text import plain
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.hosts.claude.decoding import decode
 from claude_hooks.daemon.memory.store.intake import accepted_text, redacted
 from claude_hooks.daemon.memory.text.timestamps import parse_time
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.text import MAX_PASSAGES

@@ -13,6 +13,7 @@ from claude_hooks.daemon.core.kept_text import RemainingCopy
 from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan
 from claude_hooks.daemon.turns.forgetting.selection import Criteria
 from claude_hooks.daemon.turns.forgetting.stores import text_in
+from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.terms import unaccented
 from claude_hooks.providers.memory.text import prompt_and_result
@@ -20,8 +21,8 @@ from claude_hooks.providers.memory.text import prompt_and_result
 _CHUNK_BYTES = 4 << 20
 _SHORTEST_OPENING, _LONGEST_OPENING = 24, 60
 _MOST_OPENINGS = 20  # each costs a pass over every file; beyond that, ids and records must do
-_ID = re.compile(rb'[\["]([0-9a-f]{8})[\]"\\]')  # as context shows it, or JSON
-_ESCAPED_LETTER = re.compile(rb"\\u(?!00[01])")  # Claude Code escapes only control characters
+_ID = lazy_regex(rb'[\["]([0-9a-f]{8})[\]"\\]')  # as context shows it, or JSON
+_ESCAPED_LETTER = lazy_regex(rb"\\u(?!00[01])")  # Claude Code escapes only control characters
 _ASCII = bytes(range(128))
 _NOT_WORDS = ("cwd", "project", "gitBranch", "slug")
 

@@ -8,11 +8,10 @@ import zlib
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from claude_hooks.client.common.files import file_stamp
+from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
 
 MOST_FILES = 5
 _SAMPLED_LINES = 16
@@ -24,7 +23,7 @@ _FEW_LINES = 40  # a stub that has been filled in is no surprise
 class LineHashes(Struct, frozen=True):
     """The hashes of a file's distinct lines, ascending. Indentation does not count."""
 
-    hashes: NDArray[np.uint16]
+    hashes: NDArray[dtypes.uint16]
 
     @classmethod
     def of(cls, content: bytes) -> "LineHashes":

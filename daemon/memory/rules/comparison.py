@@ -10,8 +10,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
-import numpy as np
-
 from claude_hooks.daemon.core.breaker import UnavailableError
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.classifiers.classifier import Classifier
@@ -19,6 +17,7 @@ from claude_hooks.daemon.memory.classifiers.weights import Heads, Weights
 from claude_hooks.daemon.memory.text.sentences import rows_of
 from claude_hooks.daemon.memory.text.stances import Stance, words_of
 from claude_hooks.providers.embedding import Vector
+from claude_hooks.providers.lazy_numpy import np
 
 Relation = Literal["repeats", "may repeat", "replaces", "may disagree", ""]
 Vectors = Mapping[str, Vector]  # by each of `texts_to_embed`; empty without the model

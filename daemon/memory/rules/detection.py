@@ -5,16 +5,15 @@ import re
 from collections.abc import Sequence
 from itertools import chain
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.classifiers.classifier import Classifier, likeliest
 from claude_hooks.daemon.memory.classifiers.weights import Head, Weights
 from claude_hooks.daemon.memory.text.sentences import rows_of, sentences_of
 from claude_hooks.daemon.turns.record import Turn
+from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
 from claude_hooks.providers.memory.vectors import Matrix
 
 MOST_RULES = 6  # of one turn
@@ -59,7 +58,7 @@ def said_features(log_odds: float, prompt: str) -> list[float]:
 
 
 def written_features(
-    log_odds: NDArray[np.float64], said: Matrix, written: Matrix, commands: int
+    log_odds: NDArray[dtypes.float64], said: Matrix, written: Matrix, commands: int
 ) -> tuple[list[float], int]:
     """For a turn in which Claude wrote instructions, and the sentence that it most likely wrote.
 
@@ -70,7 +69,7 @@ def written_features(
     return features, int(np.argmax(_standardised(log_odds) + _standardised(likeness)))
 
 
-def _standardised(values: NDArray[np.floating]) -> NDArray[np.float64]:
+def _standardised(values: NDArray[dtypes.floating]) -> NDArray[dtypes.float64]:
     return np.asarray((values - values.mean()) / (values.std() or 1), np.float64)
 
 

@@ -2,11 +2,11 @@
 
 import time
 
-import numpy as np
 from msgspec.structs import replace
 
 from claude_hooks.daemon.memory.search import named_dates
 from claude_hooks.daemon.memory.text.query import Query
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory.candidates import Candidates, Spread
 from claude_hooks.providers.memory.keywords import Floats
 

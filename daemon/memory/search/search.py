@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 
 import apsw
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -19,6 +18,7 @@ from claude_hooks.daemon.memory.search.surroundings import (
 from claude_hooks.daemon.memory.text.query import MAX_TOKENS, Query, analyse, clipped, for_embedding
 from claude_hooks.daemon.models.embedding.model import Model
 from claude_hooks.providers.embedding import Vector
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory import candidates, rows
 from claude_hooks.providers.memory.index import smallest
 from claude_hooks.providers.memory.keywords import Floats

@@ -1,9 +1,9 @@
 """What surrounds a hit of a session's question: its age, and what that session is doing."""
 
-import numpy as np
 from msgspec import Struct
 
 from claude_hooks.providers.embedding import Vector
+from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
 from claude_hooks.providers.memory.index import Index, Places
 from claude_hooks.providers.memory.records import Memory
 
@@ -66,6 +66,6 @@ def surroundings_of(
     ]
 
 
-def _lengths(vectors: Vector, noise: np.ndarray) -> Vector:
+def _lengths(vectors: Vector, noise: NDArray[dtypes.floating]) -> Vector:
     lengths: Vector = np.sqrt(np.maximum((vectors**2).sum(axis=1) - noise, 0.01))
     return lengths

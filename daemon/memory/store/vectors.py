@@ -3,8 +3,6 @@
 import asyncio
 from contextlib import suppress
 
-import numpy as np
-
 from claude_hooks.daemon.core.breaker import UnavailableError
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.embedding.model import Model
@@ -12,6 +10,7 @@ from claude_hooks.daemon.models.embedding.service import Embedding
 from claude_hooks.daemon.models.embedding.sources import DOWNLOADED, spec_of
 from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.providers.embedding import builtin
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory import staging
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.sqlite import SqliteStore

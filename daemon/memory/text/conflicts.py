@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 from enum import Enum, auto
+from functools import cache
 
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.terms import is_unspaced, terms, terms_of_token, tokens
@@ -11,19 +12,15 @@ from claude_hooks.providers.memory.terms import is_unspaced, terms, terms_of_tok
 LONGEST_STATEMENT = 300
 
 # Words that can come and go, or stand for one another, without changing what is said.
-_LIGHT = frozenset(
-    terms(
-        """please ok okay thanks yes sure done noted understood got will remember note hey hi
-        use using used go going let lets want like need prefer always decide decided decision
-        choose chose chosen switch move migrate change stick adopt replace instead rather
-        actually correction sorry update wrong longer anymore never stop drop dropped away
-        forward future project repo repository codebase really also simply currently today
-        fix resolve solve repair correct mend cause reason root problem issue bug trouble
-        make made help look take see seem find found turn keep get happen still quite ll ve
-        ever dont immer nie niemals nicht bitte siempre nunca toujours jamais ne pas sempre não
-        всегда никогда не"""
-    )
-)
+_LIGHT = """please ok okay thanks yes sure done noted understood got will remember note hey hi
+use using used go going let lets want like need prefer always decide decided decision
+choose chose chosen switch move migrate change stick adopt replace instead rather
+actually correction sorry update wrong longer anymore never stop drop dropped away
+forward future project repo repository codebase really also simply currently today
+fix resolve solve repair correct mend cause reason root problem issue bug trouble
+make made help look take see seem find found turn keep get happen still quite ll ve
+ever dont immer nie niemals nicht bitte siempre nunca toujours jamais ne pas sempre não
+всегда никогда не"""
 _NEGATION = (
     r"(?:not|no|never|none|nothing|without|cannot|\w+n['’]t|dont|avoid|stop|nicht|nie|niemals"
     r"|keine?n?|ohne|nunca|nada|sin|pas|jamais|sans|não|sem|не|нельзя|без|никаких)"
@@ -45,7 +42,7 @@ _EXACT = lazy_regex(
 )
 _NAME = r"(?:(?:the|a|an|our|us(?:e|ing)) )*(?P<name>[`'\"]?[\w@][\w.@/+#-]*(?: \d[\w.]*)?)"
 _REJECTIONS = [
-    re.compile(pattern, re.IGNORECASE)
+    lazy_regex(pattern, re.IGNORECASE)
     for pattern in (
         rf"\b(?:instead of|rather than|no longer|away from|stop(?:ped)? using) {_NAME}",
         rf"(?:, not|\bnever use|\b(?:don['’]?t|do not) use|\bdropp(?:ed|ing)) {_NAME}",
@@ -159,7 +156,13 @@ def content_of(text: str) -> list[str]:
     for token in tokens(text):
         parts = terms_of_token(token)
         content += parts[len(token) :] if is_unspaced(token) else parts[-1:]  # pairs, or the whole
-    return [term for term in content if term not in _LIGHT]
+    return [term for term in content if term not in _light_terms()]
+
+
+@cache
+def _light_terms() -> frozenset[str]:
+    """Not at import: cutting other scripts into terms compiles patterns for 17 ms."""
+    return frozenset(terms(_LIGHT))
 
 
 def _all_content(texts: Iterable[str]) -> set[str]:

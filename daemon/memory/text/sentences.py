@@ -5,11 +5,9 @@ import zlib
 from collections.abc import Sequence
 from itertools import pairwise
 
-import numpy as np
-from numpy.typing import NDArray
-
 from claude_hooks.client.common.redact import shorten
 from claude_hooks.providers.embedding.builtin import DIMENSIONS
+from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.sentences import split_sentences
 from claude_hooks.providers.memory.terms import is_unspaced, unaccented
@@ -34,7 +32,7 @@ def sentences_of(text: str) -> list[str]:
     return [part for part in parts if any(map(str.isalpha, part))]
 
 
-def rows_of(sentences: Sequence[str], vectors: Matrix | None) -> NDArray[np.float32]:
+def rows_of(sentences: Sequence[str], vectors: Matrix | None) -> NDArray[dtypes.float32]:
     """Each one's vector, then its words. A vector says more of the subject than of the wording.
 
     Heads are fitted with and without the vectors, so the words alone give a rougher answer.

@@ -11,7 +11,6 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models import files, ledger
 from claude_hooks.daemon.models.addresses import Address, claude_program
 from claude_hooks.daemon.models.chat import Chat, problem_key
-from claude_hooks.daemon.models.commands.engine import labels_in_use
 from claude_hooks.daemon.models.config import OllamaConfig
 from claude_hooks.daemon.models.engines import Engines
 from claude_hooks.daemon.models.servers import Servers
@@ -22,7 +21,7 @@ _SECONDS = 5
 
 
 def checks(host: Host) -> Iterator[Check]:
-    for label in labels_in_use(host):
+    for label in files.labels_in_use(host):
         launch = files.launch_of(host, label)
         if fault := llamafile.fault_in(launch):
             yield Check(f"llamafile.{label}", fault, f"run `claude-hooks models pull {label}`")

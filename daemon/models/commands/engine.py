@@ -16,7 +16,6 @@ from claude_hooks.daemon.core.installation import config_editing
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models import downloads, files
 from claude_hooks.daemon.models.config import LABEL, SHA256, LlamafileConfig, LocalModel
-from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.daemon.models.engines import Engines
 from claude_hooks.daemon.models.files import EMBEDDING
 from claude_hooks.providers.llamafile import gguf_fault
@@ -69,7 +68,7 @@ async def list_models(host: Host, caller: Caller) -> Report:
         rpc.call_if_running(host.state, "models running") or {},
     )
     rows: list[dict[str, Any]] = []
-    for label in labels_in_use(host):
+    for label in files.labels_in_use(host):
         launch = files.launch_of(host, label)
         rows.append(
             {
@@ -112,7 +111,7 @@ async def remove(host: Host, caller: Caller, label: Label) -> Report:
     file = files.model_file(host, label)
     config_editing.write(host, {f"llamafile.models.{label}": None})
     rpc.call_if_running(host.state, "ping")  # the daemon reads the config, and stops the engine
-    used = {files.model_file(host, one).path for one in [*labels_in_use(host), EMBEDDING]}
+    used = {files.model_file(host, one).path for one in [*files.labels_in_use(host), EMBEDDING]}
     if file.url and file.path not in used:
         with suppress(FileNotFoundError):
             shutil.rmtree(file.path.parent)
@@ -153,15 +152,9 @@ async def pull(
     yes: Annotated[bool, Meta(description="Pin an unknown checksum without asking.")] = False,
 ) -> Report:
     """Download the engine and the models' files. It resumes, and verifies each SHA-256."""
-    wanted = [label] if label else labels_in_use(host) or [EMBEDDING]
+    wanted = [label] if label else files.labels_in_use(host) or [EMBEDDING]
     models = [files.model_file(host, one) for one in wanted]
     host.state.create()
     said = [await downloads.pull(host, caller, files.engine_file(host), program=True, yes=yes)]
     said += [await downloads.pull(host, caller, file, program=False, yes=yes) for file in models]
     return Report([str(one.path) for one in (files.engine_file(host), *models)], "\n".join(said))
-
-
-def labels_in_use(host: Host) -> list[str]:
-    embedding, config = host.config[EmbeddingConfig], host.config[LlamafileConfig]
-    embeds = "llamafile" in (embedding.primary, embedding.fallback) or config.embedding_model
-    return ([EMBEDDING] if embeds or config.embedding_sha256 else []) + list(config.models)

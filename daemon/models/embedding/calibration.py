@@ -6,9 +6,9 @@ chosen to give the sample pairs the scale's averages.
 """
 
 import msgspec
-import numpy as np
 
 from claude_hooks.providers.errors import RefusedError
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory.vectors import Matrix
 
 # The scale is that of all-MiniLM-L6-v2: these are its mean cosines on the sample pairs.

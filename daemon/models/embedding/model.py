@@ -6,8 +6,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
-import numpy as np
-
 from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.breaker import Breaker, Outage, UnavailableError
 from claude_hooks.daemon.core.runtime import Runtime
@@ -16,6 +14,7 @@ from claude_hooks.daemon.models.embedding.sources import InProcess, Spec, Vector
 from claude_hooks.daemon.models.embedding.spaces import KnownSpace, fingerprint_of
 from claude_hooks.providers.embedding import Vector
 from claude_hooks.providers.errors import RefusedError, UnreachableError
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory.vectors import Matrix
 
 SLOW_PROBLEM = "model-slow"

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Protocol
 
 import msgspec
-import numpy as np
 
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
@@ -24,6 +23,7 @@ from claude_hooks.daemon.models.servers import Servers
 from claude_hooks.providers.embedding import builtin, onnx, remote
 from claude_hooks.providers.embedding.vector_cache import CachingEmbedder
 from claude_hooks.providers.http import Http, is_loopback
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory.vectors import Matrix
 
 _FAR_BATCH = 32

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.daemon.models.embedding import calibration
@@ -13,6 +12,7 @@ from claude_hooks.daemon.models.embedding.calibration import Calibration
 from claude_hooks.daemon.models.embedding.samples import PAIRS, PROBES, TRANSLATED
 from claude_hooks.daemon.models.embedding.sources import DOWNLOADED, InProcess, Spec, VectorSource
 from claude_hooks.providers.embedding import builtin, minilm
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory.vectors import Matrix
 
 PROBE_TOKENS = 128

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import msgspec
-import numpy as np
 
 from claude_hooks.providers.backends import (
     BehindError,
@@ -21,6 +20,7 @@ from claude_hooks.providers.backends import (
 from claude_hooks.providers.backends.postgres import searching, writing
 from claude_hooks.providers.backends.postgres.pool import Connection, Pool
 from claude_hooks.providers.backends.postgres.schema import Schema
+from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.vectors import Matrix
 

@@ -100,6 +100,18 @@ def test_disable_and_enable_rewire_and_apply_to_a_running_daemon(user):
     assert "did you mean memory?" in user.cli("enable", "memroy", code=1).stderr
 
 
+def test_the_first_hook_waits_for_no_heavy_import(user):
+    program = """
+import sys
+from claude_hooks.daemon.core.feature_set import FeatureSet
+from claude_hooks.daemon.main import REGISTRY, State, offline_host
+FeatureSet.of(offline_host(State(), REGISTRY)).active()
+heavy = {"numpy", "onnxruntime", "tomlkit", "aiohttp", "email", "claude_hooks.client.setup.wiring"}
+print(*heavy & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], env=user.env) == b"\n"
+
+
 def test_a_disabled_feature_imports_none_of_its_dependencies(user):
     user.use(**{f.name: {"enabled": False} for f in REGISTRY if f.config and f.part == "memory"})
     program = """

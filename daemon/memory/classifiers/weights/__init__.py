@@ -6,13 +6,12 @@ from functools import cached_property
 from pathlib import Path
 
 import msgspec
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.config import MemoryConfig
+from claude_hooks.providers.lazy_numpy import ArrayLike, NDArray, dtypes, np
 
 SHIPPED = Path(__file__).parent
 _PROBLEM = "memory.weights"
@@ -28,10 +27,10 @@ class Head(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     thresholds: dict[str, float] = {}
 
     @cached_property
-    def _vector(self) -> NDArray[np.float64]:
+    def _vector(self) -> NDArray[dtypes.float64]:
         return np.array(self.weights)
 
-    def log_odds(self, features: ArrayLike) -> NDArray[np.float64]:
+    def log_odds(self, features: ArrayLike) -> NDArray[dtypes.float64]:
         """Of one row of features, or of each row of a matrix."""
         return np.asarray(np.asarray(features) @ self._vector + self.bias)
 
@@ -40,7 +39,7 @@ class Head(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         row = np.concatenate([*vectors, [named[name] for name in self.features]])
         return float(self.probability(row))
 
-    def probability(self, features: ArrayLike) -> NDArray[np.float64]:
+    def probability(self, features: ArrayLike) -> NDArray[dtypes.float64]:
         return np.asarray(0.5 + 0.5 * np.tanh(self.log_odds(features) / 2))
 
 
