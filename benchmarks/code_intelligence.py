@@ -1,4 +1,4 @@
-"""Code intelligence: indexing, diagnostics after an edit, and callers against pyright's."""
+"""Code intelligence: indexing and its memory, diagnostics, and callers against pyright's."""
 
 import argparse
 import ast
@@ -19,16 +19,21 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
+from benchmarks import generated_tree
 from benchmarks.scaffolding import throwaway_user
 from benchmarks.speed import EVERYDAY
 from benchmarks.timing import TOOL_BUDGET, Bench
+from claude_hooks.client import control
 from claude_hooks.daemon.code.index.store import opened
 from claude_hooks.daemon.code.index.symbols import users_of
+from claude_hooks.daemon.core.processes import worker_main
 from claude_hooks.daemon.workspace.project_folders import file_name
 from claude_hooks.providers.lsp.server import LanguageServer, path_of
 from tests.support.servers import PYRIGHT, slow_server
 from tests.support.session import context_of
-from tests.support.user import commit_all, write_files
+from tests.support.user import commit_all, eventually, write_files
 
 MODULE = "".join(f"def step{n}(a: int) -> int:\n    return a + {n}\n\n\n" for n in range(50))
 
@@ -68,6 +73,26 @@ def indexing(bench, library):
         f"| Updating one file | {1000 * statistics.median(updates):.0f} ms | {share:.2f}% of that;"
         f" at worst {100 * max(updates) / full:.2f}% | {bench.verdict(share, 2)} |",
     ]
+
+
+def worker_peak(user, files):
+    """A new worker builds the graph of a generated tree, and then its summary for a session."""
+    generated_tree.write(root := user.repository(), files)
+    control.restart(user.state)
+    user.call("graph build", root)
+    user.session(root).start()
+    eventually((user.state.root / "graphs" / file_name(str(root)) / "summary.json").exists, 120)
+    (worker,) = [
+        one
+        for one in psutil.Process(user.pid).children(recursive=True)
+        if worker_main.__name__ in one.cmdline() and not one.children()
+    ]
+    status = Path(f"/proc/{worker.pid}/status").read_text()
+    megabytes = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    seconds, figures = sum(worker.cpu_times()[:2]), user.call("graph info", root)
+    shutil.rmtree(root)
+    counts = f"{files:,} | {figures['nodes']:,} | {figures['edges']:,}"
+    return f"| {counts} | {seconds:.1f} | {megabytes:.0f} |"
 
 
 def guards_while_indexing(bench, library):
@@ -172,6 +197,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--packages", nargs="*", default=["rich", "aiohttp", "_pytest"])
     parser.add_argument("--sample", type=int, default=250, help="symbols of each package")
+    parser.add_argument("--trees", type=int, nargs="*", default=[4000, 40_000], help="in files")
     parser.add_argument("--no-speed", action="store_true")
     options, missed = parser.parse_args(), False
     with throwaway_user() as user:
@@ -185,6 +211,9 @@ def main():
             diagnostics(bench, "a server that answers at once", "lsp", "wrong", instant)
             print("\n| Work | Time | Ratio | Budget |", "|---|--:|---|--:|", *lines, sep="\n")
             missed = bench.missed
+        print("\n| Files | Symbols | Edges | CPU seconds | Peak MB |", "|--:" * 5 + "|", sep="\n")
+        for files in options.trees:
+            print(worker_peak(user, files), flush=True)
         columns = "Precision | Strict | Recall"
         print(f"\n| Package | pyright's calls | {columns} | With guesses: {columns} |")
         print("|---" + "|--:" * 7 + "|")

@@ -22,6 +22,7 @@ LARGEST_FILE = 1 << 20
 
 _LONGEST_MEAN_LINE = 500  # past this, it has been minified
 _DOC_CHARS = 120
+_MOST_TRACKED = 2000  # changed files
 _UNDECODED = "\ufffd"  # in a name that is not UTF-8
 
 Need = tuple[str, str]
@@ -29,12 +30,12 @@ Need = tuple[str, str]
 
 def changes(root: Path, store: GraphStore, paths: list[str]) -> dict[str, str]:
     """The present stamp of each file that is new, changed or gone."""
-    known = dict(store.rows("SELECT path, stamp FROM files"))
-    stamps = dict.fromkeys(known, "") | {
-        path: stamp_of(f"{root}/{path}") or ("undecodable" if _UNDECODED in path else "")
-        for path in paths
-    }
-    return {path: stamp for path, stamp in stamps.items() if known.get(path, "") != stamp}
+    known, changed = dict(store.rows("SELECT path, stamp FROM files")), {}
+    for path in dict.fromkeys(paths):
+        stamp = stamp_of(f"{root}/{path}") or ("undecodable" if _UNDECODED in path else "")
+        if known.pop(path, "") != stamp:
+            changed[path] = stamp
+    return dict.fromkeys(known, "") | changed
 
 
 def update(root: Path, store: GraphStore, paths: list[str]) -> int:
@@ -48,30 +49,37 @@ def update(root: Path, store: GraphStore, paths: list[str]) -> int:
 
 
 def _apply(root: Path, store: GraphStore, changed: dict[str, str]) -> None:
-    ids: dict[str, int] = dict(store.rows("SELECT path, id FROM files"))
-    has_others = bool(ids.keys() - changed.keys())
+    # Past the limit all files are linked again, which needs no list of what has been altered.
+    tracks = len(changed) <= _MOST_TRACKED and bool(store.rows("SELECT 1 FROM files LIMIT 1"))
     altered: set[int] = set()  # needs, as checksums
     for path, stamp in changed.items():
-        before = store.facts(path) if has_others else None
-        if path not in ids or not stamp:
+        before, number = store.facts(path) if tracks else None, _number_of(store, path)
+        if number is None or not stamp:
             altered.add(_checksum(("", IMPORT)))
-        if path in ids:
-            _remove(store, ids.pop(path))
-        after = None
-        if stamp:
-            ids[path], after = _add(root, store, path, stamp)
-        if has_others:
+        if number is not None:
+            _remove(store, number)
+        after = _add(root, store, path, stamp) if stamp else None
+        if tracks:
             altered.update(map(_checksum, _differences(path, before, after)))
-    paths = {number: path for path, number in ids.items()}
-    dependents = [
-        paths[number]
-        for number, keys in store.connection.execute("SELECT file, keys FROM needs")
-        if altered and not altered.isdisjoint(array("I", keys))
-    ]
-    project, fresh = SharedLookups(root, store), [path for path, stamp in changed.items() if stamp]
-    for path in (*fresh, *dependents):
-        _link(store, project, path, ids[path])
+    # Those that were just read have no needs yet.
+    query = "SELECT id, keys FROM files LEFT JOIN needs ON file = id"
+    unlinked = array(
+        "q",
+        (
+            number
+            for number, keys in store.connection.execute(query)
+            if keys is None or not tracks or (altered and not altered.isdisjoint(array("I", keys)))
+        ),
+    )
+    project = SharedLookups(root, store)
+    for number in unlinked:
+        ((path,),) = store.rows("SELECT path FROM files WHERE id = ?", number)
+        _link(store, project, path, number)
     store.set_note("built", time.time())
+
+
+def _number_of(store: GraphStore, path: str) -> int | None:
+    return next((one for (one,) in store.rows("SELECT id FROM files WHERE path = ?", path)), None)
 
 
 def _read(root: Path, path: str) -> FileFacts:
@@ -91,7 +99,7 @@ def _read(root: Path, path: str) -> FileFacts:
     return reader_for(language_of(path)).read(source, path)
 
 
-def _add(root: Path, store: GraphStore, path: str, stamp: str) -> tuple[int, FileFacts]:
+def _add(root: Path, store: GraphStore, path: str, stamp: str) -> FileFacts:
     try:
         facts, fault = _read(root, path), ""
     except SkippedError as error:
@@ -106,7 +114,7 @@ def _add(root: Path, store: GraphStore, path: str, stamp: str) -> tuple[int, Fil
         rows.append((*place, scope.kind, scope.spans[0][0], doc, scope.is_async))
     store.connection.executemany("INSERT OR IGNORE INTO symbols VALUES (?,?,?,?,?,?,?,?)", rows)
     store.rows("INSERT INTO facts VALUES (?, ?)", number, msgspec.msgpack.encode(facts))
-    return number, facts
+    return facts
 
 
 def _remove(store: GraphStore, number: int) -> None:

@@ -77,10 +77,9 @@ def _link_call(
         return links.add(scope, value, "calls", line)
     is_guessable = value is not EXTERNAL and len(steps) > 1 and name != CALL
     if is_guessable and name.lower().replace("_", "") not in _COMMONPLACE:
-        methods = [one for one in resolver.named(name, path) if one.kind == "method"]
+        methods = resolver.named(name, path, "method")
         if len(methods) == 1:
-            target = Referent("definition", methods[0].path, methods[0].qualname)
-            return links.add(scope, target, "calls", line, guess=True)
+            return links.add(scope, methods[0], "calls", line, guess=True)
         if methods:
             links.ambiguous += 1
             return None

@@ -2,6 +2,7 @@
 
 import builtins
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +16,12 @@ from claude_hooks.daemon.code.index.facts import (
     WITHIN,
     Expression,
     FileFacts,
+    last_name,
 )
 from claude_hooks.daemon.code.index.languages import language_of
 from claude_hooks.daemon.code.index.layout import Layout
 from claude_hooks.daemon.code.index.readers import reader_for
-from claude_hooks.daemon.code.index.store import GraphStore, Symbol
+from claude_hooks.daemon.code.index.store import GraphStore
 
 _BUILTINS = frozenset(dir(builtins))
 _FILES_HELD, _NAMES_HELD = 500, 2000
@@ -44,7 +46,7 @@ class SharedLookups:
         self._root, self._store = root, store
         self._layouts: dict[str, Layout] = {}
         self.facts = lru_cache(_FILES_HELD)(self._read_facts)
-        self._named = lru_cache(_NAMES_HELD)(self._read_named)
+        self.named = lru_cache(_NAMES_HELD)(self._read_named)
 
     def _read_facts(self, path: str) -> FileFacts:
         return self._store.facts(path) or FileFacts.of_module(0)
@@ -57,13 +59,16 @@ class SharedLookups:
             self._layouts[family] = Layout(self._root, own)
         return self._layouts[family]
 
-    def named(self, name: str, path: str) -> list[Symbol]:
-        """In the files that the one at `path` could call."""
-        return self._named(name, language_of(path).family)
-
-    def _read_named(self, name: str, family: str) -> list[Symbol]:
-        found = self._store.symbols("name = ? AND kind != 'module'", name)
-        return [one for one in found if language_of(one.path).family == family]
+    def _read_named(self, name: str, family: str, column: str, value: str) -> list[Referent]:
+        """Of methods only two, which tell whether there is just one: a name may have thousands."""
+        found = (
+            Referent("definition", path, qualname)
+            for path, qualname in self._store.places(
+                f"name = ? AND kind != 'module' AND {column} = ?", name, value
+            )
+            if language_of(path).family == family
+        )
+        return sorted(islice(found, 2) if (column, value) == ("kind", "method") else found)
 
 
 class Resolver:
@@ -88,9 +93,14 @@ class Resolver:
             self._depth -= 1
         return value
 
-    def named(self, name: str, path: str) -> list[Symbol]:
+    def named(self, name: str, path: str, kind: str) -> list[Referent]:
+        """In the files that the one at `path` could call."""
         self.needs.add(("", name))
-        return self.project.named(name, path)
+        return self.project.named(name, language_of(path).family, "kind", kind)
+
+    def _qualified(self, qualname: str, path: str) -> list[Referent]:
+        self.needs.add(("", name := last_name(qualname)))
+        return self.project.named(name, language_of(path).family, "qualname", qualname)
 
     def bases(self, path: str, name: str) -> list[Referent]:
         self.needs.add((path, name))
@@ -160,7 +170,7 @@ class Resolver:
         if found is None and self._language.family not in ("python", "javascript"):
             found = self.member(Referent("module", path, self._language.module_of(path)), name)
         if found is None and self._language.family == "ruby":  # in a module that encloses this one
-            found = self._sole([one for one in self.named(name, path) if one.kind == "class"])
+            found = self._sole(self.named(name, path, "class"))
         return found or EXTERNAL
 
     def _in_file(self, path: str, name: str) -> Referent | None:
@@ -181,8 +191,8 @@ class Resolver:
             found = self._sole(
                 [
                     one
-                    for one in self.named(name, module.path)
-                    if one.qualname == name and self._language.module_of(one.path) == module.name
+                    for one in self._qualified(name, module.path)
+                    if self._language.module_of(one.path) == module.name
                 ]
             )
         else:
@@ -215,9 +225,7 @@ class Resolver:
 
     def _added(self, owner: Referent, name: str) -> Referent | None:
         """A method that is written outside its type."""
-        found = [
-            one for one in self.named(name, owner.path) if one.qualname == f"{owner.name}.{name}"
-        ]
+        found = self._qualified(f"{owner.name}.{name}", owner.path)
         module = self._language.module_of(owner.path)
         near = [one for one in found if self._language.module_of(one.path) == module]
         return self._sole(near[:1] or (found if self._language.family == "rust" else []))
@@ -230,8 +238,6 @@ class Resolver:
         returns = self.project.facts(called.path).scopes[called.name].returns
         return self.evaluate(called.path, called.name, returns)
 
-    def _sole(self, symbols: list[Symbol]) -> Referent | None:
+    def _sole(self, found: list[Referent]) -> Referent | None:
         """Several of one qualified name are one class that is opened again, or builds' variants."""
-        if len({one.qualname for one in symbols}) != 1:
-            return None
-        return Referent("definition", symbols[0].path, symbols[0].qualname)
+        return found[0] if len({one.name for one in found}) == 1 else None

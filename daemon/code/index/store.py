@@ -11,7 +11,7 @@ import msgspec
 
 from claude_hooks.daemon.code.index.facts import FileFacts
 
-FORMAT = 1  # raised whenever the tables, or what a reader finds, change
+FORMAT = 2  # raised whenever the tables, or what a reader finds, change
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS files (
@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS symbols (
     id INTEGER PRIMARY KEY, file INTEGER NOT NULL, qualname TEXT NOT NULL, name TEXT NOT NULL,
     kind TEXT NOT NULL, line INTEGER NOT NULL, doc TEXT NOT NULL, is_async INTEGER NOT NULL);
 CREATE INDEX IF NOT EXISTS symbols_by_file ON symbols (file);
-CREATE INDEX IF NOT EXISTS symbols_by_name ON symbols (name);
+CREATE INDEX IF NOT EXISTS symbols_by_name ON symbols (name, qualname);
 CREATE TABLE IF NOT EXISTS edges (
     file INTEGER, source INTEGER, target INTEGER, kind TEXT, line INTEGER, guess INTEGER,
     PRIMARY KEY (file, source, target, kind)) WITHOUT ROWID;
@@ -85,6 +85,12 @@ class GraphStore:
         rows = self.rows(f"{_SYMBOL} WHERE {condition} ORDER BY path, line, qualname", *values)
         return list(map(Symbol._make, rows))
 
+    def places(self, condition: str, *values: Any) -> Iterator[tuple[str, str]]:
+        """Symbols' paths and qualified names, in no order. Only those that are taken are read."""
+        query = "SELECT path, qualname FROM symbols JOIN files ON files.id = file WHERE "
+        with closing(self.connection.execute(query + condition, values)) as rows:
+            yield from rows
+
     def by_id(self, ids: Iterable[int]) -> dict[int, Symbol]:
         among = "symbols.id IN (SELECT value FROM json_each(?))"
         return {one.id: one for one in self.symbols(among, msgspec.json.encode(list(ids)).decode())}
@@ -124,6 +130,6 @@ def opened(folder: Path, *, create: bool = False) -> Iterator[GraphStore]:
         if create:
             connection.pragma("journal_mode", "wal")
             connection.pragma("synchronous", "normal")
-            connection.pragma("cache_size", -32000)
+            connection.pragma("cache_size", -8000)
             connection.execute(_TABLES)
         yield GraphStore(connection)

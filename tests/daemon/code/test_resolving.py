@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from claude_hooks.daemon.code.index import indexing
 from claude_hooks.daemon.code.index.languages import is_source
 from claude_hooks.daemon.code.index.worker_entry import answer
 from tests.support.user import write_files
@@ -268,6 +269,15 @@ def test_definitions_that_go_round_in_circles_end(tmp_path):
         "b.py": "from a import *\nfrom a import A, y as x\nclass B(A): ...\nq = q()\nq()",
     }
     assert edges(write_files(tmp_path, files)) == {"a.py > a.py:A"}
+
+
+@pytest.mark.parametrize("most_tracked", [0, 10])
+def test_an_unchanged_file_is_linked_again_however_many_others_change(
+    tmp_path, monkeypatch, most_tracked
+):
+    monkeypatch.setattr(indexing, "_MOST_TRACKED", most_tracked)
+    assert not edges(write_files(tmp_path, {"a.py": "", "user.py": "import a\na.f()"}))
+    assert edges(write_files(tmp_path, {"a.py": "def f(): ..."})) == {"user.py > a.py:f"}
 
 
 _LINES = [
