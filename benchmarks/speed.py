@@ -241,8 +241,14 @@ class Hooks(Bench):
 
     def with_everything(self, size):
         """With every feature on, and servers down. Returns the footprint."""
+        # Episodic search, once on, embeds every earlier transcript. Of the ones that `stops` has
+        # padded, that would take many minutes.
+        for path in (self.user.home / ".claude" / "projects").rglob("*.jsonl"):
+            if path.stat().st_size >= 1 << 20:
+                path.unlink()
         turn_everything_on(self.user, memory={"backups_kept": 0})
         self.user.cli("trust", cwd=self.project)
+        self.user.settle(1200)
         self.fresh_daemon()
         self.reader.start()
         time.sleep(10)
