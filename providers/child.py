@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from asyncio.subprocess import Process
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 _waiting_threads = ThreadPoolExecutor(32, "child")  # each is made when it is first needed
 _MOST_OUTPUT = 16 << 20
+_QUICK_LOOKS = 10
 # Any program may be a child, so its stderr has no structure. This only picks the line to show.
 _TELLING = lazy_regex(r"error|fail|cannot|couldn't|invalid|denied|not found|no such", re.I)
 
@@ -69,6 +71,16 @@ async def in_waiting_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwa
     return await loop.run_in_executor(_waiting_threads, partial(work, *args, **kwargs))
 
 
+class _BriefProcess(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """It ends just after its pipes close. With a timeout, Popen sleeps a whole millisecond."""
+        for _ in range(_QUICK_LOOKS):
+            if self.poll() is not None:
+                break
+            time.sleep(0.00005)
+        return super().wait(timeout)
+
+
 def run_briefly(
     command: Sequence[str],
     seconds: float,
@@ -79,15 +91,20 @@ def run_briefly(
     """Blocks. For a program that ends by itself, and cannot afford the tether's start-up."""
     name = Path(command[0]).name
     try:
-        return subprocess.run(
+        with _BriefProcess(
             command,
             env=env,
             cwd=cwd,
-            input=stdin,
-            capture_output=True,
-            timeout=seconds,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+        ) as process:
+            try:
+                output, errors = process.communicate(stdin, seconds)
+            finally:
+                process.kill()  # unless it has ended
+        return subprocess.CompletedProcess(command, process.returncode, output, errors)
     except subprocess.TimeoutExpired:
         raise UnreachableError(f"{name} did not answer in time") from None
     except (OSError, ValueError) as error:

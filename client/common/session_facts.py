@@ -59,8 +59,9 @@ def opt_out_file(state: State, session: str, prompt_id: str = "") -> Path:
 
 def note(path: Path) -> None:
     """Raises OSError."""
-    for folder in reversed(path.parents[:3]):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not os.path.isdir(path.parent):
+        for folder in reversed(path.parents[:3]):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.touch(0o600)
 
 

@@ -81,10 +81,15 @@ async def _start_capture(runtime: Runtime) -> None:
     await recovery.schedule_recovery(runtime)
 
 
-async def _resume_waiting(runtime: Runtime, _: Call[events.SessionStart] | None = None) -> None:
+async def _resume_waiting(runtime: Runtime) -> None:
     await upgrade.schedule(runtime)
     await rule_turns.resume(runtime)
     await link_those_left(runtime)
+
+
+async def _resume_soon(runtime: Runtime, _: Call[events.SessionStart]) -> None:
+    """Not within the hook's deadline: a large store's reader is still loading its index."""
+    runtime.spawn_trailing(_resume_waiting(runtime))
 
 
 async def _retry_weights(runtime: Runtime, _: Call[events.SessionStart]) -> None:
@@ -117,7 +122,7 @@ PARTS = Parts(
         Hook(events.SessionStart, notices.announce),
         Hook(events.UserPromptSubmit, notices.announce),
         Hook(events.Stop, notices.announce),
-        Hook(events.SessionStart, _resume_waiting, later=True),
+        Hook(events.SessionStart, _resume_soon, later=True),
         Hook(events.SessionStart, _retry_weights, later=True),
         Hook(events.UserPromptSubmit, injection.remind),
         Hook(events.PreToolUse, tool_events.offer_gotchas, "Read"),

@@ -159,5 +159,8 @@ async def named_program(
 
 
 def _is_inside(program: str, folder: str) -> bool:
-    places = Path(program).parent.resolve(), Path(program).resolve()
-    return folder != "/" and any(place.is_relative_to(folder) for place in places)
+    within = os.path.normcase(os.path.join(os.path.normpath(folder), ""))  # pathlib is far slower
+    places = map(os.path.realpath, (os.path.dirname(program), program))
+    return folder != "/" and any(
+        os.path.normcase(os.path.join(place, "")).startswith(within) for place in places
+    )

@@ -133,7 +133,7 @@ async def dispatch(
     if later := [(feature, hook) for feature, hook in hooks if hook.later and not spooled]:
         hooks = [(feature, hook) for feature, hook in hooks if not hook.later]
     taken: dict[str, float] = {}
-    tasks = [asyncio.create_task(_timed(runtime, f, hook, call, taken)) for f, hook in hooks]
+    tasks = await _start(runtime, hooks, call, taken)
     if tasks:
         await asyncio.wait(tasks, timeout=seconds)
     late = {
@@ -190,6 +190,23 @@ async def _run_later(
     await asyncio.wait(tasks, timeout=seconds)
     for (feature, hook), task in zip(hooks, tasks, strict=True):
         _succeeded(runtime, feature, hook, task, seconds)
+
+
+async def _start(
+    runtime: Runtime,
+    hooks: Sequence[tuple[Feature, Hook]],
+    call: Call[Event],
+    taken: dict[str, float],
+) -> list[asyncio.Task[Reply | None]]:
+    """A task for each hook, in their order."""
+
+    def start(feature: Feature, hook: Hook) -> asyncio.Task[Reply | None]:
+        return asyncio.create_task(_timed(runtime, feature, hook, call, taken))
+
+    early = [start(feature, hook) if hook.first else None for feature, hook in hooks]
+    if any(early):
+        await asyncio.sleep(0)  # so that the tasks which they spawn come before the others too
+    return [task or start(*pair) for task, pair in zip(early, hooks, strict=True)]
 
 
 async def _timed(

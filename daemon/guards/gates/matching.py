@@ -72,7 +72,7 @@ def message_of(gate: Gate) -> str:
 
 async def _matches(armed: Armed, call: Call[PreToolUse], subjects: dict[str, list[str]]) -> bool:
     gate = armed.gate
-    if armed.tool and await armed.tool.find([call.event.tool_name]) is None:
+    if not await armed.is_for(call.event.tool_name):
         return False
     if gate.match not in subjects:
         subjects[gate.match] = await _subjects(gate.match, call)

@@ -32,6 +32,13 @@ class Armed(msgspec.Struct, frozen=True):
     tool: Pattern | None
     pattern: Pattern
     unless: Pattern | None
+    tools_judged: dict[str, bool] = {}
+
+    async def is_for(self, tool_name: str) -> bool:
+        """Raises TimeoutError."""
+        if self.tool and tool_name not in self.tools_judged:
+            self.tools_judged[tool_name] = await self.tool.find([tool_name]) is not None
+        return self.tools_judged.get(tool_name, True)
 
 
 _GIT = r"^git(?: -[cC] \S+| --\S+)*"

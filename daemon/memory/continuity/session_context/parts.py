@@ -69,7 +69,7 @@ def _checks(host: Host) -> Iterator[Check]:
 PARTS = Parts(
     everyday={"primer": "Show where work stopped on this branch."},
     hooks=[
-        Hook(events.SessionStart, start.give_git),
+        Hook(events.SessionStart, start.give_git, first=True),
         Hook(events.SessionStart, start.give_primer),
         Hook(events.SessionStart, start.give_notes),
         Hook(events.SessionStart, start.mention_withheld),

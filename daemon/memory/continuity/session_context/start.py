@@ -72,7 +72,8 @@ async def give_git(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
 
     history = git_state.history(runtime, project, call.env, is_new=not compacted, brief=brief)
     questions = [history] if brief else [history, work_tree()]
-    asked = [runtime.spawn(_or_nothing(runtime, question)) for question in questions]
+    # `git status` is the slowest, and so is started first.
+    asked = [runtime.spawn(_or_nothing(runtime, one)) for one in reversed(questions)][::-1]
     waiting = runtime.service(Lookups).by_session
     waiting[call.event.session_id] = asked
     await asyncio.wait(asked if waits else asked[:1], timeout=_GIT_SECONDS)
