@@ -12,7 +12,7 @@ import os
 import signal
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -42,8 +42,6 @@ else:
     from claude_hooks.daemon.core.serving.socket_listener import notify_ready
 
 _NOT_WORTH_RESTARTING = 78  # as in the systemd unit; launchd knows only 0 for that
-# For the shim that started us to connect. Jobs wait, since the first of them loads the model.
-_FIRST_HOOK_SECONDS = 0.02
 
 
 def main() -> None:
@@ -154,13 +152,13 @@ async def _serve(state: State, log_file: LogFile, lock: int, succession: Success
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, runtime.stopping.set)
     try:
-        (starting := ExitStack()).enter_context(runtime.jobs.held())
+        runtime.hold_background()
         await features.start()
         server = Server(runtime, lock, succession)
         listener = Transport(state, server.serve)
         try:
             await listener.open()
-            asyncio.get_running_loop().call_later(_FIRST_HOOK_SECONDS, starting.close)
+            runtime.release_background()
             launch.mark_ready(state)
             notify_ready()
             gc.freeze()  # keeps the modules out of every later collection

@@ -1,10 +1,9 @@
 """The running daemon as features see it."""
 
 import asyncio
-import time
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from typing import Any, TypeVar
 
 from claude_hooks.client.common.paths import State
@@ -20,7 +19,8 @@ Hear = Callable[["Runtime", Any], Awaitable[None]]
 
 UPGRADE_BACKUP = "state-before-upgrade.db"
 
-_STARTING_SECONDS = 0.8
+# From when the daemon listens, until the shim that started it has connected, and has been answered.
+_CONNECTING_SECONDS, _ANSWERING_SECONDS = 0.02, 0.6
 
 
 class Runtime(Host):
@@ -40,7 +40,9 @@ class Runtime(Host):
         self.latency: dict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=500))
         # By feature, in registry order: each signal that it hears, and with what.
         self.listeners: dict[str, Sequence[tuple[type, Hear]]] = {}
-        self._began = time.monotonic()
+        self._hold_on_jobs = ExitStack()
+        self._past_start = asyncio.Event()
+        self._past_start.set()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._renewal: asyncio.Task[None] | None = None
         self._start_features: Callable[[], Awaitable[None]] | None = None  # once it is open
@@ -65,9 +67,20 @@ class Runtime(Host):
         task.add_done_callback(self.trailing.discard)
         return task
 
+    def hold_background(self) -> None:
+        """While the daemon starts. One of the first jobs loads the model."""
+        self._hold_on_jobs.enter_context(self.jobs.held())
+        self._past_start.clear()
+
+    def release_background(self) -> None:
+        """Once it listens."""
+        loop = asyncio.get_running_loop()
+        loop.call_later(_CONNECTING_SECONDS, self._hold_on_jobs.close)
+        loop.call_later(_ANSWERING_SECONDS, self._past_start.set)
+
     async def after_start(self) -> None:
         """For heavy imports, which would hold up the hook that has started the daemon."""
-        await asyncio.sleep(self._began + _STARTING_SECONDS - time.monotonic())
+        await self._past_start.wait()
 
     async def tell(self, signal: object) -> None:
         """To every feature that listens for it. One that fails gets a problem raised."""

@@ -7,9 +7,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text, write_atomically
 from claude_hooks.client.setup import wiring
@@ -20,6 +17,9 @@ from claude_hooks.daemon.core.installation.registration import registrations, to
 
 def write(host: Host, values: Mapping[str, Any]) -> None:
     """All or nothing, keeping the file's comments. None removes a key."""
+    import tomlkit  # not at the daemon's start, for which a hook waits
+    from tomlkit.exceptions import TOMLKitError
+
     path, file = host.state.config, host.config_file
     # Read first, so that a settings.json which cannot be rewired stops the change.
     rewires = any(key.endswith((".enabled", ".deadline_seconds")) for key in values)

@@ -1,10 +1,9 @@
 """What pip has installed. `importlib.metadata` is imported late, being 5% of the daemon's start."""
 
-import glob
+import os
 import sys
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -35,8 +34,12 @@ def entry_points(group: str) -> list["EntryPoint"]:
 
 
 def _may_name(folder: str, group: str) -> bool:
-    for name in glob.iglob("*-info/entry_points.txt", root_dir=folder or None):
-        with suppress(OSError):
-            if group.encode() in Path(folder, name).read_bytes():
+    try:
+        names = os.listdir(folder or ".")
+    except OSError:
+        return os.path.isfile(folder)  # an archive
+    for name in (one for one in names if one.endswith("-info")):
+        with suppress(OSError), open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
+            if group.encode() in file.read():
                 return True
-    return Path(folder).is_file()  # an archive
+    return False
