@@ -16,7 +16,7 @@ from claude_hooks.providers.embedding import builtin
 from claude_hooks.providers.memory import text as parts
 from tests.support.isolation import shared_model
 
-IMPORT_BUDGET, BACKLOG_BUDGET, FORGET_BUDGET = 3, 1.3, 2
+IMPORT_BUDGET, BACKLOG_BUDGET, SIZE_BUDGET = 3, 1.3, 2
 
 
 def seconds_of(work):
@@ -25,9 +25,9 @@ def seconds_of(work):
     return time.perf_counter() - began
 
 
-def importing(user, seeds, count):
+def importing(user, folder, seeds, count):
     """The bare insert is given the rows already parsed."""
-    path, folder = user.home / "rows.jsonl", user.folder()
+    path = user.home / "rows.jsonl"
     with path.open("w") as file:
         file.writelines(json.dumps(row) + "\n" for row in corpus.copies(seeds, 0, count))
     with path.open("rb") as file:
@@ -38,7 +38,7 @@ def importing(user, seeds, count):
     return ours, bare
 
 
-def embedding(user, texts):
+def embedding(user, folder, texts):
     """The model's best is the better of one thread that asks and two."""
     model = builtin.load(shared_model())
     passages = [one for text in texts for one in (*parts.passages(text), parts.title(text)) if one]
@@ -50,15 +50,24 @@ def embedding(user, texts):
             )
 
     best = min(with_threads(1), with_threads(2))
-    return seconds_of(lambda: import_rows(user, user.folder(), ({"text": t} for t in texts))), best
+    return seconds_of(lambda: import_rows(user, folder, ({"text": t} for t in texts))), best
 
 
-def forgetting_one(user):
-    folder = user.folder()
-    ids = [user.remember(folder, f"Order {folder.name}{n} was refunded twice") for n in range(5)]
+def forgetting_one(user, folder):
+    ids = [memory["id"] for memory in user.memories(folder, n=9)]
     return statistics.median(
         seconds_of(lambda one=one: user.call("memory forget", ids=[one], yes=True)) for one in ids
     )
+
+
+def storing_a_turn(user, folder, texts):
+    """From its prompt until all that follows from it is done."""
+
+    def work(text):
+        user.session(folder).turn(text[:100], text[100:400], edits=["orders.py"])
+        user.settle()
+
+    return statistics.median(seconds_of(lambda text=text: work(text)) for text in texts)
 
 
 def main():
@@ -77,12 +86,17 @@ def main():
     print("| Work | Seconds | The least | Ratio | Budget |\n|---|--:|--:|--:|--:|")
     with throwaway_user() as user:
         seeds = corpus.embedded(user, texts[: corpus.SEEDS][:-400])
-        row("Embedding 400 memories", BACKLOG_BUDGET, *embedding(user, texts[-400:]))
-        among_few = forgetting_one(user)
+        folder, among = user.folder(), f"among {options.rows:,}, and among 400"
+        row("Embedding 400 memories", BACKLOG_BUDGET, *embedding(user, folder, texts[-400:]))
+        storing, forgetting = (
+            storing_a_turn(user, folder, texts[-415:-400]),
+            forgetting_one(user, folder),
+        )
         name = f"Importing {options.rows:,} rows with vectors"
-        row(name, IMPORT_BUDGET, *importing(user, seeds, options.rows))
-        name = f"Forgetting one of {options.rows:,}, and one of 400"
-        row(name, FORGET_BUDGET, forgetting_one(user), among_few)
+        row(name, IMPORT_BUDGET, *importing(user, folder, seeds, options.rows))
+        now = storing_a_turn(user, folder, texts[-430:-415])
+        row(f"Storing a turn {among}", SIZE_BUDGET, now, storing)
+        row(f"Forgetting one {among}", SIZE_BUDGET, forgetting_one(user, folder), forgetting)
     sys.exit(missed)
 
 

@@ -7,20 +7,19 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import chain, cycle
 from pathlib import Path
 
 import psutil
 
 from benchmarks import corpus, plain
-from benchmarks.scaffolding import import_rows, throwaway_user
-from benchmarks.timing import TOOL_BUDGET, Bench
+from benchmarks.scaffolding import throwaway_user
+from benchmarks.timing import PROJECT_KEY, TOOL_BUDGET, Bench
 from claude_hooks.client import control
 from claude_hooks.daemon.memory.text.query import names_a_subject
 from claude_hooks.providers.embedding import builtin
 from tests.support.everything import turn_everything_on
-from tests.support.servers import Postgres, sql
 from tests.support.session import context_of
 from tests.support.user import git
 
@@ -28,7 +27,6 @@ SESSION_BUDGET, START_BUDGET, FIRST_HOOK_BUDGET, KILOBYTES_BUDGET = 1.6, 1.8, 30
 PROMPT_BUDGETS = {100_000: 2.0, 1_000_000: 2.5}
 LONG_PROMPT_BUDGETS = {100_000: 3.3}
 MEMORY_BUDGETS = {100_000: 250, 1_000_000: 450}
-IMPORTED_AT_ONCE = 10_000
 RUNNING_TURNS, SECONDS_BETWEEN_CALLS = 25, 4
 EVERYDAY = (
     "git status --short && git diff --stat",
@@ -237,6 +235,7 @@ class Hooks(Bench):
     def fresh_daemon(self):
         control.restart(self.user.state)
         self.user.session(self.project).start()
+        self.user.call("memory search", self.project, query="order")  # waits for the index
         self.user.settle()
 
     def with_everything(self, size):
@@ -270,30 +269,6 @@ class Hooks(Bench):
         self.row(name, FIRST_HOOK_BUDGET, "SessionStart", self.with_daemon_down, rounds=10)
         return footprint
 
-    def through_postgres(self, dsn, size):
-        """The same store, copied into a PostgreSQL on this machine. Returns a line about that."""
-        user, shared = self.user, {"enabled": True, "dsn": dsn, "canary_hours": 0}
-        user.use(memory={"backups_kept": 0}, providers={"pgvector": shared})
-        began = time.perf_counter()
-        user.call("memory migrate", source="sqlite", target="pgvector")
-        minutes = (time.perf_counter() - began) / 60
-        sql(dsn, "VACUUM ANALYZE")  # as autovacuum would, and then not during the timing
-        sql(dsn, "CHECKPOINT")
-        for name, recall_k in (("and SQLite", 5), ("alone", 0)):
-            providers = {"pgvector": shared, "sqlite_vec": {"recall_k": recall_k}}
-            user.use(memory={"backups_kept": 0}, providers=providers)
-            self.fresh_daemon()
-            name = f"Prompt that is searched, {size:,} memories, pgvector {name}"
-            self.prompts(name, None, self.texts.searched)
-            traces = user.call("why", self.project, n=50)
-            # Not in all, since among near copies the two may each pick others.
-            heard = [any("pgvector" in c["backends"] for c in t["candidates"]) for t in traces]
-            assert sum(heard) > len(heard) / 2, heard
-            assert "provider.pgvector" not in user.state.log.read_text(), "it was skipped"
-        (megabytes,) = sql(dsn, "SELECT pg_database_size(current_database()) / 1000000")
-        user.use(memory={"backups_kept": 0})
-        return f"Migrating to pgvector took {minutes:.0f} minutes, and {megabytes} MB there."
-
     def footprint(self, size):
         daemon = psutil.Process(self.user.pid)
         megabytes = daemon.memory_info().rss / 1e6
@@ -317,14 +292,8 @@ def fill(hooks, seeds, size, kept):
     shutil.rmtree(user.home / ".claude" / "projects")  # or their turns would be recovered
     hooks.reader = user.session(hooks.project)
     if not ours.exists():
-        control.start(user.state)
         theirs.unlink(missing_ok=True)
-        with closing(plain.connect(theirs)) as connection:
-            for start in range(0, size, IMPORTED_AT_ONCE):
-                rows = list(corpus.copies(seeds, start, min(start + IMPORTED_AT_ONCE, size)))
-                import_rows(user, hooks.project, rows)
-                plain.insert(connection, rows)
-        control.stop(user.state)
+        corpus.write_stores(own, theirs, PROJECT_KEY, seeds, size)
         shutil.move(own, ours)
     shutil.copy(ours, own)
     hooks.fresh_daemon()
@@ -337,7 +306,6 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=[100_000])
     parser.add_argument("--rounds", type=int, default=60)
     parser.add_argument("--stores", type=Path, help="keep the stores here, for the next run")
-    parser.add_argument("--postgres", action="store_true", help="also time pgvector, at the end")
     parser.add_argument("--everything", action="store_true", help="then again with all features")
     options = parser.parse_args()
     texts, footprints = Texts(options.data), []
@@ -365,9 +333,6 @@ def main():
             user.turn_on(memory={"backups_kept": 0})
             hooks.fresh_daemon()
         hooks.large_repository()
-        if options.postgres:
-            with Postgres("shared_buffers=512MB", "max_wal_size=4GB") as server:
-                footprints.append("\n" + hooks.through_postgres(server.dsn(), size))
     print("\n| Memories | Resident MB | Budget | CPU ms in 5 idle s | KB on disk, each | Budget |")
     print("|--:|--:|--:|--:|--:|--:|", *footprints, sep="\n")
     sys.exit(hooks.missed)

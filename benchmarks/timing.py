@@ -13,6 +13,7 @@ from contextlib import suppress
 import psutil
 
 TOOL_BUDGET = 1.2
+PROJECT_KEY = "example.com/acme/shop"
 
 _IDLE_BEFORE = ("UserPromptSubmit", "Stop", "SessionStart")
 
@@ -20,7 +21,7 @@ _IDLE_BEFORE = ("UserPromptSubmit", "Stop", "SessionStart")
 class Bench:
     def __init__(self, user, rounds):
         self.user, self.rounds = user, rounds
-        self.project = user.repository("shop", "https://example.com/acme/shop")
+        self.project = user.repository("shop", f"https://{PROJECT_KEY}")
         self.reader = user.session(self.project)
         self.missed = False
         self.waits_for_quiet = False  # for work that `settle` does not see

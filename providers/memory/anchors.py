@@ -26,7 +26,11 @@ def former_id(memory_id: str) -> str:
 
 
 def former_text(text: str) -> str:
-    return f"text:{content_hash(text).hex()}"
+    return former_hash(content_hash(text))
+
+
+def former_hash(digest: bytes) -> str:
+    return f"text:{digest.hex()}"
 
 
 def edited_source(source: str | None) -> str:

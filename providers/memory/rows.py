@@ -80,11 +80,11 @@ def matching(wanted: Filter) -> tuple[str, list[Value]]:
     return " AND ".join(text for text, _ in conditions), [v for _, vs in conditions for v in vs]
 
 
-def project_numbers(connection: apsw.Connection, keys: Sequence[str] | None) -> list[int]:
-    """Of those that hold any memory; `None` means all."""
+def project_sizes(connection: apsw.Connection, keys: Sequence[str] | None) -> dict[int, int]:
+    """By number, of those that hold any memory; `None` means all."""
     condition, values = ("1", []) if keys is None else among("key", keys)
-    query = f"SELECT number FROM projects WHERE size > 0 AND {condition}"
-    return [number for (number,) in connection.execute(query, values)]
+    query = f"SELECT number, size FROM projects WHERE size > 0 AND {condition}"
+    return dict(connection.execute(query, values))
 
 
 def projects_of(connection: apsw.Connection, memory_rows: Collection[int]) -> set[str]:

@@ -1,7 +1,7 @@
 """The tables of memory.db."""
 
 from claude_hooks.providers.database import Migration
-from claude_hooks.providers.memory import vectors
+from claude_hooks.providers.memory import indexer, vectors
 
 MIGRATIONS = (
     Migration(
@@ -69,4 +69,24 @@ MIGRATIONS = (
         """,
     ),
     Migration("vectors in bytes", "", vectors.convert_from_floats),
+    Migration(
+        "keywords that are erased in place",
+        """
+        DROP TABLE postings; DROP TABLE keywords; DELETE FROM term_counts;
+        CREATE VIRTUAL TABLE keywords USING fts5 (
+            tokens, content = '', columnsize = 0, tokenize = "ascii tokenchars '_'");
+        INSERT INTO keywords (keywords, rank) VALUES ('secure-delete', 1), ('usermerge', 2);
+        CREATE VIRTUAL TABLE postings USING fts5vocab (keywords, instance);
+        -- Of the tokens that each row was indexed under. See indexer.py.
+        CREATE TABLE indexed (row INTEGER PRIMARY KEY, checksum INTEGER NOT NULL);
+        """,
+        indexer.index_anew,
+    ),
+    Migration(
+        "memories by kind and by session",
+        """
+        CREATE INDEX memories_by_kind ON memories (project, kind, time);
+        CREATE INDEX memories_by_session ON memories (session) WHERE session NOTNULL;
+        """,
+    ),
 )

@@ -1,18 +1,17 @@
 """The embedded memory store. Writes and reads have a thread each, so neither waits."""
 
+import asyncio
 import importlib.util
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import apsw
 
 from claude_hooks.providers.database import Database, Value, copy_database
-from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory import anchors, keywords, rows, staging, vectors
-from claude_hooks.providers.memory.candidates import Indexes
+from claude_hooks.providers.memory.index.cache import Indexes, ProjectKeys
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.schema import MIGRATIONS
 from claude_hooks.providers.memory.writer import Writer
@@ -20,9 +19,8 @@ from claude_hooks.providers.memory.writer import Writer
 T = TypeVar("T")
 
 _REBUILD_AFTER_CHANGES = 20_000
-_FEW_IDS = 20
+_ROWS_SCANNED_AT_ONCE = 20_000  # so that a narrow filter keeps no prompt waiting
 _LONGEST_CHAIN = 4  # of memories that overturn one another
-_CITED = lazy_regex(r"\[(\w{8})\]")
 
 
 def extension_path() -> str:
@@ -44,12 +42,15 @@ class SqliteStore:
         self.embedder, self.dimensions = "", 0
         self.writes = self.reshapes = 0  # counts, for what others keep in memory
         self.on_change: Callable[[], Awaitable[None]] | None = None
+        self._loading: dict[ProjectKeys, asyncio.Task[None]] = {}
 
     async def open(self) -> None:
         await self.writer.migrate("memory", MIGRATIONS)
         await self.write(lambda _: None, reshapes=True)
 
     async def close(self) -> None:
+        for task in self._loading.values():
+            task.cancel()
         await self.reader.close()
         await self.writer.close()
 
@@ -114,8 +115,22 @@ class SqliteStore:
     async def last_write(self) -> float:
         return float(await self.setting("written") or 0)
 
-    async def warm(self, projects: tuple[str, ...]) -> None:
-        await self.reader.run(self.indexes.of, projects)
+    async def warm(self, projects: ProjectKeys, seconds: float | None = None) -> None:
+        """Loads the scope's index, and waits that long for it. The loading goes on regardless."""
+
+        async def load() -> None:
+            try:
+                # In steps, so that other sessions' queries are answered in between.
+                while not (await self.reader.run(self.indexes.load_more, projects)).is_loaded:
+                    pass
+            finally:
+                del self._loading[projects]
+
+        if not self.indexes.is_loaded(projects):
+            if not (task := self._loading.get(projects)):
+                task = self._loading[projects] = asyncio.create_task(load())
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.shield(task), seconds)
 
     async def get(self, ids: list[str]) -> list[Memory]:
         """Those that exist, in the order asked."""
@@ -170,17 +185,19 @@ class SqliteStore:
         """In any project."""
         return list((await self.reader.run(rows.select, *rows.with_texts(texts))).values())
 
-    async def citing(self, ids: Sequence[str]) -> list[Memory]:
-        """Those whose text holds one of the ids. It reads every text, so not on a hook's thread."""
-        if not ids:
-            return []
-        if len(ids) <= _FEW_IDS:
-            condition = "EXISTS (SELECT 1 FROM json_each(?) WHERE instr(text, value))"
-            return list((await self.writer.run(rows.select, condition, [json.dumps(ids)])).values())
-        # Many would each cost a pass, so only those in brackets are looked for.
-        found = await self.writer.run(rows.select, "text GLOB '*[[]????????]*'")
-        cited = set(ids)
-        return [one for one in found.values() if cited.intersection(_CITED.findall(one.text))]
+    async def citing(self, phrases: Sequence[str]) -> list[Memory]:
+        """Those whose text holds one of these ids or sentences."""
+
+        def read(connection: apsw.Connection) -> list[Memory]:
+            found: dict[int, Memory] = {}
+            for phrase in phrases:
+                if likely := keywords.citers(connection, phrase):
+                    by_row, values = rows.among("row", likely)
+                    holding = f"{by_row} AND instr(text, ?)"
+                    found |= rows.select(connection, holding, [*values, phrase])
+            return list(found.values())
+
+        return await self.writer.run(read)  # there may be many, and the reader serves the prompts
 
     async def holding(self, sought: keywords.Sought, wanted: Filter, limit: int) -> list[Memory]:
         """Unranked and newest first, and so much quicker than a search."""
@@ -220,11 +237,23 @@ class SqliteStore:
     async def pages(self, wanted: Filter, size: int = 500) -> AsyncIterator[dict[int, Memory]]:
         """By row, in the order of storing."""
         condition, values = rows.matching(wanted)
-        scan = f"SELECT row FROM memories NOT INDEXED WHERE row > ? AND {condition} LIMIT ?"
-        chosen, last = f"row IN ({scan}) ORDER BY row", 0
-        while page := await self.reader.run(rows.select, chosen, [last, *values, size]):
-            yield page
-            last = max(page)
+        span = "SELECT row FROM memories NOT INDEXED WHERE row > ? AND row <= ?"
+        scan = f"row IN ({span} AND {condition} LIMIT ?) ORDER BY row"
+
+        def read(connection: apsw.Connection, after: int) -> tuple[dict[int, Memory], int]:
+            """And the row to go on from, or 0 at the end."""
+            end = after + _ROWS_SCANNED_AT_ONCE
+            page = rows.select(connection, scan, [after, end, *values, size])
+            if len(page) == size:
+                return page, max(page)
+            following = connection.execute("SELECT min(row) FROM memories WHERE row > ?", (end,))
+            return page, (following.get or 1) - 1
+
+        page, reached = await self.reader.run(read, 0)
+        while page or reached:
+            if page:
+                yield page
+            page, reached = await self.reader.run(read, reached) if reached else ({}, 0)
 
     async def setting(self, name: str) -> Any:
         found = await self.reader.query("SELECT value FROM settings WHERE name = ?", name)

@@ -4,11 +4,10 @@
 are dropped. Scripts written without spaces give each character and each pair of characters.
 """
 
-import re
 import threading
 import unicodedata
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from claude_hooks.providers.lazy_regex import lazy_regex
@@ -59,7 +58,9 @@ _stemmer_lock = threading.Lock()
 
 
 def terms(text: str) -> list[str]:
-    return [term for token in tokens(text) for term in terms_of_token(token)]
+    found = tokens(text)
+    are_short = max(map(len, found), default=0) <= _MAX_TERM_CHARS  # which spares a call for each
+    return list(chain.from_iterable(map(_cached_terms if are_short else terms_of_token, found)))
 
 
 def tokens(text: str) -> list[str]:
@@ -87,14 +88,19 @@ def terms_of_token(token: str) -> tuple[str, ...]:
 def _terms(token: str) -> tuple[str, ...]:
     if is_unspaced(token):
         return (*token, *map("".join, pairwise(token)))
-    parts = [part.casefold() for part in _PART.findall(token)]
-    words = [part for part in parts if part not in STOP_WORDS]
+    parts = _PART.findall(token)
+    words = [word for word in map(str.casefold, parts) if word not in STOP_WORDS]
     if len(parts) > 1:
-        for name in dict.fromkeys([token, *re.split(r"[.-]", token)]):
-            if len(pieces := _PART.findall(name)) > 1:
-                words.append("".join(pieces).casefold())
+        words.append("".join(parts).casefold())
+        if "." in token or "-" in token:
+            for name in dict.fromkeys(token.replace("-", ".").split(".")):
+                if len(pieces := _PART.findall(name)) > 1:
+                    words.append("".join(pieces).casefold())
     with _stemmer_lock:
-        return tuple(stem[:_MAX_TERM_CHARS] for stem in _stemmer().stemWords(words))
+        stems = _stemmer().stemWords(words)
+    if max(map(len, stems), default=0) > _MAX_TERM_CHARS:
+        stems = [stem[:_MAX_TERM_CHARS] for stem in stems]
+    return tuple(stems)
 
 
 _cached_terms = lru_cache(20_000)(_terms)

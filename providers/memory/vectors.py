@@ -12,6 +12,7 @@ from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
 from claude_hooks.providers.memory.text import MAX_PASSAGES
 
 Matrix = NDArray[dtypes.float32]
+Signs = NDArray[dtypes.uint64]  # for each vector a row of bits, padded to whole words
 
 # Made for each embedder, since its dimensions are part of the table. A vector's rowid is its
 # memory's row times MAX_PASSAGES plus its passage. Small chunks make reading one vector cheap.
@@ -23,11 +24,19 @@ def sign_bytes(dimensions: int) -> int:
     return -(-dimensions // 64) * 8
 
 
-def signs(matrix: Matrix) -> NDArray[dtypes.uint8]:
-    """Each row's sign bits, padded to whole 64-bit words."""
-    packed = np.zeros((len(matrix), sign_bytes(matrix.shape[1])), np.uint8)
-    packed[:, : -(-matrix.shape[1] // 8)] = np.packbits(matrix > 0, axis=1)
-    return packed
+def signs(matrix: Matrix) -> Signs:
+    packed = np.packbits(matrix > 0, axis=1)
+    if padding := sign_bytes(matrix.shape[1]) - packed.shape[1]:
+        packed = np.pad(packed, [(0, 0), (0, padding)])
+    return np.ascontiguousarray(packed).view(np.uint64)
+
+
+def from_signs(packed: Signs, dimensions: int) -> Matrix:
+    """Stand-ins whose cosines with a whole vector are good to about 0.04."""
+    bits = np.unpackbits(np.ascontiguousarray(packed).view(np.uint8), axis=1, count=dimensions)
+    size = np.float32((np.pi / 2 / max(dimensions, 1)) ** 0.5)
+    stand_ins: Matrix = bits.astype(np.float32) * (2 * size) - size
+    return stand_ins
 
 
 def space(connection: apsw.Connection) -> tuple[str, int]:

@@ -10,7 +10,7 @@ import msgspec
 
 from claude_hooks.providers.database import Value
 from claude_hooks.providers.memory import anchors, rows, vectors
-from claude_hooks.providers.memory.keywords import Indexer, counted_terms
+from claude_hooks.providers.memory.indexer import Indexer, counted_terms
 from claude_hooks.providers.memory.records import Memory, content_hash, now
 from claude_hooks.providers.memory.vectors import Matrix
 
@@ -35,9 +35,10 @@ class Writer:
 
     def put(self, memory: Memory, matrix: Matrix | None, update: bool) -> Stored:
         """Idempotent on the text within a project; a known `source` is updated if `update`."""
-        project = self._project_number(memory.project)
-        twin = self._one("hash = ? AND project = ?", content_hash(memory.text), project)
-        earlier = self._one("source = ? AND project = ?", memory.source, project)
+        project, digest = self._project_number(memory.project), content_hash(memory.text)
+        twin, earlier = self._one("hash = ? AND project = ?", digest, project), None
+        if memory.source is not None:
+            earlier = self._one("source = ? AND project = ?", memory.source, project)
         if twin and twin == earlier and not update and memory.id == self._free_id(memory.id):
             # Its turn was recovered from a transcript, and now the memory itself is restored.
             memory = inheriting(memory, self._at(twin[0]))
@@ -52,15 +53,13 @@ class Writer:
         if earlier:
             self.replace(earlier[0], inheriting(memory, self._at(earlier[0])))
             return Stored(earlier[1], "updated")
-        if heir := self._heir(memory, project, update):
+        if heir := self._heir(memory, digest, project, update):
             return Stored(heir, "known")
         memory = self._succeeding(memory, project)
-        memory = msgspec.structs.replace(
-            memory,
-            id=self._free_id(memory.id),
-            source=None if self._one("source = ?", memory.source) else memory.source,
-        )
-        self._insert(None, project, memory, matrix)
+        is_taken = memory.source is not None and self._one("source = ?", memory.source)
+        source = None if is_taken else memory.source
+        memory = msgspec.structs.replace(memory, id=self._free_id(memory.id), source=source)
+        self._insert(None, project, memory, matrix, digest)
         return Stored(memory.id, "added")
 
     def replace(self, row: int, memory: Memory) -> None:
@@ -167,7 +166,6 @@ class Writer:
         self.connection.execute(f"INSERT OR REPLACE INTO changes (id, erased) {logged}", values)
         if self.changed:
             self.connection.execute("DELETE FROM projects WHERE size = 0")
-            self.indexer.compact()
 
     def delete(self, row: int) -> None:
         project, text = self.connection.execute(
@@ -219,10 +217,13 @@ class Writer:
                 memory = inheriting(memory, ours)
         return memory
 
-    def _heir(self, memory: Memory, project: int, update: bool) -> str | None:
+    def _heir(self, memory: Memory, digest: bytes, project: int, update: bool) -> str | None:
         """The memory that has taken this one's place. Saying an old thing anew is no repeat."""
         names = [anchors.edited_source(memory.source)] if memory.source else []
-        names += [anchors.former_text(memory.text)] if memory.source or not update else []
+        names += [anchors.former_hash(digest)] if memory.source or not update else []
+        is_known = "SELECT 1 FROM anchors WHERE name = ? LIMIT 1"
+        if not any(self.connection.execute(is_known, (name,)).get for name in names):
+            return None  # as for nearly every row of an import
         condition, values = rows.anchored(names)
         found = rows.select(self.connection, f"{condition} AND +project = ?", [*values, project])
         for heir in found.values():
@@ -236,7 +237,14 @@ class Writer:
                     return heir.id
         return None
 
-    def _insert(self, row: int | None, project: int, memory: Memory, matrix: Matrix | None) -> int:
+    def _insert(
+        self,
+        row: int | None,
+        project: int,
+        memory: Memory,
+        matrix: Matrix | None,
+        digest: bytes = b"",
+    ) -> int:
         execute, (terms, length) = self.connection.execute, counted_terms(memory.text)
         execute(
             """INSERT INTO memories (row, id, project, hash, source, kind, time, session, tags,
@@ -246,7 +254,7 @@ class Writer:
                 row,
                 memory.id,
                 project,
-                content_hash(memory.text),
+                digest or content_hash(memory.text),
                 memory.source,
                 memory.kind,
                 memory.time.timestamp(),

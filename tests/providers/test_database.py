@@ -13,10 +13,9 @@ from claude_hooks.providers.database import (
     connect,
     migrate,
 )
-from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.records import content_hash
 from claude_hooks.providers.memory.schema import MIGRATIONS
 from claude_hooks.providers.memory.sqlite import extension_path
-from claude_hooks.providers.memory.writer import Writer
 
 FIRST = Migration("first", "CREATE TABLE notes (text)")
 SECOND = Migration("second", "ALTER TABLE notes ADD kind DEFAULT 'general'")
@@ -55,10 +54,14 @@ def test_a_damaged_job_database_is_set_aside_and_memories_stay(user):
 def test_a_store_from_before_the_log_of_changes_opens_whole_and_can_be_migrated(user, dsn):
     with closing(connect(user.state.root / "memory.db", [extension_path()])) as connection:
         migrate(connection, "memory", MIGRATIONS[:1])
-        writer = Writer(connection)
-        for text in ("one", "two", "three"):
-            writer.put(Memory(text=text, project="global"), None, update=True)
-        writer.indexer.flush()
+        connection.execute("INSERT INTO projects (key) VALUES ('global')")
+        for row, text in enumerate(("one", "two", "three"), 1):
+            connection.execute(
+                """INSERT INTO memories (row, id, project, hash, kind, time, tags, length, pinned,
+                    uses) VALUES (?, ?, 1, ?, 'general', 1, '[]', 1, 0, 0);
+                INSERT INTO contents VALUES (?, ?, '{}')""",
+                (row, f"id-{text}", content_hash(text), row, text),
+            )
     user.use(providers={"pgvector": {"dsn": dsn}})
     assert sorted(user.texts()) == ["one", "three", "two"]
     assert user.json("memory", "migrate", "sqlite", "pgvector")["sent"] == 3

@@ -29,6 +29,7 @@ from claude_hooks.providers.memory.records import MAX_TEXT_BYTES, Filter, Memory
 
 _SPARE_CANDIDATES = 2  # beyond a back end's recall_k, for the gate to choose from
 _SCORING_SECONDS = 0.1
+_LOADING_SHARE = 0.6  # of a hook's time, may go to waiting for a large project's index
 _REMEMBERED = 500
 
 
@@ -49,7 +50,8 @@ class Fanout:
         self, question: Question, wanted: Filter, count: int, half_life: float, until: float | None
     ) -> Results:
         """A hook gives the moment `until`, on the monotonic clock, and so gets `recall_k`."""
-        locally = self._memories.search(question, wanted, count, half_life)
+        patience = None if until is None else (until - time.monotonic()) * _LOADING_SHARE
+        locally = self._memories.search(question, wanted, count, half_life, patience)
         own_too = until is None or self._runtime.config[LocalConfig].recall_k > 0
         if not (links := self.searched()) and own_too:
             return await locally

@@ -10,7 +10,8 @@ from claude_hooks.daemon.memory.search import ranking
 from claude_hooks.daemon.memory.search.search import Hit, Results, crowd
 from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory import keywords
-from claude_hooks.providers.memory.candidates import LATER_PASSAGE_HANDICAP
+from claude_hooks.providers.memory.index.candidates import LATER_PASSAGE_HANDICAP
+from claude_hooks.providers.memory.indexer import counted_terms
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.terms import terms
 from claude_hooks.providers.memory.text import passages, plain
@@ -32,7 +33,7 @@ def likeliest_passage(text: str, query: dict[str, float]) -> tuple[int, str]:
 
 def joined(results: Results, guests: Sequence[Guest]) -> Results:
     basis, query = results.basis, results.query
-    counted = [keywords.counted_terms(guest.memory.text) for guest in guests]
+    counted = [counted_terms(guest.memory.text) for guest in guests]
     counts = [Counter(found) for found, _ in counted]
     lengths = np.array([length for _, length in counted], np.float32)
     size = basis.bm25_spread.count + len(guests)

@@ -1,9 +1,10 @@
 """Reading the lines of an import file as people really save them. No I/O."""
 
+import asyncio
 import codecs
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 import msgspec
@@ -19,11 +20,12 @@ from claude_hooks.providers.memory.text import MAX_PASSAGES
 from claude_hooks.providers.memory.vectors import Matrix
 
 MAX_LINE_CHARS = 8 << 20
+_BATCH_BYTES, _BATCH_LINES = 4 << 20, 1000
 _USABLE_ID = lazy_regex(r"[^\s\[\]\-][^\s\[\]]{0,127}")
 _VECTORS = ("embedder", "embedding", "more_embeddings")
 _KNOWN = {*Memory.__struct_fields__, *_VECTORS, "score", "stale"}  # `search` adds the last two
 _OTHER_TIMES = ("created_at", "createdat", "timestamp", "date")
-_MOST_LEFT_OUT = 20
+MOST_LEFT_OUT = 20
 _OURS = ("sketches",)  # hashes, under file names such as secrets.py
 
 
@@ -53,6 +55,33 @@ class LineSplitter:
             self._number += 1
             if line.strip("\ufeff\x1a \t\xa0"):
                 yield self._number, line
+
+
+async def lines_in(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[tuple[int, str]]]:
+    """In batches, since each transaction has a cost of its own."""
+    splitter, lines, size = LineSplitter(), [], 0
+    async for chunk in chunks:
+        lines += await asyncio.to_thread(list, splitter.feed(chunk))
+        if (size := size + len(chunk)) >= _BATCH_BYTES or len(lines) >= _BATCH_LINES:
+            yield lines
+            lines, size = [], 0
+    yield [*lines, *splitter.feed(b"")]
+
+
+class Parsed(msgspec.Struct):
+    rows: list[tuple[Memory, Matrix | None]] = []
+    faults: list[tuple[int, str]] = []  # by line number
+    left_out: set[str] = set()  # fields
+
+
+def parse_lines(lines: list[tuple[int, str]], embedder: str, dimensions: int) -> Parsed:
+    parsed = Parsed()
+    for number, line in lines:
+        try:
+            parsed.rows.append(parse_row(line, embedder, dimensions, parsed.left_out))
+        except UserError as error:
+            parsed.faults.append((number, str(error)))
+    return parsed
 
 
 def parse_row(
@@ -115,7 +144,7 @@ def _gather_other_fields(row: dict[str, Any], left_out: set[str]) -> None:
     if "source" in row and not str(row["source"]).startswith(f"{row.get('session', '')}/"):
         others["source"] = row.pop("source")  # ours names one turn of the row's session
     if row.get("metadata"):
-        left_out.update(map(redacted, list(others)[: _MOST_LEFT_OUT - len(left_out)]))
+        left_out.update(map(redacted, list(others)[: MOST_LEFT_OUT - len(left_out)]))
     elif others:
         row["metadata"] = others
 

@@ -2,6 +2,9 @@
 
 import asyncio
 import time
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
 from typing import Annotated, Any
 
 import msgspec
@@ -10,8 +13,14 @@ from msgspec import Meta
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.processes.worker import Worker
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.commands.import_rows import LineSplitter, parse_row
+from claude_hooks.daemon.memory.commands.import_rows import (
+    MOST_LEFT_OUT,
+    Parsed,
+    lines_in,
+    parse_lines,
+)
 from claude_hooks.daemon.memory.commands.markdown_export import export_markdown
 from claude_hooks.daemon.memory.rules import attendance
 from claude_hooks.daemon.memory.store.bulk_load import Batch, Loader
@@ -19,11 +28,12 @@ from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Scope
 from claude_hooks.daemon.memory.text.gists import title_of
 from claude_hooks.daemon.memory.text.presentation import counted
+from claude_hooks.providers.errors import UnreachableError
 from claude_hooks.providers.memory.records import Filter
-from claude_hooks.providers.memory.sqlite import SqliteStore
 
 _PAGE = 200
 _FAULTS_NAMED = 100
+_PARSED_AHEAD = 2  # batches
 
 
 async def export(
@@ -71,18 +81,17 @@ async def import_file(
     memories, loader = runtime.service(Memories), Loader(runtime, revive=including_forgotten)
     await memories.vectors.ready()
     forced = bool(scope.project or scope.global_)
-    parser = _Parser(memories.store, await scope.key(runtime, caller), forced)
-
-    async def load(chunk: bytes) -> None:
-        batch = await asyncio.to_thread(parser.feed, chunk)
-        attendance.admit(caller, (memory for memory, _ in batch))
-        await loader.load(batch)
-
-    async with attendance.command(runtime, caller, is_on_rules=False):
-        async for chunk in caller.read(file):
-            await load(chunk)
+    project, parser = await scope.key(runtime, caller), _Parser(runtime)
+    async with (
+        attendance.command(runtime, caller, is_on_rules=False),
+        aclosing(parser.batches(caller.read(file))) as batches,
+    ):
+        async for batch in batches:
+            for memory, _ in batch:
+                memory.project = project if forced else memory.project or project
+            attendance.admit(caller, (memory for memory, _ in batch))
+            await loader.load(batch)
             await caller.progress("Importing", loader.outcomes.total())
-        await load(b"")
     await loader.finish()
     for fault in parser.faults:
         await caller.note(f"{file}, line {fault['line']}: {fault['error']}")
@@ -93,27 +102,37 @@ async def import_file(
 
 
 class _Parser:
-    def __init__(self, store: SqliteStore, project: str, forced: bool) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self.skipped = 0
         self.faults: list[dict[str, Any]] = []
         self.left_out: set[str] = set()  # fields
-        self._lines = LineSplitter()
-        self._store, self._project, self._forced = store, project, forced
+        self._runtime, self._store = runtime, runtime.service(Memories).store
 
-    def feed(self, chunk: bytes) -> Batch:
-        batch, store = [], self._store
-        for number, line in self._lines.feed(chunk):
-            try:
-                memory, matrix = parse_row(line, store.embedder, store.dimensions, self.left_out)
-            except UserError as error:
-                self.skipped += 1
-                if len(self.faults) < _FAULTS_NAMED:
-                    self.faults.append({"line": number, "error": str(error)})
-                continue
-            if self._forced or not memory.project:
-                memory.project = self._project
-            batch.append((memory, matrix))
-        return batch
+    async def batches(self, chunks: AsyncIterator[bytes]) -> AsyncGenerator[Batch, None]:
+        """While one is being stored, the worker process parses and redacts the next."""
+        ahead: deque[asyncio.Task[Parsed]] = deque()
+        try:
+            async for lines in lines_in(chunks):
+                # A short file is done sooner than that process would start.
+                run = self._runtime.service(Worker).call if ahead else asyncio.to_thread
+                space = self._store.embedder, self._store.dimensions
+                ahead.append(asyncio.create_task(run(parse_lines, lines, *space)))
+                if len(ahead) > _PARSED_AHEAD:
+                    yield self._rows_of(await ahead.popleft())
+            while ahead:
+                yield self._rows_of(await ahead.popleft())
+        except UnreachableError as error:
+            raise UserError(f"{error}; import the file again to go on") from None
+        finally:
+            for task in ahead:
+                task.cancel()
+
+    def _rows_of(self, parsed: Parsed) -> Batch:
+        self.skipped += len(parsed.faults)
+        named = parsed.faults[: _FAULTS_NAMED - len(self.faults)]
+        self.faults += [{"line": number, "error": error} for number, error in named]
+        self.left_out.update(sorted(parsed.left_out)[: MOST_LEFT_OUT - len(self.left_out)])
+        return parsed.rows
 
 
 def _report(loader: Loader, parser: _Parser) -> Report:

@@ -48,8 +48,6 @@ class MemoryStore:
         memories, ids = runtime.service(Memories), [str(piece.key) for piece in chosen]
         gone = await versions_of(runtime, ids)
         await memories.erase(ids)
-        if not gone:  # the keyword index keeps the words of what was pruned or has expired
-            await memories.store.write(lambda writer: writer.indexer.compact())
         copies = await scrub(memories.store.writer)
         if not gone:
             return copies

@@ -19,8 +19,9 @@ from claude_hooks.daemon.memory.text.query import MAX_TOKENS, Query, analyse, cl
 from claude_hooks.daemon.models.embedding.model import Model
 from claude_hooks.providers.embedding import Vector
 from claude_hooks.providers.lazy_numpy import np
-from claude_hooks.providers.memory import candidates, rows
-from claude_hooks.providers.memory.index import smallest
+from claude_hooks.providers.memory import rows
+from claude_hooks.providers.memory.index import candidates
+from claude_hooks.providers.memory.index.arrays import smallest
 from claude_hooks.providers.memory.keywords import Floats
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.sqlite import SqliteStore
@@ -89,7 +90,13 @@ async def search(
     wanted: Filter,
     count: int,
     half_life_days: float,
+    patience: float | None = None,
 ) -> Results:
+    """With `patience` it is in a hurry: it waits only so long for a scope that is being loaded,
+    and of a very large one reads only the likeliest passages.
+    """
+    is_hurried = patience is not None
+    await store.warm(wanted.projects, patience)
     if model and not model.in_process:
         await question.awaited_direction()  # the reading thread must not wait for a server
 
@@ -102,10 +109,13 @@ async def search(
         query = analyse(question.text)
         if model and model.multilingual:
             query = replace(query, foreign=False)
-        index = store.indexes.of(connection, wanted.projects)
+        load = store.indexes.load_more if is_hurried else store.indexes.whole
+        index = load(connection, wanted.projects)
         own, newest = own_and_newest(index, question.session)
         also = np.concatenate([own, newest])
-        found = candidates.candidates(connection, index, wanted, query.terms, scaled, count, also)
+        found = candidates.candidates(
+            connection, index, wanted, query.terms, scaled, count, also, is_hurried
+        )
         match, leads = ranking.matches(found, query), ranking.keyword_leads(found)
         scores, best_match = ranking.scores(found, match, query, half_life_days)
         eligible = np.flatnonzero(found.allowed & ((found.bm25 > 0) | ~np.isnan(found.cosine)))
@@ -122,7 +132,7 @@ async def search(
         if question.session is not None:
             direction = question.direction()
             all_surroundings = surroundings_of(
-                index, found.places[best], question.session, own, direction
+                connection, index, found.places[best], question.session, own, direction
             )
         hits = [
             _hit(memories[row], found, at, (scores[at], match[at], leads[at]), surroundings)

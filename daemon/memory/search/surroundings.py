@@ -1,10 +1,12 @@
 """What surrounds a hit of a session's question: its age, and what that session is doing."""
 
+import apsw
 from msgspec import Struct
 
 from claude_hooks.providers.embedding import Vector
 from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
-from claude_hooks.providers.memory.index import Index, Places
+from claude_hooks.providers.memory.index.arrays import Places
+from claude_hooks.providers.memory.index.scope import Index
 from claude_hooks.providers.memory.records import Memory
 
 MOST_SESSIONS = 30  # past this, a memory gets no older
@@ -36,7 +38,12 @@ def own_and_newest(index: Index, session: str | None) -> tuple[Places, Places]:
 
 
 def surroundings_of(
-    index: Index, places: Places, session: str, own: Places, question: Vector | None
+    connection: apsw.Connection,
+    index: Index,
+    places: Places,
+    session: str,
+    own: Places,
+    question: Vector | None,
 ) -> list[Surroundings]:
     others = index.recent()[~index.is_of(session, index.recent())]
     codes = dict.fromkeys(index.columns["session"][others].tolist())
@@ -47,20 +54,21 @@ def surroundings_of(
             index.columns["session"][places].tolist(), index.is_of(session, places), strict=True
         )
     ]
-    newest = [place in others[:_NEWEST] for place in places]
+    newest = (places[:, None] == others[:_NEWEST]).any(axis=1).tolist()
     if question is None or len(question) != index.dimensions or not len(places):
         return list(map(Surroundings, ages, newest))
-    means, noise = index.wholes(np.concatenate([places, own[:1]]))
-    apart = means - index.centre()
+    means, noise = index.wholes(connection, np.concatenate([places, own[:1]]))
+    centre, embedded = index.centre(connection), index.columns["embedded"]
+    apart = means - centre
     wholes = means @ question / _lengths(means, noise)
     apart /= _lengths(apart, noise)[:, None]
-    asked = question - index.centre()
+    asked = question - centre
     distincts = apart @ asked / np.linalg.norm(asked)
-    has_own_work = len(own) and index.embedded[own[0]]
+    has_own_work = len(own) and embedded[own[0]]
     near = apart @ apart[-1] if has_own_work else np.zeros(len(apart))
     return [
         Surroundings(ages[at], newest[at], float(wholes[at]), float(distincts[at]), float(near[at]))
-        if index.embedded[place]
+        if embedded[place]
         else Surroundings(ages[at], newest[at])
         for at, place in enumerate(places)
     ]

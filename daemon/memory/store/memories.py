@@ -161,10 +161,15 @@ class Memories:
         return self.ask(text, _COMMAND_PATIENCE)
 
     async def search(
-        self, question: Question, wanted: Filter, count: int, half_life_days: float = 0
+        self,
+        question: Question,
+        wanted: Filter,
+        count: int,
+        half_life_days: float = 0,
+        patience: float | None = None,
     ) -> Results:
         return await search(
-            self.store, question, self.vectors.serving, wanted, count, half_life_days
+            self.store, question, self.vectors.serving, wanted, count, half_life_days, patience
         )
 
     def lift_tombstones(self, memory: Memory) -> None:

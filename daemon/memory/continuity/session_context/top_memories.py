@@ -66,7 +66,7 @@ async def _matching(
     """By keywords, since a vector would take longer than the whole start."""
     store, of_branch = memories.store, set(terms(branch))
     size = sum(store.sizes.get(key, 0) for key in wanted.projects or ())
-    if size > _QUICK_TO_INDEX and not store.indexes.has(wanted.projects):
+    if size > _QUICK_TO_INDEX and not store.indexes.is_loaded(wanted.projects):
         found = await store.holding([[{term} for term in of_branch]], wanted, _CANDIDATES)
         return filter(wanted.admits, found)
     results = await memories.search(Question(f"{branch}\n{topic}", None), wanted, _CANDIDATES)

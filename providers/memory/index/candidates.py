@@ -1,20 +1,19 @@
 """Finding the candidates for a query. Ranking them is the caller's business."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 
 import apsw
 from msgspec import Struct
 
 from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
-from claude_hooks.providers.memory import keywords, rows
-from claude_hooks.providers.memory.index import Array, Index, Places, smallest
+from claude_hooks.providers.memory import keywords
+from claude_hooks.providers.memory.index.arrays import Array, Places, smallest
+from claude_hooks.providers.memory.index.scope import Index
 from claude_hooks.providers.memory.keywords import Floats, Whole
 from claude_hooks.providers.memory.records import Filter
 from claude_hooks.providers.memory.vectors import Matrix
 
 _BY_KEYWORDS = 40
-_CACHE_BYTES = 48 << 20
 LATER_PASSAGE_HANDICAP = 0.1  # a long memory has more chances of a lucky passage
 _WHOLE_SCOPE = 5000  # up to here, every memory is a candidate
 
@@ -51,41 +50,6 @@ class Candidates(Struct, frozen=True):
     newest: float
 
 
-class Indexes:
-    """The indexes of the scopes in use. Belongs to the reading thread."""
-
-    def __init__(self) -> None:
-        self._cache: OrderedDict[tuple[str, ...] | None, Index] = OrderedDict()
-
-    def of(self, connection: apsw.Connection, projects: tuple[str, ...] | None) -> Index:
-        if projects not in self._cache:
-            self._cache[projects] = Index(connection, projects)
-        self._cache.move_to_end(projects)
-        while len(self._cache) > 2 and sum(i.weight for i in self._cache.values()) > _CACHE_BYTES:
-            self._cache.popitem(last=False)
-        return self._cache[projects]
-
-    def has(self, projects: tuple[str, ...] | None) -> bool:
-        return projects in self._cache
-
-    def refresh(self, connection: apsw.Connection, changed: Collection[int]) -> None:
-        try:
-            projects = rows.projects_of(connection, changed)
-            for scope, index in self._cache.items():
-                if scope is None or not projects.isdisjoint(scope) or index.holds_any(changed):
-                    index.refresh(connection, changed)
-        except BaseException:
-            self.clear()
-            raise
-
-    def note_use(self, used: Mapping[int, tuple[int, float]]) -> None:
-        for index in self._cache.values():
-            index.note_use(used)
-
-    def clear(self) -> None:
-        self._cache.clear()
-
-
 def candidates(
     connection: apsw.Connection,
     index: Index,
@@ -94,26 +58,27 @@ def candidates(
     get_vector: Callable[[], Matrix | None],
     at_least: int,
     also: Places,
+    is_hurried: bool,
 ) -> Candidates:
     """`also` are candidates however they match.
 
     The vector is asked for late, so that it is computed while the keywords are scored.
     """
-    allowed = index.allowed(connection, wanted)
-    scores = keywords.score(
-        connection, terms, index.project_numbers, index.positions, index.relative_lengths
-    )
-    hits = np.flatnonzero(allowed[scores.places])
+    is_wanted = index.filter_for(connection, wanted)
+    scores = keywords.score(connection, terms, index)
+    hits = np.flatnonzero(is_wanted(scores.places))
     hits = hits[smallest(-scores.bm25[hits], max(_BY_KEYWORDS, at_least))]
     places = scores.places[hits[np.argsort(-scores.bm25[hits])]].astype(np.intp)
     places = np.concatenate([places, also])
     vector, similar = get_vector(), None
     if vector is not None and len(vector) == index.dimensions:
-        similar = index.similarities(connection, vector, allowed, places)
+        similar = index.passages.similarities(connection, vector, is_wanted, places, is_hurried)
         places = np.concatenate([places, similar.places])
-    places = (
-        np.arange(len(index)) if len(index) <= _WHOLE_SCOPE else _with_neighbours(index, places)
-    )
+    if len(index) <= _WHOLE_SCOPE:
+        places = np.flatnonzero(index.columns["present"])
+    else:
+        places = _with_neighbours(index, places)
+    columns = {name: column[places] for name, column in index.columns.items()}
 
     matches = _found_at(places, scores.places)
     cosine, handicapped = np.full((2, len(places)), np.nan, np.float32)
@@ -127,17 +92,17 @@ def candidates(
         passage[at[best]] = similar.passages[best]
     return Candidates(
         places=places,
-        columns={name: column[places] for name, column in index.columns.items()},
-        allowed=allowed[places],
-        previous=_found_at(index.previous[places], places),
-        following=_found_at(index.following[places], places),
+        columns=columns,
+        allowed=is_wanted(places),
+        previous=_found_at(columns["previous"], places),
+        following=_found_at(columns["following"], places),
         bm25=np.append(scores.bm25, np.float32(0))[matches],
         matched=np.append(scores.matched, np.float32(0))[matches],
         matched_terms=np.append(scores.matched_terms, 0)[matches],
         cosine=cosine,
         handicapped=handicapped,
         passage=passage,
-        embedded=index.embedded[places],
+        embedded=columns["embedded"],
         possible=scores.possible,
         term_weights=scores.weights,
         sought=scores.sought,
@@ -149,7 +114,8 @@ def candidates(
 
 
 def _with_neighbours(index: Index, places: Places) -> Places:
-    wider = np.concatenate([places, index.previous[places], index.following[places]])
+    neighbours = (index.columns[side][places] for side in ("previous", "following"))
+    wider = np.concatenate([places, *neighbours])
     return np.array(sorted(set(wider[wider >= 0].tolist())), np.intp)
 
 
