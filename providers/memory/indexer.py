@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 import apsw
 
@@ -131,6 +132,7 @@ def index_anew(connection: apsw.Connection) -> None:
     indexer, last = Indexer(connection), 0
     query = """SELECT row, project, text FROM memories JOIN contents USING (row)
         WHERE row > ? ORDER BY row LIMIT ?"""
+    page: list[Any]
     while page := connection.execute(query, (last, _REINDEXED_AT_ONCE)).fetchall():
         for last, project, text in page:
             indexer.add(last, project, counted_terms(text)[0])

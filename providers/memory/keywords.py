@@ -110,7 +110,9 @@ def rarity(count: int, size: int) -> float:
     return math.log1p((size + _IMAGINED_MEMORIES - count + 0.5) / (count + 0.5))
 
 
-def saturated(frequency: Whole, relative_lengths: Floats) -> NDArray[dtypes.floating]:
+def saturated(
+    frequency: Whole, relative_lengths: NDArray[dtypes.floating]
+) -> NDArray[dtypes.floating]:
     damping = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_lengths
     return frequency * (_SATURATION + 1) / (frequency + _SATURATION * damping)
 

@@ -58,13 +58,14 @@ class LineSplitter:
 
 
 async def lines_in(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[tuple[int, str]]]:
-    """In batches, since each transaction has a cost of its own."""
-    splitter, lines, size = LineSplitter(), [], 0
+    """In batches, since each transaction has a cost of its own. The first is not held back."""
+    splitter, lines, room = LineSplitter(), list[tuple[int, str]](), 0
     async for chunk in chunks:
         lines += await asyncio.to_thread(list, splitter.feed(chunk))
-        if (size := size + len(chunk)) >= _BATCH_BYTES or len(lines) >= _BATCH_LINES:
+        room -= len(chunk)
+        if room <= 0 or len(lines) >= _BATCH_LINES:
             yield lines
-            lines, size = [], 0
+            lines, room = [], _BATCH_BYTES
     yield [*lines, *splitter.feed(b"")]
 
 

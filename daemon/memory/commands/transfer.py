@@ -34,6 +34,7 @@ from claude_hooks.providers.memory.records import Filter
 _PAGE = 200
 _FAULTS_NAMED = 100
 _PARSED_AHEAD = 2  # batches
+_QUICKER_THAN_A_WORKER = 400  # lines, which are parsed before that process would have started
 
 
 async def export(
@@ -113,11 +114,11 @@ class _Parser:
         ahead: deque[asyncio.Task[Parsed]] = deque()
         try:
             async for lines in lines_in(chunks):
-                # A short file is done sooner than that process would start.
-                run = self._runtime.service(Worker).call if ahead else asyncio.to_thread
+                is_long = len(lines) > _QUICKER_THAN_A_WORKER
+                run = self._runtime.service(Worker).call if is_long else asyncio.to_thread
                 space = self._store.embedder, self._store.dimensions
                 ahead.append(asyncio.create_task(run(parse_lines, lines, *space)))
-                if len(ahead) > _PARSED_AHEAD:
+                while len(ahead) > (_PARSED_AHEAD if is_long else 0):
                     yield self._rows_of(await ahead.popleft())
             while ahead:
                 yield self._rows_of(await ahead.popleft())

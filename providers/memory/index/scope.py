@@ -69,7 +69,9 @@ class Index:
         self._unloaded = dict.fromkeys(sorted(sizes, key=sizes.__getitem__), (math.inf, 0))
         self._codes: dict[str | None, int] = {None: 0}
         room = sum(sizes.values()) * 9 // 8
-        self._room = {name: np.zeros(room, kind) for name, kind in (_STORED | _DERIVED).items()}
+        self._room: dict[str, Array] = {
+            name: np.zeros(room, kind) for name, kind in (_STORED | _DERIVED).items()
+        }
         self.columns: dict[str, Array] = {name: one[:0] for name, one in self._room.items()}
         is_small = sum(sizes.values()) <= EXACT_PASSAGES
         self.passages: Passages = WholePassages(self) if is_small else SignedPassages(self)

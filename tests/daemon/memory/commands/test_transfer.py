@@ -154,3 +154,18 @@ def test_an_edit_made_elsewhere_replaces_ours_and_a_changed_row_is_named(shared,
     edited = user.json("memory", "edit", memory["id"], "Staging uses 9999")
     load(shared, project, edited, memory)
     assert shared.memories(project) == [edited]
+
+
+def test_a_long_file_is_redacted_kept_in_order_and_its_faults_are_named(user):
+    """Such a file is parsed in the worker process, several batches ahead."""
+    lines = [
+        json.dumps({"text": f"order {number}", "id": f"row{number}"}) for number in range(3000)
+    ]
+    lines = [line + " " * 1000 for line in lines]
+    lines[1500] = json.dumps({"text": "password=Tr0ub4dor-horse9", "id": "row1500"})
+    lines[2500] = "{broken"
+    report = user.json("memory", "import", "-", stdin="\n".join(lines).encode(), code=1)
+    assert report["imported"] == 2999 and [one["line"] for one in report["errors"]] == [2501]
+    stored = [json.loads(line) for line in user.cli("memory", "export").stdout.splitlines()]
+    assert [one["id"] for one in stored] == [f"row{n}" for n in range(3000) if n != 2500]
+    assert b"Tr0ub4dor" not in user.stored_bytes()
