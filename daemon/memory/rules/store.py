@@ -121,10 +121,12 @@ class Rules:
         return list(zip(others, found, strict=True))
 
     async def _later_change(self, new: Memory, rules: list[Memory]) -> Memory | None:
-        """An import can bring a rule that the user has changed since."""
+        """An import can bring a rule that the user has changed since, perhaps more than once."""
         for later in (one for one in rules if _may_replace(one, new) and not one.pinned):
-            if await comparison.relations(self._runtime, later.text, [new.text]) == ["replaces"]:
-                return later
+            between = [old for old in versions.replaced_by(later) if new.time <= old.time]
+            for text in (later.text, *(old.text for old in between)):
+                if await comparison.relations(self._runtime, text, [new.text]) == ["replaces"]:
+                    return later
         return None
 
     async def _repeat(self, twin: Memory, new: Memory) -> Memory:
