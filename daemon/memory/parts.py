@@ -18,7 +18,7 @@ from claude_hooks.daemon.core.serving.notices import announce_problems
 from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.hosts.claude.calls import AGENT_TOOLS
 from claude_hooks.daemon.memory.backends.links import Links
-from claude_hooks.daemon.memory.capture import rebuild
+from claude_hooks.daemon.memory.capture import imported_turns, rebuild
 from claude_hooks.daemon.memory.capture.reconcile import reconcile
 from claude_hooks.daemon.memory.capture.revisions import (
     REVISIONS_JOB,
@@ -150,6 +150,8 @@ PARTS = Parts(
         Job(EMBED_JOB, None, embed_job, long=True),
         Job(RECONCILE_JOB, str, reconcile),
         Job(REVISIONS_JOB, str, link_to_overturned),
+        Job(imported_turns.AFTER_IMPORT_JOB, None, imported_turns.after_import, long=True),
+        Job(imported_turns.IMPORTED_TASK_JOB, str, imported_turns.settle_task),
         Job(backups.BACKUP_JOB, None, backups.backup_job, long=True),
         Job(session_summaries.RETAIN_JOB, str, session_summaries.retain),
         Job(postgres.CANARY_JOB, None, postgres.canary_job, long=True),
@@ -160,7 +162,7 @@ PARTS = Parts(
         Listener(TurnSettled, session_summaries.note_turn),
         Listener(SessionSettled, session_summaries.after_session),
     ],
-    migrations=(*migration.MIGRATIONS, *tables.MIGRATIONS),
+    migrations=(*migration.MIGRATIONS, *tables.MIGRATIONS, imported_turns.MIGRATION),
     stores=stores.STORES,
     stores_are_derived=False,
     start=_start,

@@ -105,6 +105,13 @@ class TurnLog:
         order = "time, position"
         return await self._select(condition, turn.project, turn.time, order=order, limit=count + 1)
 
+    async def memories_before(self, project: str, time: float, count: int) -> list[str]:
+        """The ids of those of a project's last `count` steps up to then, newest first."""
+        query = """SELECT memory FROM turn_log WHERE project = ? AND time <= ? AND +memory NOTNULL
+            ORDER BY time DESC LIMIT ?"""
+        rows = await self._database.query(query, project, time, count)
+        return list(dict.fromkeys(memory for (memory,) in rows))
+
     async def still_open(self, sessions: Collection[str], or_before: float = 0) -> list[Turn]:
         """Those of these sessions, and any that began before that time."""
         condition = "open AND (time < ? OR session IN (SELECT value FROM json_each(?)))"

@@ -28,7 +28,7 @@ from claude_hooks.daemon.turns.log import (
 )
 from claude_hooks.daemon.turns.machine import Edited, Event, LeftOut, Remove, Save
 from claude_hooks.daemon.turns.record import HookNote, Turn
-from claude_hooks.daemon.turns.signals import TurnBegan, TurnImported, TurnSettled
+from claude_hooks.daemon.turns.signals import TurnBegan, TurnSettled
 from claude_hooks.daemon.turns.text.preambles import REPEATS
 from claude_hooks.daemon.turns.transcript_files import SegmentReading
 from claude_hooks.daemon.workspace.projects import Projects
@@ -284,8 +284,8 @@ class Recorder:
         turn.settled = time.time()
         outcome = await self._keeper.keep(turn, imported=origin.imported)
         await self.log.save(turn)
-        if not turn.agent:
-            await self._runtime.tell(TurnImported(turn) if origin.imported else TurnSettled(turn))
+        if not turn.agent and not origin.imported:  # an import tells of its turns when it ends
+            await self._runtime.tell(TurnSettled(turn))
         return outcome
 
     async def _find_preamble(self, turn: Turn, origin: Origin) -> None:

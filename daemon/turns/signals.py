@@ -20,10 +20,10 @@ class TurnSettled(Struct, frozen=True):
     turn: Turn
 
 
-class TurnImported(Struct, frozen=True):
-    """In place of `TurnSettled`, for an old transcript's. They come in no particular order."""
+class TurnsImported(Struct, frozen=True):
+    """In place of `TurnSettled`, for old transcripts' turns. Each import tells the oldest first."""
 
-    turn: Turn
+    turns: list[Turn]
 
 
 class SessionSettled(Struct, frozen=True):

@@ -81,6 +81,12 @@ class _Kind(Struct):
     type: str = ""
 
 
+class _Ids(Struct, rename="camel"):
+    type: str = ""
+    uuid: str = ""
+    prompt_id: str | None = None
+
+
 def parse(line: bytes) -> Record | None:
     """None for a line that is no part of the conversation. Raises ValueError."""
     # The type is read first: other lines, such as api-request-blob, have a `message` too.
@@ -96,6 +102,15 @@ def stop_hooks_in(lines: Iterable[bytes]) -> Iterator[str]:
         if b'"stop_hook_summary"' in line:
             with suppress(ValueError):
                 yield from (run.command for run in (parse(line) or Record()).hook_infos)
+
+
+def prompt_ids_in(lines: Iterable[bytes]) -> Iterator[str]:
+    """At a glance, so with repeats. Where an older Claude Code wrote none, the line's own id."""
+    for line in lines:
+        if b'"user"' in line:
+            with suppress(ValueError):
+                if (ids := decode(line, _Ids)).type == "user":
+                    yield ids.prompt_id or ids.uuid
 
 
 def text_in(content: Any) -> str:

@@ -14,6 +14,7 @@ from claude_hooks.daemon.memory.search.search import Hit, Question, Results
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.text.query import MAX_TOKENS, clipped, for_embedding
 from claude_hooks.daemon.models.embedding.service import Embedding
+from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.sqlite import SqliteStore
@@ -22,6 +23,8 @@ from claude_hooks.providers.memory.vectors import Matrix
 
 REVISIONS_JOB = "revisions"
 COMPARED = 6
+_COMPARED_IN_HINDSIGHT = 40  # later tasks take some of the places
+_JUST_BEFORE, _STEPS_BEFORE = 2, 50  # a search adds the three newest, and the task was one of them
 _MAIN_FILES = 4  # the edited ones come first
 _UNLINKED_SINCE = "unlinked-since"  # a setting of the store
 
@@ -33,7 +36,10 @@ class Signs(NamedTuple):
     reported: float
 
 
-async def link_to_overturned(runtime: Runtime, memory_id: str) -> None:
+async def link_to_overturned(
+    runtime: Runtime, memory_id: str, *, in_hindsight: bool = False
+) -> None:
+    """`in_hindsight` is for a task whose successors are stored already."""
     memories, heads = runtime.service(Memories), runtime.service(Weights).head
     for memory in await memories.store.get([memory_id]):
         try:
@@ -47,7 +53,11 @@ async def link_to_overturned(runtime: Runtime, memory_id: str) -> None:
         wanted = Filter(
             tuple(dict.fromkeys([memory.project, GLOBAL])), without=frozenset([memory.id])
         )
-        results = await memories.search(question_for(memory, matrix), wanted, COMPARED)
+        question = question_for(memory, matrix)
+        if in_hindsight:
+            results = await _as_found_then(runtime, memory, question, wanted)
+        else:
+            results = await memories.search(question, wanted, COMPARED)
         head = heads("revises")
         revised = [
             hit.memory.id
@@ -56,6 +66,25 @@ async def link_to_overturned(runtime: Runtime, memory_id: str) -> None:
         ]
         if revised != memory.revises:
             await memories.change(memory.id, partial(replace, revises=revised))
+
+
+async def _as_found_then(
+    runtime: Runtime, memory: Memory, question: Question, wanted: Filter
+) -> Results:
+    """A search at its time would have given the best earlier tasks, and those just before it."""
+    memories, then = runtime.service(Memories), memory.time.timestamp()
+    results = await memories.search(question, wanted, _COMPARED_IN_HINDSIGHT)
+    earlier = {hit.memory.id: hit for hit in results.hits if hit.memory.time <= memory.time}
+    ids = await TurnLog(runtime.database).memories_before(memory.project, then, _STEPS_BEFORE)
+    tasks = await memories.store.get([one for one in ids if one != memory.id])
+    chosen = list(earlier)[:COMPARED]
+    for task in [one for one in tasks if one.time <= memory.time][:_JUST_BEFORE]:
+        if task.id not in earlier:
+            narrower = replace(wanted, session=task.session, since=task.time.timestamp() - 1)
+            found = await memories.search(question, narrower, _COMPARED_IN_HINDSIGHT)
+            earlier |= {hit.memory.id: hit for hit in found.hits if hit.memory.id == task.id}
+        chosen.append(task.id)
+    return replace(results, hits=[hit for one, hit in earlier.items() if one in chosen])
 
 
 async def _leave_for_later(store: SqliteStore, memory: Memory) -> None:

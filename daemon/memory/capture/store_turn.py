@@ -9,6 +9,7 @@ from claude_hooks.daemon.core.breaker import UnavailableError
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.capture import placement, task_text
+from claude_hooks.daemon.memory.capture.imported_turns import ImportedTurns
 from claude_hooks.daemon.memory.capture.revisions import REVISIONS_JOB
 from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.classifiers.weights import Weights
@@ -45,7 +46,10 @@ class MemoryKeeper:
         return self._memories.tombstones
 
     async def keep(self, turn: Turn, *, imported: bool) -> Outcome:
-        await rules.take_from(self._runtime, turn, imported=imported)
+        if not imported:
+            await rules.take_from(self._runtime, [turn], imported=False)
+        elif not turn.agent:
+            await self._runtime.service(ImportedTurns).add(turn)
         holder = None if turn.frozen else await self._task_holding(turn)
         if holder and not turn.step:  # its record was lost, or its memory came from an export
             turn.memory, turn.step = holder.id, Step(task=holder.sources[0].partition("/")[2])
@@ -181,8 +185,10 @@ class MemoryKeeper:
             log.info("store %s %s session=%.8s project=%s", *stored, turn.session, turn.project)
         if turn.step and turn.step.overturns and stored.outcome == "updated":
             await runtime.seen.drop([given_key(stored.id)])  # its holders hold what did not hold
-        is_new = stored.outcome in ("added", "updated")
-        if not turn.agent and (is_new if imported else not turn.open):
+        if imported:
+            if stored.outcome in ("added", "updated"):
+                await runtime.service(ImportedTurns).mark_as_new(turn)
+        elif not (turn.agent or turn.open):
             for job in (RECONCILE_JOB, REVISIONS_JOB):
                 await runtime.jobs.add(job, stored.id, key=stored.id)
 

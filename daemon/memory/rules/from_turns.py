@@ -1,5 +1,6 @@
 """Making rules of a turn's words, in the background, and taking them back."""
 
+import json
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -45,19 +46,18 @@ _QUOTING, _ARROW = 'Claude said "', " → "
 _SET_WAITING = "UPDATE turns_to_judge SET awaits_model = 1"
 
 
-async def take_from(runtime: Runtime, turn: Turn, *, imported: bool) -> None:
-    """For every turn that settles, be it a chore, and again when it has grown."""
-    if not turn.agent:
-        await runtime.database.query(
-            "REPLACE INTO turns_to_judge VALUES (?, ?, 0, 0)", turn.source, imported
-        )
+async def take_from(runtime: Runtime, turns: list[Turn], *, imported: bool) -> None:
+    """For every turn that settles, be it a chore, and again when it has grown. Oldest first."""
+    if sources := [turn.source for turn in turns if not turn.agent]:
+        query = "REPLACE INTO turns_to_judge SELECT value, ?, 0, 0 FROM json_each(?)"
+        await runtime.database.query(query, imported, json.dumps(sources))
         await runtime.jobs.add(JUDGE_JOB, None, key="")
 
 
 async def take_early(runtime: Runtime, signal: TurnBegan) -> None:
     """A plain rule shows in the prompt alone, and can then be told of when its turn ends."""
     if signal.turn.own_words:
-        await take_from(runtime, signal.turn, imported=False)
+        await take_from(runtime, [signal.turn], imported=False)
 
 
 async def resume(runtime: Runtime) -> None:

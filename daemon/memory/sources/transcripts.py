@@ -5,6 +5,7 @@ import json
 import os
 from collections import Counter
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,9 @@ from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.capture.imported_turns import ImportedTurns
 from claude_hooks.daemon.memory.capture.store_turn import memory_of, step_of
+from claude_hooks.daemon.memory.sources.transcript_order import newest_first
 from claude_hooks.daemon.memory.store.bulk_load import Forecast
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Place
@@ -30,6 +33,7 @@ from claude_hooks.daemon.turns.recovery import imported_batches
 from claude_hooks.daemon.turns.transcript_files import SegmentReading, Transcript, transcripts_in
 
 _LABEL = "Reading transcripts"
+_EMBEDDED_AT_ONCE = 500  # turns; a slow embedder must not hold up the whole import
 _COUNTED_AS: dict[Outcome, str] = {
     "stored": "imported",
     "known": "known",
@@ -67,17 +71,14 @@ async def import_transcripts(
     found = await asyncio.to_thread(transcripts_in, places)
     sizes = {path: status.st_size for path, status in found.items()}
     only = await Place(project).key(runtime, caller) if project else None
-    backfill, done, total = _Backfill(runtime, caller, only, dry_run), 0, sum(sizes.values())
-    for path, size in sizes.items():
-        try:
-            await backfill.read(path, size, done, total)
-        except ConnectionError:
-            raise
-        except OSError as error:
-            backfill.failed.append(str(path))
-            await caller.note(f"{path} was skipped: {error.strerror or error}")
-        done += size
-        await caller.progress(_LABEL, done, total)
+    backfill, imported = _Backfill(runtime, caller, only, dry_run), runtime.service(ImportedTurns)
+    if dry_run:
+        await backfill.read_all(sizes)
+    else:
+        async with imported.importing():
+            await backfill.read_all(sizes)
+            sessions = [path.stem for path in sizes if path not in backfill.of_other_projects]
+            await imported.complete(sessions, partial(caller.progress, "Linking turns"))
     counts = {name: backfill.counts[name] for name in ("imported", *_WORDS)}
     if not dry_run:
         log.info("store %d turns from transcripts", counts["imported"])
@@ -91,23 +92,45 @@ async def import_transcripts(
     return Report(data, said, 1 if backfill.failed else 0)
 
 
+def _cursor_of(path: Path) -> str:
+    """The name of a setting of the store."""
+    return f"transcript:{path}"
+
+
 class _Backfill:
     def __init__(self, runtime: Runtime, caller: Caller, only: str | None, dry_run: bool) -> None:
         self.counts: Counter[str] = Counter()
         self.failed: list[str] = []
+        self.of_other_projects: set[Path] = set()
         self._forecast = Forecast(runtime) if dry_run else None
         self._watch = runtime.service(Erasures).watch()
         self._runtime, self._caller, self._only = runtime, caller, only
         self._memories, self._recorder = runtime.service(Memories), runtime.service(Recorder)
 
-    async def read(self, path: Path, size: int, done: int, total: int) -> None:
+    async def read_all(self, sizes: dict[Path, int]) -> None:
+        """`sizes` has the oldest first."""
+        offsets: dict[Path, int] = {}
+        for path, size in sizes.items():
+            cursor = await self._memories.store.setting(_cursor_of(path))
+            known_size, offset = json.loads(cursor or "[0, 0]")
+            if size != known_size:
+                offsets[path] = offset if size > known_size else 0
+        total = sum(sizes.values())
+        done = total - sum(sizes[path] for path in offsets)
+        for path in await asyncio.to_thread(newest_first, list(offsets)):
+            try:
+                await self._read(path, offsets[path], sizes[path], done, total)
+            except ConnectionError:
+                raise
+            except OSError as error:
+                self.failed.append(str(path))
+                await self._caller.note(f"{path} was skipped: {error.strerror or error}")
+            done += sizes[path]
+            await self._caller.progress(_LABEL, done, total)
+
+    async def _read(self, path: Path, offset: int, size: int, done: int, total: int) -> None:
         """The cursor stays at the start of the last turn, which may yet grow."""
-        cursor = f"transcript:{path}"
-        known_size, offset = json.loads(await self._memories.store.setting(cursor) or "[0, 0]")
-        if size == known_size:
-            return
-        if size < known_size:
-            offset = 0
+        cursor = _cursor_of(path)
         transcript, outcomes = Transcript(str(path)), dict[str, Outcome]()
         batches = imported_batches(
             self._runtime, transcript, self._caller.cwd, self._caller.env, offset
@@ -115,6 +138,7 @@ class _Backfill:
         async with aclosing(batches):
             async for origin, batch in batches:
                 if not await self._is_wanted(origin):
+                    self.of_other_projects.add(path)
                     return
                 outcomes |= await self._take(replace(origin, watch=self._watch), batch)
                 last = max(one.segment.start for one in batch if not one.segment.agent)
@@ -124,8 +148,15 @@ class _Backfill:
                 await self._caller.progress(_LABEL, done + min(last, size), total)
         if "left out" not in outcomes.values():
             await self._advance(cursor, size, offset)
+        await self._embed([f"{path.stem}/{key}" for key in outcomes])
         self.counts.update(_COUNTED_AS[outcome] for outcome in outcomes.values())
         self.counts["unreadable"] += transcript.unreadable
+
+    async def _embed(self, sources: list[str]) -> None:
+        """The job takes what was stored last, and so would leave the newest sessions to the end."""
+        if not self._forecast and self.counts["imported"] < _EMBEDDED_AT_ONCE:
+            for memory in await self._memories.store.from_sources(sources):
+                await self._memories.vectors.embedded(memory)
 
     async def _is_wanted(self, origin: Origin) -> bool:
         if self._only is None:

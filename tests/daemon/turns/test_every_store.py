@@ -30,6 +30,7 @@ HOLDS_NO_ONES_WORDS = (
     *("state.db:checkouts", "state.db:inner_projects", "state.db:project_doubts"),
     *("state.db:state_folder_birth", "state.db:transcripts_read", "sessions/*", "*-since"),
     *("job:rebuild", "state.db:turns_to_judge", "state.db:untold_rules"),
+    *("state.db:imported_turns", "job:after import", "job:imported task"),
     "graphs/*",  # made from the source files, and following them
     "known-secrets*",  # hashes
     "speech/*",  # set phrases

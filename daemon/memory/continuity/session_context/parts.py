@@ -21,7 +21,7 @@ from claude_hooks.daemon.memory.continuity.session_context import (
     wrapups,
 )
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
-from claude_hooks.daemon.turns.signals import TurnImported, TurnSettled
+from claude_hooks.daemon.turns.signals import TurnSettled, TurnsImported
 from claude_hooks.daemon.workspace.git import branch_of
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.daemon.workspace.trust import is_trusted
@@ -99,7 +99,7 @@ PARTS = Parts(
     jobs=[Job(wrapups.WRAPUP_JOB, str, wrapups.write_job)],
     listeners=[
         Listener(TurnSettled, primer_files.note_turn),
-        Listener(TurnImported, primer_files.note_turn),
+        Listener(TurnsImported, primer_files.note_imported),
         Listener(TurnSettled, wrapups.follow_edit),
     ],
     stores=[primer_files.STORE, wrapups.STORE, slots.STORE],

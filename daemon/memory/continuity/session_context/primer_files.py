@@ -1,8 +1,10 @@
 """Keeping the primers on disk, and finding the user's own."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -20,7 +22,7 @@ from claude_hooks.daemon.turns.forgetting.selection import any_turn_of, memory_n
 from claude_hooks.daemon.turns.forgetting.stores import FileStore, text_in
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Turn
-from claude_hooks.daemon.turns.signals import TurnImported, TurnSettled
+from claude_hooks.daemon.turns.signals import TurnSettled, TurnsImported
 from claude_hooks.daemon.workspace import project_folders
 from claude_hooks.daemon.workspace.git import branch_of
 from claude_hooks.daemon.workspace.projects import Project
@@ -53,23 +55,41 @@ def change(runtime: Runtime, project: Project, branch: str, how: Callable[[Prime
     _write(path_of(runtime, project, branch), primer, project.name)
 
 
-async def note_turn(runtime: Runtime, signal: TurnSettled | TurnImported) -> None:
-    turn = signal.turn
-    known = await runtime.service(Memories).project_named(turn.project)
-    project = Project(known.key, turn.folder, known.aliases)
-    if turn.edited_text:
-        return _follow_edit(runtime, project, turn)
-    is_recent = turn.answered and isinstance(signal, TurnSettled)
-    if is_recent:  # else it may have been killed long ago, and others have committed since
-        await note_head(runtime, project, {})
-    # A script's runs are not where the user's work stopped.
-    is_work = not turn.unattended and (turn.memory or turn.commands or turn.tasks)
-    if runtime.config[SessionContextConfig].primer and is_work:
-        left_on = "" if is_recent or turn.branch == "HEAD" else turn.branch
-        branch = left_on or await branch_of(runtime, turn.folder, {})
-        log = TurnLog(runtime.database)
-        task = await log.steps_of(turn.session, turn.step.task) if turn.step else []
-        change(runtime, project, branch, lambda primer: primer.add(turn, _end_of(turn), task))
+async def note_turn(runtime: Runtime, signal: TurnSettled) -> None:
+    # One with no answer may have been killed long ago, and others have committed since.
+    await _note(runtime, [signal.turn], are_recent=bool(signal.turn.answered))
+
+
+async def note_imported(runtime: Runtime, signal: TurnsImported) -> None:
+    await _note(runtime, signal.turns, are_recent=False)
+
+
+async def _note(runtime: Runtime, turns: list[Turn], *, are_recent: bool) -> None:
+    """Each primer is written once."""
+    log, projects = TurnLog(runtime.database), dict[str, Project]()
+    added: dict[tuple[str, str], list[tuple[Turn, list[Turn]]]] = defaultdict(list)
+    for turn in turns:
+        known = await runtime.service(Memories).project_named(turn.project)
+        project = projects[known.key] = Project(known.key, turn.folder, known.aliases)
+        if turn.edited_text:
+            _follow_edit(runtime, project, turn)
+            continue
+        if are_recent:
+            await note_head(runtime, project, {})
+        # A script's runs are not where the user's work stopped.
+        is_work = not turn.unattended and (turn.memory or turn.commands or turn.tasks)
+        if runtime.config[SessionContextConfig].primer and is_work:
+            left_on = "" if are_recent or turn.branch == "HEAD" else turn.branch
+            branch = left_on or await branch_of(runtime, turn.folder, {})
+            task = await log.steps_of(turn.session, turn.step.task) if turn.step else []
+            added[project.key, branch].append((turn, task))
+    for (key, branch), steps in added.items():
+        change(runtime, projects[key], branch, partial(_add, steps))
+
+
+def _add(steps: list[tuple[Turn, list[Turn]]], primer: Primer) -> None:
+    for turn, task in steps:
+        primer.add(turn, _end_of(turn), task)
 
 
 def _end_of(turn: Turn) -> float:
