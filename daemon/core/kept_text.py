@@ -32,6 +32,7 @@ class Hint(Struct, frozen=True):
     """Which pieces can matter. A large store may list only those; any other ignores it."""
 
     projects: frozenset[str] | None = None
+    session: str | None = None
     names: frozenset[str] | None = None  # those that have one of these as their turn or source
 
 

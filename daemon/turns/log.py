@@ -139,11 +139,10 @@ class TurnLog:
         found = await self._select(by_source, pairs)
         return found + await self._select(by_memory, json.dumps(list(memories)))
 
-    async def pages(self) -> AsyncIterator[list[Turn]]:
-        last = "", ""
-        while page := await self._select(
-            "(session, key) > (?, ?)", *last, order="session, key", limit=_PAGE
-        ):
+    async def pages(self, session: str | None = None) -> AsyncIterator[list[Turn]]:
+        last = session or "", ""
+        condition = "session = ? AND key > ?" if session else "(session, key) > (?, ?)"
+        while page := await self._select(condition, *last, order="session, key", limit=_PAGE):
             yield page
             last = page[-1].session, page[-1].key
 

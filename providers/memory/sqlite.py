@@ -1,4 +1,7 @@
-"""The embedded memory store. Writes and reads have a thread each, so neither waits."""
+"""The embedded memory store. Writes and reads have a thread each, so neither waits.
+
+The reader serves the hooks, so a read whose cost has no bound goes to the writer.
+"""
 
 import asyncio
 import importlib.util
@@ -20,6 +23,7 @@ T = TypeVar("T")
 
 _REBUILD_AFTER_CHANGES = 20_000
 _ROWS_SCANNED_AT_ONCE = 20_000  # so that a narrow filter keeps no prompt waiting
+_FEW_ROWS = 500
 _LONGEST_CHAIN = 4  # of memories that overturn one another
 
 
@@ -197,7 +201,7 @@ class SqliteStore:
                     found |= rows.select(connection, holding, [*values, phrase])
             return list(found.values())
 
-        return await self.writer.run(read)  # there may be many, and the reader serves the prompts
+        return await self.writer.run(read)
 
     async def holding(self, sought: keywords.Sought, wanted: Filter, limit: int) -> list[Memory]:
         """Unranked and newest first, and so much quicker than a search."""
@@ -266,7 +270,8 @@ class SqliteStore:
         condition, values = rows.matching(wanted)
         order = "ORDER BY time DESC, row DESC"
         chosen = f"row IN (SELECT row FROM memories WHERE {condition} {order} LIMIT ?) {order}"
-        return list((await self.reader.run(rows.select, chosen, [*values, limit])).values())
+        database = self.reader if 0 <= limit <= _FEW_ROWS else self.writer
+        return list((await database.run(rows.select, chosen, [*values, limit])).values())
 
     async def unembedded(self, limit: int) -> list[tuple[int, str]]:
         """Rows and texts, newest first: a fresh turn goes ahead of a long import."""
@@ -293,7 +298,7 @@ class SqliteStore:
     async def tally(self, wanted: Filter) -> list[tuple[str, str, int, int, float, float]]:
         """For each project and kind: memories, those embedded, and the oldest and newest time."""
         condition, values = rows.matching(wanted)
-        return await self.reader.query(
+        return await self.writer.query(
             f"""SELECT key, kind, count(*), count(signs), min(time), max(time)
             FROM memories JOIN projects ON number = project WHERE {condition} GROUP BY 1, 2""",
             *values,

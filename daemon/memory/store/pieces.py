@@ -82,9 +82,11 @@ def _piece(holder: Memory, version: Memory | Revision) -> Piece:
 
 def condition_for(hint: Hint) -> tuple[str, list[Value]]:
     """For the rows of a memory database that can matter."""
-    if hint.names is None:
-        return rows.matching(Filter(None if hint.projects is None else tuple(hint.projects)))
-    return _linked_to(hint.names)
+    if hint.names is not None:
+        return _linked_to(hint.names)
+    if hint.session is not None:  # a text in a history may be of another session than its holder
+        return _any_of([("session = ?", [hint.session]), rows.with_history()])
+    return rows.matching(Filter(None if hint.projects is None else tuple(hint.projects)))
 
 
 def _linked_to(names: Collection[str]) -> tuple[str, list[Value]]:
@@ -96,12 +98,16 @@ def _linked_to(names: Collection[str]) -> tuple[str, list[Value]]:
         rows.anchored([*map(anchors.derived_from, names), *entities]),
         rows.with_history(),
     ]
+    return _any_of(alternatives)
+
+
+def _any_of(alternatives: list[tuple[str, list[Value]]]) -> tuple[str, list[Value]]:
     union = " UNION ".join(f"SELECT row FROM memories WHERE {one}" for one, _ in alternatives)
     return f"row IN ({union})", [value for _, values in alternatives for value in values]
 
 
 async def memories_for(store: SqliteStore, hint: Hint) -> AsyncIterator[list[Memory]]:
-    if hint.names is None:
+    if hint.names is None and hint.session is None:
         projects = None if hint.projects is None else tuple(hint.projects)
         async for page in store.pages(Filter(projects)):
             yield list(page.values())

@@ -36,8 +36,8 @@ async def every_store(runtime: Runtime) -> list[Store]:
 async def make_plan(runtime: Runtime, selection: Selection, stores: Sequence[Store]) -> ErasurePlan:
     """What the selection means in these stores, and all that was made from that."""
     plan, followed = ErasurePlan(selection, stores), frozenset[str]()
-    if selection.search:
-        await _choose(runtime, plan, selection, Hint(selection.search.projects))
+    if criteria := selection.search:
+        await _choose(runtime, plan, selection, Hint(criteria.projects, criteria.session))
     while True:
         names = selection.names.union(*(taken_along(piece) for _, piece in plan.pieces()))
         if not (new := names - followed):

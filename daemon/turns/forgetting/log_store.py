@@ -22,7 +22,7 @@ class TurnLogStore:
     async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
         log = TurnLog(runtime.database)
         if hint.names is None:
-            async for page in log.pages():
+            async for page in log.pages(hint.session):
                 yield [piece_of(turn) for turn in page if turn.left_out in ("", "rewound")]
         else:
             prefix = memory_name("")
