@@ -17,7 +17,12 @@ from benchmarks import corpus, plain
 from benchmarks.scaffolding import throwaway_user
 from benchmarks.timing import PROJECT_KEY, TOOL_BUDGET, Bench
 from claude_hooks.client import control
-from claude_hooks.daemon.memory.text.query import names_a_subject
+from claude_hooks.daemon.memory.text.query import (
+    MAX_TOKENS,
+    clipped,
+    for_embedding,
+    names_a_subject,
+)
 from claude_hooks.providers.embedding import builtin
 from tests.support.everything import turn_everything_on
 from tests.support.session import context_of
@@ -54,6 +59,18 @@ class Hooks(Bench):
     def __init__(self, user, rounds, texts):
         super().__init__(user, rounds)
         self.texts = texts
+        self.asked = []  # the last row's prompts, with None for one that is not searched
+
+    def model_alone(self):
+        """A row for the least that those prompts could take: the floor, and their vectors."""
+        model, times = builtin.load(self.user.state.models / builtin.NAME), []
+        for prompt in self.asked:
+            time.sleep(0.02)
+            began = time.perf_counter()
+            if prompt:
+                model.embed(for_embedding(clipped(prompt)), MAX_TOKENS)
+            times.append(self.floor + 1000 * (time.perf_counter() - began))
+        self.report("… the floor and the model alone", None, times)
 
     def prompts(self, name, budget, texts):
         """Each is the first of a session that has started."""
@@ -63,9 +80,10 @@ class Hooks(Bench):
             self.user.settle()
             session.prompt_id = session.id
             sessions.append(session)
-            return session.payload("UserPromptSubmit", prompt=next(texts))
+            self.asked.append(next(texts))
+            return session.payload("UserPromptSubmit", prompt=self.asked[-1])
 
-        sessions = []
+        sessions, self.asked = [], []
         outputs = self.row(name, budget, "UserPromptSubmit", prepare)
         assert any(map(context_of, outputs)), "nothing was ever recalled"
         for session in sessions:
@@ -74,12 +92,13 @@ class Hooks(Bench):
 
     def whole_sessions(self, name):
         """Every prompt in its order, "yes" too, with each turn stored in between."""
-        replies = cycle(self.texts.replies)
+        replies, self.asked = cycle(self.texts.replies), []
 
         def payloads():
             for prompts in self.texts.sessions:
                 (session := self.user.session(self.project)).start()
-                for prompt in prompts:
+                for number, prompt in enumerate(prompts):
+                    self.asked.append(prompt if not number or names_a_subject(prompt) else None)
                     self.user.settle()
                     session.prompt(prompt, fire=False)
                     yield session.payload("UserPromptSubmit", prompt=prompt)
@@ -91,9 +110,12 @@ class Hooks(Bench):
 
     def all_prompts(self, size, name):
         self.whole_sessions(name)
+        self.model_alone()
         searched, long = self.texts.searched, self.texts.long
         self.prompts(f"Prompt that is searched, {name}", PROMPT_BUDGETS.get(size), searched)
+        self.model_alone()
         self.prompts(f"Prompt of 4,000 characters, {name}", LONG_PROMPT_BUDGETS.get(size), long)
+        self.model_alone()
 
     def plain_alternative(self, database, name):
         model = self.user.state.models / builtin.NAME

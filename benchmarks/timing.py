@@ -24,6 +24,7 @@ class Bench:
         self.project = user.repository("shop", f"https://{PROJECT_KEY}")
         self.reader = user.session(self.project)
         self.missed = False
+        self.floor = None  # the last row's, in milliseconds
         self.waits_for_quiet = False  # for work that `settle` does not see
         print("| Event | Median ms | Floor ms | Median | 95th percentile | Budget |")
         print("|---|--:|--:|--:|--:|--:|")
@@ -40,11 +41,15 @@ class Bench:
             assert b"not answering" not in output
             times.append(milliseconds)
             outputs.append(json.loads(output or "{}") if event else output.decode())
-        median, floor = statistics.median(times), statistics.median(floors)
+        self.floor = statistics.median(floors)
+        self.report(name, budget, times)
+        return outputs
+
+    def report(self, name, budget, times):
+        median, floor = statistics.median(times), self.floor
         slow = statistics.quantiles(times, n=20, method="inclusive")[-1]
         figures = f"{median:.1f} | {floor:.1f} | {median / floor:.2f} | {slow / floor:.2f}"
         print(f"| {name} | {figures} | {self.verdict(median / floor, budget)} |", flush=True)
-        return outputs
 
     def verdict(self, value, budget):
         missed = budget is not None and value > budget

@@ -22,11 +22,12 @@ async def recall(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
         return None
     prompt, _ = without_paste_tags(without_tag(typed_text(event.prompt), RECALL_TAG))
     prompt = prompt[(await log.preamble_of(prompt[:PROMPT_CHARS])).length :]
-    turns_before = await log.count_before(event.session_id, event.prompt_id, call.time)
+    # Not awaited here, or the prompt's vector would be begun only after it.
+    counting = runtime.spawn(log.count_before(event.session_id, event.prompt_id, call.time))
     widen = partial(hyde.widen, runtime, call) if hyde.extra_seconds(runtime) else None
-    occasion = Occasion("prompt", prompt, turns_before, widen)
+    occasion = Occasion("prompt", prompt, counting, widen)
     # At a session's start even "continue" can mean earlier work. Later it is a reply.
-    if not names_a_subject(prompt) and (turns_before or not any(map(str.isalpha, prompt))):
+    if not names_a_subject(prompt) and (await counting or not any(map(str.isalpha, prompt))):
         await pass_over(runtime, call, occasion, "the prompt names no subject")
         return None
     return await offer(runtime, call, occasion)

@@ -45,7 +45,7 @@ _INTENT_SECONDS = 0.15  # it takes longer only while the built-in model loads
 class Occasion(Struct, frozen=True):
     name: str
     prompt: str
-    turns_before: int = 0
+    turns_before: Awaitable[int] | None = None
     widen: Callable[[Question, Results], Awaitable[Question | None]] | None = None
     began: float = field(default_factory=time.perf_counter)
 
@@ -64,7 +64,8 @@ async def offer(runtime: Runtime, call: Call[Event], occasion: Occasion) -> Repl
     results = await search(question)
     if wider := await occasion.widen(question, results) if occasion.widen else None:
         results = await search(wider)
-    situation = chances.Situation(occasion.turns_before, await _intents_of(runtime, occasion))
+    turns_before = await occasion.turns_before if occasion.turns_before else 0
+    situation = chances.Situation(turns_before, await _intents_of(runtime, occasion))
     judged = judge(results, situation, runtime.service(Weights).head, config.caution)
     choice, stale = await _choose(runtime, call, recipient, results, judged)
 

@@ -20,6 +20,7 @@ from claude_hooks.providers.memory.text import title
 
 MAX_TOKENS = 96  # embedding more of a prompt costs time and finds no more
 _MAX_CHARS = 4000
+_TELLING_CHARS = 400  # are enough to tell a language by
 _TITLE_WEIGHT = 3.0
 
 # Words that steer a conversation and name no subject.
@@ -67,7 +68,9 @@ def clipped(text: str) -> str:
 
 def names_a_subject(prompt: str) -> bool:
     """Most prompts in a session are replies such as "yes" or "fix 2 and 6", and name none."""
-    return analyse(clipped(prompt)).subject_words > 0
+    text = clipped(prompt)
+    opening = text[: max(text.find(" ", _TELLING_CHARS), 0)]  # which mostly settles a long one
+    return any(analyse(part).subject_words for part in (opening, text) if part)
 
 
 def for_embedding(text: str) -> str:
@@ -105,7 +108,7 @@ def is_foreign(text: str) -> bool:
 
 
 def _is_roman_but_not_english(text: str) -> bool:
-    start = text[:400].lower()
+    start = text[:_TELLING_CHARS].lower()
     if start.isascii() and len(_ROMAN_FILLER.intersection(start.translate(_LETTERS).split())) < 2:
         return False  # several times quicker, and it is asked of every hit
     words = set(_WORD.findall(start))
@@ -113,5 +116,5 @@ def _is_roman_but_not_english(text: str) -> bool:
 
 
 def _is_other_script(text: str) -> bool:
-    start = text[:400]
+    start = text[:_TELLING_CHARS]
     return not start.isascii() and 3 * len(_NOT_LATIN.findall(start)) > sum(map(str.isalpha, start))
