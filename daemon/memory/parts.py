@@ -116,7 +116,7 @@ PARTS = Parts(
         Hook(events.SessionStart, session_start.greet),
         Hook(events.SessionStart, session_summaries.offer_patterns),
         Hook(events.SessionStart, exchange.look_for_changes),
-        Hook(events.UserPromptSubmit, prompt.recall, extra_seconds=hyde.extra_seconds),
+        Hook(events.UserPromptSubmit, prompt.recall, first=True, extra_seconds=hyde.extra_seconds),
         Hook(events.UserPromptSubmit, session_summaries.offer_patterns),
         Hook(events.UserPromptSubmit, announce_problems),
         Hook(events.SessionStart, notices.announce),

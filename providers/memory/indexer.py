@@ -132,11 +132,15 @@ def index_anew(connection: apsw.Connection) -> None:
     indexer, last = Indexer(connection), 0
     query = """SELECT row, project, text FROM memories JOIN contents USING (row)
         WHERE row > ? ORDER BY row LIMIT ?"""
-    page: list[Any]
-    while page := connection.execute(query, (last, _REINDEXED_AT_ONCE)).fetchall():
-        for last, project, text in page:
-            indexer.add(last, project, counted_terms(text)[0])
+
+    def next_page() -> list[Any]:
+        return connection.execute(query, (last, _REINDEXED_AT_ONCE)).fetchall()
+
+    while page := next_page():
+        for row, project, text in page:
+            indexer.add(row, project, counted_terms(text)[0])
         indexer.flush()
+        last = page[-1][0]
     indexer.compact()
 
 

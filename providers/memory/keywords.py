@@ -92,7 +92,8 @@ def holders(connection: apsw.Connection, sought: Sought, wanted: Filter, limit: 
         if all_of and all(all_of)
     )
     query = f"""SELECT row FROM ({_NEWEST}) CROSS JOIN memories ON row = found
-        WHERE ?2 = '[]' OR kind IN (SELECT value FROM json_each(?2)) LIMIT ?3"""
+        WHERE ?2 = '[]' OR kind IN (SELECT value FROM json_each(?2))
+        ORDER BY time DESC, row DESC LIMIT ?3"""
     values = match, json.dumps(wanted.kinds), limit
     return [row for (row,) in connection.execute(query, values)] if match else []
 
