@@ -40,7 +40,12 @@ def finding_and_advice(daemon: dict[str, Any]) -> tuple[str, str]:
 
 def start(state: State) -> dict[str, Any]:
     launch.allow_start(state)
-    return {"state": "running", **rpc.call(state, rpc.request("ping"))["result"]}
+    return {"state": "running", **rpc.call(state, rpc.request("ping"), _show_note)["result"]}
+
+
+def _show_note(message: rpc.Message) -> None:
+    if "note" in message:
+        print(message["note"], file=sys.stderr)
 
 
 def stop(state: State) -> None:

@@ -32,6 +32,10 @@ class DaemonDownError(ConnectionError):
     """The daemon is not running and was not started; the message says why."""
 
 
+class UpgradingError(DaemonDownError):
+    """It will answer once it has migrated what is stored."""
+
+
 class OtherMachineError(DaemonDownError):
     """The daemon that holds this state folder runs elsewhere."""
 
@@ -93,6 +97,18 @@ def mark_ready(state: State) -> None:
         state.ready.write_text(_pid_space() + _ON + _socket.gethostname(), "utf-8")
 
 
+def mark_upgrading(state: State) -> None:
+    """While stored data is migrated, hooks do not wait for the daemon, and commands do."""
+    with suppress(OSError):
+        state.upgrading.write_text(str(os.getpid()))
+
+
+def is_upgrading(state: State) -> bool:
+    with suppress(FileNotFoundError):
+        return state.upgrading.read_text() == str(running_pid(state))
+    return False
+
+
 def _whereabouts(state: State) -> tuple[str, str]:
     """The daemon's pid space and its machine's name. Both are empty while it starts."""
     with suppress(FileNotFoundError):
@@ -140,6 +156,8 @@ def connect_or_start(folder: str, deadline: float) -> Connection:
             return Connection(folder, deadline)
         if is_stopped(state):
             raise DaemonDownError("it was stopped; run `claude-hooks-daemon-ctl start`")
+        if is_upgrading(state):
+            raise UpgradingError("it is upgrading the stored memories, and no turn is lost")
         if our_turn is None:
             if down := running_pid(state) is None:
                 _respect_back_off(state)

@@ -43,7 +43,7 @@ def request(
 def call(state: State, message: Message, listener: Listener | None = None) -> Message:
     """Runs a command in the daemon, starting that if need be, and returns the last message."""
     try:
-        connection = launch.connect_or_start(str(state), time.monotonic() + START_SECONDS)
+        connection = _connect(state, listener)
     except launch.DaemonDownError as error:
         raise UserError(f"the daemon is not running: {error}") from None
     except OSError as error:
@@ -57,6 +57,21 @@ def call(state: State, message: Message, listener: Listener | None = None) -> Me
         if isinstance(error, BrokenPipeError) and launch.running_pid(state):
             raise  # our own reader has left, as in `| head`
         raise UserError(f"the daemon went away ({error}); see `claude-hooks doctor`") from None
+
+
+def _connect(state: State, listener: Listener | None) -> Connection:
+    while True:
+        try:
+            return launch.connect_or_start(str(state), time.monotonic() + START_SECONDS)
+        except launch.UpgradingError:
+            pass
+        except TimeoutError:  # a service's socket takes connections before the daemon does
+            if not launch.is_upgrading(state):
+                raise
+        if listener:
+            listener({"note": "Upgrading the stored memories. A large store takes some minutes."})
+        while launch.is_upgrading(state):
+            time.sleep(0.1)
 
 
 def call_if_running(

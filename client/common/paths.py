@@ -86,6 +86,7 @@ class State:
         self.stopped = self.run / "stopped"
         self.starts = self.run / "starts"
         self.ready = self.run / "ready"
+        self.upgrading = self.run / "upgrading"
         self.unanswered = self.run / "unanswered"
         self.service = self.root / "service"  # names the manager that runs the daemon
         self.successor = self.root / "successor"  # names the Python of a newer installation

@@ -56,7 +56,7 @@ class Hook(Struct, frozen=True):
     saves: bool = False  # must not miss an event, so it also gets the spooled ones
     guards: bool = False  # `guards.on_failure` says what happens when it fails
     later: bool = False  # gives no reply, and so runs once the shim has left
-    first: bool = False  # starts a program, which can run while the other handlers do
+    first: bool = False  # starts a program or a thread, which can run while the others do
     unconditional: bool = False  # runs under an opt-out too: the session would fail without it
     extra_seconds: Callable[[Host], float] = lambda _: 0  # added to its event's deadlines
 

@@ -1,4 +1,5 @@
 import asyncio
+import subprocess
 import threading
 from contextlib import closing
 
@@ -16,6 +17,7 @@ from claude_hooks.providers.database import (
 from claude_hooks.providers.memory.records import content_hash
 from claude_hooks.providers.memory.schema import MIGRATIONS
 from claude_hooks.providers.memory.sqlite import extension_path
+from tests.support.user import eventually
 
 FIRST = Migration("first", "CREATE TABLE notes (text)")
 SECOND = Migration("second", "ALTER TABLE notes ADD kind DEFAULT 'general'")
@@ -65,6 +67,22 @@ def test_a_store_from_before_the_log_of_changes_opens_whole_and_can_be_migrated(
     user.use(providers={"pgvector": {"dsn": dsn}})
     assert sorted(user.texts()) == ["one", "three", "two"]
     assert user.json("memory", "migrate", "sqlite", "pgvector")["sent"] == 3
+
+
+def test_a_long_migration_keeps_commands_waiting_but_no_hook(user):
+    with closing(connect(user.state.root / "memory.db", [extension_path()])) as connection:
+        migrate(connection, "memory", MIGRATIONS[:-1])
+        connection.execute("BEGIN IMMEDIATE")  # which holds up the last migration
+        command = [user.programs / "claude-hooks-daemon-ctl", "start"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, env=user.env, text=True, **pipes) as starting:
+            assert "Upgrading the stored memories" in starting.stderr.readline()
+            session = user.session(user.folder())
+            assert "upgrading" in session.start()["systemMessage"]
+            session.turn("Why is the export slow?", "It lacks an index.", edits=["export.py"])
+            connection.execute("ROLLBACK")
+            assert starting.wait() == 0
+    assert eventually(user.texts) and not user.state.upgrading.exists()
 
 
 async def test_work_is_done_though_its_caller_gives_up_and_a_fault_reaches_its_caller(tmp_path):

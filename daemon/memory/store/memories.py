@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
+from claude_hooks.client import launch
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import file_stamp
 from claude_hooks.daemon.core.feature_set import FeatureSet
@@ -34,6 +36,7 @@ TURNS_KEPT_UNTIL = "turns-kept-until"  # a setting: when the last turn that it h
 RESTORING = "run `claude-hooks memory restore`; the turns since that backup come back by themselves"
 
 _COMMAND_PATIENCE = 10
+_QUICK_TO_OPEN_SECONDS = 1  # only a migration takes longer
 
 
 class Memories:
@@ -55,11 +58,7 @@ class Memories:
 
     async def start(self) -> None:
         if not self._opened:
-            try:
-                await self.store.open()
-            except DAMAGED:
-                await self.check_for_damage()
-                await self.store.open()
+            await self._open()
             self._runtime.on_exit.push_async_callback(self.store.close)
             self._opened = True
         await self.vectors.choose_space()
@@ -184,6 +183,19 @@ class Memories:
     def without_forgotten_history(self, memory: Memory) -> Memory:
         kept = [old for old in memory.history if not self.is_forgotten(old, memory.project)]
         return msgspec.structs.replace(memory, history=kept) if memory.history else memory
+
+    async def _open(self) -> None:
+        state, loop = self._runtime.state, asyncio.get_running_loop()
+        marking = loop.call_later(_QUICK_TO_OPEN_SECONDS, launch.mark_upgrading, state)
+        try:
+            await self.store.open()
+        except DAMAGED:
+            await self.check_for_damage()
+            await self.store.open()
+        finally:
+            marking.cancel()
+            with suppress(OSError):
+                state.upgrading.unlink()
 
     async def _set_aside_if_damaged(self) -> None:
         if damage := await self.store.writer.damage():
