@@ -1,7 +1,10 @@
 """Exact names that lead to a memory: a gotcha's files, a graph row's entities, its history."""
 
+import apsw
+
 from claude_hooks.providers.lazy_regex import lazy_regex
-from claude_hooks.providers.memory.records import Memory, content_hash
+from claude_hooks.providers.memory import rows
+from claude_hooks.providers.memory.records import Memory, Revision, content_hash
 from claude_hooks.providers.memory.text import prompt_and_result
 
 _MAIN_FILES = 3
@@ -26,11 +29,11 @@ def former_id(memory_id: str) -> str:
 
 
 def former_text(text: str) -> str:
-    return former_hash(content_hash(text))
+    return former_hash(content_hash(text).hex())
 
 
-def former_hash(digest: bytes) -> str:
-    return f"text:{digest.hex()}"
+def former_hash(text_hash: str) -> str:
+    return f"text:{text_hash}"
 
 
 def edited_source(source: str | None) -> str:
@@ -39,6 +42,14 @@ def edited_source(source: str | None) -> str:
 
 def former_source(source: str) -> str:
     return f"source:{source}"
+
+
+def former_origin(origin: str) -> str:
+    return f"once from:{origin}"
+
+
+def former_session(session: str) -> str:
+    return f"session:{session}"
 
 
 def derived_from(origin: str) -> str:
@@ -54,17 +65,34 @@ def of(memory: Memory) -> set[str]:
     for revision in memory.history:
         names |= {former_id(revision.id), former_text(revision.text)}
         names.update(map(former_source, filter(None, [revision.source, *revision.sources])))
+        names.update(map(former_origin, origins_of(revision)))
+        if revision.session and revision.session != memory.session:
+            names.add(former_session(revision.session))
         if revision.reason == "edited" and revision.source:
             names.add(edited_source(revision.source))
-    if isinstance(origins := memory.metadata.get(DERIVED_FROM), list):
-        names.update(derived_from(str(one)) for one in origins)
-    names.update(map(derived_from, memory.sources))
+    names.update(map(derived_from, [*origins_of(memory), *memory.sources]))
     names.update(map(revising, memory.revises))
     if memory.metadata.get(FORGET_AFTER):
         names.add(FORGET_AFTER)
     if memory.kind == "gotcha":
         names.update(map(file, _files_concerned(memory)))
     return names
+
+
+def origins_of(version: Memory | Revision) -> list[str]:
+    listed = version.metadata.get(DERIVED_FROM)
+    return list(map(str, listed)) if isinstance(listed, list) else []
+
+
+def anchor_histories(connection: apsw.Connection) -> None:
+    """A migration."""
+    query = "SELECT DISTINCT row FROM anchors WHERE name GLOB 'id:*'"
+    holders: list[int] = [row for (row,) in connection.execute(query)]
+    for row in holders:
+        names = of(rows.select(connection, "row = ?", [row])[row])
+        connection.executemany(
+            "INSERT OR IGNORE INTO anchors VALUES (?, ?)", [(name, row) for name in names]
+        )
 
 
 def _files_concerned(memory: Memory) -> list[str]:

@@ -47,6 +47,7 @@ class Indexer:
         self._connection = connection
         self._added: dict[int, str] = {}  # both by row: its tokens
         self._removed: dict[int, str] = {}
+        self._cut_otherwise: list[int] = []  # removed rows whose tokens are not known yet
 
     def add(self, row: int, project: int, found: Sequence[str]) -> None:
         """`found` are from `counted_terms`."""
@@ -57,19 +58,19 @@ class Indexer:
             return
         tokens = _tokens(counted_terms(text)[0], project)
         stored = self._connection.execute("SELECT checksum FROM indexed WHERE row = ?", (row,)).get
-        if stored != zlib.crc32(tokens.encode()):
-            # Another version of the stemmer or of Unicode has cut it. FTS5 must be told exactly
-            # what it holds, and only reading the whole index shows that.
-            held = "SELECT group_concat(term, ' ' ORDER BY offset) FROM postings WHERE doc = ?"
-            tokens = self._connection.execute(held, (row,)).get or ""
-        self._removed[row] = tokens
+        if stored == zlib.crc32(tokens.encode()):
+            self._removed[row] = tokens
+        else:  # another version of the stemmer or of Unicode has cut it
+            self._cut_otherwise.append(row)
 
     def flush(self) -> None:
+        if self._cut_otherwise:
+            self._removed |= self._tokens_held(self._cut_otherwise)
         added, removed = (
             sorted(one.items() - other.items())
             for one, other in ((self._added, self._removed), (self._removed, self._added))
         )
-        self._added, self._removed = {}, {}
+        self._added, self._removed, self._cut_otherwise = {}, {}, []
         if not (added or removed):
             return
         each = self._connection.executemany
@@ -84,11 +85,17 @@ class Indexer:
             self.compact()
 
     def compact(self) -> None:
-        """Rewrites the index in one piece, which is quicker to read."""
+        """Rewrites the index in one piece: quicker to read, and with new headings."""
         filler = 0, "filler"  # FTS5 leaves a single segment as it is
         self._connection.execute(_INSERT, filler)
         self._connection.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
         self._connection.execute(_DELETE, filler)
+
+    def _tokens_held(self, rows: list[int]) -> dict[int, str]:
+        """FTS5 must be told exactly what it holds, and only reading the whole index shows that."""
+        query = """SELECT doc, group_concat(term, ' ' ORDER BY offset) FROM postings
+            WHERE doc IN (SELECT value FROM json_each(?)) GROUP BY doc"""
+        return dict.fromkeys(rows, "") | dict(self._connection.execute(query, [json.dumps(rows)]))
 
     def _count(self, added: list[tuple[int, str]], removed: list[tuple[int, str]]) -> list[str]:
         """Returns the tokens that no memory holds any more."""
@@ -110,14 +117,20 @@ class Indexer:
     def _headings_from(self, tokens: Collection[str]) -> Iterator[bytes]:
         """What pages' headings give away of these tokens, which deleting does not erase.
 
-        A heading is what the tokens on either side of a page's edge share, and one more byte.
+        A heading is what the tokens on either side of a page's edge share, and one more byte. That
+        byte tells nothing, unless it completes the word.
         """
         segments = [segment for (segment,) in self._connection.execute(_SEGMENTS)]
         for token in tokens:
             key = b"0" + token.encode()  # as FTS5 marks a token of its main index
+            word = key.rpartition(b"_")[0]
             for segment in segments:
                 around = self._connection.execute(_HEADINGS_AROUND, (segment, key)).get
-                yield from (one[1:-1] for one in around if one and key.startswith(one[:-1]))
+                for heading in filter(None, around):
+                    if heading == word:
+                        yield heading[1:]
+                    elif key.startswith(heading[:-1]):
+                        yield heading[1:-1]
 
     def _is_unused(self, start: bytes) -> bool:
         """Whether no token begins so."""

@@ -100,7 +100,8 @@ def holders(connection: apsw.Connection, sought: Sought, wanted: Filter, limit: 
 
 def citers(connection: apsw.Connection, phrase: str) -> list[int]:
     """The rows, in any project, that hold the phrase's longest terms, and so may hold it."""
-    longest = sorted(set(terms(phrase)), key=len)[-_TERMS_OF_A_PHRASE:]
+    most = _TERMS_OF_A_PHRASE if " " in phrase else 1  # an id's parts are common, and slow to read
+    longest = sorted(set(terms(phrase)), key=len)[-most:]
     match = " AND ".join(f'"{term}_"*' for term in longest)
     query = "SELECT rowid FROM keywords WHERE keywords MATCH ?"
     return [row for (row,) in connection.execute(query, (match,))] if match else []

@@ -52,10 +52,6 @@ def with_hashes(hashes: Sequence[str]) -> tuple[str, list[Value]]:
     return "hash IN (SELECT unhex(value) FROM json_each(?))", [json.dumps(list(hashes))]
 
 
-def with_history() -> tuple[str, list[Value]]:
-    return "row IN (SELECT row FROM anchors WHERE name GLOB 'id:*')", []
-
-
 def anchored(names: Sequence[str]) -> tuple[str, list[Value]]:
     condition, values = among("name", names)
     return f"row IN (SELECT row FROM anchors WHERE {condition})", values

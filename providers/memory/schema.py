@@ -1,7 +1,7 @@
 """The tables of memory.db."""
 
 from claude_hooks.providers.database import Migration
-from claude_hooks.providers.memory import indexer, vectors
+from claude_hooks.providers.memory import anchors, indexer, vectors
 
 MIGRATIONS = (
     Migration(
@@ -89,4 +89,5 @@ MIGRATIONS = (
         CREATE INDEX memories_by_session ON memories (session) WHERE session NOTNULL;
         """,
     ),
+    Migration("anchors for all of a history", "", anchors.anchor_histories),
 )

@@ -6,7 +6,7 @@ The reader serves the hooks, so a read whose cost has no bound goes to the write
 import asyncio
 import importlib.util
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -123,18 +123,18 @@ class SqliteStore:
         """Loads the scope's index, and waits that long for it. The loading goes on regardless."""
 
         async def load() -> None:
-            try:
-                # In steps, so that other sessions' queries are answered in between.
-                while not (await self.reader.run(self.indexes.load_more, projects)).is_loaded:
-                    pass
-            finally:
-                del self._loading[projects]
+            # In steps, so that other sessions' queries are answered in between.
+            while not (await self.reader.run(self.indexes.load_more, projects)).is_loaded:
+                pass
 
-        if not self.indexes.is_loaded(projects):
-            if not (task := self._loading.get(projects)):
-                task = self._loading[projects] = asyncio.create_task(load())
-            with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(task), seconds)
+        if self.indexes.is_loaded(projects):
+            return
+        if not (task := self._loading.get(projects)):
+            task = self._loading[projects] = asyncio.create_task(load())
+            task.add_done_callback(lambda _: self._loading.pop(projects))
+        await asyncio.wait([task], timeout=seconds)
+        if task.done() and not task.cancelled():
+            task.result()
 
     async def get(self, ids: list[str]) -> list[Memory]:
         """Those that exist, in the order asked."""

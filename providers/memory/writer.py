@@ -220,7 +220,7 @@ class Writer:
     def _heir(self, memory: Memory, digest: bytes, project: int, update: bool) -> str | None:
         """The memory that has taken this one's place. Saying an old thing anew is no repeat."""
         names = [anchors.edited_source(memory.source)] if memory.source else []
-        names += [anchors.former_hash(digest)] if memory.source or not update else []
+        names += [anchors.former_hash(digest.hex())] if memory.source or not update else []
         is_known = "SELECT 1 FROM anchors WHERE name = ? LIMIT 1"
         if not any(self.connection.execute(is_known, (name,)).get for name in names):
             return None  # as for nearly every row of an import

@@ -71,8 +71,8 @@ def test_a_store_from_before_the_log_of_changes_opens_whole_and_can_be_migrated(
 
 def test_a_long_migration_keeps_commands_waiting_but_no_hook(user):
     with closing(connect(user.state.root / "memory.db", [extension_path()])) as connection:
-        migrate(connection, "memory", MIGRATIONS[:-1])
-        connection.execute("BEGIN IMMEDIATE")  # which holds up the last migration
+        migrate(connection, "memory", MIGRATIONS[:3])
+        connection.execute("BEGIN IMMEDIATE")  # which holds up the next migration
         command = [user.programs / "claude-hooks-daemon-ctl", "start"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         with subprocess.Popen(command, env=user.env, text=True, **pipes) as starting:

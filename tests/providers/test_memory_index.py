@@ -142,6 +142,24 @@ async def test_removed_words_leave_the_file_even_where_they_headed_a_page(store)
     assert await is_sound(store)
 
 
+async def test_a_number_that_headed_a_page_goes_though_its_neighbour_stays(store):
+    """A merge that is half done leaves headings of pages that it has taken."""
+    chance, ids = random.Random(2), {}
+    words = ["".join(chance.choices("bcdfghjklm", k=chance.randint(4, 9))) for _ in range(3000)]
+    stale = """SELECT substr(CAST(term AS TEXT), 2) AS word FROM keywords_idx
+        WHERE word GLOB '481????' AND (segid << 37) + (pgno >> 1) NOT IN
+            (SELECT id FROM keywords_data)"""
+    for start in range(4_810_000, 4_820_000, 500):
+        codes = list(map(str, range(start, start + 500)))
+        texts = [" ".join([code, *chance.choices(words, k=25)]) for code in codes]
+        ids |= zip(codes, await put(store, texts), strict=True)
+        if headings := await store.writer.query(stale):
+            break
+    ((code,), *_) = headings
+    await store.write(lambda writer: writer.erase([ids[code]]))
+    assert code.encode() not in await stored_bytes(store)
+
+
 async def test_forgetting_one_memory_leaves_the_rest_of_the_index_alone(store):
     await put(store, [f"order {n} of customer{n} was late" for n in range(3000)])
     (doomed,) = await put(store, ["the order for zanzibarian goods"])

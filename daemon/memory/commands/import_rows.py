@@ -70,13 +70,14 @@ async def lines_in(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[tuple[int
 
 
 class Parsed(msgspec.Struct):
+    embedder: str  # of the vectors that were kept
     rows: list[tuple[Memory, Matrix | None]] = []
     faults: list[tuple[int, str]] = []  # by line number
     left_out: set[str] = set()  # fields
 
 
 def parse_lines(lines: list[tuple[int, str]], embedder: str, dimensions: int) -> Parsed:
-    parsed = Parsed()
+    parsed = Parsed(embedder)
     for number, line in lines:
         try:
             parsed.rows.append(parse_row(line, embedder, dimensions, parsed.left_out))

@@ -133,6 +133,8 @@ class _Parser:
         named = parsed.faults[: _FAULTS_NAMED - len(self.faults)]
         self.faults += [{"line": number, "error": error} for number, error in named]
         self.left_out.update(sorted(parsed.left_out)[: MOST_LEFT_OUT - len(self.left_out)])
+        if parsed.embedder != self._store.embedder:  # another has taken over meanwhile
+            return [(memory, None) for memory, _ in parsed.rows]
         return parsed.rows
 
 

@@ -33,7 +33,7 @@ from claude_hooks.daemon.turns.recovery import imported_batches
 from claude_hooks.daemon.turns.transcript_files import SegmentReading, Transcript, transcripts_in
 
 _LABEL = "Reading transcripts"
-_EMBEDDED_AT_ONCE = 500  # turns; a slow embedder must not hold up the whole import
+_EMBEDDED_FIRST = 500  # turns; a slow embedder must not hold up the whole import
 _COUNTED_AS: dict[Outcome, str] = {
     "stored": "imported",
     "known": "known",
@@ -154,7 +154,7 @@ class _Backfill:
 
     async def _embed(self, sources: list[str]) -> None:
         """The job takes what was stored last, and so would leave the newest sessions to the end."""
-        if not self._forecast and self.counts["imported"] < _EMBEDDED_AT_ONCE:
+        if not self._forecast and self.counts["imported"] < _EMBEDDED_FIRST:
             for memory in await self._memories.store.from_sources(sources):
                 await self._memories.vectors.embedded(memory)
 

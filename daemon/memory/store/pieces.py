@@ -66,8 +66,7 @@ def _piece(holder: Memory, version: Memory | Revision) -> Piece:
         sources += dict.fromkeys(
             [version.source, *map(version.source.removesuffix, _RULE_SUFFIXES)]
         )
-    if isinstance(origins := version.metadata.get(anchors.DERIVED_FROM), list):
-        sources += map(str, origins)
+    sources += anchors.origins_of(version)
     tags = version.tags if isinstance(version, Memory) else []
     names_only = [anchors.DERIVED_FROM, RULES_SAID]
     details = text_in([version.metadata, tags, version.files], without=names_only)
@@ -85,20 +84,30 @@ def condition_for(hint: Hint) -> tuple[str, list[Value]]:
     if hint.names is not None:
         return _linked_to(hint.names)
     if hint.session is not None:  # a text in a history may be of another session than its holder
-        return _any_of([("session = ?", [hint.session]), rows.with_history()])
+        in_history = rows.anchored([anchors.former_session(hint.session)])
+        return _any_of([("session = ?", [hint.session]), in_history])
     return rows.matching(Filter(None if hint.projects is None else tuple(hint.projects)))
 
 
 def _linked_to(names: Collection[str]) -> tuple[str, list[Value]]:
     entities = [name.partition("\0")[0] for name in names if name.startswith(anchors.entity(""))]
-    alternatives = [
-        rows.among("id", after(memory_name(""), names)),
-        rows.among("source", [*names, *(one for name in names for one in rule_sources(name))]),
-        rows.with_hashes([rest.partition(":")[0] for rest in after(TEXT_PREFIX, names)]),
-        rows.anchored([*map(anchors.derived_from, names), *entities]),
-        rows.with_history(),
+    ids = after(memory_name(""), names)
+    sources = [*names, *(one for name in names for one in rule_sources(name))]
+    hashes = [rest.partition(":")[0] for rest in after(TEXT_PREFIX, names)]
+    in_histories = [
+        *map(anchors.former_id, ids),
+        *map(anchors.former_source, sources),
+        *map(anchors.former_origin, names),
+        *map(anchors.former_hash, hashes),
     ]
-    return _any_of(alternatives)
+    return _any_of(
+        [
+            rows.among("id", ids),
+            rows.among("source", sources),
+            rows.with_hashes(hashes),
+            rows.anchored([*map(anchors.derived_from, names), *entities, *in_histories]),
+        ]
+    )
 
 
 def _any_of(alternatives: list[tuple[str, list[Value]]]) -> tuple[str, list[Value]]:

@@ -33,7 +33,7 @@ from claude_hooks.providers.memory.vectors import Matrix
 
 _LOADED_AT_ONCE = 2000  # another session's query waits for no more than these
 _RECENT = 256
-_IMAGINED_MEMORIES = 10  # with no direction, since a few say little of what a project's share
+_NEUTRAL_MEMORIES = 10  # dilute the centre, since a few memories say little of their project
 
 _STORED = {
     "row": dtypes.int64,
@@ -42,10 +42,11 @@ _STORED = {
     "pinned": dtypes.bool_,
     "uses": dtypes.float32,
     "used": dtypes.float64,  # NaN if never
-    "kind": dtypes.int32,  # these three are codes for the text
+    "kind": dtypes.int32,
     "tags": dtypes.int32,
     "session": dtypes.int32,
 }
+_CODED = ("kind", "tags", "session")  # which hold a number in place of each text
 _DERIVED = {
     "present": dtypes.bool_,  # false in a place whose memory is gone
     "embedded": dtypes.bool_,
@@ -166,7 +167,7 @@ class Index:
 
     def centre(self, connection: apsw.Connection) -> Matrix:
         """What the scope's passages have in common."""
-        share = len(self) / (len(self) + _IMAGINED_MEMORIES)
+        share = len(self) / (len(self) + _NEUTRAL_MEMORIES)
         return self.passages.mean(connection) * np.float32(share)
 
     def _places_of(self, memory_rows: Collection[int]) -> Places:
@@ -216,7 +217,7 @@ class Index:
     def _fill(self, connection: apsw.Connection, places: Places, found: list[Any]) -> None:
         columns, (*fields, blobs) = self.columns, zip(*found, strict=True)
         for (name, kind), values in zip(_STORED.items(), fields, strict=True):
-            if kind == dtypes.int32:
+            if name in _CODED:
                 codes = {t: self._codes.setdefault(t, len(self._codes)) for t in set(values)}
                 values = tuple(map(codes.__getitem__, values))
             columns[name][places] = np.array(values, kind)

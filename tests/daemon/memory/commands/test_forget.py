@@ -1,7 +1,10 @@
 import shutil
+from contextlib import closing
 
 import pytest
 
+from claude_hooks.client import control
+from claude_hooks.providers.database import connect
 from tests.support.session import context_of, ids_in
 
 QUESTION = "Where does the zanzibar ledger live?"
@@ -187,3 +190,23 @@ def test_a_turn_that_quoted_the_memory_is_named(shared, project):
     shared.session(project).turn("What do you know of the ledger?", f"[{note}] says a note.")
     quoting = shared.memories(project)[0]["id"]
     assert f"memory {quoting}: it cites" in shared.cli("memory", "forget", note).stdout
+
+
+@pytest.mark.parametrize("way", ["its session", "the turn it came from"])
+def test_a_text_in_a_history_of_release_0_2_0_is_found_without_reading_all(user, way):
+    old = {"id": "old00001", "text": "the walrus plan", "time": "2026-01-01T00:00:00Z"}
+    old |= {"reason": "superseded", "kind": "general", "session": "earlier"}
+    origin = {"id": "origin01", "text": "a turn", "session": "first", "source": "first/one"}
+    old["metadata"] = {"derived_from": [origin["source"]]}
+    user.load(user.home, origin, {"text": "the new plan", "session": "later", "history": [old]})
+    control.stop(user.state)
+    with closing(connect(user.state.root / "memory.db")) as connection:
+        connection.execute(
+            """DELETE FROM anchors WHERE name GLOB 'once from:*' OR name GLOB 'session:*';
+            DELETE FROM migrations WHERE name = 'anchors for all of a history'"""
+        )
+    control.start(user.state)
+    assert b"walrus" in user.stored_bytes()
+    chosen = ["--session", "earlier", "--yes"] if way == "its session" else ["origin01"]
+    user.cli("memory", "forget", *chosen)
+    assert "the new plan" in user.texts() and b"walrus" not in user.stored_bytes()
