@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 import apsw
 
 from claude_hooks.providers.database import Database, Value, copy_database
-from claude_hooks.providers.memory import anchors, keywords, rows, staging, vectors
+from claude_hooks.providers.memory import anchors, rows, staging, vectors
+from claude_hooks.providers.memory.index import keywords
 from claude_hooks.providers.memory.index.cache import Indexes, ProjectKeys
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.schema import MIGRATIONS

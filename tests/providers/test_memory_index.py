@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from claude_hooks.providers.memory import indexer, keywords, vectors
-from claude_hooks.providers.memory.index import scope
+from claude_hooks.providers.memory import indexer, vectors
+from claude_hooks.providers.memory.index import keywords, scope
 from claude_hooks.providers.memory.index.cells import Cells
 from claude_hooks.providers.memory.index.passages import SignedPassages, WholePassages
 from claude_hooks.providers.memory.records import Filter, Memory

@@ -10,7 +10,7 @@ from claude_hooks.daemon.guards.memory_warnings.ruled_out import bans_in
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.text.conflicts import rejected_in
 from claude_hooks.providers.lazy_regex import lazy_regex
-from claude_hooks.providers.memory.keywords import Sought
+from claude_hooks.providers.memory.index.keywords import Sought
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.sentences import split_sentences
 from claude_hooks.providers.memory.terms import terms

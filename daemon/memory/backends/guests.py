@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from claude_hooks.daemon.memory.search import ranking
 from claude_hooks.daemon.memory.search.search import Hit, Results, crowd
 from claude_hooks.providers.lazy_numpy import np
-from claude_hooks.providers.memory import keywords
+from claude_hooks.providers.memory.index import keywords
 from claude_hooks.providers.memory.index.candidates import LATER_PASSAGE_HANDICAP
 from claude_hooks.providers.memory.indexer import counted_terms
 from claude_hooks.providers.memory.records import Memory

@@ -8,7 +8,7 @@ from claude_hooks.daemon.memory.search import named_dates
 from claude_hooks.daemon.memory.text.query import Query
 from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory.index.candidates import Candidates, Spread
-from claude_hooks.providers.memory.keywords import Floats
+from claude_hooks.providers.memory.index.keywords import Floats
 
 _KEYWORD_SHARE = 0.3
 _FOREIGN_KEYWORD_SHARE = 0.9

@@ -22,7 +22,7 @@ from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.memory import rows
 from claude_hooks.providers.memory.index import candidates
 from claude_hooks.providers.memory.index.arrays import smallest
-from claude_hooks.providers.memory.keywords import Floats
+from claude_hooks.providers.memory.index.keywords import Floats
 from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.sqlite import SqliteStore
 

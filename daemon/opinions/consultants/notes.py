@@ -15,7 +15,7 @@ from claude_hooks.daemon.opinions.consultants import Namespace, prompts
 from claude_hooks.daemon.opinions.consultants.run import Run
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.providers.chat import Message, Request
-from claude_hooks.providers.memory.keywords import rarity
+from claude_hooks.providers.memory.index.keywords import rarity
 
 KIND, EXPIRY_JOB = "consultants' note", "consultants-expiry"
 

@@ -6,10 +6,10 @@ import apsw
 from msgspec import Struct
 
 from claude_hooks.providers.lazy_numpy import NDArray, dtypes, np
-from claude_hooks.providers.memory import keywords
+from claude_hooks.providers.memory.index import keywords
 from claude_hooks.providers.memory.index.arrays import Array, Places, smallest
+from claude_hooks.providers.memory.index.keywords import Floats, Whole
 from claude_hooks.providers.memory.index.scope import Index
-from claude_hooks.providers.memory.keywords import Floats, Whole
 from claude_hooks.providers.memory.records import Filter
 from claude_hooks.providers.memory.vectors import Matrix
 
