@@ -14,10 +14,10 @@ from claude_hooks.providers.memory.vectors import Matrix, Signs
 Keys = NDArray[dtypes.int64]
 Selector = Callable[[Keys], Mask]
 
-CELL_SIZE = 4096
+CELL_SIZE = 8192
 
 _SPARE = 3  # times as many are found as are asked for, since a filter may refuse some
-_ROUTED_AT_ONCE = 128  # stays within the processor's cache
+_ROUTED_AT_ONCE = 32  # stays within the processor's cache
 _SPLITTING_SAMPLE, _SPLITTING_ROUNDS = 256, 4
 _FAR = 0xFFFF
 
