@@ -168,6 +168,7 @@ def test_it_stays_masked_in_later_sessions(user, meanwhile):
     assert name.encode() not in user.stored_bytes()
 
 
+@pytest.mark.slow
 def test_the_spool_learns_from_the_tool_results_of_its_turn(user):
     control.stop(user.state)
     session, secret = user.session(user.folder()), password()
@@ -182,6 +183,7 @@ def test_the_spool_learns_from_the_tool_results_of_its_turn(user):
     assert secret.encode() not in user.stored_bytes()
 
 
+@pytest.mark.slow
 def test_a_reply_is_left_to_the_transcript_if_the_spool_runs_out_of_time(user, monkeypatch):
     control.stop(user.state)
     session, secret = user.session(user.folder()), password()

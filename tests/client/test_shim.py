@@ -72,6 +72,7 @@ def test_the_first_hook_starts_the_daemon_without_the_sessions_credentials(user)
     assert not {"ANTHROPIC_API_KEY", "OTHER_TOKEN"} & psutil.Process(user.pid).environ().keys()
 
 
+@pytest.mark.slow
 def test_racing_hooks_start_one_daemon(user):
     sessions = [user.session(user.folder()) for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
@@ -176,6 +177,7 @@ def test_a_daemon_that_dies_mid_request_blocks_nothing_and_is_mentioned_once(use
     assert "load_rows" in text
 
 
+@pytest.mark.slow
 def test_a_server_without_the_key_gets_no_payload(user):
     received = []
 

@@ -69,6 +69,7 @@ def test_a_store_from_before_the_log_of_changes_opens_whole_and_can_be_migrated(
     assert user.json("memory", "migrate", "sqlite", "pgvector")["sent"] == 3
 
 
+@pytest.mark.slow
 def test_a_long_migration_keeps_commands_waiting_but_no_hook(user):
     with closing(connect(user.state.root / "memory.db", [extension_path()])) as connection:
         migrate(connection, "memory", MIGRATIONS[:3])

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import redact
@@ -85,13 +86,17 @@ async def add(
         raise UserError("the user had this text forgotten, so it was not stored")
     log.info("store %s %s project=%s", *stored, memory.project)
     added = stored.outcome != "known"
-    reversed_ = []
-    if added and not is_scripted:
-        reversed_ = await supersede(runtime, await fetch(runtime, stored.id))
+
+    async def as_it_stands() -> Memory:
+        """One whose date has passed may have expired already."""
+        found = await runtime.service(Memories).store.heirs([stored.id])
+        return found[0] if found else replace(memory, id=stored.id)
+
+    reversed_ = await supersede(runtime, await as_it_stands()) if added and not is_scripted else []
     said = f"Stored as {stored.id}." if added else f"Already stored as {stored.id}."
     said += redacted
     said += "".join(f"\nIt supersedes {line(older)}" for older in reversed_)
-    return Report(data_of(await fetch(runtime, stored.id), caller), said)
+    return Report(data_of(await as_it_stands(), caller), said)
 
 
 async def _kind_of(runtime: Runtime, text: str) -> str:

@@ -143,6 +143,7 @@ def test_a_page_on_another_origin_can_read_and_change_nothing(user, page):
     expect(other.get_by_text("not signed in")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_the_predecessors_routes_need_the_token(user):
     history.a_fortnight(user)
     address = (link := opened(user))["address"]

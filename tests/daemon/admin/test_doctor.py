@@ -70,6 +70,7 @@ def test_the_round_trip_fails_if_a_registered_hook_leads_nowhere(full_user):
     assert not full_user.checks()["round-trip"]["ok"]
 
 
+@pytest.mark.slow
 def test_groups_are_added_and_duplicate_wiring_is_warned_of(full_user):
     user, project = full_user, full_user.folder("shop/.claude").parent
     shutil.copy(user.settings, project / ".claude/settings.local.json")

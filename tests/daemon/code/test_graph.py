@@ -183,6 +183,7 @@ def test_the_tools_answer_in_text_and_take_a_root(shared, shop):
     assert "turned claude-hooks off" in shared.cli("mcp", stdin=json.dumps(request).encode()).stdout
 
 
+@pytest.mark.slow
 def test_a_session_gets_the_summary_only_while_it_holds(shared, shop):
     first = shared.session(shop)
     assert "as indexed on" not in context_of(first.start())
@@ -196,6 +197,7 @@ def test_a_session_gets_the_summary_only_while_it_holds(shared, shop):
     eventually(lambda: "as indexed on" in later.prompt("go on"))
 
 
+@pytest.mark.slow
 def test_a_fuller_summary_can_be_asked_for(user):
     user.use(code_graph={"max_inject_chars": 2500})
     session = user.session(write_files(user.repository(), SHOP))

@@ -44,6 +44,7 @@ def test_an_error_names_the_file_line_and_key(tmp_path, content, message):
     assert f"config.toml, {message}" in load(tmp_path, content).error
 
 
+@pytest.mark.slow
 def test_a_broken_config_keeps_the_last_good_one_and_is_told_once(user):
     project = user.folder()
     user.configure("[memory]\nrecall_k = 0\n")

@@ -147,6 +147,7 @@ def test_a_correction_must_name_a_command_or_a_path(text, target):
     assert [one.target for one in prohibitions_in(text)] == ([target] if target else [])
 
 
+@pytest.mark.slow
 def test_the_third_correction_makes_a_warning_in_that_project(gated):
     folder = gated.repository()
     for text in (

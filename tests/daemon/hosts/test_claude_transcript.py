@@ -1,5 +1,6 @@
 import io
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -57,6 +58,7 @@ def test_edits_are_told_from_reads():
 
 
 @given(st.integers(0, 200), st.binary(min_size=1).filter(lambda junk: b"\n" not in junk))
+@pytest.mark.slow
 def test_a_corrupt_line_costs_only_itself(place, junk):
     lines = recorded("interactive").splitlines(keepends=True)
     lines.insert(place, b"{" + junk[:1] + b"\0" + junk + b"\n")

@@ -1,5 +1,6 @@
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -75,6 +76,7 @@ def test_xml_turns_are_stored_and_recalled_without_markup(full_user):
     assert f"Asked: {question} Result: {answer}" in context
 
 
+@pytest.mark.slow
 def test_preferences_come_at_session_start_once_and_global_ones_everywhere(full_user):
     here, there = full_user.folder(), full_user.folder()
     full_user.session(here).turn("Always use pnpm here", "Noted.")

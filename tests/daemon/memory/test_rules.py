@@ -276,6 +276,7 @@ def test_a_whole_turn_that_was_a_rule_is_parted_from_it(shared, project):
     assert kinds == {turn: "general", "Always use pnpm.": "preference"}
 
 
+@pytest.mark.slow
 def test_a_notice_a_drop_and_a_turn_that_waits_for_the_model_all_last(full_user):
     user = full_user
     project = user.folder()
@@ -353,6 +354,7 @@ def test_a_rule_comes_for_its_subject_in_any_language_and_not_for_a_common_verb(
     assert rules[1] in session.prompt("create a migration that renames the table")
 
 
+@pytest.mark.slow
 def test_an_old_rule_is_not_pushed_out_and_one_that_does_not_fit_comes_later(shared, project):
     rows = [{"text": "Never deploy on a Friday", "kind": "preference", "time": "2024-01-01"}]
     rows += [{"text": f"Always name widget {n} in blue", "kind": "preference"} for n in range(20)]
@@ -415,6 +417,7 @@ def test_a_turn_that_only_laid_down_a_rule_is_not_recalled(shared, project):
     assert shared.session(project).prompt("did we rebuild the thumbnail cache by hand?") == ""
 
 
+@pytest.mark.slow
 def test_a_task_whose_rule_has_ended_says_so_as_it_grows_and_after_a_rebuild(full_user):
     user = full_user
     ask = "what did we do about the crash in the invoice exporter?"

@@ -144,6 +144,7 @@ def test_the_optional_roles(user, shop, council, models):
     )
 
 
+@pytest.mark.slow
 def test_the_review_course(user, council, models):
     models.scripts["researcher"] = [report := held(models.scripts["researcher"][0])]
     sid = council.ask("--checkpoint", "--no-wait")["sid"]
@@ -175,6 +176,7 @@ def test_the_review_course(user, council, models):
     ]
 
 
+@pytest.mark.slow
 def test_a_run_resumes_after_a_kill_and_can_be_cancelled(user, council, models):
     models.scripts["critic"] = [
         calls(("glob", {"pattern": "*.md"})),

@@ -123,6 +123,7 @@ def test_what_stands_in_the_way_is_told(user, shop, command, reason):
     assert git(shop, "status", "--short") == "?? new.txt"
 
 
+@pytest.mark.slow
 def test_an_untrusted_repository_is_left_alone(user):
     session = user.turn_on(autocommit={}).session(folder := user.repository(commit=False))
     assert (
@@ -150,6 +151,7 @@ def test_a_model_writes_the_message(user, shop):
     assert "+rounded" in str(model.requests[0].body)
 
 
+@pytest.mark.slow
 def test_pull_and_push_are_switches_of_their_own(user, shop):
     git(user.home, "clone", "-q", "--bare", shop, "origin")
     for name in ("ours", "theirs"):

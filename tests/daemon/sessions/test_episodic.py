@@ -2,6 +2,8 @@ import json
 import urllib.error
 import urllib.request
 
+import pytest
+
 from tests.support.servers import free_port
 from tests.support.user import eventually
 
@@ -104,6 +106,7 @@ def test_the_server_needs_its_token_and_names_choose_no_path(full_user):
     assert request(f"{url}/stats", token)["conversations"] == 1
 
 
+@pytest.mark.slow
 def test_a_client_pushes_through_an_outage_and_takes_back_what_it_forgets(user, colleague):
     user.cli("enable", "episodic")
     url = user.json("episodic", "serve", "--port", free_port())["url"]

@@ -51,6 +51,7 @@ def test_it_shows_the_session_limits_memory_and_problems(full_user):
     assert "StatusLine" not in user.registered() and user.checks()["statusline"]["ok"]
 
 
+@pytest.mark.slow
 def test_it_wraps_the_users_own_which_works_on_and_comes_back(user):
     own = {"type": "command", "command": "grep -o 'Opus[^\"]*' # it's mine", "padding": 2}
     user.settings.write_text(

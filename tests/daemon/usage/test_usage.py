@@ -33,6 +33,7 @@ def test_a_streamed_message_counts_once_with_its_last_figures(user, fields):
     assert (figures["requests"], figures["output"], figures["input"]) == (1, 210, 12)
 
 
+@pytest.mark.slow
 def test_figures_outlive_the_transcript_and_a_fork_adds_nothing(user):
     path = transcript(user, reply("a"), reply("b"))
     assert "2 new requests from 1 file" in user.run("claude-hooks-rollup").stdout

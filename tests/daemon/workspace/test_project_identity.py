@@ -186,6 +186,7 @@ def test_a_home_that_is_restored_from_a_backup_keeps_its_projects(user):
     assert [user.texts(folder) for folder in folders] == [[NOTE], [NOTE]]
 
 
+@pytest.mark.slow
 def test_keys_from_before_checkouts_were_recorded_find_their_memories(user, births):
     plain, local, gone = user.folder(), user.repository(), user.folder()
     gaining, remote = user.repository(), user.repository(origin="https://example.com/acme/api")
@@ -285,6 +286,7 @@ def test_a_transcript_from_a_folder_that_is_gone_goes_to_its_project(shared, own
     assert len(shared.texts(repository)) == 1
 
 
+@pytest.mark.slow
 def test_a_spooled_turn_does_not_go_to_its_folders_successor(user, births):
     user.remember(scratch := user.repository(), NOTE)
     control.stop(user.state)

@@ -182,6 +182,7 @@ def test_a_setting_leaves_out_unattended_sessions(user):
     assert len(user.texts()) == 1
 
 
+@pytest.mark.slow
 def test_a_huge_turn_keeps_its_beginning_and_its_conclusion(user):
     user.session(user.folder()).turn(f"Start here {'語 ' * 300_000}", f"{'語 ' * 300_000} The end.")
     (text,) = user.texts()

@@ -190,6 +190,7 @@ def test_a_complaint_about_a_turn_that_is_not_kept_overturns_no_other(shared, pr
     assert not any(memory["revises"] for memory in shared.memories(project))
 
 
+@pytest.mark.slow
 def test_a_task_that_was_edited_elsewhere_swallows_no_later_turn(full_user):
     user, project = full_user, full_user.folder()
     session = work(user, project, (TRACE, WRONG), edits=["billing/totals.py"])

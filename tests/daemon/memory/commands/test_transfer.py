@@ -156,6 +156,7 @@ def test_an_edit_made_elsewhere_replaces_ours_and_a_changed_row_is_named(shared,
     assert shared.memories(project) == [edited]
 
 
+@pytest.mark.slow
 def test_a_long_file_is_redacted_kept_in_order_and_its_faults_are_named(user):
     """Such a file is parsed in the worker process, several batches ahead."""
     lines = [

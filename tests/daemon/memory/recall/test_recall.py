@@ -34,6 +34,7 @@ def test_it_is_silent_when_nothing_fits(shared, project, prompt):
     assert shared.session(project).fire("UserPromptSubmit", prompt=prompt) == {}
 
 
+@pytest.mark.slow
 def test_nothing_is_repeated_until_compaction_even_across_a_restart(full_user):
     project = full_user.folder()
     note = full_user.remember(project, "The orders page is slow because of a missing index")
@@ -57,6 +58,7 @@ def test_a_fork_is_not_told_what_its_parent_held(shared, project):
     assert fork.prompt(AGAIN) == ""
 
 
+@pytest.mark.slow
 def test_a_prompt_gets_two_memories_or_as_many_as_are_set_within_the_budget(full_user):
     user, project = full_user, full_user.folder()
     for number in range(8):

@@ -42,6 +42,7 @@ def test_recall_cites_the_note_and_its_heading(shared, project, vault):
     assert b"hunter2" not in shared.stored_bytes()
 
 
+@pytest.mark.slow
 def test_edits_and_deletions_are_followed(shared, project, vault):
     (vault / "old.md").write_text("The old office had a fountain.")
     add(shared, vault, project)

@@ -116,6 +116,7 @@ def imported_oldest_first(shared):
     return state
 
 
+@pytest.mark.slow
 def test_the_newest_come_first_and_all_ends_as_if_they_had_not(
     shared, project, imported_oldest_first
 ):
