@@ -214,6 +214,9 @@ class SqliteStore:
 
         return await self.reader.run(read)
 
+    async def last_change(self) -> int:
+        return int((await self.reader.query("SELECT ifnull(max(number), 0) FROM changes"))[0][0])
+
     async def changed_after(
         self, change: int, kinds: Sequence[str], limit: int
     ) -> tuple[list[Memory], int]:

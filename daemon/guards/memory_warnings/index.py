@@ -63,18 +63,25 @@ class WarningIndex:
         if self._reshapes != store.reshapes:
             await self._runtime.jobs.give_way()
             self._ids.clear()
-            self._change, self._reshapes = 0, store.reshapes
+            reshapes, self._change = store.reshapes, await store.last_change()
+            async for page in store.pages(Filter(kinds=_KINDS), _BATCH):
+                await self._add(list(page.values()))
+                await self._runtime.jobs.give_way()
+            self._reshapes = reshapes
         while True:
             found, last = await store.changed_after(self._change, _KINDS, _BATCH)
             if last == self._change:
                 break
-            for memory, held in await asyncio.to_thread(_with_terms, found):
-                for term in held:
-                    self._ids[memory.project, term].add(memory.id)
+            await self._add(found)
             if last - self._change >= _BATCH:
                 await self._runtime.jobs.give_way()
             self._change = last
         self._writes = writes
+
+    async def _add(self, memories: list[Memory]) -> None:
+        for memory, held in await asyncio.to_thread(_with_terms, memories):
+            for term in held:
+                self._ids[memory.project, term].add(memory.id)
 
 
 def _with_terms(memories: list[Memory]) -> list[tuple[Memory, set[str]]]:
