@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from benchmarks import corpus, plain
@@ -54,9 +55,11 @@ def embedding(user, folder, texts):
 
 
 def forgetting_one(user, folder):
-    ids = [memory["id"] for memory in user.memories(folder, n=9)]
+    def newest():
+        return [user.memories(folder, n=1)[0]["id"]]
+
     return statistics.median(
-        seconds_of(lambda one=one: user.call("memory forget", ids=[one], yes=True)) for one in ids
+        seconds_of(partial(user.call, "memory forget", ids=newest(), yes=True)) for _ in range(9)
     )
 
 
