@@ -24,7 +24,10 @@ _HEADINGS_AROUND = """SELECT (SELECT max(term) FROM keywords_idx WHERE segid = ?
     (SELECT min(term) FROM keywords_idx WHERE segid = ?1 AND term > ?2)"""
 
 
-def counted_terms(text: str) -> tuple[list[str], int]:
+CountedTerms = tuple[list[str], int]
+
+
+def counted_terms(text: str) -> CountedTerms:
     """As they are indexed, with the text's length in terms."""
     text = plain(text)
     body = terms(text)

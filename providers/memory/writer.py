@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import apsw
@@ -10,7 +10,7 @@ import msgspec
 
 from claude_hooks.providers.database import Value
 from claude_hooks.providers.memory import anchors, rows, vectors
-from claude_hooks.providers.memory.indexer import Indexer, counted_terms
+from claude_hooks.providers.memory.indexer import CountedTerms, Indexer, counted_terms
 from claude_hooks.providers.memory.records import Memory, content_hash, now
 from claude_hooks.providers.memory.vectors import Matrix
 
@@ -32,6 +32,7 @@ class Writer:
         self.changed: set[int] = set()  # rows
         self.used: dict[int, tuple[int, float]] = {}  # by row: how often, and when last
         self.indexer = Indexer(connection)
+        self.terms_by_text: Mapping[str, CountedTerms] = {}  # that the caller has cut already
 
     def put(self, memory: Memory, matrix: Matrix | None, update: bool) -> Stored:
         """Idempotent on the text within a project; a known `source` is updated if `update`."""
@@ -245,7 +246,8 @@ class Writer:
         matrix: Matrix | None,
         digest: bytes = b"",
     ) -> int:
-        execute, (terms, length) = self.connection.execute, counted_terms(memory.text)
+        execute = self.connection.execute
+        terms, length = self.terms_by_text.get(memory.text) or counted_terms(memory.text)
         execute(
             """INSERT INTO memories (row, id, project, hash, source, kind, time, session, tags,
                 pinned, uses, used, length, signs)

@@ -15,6 +15,7 @@ from claude_hooks.daemon.memory.store.intake import accepted_text, redacted
 from claude_hooks.daemon.memory.text.timestamps import parse_time
 from claude_hooks.providers.lazy_numpy import np
 from claude_hooks.providers.lazy_regex import lazy_regex
+from claude_hooks.providers.memory.indexer import CountedTerms, counted_terms
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.text import MAX_PASSAGES
 from claude_hooks.providers.memory.vectors import Matrix
@@ -72,6 +73,7 @@ async def lines_in(chunks: AsyncIterator[bytes]) -> AsyncIterator[list[tuple[int
 class Parsed(msgspec.Struct):
     embedder: str  # of the vectors that were kept
     rows: list[tuple[Memory, Matrix | None]] = []
+    terms_by_text: dict[str, CountedTerms] = {}
     faults: list[tuple[int, str]] = []  # by line number
     left_out: set[str] = set()  # fields
 
@@ -83,6 +85,7 @@ def parse_lines(lines: list[tuple[int, str]], embedder: str, dimensions: int) ->
             parsed.rows.append(parse_row(line, embedder, dimensions, parsed.left_out))
         except UserError as error:
             parsed.faults.append((number, str(error)))
+    parsed.terms_by_text = {memory.text: counted_terms(memory.text) for memory, _ in parsed.rows}
     return parsed
 
 

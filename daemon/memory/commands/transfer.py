@@ -23,13 +23,14 @@ from claude_hooks.daemon.memory.commands.import_rows import (
 )
 from claude_hooks.daemon.memory.commands.markdown_export import export_markdown
 from claude_hooks.daemon.memory.rules import attendance
-from claude_hooks.daemon.memory.store.bulk_load import Batch, Loader
+from claude_hooks.daemon.memory.store.bulk_load import Loader
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Scope
 from claude_hooks.daemon.memory.text.gists import title_of
 from claude_hooks.daemon.memory.text.presentation import counted
 from claude_hooks.providers.errors import UnreachableError
 from claude_hooks.providers.memory.records import Filter
+from claude_hooks.providers.memory.terms import drop_cached_words
 
 _PAGE = 200
 _FAULTS_NAMED = 100
@@ -88,10 +89,10 @@ async def import_file(
         aclosing(parser.batches(caller.read(file))) as batches,
     ):
         async for batch in batches:
-            for memory, _ in batch:
+            for memory, _ in batch.rows:
                 memory.project = project if forced else memory.project or project
-            attendance.admit(caller, (memory for memory, _ in batch))
-            await loader.load(batch)
+            attendance.admit(caller, (memory for memory, _ in batch.rows))
+            await loader.load(batch.rows, batch.terms_by_text)
             await caller.progress("Importing", loader.outcomes.total())
     await loader.finish()
     for fault in parser.faults:
@@ -109,33 +110,37 @@ class _Parser:
         self.left_out: set[str] = set()  # fields
         self._runtime, self._store = runtime, runtime.service(Memories).store
 
-    async def batches(self, chunks: AsyncIterator[bytes]) -> AsyncGenerator[Batch, None]:
-        """While one is being stored, the worker process parses and redacts the next."""
+    async def batches(self, chunks: AsyncIterator[bytes]) -> AsyncGenerator[Parsed, None]:
+        """While one is being stored, the worker process parses, redacts and cuts the next."""
         ahead: deque[asyncio.Task[Parsed]] = deque()
+        worker, has_worked = self._runtime.service(Worker), False
         try:
             async for lines in lines_in(chunks):
                 is_long = len(lines) > _QUICKER_THAN_A_WORKER
-                run = self._runtime.service(Worker).call if is_long else asyncio.to_thread
+                has_worked |= is_long
+                run = worker.call if is_long else asyncio.to_thread
                 space = self._store.embedder, self._store.dimensions
                 ahead.append(asyncio.create_task(run(parse_lines, lines, *space)))
                 while len(ahead) > (_PARSED_AHEAD if is_long else 0):
-                    yield self._rows_of(await ahead.popleft())
+                    yield self._taken(await ahead.popleft())
             while ahead:
-                yield self._rows_of(await ahead.popleft())
+                yield self._taken(await ahead.popleft())
         except UnreachableError as error:
             raise UserError(f"{error}; import the file again to go on") from None
         finally:
             for task in ahead:
                 task.cancel()
+            if has_worked:  # `forget` does not reach that process
+                self._runtime.spawn(worker.call(drop_cached_words))
 
-    def _rows_of(self, parsed: Parsed) -> Batch:
+    def _taken(self, parsed: Parsed) -> Parsed:
         self.skipped += len(parsed.faults)
         named = parsed.faults[: _FAULTS_NAMED - len(self.faults)]
         self.faults += [{"line": number, "error": error} for number, error in named]
         self.left_out.update(sorted(parsed.left_out)[: MOST_LEFT_OUT - len(self.left_out)])
         if parsed.embedder != self._store.embedder:  # another has taken over meanwhile
-            return [(memory, None) for memory, _ in parsed.rows]
-        return parsed.rows
+            parsed.rows = [(memory, None) for memory, _ in parsed.rows]
+        return parsed
 
 
 def _report(loader: Loader, parser: _Parser) -> Report:

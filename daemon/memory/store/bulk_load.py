@@ -1,6 +1,7 @@
 """Storing memories that come from elsewhere, in bulk: an import or a restore."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import nullcontext
 
 from claude_hooks.daemon.core.runtime import Runtime
@@ -8,6 +9,7 @@ from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.pieces import former_pieces_of
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
+from claude_hooks.providers.memory.indexer import CountedTerms
 from claude_hooks.providers.memory.records import Memory, content_hash
 from claude_hooks.providers.memory.vectors import Matrix
 
@@ -55,7 +57,7 @@ class Loader:
         self._revive = revive
         self._keys = {GLOBAL: GLOBAL}
 
-    async def load(self, batch: Batch) -> None:
+    async def load(self, batch: Batch, terms_by_text: Mapping[str, CountedTerms] = {}) -> None:
         for memory, _ in batch:
             if memory.project not in self._keys:
                 await self._runtime.service(Projects).note([memory.project])
@@ -67,7 +69,9 @@ class Loader:
             await self._runtime.jobs.give_way()
             async with self._lock:
                 part = self._without_forgotten(batch[start : start + _AT_ONCE])
-                stored = await self._memories.put(part, update=False, revive=self._revive)
+                stored = await self._memories.put(
+                    part, update=False, revive=self._revive, terms_by_text=terms_by_text
+                )
             self.outcomes.update(one.outcome for one in stored)
             self.differing += [one.id for one in stored if one.outcome == "differs"]
             pairs = zip(part, stored, strict=True)

@@ -22,6 +22,7 @@ from claude_hooks.daemon.memory.store.vectors import MemoryVectors
 from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
 from claude_hooks.daemon.workspace.projects import Project, Projects
 from claude_hooks.providers.database import DAMAGED
+from claude_hooks.providers.memory.indexer import CountedTerms
 from claude_hooks.providers.memory.records import Filter, Memory, Revision
 from claude_hooks.providers.memory.sqlite import SqliteStore
 from claude_hooks.providers.memory.tombstones import Tombstones, source_mark, text_mark
@@ -90,6 +91,7 @@ class Memories:
         *,
         update: bool = True,
         revive: bool = False,
+        terms_by_text: Mapping[str, CountedTerms] = {},
     ) -> list[Stored]:
         """The text must be redacted already.
 
@@ -98,6 +100,7 @@ class Memories:
         """
 
         def write(writer: Writer) -> list[Stored]:
+            writer.terms_by_text = terms_by_text
             # On the writer's thread, so that no `forget` can come between the check and the write.
             if self.tombstones and (revive or update):
                 self.tombstones.lift(m for one, _ in memories for m in _marks(one, sources=revive))
