@@ -41,7 +41,7 @@ def skip_first_sync(user, dsn):
     identity, epoch, head = ask(dsn, "TABLE $S.store")[0].split("|")
     in_outbox(user, lambda outbox: outbox.save(identity=identity, epoch=epoch, taken=int(head)))
     join(user, dsn)
-    user.problems()  # which starts its daemon
+    user.ctl("start")
     user.settle()
 
 
@@ -124,7 +124,9 @@ def measure(dsn, texts, options):
         lines.append(prompts(hooks, dsn))
     with throwaway_user() as user:
         lines.append(first_sync(Hooks(user, options.rounds, texts), dsn, options.sync_seconds))
-    print("", *lines, *(writers(dsn, seeds, count) for count in (1, MACHINES)), sep="\n")
+    print("", *lines, sep="\n")
+    for count in (1, MACHINES):
+        print(writers(dsn, seeds, count))
 
 
 def main():
