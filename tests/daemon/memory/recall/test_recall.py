@@ -4,7 +4,7 @@ import pytest
 
 from claude_hooks.client import control
 from claude_hooks.providers.embedding import builtin
-from claude_hooks.providers.memory import index
+from claude_hooks.providers.memory.index.passages import EXACT_PASSAGES
 from tests.support.session import context_of, ids_in
 
 QUESTION = "Why is the orders page so slow to load?"
@@ -100,7 +100,7 @@ def test_a_project_too_large_for_exact_search_finds_the_same(shared, project, tm
 
     import numpy as np
 
-    vectors = np.random.default_rng(0).normal(size=(index.EXACT_PASSAGES + 1000, 384)).round(2)
+    vectors = np.random.default_rng(0).normal(size=(EXACT_PASSAGES + 1000, 384)).round(2)
     rows = (
         json.dumps({"text": f"filler {n}", "embedder": builtin.NAME, "embedding": vector})
         for n, vector in enumerate(vectors.tolist())
