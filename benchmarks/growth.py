@@ -121,6 +121,7 @@ def cost_of(prepare, size):
         user.configure("[memory]\nbackups_kept = 0\n")
         session = user.session(user.repository())
         session.turn("Warm up the importer", "It is warm.", edits=["importer.py"])
+        user.settle()  # or recovery could take up what is prepared, before it is measured
         work = prepare(session, size)
         user.settle(_CAP_SECONDS)
         daemon = psutil.Process(user.pid)
