@@ -1,6 +1,7 @@
 """The speed table: each hook as users meet it. `timing.py` says how it is timed."""
 
 import argparse
+import json
 import shlex
 import shutil
 import subprocess
@@ -160,6 +161,29 @@ class Hooks(Bench):
             self.row(f"SessionStart, {name}", START_BUDGET, "SessionStart", self.session_start)
             budget = PROMPT_BUDGETS.get(size)
             self.prompts(f"Prompt that is searched, {name}", budget, self.texts.searched)
+
+    def during_a_backlog(self, size, name):
+        """As after an import without vectors, or when episodic search is first turned on."""
+
+        def waiting():
+            stats = self.user.call("memory stats", folder)
+            return stats["count"] - stats["embedded"]
+
+        def prompt():
+            (session := self.user.session(self.project)).start()
+            time.sleep(0.2)
+            return session.payload("UserPromptSubmit", prompt=next(self.texts.searched))
+
+        folder, path = self.user.folder(), self.user.home / "backlog.jsonl"
+        path.write_text("\n".join(json.dumps({"text": text}) for text in self.texts.stored))
+        self.user.call("memory import", folder, file=str(path))
+        name = f"{name}, a backlog being embedded"
+        budget = PROMPT_BUDGETS.get(size)
+        self.row(f"Prompt that is searched, {name}", budget, "UserPromptSubmit", prompt)
+        self.row(f"PreToolUse (Read), {name}", TOOL_BUDGET, "PreToolUse", self.file_read)
+        assert waiting(), "the backlog ended too soon"
+        self.user.call("memory forget", project=str(folder), yes=True)
+        self.user.settle(600)
 
     def stops(self, megabytes, texts, remark=""):
         session, texts = self.user.session(self.project), cycle(texts)
@@ -342,6 +366,7 @@ def main():
             hooks.among_others(size, name)
             hooks.row(f"PreToolUse (Read), {name}", TOOL_BUDGET, "PreToolUse", hooks.file_read)
             footprints.append(hooks.footprint(size))
+            hooks.during_a_backlog(size, name)
             hooks.guards(name)
             hooks.status_line(name)
             name = f"First hook with the daemon down, {name}"
