@@ -21,10 +21,19 @@ def _json(text: str) -> Any:
 
 
 _TYPES = {"text": str, "integer": int, "number": float, "json": _json}
+_MOST_HINTS = 2
+_OTHER_WORDS = {
+    **dict.fromkeys(("find", "recall", "query", "grep"), "search"),
+    **dict.fromkeys(("remember", "store", "save"), "add"),
+    **dict.fromkeys(("delete", "remove", "rm", "erase"), "forget"),
+    **dict.fromkeys(("history", "log"), "timeline"),
+    **{"ls": "list", "get": "show", "redact": "mask"},
+}
 
 
 class Parser(argparse.ArgumentParser):
     verbs: Collection[str] = ()  # its subcommands
+    commands: Sequence[dict[str, Any]] = ()  # all that there are
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
@@ -33,10 +42,30 @@ class Parser(argparse.ArgumentParser):
         """For an unknown command argparse would list all the others, of which there are dozens."""
         word = next((one for one in args or () if one not in ("--json", "--help-all")), None)
         if self.verbs and word is not None and word not in self.verbs and word[:1] != "-":
-            close = difflib.get_close_matches(word, self.verbs, 1, 0.7)
-            hint = f" (did you mean {close[0]}?)" if close else ""
+            meant = " or ".join(self._meant_by(word))
+            hint = f" (did you mean {meant}?)" if meant else ""
             self.error(f"there is no command {word}{hint}")
         return super().parse_known_args(args, namespace)
+
+    def _meant_by(self, word: str) -> list[str]:
+        """The same verb in another group, a command with that word as a choice, or a typo's."""
+        group = self.prog.partition(" ")[2]
+        if (usual := _OTHER_WORDS.get(word, word)) in self.verbs:
+            return [usual]
+        elsewhere = [
+            f"`claude-hooks {usage}`"
+            for command in sorted(self.commands, key=lambda one: group not in one["name"])
+            for usage in _usages(command)
+            if usage.rpartition(" ")[2] in (word, usual)
+        ]
+        return elsewhere[:_MOST_HINTS] or difflib.get_close_matches(word, self.verbs, 1, 0.7)
+
+
+def _usages(command: dict[str, Any]) -> list[str]:
+    positional = [one for one in command["parameters"] if one["positional"]]
+    before = " ".join([command["name"], *(one["metavar"] for one in positional[:-1])])
+    choices = positional[-1]["choices"] if positional else []
+    return [command["name"], *(f"{before} {choice}" for choice in choices)]
 
 
 class _Root(Parser):
@@ -93,6 +122,7 @@ def build(catalogue: dict[str, Any], words: Sequence[str] = ()) -> Parser:
     parser_for("completion", summary).add_argument("shell", choices=("bash", "zsh", "fish"))
     for group, subparsers in verbs.items():
         parsers[group].verbs = list(subparsers.choices)
+        parsers[group].commands = shown
     root.everyday = {} if "--help-all" in words else catalogue["everyday"]
     return root
 
@@ -116,6 +146,8 @@ def arguments_of(command: dict[str, Any], parsed: argparse.Namespace) -> dict[st
     for parameter in command["parameters"]:
         name = parameter["name"]
         value = _read_secret() if parameter["type"] == "secret" else getattr(parsed, name)
+        if parameter["words"]:
+            value = " ".join(value) if value else None
         if value is not None:
             arguments[name] = value
     return arguments
@@ -133,7 +165,7 @@ def _add(parser: Parser, parameter: dict[str, Any]) -> None:
     if parameter["choices"] and not (parameter["many"] and parameter["positional"]):
         options["choices"] = parameter["choices"]
     if parameter["positional"]:
-        counts = ("+", "*") if parameter["many"] else (None, "?")
+        counts = ("+", "*") if parameter["many"] or parameter["words"] else (None, "?")
         parser.add_argument(name, nargs=counts[not parameter["required"]], **options)
     else:
         if parameter["many"]:

@@ -125,7 +125,7 @@ def _finish(
         if "result" in message:
             return message
         said = listener(message) if listener else None
-        if "ask" in message:
+        if "ask" in message or "edit" in message:
             answer(json.dumps(said).encode())
     raise UserError("the command ended without an answer; run the installer again")
 

@@ -89,6 +89,10 @@ class Display:
             _open_in_browser(message["open"])
         elif "ask" in message:
             return self._ask(_CONTROL.sub("?", message["ask"]), message["secret"])
+        elif "edit" in message:
+            from claude_hooks.client.editor import edited
+
+            return edited(message["edit"])
         return None
 
     def _ask(self, question: str, secret: bool) -> str | None:

@@ -40,6 +40,7 @@ PACKAGES = (
     "sessions.push",
     "usage.proxy_control",
     "usage.statistics",
+    "admin.report",
     "admin.dashboard",
     "sessions.statusline",
     "sessions.titles",

@@ -19,6 +19,7 @@ from claude_hooks.client.common.errors import UserError
 Secret = Annotated[str, msgspec.Meta(extra={"secret": True})]
 """Read from the terminal or stdin, never from the command line."""
 
+_IN_WORDS = ("query", "text")  # as a command's last argument, these need no quotes
 _TYPE_NAMES = {bool: "flag", int: "integer", float: "number"}
 
 
@@ -68,6 +69,13 @@ class Caller(msgspec.Struct, frozen=True):
         if self.receive_chunk is None or self.is_model:
             return None
         await self.send({"ask": question, "secret": secret})
+        return msgspec.json.decode(await self.receive_chunk(), type=str | None)
+
+    async def edit(self, text: str) -> str | None:
+        """The text as the user saves it in their editor, or None if there is nobody to ask."""
+        if self.receive_chunk is None or self.is_model:
+            return None
+        await self.send({"edit": text})
         return msgspec.json.decode(await self.receive_chunk(), type=str | None)
 
     async def confirm(self, question: str, *, default: bool) -> bool:
@@ -243,6 +251,7 @@ def _describe(parameter: inspect.Parameter) -> dict[str, Any]:
     choices = list(get_args(kind)) if get_origin(kind) is Literal else []
     listed = f" One of: {', '.join(choices)}." if choices else ""
     required = parameter.default is parameter.empty
+    positional = parameter.kind is not parameter.KEYWORD_ONLY
     default = f" Default: {parameter.default}." if parameter.default and not required else ""
     return {
         "name": parameter.name,
@@ -250,7 +259,8 @@ def _describe(parameter: inspect.Parameter) -> dict[str, Any]:
         "metavar": meta.title or name.upper(),
         "type": "secret" if meta.extra else _type_name(kind),
         "many": many,
-        "positional": parameter.kind is not parameter.KEYWORD_ONLY,
+        "words": positional and parameter.name in _IN_WORDS and not many,
+        "positional": positional,
         "required": required,
         "choices": choices,
         "help": f"{meta.description or ''}{listed}{default}".strip(),

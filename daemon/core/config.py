@@ -60,6 +60,9 @@ class Context(Table, frozen=True):
     session_start_chars: Annotated[
         int, Meta(ge=0, le=9999, description="The most that is added when a session starts.")
     ] = 5000
+    show_titles: Annotated[
+        bool, Meta(description="Show you the titles of what is recalled, in one line.")
+    ] = True
 
 
 class Guards(Table, frozen=True):

@@ -5,6 +5,7 @@ from enum import IntEnum, auto
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from claude_hooks.daemon.hosts.claude.output import MAX_CONTEXT_UNITS, Decision, utf16_units
 
@@ -27,6 +28,8 @@ class Item(Struct, frozen=True):
 
     text: str
     key: str = ""
+    memory: str = ""  # the id of the one that it tells of
+    title: str = ""  # under which the user is told that it was given
 
 
 class Section(Struct, frozen=True):
@@ -34,6 +37,11 @@ class Section(Struct, frozen=True):
     items: Sequence[Item]
     opening: str = ""
     closing: str = ""
+
+    @property
+    def text(self) -> str:
+        lines = [self.opening, *(item.text for item in self.items), self.closing]
+        return "\n".join(filter(None, lines))
 
 
 class Reply(Struct, frozen=True):
@@ -48,6 +56,7 @@ class Reply(Struct, frozen=True):
 class Merged(Struct, frozen=True):
     context: str
     keys: set[str]
+    sections: list[Section]  # with the items that fitted
     notice: str
     decision: Decision | None
     new_input: dict[str, Any] | None
@@ -57,26 +66,27 @@ class Merged(Struct, frozen=True):
 def merge(replies: Sequence[Reply], budget: int) -> Merged:
     """`replies` are in registry order, and `budget` is in UTF-16 units."""
     remaining = min(budget, MAX_CONTEXT_UNITS) + 1  # each line pays for a newline but the last
-    lines: list[str] = []
+    fitted: list[Section] = []
     keys: set[str] = set()
     for section in sorted((s for r in replies for s in r.sections), key=lambda s: s.order):
         frame_cost = sum(utf16_units(t) + 1 for t in (section.opening, section.closing) if t)
-        kept: list[str] = []
+        kept: list[Item] = []
         for item in section.items:
             cost = utf16_units(item.text) + 1 + (0 if kept else frame_cost)
             if cost <= remaining and item.key not in keys:
                 remaining -= cost
-                kept.append(item.text)
+                kept.append(item)
                 if item.key:
                     keys.add(item.key)
         if kept:
-            lines += filter(None, [section.opening, *kept, section.closing])
+            fitted.append(replace(section, items=kept))
     notice = "\n".join(reply.notice for reply in replies if reply.notice)
     decision = _strictest(replies)
     new_input = next((reply.new_input for reply in replies if reply.new_input), None)
     denied = decision and decision.verdict == "deny"
     title = next((reply.title for reply in replies if reply.title), "")
-    return Merged("\n".join(lines), keys, notice, decision, None if denied else new_input, title)
+    context = "\n".join(section.text for section in fitted)
+    return Merged(context, keys, fitted, notice, decision, None if denied else new_input, title)
 
 
 def _strictest(replies: Sequence[Reply]) -> Decision | None:

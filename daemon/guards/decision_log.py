@@ -71,6 +71,17 @@ class DecisionLog:
                 break
         return rows
 
+    def between(self, start: float, end: float) -> list[dict[str, Any]]:
+        """Blocks. Oldest first."""
+        first, last = (datetime.fromtimestamp(one, UTC).isoformat() for one in (start, end))
+        rows: list[dict[str, Any]] = []
+        for path in sorted(self._folder.glob("*.jsonl")):
+            for line in path.read_bytes().splitlines() if first[:10] <= path.stem else ():
+                with suppress(ValueError, TypeError, KeyError):
+                    if first <= (row := dict(json.loads(line)))["timestamp"] < last:
+                        rows.append(row)
+        return rows
+
     def prune(self) -> None:
         oldest = datetime.now(UTC) - timedelta(days=self._runtime.config[Guards].log_days)
         for path in self._folder.glob("????-??-??.jsonl"):

@@ -15,6 +15,7 @@ from claude_hooks.daemon.core.feature import (
 )
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.notices import announce_problems
+from claude_hooks.daemon.core.signals import HookAnswered, ToolAnswered
 from claude_hooks.daemon.hosts.claude import events
 from claude_hooks.daemon.hosts.claude.calls import AGENT_TOOLS
 from claude_hooks.daemon.memory.backends.links import Links
@@ -39,6 +40,8 @@ from claude_hooks.daemon.memory.recall import (
     status_segment,
     subagents,
     tool_events,
+    traces,
+    tracing,
 )
 from claude_hooks.daemon.memory.rules import from_turns as rule_turns
 from claude_hooks.daemon.memory.rules import injection, notices, tables, upgrade
@@ -109,7 +112,7 @@ PARTS = Parts(
     everyday={
         "memory": "Search, add, correct or forget memories.",
         "rules": "List, accept, edit or drop your standing rules.",
-        "why": "Show what the last prompts were given, and why.",
+        "why": "Show what Claude was given lately, and why.",
     },
     hooks=[
         *hooks.HOOKS,
@@ -157,12 +160,19 @@ PARTS = Parts(
         Job(postgres.CANARY_JOB, None, postgres.canary_job, long=True),
     ],
     listeners=[
+        Listener(HookAnswered, tracing.note_hook),
+        Listener(ToolAnswered, tracing.note_tool_answer),
         Listener(TurnBegan, rule_turns.take_early),
         Listener(TurnSettled, status_segment.note_capture),
         Listener(TurnSettled, session_summaries.note_turn),
         Listener(SessionSettled, session_summaries.after_session),
     ],
-    migrations=(*migration.MIGRATIONS, *tables.MIGRATIONS, imported_turns.MIGRATION),
+    migrations=(
+        *migration.MIGRATIONS,
+        *tables.MIGRATIONS,
+        imported_turns.MIGRATION,
+        traces.MIGRATION,
+    ),
     stores=stores.STORES,
     stores_are_derived=False,
     start=_start,

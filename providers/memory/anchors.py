@@ -74,6 +74,8 @@ def of(memory: Memory) -> set[str]:
     names.update(map(revising, memory.revises))
     if memory.metadata.get(FORGET_AFTER):
         names.add(FORGET_AFTER)
+    if memory.mark:
+        names.add(rows.mark_anchor(memory.mark.verdict))
     if memory.kind == "gotcha":
         names.update(map(file, _files_concerned(memory)))
     return names

@@ -8,6 +8,7 @@ import msgspec
 
 MAX_TEXT_BYTES = 64 * 1024
 Kind = Literal["fix", "decision", "preference", "gotcha", "general"]
+Verdict = Literal["useful", "off-topic", "wrong"]
 
 
 def now() -> datetime:
@@ -35,6 +36,14 @@ class Revision(msgspec.Struct, kw_only=True):
 _IN_REVISION = [name for name in Revision.__struct_fields__ if name != "reason"]
 
 
+class Mark(msgspec.Struct, frozen=True, kw_only=True):
+    """What the user has said of a memory that was recalled."""
+
+    verdict: Verdict
+    time: datetime = msgspec.field(default_factory=now)
+    needs: float = 0  # once it was off the topic: the chance of helping that it must pass
+
+
 class Memory(msgspec.Struct, kw_only=True):
     id: str = ""  # the store assigns one if this is empty or taken
     text: str
@@ -57,6 +66,10 @@ class Memory(msgspec.Struct, kw_only=True):
     sources: list[str] = []  # its turns, as SESSION/PROMPT; it is forgotten with any of them
     revises: list[str] = []  # the ids of earlier memories that it seems to overturn
     chore: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0  # how likely it is to be only that
+    mark: Mark | None = None
+
+    def is_marked(self, *verdicts: Verdict) -> bool:
+        return self.mark is not None and self.mark.verdict in verdicts
 
     def versions(self) -> list["Memory | Revision"]:
         return [self, *self.history]
@@ -89,6 +102,10 @@ class Filter(msgspec.Struct, frozen=True):
     since: float | None = None
     session: str | None = None
     without: frozenset[str] = frozenset()  # ids
+    among: frozenset[str] | None = None  # ids
+    before: float | None = None
+    pinned: bool = False
+    not_marked: tuple[Verdict, ...] = ()
 
     def admits(self, memory: Memory) -> bool:
         return (
@@ -98,6 +115,10 @@ class Filter(msgspec.Struct, frozen=True):
             and (self.since is None or memory.time.timestamp() >= self.since)
             and self.session in (None, memory.session)
             and memory.id not in self.without
+            and (self.among is None or memory.id in self.among)
+            and (self.before is None or memory.time.timestamp() < self.before)
+            and (memory.pinned or not self.pinned)
+            and not memory.is_marked(*self.not_marked)
         )
 
 

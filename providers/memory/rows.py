@@ -57,6 +57,23 @@ def anchored(names: Sequence[str]) -> tuple[str, list[Value]]:
     return f"row IN (SELECT row FROM anchors WHERE {condition})", values
 
 
+def mark_anchor(verdict: str) -> str:
+    return f"marked:{verdict}"
+
+
+def marked(verdicts: Sequence[str]) -> tuple[str, list[Value]]:
+    return anchored(list(map(mark_anchor, verdicts)))
+
+
+def about_files(names: Sequence[str]) -> tuple[str, list[Value]]:
+    """For `contents`. A name is any run of a path's parts, such as a folder or a file's own."""
+    return (
+        """EXISTS (SELECT 1 FROM json_each(CAST(details AS TEXT), '$.files') AS file,
+        json_each(?) AS name WHERE instr('/' || file.value || '/', '/' || name.value || '/'))""",
+        [json.dumps(list(names))],
+    )
+
+
 def matching(wanted: Filter) -> tuple[str, list[Value]]:
     """The filter as a condition on `memories`, with its values."""
     conditions: list[tuple[str, list[Value]]] = [("1", [])]
@@ -73,6 +90,15 @@ def matching(wanted: Filter) -> tuple[str, list[Value]]:
         conditions.append(("session = ?", [wanted.session]))
     if wanted.without:
         conditions.append(among("memories.id NOT", sorted(wanted.without)))
+    if wanted.among is not None:
+        conditions.append(among("memories.id", sorted(wanted.among)))
+    if wanted.before is not None:
+        conditions.append(("time < ?", [wanted.before]))
+    if wanted.pinned:
+        conditions.append(("pinned", []))
+    if wanted.not_marked:
+        condition, values = marked(wanted.not_marked)
+        conditions.append((f"NOT {condition}", values))
     return " AND ".join(text for text, _ in conditions), [v for _, vs in conditions for v in vs]
 
 

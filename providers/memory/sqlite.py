@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import apsw
 
 from claude_hooks.providers.database import Database, Value, copy_database
-from claude_hooks.providers.memory import anchors, rows, staging, vectors
+from claude_hooks.providers.memory import anchors, browsing, rows, staging, vectors
 from claude_hooks.providers.memory.index import keywords
 from claude_hooks.providers.memory.index.cache import Indexes, ProjectKeys
 from claude_hooks.providers.memory.records import Filter, Memory
@@ -174,6 +174,7 @@ class SqliteStore:
             if not origins:
                 break
             found = await self.anchored(list(map(anchors.revising, origins)), projects)
+            found = [one for one in found if not one.is_marked("wrong")]
             newest = {old: one for one in reversed(found) for old in one.revises if old in origins}
             following: dict[str, list[str]] = {}
             for old, reviser in newest.items():
@@ -271,11 +272,8 @@ class SqliteStore:
         await self.writer.query("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
     async def newest(self, wanted: Filter, limit: int = -1) -> list[Memory]:
-        condition, values = rows.matching(wanted)
-        order = "ORDER BY time DESC, row DESC"
-        chosen = f"row IN (SELECT row FROM memories WHERE {condition} {order} LIMIT ?) {order}"
         database = self.reader if 0 <= limit <= _FEW_ROWS else self.writer
-        return list((await database.run(rows.select, chosen, [*values, limit])).values())
+        return await database.run(browsing.newest, wanted, limit)
 
     async def unembedded(self, limit: int) -> list[tuple[int, str]]:
         """Rows and texts, newest first: a fresh turn goes ahead of a long import."""

@@ -127,6 +127,8 @@ class Writer:
         if not heir or not gone or (older := self._at(gone[0])).pinned:
             return False
         older.history.insert(0, older.as_revision(reason))
+        if reason == "superseded":
+            older.mark = None  # it was of what the newer one reverses
         self.delete(gone[0])
         self.replace(heir[0], inheriting(self._at(heir[0]), older))
         return True
@@ -308,6 +310,7 @@ def inheriting(memory: Memory, earlier: Memory) -> Memory:
     return msgspec.structs.replace(
         memory,
         pinned=memory.pinned or earlier.pinned,
+        mark=memory.mark or earlier.mark,
         tags=list(dict.fromkeys([*memory.tags, *earlier.tags])),
         history=[revision for revision in history if revision.id not in dropped],
         uses=max(memory.uses, earlier.uses),

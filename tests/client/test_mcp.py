@@ -7,7 +7,15 @@ from tests.support.claude_rig import Reply, tool
 from tests.support.mcp_client import connected
 from tests.support.session import ids_in
 
-TOOLS = {"memory_search", "memory_get", "memory_store", "memory_forget", "memory_count"}
+TOOLS = {
+    "memory_search",
+    "memory_get",
+    "memory_timeline",
+    "memory_mark",
+    "memory_store",
+    "memory_forget",
+    "memory_count",
+}
 TOOLS |= {"create_entities", "add_observations", "create_relations", "search_nodes", "rule_save"}
 SLOTS = {f"slot_{verb}" for verb in ("list", "get", "append", "replace", "delete")}
 
@@ -21,16 +29,7 @@ async def test_the_official_sdk_uses_the_memory_tools(full_user):
         assert full_user.texts(project) == [text]
         full_user.ctl("kill")
         (found,) = (await call("memory_search", query="which port?", k=1))["results"]
-        assert {
-            "id",
-            "text",
-            "kind",
-            "project",
-            "time",
-            "session",
-            "files",
-            "metadata",
-        } < found.keys()
+        assert found.keys() == {"id", "time", "kind", "text"}
         assert await call("memory_get", id=found["id"]) == stored
         assert (await call("memory_count"))["count"] == 1
         assert "query is required" in await call("memory_search", fails=True)
@@ -136,7 +135,7 @@ def test_install_adds_our_server_beside_others_and_uninstall_takes_it_out(newcom
     newcomer.cli("disable", "memory")
     assert file.read_text() == before
     newcomer.cli("enable", "memory")
-    assert "10 tools" in newcomer.cli("doctor", code=None).stdout
+    assert "12 tools" in newcomer.cli("doctor", code=None).stdout
     newcomer.cli("install", "--uninstall")
     assert file.read_text() == before
 

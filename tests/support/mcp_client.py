@@ -20,7 +20,7 @@ async def connected(user, folder, **env):
         async def call(name, fails=False, **arguments):
             result = await client.call_tool(name, arguments)
             assert bool(result.is_error) == fails, result.content
-            return result.content[0].text if fails else result.structured_content
+            return result.structured_content or result.content[0].text
 
         call.client = client
         yield call

@@ -12,7 +12,7 @@ from claude_hooks.daemon.core.commands import Caller, Command, Report, Tool
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.config import PgvectorConfig
 from claude_hooks.daemon.memory.backends.explicit_search import search_everywhere
-from claude_hooks.daemon.memory.commands import everyday, knowledge
+from claude_hooks.daemon.memory.commands import add, knowledge
 from claude_hooks.daemon.memory.commands.knowledge import Name
 from claude_hooks.daemon.memory.store.intake import redacted
 from claude_hooks.daemon.memory.store.memories import Memories
@@ -84,7 +84,7 @@ async def store(
     metadata: Annotated[Json | None, Meta(description="Kept beside it.")] = None,
 ) -> Report:
     """Remember something."""
-    report = await everyday.add(runtime, caller, content, place=Place())
+    report = await add.add(runtime, caller, content, place=Place())
     await _attach(runtime, report.data["id"], metadata)
     return Report(report.text)
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from claude_hooks.client import spool, wire
@@ -15,11 +15,13 @@ from claude_hooks.client.common import optout
 from claude_hooks.daemon.core.config import Context, Guards
 from claude_hooks.daemon.core.feature import Call, Feature, Hook
 from claude_hooks.daemon.core.feature_set import RunningFeatures
+from claude_hooks.daemon.core.framing import titles_line
 from claude_hooks.daemon.core.log import log
-from claude_hooks.daemon.core.merge import Reply, merge
+from claude_hooks.daemon.core.merge import Merged, Reply, merge
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.markers import Markers
 from claude_hooks.daemon.core.serving.views import is_elsewhere
+from claude_hooks.daemon.core.signals import HookAnswered
 from claude_hooks.daemon.hosts.claude.events import (
     Event,
     PreToolUse,
@@ -37,8 +39,8 @@ ECHO = b'{"hook_event_name": "claude-hooks doctor"'  # is sent back, to prove th
 class Outcome(Struct, frozen=True):
     output: bytes = b""
     saved: bool = True  # if not, the shim spools the event
-    event: Event = field(default_factory=Event)
-    keys: set[str] = set()
+    call: Call[Event] | None = None  # these two are set if any handler was asked
+    merged: Merged | None = None
     replies: Sequence[Reply] = ()
     later: Callable[[], Awaitable[None]] | None = None
 
@@ -157,28 +159,35 @@ async def dispatch(
     limits = runtime.config[Context]
     budget = limits.session_start_chars if isinstance(event, SessionStart) else limits.prompt_chars
     merged = merge(replies, budget if event.takes_context else 0)
+    titles = titles_line(merged.sections) if limits.show_titles and call.attended else ""
+    notice = "\n".join(filter(None, (merged.notice, titles)))
     output = encode_output(
-        event, merged.context, merged.notice, merged.decision, merged.new_input, merged.title
+        event, merged.context, notice, merged.decision, merged.new_input, merged.title
     )
     rest = partial(_run_later, runtime, later, call, seconds) if later else None
-    return Outcome(output, saved, event, merged.keys, replies, rest)
+    return Outcome(output, saved, call, merged, replies, rest)
 
 
 async def follow_up(runtime: Runtime, outcome: Outcome, *, delivered: bool) -> None:
     """Once the shim has left."""
+    if not (outcome.call and outcome.merged):
+        return
+    runtime.spawn_trailing(runtime.tell(HookAnswered(outcome.call, outcome.merged, delivered)))
     try:
         if delivered:
-            await _confirm_delivery(runtime, outcome)
+            await _confirm_delivery(runtime, outcome.call.event, outcome.merged, outcome.replies)
     finally:
         if outcome.later:
             await outcome.later()
 
 
-async def _confirm_delivery(runtime: Runtime, outcome: Outcome) -> None:
-    await runtime.seen.add(outcome.event.session_id, outcome.event.agent_id, outcome.keys)
-    for reply in outcome.replies:
+async def _confirm_delivery(
+    runtime: Runtime, event: Event, merged: Merged, replies: Sequence[Reply]
+) -> None:
+    await runtime.seen.add(event.session_id, event.agent_id, merged.keys)
+    for reply in replies:
         if reply.on_delivered:
-            await reply.on_delivered(outcome.keys)
+            await reply.on_delivered(merged.keys)
 
 
 async def _run_later(

@@ -12,7 +12,9 @@ from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.log import log
+from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving import views
+from claude_hooks.daemon.core.signals import ToolAnswered
 from claude_hooks.daemon.hosts.claude.decoding import decode
 from claude_hooks.providers.errors import ProviderError
 
@@ -39,6 +41,9 @@ async def run_command(host: Host, body: bytes, send: Any, receive_chunk: Any = N
         if request.tool:
             result = _without_known_secrets(msgspec.to_builtins(result))
         await send({"result": result, "exit_code": report.exit_code})
+        if request.tool and isinstance(host, Runtime):
+            text = result if isinstance(result, str) else msgspec.json.encode(result).decode()
+            host.spawn_trailing(host.tell(ToolAnswered(caller, text)))
     except ConnectionError:
         raise
     except (UserError, ProviderError, OSError) as error:

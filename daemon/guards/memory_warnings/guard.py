@@ -131,6 +131,7 @@ async def judge(runtime: Runtime, call: Call[PreToolUse]) -> list[Finding]:
     found = [
         (memory, sentence)
         for memory in candidates
+        if not memory.is_marked("wrong")
         if _key(memory.id) not in held and (sentence := _bearing(memory, subjects, event))
     ][:_MOST_SHOWN]
     if found and event.session_id:

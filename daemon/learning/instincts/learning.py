@@ -16,10 +16,10 @@ from claude_hooks.daemon.hosts.claude.segment import Repair
 from claude_hooks.daemon.learning.instincts import InstinctsConfig
 from claude_hooks.daemon.learning.instincts.instinct import Instinct, Occurrence, name_of
 from claude_hooks.daemon.memory.classifiers import kinds
-from claude_hooks.daemon.memory.files.names import files_of, relative
 from claude_hooks.daemon.memory.rules.detection import is_a_rule
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.refusals import Refusals
+from claude_hooks.daemon.memory.text.file_names import files_of, relative
 from claude_hooks.daemon.turns.corrections import Corrections, corrections_in
 from claude_hooks.daemon.turns.forgetting.stores import FileStore, text_in
 from claude_hooks.daemon.turns.log import TurnLog

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from claude_hooks.daemon.memory.capture.options import options_picked
 from claude_hooks.daemon.memory.classifiers.weights import Head, Heads
-from claude_hooks.daemon.memory.files.names import files_of
+from claude_hooks.daemon.memory.text.file_names import files_of
 from claude_hooks.daemon.memory.text.query import analyse, clipped, for_embedding, names_a_subject
 from claude_hooks.daemon.turns.record import Step, Turn
 from claude_hooks.providers.embedding import Vector

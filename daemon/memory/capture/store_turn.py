@@ -14,11 +14,11 @@ from claude_hooks.daemon.memory.capture.revisions import REVISIONS_JOB
 from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.classifiers.weights import Weights
 from claude_hooks.daemon.memory.config import MemoryConfig
-from claude_hooks.daemon.memory.files.names import files_of
 from claude_hooks.daemon.memory.files.staleness import footing
 from claude_hooks.daemon.memory.rules import echoes
 from claude_hooks.daemon.memory.rules import from_turns as rules
 from claude_hooks.daemon.memory.store.memories import RECONCILE_JOB, TURNS_KEPT_UNTIL, Memories
+from claude_hooks.daemon.memory.text.file_names import files_of
 from claude_hooks.daemon.memory.text.presentation import given_key, own_key
 from claude_hooks.daemon.memory.text.query import MAX_TOKENS
 from claude_hooks.daemon.models.embedding.service import Embedding
@@ -165,7 +165,7 @@ class MemoryKeeper:
             return
         memory = await memory_of(self._runtime, rest)
         for old in (one for one in made if one.id == turn.memory):
-            memory.tags, memory.pinned = old.tags, old.pinned
+            memory.tags, memory.pinned, memory.mark = old.tags, old.pinned, old.mark
             memory.commit, memory.sketches, memory.revises = old.commit, old.sketches, old.revises
             # Other machines erase a private text by its id, so that id cannot live on.
             memory.id = "" if is_private else old.id

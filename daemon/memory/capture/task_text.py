@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from claude_hooks.client.common.redact import shorten
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.memory.capture.options import with_options_named
-from claude_hooks.daemon.memory.files.names import files_of
+from claude_hooks.daemon.memory.text.file_names import files_of
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import MAX_TEXT_BYTES, Memory

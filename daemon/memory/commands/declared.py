@@ -4,25 +4,30 @@ from msgspec.structs import replace
 
 from claude_hooks.daemon.core.commands import Command, Tool
 from claude_hooks.daemon.memory.commands import (
+    add,
     bench,
     edit,
-    everyday,
+    find,
     health,
     knowledge,
     transfer,
 )
 from claude_hooks.daemon.memory.commands.demonstration import demonstrate
 from claude_hooks.daemon.memory.commands.forget import forget
+from claude_hooks.daemon.memory.commands.mark import mark
 from claude_hooks.daemon.memory.commands.restore import restore
-from claude_hooks.daemon.memory.recall.traces import why
+from claude_hooks.daemon.memory.commands.timeline import timeline
+from claude_hooks.daemon.memory.commands.why import why
 from claude_hooks.daemon.memory.rules import commands as rules
 from claude_hooks.daemon.memory.sources import transcripts
 from claude_hooks.daemon.memory.store import backups
 from claude_hooks.daemon.memory.sync import exchange, postgres
 from claude_hooks.daemon.memory.sync.migrate import migrate
 
+_NARROWING = ("since", "until", "session", "file", "pinned", "page")
 _STORE = Tool("memory_store", ("text", "kind", "tag", "file", "global"), "adds")
-_SEARCH = Tool("memory_search", ("query", "k", "kind", "tag", "days"))
+_SEARCH = Tool("memory_search", ("query", "k", "kind", "tag", "days", *_NARROWING))
+_TIMELINE = Tool("memory_timeline", ("id", *_NARROWING))
 _SAVE_RULE = Tool("rule_save", ("text", "global"), "adds")
 _ENTITIES = Tool("create_entities", ("entities", "global"), "adds")
 _OBSERVATIONS = Tool("add_observations", ("observations", "global"), "adds")
@@ -30,11 +35,13 @@ _RELATIONS = Tool("create_relations", ("relations", "global"), "adds")
 _NODES = Tool("search_nodes", ("query", "k"))
 
 _ON_MEMORIES = [
-    Command("memory add", everyday.add, tool=_STORE),
-    Command("memory search", everyday.search, tool=_SEARCH),
-    Command("memory list", everyday.list_newest),
-    Command("memory show", everyday.show, tool=Tool("memory_get", ("id",))),
+    Command("memory add", add.add, tool=_STORE),
+    Command("memory search", find.search, tool=_SEARCH),
+    Command("memory list", find.list_newest),
+    Command("memory timeline", timeline, tool=_TIMELINE),
+    Command("memory show", find.show, tool=Tool("memory_get", ("id",))),
     Command("memory edit", edit.edit),
+    Command("memory mark", mark, tool=Tool("memory_mark", ("id", "verdict"), "adds")),
     Command("memory pin", edit.pin),
     Command("memory unpin", edit.unpin),
     Command("memory reinstate", edit.reinstate),
@@ -43,7 +50,7 @@ _ON_MEMORIES = [
     Command("memory export", transfer.export),
     Command("memory backup", backups.backup),
     Command("memory restore", restore),
-    Command("memory stats", everyday.stats, tool=Tool("memory_count", ("global",))),
+    Command("memory stats", find.stats, tool=Tool("memory_count", ("global",))),
     Command("rules", rules.list_rules),
     Command("rules add", rules.add, tool=_SAVE_RULE),
     Command("rules accept", rules.accept),

@@ -101,7 +101,7 @@ async def _erase(runtime: Runtime, sessions: list[str], project: str) -> None:
         stored = await memories.store.newest(Filter(session=session))
         await memories.erase([memory.id for memory in stored])
         await erase_derived(runtime, Selection(Criteria(session=session)))
-    runtime.service(Traces).drop(lambda trace: trace.session in sessions)
+    await runtime.service(Traces).remove([(project, session) for session in sessions])
     await runtime.service(Projects).drop(project)
     await memories.store.writer.scrub()
     await runtime.database.scrub()

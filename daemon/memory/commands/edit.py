@@ -12,14 +12,9 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.classifiers import kinds
-from claude_hooks.daemon.memory.commands.everyday import (
-    Files,
-    Id,
-    attach_files,
-    bare_id,
-    fetch,
-    line,
-)
+from claude_hooks.daemon.memory.commands.add import Files, attach_files
+from claude_hooks.daemon.memory.commands.lookup import Id, fetch, line, version_of
+from claude_hooks.daemon.memory.recall.standing import MOST_PINS, pins_left_out
 from claude_hooks.daemon.memory.rules import attendance, upgrade, versions
 from claude_hooks.daemon.memory.rules import commands as rules
 from claude_hooks.daemon.memory.rules import from_turns as rule_turns
@@ -29,6 +24,8 @@ from claude_hooks.daemon.memory.rules.store import Rules
 from claude_hooks.daemon.memory.store.intake import accepted_tags, accepted_text
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Place
+from claude_hooks.daemon.memory.store.short_ids import whole_id
+from claude_hooks.daemon.memory.text.gists import title_of
 from claude_hooks.daemon.memory.text.presentation import keys_of
 from claude_hooks.daemon.turns.recorder import Recorder
 from claude_hooks.providers.memory.records import Kind, Memory
@@ -46,11 +43,17 @@ async def edit(
     tag: Annotated[list[str], Meta(description="A tag to add.")] = [],
     untag: Annotated[list[str], Meta(title="TAG", description="A tag to remove.")] = [],
     file: Files = [],
+    if_version: Annotated[
+        str, Meta(title="VERSION", description="Refuse if `memory show --json` has another by now.")
+    ] = "",
 ) -> Report:
-    """Change a memory's text, kind, tags or files. Its earlier text stays in its history."""
-    if text is None and not (kind or tag or untag or file):
-        raise UserError("give the new text, or --kind, --tag, --untag or --file")
+    """Change a memory's text, kind, tags or files. Its earlier text stays in its history.
+
+    With only an id, it opens your editor.
+    """
     draft = await fetch(runtime, id)
+    if text is None and not (kind or tag or untag or file):
+        return await _edit_in_editor(runtime, caller, draft)
     wording = draft.text if text is None else accepted_text(text)
     reworded = wording != draft.text
     project = await Place().here(runtime, caller)
@@ -60,6 +63,8 @@ async def edit(
         await attach_files(runtime, caller, draft, file or kept, project)
 
     def change(memory: Memory) -> Memory:
+        if if_version not in ("", version_of(memory)):
+            raise UserError(f"{memory.id} has changed since it was opened, so nothing was saved")
         if reworded:
             memory = _reworded(memory, wording)
         tags = [one for one in memory.tags + accepted_tags(tag) if one not in accepted_tags(untag)]
@@ -84,16 +89,39 @@ async def edit(
     return Report(memory, said)
 
 
-async def edit_rule(runtime: Runtime, caller: Caller, id: rules.Id, text: rules.Text) -> Report:
+async def _edit_in_editor(runtime: Runtime, caller: Caller, memory: Memory) -> Report:
+    if (text := await caller.edit(memory.text)) is None:
+        raise UserError("give the new text, or --kind, --tag, --untag or --file")
+    if text.strip() in ("", memory.text.strip()):
+        return Report(memory, "Nothing was changed.")
+    try:
+        return await edit(runtime, caller, memory.id, text, if_version=version_of(memory))
+    except UserError:
+        await caller.note(f"Your text was not saved. Here it is:\n\n{text}")
+        raise
+
+
+async def edit_rule(
+    runtime: Runtime,
+    caller: Caller,
+    id: rules.Id,
+    text: Annotated[str | None, Meta(description="Its new words; else your editor opens.")] = None,
+) -> Report:
     """Reword a rule or a suggestion."""
     changed = await edit(runtime, caller, (await rules.fetch(runtime, id)).id, text)
     return Report(rules.data_of(changed.data), changed.text)
 
 
 async def pin(runtime: Runtime, caller: Caller, id: Id) -> Report:
-    """Give a memory to every session at its start, and never fade, merge or supersede it."""
+    """Never fade, merge or supersede a memory. A session starts with the newest 15 such."""
     memory = await _set_pin(runtime, caller, id, pinned=True)
-    return Report(memory, f"Pinned {memory.id}.")
+    left_out = await pins_left_out(runtime, memory.project)
+    lines = [f"Pinned {memory.id}."]
+    if left_out:
+        lines.append(f"A session starts with only the newest {MOST_PINS} pins, so not with:")
+        lines += [f"  [{one.id}] {title_of(one)}" for one in left_out]
+    data = msgspec.to_builtins(memory) | {"left_out": [one.id for one in left_out]}
+    return Report(data, "\n".join(lines))
 
 
 async def unpin(runtime: Runtime, caller: Caller, id: Id) -> Report:
@@ -104,7 +132,7 @@ async def unpin(runtime: Runtime, caller: Caller, id: Id) -> Report:
 
 async def reinstate(runtime: Runtime, caller: Caller, id: Id) -> Report:
     """Take a merged or superseded text out of a history, to be a memory of its own again."""
-    heir, former_id = await fetch(runtime, id, or_heir=True), bare_id(id)
+    heir, former_id = await fetch(runtime, id, or_heir=True), await whole_id(runtime, id)
     former = next((old for old in heir.history if old.id == former_id), None)
     if former is None:
         raise UserError(f"{former_id} is in no history; `claude-hooks memory show` lists those ids")
@@ -119,11 +147,13 @@ async def reinstate(runtime: Runtime, caller: Caller, id: Id) -> Report:
 
 
 async def _set_pin(runtime: Runtime, caller: Caller, given: str, *, pinned: bool) -> Memory:
+    def change(old: Memory) -> Memory:
+        is_outdated = pinned and old.is_marked("wrong", "off-topic")
+        return msgspec.structs.replace(old, pinned=pinned, mark=None if is_outdated else old.mark)
+
     is_on_rules = kinds.is_rule_or_suggestion(await fetch(runtime, given))
     async with attendance.command(runtime, caller, is_on_rules=is_on_rules):
-        return await _change(
-            runtime, given, lambda old: msgspec.structs.replace(old, pinned=pinned)
-        )
+        return await _change(runtime, given, change)
 
 
 async def _follow_rewording(runtime: Runtime, before: Memory, memory: Memory) -> None:
@@ -153,8 +183,9 @@ def _reworded(memory: Memory, text: str) -> Memory:
     history = [earlier, *memory.history]
     outdated = (WRITTEN_DOWN, versions.RIVALS)
     metadata = {key: value for key, value in memory.metadata.items() if key not in outdated}
+    mark = None if memory.is_marked("wrong") else memory.mark
     return msgspec.structs.replace(
-        memory, text=text, source=None, sources=[], history=history, metadata=metadata
+        memory, text=text, source=None, sources=[], history=history, metadata=metadata, mark=mark
     )
 
 

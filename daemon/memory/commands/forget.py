@@ -14,7 +14,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.explicit_search import search_everywhere
 from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.classifiers.kinds import is_rule_or_suggestion
-from claude_hooks.daemon.memory.commands.everyday import bare_id, fetch_for, line, project_labels
+from claude_hooks.daemon.memory.commands.lookup import fetch_for, line, project_labels
 from claude_hooks.daemon.memory.erasure import carry_out
 from claude_hooks.daemon.memory.erasure.stores import BACKUPS, MEMORIES, entity_name, versions_of
 from claude_hooks.daemon.memory.rules import attendance
@@ -22,6 +22,7 @@ from claude_hooks.daemon.memory.rules.notices import Notices
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.pieces import TEXT_PREFIX, after
 from claude_hooks.daemon.memory.store.scope import Scope
+from claude_hooks.daemon.memory.store.short_ids import bare_id, whole_id
 from claude_hooks.daemon.memory.text.presentation import counted
 from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan
 from claude_hooks.daemon.turns.forgetting.selection import (
@@ -48,11 +49,12 @@ async def forget(
     ] = None,
     session: Annotated[str | None, Meta(title="ID", description="All from this session.")] = None,
     yes: Annotated[
-        bool, Meta(description="Erase what a query, session or project selects.")
+        bool, Meta(description="Erase what a query, session, project or short id selects.")
     ] = False,
+    dry_run: Annotated[bool, Meta(description="Only list what would go.")] = False,
     scope: Scope,
 ) -> Report:
-    """Erase memories for good, by id, query, session or project.
+    """Erase memories and all that was made from them, by id, query, session or project.
 
     Use it only when the user asks.
     """
@@ -62,7 +64,11 @@ async def forget(
     if not (ids or whole or query or session) or "" in (query and query.strip(), session):
         raise UserError("say what to forget: ids, --query, --session, --project, --global or --all")
     await carry_out.settle_capture(runtime, open_turns=bool(query))
-    projects = None
+    projects, given = None, list(map(bare_id, ids))
+    ids = [await whole_id(runtime, one) for one in given]
+    is_exact = bool(ids) and ids == given  # a slip in a short id may well name another memory
+    if caller.is_model and ids and not is_exact:
+        raise UserError(f"to forget, give whole ids: {', '.join(ids)}")
     if ids:
         selection = await _by_id(runtime, caller, ids)
     else:
@@ -72,7 +78,7 @@ async def forget(
             projects = await scope.keys_to_search(runtime, caller)
         selection = await _by_search(runtime, projects, query or "", session)
     ended: list[Memory] = []
-    if ids or yes:
+    if (is_exact or yes) and not dry_run:
         plan, copies, ended = await _erase(runtime, caller, selection)
     else:
         plan = await carry_out.preview(runtime, selection)
@@ -123,7 +129,7 @@ async def _erase(
 
 async def _by_id(runtime: Runtime, caller: Caller, ids: list[str]) -> Selection:
     names = set()
-    for one in dict.fromkeys(map(bare_id, ids)):
+    for one in dict.fromkeys(ids):
         names.add(memory_name(one))
         try:
             holder = await fetch_for(runtime, caller, one)
@@ -204,7 +210,7 @@ async def _preview(runtime: Runtime, plan: ErasurePlan) -> Report:
     if max(listed.values()) > _SHOWN_FOR_EACH_STORE:
         lines.append("… --json lists them all.")
     lines += _copy_lines(plan.unread)
-    lines.append(f"Nothing was erased. Add --yes to forget for good: {_amount(plan)}.")
+    lines.append(f"Nothing was erased. Add --yes to forget {_amount(plan)}.")
     data = {"forgotten": [], "selected": ids, "counts": _counts(plan), "pieces": rows}
     return Report(data | {"copies": plan.unread}, "\n".join(lines), 1)
 

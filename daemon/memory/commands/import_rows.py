@@ -25,6 +25,7 @@ _BATCH_BYTES, _BATCH_LINES = 4 << 20, 1000
 _USABLE_ID = lazy_regex(r"[^\s\[\]\-][^\s\[\]]{0,127}")
 _VECTORS = ("embedder", "embedding", "more_embeddings")
 _KNOWN = {*Memory.__struct_fields__, *_VECTORS, "score", "stale"}  # `search` adds the last two
+_SHOWN = ("title", "summary", "close", "version", "overturned_by")  # by export, search and show
 _OTHER_TIMES = ("created_at", "createdat", "timestamp", "date")
 MOST_LEFT_OUT = 20
 _OURS = ("sketches",)  # hashes, under file names such as secrets.py
@@ -144,10 +145,13 @@ def _gather_other_fields(row: dict[str, Any], left_out: set[str]) -> None:
         if name in row and "time" not in row:
             row["time"] = row.pop(name)
     if "sources" in row and "revises" in row:  # our own export, whose titles come from the texts
-        row.pop("title", None)
+        for name in _SHOWN:
+            row.pop(name, None)
     others = {name: row.pop(name) for name in list(row) if name not in _KNOWN}
     if "source" in row and not str(row["source"]).startswith(f"{row.get('session', '')}/"):
         others["source"] = row.pop("source")  # ours names one turn of the row's session
+    if "mark" in row and not (isinstance(row["mark"], dict) and "verdict" in row["mark"]):
+        others["mark"] = row.pop("mark")
     if row.get("metadata"):
         left_out.update(map(redacted, list(others)[: MOST_LEFT_OUT - len(left_out)]))
     elif others:

@@ -11,7 +11,7 @@ from claude_hooks.daemon.memory.capture.task_text import overturned_in
 from claude_hooks.daemon.memory.continuity.commands import folder_of, is_check, parts_of
 from claude_hooks.daemon.memory.continuity.same_error import Failure
 from claude_hooks.daemon.memory.continuity.variants import CUT, is_overriding, variant
-from claude_hooks.daemon.memory.files.names import files_of
+from claude_hooks.daemon.memory.text.file_names import files_of
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.sentences import split_sentences

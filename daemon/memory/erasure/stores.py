@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 import apsw
 
@@ -14,7 +15,7 @@ from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.erasure.backend_copies import withdraw
-from claude_hooks.daemon.memory.recall.traces import PROMPT_CHARS, Traces
+from claude_hooks.daemon.memory.recall.traces import SUBJECT_CHARS, Traces
 from claude_hooks.daemon.memory.store import backups, pieces
 from claude_hooks.daemon.memory.store.memories import DATABASE_NAME, Memories
 from claude_hooks.daemon.turns.forgetting import log_store
@@ -157,19 +158,38 @@ class SetAsideStore:
         return []  # the file is named along with the other databases that were set aside
 
 
-def _traces(runtime: Runtime) -> Iterator[Piece]:
+class TraceStore:
+    """They hold no words, so they go only with a whole session or project."""
+
+    label, places = "traces", ("state.db:traces",)
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        if hint.names is None:
+            places = await runtime.service(Traces).places()
+            yield [Piece(key=one, text="", project=one[0], session=one[1]) for one in places]
+
+    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[RemainingCopy]:
+        if chosen:
+            await runtime.service(Traces).remove([cast(tuple[str, str], one.key) for one in chosen])
+        return []
+
+
+def _subjects(runtime: Runtime) -> Iterator[Piece]:
     for trace in runtime.service(Traces).recent:
-        yield Piece(
-            key=(trace.session, trace.time),
-            text=redact_within(trace.prompt, PROMPT_CHARS),
-            project=trace.project,
-            session=trace.session,
-            sources=[any_turn_of(trace.session)],
-        )
+        if trace.search and trace.search.subject:
+            yield Piece(
+                key=(trace.session, trace.time),
+                text=redact_within(trace.search.subject, SUBJECT_CHARS),
+                project=trace.project,
+                session=trace.session,
+                sources=[any_turn_of(trace.session)],
+            )
 
 
-def _drop_traces(runtime: Runtime, keys: set[object]) -> None:
-    runtime.service(Traces).drop(lambda trace: (trace.session, trace.time) in keys)
+def _drop_subjects(runtime: Runtime, keys: set[object]) -> None:
+    for trace in runtime.service(Traces).recent:
+        if trace.search and (trace.session, trace.time) in keys:
+            trace.search.subject = ""
 
 
 MEMORIES, BACKUPS = MemoryStore(), BackupStore()
@@ -178,5 +198,6 @@ STORES: tuple[Store, ...] = (
     *log_store.STORES,
     BACKUPS,
     SetAsideStore(),
-    Held("prompts that `why` shows", _traces, _drop_traces),
+    Held("prompts that `why` shows", _subjects, _drop_subjects),
+    TraceStore(),
 )

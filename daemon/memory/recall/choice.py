@@ -13,6 +13,7 @@ from claude_hooks.daemon.memory.search.search import Hit, Results
 from claude_hooks.providers.memory.records import Memory
 
 _LEAST_NEEDED = 0.02
+_USEFUL_ODDS = 3  # a choice: no labelled session holds such marks
 _WHEN_ASKED = 0.2  # a wrong pointer then costs less than no answer
 
 
@@ -41,19 +42,27 @@ def judge(
     rows = chances.features_of(results, situation, eligible)
     for hit, features in zip(results.hits, rows, strict=True):
         head = heads(chances.head_name(hit, situation))
-        chance = head.judge(features)
+        chance = _with_users_word(head.judge(features), hit.memory)
         is_asked_for = hit.match == best and chances.asks_about_the_past(situation)
         likely = head.thresholds["likely"] * (_WHEN_ASKED if is_asked_for else 1)
         needed = max(likely + caution, _LEAST_NEEDED)
         objection = objections[hit.memory.id]
         if not objection and chance < needed:
             objection = "too little evidence"
+        if not objection and hit.memory.mark and chance <= hit.memory.mark.needs:
+            objection = "it fits no better than where it was off the topic"
         if not objection and _is_a_distant_note(hit, results, caution, is_asked_for):
             objection = "a note, and not near enough"
         # A pointer seldom has room for the very thing that was asked.
         is_sure = chance >= head.thresholds["likely" if is_asked_for else "sure"]
         judged.append(Judged(hit, chance, needed, is_sure, objection))
     return sorted(judged, key=lambda one: one.chance, reverse=True)
+
+
+def _with_users_word(chance: float, memory: Memory) -> float:
+    if not memory.is_marked("useful"):
+        return chance
+    return _USEFUL_ODDS * chance / (_USEFUL_ODDS * chance + 1 - chance)
 
 
 def _is_a_distant_note(hit: Hit, results: Results, caution: float, is_asked_for: bool) -> bool:

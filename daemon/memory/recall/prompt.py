@@ -25,9 +25,9 @@ async def recall(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
     # Not awaited here, or the prompt's vector would be begun only after it.
     counting = runtime.spawn(log.count_before(event.session_id, event.prompt_id, call.time))
     widen = partial(hyde.widen, runtime, call) if hyde.extra_seconds(runtime) else None
-    occasion = Occasion("prompt", prompt, counting, widen)
+    occasion = Occasion(prompt, counting, widen)
     # At a session's start even "continue" can mean earlier work. Later it is a reply.
     if not names_a_subject(prompt) and (await counting or not any(map(str.isalpha, prompt))):
-        await pass_over(runtime, call, occasion, "the prompt names no subject")
+        pass_over(call, occasion, "the prompt names no subject")
         return None
     return await offer(runtime, call, occasion)

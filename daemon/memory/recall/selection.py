@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Container
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from msgspec import Struct, field
@@ -20,7 +20,7 @@ from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.classifiers.weights import Weights
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.files.staleness import Staleness
-from claude_hooks.daemon.memory.recall import chances, ordering, traces
+from claude_hooks.daemon.memory.recall import chances, ordering
 from claude_hooks.daemon.memory.recall.choice import (
     Choice,
     Judged,
@@ -29,7 +29,7 @@ from claude_hooks.daemon.memory.recall.choice import (
     likely_ones,
     notes_on_revised,
 )
-from claude_hooks.daemon.memory.recall.traces import Candidate, Trace, Traces
+from claude_hooks.daemon.memory.recall.traces import SUBJECT_CHARS, Candidate, Search
 from claude_hooks.daemon.memory.rules.echoes import notes_on_ended
 from claude_hooks.daemon.memory.search.search import Question, Results
 from claude_hooks.daemon.memory.store.memories import Memories
@@ -43,7 +43,6 @@ _INTENT_SECONDS = 0.15  # it takes longer only while the built-in model loads
 
 
 class Occasion(Struct, frozen=True):
-    name: str
     prompt: str
     turns_before: Awaitable[int] | None = None
     widen: Callable[[Question, Results], Awaitable[Question | None]] | None = None
@@ -78,7 +77,7 @@ async def offer(runtime: Runtime, call: Call[Event], occasion: Occasion) -> Repl
     )
     passages = {hit.memory.id: hit.passage for hit in results.hits}
     items = [
-        presentation.item(
+        presentation.titled_item(
             memory,
             room if memory.id in in_full else min(room, presentation.POINTER_CHARS),
             results.term_weights,
@@ -90,48 +89,31 @@ async def offer(runtime: Runtime, call: Call[Event], occasion: Occasion) -> Repl
     for at in reversed(ordering.repeats(choice.given, [one.text for one in items])):
         choice.dropped[choice.given.pop(at).id] = "an earlier one says the same"
         del items[at]
-    trace = _trace(call, occasion, recipient.project.key, _candidates(judged, choice, stale))
-    trace.hyde = wider is not None
-    trace.evidence_needed = round(judged[0].needed, 3) if judged else None
-    return traced_reply(runtime, presentation.section(heading, items), trace, choice.brought_along)
+    searched = _searched(occasion, _candidates(judged, choice, stale))
+    searched.hyde = wider is not None
+    searched.evidence_needed = round(judged[0].needed, 3) if judged else None
+    return traced_reply(runtime, call, presentation.section(heading, items), searched)
 
 
-async def pass_over(runtime: Runtime, call: Call[Event], occasion: Occasion, reason: str) -> None:
+def pass_over(call: Call[Event], occasion: Occasion, reason: str) -> None:
     """So that `why` can say that nothing was searched for."""
-    project = await runtime.service(Memories).project(call.cwd, call.start_folder, call.env)
-    trace = _trace(call, occasion, project.key, [])
-    trace.passed_over = reason
-    runtime.service(Traces).add(trace)
+    call.shared[Search] = replace(_searched(occasion, []), passed_over=reason)
 
 
-def traced_reply(
-    runtime: Runtime, section: Section, trace: Trace, rivals: Container[str] = ()
-) -> Reply:
-    """The trace's first candidates are the section's items. Delivery completes it."""
-    chosen = list(zip(trace.candidates, section.items, strict=False))
-    runtime.service(Traces).add(trace)
+def traced_reply(runtime: Runtime, call: Call[Event], section: Section, search: Search) -> Reply:
+    call.shared[Search] = search
     log.info(
-        "recall %s session=%.8s project=%s %.1f ms",
-        ",".join(candidate.id for candidate, _ in chosen) or "nothing",
-        trace.session,
-        trace.project,
-        trace.milliseconds,
+        "recall %s session=%.8s %.1f ms",
+        ",".join(item.memory for item in section.items) or "nothing",
+        call.event.session_id,
+        search.milliseconds,
     )
 
     async def on_delivered(keys: set[str]) -> None:
-        given = []
-        for candidate, item in chosen:
-            fitted = item.key in keys
-            rival = " as the newer of two that may disagree" if candidate.id in rivals else ""
-            candidate.verdict = traces.KEPT + rival if fitted else "no room in the context budget"
-            candidate.tokens = traces.estimated_tokens(item.text) if fitted else 0
-            if fitted:
-                given.append(candidate.id)
-        frame = traces.estimated_tokens(section.opening + section.closing) if given else 0
-        trace.tokens = frame + sum(candidate.tokens for candidate in trace.candidates)
+        given = [item.memory for item in section.items if item.memory and item.key in keys]
         await runtime.service(Memories).note_use(given)
 
-    return Reply([section], on_delivered=on_delivered if chosen else None)
+    return Reply([section], on_delivered=on_delivered if section.items else None)
 
 
 def _ask(runtime: Runtime, text: str) -> Question:
@@ -139,7 +121,7 @@ def _ask(runtime: Runtime, text: str) -> Question:
     memories = runtime.service(Memories)
     model = memories.vectors.serving
     if runtime.service(Fanout).searched() or (model and not model.in_process):
-        text = redact_within(text, traces.PROMPT_CHARS, remember=True)
+        text = redact_within(text, SUBJECT_CHARS, remember=True)
     return memories.ask(text)
 
 
@@ -176,15 +158,9 @@ async def _choose(
     return chosen, stale | await notes_on_ended(runtime, chosen.given)
 
 
-def _trace(
-    call: Call[Event], occasion: Occasion, project: str, candidates: list[Candidate]
-) -> Trace:
-    return Trace(
-        occasion=occasion.name,
-        session=call.event.session_id,
-        agent=call.event.agent_id,
-        project=project,
-        prompt=occasion.prompt[: traces.PROMPT_CHARS],
+def _searched(occasion: Occasion, candidates: list[Candidate]) -> Search:
+    return Search(
+        subject=occasion.prompt[:SUBJECT_CHARS],
         candidates=candidates,
         milliseconds=round(1000 * (time.perf_counter() - occasion.began), 1),
     )
@@ -192,13 +168,13 @@ def _trace(
 
 def _candidates(judged: list[Judged], choice: Choice, stale: dict[str, str]) -> list[Candidate]:
     """The chosen come first, in their order."""
-    candidates = {one.id: Candidate(one.id, traces.UNCONFIRMED) for one in choice.given}
+    candidates = {one.id: Candidate(one.id) for one in choice.given}
     for one in judged:
         hit, memory_id = one.hit, one.hit.memory.id
         passed = choice.dropped.get(memory_id, "better ones filled the places")
         candidates[memory_id] = Candidate(
             id=memory_id,
-            verdict=traces.UNCONFIRMED if memory_id in candidates else passed,
+            verdict="" if memory_id in candidates else passed,
             score=round(hit.score, 3),
             cosine=hit.cosine and round(hit.cosine, 3),
             keywords=round(hit.coverage, 3),
@@ -206,4 +182,6 @@ def _candidates(judged: list[Judged], choice: Choice, stale: dict[str, str]) -> 
             stale=stale.get(memory_id),
             backends=hit.backends,
         )
+    for memory_id in choice.brought_along & candidates.keys():
+        candidates[memory_id].is_rival = True
     return list(candidates.values())

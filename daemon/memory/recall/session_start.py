@@ -4,7 +4,7 @@ from claude_hooks.daemon.core.config import Context
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.framing import counted as counted_as
 from claude_hooks.daemon.core.log import log
-from claude_hooks.daemon.core.merge import Reply, Section
+from claude_hooks.daemon.core.merge import Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import SessionStart
 from claude_hooks.daemon.memory.config import MemoryConfig
@@ -37,6 +37,8 @@ async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     # On resuming, its line in the transcript also tells a second terminal from a rewind.
     if event.source in ("startup", "clear", "resume") and config.status_line:
         notice = _status_line(runtime, project, call.attended)
+        if standing := sum(len(one.items) for one in sections if one.order == Order.PREFERENCES):
+            notice += f", {standing} {'rule or pin' if standing == 1 else 'rules and pins'} given"
         if left_out:
             notice += f", {counted_as(left_out, 'rule')} given only where they apply"
     if model := memories.vectors.serving:
@@ -71,7 +73,8 @@ async def _resume_work(runtime: Runtime, event: SessionStart) -> Section:
     await runtime.jobs.catch_up(CAPTURE_JOB, event.deadlines.daemon / 2)
     turns = await TurnLog(runtime.database).latest(event.session_id, 50)
     ids = [turn.memory for turn in turns if turn.memory]
-    recent = (await runtime.service(Memories).store.heirs(ids))[:_TASKS_AFTER_COMPACTION]
+    found = await runtime.service(Memories).store.heirs(ids)
+    recent = [one for one in found if not one.is_marked("wrong")][:_TASKS_AFTER_COMPACTION]
     heading, room = presentation.layout(
         presentation.RESUMED,
         len(recent),
@@ -79,7 +82,8 @@ async def _resume_work(runtime: Runtime, event: SessionStart) -> Section:
         runtime.config[MemoryConfig].progressive,
     )
     log.info("recall %d tasks after compaction session=%.8s", len(recent), event.session_id)
-    return presentation.section(heading, [presentation.item(memory, room) for memory in recent])
+    items = [presentation.titled_item(memory, room) for memory in recent]
+    return presentation.section(heading, items)
 
 
 async def _inherit(runtime: Runtime, call: Call[SessionStart], project: Project) -> None:

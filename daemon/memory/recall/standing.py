@@ -13,8 +13,9 @@ from claude_hooks.daemon.memory.rules.injection import placed, start_section
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.recipient import Recipient
 from claude_hooks.daemon.memory.text import presentation
+from claude_hooks.providers.memory.records import Filter, Memory
 
-_MOST_PINS = 15
+MOST_PINS = 15
 _BUDGET_SHARE = 0.5
 
 
@@ -24,7 +25,7 @@ async def standing_sections(runtime: Runtime, call: Call[Event]) -> tuple[list[S
     wanted = replace(recipient.wanted, since=None, kinds=(), tags=())
     found = await runtime.service(Memories).store.standing(wanted)
     rules, left_out = await start_section(runtime, call, recipient)
-    pins = [one for one in found if one.pinned and not is_rule_or_suggestion(one)][:_MOST_PINS]
+    pins = _pins_among(found)[:MOST_PINS]
     budget = int(_BUDGET_SHARE * runtime.config[Context].session_start_chars)
     heading, room = presentation.layout(presentation.STANDING, len(pins), budget, False)
     stale = await runtime.service(Staleness).of(pins, recipient.project, call.env)
@@ -34,3 +35,13 @@ async def standing_sections(runtime: Runtime, call: Call[Event]) -> tuple[list[S
         if not recipient.holds(one)
     ]
     return [rules, presentation.section(heading, items, Order.PREFERENCES)], left_out
+
+
+async def pins_left_out(runtime: Runtime, project: str) -> list[Memory]:
+    memories = runtime.service(Memories)
+    keys = (await memories.project_named(project)).recalled_keys
+    return _pins_among(await memories.store.standing(Filter(keys)))[MOST_PINS:]
+
+
+def _pins_among(standing: list[Memory]) -> list[Memory]:
+    return [one for one in standing if one.pinned and not is_rule_or_suggestion(one)]

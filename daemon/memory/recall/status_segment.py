@@ -9,7 +9,7 @@ from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.status_line import segments
 from claude_hooks.daemon.hosts.claude.events import StatusLine
-from claude_hooks.daemon.memory.recall.traces import KEPT, Trace, Traces
+from claude_hooks.daemon.memory.recall.traces import Trace, Traces
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.text.presentation import counted
 from claude_hooks.daemon.turns.signals import TurnSettled
@@ -35,7 +35,8 @@ async def show(runtime: Runtime, call: Call[StatusLine]) -> Reply:
     def events() -> Iterator[tuple[float, str]]:
         for one in traces:
             found = counted(_given(one)) if _given(one) else "nothing"
-            yield one.time.timestamp(), f"recalled {found} in {one.milliseconds:.0f} ms"
+            milliseconds = one.search.milliseconds if one.search else 0
+            yield one.time, f"recalled {found} in {milliseconds:.0f} ms"
         for when, whose, _, memory in runtime.service(Captures).recent:
             if session in ("", whose):
                 yield when, f"stored the turn as {memory}"
@@ -47,4 +48,4 @@ async def show(runtime: Runtime, call: Call[StatusLine]) -> Reply:
 
 
 def _given(trace: Trace) -> int:
-    return sum(one.verdict.startswith(KEPT) for one in trace.candidates)
+    return len(trace.memories) - len(trace.rules)

@@ -79,7 +79,7 @@ async def brief(runtime: Runtime, call: Call[SubagentStart]) -> Reply | None:
     task.started.set()
     reply = Reply()
     if task.text:
-        reply = await offer(runtime, call, Occasion("subagent", task.text))
+        reply = await offer(runtime, call, Occasion(task.text))
     if not runtime.config[MemoryConfig].recall_k:
         return reply
     standing, _ = await standing_sections(runtime, call)

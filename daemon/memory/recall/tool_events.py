@@ -15,15 +15,14 @@ from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.continuity.cures import MOST_LATER, Cure, cure_for, setback_like
 from claude_hooks.daemon.memory.continuity.same_error import Failure
 from claude_hooks.daemon.memory.continuity.warnings import warning_about
-from claude_hooks.daemon.memory.files import names
 from claude_hooks.daemon.memory.files.sketches import is_there
 from claude_hooks.daemon.memory.files.staleness import Staleness
 from claude_hooks.daemon.memory.recall.selection import traced_reply
-from claude_hooks.daemon.memory.recall.traces import UNCONFIRMED, Candidate, Trace
+from claude_hooks.daemon.memory.recall.traces import Candidate, Search
 from claude_hooks.daemon.memory.search.search import Question
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.recipient import Recipient
-from claude_hooks.daemon.memory.text import presentation
+from claude_hooks.daemon.memory.text import file_names, presentation
 from claude_hooks.daemon.memory.text.presentation import given_key
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Turn
@@ -63,8 +62,8 @@ async def offer_fix(runtime: Runtime, call: Call[PostToolUseFailure]) -> Reply |
         if (task := prompt_and_result(memory.text)) is None:
             if recipient.holds(memory):
                 return None
-            item = presentation.item(memory, _NOTE_CHARS, dict.fromkeys(terms(error), 1.0))
-            return _reply(runtime, call, recipient, memory, item, error, began)
+            item = presentation.titled_item(memory, _NOTE_CHARS, dict.fromkeys(terms(error), 1.0))
+            return _reply(runtime, call, item, error, began)
         # Rewritten by the user, or from another machine: its conclusion is all there is to go by.
         if memory.kind == "fix" and task[1] and not failure.is_diagnostic:
             shown = replace(memory, text=one_line(task[1], _NOTE_CHARS))
@@ -82,15 +81,15 @@ async def offer_gotchas(runtime: Runtime, call: Call[PreToolUse]) -> Reply | Non
     if not runtime.config[MemoryConfig].recall_k:
         return None
     began, recipient = time.perf_counter(), await Recipient.of(runtime, call)
-    path = names.relative(path, recipient.project.folder)
+    path = file_names.relative(path, recipient.project.folder)
     for memory in await _gotchas_of(runtime, recipient, path):
         if warning := warning_about(memory, path):
             if recipient.holds(memory):  # else each reading would bring an older one
                 return None
             stale = await runtime.service(Staleness).of([memory], recipient.project, call.env)
             shown = replace(memory, text=warning, files=[])
-            item = presentation.item(shown, _NOTE_CHARS, stale=stale.get(memory.id))
-            return _reply(runtime, call, recipient, memory, item, path, began)
+            item = presentation.titled_item(shown, _NOTE_CHARS, stale=stale.get(memory.id))
+            return _reply(runtime, call, item, path, began)
     return None
 
 
@@ -150,8 +149,9 @@ def _with_cure(
     if key in recipient.held:
         return None
     shown = replace(memory, kind="general", files=[])
-    item = Item(presentation.item(shown, _CURE_CHARS).text.removeprefix("[] "), key)  # a chore's
-    reply = _reply(runtime, call, recipient, memory, item, error, began)
+    item = presentation.titled_item(shown, _CURE_CHARS)
+    item = replace(item, text=item.text.removeprefix("[] "), key=key)  # a chore has no id
+    reply = _reply(runtime, call, item, error, began)
 
     async def on_delivered(keys: set[str]) -> None:
         if key in keys:  # so that `forget` can name this session's transcript
@@ -163,26 +163,15 @@ def _with_cure(
 
 
 def _reply(
-    runtime: Runtime,
-    call: Call[ToolEvent],
-    recipient: Recipient,
-    memory: Memory,
-    item: Item,
-    subject: str,
-    began: float,
+    runtime: Runtime, call: Call[ToolEvent], item: Item, subject: str, began: float
 ) -> Reply:
-    has_failed = isinstance(call.event, PostToolUseFailure)
-    trace = Trace(
-        occasion="error" if has_failed else "file",
-        session=call.event.session_id,
-        agent=call.event.agent_id,
-        project=recipient.project.key,
-        prompt=subject,
-        candidates=[Candidate(memory.id, UNCONFIRMED)] if memory.id else [],
+    heading = _SOLVED if isinstance(call.event, PostToolUseFailure) else _WARNED
+    search = Search(
+        subject=subject,
+        candidates=[Candidate(item.memory)] if item.memory else [],
         milliseconds=round(1000 * (time.perf_counter() - began), 1),
     )
-    section = presentation.section(_SOLVED if has_failed else _WARNED, [item])
-    return traced_reply(runtime, section, trace)
+    return traced_reply(runtime, call, presentation.section(heading, [item]), search)
 
 
 async def _gotchas_of(runtime: Runtime, recipient: Recipient, path: str) -> list[Memory]:

@@ -1,134 +1,172 @@
-"""`claude-hooks why`: what the last searches found, and what became of each candidate.
+"""A trace of each thing that Claude was given, for `why` and the report.
 
-Traces hold prompts, so they stay in the daemon's memory and are never written anywhere.
+A trace is stored without anyone's words: it names its turn and its memories, and their texts are
+looked up when it is shown. So redaction, opt-outs and `forget` need not reach it a second time.
 """
 
+import asyncio
+import json
 from collections import deque
-from collections.abc import Callable
-from datetime import datetime
-from typing import Annotated, Any
+from collections.abc import Collection, Sequence
 
+import apsw
 import msgspec
-from msgspec import Meta
+from msgspec import Struct
 
-from claude_hooks.client.common.redact import redact_within
-from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.search.search import LOCAL
-from claude_hooks.daemon.memory.store.memories import Memories
-from claude_hooks.daemon.memory.store.scope import Scope
-from claude_hooks.daemon.memory.text.gists import gist
-from claude_hooks.providers.memory.records import now
+from claude_hooks.providers.database import Migration, Value
+from claude_hooks.providers.memory.rows import among
 
-KEPT = "given"
-UNCONFIRMED = "chosen, but the hook did not deliver it"
-PROMPT_CHARS = 4000
-_MOST_TRACES = 50
-_SHOWN_CHARS = 100
+SUBJECT_CHARS = 4000
+KEPT, KEPT_WITH_SEARCH = 100_000, 2000  # traces; the candidates take most of the room
+COMPACTION, TOOL_ANSWER, OPENED = "compaction", "tool answer", "opened"
+
+MIGRATION = Migration(
+    "traces",
+    """CREATE TABLE traces (number INTEGER PRIMARY KEY, time REAL NOT NULL, project TEXT NOT NULL,
+        session TEXT NOT NULL, occasion TEXT NOT NULL, trace BLOB NOT NULL, search BLOB);
+    CREATE INDEX traces_by_time ON traces (time);
+    CREATE INDEX traces_by_place ON traces (project, session)""",
+)
+
+_HELD = 50
 
 
-class Candidate(msgspec.Struct):
+class Candidate(Struct, omit_defaults=True):
     id: str
-    verdict: str
-    score: float | None = None  # all four are None for one that was found by a file's name
+    verdict: str = ""  # why it was left out; empty if it was chosen
+    score: float | None = None  # all four are None for one that no search ranked
     cosine: float | None = None
     keywords: float | None = None
     evidence: float | None = None  # the chance that it helps
     stale: str | None = None
-    tokens: int = 0
+    is_rival: bool = False  # it was chosen only because it may overturn another
     backends: tuple[str, ...] = (LOCAL,)  # that found it
 
 
-class Trace(msgspec.Struct, kw_only=True):
-    time: datetime = msgspec.field(default_factory=now)
-    occasion: str
-    session: str
-    agent: str = ""
-    project: str
-    prompt: str  # not redacted until it is shown
+class Search(Struct, kw_only=True, omit_defaults=True):
+    """What recall looked at. Its handler leaves this in `Call.shared`."""
+
+    subject: str = ""  # the prompt, error or path. It is not redacted, and is never stored
+    candidates: list[Candidate] = []
     evidence_needed: float | None = None
-    candidates: list[Candidate]
-    milliseconds: float
+    milliseconds: float = 0
     passed_over: str = ""  # why nothing was searched for
     hyde: bool = False  # whether a hypothetical answer widened the search
-    tokens: int = 0
+
+
+class Trace(Struct, kw_only=True, omit_defaults=True):
+    time: float
+    occasion: str
+    project: str
+    session: str = ""
+    agent: str = ""
+    turn: str = ""  # its source
+    delivered: bool = True
+    tokens: dict[str, int] = {}  # by source
+    memories: dict[str, int] = {}  # the tokens of each that was given, by id
+    rules: list[str] = []  # those of them that came as rules or pins
+    number: int = 0  # once it is stored
+    search: Search | None = None
 
 
 class Traces:
-    def __init__(self, _: object) -> None:
-        self.recent: deque[Trace] = deque(maxlen=_MOST_TRACES)
+    def __init__(self, runtime: Runtime) -> None:
+        self.recent: deque[Trace] = deque(maxlen=_HELD)  # these still have their subjects
+        self._runtime = runtime
+        self._writing = asyncio.Lock()
 
-    def add(self, trace: Trace) -> None:
-        self.recent.append(trace)
+    async def add(self, trace: Trace) -> None:
+        if trace.search:
+            self.recent.append(trace)
+        async with self._writing:
+            await self._runtime.jobs.give_way()
+            trace.number = await self._runtime.database.run(_insert, trace)
 
-    def drop(self, unwanted: Callable[[Trace], bool]) -> None:
-        self.recent = deque((one for one in self.recent if not unwanted(one)), _MOST_TRACES)
-
-
-def estimated_tokens(text: str) -> int:
-    return -(-len(text.encode()) // 4)
-
-
-async def why(
-    runtime: Runtime,
-    caller: Caller,
-    *,
-    n: Annotated[int, Meta(ge=1, le=_MOST_TRACES, description="How many prompts to show.")] = 3,
-    session: Annotated[str, Meta(title="ID", description="Only this session's.")] = "",
-    scope: Scope,
-) -> Report:
-    """Show what the last prompts were given, and why each candidate was kept or dropped."""
-    projects = await scope.keys(runtime, caller)
-    traces = [
-        trace
-        for trace in reversed(runtime.service(Traces).recent)
-        if (
-            trace.session.startswith(session)
-            if session
-            else not projects or trace.project in projects
+    async def latest(
+        self, projects: Sequence[str] | None, session: str, count: int, skip: int = 0
+    ) -> list[Trace]:
+        """Of hooks, newest first. `session` is the start of an id."""
+        condition, values = _of_projects(projects)
+        return await self._select(
+            f"""{condition} AND substr(session, 1, length(?)) = ? AND occasion NOT IN (?, ?)
+            ORDER BY number DESC LIMIT ? OFFSET ?""",
+            [*values, session, session, TOOL_ANSWER, OPENED, count, skip],
         )
-    ]
-    shown = [await _described(runtime, trace) for trace in traces[:n]]
-    nothing = "No prompt has been seen here since the daemon started; --all covers every project."
-    return Report(shown, "\n\n".join(map(_text, shown)) or nothing)
+
+    async def between(
+        self, projects: Sequence[str] | None, start: float, end: float
+    ) -> list[Trace]:
+        """Oldest first, and without their searches."""
+        condition, values = _of_projects(projects)
+        during = f"{condition} AND time >= ? AND time < ? ORDER BY time"
+        return await self._select(during, [*values, start, end], search="NULL")
+
+    async def first_time(self) -> float | None:
+        found = await self._runtime.database.query("SELECT time FROM traces ORDER BY time LIMIT 1")
+        return float(found[0][0]) if found else None
+
+    async def last_evidence_for(self, memory_id: str) -> float | None:
+        """The chance that it had when a search last gave it."""
+        given = "search NOTNULL AND instr(trace, CAST(? AS BLOB)) ORDER BY number DESC LIMIT 20"
+        for trace in await self._select(given, [json.dumps(memory_id)]):
+            for candidate in trace.search.candidates if trace.search else ():
+                if candidate.id == memory_id and candidate.evidence is not None:
+                    return candidate.evidence
+        return None
+
+    async def places(self) -> list[tuple[str, str]]:
+        """Each project and session that has any."""
+
+        def read(connection: apsw.Connection) -> list[tuple[str, str]]:
+            if not connection.table_exists("main", "traces"):
+                return []
+            return list(connection.execute("SELECT DISTINCT project, session FROM traces"))
+
+        async with self._writing:
+            return await self._runtime.database.run(read)
+
+    async def remove(self, places: Collection[tuple[str, str]]) -> None:
+        delete = "DELETE FROM traces WHERE project = ? AND session = ?"
+        async with self._writing:
+            await self._runtime.database.run(lambda one: one.executemany(delete, places).get)
+        kept = (one for one in self.recent if (one.project, one.session) not in places)
+        self.recent = deque(kept, _HELD)
+
+    async def _select(
+        self, condition: str, values: Sequence[Value], search: str = "search"
+    ) -> list[Trace]:
+        query = f"SELECT number, trace, {search} FROM traces WHERE {condition}"
+        async with self._writing:  # a hook that has just been answered is among them
+            rows = await self._runtime.database.query(query, *values)
+        return await asyncio.to_thread(lambda: [_decoded(*row) for row in rows])
 
 
-async def _described(runtime: Runtime, trace: Trace) -> dict[str, Any]:
-    found = await runtime.service(Memories).store.get([one.id for one in trace.candidates])
-    found += filter(None, (runtime.service(Fanout).seen.get(one.id) for one in trace.candidates))
-    gists = {memory.id: gist(memory, _SHOWN_CHARS) for memory in found}
-    prompt = redact_within(trace.prompt, PROMPT_CHARS)
-    candidates = [
-        msgspec.structs.asdict(one)
-        | {"kept": one.verdict.startswith(KEPT), "text": gists.get(one.id, "(no longer stored)")}
-        for one in trace.candidates
-    ]
-    shown = {"prompt": " ".join(prompt.split())[: 2 * _SHOWN_CHARS], "candidates": candidates}
-    return msgspec.structs.asdict(trace) | shown
+def _of_projects(projects: Sequence[str] | None) -> tuple[str, list[Value]]:
+    return ("1", []) if projects is None else among("project", projects)
 
 
-def _text(trace: dict[str, Any]) -> str:
-    candidates = trace["candidates"]
-    given = sum(one["kept"] for one in candidates)
-    lines = [
-        f"{trace['time'].astimezone():%Y-%m-%d %H:%M:%S}  {trace['occasion']}: {trace['prompt']}",
-        f"  {given} of {len(candidates)} candidates given, about {trace['tokens']} tokens,"
-        f" in {trace['milliseconds']:.0f} ms. Session {trace['session']}"
-        + (f", subagent {trace['agent']}" if trace["agent"] else "")
-        + (". Widened by HyDE" if trace["hyde"] else ""),
-    ]
-    if trace["passed_over"]:
-        lines.append(f"  Nothing was searched for: {trace['passed_over']}.")
-    if candidates and trace["evidence_needed"] is not None:
-        lines.append(f"  score  cosine  keywords  evidence (needs {trace['evidence_needed']:.2f})")
-    for one in candidates:
-        figures = "  ".join(
-            f"{'-' if one[name] is None else f'{one[name]:.2f}':>{len(name)}}"
-            for name in ("score", "cosine", "keywords", "evidence")
-        )
-        stale = f", possibly stale since {one['stale']}" if one["stale"] else ""
-        if one["backends"] != (LOCAL,):
-            stale += f" (found by {', '.join(one['backends'])})"
-        lines.append(f"  {figures}  {one['verdict']}{stale}\n      [{one['id']}] {one['text']}")
-    return "\n".join(lines)
+def _insert(connection: apsw.Connection, trace: Trace) -> int:
+    replace, encode = msgspec.structs.replace, msgspec.json.encode
+    search = encode(replace(trace.search, subject="")) if trace.search else None
+    columns = trace.time, trace.project, trace.session, trace.occasion
+    connection.execute(
+        "INSERT INTO traces VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+        (*columns, encode(replace(trace, search=None)), search),
+    )
+    number = connection.last_insert_rowid()
+    connection.execute(
+        "DELETE FROM traces WHERE number <= ?; UPDATE traces SET search = NULL WHERE number = ?",
+        (number - KEPT, number - KEPT_WITH_SEARCH),
+    )
+    return number
+
+
+def _decoded(number: int, stored: bytes, search: bytes | None) -> Trace:
+    trace = msgspec.json.decode(stored, type=Trace)
+    trace.number, trace.search = (
+        number,
+        msgspec.json.decode(search, type=Search) if search else None,
+    )
+    return trace

@@ -15,6 +15,7 @@ from claude_hooks.daemon.memory.rules.store import Rules
 from claude_hooks.daemon.memory.store.intake import accepted_text
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Place, Scope
+from claude_hooks.daemon.memory.store.short_ids import whole_id
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.memory.records import Memory
 
@@ -98,7 +99,7 @@ async def drop(
 
 
 async def fetch(runtime: Runtime, given: str) -> Memory:
-    rule_id = given.strip("[] ")
+    rule_id = await whole_id(runtime, given)
     found = await runtime.service(Memories).store.get([rule_id])
     if not found or not is_rule_or_suggestion(found[0]):
         raise UserError(f"there is no rule {rule_id}; `claude-hooks rules` shows the ids")

@@ -20,6 +20,7 @@ from claude_hooks.daemon.memory.rules.instruction_files import InstructionFiles,
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.recipient import Recipient
 from claude_hooks.daemon.memory.text import presentation
+from claude_hooks.daemon.memory.text.gists import title_of
 from claude_hooks.daemon.memory.text.presentation import given_key, standing_key
 from claude_hooks.daemon.memory.text.sentences import sentences_of
 from claude_hooks.daemon.memory.text.stances import words_of
@@ -113,7 +114,9 @@ async def remind(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
     applying = await _applying(runtime, prompt, due)
     chosen = {one.id: one for rule in applying for one in (*_newer_rivals(rule, rules), rule)}
     items = [
-        replace(_item(rule, recipient.project, rules), key=standing_key(rule.id))
+        replace(
+            _item(rule, recipient.project, rules), key=standing_key(rule.id), title=title_of(rule)
+        )
         for rule in chosen.values()
     ]
     return Reply([presentation.section(_AT_PROMPT, items, Order.PREFERENCES)])

@@ -34,18 +34,29 @@ _FILES_SHOWN = 3
 _THIN_RESULT_BYTES = 80
 
 _PLAN_TITLE = lazy_regex(r"\s*#+ (?:(?:Implementation )?Plan ?[:：—-] *)?(.+)")
+_HEADING = lazy_regex(r"\s*#+ (.+)")
 _CAUSE = lazy_regex(
     r"\b(?:[Rr]oot [Cc]ause|cause (?:was|is)|caused by|(?:problem|bug|issue) (?:was|is)|The fix)\b"
 )
 
 
 def title_of(memory: Memory) -> str:
-    """A plan's own title, or else the first words of the request or the note."""
+    """A plan's or a note's own heading, or else the first words of the request or the note."""
     sections = sections_of(memory.text)
     if sections is None:
-        return cut("".join(prose.sentences_in(memory.text[:1000])[:1]), _TITLE_CHARS)
+        if heading := _HEADING.match(memory.text[:1000]):
+            return cut(heading[1].strip(), _TITLE_CHARS)
+        first = "".join(prose.sentences_in(memory.text[:1000])[:1]).removesuffix(";")
+        return cut(first or " ".join(memory.text[:1000].split()), _TITLE_CHARS)
     opening = prose.sentences_in((_requests(sections)[0] or sections.result)[:1000])
     return cut(_plan_title(sections) or " ".join(opening), _TITLE_CHARS)
+
+
+def outcome_of(memory: Memory, room: int) -> str:
+    """What stands under its title: how a task ended, or the rest of a note."""
+    sections = sections_of(memory.text)
+    said = _conclusion(sections) if sections else prose.sentences_in(memory.text[: 10 * room])[1:]
+    return cut(" ".join(said), room)
 
 
 def is_unanswered(memory: Memory) -> bool:

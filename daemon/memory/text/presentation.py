@@ -9,7 +9,7 @@ from claude_hooks.client.common.redact import mask_known
 from claude_hooks.daemon.core.merge import Item, Order, Section
 from claude_hooks.daemon.hosts.claude.output import utf16_units
 from claude_hooks.daemon.memory.text.excerpts import cut
-from claude_hooks.daemon.memory.text.gists import gist
+from claude_hooks.daemon.memory.text.gists import gist, title_of
 from claude_hooks.daemon.turns.text.cleaning import RECALL_TAG
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory
@@ -58,7 +58,7 @@ def layout(heading: str, count: int, budget: int, progressive: bool) -> tuple[st
 
 
 def section(heading: str, items: Sequence[Item], order: Order = Order.MEMORIES) -> Section:
-    safe = [Item(mask_known(item.text), item.key) for item in items]
+    safe = [replace(item, text=mask_known(item.text)) for item in items]
     return Section(order, safe, f"<{RECALL_TAG}>\n{heading}", f"</{RECALL_TAG}>")
 
 
@@ -81,4 +81,16 @@ def item(
     if (excess := utf16_units(head + body) - room) > 0:  # an emoji counts twice
         body = cut(body, max(len(body) - excess, len(body) // 2))
     # One line, and no tag of the frame: stored text can pass neither for an entry nor for its end.
-    return Item(_FRAME_TAG.sub("‹", " ".join((head + body).split())), given_key(memory.id))
+    text = _FRAME_TAG.sub("‹", " ".join((head + body).split()))
+    return Item(text, given_key(memory.id), memory.id)
+
+
+def titled_item(
+    memory: Memory,
+    room: int,
+    weights: Mapping[str, float] | None = None,
+    passage: int = 0,
+    stale: str | None = None,
+) -> Item:
+    """One that the user is told of. They are not told of what every session is given."""
+    return replace(item(memory, room, weights, passage, stale), title=title_of(memory))

@@ -20,6 +20,7 @@ from claude_hooks.daemon.core.serving.status_line import segments
 from claude_hooks.daemon.hosts.claude.events import SessionStart, StatusLine, nested
 from claude_hooks.daemon.usage import limits
 from claude_hooks.daemon.usage.statistics.rollup import JOB, Rollups, roll_up, schedule
+from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.errors import ProviderError
 
 Days = Annotated[int, Meta(ge=1, le=3660, title="N", description="The last N days.")]
@@ -82,6 +83,22 @@ async def overview(runtime: Runtime, caller: Caller, *, days: Days = 14) -> Repo
 
     usage = await runtime.service(Rollups).usage()
     return Report(await runtime.service(Worker).call(reports.overview, usage, days))
+
+
+async def all_input(
+    runtime: Runtime,
+    caller: Caller,
+    *,
+    start: Annotated[float, Meta(description="In Unix time.")],
+    end: Annotated[float, Meta(description="In Unix time.")],
+    project: Annotated[str, Meta(description="A project's key; else all.")] = "",
+) -> Report:
+    """Give the report the input tokens and requests of a period."""
+    from claude_hooks.daemon.usage.statistics.input_tokens import input_in
+
+    usage = await runtime.service(Rollups).usage(caller.env)
+    name = (await runtime.service(Projects).labeller())(project).removeprefix("path:")
+    return Report(await runtime.service(Worker).call(input_in, usage, start, end, name))
 
 
 def checked_day(day: datetime.date | None) -> datetime.date | None:
@@ -160,6 +177,7 @@ PARTS = Parts(
         Command("usage rollup", rollup),
         Command("health", health),
         Command("usage overview", overview, hidden=True),
+        Command("usage input", all_input, hidden=True),
     ],
     jobs=[Job(JOB, None, roll_up, long=True)],
     start=schedule,

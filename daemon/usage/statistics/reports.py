@@ -67,7 +67,7 @@ def table(usage: UsageData, by: str, days: int | None, weeks_back: int) -> Figur
         first = next(one for one, last in spans if one <= row.quarter < last)
         return f"{datetime.fromtimestamp(first):%Y-%m-%d %H:%M}"
 
-    groups = grouped(rows, week if by == "week" else _keys(usage, rows)[by])
+    groups = grouped(rows, week if by == "week" else keys_for(usage, rows)[by])
     lines = [{by: name} | line(group) for name, group in groups.items()]
     if by not in ("day", "week"):
         lines.sort(key=lambda one: one["weighted_tokens"], reverse=True)
@@ -113,7 +113,7 @@ def health(usage: UsageData, day: date) -> Figures:
 def overview(usage: UsageData, days: int) -> Figures:
     """What the dashboard shows."""
     rows = usage.last_days(days)
-    keys, by_day, counts = _keys(usage, rows), grouped(rows, day_of), total(rows)
+    keys, by_day, counts = keys_for(usage, rows), grouped(rows, day_of), total(rows)
     dates = [date.fromtimestamp(midnight(date.today(), -n)).isoformat() for n in range(days)][::-1]
     data: Figures = {
         "total": figures(rows),
@@ -165,7 +165,7 @@ def _weekly_limit(usage: UsageData) -> float:
     return weighted(total(usage.rows(start, limits.heard_at(usage.limits) + QUARTER))) / window.used
 
 
-def _keys(usage: UsageData, rows: list[UsageRow]) -> dict[str, Callable[[UsageRow], str]]:
+def keys_for(usage: UsageData, rows: list[UsageRow]) -> dict[str, Callable[[UsageRow], str]]:
     folders = {row.session: row.folder for row in reversed(rows) if row.folder and row.session}
     names: dict[str, str] = {"": "(unknown)"}
 

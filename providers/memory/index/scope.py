@@ -125,11 +125,14 @@ class Index:
         """Asked about some places only, since judging all would cost as much as the search."""
         kinds = [self._codes.get(kind, -1) for kind in wanted.kinds]
         tags = self._codes_with(set(wanted.tags)) if wanted.tags else []
-        unwanted = np.empty(0, np.intp)
-        if wanted.without:
-            condition, values = rows.among("id", sorted(wanted.without))
+
+        def places_where(condition: str, values: Sequence[Value]) -> Places:
             found = connection.execute(f"SELECT row FROM memories WHERE {condition}", values)
-            unwanted = self._places_of([row for (row,) in found])
+            return self._places_of([row for (row,) in found])
+
+        barred = [places_where(*rows.among("id", sorted(wanted.without)))] if wanted.without else []
+        barred += [places_where(*rows.marked(wanted.not_marked))] if wanted.not_marked else []
+        among = None if wanted.among is None else places_where(*rows.among("id", [*wanted.among]))
 
         def is_wanted(places: Array) -> Mask:
             mask: Mask = self.columns["present"][places]
@@ -141,7 +144,13 @@ class Index:
                 mask &= self.columns["time"][places] >= wanted.since
             if wanted.session is not None:
                 mask &= self.is_of(wanted.session, places)
-            if len(unwanted):
+            if wanted.before is not None:
+                mask &= self.columns["time"][places] < wanted.before
+            if wanted.pinned:
+                mask &= self.columns["pinned"][places]
+            if among is not None:
+                mask &= np.isin(places, among)
+            for unwanted in filter(len, barred):
                 mask &= ~np.isin(places, unwanted, kind="sort")  # for so few, the quickest
             return mask
 

@@ -16,8 +16,8 @@ from claude_hooks.daemon.memory.continuity.session_context.reply_labels import (
     closing_of,
     outcome_of,
 )
-from claude_hooks.daemon.memory.files.names import files_of
 from claude_hooks.daemon.memory.files.sketches import is_inside
+from claude_hooks.daemon.memory.text.file_names import files_of
 from claude_hooks.daemon.turns.forgetting.selection import any_turn_of
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.lazy_regex import lazy_regex

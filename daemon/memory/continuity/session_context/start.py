@@ -27,7 +27,7 @@ from claude_hooks.daemon.memory.continuity.session_context.unfinished import (
     Unfinished,
     unfinished_in,
 )
-from claude_hooks.daemon.memory.store.memories import is_running
+from claude_hooks.daemon.memory.store.memories import Memories, is_running
 from claude_hooks.daemon.memory.store.recipient import Recipient
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
 from claude_hooks.daemon.turns.open_turns import OpenTurns
@@ -106,6 +106,7 @@ async def give_primer(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     ):
         last_commit = git_state.last_commit_time(project.folder, primer.branch)
         left = unfinished_in(primer, last_commit, event.session_id)
+        left = await _without_marked(runtime, left) if remembers else left
         sections.append(await _primer_section(runtime, call, project, primer, left))
     if (
         remembers
@@ -176,6 +177,13 @@ async def _latest_primer(runtime: Runtime, call: Call[SessionStart]) -> tuple[Pr
     return max(found, key=lambda pair: max((step.time for step in pair[1].steps), default=0))
 
 
+async def _without_marked(runtime: Runtime, left: list[Unfinished]) -> list[Unfinished]:
+    ids = [one.memory for one in left if one.memory]
+    found = await runtime.service(Memories).store.get(ids) if ids else []
+    unwanted = {one.id for one in found if one.is_marked("wrong", "off-topic")}
+    return [one for one in left if one.memory not in unwanted]
+
+
 async def _primer_section(
     runtime: Runtime,
     call: Call[SessionStart],
@@ -183,17 +191,17 @@ async def _primer_section(
     primer: Primer,
     left: list[Unfinished],
 ) -> Section:
-    texts = [str(one) for one in left]
+    items = [Item(str(one), memory=one.memory, title=one.title) for one in left]
     trusted = await is_trusted(runtime, project.folder)
     own = primer_files.users_own(project, call.env, trusted=trusted)
     if own and not primer_files.is_imported(own[0], project, call.env):
-        texts.insert(0, f"The user's {own[0].name}:\n{own[1]}")
+        items.insert(0, Item(f"The user's {own[0].name}:\n{own[1]}"))
     if path := _wrapup_to_mention(runtime, call.event, project, primer, bool(left)):
-        texts.append(f"A fuller wrap-up is in {path}")
+        items.append(Item(f"A fuller wrap-up is in {path}"))
     where = f" on {primer.branch}" if primer.branch else ""
     if not Path(call.cwd).is_relative_to(project.folder):
         where = f" in {project.folder}{where}"
-    return section(Order.PRIMER, f"Where work{where} stopped.", map(Item, texts))
+    return section(Order.PRIMER, f"Where work{where} stopped.", items)
 
 
 def _wrapup_to_mention(

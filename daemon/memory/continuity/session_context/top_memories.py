@@ -56,7 +56,9 @@ async def top_section(
     chosen = [one for one in chosen if not recipient.holds(one)]
     stale = await runtime.service(Staleness).of(chosen, recipient.project, env)
     weights = dict.fromkeys(terms(branch), 1.0)
-    items = [presentation.item(one, _ROOM, weights, stale=stale.get(one.id)) for one in chosen]
+    items = [
+        presentation.titled_item(one, _ROOM, weights, stale=stale.get(one.id)) for one in chosen
+    ]
     return presentation.section(_HEADING, items)
 
 

@@ -22,6 +22,10 @@ class Unfinished(Struct):
     facts: list[str] = []
     sources: list[str] = []
 
+    @property
+    def title(self) -> str:
+        return f"unfinished: {self.asked or ' '.join(self.facts)}"
+
     def __str__(self) -> str:
         head = f"[{self.memory}] " if self.memory else ""
         asked = f" Asked: {one_line(self.asked, _ASKED_CHARS)} →" if self.asked else ""

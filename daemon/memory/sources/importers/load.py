@@ -11,7 +11,6 @@ from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.decoding import storable
-from claude_hooks.daemon.memory.files.names import relative
 from claude_hooks.daemon.memory.rules import attendance
 from claude_hooks.daemon.memory.sources.importers.project_names import (
     NOWHERE,
@@ -24,6 +23,7 @@ from claude_hooks.daemon.memory.sources.mirror import mirror, source_of
 from claude_hooks.daemon.memory.store.bulk_load import Forecast, Loader
 from claude_hooks.daemon.memory.store.intake import accepted_tags, redacted
 from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.text.file_names import relative
 from claude_hooks.daemon.memory.text.presentation import counted
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.records import MAX_TEXT_BYTES, Memory

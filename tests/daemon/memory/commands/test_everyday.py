@@ -13,7 +13,7 @@ def test_add_search_list_show_and_forget(shared, project):
     assert [memory["id"] for memory in found] == [added["id"]]
     assert len(shared.json("memory", "search", "unrelated words", "--project", project)) >= 2
     assert f"[{added['id']}]" in shared.cli("memory", "list", cwd=project).stdout
-    assert shared.json("memory", "show", added["id"]) == added
+    assert shared.json("memory", "show", added["id"]).items() > added.items()
     assert "no memory nope" in shared.cli("memory", "forget", added["id"], "nope", code=1).stderr
     shared.cli("memory", "forget", added["id"])
     assert shared.json("memory", "stats", cwd=project)["count"] == 1

@@ -214,7 +214,7 @@ def test_a_gotcha_is_for_its_own_file_and_shows_the_warning(shared, project):
     assert read(session, "packages/ui/package.json") == ""
     assert warning in read(session, "package.json", agent_id="a7")
     told = shared.cli("why", cwd=project).stdout
-    assert all(part in told for part in ("file: package.json", "subagent a7", "1 of 1"))
+    assert all(part in told for part in ("file: package.json", "subagent a7", "Given, about"))
 
 
 def test_a_subagent_gets_its_own_recall_and_never_a_denied_calls(shared, project):
