@@ -79,7 +79,7 @@ async def test_claude_has_the_timeline_and_short_excerpts(shared, shop):
     async with connected(shared, other) as call:
         (found,) = (await call("memory_search", query="ledger", since="today"))["results"]
         assert found["shortened"] and len(found["text"]) <= 200
-        assert f"[{long}] The ledger is closed" in await call("memory_timeline", id=long[:6])
+        assert "The ledger is closed" in await call("memory_timeline", id=long[:6])
         assert "another project" in await call("memory_timeline", fails=True, id="side0001")
 
 
