@@ -22,6 +22,10 @@ def _json(text: str) -> Any:
 
 _TYPES = {"text": str, "integer": int, "number": float, "json": _json}
 _MOST_HINTS = 2
+_NO_SECRET_AS_ARGUMENT = (
+    "an argument was not understood. The secret is never one: type it at the prompt or pipe it in,"
+    " and take it out of your shell's history"
+)
 _OTHER_WORDS = {
     **dict.fromkeys(("find", "recall", "query", "grep"), "search"),
     **dict.fromkeys(("remember", "store", "save"), "add"),
@@ -34,8 +38,11 @@ _OTHER_WORDS = {
 class Parser(argparse.ArgumentParser):
     verbs: Collection[str] = ()  # its subcommands
     commands: Sequence[dict[str, Any]] = ()  # all that there are
+    reads_secret = False
 
     def error(self, message: str) -> NoReturn:
+        if self.reads_secret and "are required" not in message:  # it would quote the argument
+            message = _NO_SECRET_AS_ARGUMENT
         self.exit(2, f"{self.prog}: {message}; see `{self.prog} --help`\n")
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
@@ -156,6 +163,7 @@ def arguments_of(command: dict[str, Any], parsed: argparse.Namespace) -> dict[st
 def _add(parser: Parser, parameter: dict[str, Any]) -> None:
     name, kind = parameter["name"], parameter["type"]
     if kind == "secret":
+        parser.reads_secret = True
         return
     options: dict[str, Any] = {"help": parameter["help"].replace("%", "%%")}
     if kind == "flag":
@@ -175,7 +183,14 @@ def _add(parser: Parser, parameter: dict[str, Any]) -> None:
 
 def _read_secret() -> str:
     """Never an argument, which would reach the shell's history and the process list."""
-    value = getpass.getpass("Value: ") if sys.stdin.isatty() else sys.stdin.read().rstrip("\r\n")
+    if sys.stdin and sys.stdin.isatty():
+        value = getpass.getpass("Value (not shown): ")
+    else:
+        data = sys.stdin.buffer.read() if sys.stdin else b""
+        try:
+            value = data.decode(json.detect_encoding(data)).rstrip("\r\n")  # without a BOM
+        except UnicodeDecodeError:
+            raise UserError("the value is not UTF-8 text; type it at the prompt") from None
     if not value:
         raise UserError("no value was given; type it at the prompt or pipe it in")
     return value

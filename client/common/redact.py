@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from .redaction.commands import find_in_commands
@@ -14,8 +14,11 @@ from .redaction.spans import MASK, Span, lowered, masked, regex
 
 __all__ = [
     "MASK",
+    "knows_named",
     "learn",
+    "learn_named",
     "mask_known",
+    "mask_named",
     "redact",
     "redact_within",
     "remember_in",
@@ -62,6 +65,11 @@ def learn(text: str, deadline: float = math.inf) -> bool:
     return finished
 
 
+def learn_named(spellings: Collection[str]) -> None:
+    """Of a secret that the user has named. Those that were merely met never push it out."""
+    _known.add(spellings, are_named=True)
+
+
 def redact(text: str) -> str:
     text, private = _without_blocks(text)
     (spans,) = _find_secrets([text], private, remember=False)
@@ -89,6 +97,15 @@ def redact_within(text: str, limit: int, *, remember: bool = False) -> str:
 def mask_known(text: str) -> str:
     """For text on its way out that was redacted when it was stored, before more was learnt."""
     return masked(text, _known.find(text))
+
+
+def knows_named() -> bool:
+    return _known.has_named()
+
+
+def mask_named(text: str) -> str:
+    """For text that was redacted elsewhere or earlier: only the secrets that the user has named."""
+    return masked(text, _known.find(text, only_named=True))
 
 
 def shorten(text: str, limit: int) -> str:

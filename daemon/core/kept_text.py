@@ -1,10 +1,11 @@
-"""How a feature declares where it keeps anyone's words. `turns/forgetting` does the erasing."""
+"""How a feature declares where it keeps anyone's words. `turns/forgetting` erases and masks."""
 
 from collections.abc import AsyncIterator, Hashable, Iterable, Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
+from claude_hooks.client.common.redaction.exact import ExactText
 from claude_hooks.daemon.core.runtime import Runtime
 
 
@@ -52,3 +53,16 @@ class Store(Protocol):
 
     async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> Iterable[RemainingCopy]:
         """Called in every erasure, perhaps with none. Returns the copies that remain."""
+
+
+class Masked(Struct, kw_only=True):
+    left: Sequence[Piece] = ()  # that could not be rewritten, and so are removed
+    copies: Sequence[RemainingCopy] = ()
+
+
+@runtime_checkable
+class Rewritable(Protocol):
+    """A store that can keep a piece with a secret masked. From any other the piece is removed."""
+
+    async def mask(self, runtime: Runtime, pieces: Sequence[Piece], secret: ExactText) -> Masked:
+        """Called in every masking, perhaps with none, and followed by `remove`."""

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from claude_hooks.client.common.redact import knows_named, mask_named
 from claude_hooks.client.common.session_facts import Following, is_unique
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
@@ -17,6 +18,7 @@ from claude_hooks.daemon.turns.admission import Policy
 from claude_hooks.daemon.turns.facts import SessionFacts
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures, ErasureWatch
 from claude_hooks.daemon.turns.forgetting.log_store import piece_of
+from claude_hooks.daemon.turns.forgetting.rewriting import masked_event
 from claude_hooks.daemon.turns.grouping import agent_key, key_of
 from claude_hooks.daemon.turns.log import (
     TurnLog,
@@ -106,6 +108,8 @@ class Recorder:
         self, origin: Origin, events: Sequence[Event], readings: Sequence[SegmentReading]
     ) -> RecordingPlan:
         events = [*events, *(reading.segment for reading in readings)]
+        if knows_named():  # an import or a recovery may have read these before one was named
+            events = await asyncio.to_thread(masked_event, events, mask_named)
         before = await self.log.in_play(origin.session, set(_links_in(events)))
         turns, actions = machine.advance(origin.session, before, events)
         changed = [one.turn for one in actions if isinstance(one, Save) and _needs_judging(one)]

@@ -18,9 +18,12 @@ Admit = Callable[[Memory], Memory]
 class Receiver:
     """For one transaction."""
 
-    def __init__(self, writer: Writer, backend: str, admit: Admit) -> None:
+    def __init__(
+        self, writer: Writer, backend: str, admit: Admit, mask: Callable[[Memory], Memory]
+    ) -> None:
+        """`mask` takes out the secrets that were masked here, which others may not know of."""
         self.moves: set[tuple[str, str]] = set()  # of memories, from one project to another
-        self._writer, self._admit = writer, admit
+        self._writer, self._admit, self._mask = writer, admit, mask
         self._outbox = ChangeOutbox(writer.connection, backend)
 
     def gone(self, memory_id: str, version: int, forgotten: bool) -> None:
@@ -41,6 +44,8 @@ class Receiver:
         if copy and (version < copy.version or (not ours and self._removal_holds(theirs, copy))):
             self._note(theirs.id, False, digest, max(version, copy.version))
             return
+        if (masked := self._mask(theirs)) != theirs:  # its digest then differs, so it is sent back
+            theirs, matrix = masked, matrix if masked.text == theirs.text else None
         if ours and base is None and not _is_same_memory(ours, theirs):
             self._writer.rename(ours.id)
             ours = None

@@ -120,6 +120,18 @@ def erase(
         _erase(connection, {one.id for m in found for one in m.versions() if is_meant(one)})
 
 
+def rewrite(
+    snapshot: Path, holders: tuple[str, Sequence[Value]], how: Callable[[Memory], Memory]
+) -> None:
+    """The memories whose rows meet the condition `holders`."""
+    with _opened(snapshot) as connection:
+        migrate(connection, "memory", MIGRATIONS)
+        with connection:
+            writer = Writer(connection)
+            writer.rewrite([one.id for one in rows.select(connection, *holders).values()], how)
+            writer.indexer.flush()
+
+
 def _copy(database: Path, target: Path) -> None:
     for suffix in ("", "-wal"):
         if Path(f"{database}{suffix}").exists():

@@ -118,6 +118,27 @@ class Writer:
         self.replace(found[0], memory)
         return memory
 
+    def rewrite(self, ids: Iterable[str], how: Callable[[Memory], Memory]) -> None:
+        """Leaves no earlier text behind. Two that come to have the same text are merged."""
+        for memory_id in ids:
+            if not (found := self._one("id = ?", memory_id)):
+                continue
+            if (memory := how(old := self._at(found[0]))) == old:
+                continue
+            same_text = "hash = ? AND project = ? AND id != ?"
+            project = self._project_number(memory.project)
+            if not (twin := self._one(same_text, content_hash(memory.text), project, memory.id)):
+                self.replace(found[0], memory)
+                continue
+            # Each machine chooses alike, and a rule stays in force.
+            (gone_row, gone), (kept_row, kept) = sorted(
+                [(found[0], memory), (twin[0], how(self._at(twin[0])))],
+                key=lambda one: (one[1].kind == "preference", one[1].time, one[1].id),
+            )
+            gone.history = [gone.as_revision("merged"), *gone.history]
+            self.delete(gone_row)
+            self.replace(kept_row, inheriting(kept, gone))
+
     def absorb(self, newer: Memory, older: Memory, reason: Literal["merged", "superseded"]) -> bool:
         """Moves `older` into the history of `newer`, unless either has changed meanwhile."""
         heir, gone = (

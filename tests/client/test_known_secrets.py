@@ -223,3 +223,14 @@ def test_what_was_stored_before_a_secret_was_known_is_given_out_without_it(share
     for text in (given, found):
         assert f"to the ledger with {MASK}" in text
         assert secret not in text
+
+
+def test_a_named_secret_is_found_within_words_and_is_not_pushed_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(known, "SHELF_SIZE", 10)
+    store = KnownSecrets(tmp_path / "known")
+    store.add(["swordfish"], are_named=True)
+    for _ in range(50):
+        store.add([met := password()])
+    later = KnownSecrets(tmp_path / "known")
+    assert [span[:2] for span in later.find(f"myswordfish2 {met}", only_named=True)] == [(2, 11)]
+    assert knows(later, met)

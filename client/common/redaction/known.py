@@ -29,7 +29,8 @@ SHELF_SIZE = 10_000
 # Secrets are shelved by how many came in the same text, and a full shelf drops its own oldest.
 # So a dump of test data cannot push out a `.env`, nor either of them a password from a prompt.
 _MOST_IN_ONE_TEXT = (8, 256)
-_SHELVES = len(_MOST_IN_ONE_TEXT) + 1
+_NAMED = len(_MOST_IN_ONE_TEXT) + 1  # the shelf of those that the user has named, and no others
+_SHELVES = _NAMED + 1
 
 _HEADER = b"claude-hooks known secrets 1\n"
 _KEY_BYTES = 16
@@ -78,14 +79,15 @@ class _Index:
         if hashed.length not in lengths:
             self._lengths[hashed.opening] = lengths | {hashed.length}
 
-    def find(self, text: str) -> Iterator[Span]:
-        if not self._lengths:
+    def find(self, text: str, only_named: bool) -> Iterator[Span]:
+        if not (self.shelves[_NAMED] if only_named else self._lengths):
             return
         covered = 0
         for start, opening in sorted(self._known_openings(text)):
             for length in self._lengths[opening]:
                 span = Span(start, start + length)
-                if covered < span.end <= len(text) and self._is_secret(text, span, opening):
+                is_new = covered < span.end <= len(text)
+                if is_new and self._is_secret(text, span, opening, only_named):
                     covered = _end_of_secret(text, span)
                     yield Span(start, covered)
 
@@ -97,10 +99,12 @@ class _Index:
             for place in [at for at, number in enumerate(numbers) if number % divisor in known]:
                 yield offset + place * SHORTEST, numbers[place] % divisor
 
-    def _is_secret(self, text: str, span: Span, opening: int) -> bool:
+    def _is_secret(self, text: str, span: Span, opening: int, only_named: bool) -> bool:
         candidate = text[span.start : span.end]
         hashed = (opening, len(candidate), self._digest(candidate))
-        if not any(hashed in shelf for shelf in self.shelves):
+        if hashed in self.shelves[_NAMED]:
+            return True  # within a longer word too, as in what was stored before
+        if only_named or not any(hashed in shelf for shelf in self.shelves):
             return False
         if len(candidate) < _WHOLE_WORD_BELOW or candidate.replace(" ", "").isalpha():
             starts_a_word = not candidate.isascii() or regex(_WORD_START).match(text, span.start)
@@ -130,17 +134,19 @@ class KnownSecrets:
         self._records_read = b""
         self._file_is_valid = False
 
-    def find(self, text: str) -> Iterator[Span]:
-        if self._path and file_stamp(self._path) != self._file_seen:
-            with self._lock, suppress(OSError):  # `save` reports a file that cannot be read
-                self._read(self._path)
-        return self._index.find(text)
+    def find(self, text: str, *, only_named: bool = False) -> Iterator[Span]:
+        return self._present_index().find(text, only_named)
 
-    def add(self, secrets: Collection[str]) -> None:
+    def has_named(self) -> bool:
+        return bool(self._present_index().shelves[_NAMED])
+
+    def add(self, secrets: Collection[str], *, are_named: bool = False) -> None:
         """`secrets` are those of one text. If they cannot be written now, a later `save` does."""
         if not secrets:
             return
-        shelf = sum(len(secrets) > most for most in _MOST_IN_ONE_TEXT)
+        if are_named:
+            self._present_index()  # the file may have been deleted since it was last named
+        shelf = _NAMED if are_named else sum(len(secrets) > most for most in _MOST_IN_ONE_TEXT)
         for secret in map(str.strip, list(secrets)[-SHELF_SIZE:]):
             if len(secret) >= SHORTEST:
                 with self._lock:
@@ -165,6 +171,12 @@ class KnownSecrets:
                 self._rewrite(self._path)
             self._unsaved.clear()
 
+    def _present_index(self) -> _Index:
+        if self._path and file_stamp(self._path) != self._file_seen:
+            with self._lock, suppress(OSError):  # `save` reports a file that cannot be read
+                self._read(self._path)
+        return self._index
+
     def _add(self, secret: str, shelf: int) -> None:
         hashed = self._index.hashed(secret)
         held = self._index.shelves[shelf]
@@ -173,7 +185,7 @@ class KnownSecrets:
             return
         self._index.add(hashed, shelf)
         if self._path and len(self._unsaved) < _MOST_RECORDS:
-            self._unsaved[secret] = shelf
+            self._unsaved[secret] = _NAMED if self._unsaved.get(secret) == _NAMED else shelf
 
     def _read(self, path: Path) -> None:
         """Follows the file. Deleting it is how a user makes every secret unknown again."""

@@ -12,7 +12,13 @@ import apsw
 from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import UPGRADE_BACKUP, Runtime
 from claude_hooks.daemon.turns.forgetting.selection import ANYTHING
-from claude_hooks.daemon.turns.forgetting.stores import FileStore, Held, text_in, whole_file
+from claude_hooks.daemon.turns.forgetting.stores import (
+    FileStore,
+    Held,
+    OnlyRemoved,
+    text_in,
+    whole_file,
+)
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 # Ordinary lines of the log hold ids and counts. Only a fault's message can quote anything.
@@ -128,13 +134,13 @@ class _SetAside:
 
 STORES: tuple[Store, ...] = (
     FileStore("spooled events", "spool/[0-9]*.json", _spooled),
-    FileStore("the log", "daemon.log*", _log_lines, _blank_lines),
-    FileStore("the log", "run/*stderr", _log_lines, _blank_lines),
+    OnlyRemoved(FileStore("the log", "daemon.log*", _log_lines, _blank_lines)),
+    OnlyRemoved(FileStore("the log", "run/*stderr", _log_lines, _blank_lines)),
     Held("problems", _problems, _clear_problems, places=["problems.json"]),
     _JobErrors(),
     _UpgradeBackups(),
     _SetAside(),
     # A write that was killed leaves its temporary file.
-    FileStore("unfinished files", "projects/*/*/.*.tmp", whole_file),
-    FileStore("unfinished files", "*/.*.tmp", whole_file),
+    OnlyRemoved(FileStore("unfinished files", "projects/*/*/.*.tmp", whole_file)),
+    OnlyRemoved(FileStore("unfinished files", "*/.*.tmp", whole_file)),
 )

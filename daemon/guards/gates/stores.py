@@ -9,7 +9,14 @@ from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.gates import learning, rules
 from claude_hooks.daemon.guards.gates.gates_file import LAST_GOOD, GatesFile, file_of
-from claude_hooks.daemon.turns.forgetting.stores import JobStore, Row, RowStore, digest_of, text_in
+from claude_hooks.daemon.turns.forgetting.stores import (
+    JobStore,
+    OnlyRemoved,
+    Row,
+    RowStore,
+    digest_of,
+    text_in,
+)
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _LEARNED = lazy_regex(r'A correction that was made \d+ times says: "(.*)"')
@@ -96,9 +103,10 @@ async def _learned(runtime: Runtime) -> dict[str, tuple[str, dict[str, Any]]]:
     }
 
 
+# A correction with a mask in it would become a gate that matches nothing.
 STORES: tuple[Store, ...] = (
-    RowStore("corrections", "corrections", _correction),
-    RowStore("settled corrections", "settled_corrections", _settled),
-    JobStore(learning.LEARN_JOB, learning.SeenCorrection, _waiting),
+    OnlyRemoved(RowStore("corrections", "corrections", _correction)),
+    OnlyRemoved(RowStore("settled corrections", "settled_corrections", _settled)),
+    OnlyRemoved(JobStore(learning.LEARN_JOB, learning.SeenCorrection, _waiting)),
     _LearnedGates(),
 )

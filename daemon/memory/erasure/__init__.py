@@ -1,1 +1,1 @@
-"""Carrying out a `forget`, and naming the copies that are not ours to erase."""
+"""Carrying out a `forget` or a `mask`, and naming the copies that are not ours to change."""

@@ -73,7 +73,7 @@ async def erase(
     if env is not None:
         folder = paths.claude_folder(env)
         copies += await asyncio.to_thread(transcript_copies.find, folder, plan, gone, given_to)
-        copies += await _users_own(runtime)
+        copies += await users_own(runtime)
     return plan, list(dict.fromkeys(copies))
 
 
@@ -111,7 +111,7 @@ async def _lay_tombstones(runtime: Runtime, plan: ErasurePlan) -> list[Remaining
     ]
 
 
-async def _users_own(runtime: Runtime) -> list[RemainingCopy]:
+async def users_own(runtime: Runtime) -> list[RemainingCopy]:
     copies = [
         RemainingCopy(str(path), "a backup of your own")
         for path in await backups.users_own(runtime)

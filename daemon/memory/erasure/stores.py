@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,21 +12,28 @@ from typing import cast
 import apsw
 
 from claude_hooks.client.common.redact import redact_within
-from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy, Store
+from claude_hooks.client.common.redaction.exact import ExactText
+from claude_hooks.daemon.core.kept_text import Hint, Masked, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.erasure.backend_copies import withdraw
+from claude_hooks.daemon.memory.erasure.masked_memories import masked_memory
 from claude_hooks.daemon.memory.recall.traces import SUBJECT_CHARS, Traces
+from claude_hooks.daemon.memory.rules.notices import Notices
 from claude_hooks.daemon.memory.store import backups, pieces
 from claude_hooks.daemon.memory.store.memories import DATABASE_NAME, Memories
 from claude_hooks.daemon.turns.forgetting import log_store
 from claude_hooks.daemon.turns.forgetting.selection import any_turn_of
 from claude_hooks.daemon.turns.forgetting.stores import Held, scrub
+from claude_hooks.daemon.turns.hook_report import HeldTexts
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
-from claude_hooks.providers.memory import anchors, snapshots
-from claude_hooks.providers.memory.records import Memory, Revision
+from claude_hooks.providers.memory import anchors, rows, snapshots
+from claude_hooks.providers.memory.records import Memory, Revision, content_hash
+from claude_hooks.providers.memory.tombstones import hash_mark, text_mark
+from claude_hooks.providers.memory.writer import Writer
 
 _SHORTEST_CITED_ID, _PAGE = 8, 500
+_FROM_NOTES = "note:"  # how their sources begin
 _BACKUP_FAULTS = (apsw.Error, snapshots.SnapshotError, OSError)
 
 
@@ -56,6 +64,23 @@ class MemoryStore:
         for memory in await memories.store.citing([i for i in ids if len(i) >= _SHORTEST_CITED_ID]):
             copies.append(RemainingCopy(f"memory {memory.id}", "it cites what was forgotten"))
         return copies + [RemainingCopy(*one) for one in await withdraw(runtime, gone)]
+
+    async def mask(self, runtime: Runtime, chosen: Sequence[Piece], secret: ExactText) -> Masked:
+        memories, ids = runtime.service(Memories), [str(piece.key) for piece in chosen]
+        old, holders = await versions_of(runtime, ids), await memories.store.heirs(ids)
+        # So that a backup of the user's own cannot bring the old text back.
+        marks = [text_mark(one.text) for one in old if secret.is_in(one.text)]
+
+        def write(writer: Writer) -> None:
+            memories.tombstones.add(marks)
+            writer.rewrite([one.id for one in holders], partial(masked_memory, secret.masked))
+
+        await memories.store.write(write)
+        await memories.vectors.request()
+        copies = await withdraw(runtime, [*old, *holders]) if old else []
+        if any((one.source or "").startswith(_FROM_NOTES) for one in old):
+            copies.append(("your notes", "the files from which these memories were read"))
+        return Masked(copies=[RemainingCopy(*one) for one in copies])
 
 
 async def versions_of(runtime: Runtime, ids: list[str]) -> list[Memory]:
@@ -125,11 +150,25 @@ class BackupStore:
             try:
                 snapshots.erase(path, holders, is_chosen)
             except _BACKUP_FAULTS as error:
-                return [RemainingCopy(str(path), f"a backup that could not be changed ({error})")]
+                return [_unchanged(path, error)]
             return []
 
         paths = backups.daily(runtime)
         return [copy for path in paths for copy in await asyncio.to_thread(erase, path)]
+
+    async def mask(self, runtime: Runtime, chosen: Sequence[Piece], secret: ExactText) -> Masked:
+        holders = pieces.condition_for(Hint(names=frozenset(n for p in chosen for n in p.names)))
+        how, copies = partial(masked_memory, secret.masked), []
+        for path in backups.daily(runtime):
+            try:
+                await asyncio.to_thread(snapshots.rewrite, path, holders, how)
+            except _BACKUP_FAULTS as error:
+                copies.append(_unchanged(path, error))
+        return Masked(copies=copies)
+
+
+def _unchanged(backup: Path, error: Exception) -> RemainingCopy:
+    return RemainingCopy(str(backup), f"a backup that could not be changed ({error})")
 
 
 class SetAsideStore:
@@ -156,6 +195,20 @@ class SetAsideStore:
 
     async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[RemainingCopy]:
         return []  # the file is named along with the other databases that were set aside
+
+    async def mask(self, runtime: Runtime, chosen: Sequence[Piece], secret: ExactText) -> Masked:
+        """It is never written to, so its texts are barred, unless one is still a memory's."""
+        memories = runtime.service(Memories)
+        names = pieces.after(pieces.TEXT_PREFIX, (name for one in chosen for name in one.names))
+        hashes = {name.partition(":")[0] for name in names}
+
+        def bar(writer: Writer) -> None:
+            kept = rows.select(writer.connection, *rows.with_hashes([*hashes])).values()
+            unused = hashes - {content_hash(one.text).hex() for one in kept}
+            memories.tombstones.add(map(hash_mark, unused))
+
+        await memories.store.write(bar)
+        return Masked(left=chosen)
 
 
 class TraceStore:
@@ -192,6 +245,27 @@ def _drop_subjects(runtime: Runtime, keys: set[object]) -> None:
             trace.search.subject = ""
 
 
+class _UnredactedTexts:
+    """What the daemon holds as it came, and redacts only when it stores or shows it."""
+
+    label, places = "held prompts", ()
+
+    async def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        yield []
+
+    async def remove(self, runtime: Runtime, chosen: Sequence[Piece]) -> list[RemainingCopy]:
+        return []
+
+    async def mask(self, runtime: Runtime, chosen: Sequence[Piece], secret: ExactText) -> Masked:
+        for trace in runtime.service(Traces).recent:
+            if trace.search:
+                trace.search.subject = secret.masked(trace.search.subject)
+        held, ended = runtime.service(HeldTexts), runtime.service(Notices).last_words
+        held.update({key: secret.masked(text) for key, text in held.items()})
+        ended.update({rule: secret.masked(text) for rule, text in ended.items()})
+        return Masked()
+
+
 MEMORIES, BACKUPS = MemoryStore(), BackupStore()
 STORES: tuple[Store, ...] = (
     MEMORIES,
@@ -199,5 +273,6 @@ STORES: tuple[Store, ...] = (
     BACKUPS,
     SetAsideStore(),
     Held("prompts that `why` shows", _subjects, _drop_subjects),
+    _UnredactedTexts(),
     TraceStore(),
 )

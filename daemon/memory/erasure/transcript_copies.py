@@ -42,7 +42,7 @@ def find(
     sought = _Sought(plan.selection.search, gone)
     copies = [
         RemainingCopy(str(path), "Claude Code's transcript")
-        for path in _transcripts(claude_folder / "projects")
+        for path in transcripts(claude_folder / "projects")
         if path.stem in known or path.parents[1].name == sought.session or sought.is_in(path)
     ]
     history = claude_folder / "history.jsonl"
@@ -51,7 +51,7 @@ def find(
     return copies
 
 
-def _transcripts(folder: Path) -> Iterator[Path]:
+def transcripts(folder: Path) -> Iterator[Path]:
     """With subagents' transcripts, and the long tool results that are kept beside them."""
     yield from sorted(folder.glob("*/**/*.jsonl"))
     yield from sorted(folder.glob("*/*/tool-results/*"))

@@ -3,15 +3,20 @@
 import asyncio
 from functools import partial
 
+from claude_hooks.client.common.redact import MASK, mask_named
+from claude_hooks.client.common.redaction.exact import ExactText
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.links import Link
 from claude_hooks.daemon.memory.erasure.carry_out import erase
+from claude_hooks.daemon.memory.erasure.mask_secret import mask_as_elsewhere
+from claude_hooks.daemon.memory.erasure.masked_memories import masked_memory, secrets_masked
 from claude_hooks.daemon.memory.rules import attendance
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.sync.outbox import OnProgress, in_outbox, space_of
 from claude_hooks.daemon.memory.text.presentation import keys_of
 from claude_hooks.daemon.turns.forgetting.erasure import Erasures
 from claude_hooks.daemon.turns.forgetting.selection import Selection, memory_name
+from claude_hooks.daemon.turns.forgetting.stores import text_in
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.backends import Page, Position, Shared, Space
 from claude_hooks.providers.memory.changes import ChangeOutbox, Progress
@@ -37,6 +42,7 @@ async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = No
             if page.reached != position or progress.address != link.address:
                 await in_outbox(runtime, link, partial(_notice_restart, link, page, progress))
                 await _erase_forgotten(runtime, link, page)
+                await _mask_what_was_masked(runtime, page)
                 # Under the lock, since an arrival lifts tombstones.
                 async with runtime.service(Erasures).lock, attendance.arrival(runtime):
                     await _apply(runtime, link, page, space)
@@ -68,6 +74,19 @@ async def _erase_forgotten(runtime: Runtime, link: Link, page: Page) -> None:
         await erase(runtime, Selection(names=frozenset(map(memory_name, held))), None)
 
 
+async def _mask_what_was_masked(runtime: Runtime, page: Page) -> None:
+    """Before they arrive, or a merge would keep our text with the secret as an edit."""
+    arrived = [one.memory for one in page.changes if one.memory and MASK in text_in(one.memory)]
+    holders: dict[str, set[str]] = {}  # by secret
+    for theirs in arrived:
+        ids = [one.id for one in theirs.versions()]
+        for ours in await runtime.service(Memories).store.heirs(ids):
+            for secret in secrets_masked(ours, theirs):
+                holders.setdefault(secret, set()).add(ours.id)
+    for secret in sorted(holders, key=len, reverse=True):
+        await mask_as_elsewhere(runtime, ExactText(secret), holders[secret])
+
+
 async def _apply(runtime: Runtime, link: Link, page: Page, space: Space) -> None:
     memories, projects = runtime.service(Memories), runtime.service(Projects)
     arrived = [change.memory for change in page.changes if change.memory]
@@ -77,7 +96,7 @@ async def _apply(runtime: Runtime, link: Link, page: Page, space: Space) -> None
         return memories.without_forgotten_history(memory)
 
     def write(writer: Writer) -> set[tuple[str, str]]:
-        receiver = Receiver(writer, link.name, admit)
+        receiver = Receiver(writer, link.name, admit, partial(masked_memory, mask_named))
         for change in page.changes:
             if change.memory:
                 vectors = change.vectors if space == space_of(runtime) else None

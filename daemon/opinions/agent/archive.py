@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
+from claude_hooks.client.common.redaction.exact import ExactText
+from claude_hooks.daemon.core.kept_text import Hint, Masked, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.turns.forgetting.rewriting import masked_stored
 from claude_hooks.daemon.turns.forgetting.selection import memory_name
 from claude_hooks.daemon.turns.forgetting.stores import scrub, text_in
 from claude_hooks.providers.database import DAMAGED, Database, Migration
@@ -83,6 +85,18 @@ class ConversationArchive:
         query = "SELECT id, project, body FROM records WHERE kind = ?"
         return await self._query(query, kind) if self.database.path.exists() else []
 
+    async def bodies(self, kind: str, id: str) -> list[tuple[str, int, bytes]]:
+        """Of a record and then of its threads, each with its table and row."""
+        query = "SELECT '{0}', rowid, body FROM {0} WHERE kind = ? AND id = ?"
+        return [
+            row
+            for table in ("records", "threads")
+            for row in await self._query(query.format(table), kind, id)
+        ]
+
+    async def set_body(self, table: str, row: int, body: bytes) -> None:
+        await self._query(f"UPDATE {table} SET body = ? WHERE rowid = ?", body, row)
+
     async def _query(self, sql: str, *values: Any) -> list[Any]:
         try:
             if not self._is_migrated:
@@ -130,3 +144,21 @@ class Records:
             await self.drop(runtime, str(piece.key))
         database = runtime.service(ConversationArchive).database
         return await scrub(database) if database.path.exists() else []
+
+    async def mask(self, runtime: Runtime, pieces: Sequence[Piece], secret: ExactText) -> Masked:
+        return Masked(left=[one for one in pieces if not await self.rewrite(runtime, one, secret)])
+
+    async def rewrite(self, runtime: Runtime, piece: Piece, secret: ExactText) -> bool:
+        """False if it could not be read afterwards."""
+        archive, changed = runtime.service(ConversationArchive), []
+        for table, row, body in await archive.bodies(self._kind, str(piece.key)):
+            changed.append((table, row, new := masked_stored(body, secret, [piece])))
+            try:
+                msgspec.json.decode(
+                    new, type=self._shape if table == "records" else self._thread_shape
+                )
+            except msgspec.MsgspecError:
+                return False
+        for one in changed:
+            await archive.set_body(*one)
+        return True

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from claude_hooks.daemon.core.kept_text import Piece, RemainingCopy
+from claude_hooks.client.common.redaction.exact import ExactText
+from claude_hooks.daemon.core.kept_text import Masked, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.sessions.mailbox.registry import MailRegistry
 from claude_hooks.daemon.turns.forgetting.stores import Row, RowStore, text_in
@@ -21,6 +22,15 @@ class Mail(RowStore):
         if isinstance(registry.tables, SharedTables):
             copies.append(RemainingCopy("the mailbox in PostgreSQL", "any mail that quotes it"))
         return copies
+
+    async def mask(self, runtime: Runtime, pieces: Sequence[Piece], secret: ExactText) -> Masked:
+        masked = await super().mask(runtime, pieces, secret)
+        for member in runtime.service(MailRegistry).members.values():
+            for one in member.news:
+                one.subject, one.body, one.note = map(
+                    secret.masked, (one.subject, one.body, one.note)
+                )
+        return masked
 
 
 def _piece(row: Row) -> Piece:

@@ -1,7 +1,7 @@
 """Planning an erasure over every store, carrying it out, and keeping other work out of its way."""
 
 import asyncio
-from collections.abc import AsyncIterator, Hashable, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 from contextlib import asynccontextmanager
 from weakref import WeakSet
 
@@ -37,13 +37,13 @@ async def make_plan(runtime: Runtime, selection: Selection, stores: Sequence[Sto
     """What the selection means in these stores, and all that was made from that."""
     plan, followed = ErasurePlan(selection, stores), frozenset[str]()
     if criteria := selection.search:
-        await _choose(runtime, plan, selection, Hint(criteria.projects, criteria.session))
+        await choose(runtime, plan, _meant_by(selection), Hint(criteria.projects, criteria.session))
     while True:
         names = selection.names.union(*(taken_along(piece) for _, piece in plan.pieces()))
         if not (new := names - followed):
             plan.selection = Selection(selection.search, names)
             return plan
-        await _choose(runtime, plan, Selection(names=new), Hint(names=new))
+        await choose(runtime, plan, _meant_by(Selection(names=new)), Hint(names=new))
         followed = names
 
 
@@ -56,7 +56,7 @@ async def carry_out(runtime: Runtime, plan: ErasurePlan) -> list[RemainingCopy]:
         try:
             copies += await store.remove(runtime, list(chosen.values()))
         except Exception as error:  # a boundary
-            copies.append(_failure(store, "erasing there", error))
+            copies.append(failure(store, "erasing there", error))
     return list(dict.fromkeys(copies))
 
 
@@ -67,11 +67,18 @@ async def erase_derived(runtime: Runtime, selection: Selection) -> None:
     await carry_out(runtime, await make_plan(runtime, selection, stores))
 
 
-async def _choose(runtime: Runtime, plan: ErasurePlan, selection: Selection, hint: Hint) -> None:
+def _meant_by(selection: Selection) -> Callable[[Store, Piece], bool]:
+    return lambda _, piece: selection.means(piece)
+
+
+async def choose(
+    runtime: Runtime, plan: ErasurePlan, means: Callable[[Store, Piece], bool], hint: Hint
+) -> None:
+    """Adds to the plan the pieces that are meant."""
     project_at = await runtime.service(Projects).locator()
     project_of: dict[str | None, str] = {}  # by session; the stores of turns come first
 
-    def meant(page: list[Piece]) -> list[Piece]:
+    def meant(store: Store, page: list[Piece]) -> list[Piece]:
         for piece in page:
             if not piece.project and piece.folder:
                 piece.project = project_at(piece.folder)
@@ -79,23 +86,23 @@ async def _choose(runtime: Runtime, plan: ErasurePlan, selection: Selection, hin
                 piece.project = project_of.get(piece.session, "")
             elif piece.session:
                 project_of.setdefault(piece.session, piece.project)
-        return list(filter(selection.means, page))
+        return [piece for piece in page if means(store, piece)]
 
     for store, chosen in plan.chosen:
         if any(copy.where == store.label for copy in plan.unread):
             continue
         try:
             async for page in store.pieces(runtime, hint):
-                for piece in await asyncio.to_thread(meant, page) if page else ():
+                for piece in await asyncio.to_thread(meant, store, page) if page else ():
                     chosen.setdefault(piece.key, piece)
         except Exception as error:  # a boundary: the other stores are still searched
-            plan.unread.append(_failure(store, "searching there", error))
+            plan.unread.append(failure(store, "searching there", error))
 
 
-def _failure(store: Store, doing: str, error: Exception) -> RemainingCopy:
+def failure(store: Store, doing: str, error: Exception) -> RemainingCopy:
     log.error("%s: %s failed", store.label, doing, exc_info=error)
     return RemainingCopy(
-        store.label, f"{doing} failed ({cause_of(error)}); mend that and forget again"
+        store.label, f"{doing} failed ({cause_of(error)}); mend that and run this again"
     )
 
 

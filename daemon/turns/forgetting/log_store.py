@@ -5,8 +5,10 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from typing import cast
 
-from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
+from claude_hooks.client.common.redaction.exact import ExactText
+from claude_hooks.daemon.core.kept_text import Hint, Masked, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.turns.forgetting.rewriting import masked_turn
 from claude_hooks.daemon.turns.forgetting.selection import memory_name
 from claude_hooks.daemon.turns.forgetting.stores import JobStore, text_in
 from claude_hooks.daemon.turns.grouping import agent_key
@@ -37,6 +39,13 @@ class TurnLogStore:
             RemainingCopy(one, "Claude Code's transcript")
             for one in filter(os.path.isfile, transcripts)
         ]
+
+    async def mask(self, runtime: Runtime, pieces: Sequence[Piece], secret: ExactText) -> Masked:
+        log, keys = TurnLog(runtime.database), (cast(tuple[str, str, str], p.key) for p in pieces)
+        for session, key, _ in keys:
+            if turn := await log.get(f"{session}/{key}"):
+                await log.save(masked_turn(turn, secret.masked))
+        return Masked()
 
 
 def piece_of(turn: Turn) -> Piece:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from claude_hooks.client.common.redaction.exact import ExactText
 from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.terms import is_unspaced, unaccented
@@ -44,6 +45,7 @@ class Criteria(Struct, frozen=True, dict=True):
     words: tuple[str, ...] = ()  # from `words_of`
     projects: frozenset[str] | None = None  # with their earlier keys
     session: str | None = None
+    exact: ExactText | None = None  # a secret, in place of words
 
     def finds(self, piece: Piece) -> bool:
         if self.session not in (None, piece.session):
@@ -55,6 +57,8 @@ class Criteria(Struct, frozen=True, dict=True):
         return self.is_in(piece.text)
 
     def is_in(self, text: str) -> bool:
+        if self.exact:
+            return self.exact.is_in(text)
         if not self.words:
             return True
         folded = _folded(text)

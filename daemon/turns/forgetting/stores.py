@@ -23,8 +23,11 @@ import msgspec
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text, write_atomically
-from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
+from claude_hooks.client.common.redaction.exact import ExactText
+from claude_hooks.client.common.redaction.known import SHORTEST
+from claude_hooks.daemon.core.kept_text import Hint, Masked, Piece, RemainingCopy, Store
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.turns.forgetting.rewriting import is_sound, masked_stored
 from claude_hooks.daemon.workspace import project_folders
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.database import Database
@@ -101,11 +104,36 @@ class RowStore:
         # Even with none: the journal may hold a row that was deleted in the ordinary way.
         return await scrub(database) if database.path.exists() else []
 
-    def _rows_after(self, connection: apsw.Connection, last: int) -> list[Row]:
+    async def mask(self, runtime: Runtime, pieces: Sequence[Piece], secret: ExactText) -> Masked:
+        def rewrite(connection: apsw.Connection) -> list[Piece]:
+            return [one for one in pieces if not self._mask_row(connection, one, secret)]
+
+        return Masked(left=await self._database(runtime).run(rewrite) if pieces else ())
+
+    def _mask_row(self, connection: apsw.Connection, piece: Piece, secret: ExactText) -> bool:
+        """False if it would not be sound afterwards."""
+        number = cast(int, piece.key)
+        for row in self._rows_after(connection, number - 1, 1):
+            if row["row_id"] != number:
+                break  # it has gone since
+            try:
+                before = list(filter(None, [self._read(row)]))
+                new = {name: masked_stored(value, secret, before) for name, value in row.items()}
+                if not is_sound(before, list(filter(None, [self._read(new)])), secret):
+                    return False
+                if changed := {name: value for name, value in new.items() if value != row[name]}:
+                    columns = ", ".join(f'"{name}" = ?' for name in changed)
+                    update = f"UPDATE {self._table} SET {columns} WHERE rowid = ?"
+                    connection.execute(update, [*changed.values(), number])
+            except (*_UNREADABLE, apsw.ConstraintError):
+                return False
+        return True
+
+    def _rows_after(self, connection: apsw.Connection, last: int, most: int = _PAGE) -> list[Row]:
         if not connection.table_exists("main", self._table):
             return []
         query = f"SELECT rowid AS row_id, * FROM {self._table} WHERE rowid > ? ORDER BY 1 LIMIT ?"
-        cursor = connection.execute(query, (last, _PAGE))
+        cursor = connection.execute(query, (last, most))
         return [dict(zip((c[0] for c in cursor.description), row, strict=True)) for row in cursor]
 
     def _pieces_of(self, rows: list[Row]) -> list[Piece]:
@@ -174,10 +202,46 @@ class FileStore:
             except FileNotFoundError:
                 continue
             except OSError as error:
-                copies.append(
-                    RemainingCopy(str(path), f"it could not be changed ({error.strerror})")
-                )
+                copies.append(_unchanged(path, error))
         return copies
+
+    async def mask(self, runtime: Runtime, pieces: Sequence[Piece], secret: ExactText) -> Masked:
+        by_file: dict[Path, list[Piece]] = {}
+        for piece in pieces:
+            by_file.setdefault(cast(tuple[Path, Hashable], piece.key)[0], []).append(piece)
+        left, copies = [], []
+        for path, held in by_file.items():
+            try:
+                if not await asyncio.to_thread(self._mask_file, path, secret):
+                    left += held
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                copies.append(_unchanged(path, error))
+        return Masked(left=left, copies=copies)
+
+    def _mask_file(self, path: Path, secret: ExactText) -> bool:
+        """False if it would not be sound afterwards, or if it is named after the secret."""
+        letters = _letters_of(secret.spellings[0])
+        if secret.is_in(path.name) or (
+            len(letters) >= SHORTEST and letters in _letters_of(path.stem)
+        ):
+            return False
+        trial = path.with_name(f".{path.name}.masked.tmp")
+        try:
+            before = list(self._read(path))
+            write_atomically(trial, masked_stored(read_text(path), secret, before).encode())
+            if not is_sound(before, list(self._read(trial)), secret):
+                return False
+            # The rendering first: after a crash, only the file itself would be searched again.
+            if self._rendering and (shown := path.with_suffix(self._rendering)).exists():
+                write_atomically(shown, secret.masked(read_text(shown, "replace")).encode())
+            write_atomically(path, trial.read_bytes())
+        except _UNREADABLE:
+            return False
+        finally:
+            trial.unlink(missing_ok=True)
+        return True
 
     def _pieces_of(self, paths: list[Path], projects: dict[Path, str]) -> list[Piece]:
         pieces = []
@@ -212,12 +276,27 @@ class LineStore(FileStore):
 
     def _lines(self, path: Path) -> Iterator[Piece]:
         for line in filter(str.strip, read_text(path, "replace").split("\n")):
-            try:
-                piece = self._read_line(line)
-            except _UNREADABLE:
-                piece = Piece(text=line)
+            piece = self._piece_of(line)
             piece.key = digest_of(line)
             yield piece
+
+    def _piece_of(self, line: str) -> Piece:
+        try:
+            return self._read_line(line)
+        except _UNREADABLE:
+            return Piece(text=line)
+
+    def _mask_file(self, path: Path, secret: ExactText) -> bool:
+        def masked(line: str) -> str:
+            if not secret.is_in((piece := self._piece_of(line)).text):
+                return line
+            is_a_record = path.suffix == ".jsonl"  # any other line is the user's text as it stands
+            return masked_stored(line, secret, [piece]) if is_a_record else secret.masked(line)
+
+        with self.lock:
+            lines = read_text(path, "replace").split("\n")
+            write_atomically(path, "\n".join(map(masked, lines)).encode())
+        return True
 
     def _without(self, path: Path, keys: set[str]) -> None:
         with self.lock:
@@ -247,6 +326,28 @@ class Held:
     async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
         self._drop(runtime, {piece.key for piece in pieces})
         return []
+
+
+class OnlyRemoved:
+    """For a ready-made store whose pieces must not be rewritten, or are of no use once masked."""
+
+    def __init__(self, store: Store) -> None:
+        self.label, self.places, self._store = store.label, store.places, store
+
+    def pieces(self, runtime: Runtime, hint: Hint) -> AsyncIterator[list[Piece]]:
+        return self._store.pieces(runtime, hint)
+
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> Iterable[RemainingCopy]:
+        return await self._store.remove(runtime, pieces)
+
+
+def _unchanged(path: Path, error: OSError) -> RemainingCopy:
+    return RemainingCopy(str(path), f"it could not be changed ({error.strerror})")
+
+
+def _letters_of(text: str) -> str:
+    """All that a name which is made from a text may keep of it."""
+    return "".join(filter(str.isalpha, text)).lower()
 
 
 def whole_file(path: Path) -> list[Piece]:

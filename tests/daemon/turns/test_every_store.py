@@ -1,4 +1,4 @@
-"""A word is planted through every feature and forgotten. A new feature cannot forget to forget."""
+"""A word is planted through every feature, then forgotten or masked. No feature can miss either."""
 
 import json
 from contextlib import closing
@@ -8,6 +8,7 @@ import apsw
 import msgspec
 import pytest
 
+from claude_hooks.client.common.redact import MASK
 from claude_hooks.daemon.registry import REGISTRY
 from tests.support.everything import turn_everything_on
 from tests.support.stand_ins.scripted import Models, says
@@ -162,6 +163,46 @@ def test_a_planted_word_is_found_everywhere_and_then_in_no_byte(user, features):
     user.cli("import", "transcripts")
     assert kept in [memory["id"] for memory in user.memories(shop)]
     assert holders(user) == [] and holders(user, "buy milk")
+    assert WORD not in (user.home / ".claude" / "gates.json").read_text()
+
+
+@pytest.mark.parametrize("features", ["on", "off"])
+@pytest.mark.slow
+def test_a_planted_word_is_masked_everywhere_and_what_held_it_is_kept(user, features):
+    commit_all(shop := write_files(user.repository(), {"settings.py": "TTL = 1\n"}))
+    plant(user, shop)
+    if features == "off":
+        user.cli("disable", "proxy")
+        user.use(session_context={"enabled": False})
+        user.ctl("restart")
+    preview = user.json("memory", "mask", "--dry-run", stdin=WORD.encode(), code=1)
+    before = {one["id"]: one["text"].replace(WORD, MASK) for one in user.memories()}
+
+    report = user.json("memory", "mask", "--yes", stdin=WORD.encode())
+    assert WORD not in json.dumps([preview, report]).lower()
+    assert report["rewritten"].keys() >= {
+        *("memories", "turns", "backups", "primers", "wrap-ups", "slots", "corpora", "mail"),
+        *("learnings under review", "consolidation's journals", "conversations", "consultations"),
+        *("the guards' log", "talks with the advisor", "consultants' notes"),
+        *("events waiting for mqtt", "events waiting for mongo"),
+    }
+    assert report["removed"].keys() == {
+        *("titles", "corrections", "settled corrections", "gates"),
+        "instincts",  # its file is named after the error
+        "backups from before an upgrade",
+    }
+    assert not [copy for copy in report["copies"] if "failed" in copy["what"]]
+    assert "your notes" in [copy["where"] for copy in report["copies"]]
+    assert holders(user) == []
+    assert {one["id"]: one["text"] for one in user.memories()} == before
+
+    # Every store still reads its pieces, now with the mask in them.
+    kept = user.json("memory", "forget", "--all", "--query", MASK, code=1)
+    assert kept["counts"].keys() >= report["rewritten"].keys() and not kept["copies"]
+    user.ctl("restart")
+    user.cli("import", "transcripts")
+    user.cli("memory", "restore")
+    assert holders(user) == [] and holders(user, f"feed {MASK}\nbuy milk".lower())
     assert WORD not in (user.home / ".claude" / "gates.json").read_text()
 
 
