@@ -15,6 +15,7 @@ from claude_hooks.daemon.memory.commands import (
 from claude_hooks.daemon.memory.commands.demonstration import demonstrate
 from claude_hooks.daemon.memory.commands.forget import forget
 from claude_hooks.daemon.memory.commands.mark import mark
+from claude_hooks.daemon.memory.commands.mask import mask
 from claude_hooks.daemon.memory.commands.restore import restore
 from claude_hooks.daemon.memory.commands.timeline import timeline
 from claude_hooks.daemon.memory.commands.why import why
@@ -46,6 +47,7 @@ _ON_MEMORIES = [
     Command("memory unpin", edit.unpin),
     Command("memory reinstate", edit.reinstate),
     Command("memory forget", forget, tool=Tool("memory_forget", ("ids",), "destroys")),
+    Command("memory mask", mask),
     Command("memory import", transfer.import_file),
     Command("memory export", transfer.export),
     Command("memory backup", backups.backup),
