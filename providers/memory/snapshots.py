@@ -48,15 +48,19 @@ def take(database: Path, target: Path) -> int:
     return count
 
 
-def prepare(snapshot: Path, scratch: Path, is_forgotten: IsForgotten) -> tuple[int, int]:
-    """Makes `scratch` a verified, current copy without what has been forgotten since.
+def prepare(
+    snapshot: Path, scratch: Path, is_forgotten: IsForgotten, mask: Callable[[Memory], Memory]
+) -> tuple[int, int]:
+    """Makes `scratch` a verified, current copy without what has been forgotten or masked since.
 
     Returns how many memories it holds, and how many were left out.
     """
     _copy(snapshot, scratch)
     with _opened(scratch) as connection:
-        before = _verify(connection)
+        _verify(connection)
         migrate(connection, "memory", MIGRATIONS)
+        _rewrite(connection, [one.id for one in _memories(connection) if mask(one) != one], mask)
+        before = _count(connection)
         _erase(connection, _forgotten(_memories(connection), is_forgotten))
         return _count(connection), before - _count(connection)
 
@@ -126,10 +130,14 @@ def rewrite(
     """The memories whose rows meet the condition `holders`."""
     with _opened(snapshot) as connection:
         migrate(connection, "memory", MIGRATIONS)
-        with connection:
-            writer = Writer(connection)
-            writer.rewrite([one.id for one in rows.select(connection, *holders).values()], how)
-            writer.indexer.flush()
+        _rewrite(connection, [one.id for one in rows.select(connection, *holders).values()], how)
+
+
+def _rewrite(connection: apsw.Connection, ids: list[str], how: Callable[[Memory], Memory]) -> None:
+    with connection:
+        writer = Writer(connection)
+        writer.rewrite(ids, how)
+        writer.indexer.flush()
 
 
 def _copy(database: Path, target: Path) -> None:

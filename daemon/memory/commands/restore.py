@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from contextlib import closing, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -11,10 +12,12 @@ import apsw
 from msgspec import Meta
 
 from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.redact import mask_named
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.links import Links
+from claude_hooks.daemon.memory.erasure.masked_memories import masked_memory
 from claude_hooks.daemon.memory.rules import attendance
 from claude_hooks.daemon.memory.store import backups
 from claude_hooks.daemon.memory.store.bulk_load import Loader
@@ -28,6 +31,7 @@ from claude_hooks.providers.memory.records import Filter
 from claude_hooks.providers.memory.sqlite import SqliteStore
 
 _SALVAGED_AT_ONCE = 500
+_masked = partial(masked_memory, mask_named)  # a backup may be older than a `memory mask`
 _COPIES = ("backups", "exported", "reflected")  # settings that tell `forget` where copies went
 
 
@@ -68,7 +72,7 @@ async def _restore(
             return await _salvage(runtime, caller, path, scratch)
         try:
             held, left_out = await asyncio.to_thread(
-                snapshots.prepare, path, scratch, memories.is_forgotten
+                snapshots.prepare, path, scratch, memories.is_forgotten, _masked
             )
         except (snapshots.SnapshotError, apsw.Error) as error:
             made = backups.daily(runtime)
@@ -102,7 +106,7 @@ async def _salvage(runtime: Runtime, caller: Caller, path: Path, scratch: Path) 
             while batch := await asyncio.to_thread(
                 lambda: list(islice(readable, _SALVAGED_AT_ONCE))
             ):
-                await loader.load([(memory, None) for memory in batch])
+                await loader.load([(_masked(memory), None) for memory in batch])
                 await caller.progress("Salvaging", loader.outcomes.total())
     except (snapshots.SnapshotError, apsw.Error) as error:
         raise UserError(f"nothing can be read of {path}, since {error}") from None

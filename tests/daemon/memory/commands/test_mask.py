@@ -58,7 +58,7 @@ def test_the_memory_stays_as_it_was_but_for_the_secret_and_nothing_brings_that_b
     user.ctl("restart")
     user.cli("import", "transcripts")
     user.cli("memory", "import", "-", stdin=export.encode(), cwd=shop)
-    for arguments in ([], ["--replace"], [own]):
+    for arguments in ([], ["--replace"], [own], [own, "--replace"], [own, "--salvage"]):
         user.cli("memory", "restore", *arguments)
         assert user.texts(shop) == [after["text"]] and not is_stored(user)
     user.call("memory unpin", id=memory["id"])
