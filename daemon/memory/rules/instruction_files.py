@@ -7,10 +7,11 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from claude_hooks.client.common import paths
+from claude_hooks.client.common import builtin_memory, paths
 from claude_hooks.client.common.files import decoded, file_stamp
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.memory.rules import versions
 from claude_hooks.daemon.memory.text.sentences import sentences_of
 from claude_hooks.daemon.memory.text.stances import Stance, words_of
 from claude_hooks.providers.lazy_regex import lazy_regex
@@ -27,20 +28,31 @@ _CODE_BLOCK = lazy_regex(r"(?s)```.*?(?:```|\Z)")
 _FOR_SOME_PATHS = lazy_regex(r"---\n(?:(?!---).*\n)*?paths:")
 _MOST_FILES, _MOST_BYTES, _LONGEST_LINE = 40, 100_000, 1000
 _MOST_SOUGHT = 200  # paths, be they files or not
-_MEMORY_LINES = 200  # Claude Code loads no more of MEMORY.md
 _SHARE = 0.75  # of a line's words, which the rule must hold
+# A line of the index is more than a label if it has so many of the rule's words, or of any.
+_FEWEST_SHARED, _FEWEST_OF_ITS_OWN = 2, 5
+_AFTER_THE_INSTRUCTION = lazy_regex(r" (?:Why|How to apply|Applies to): |\n\n")
 
 
 class _File:
     def __init__(self, path: Path) -> None:
         self.stamp, text = file_stamp(path), ""
+        is_index = path.name == builtin_memory.INDEX
         with suppress(OSError):
             if path.is_file():
                 with path.open("rb") as file:
-                    text = decoded(file.read(_MOST_BYTES), "replace")
+                    text = decoded(
+                        file.read(builtin_memory.INDEX_BYTES if is_index else _MOST_BYTES),
+                        "replace",
+                    )
         text = "" if _FOR_SOME_PATHS.match(text) else _COMMENT.sub("", text)
-        lines = text.split("\n")[: _MEMORY_LINES if path.name == "MEMORY.md" else None]
-        short = (line.strip() for line in lines if len(line) <= _LONGEST_LINE)
+        lines = text.split("\n")[: builtin_memory.INDEX_LINES if is_index else None]
+        short = [line.strip() for line in lines if len(line) <= _LONGEST_LINE]
+        pointers = filter(None, map(builtin_memory.pointer_in, short if is_index else ()))
+        self._summaries = {
+            str(path.parent.resolve() / one.file): _stems(f"{one.title}. {one.summary}")
+            for one in pointers
+        }
         statements = {one for line in short for one in (line, *sentences_of(line))}
         self._by_word: dict[Stance, list[frozenset[Stance]]] = {}
         for words in map(frozenset, map(words_of, statements)):
@@ -57,6 +69,12 @@ class _File:
             theirs.issuperset(words) and len(words) >= _SHARE * len(theirs)
             for theirs in self._by_word.get(words[0], ())
         )
+
+    def sums_up(self, rule: versions.Version) -> bool:
+        """Whether it is the index, and has a telling line for the note that the rule came from."""
+        summary = self._summaries.get(str(rule.metadata.get("path")), set())
+        shared = summary & _stems(instruction_of(rule))
+        return len(shared) >= _FEWEST_SHARED or len(summary) >= _FEWEST_OF_ITS_OWN
 
 
 class InstructionFiles:
@@ -88,7 +106,8 @@ def _instruction_files(start: str, project: str, env: Mapping[str, str]) -> Iter
     """Those that are loaded at every start."""
     own = paths.claude_folder(env)
     yield own / "CLAUDE.md"
-    yield own / "projects" / re.sub(r"[^A-Za-z0-9]", "-", project or start) / "memory/MEMORY.md"
+    if (builtin := builtin_memory.find(start or project, env)).is_on:
+        yield builtin.folder / builtin_memory.INDEX
     for folder in (Path(start), *Path(start).parents):
         yield from (folder / name for name in _IN_A_FOLDER)
     for folder in (own, Path(start, ".claude")):
@@ -97,10 +116,30 @@ def _instruction_files(start: str, project: str, env: Mapping[str, str]) -> Iter
 
 def in_full(rule: Memory) -> str:
     """The user may only have asked for it to be written down, so it is shown with what was."""
+    if is_from_a_note(rule):  # whose later paragraphs are for whoever opens it
+        first, _, rest = rule.text.partition("\n\n")
+        return f"{first} …" if rest and not rest.startswith("In short: ") else first
     line = rule.metadata.get(WRITTEN_DOWN)
     return f'{rule.text} (Claude wrote down: "{line}")' if line else rule.text
 
 
+def is_from_a_note(rule: versions.Version) -> bool:
+    """Of Claude Code's own memory, and not reworded since."""
+    return (rule.source or "").startswith("agents:")
+
+
+def instruction_of(rule: versions.Version) -> str:
+    """Without the reason that a note gave for it."""
+    return _AFTER_THE_INSTRUCTION.split(rule.text)[0] if is_from_a_note(rule) else rule.text
+
+
+def _stems(text: str) -> set[str]:
+    return {word.stem for word in words_of(text)}
+
+
 def _is_said(rule: Memory, files: list[_File]) -> bool:
-    wordings = [rule.text, str(rule.metadata.get(WRITTEN_DOWN, ""))] if files else []
+    notes = [one for one in rule.versions() if versions.holds(one) and is_from_a_note(one)]
+    if any(file.sums_up(note) for note in notes for file in files):
+        return True
+    wordings = [instruction_of(rule), str(rule.metadata.get(WRITTEN_DOWN, ""))] if files else []
     return any(file.says(words) for words in map(list, map(words_of, wordings)) for file in files)

@@ -75,8 +75,6 @@ def read_agent_file(path: Path) -> Items:
 
 def _project_of(note: MarkdownNote) -> str:
     path = note.path
-    if path.match("projects/*/memory/*"):
-        return path.parents[1].name  # Claude Code's spelling of a folder
     if any(folder.name in _AGENTS_HOMES for folder in path.parents[:2]):
         return ""
     repository = find_repository(str(path.parent))

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple, Self
 
-from claude_hooks.client.common import paths
+from claude_hooks.client.common import builtin_memory, paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.memory.sources.importers import (
+    builtin_notes,
     claude_mem,
     documents,
     hive_mind,
@@ -15,6 +17,7 @@ from claude_hooks.daemon.memory.sources.importers import (
 from claude_hooks.daemon.memory.sources.importers.database import is_database, opened
 from claude_hooks.daemon.memory.sources.importers.reader import Fault, Items
 from claude_hooks.daemon.memory.sources.markdown import SUFFIXES
+from claude_hooks.daemon.workspace.nesting import repository_of
 from claude_hooks.daemon.workspace.trust import LEADS_OUT, is_untrusted_link
 
 READERS: dict[str, Callable[[Path], Items]] = {
@@ -27,6 +30,29 @@ READERS: dict[str, Callable[[Path], Items]] = {
 _AGENTS_FILES = ("MEMORY.md", "AGENTS.md", "GEMINI.md")
 _DATABASES = ("claude-mem.db", "claude-hooks-memory.db")
 _SKIPPED = (".git", ".venv", "node_modules")
+
+
+class Surroundings(NamedTuple):
+    """What a source's place says about it."""
+
+    trusted: Collection[str]
+    claude_folder: Path
+    builtin_folder: Path  # of Claude Code's own memory here, which a setting may have moved
+
+    @classmethod
+    def of(cls, env: Mapping[str, str], cwd: str, trusted: Collection[str]) -> Self:
+        own = builtin_memory.find(cwd, env)
+        return cls(trusted, paths.claude_folder(env).resolve(), own.folder.resolve())
+
+    def is_builtin_note(self, path: Path) -> bool:
+        is_placed = path.match("projects/*/memory/*") or path.parent == self.builtin_folder
+        return is_placed and path.suffix.lower() in SUFFIXES
+
+    def is_users(self, path: Path) -> bool:
+        """Anyone may have put such a folder into a repository."""
+        repository = repository_of(str(path.parent))
+        is_trusted = not repository or str(repository.top) in self.trusted
+        return is_trusted or path.is_relative_to(self.claude_folder)
 
 
 def format_of(path: Path) -> str:
@@ -46,17 +72,19 @@ def format_of(path: Path) -> str:
     )
 
 
-def read(path: Path, forced: str | None, trusted: Collection[str]) -> Items:
+def read(path: Path, forced: str | None, around: Surroundings) -> Items:
     """A folder stands for the sources in it, of which one may fail without stopping the rest."""
+    if path.name == builtin_memory.INDEX and around.is_builtin_note(path):
+        path = path.parent  # the index stands for its notes
     if not path.is_dir():
-        yield from _read_file(path, forced)
+        yield from _read_file(path, forced, around)
         return
-    if not (files := list(_sources_in(path, forced))):
+    if not (files := list(_sources_in(path, forced, around))):
         raise UserError(f"{path} holds nothing to import; for plain notes, use `notes add`")
     for file in files:
         try:
-            refuse_untrusted_link(file, trusted)
-            yield from _read_file(file, forced)
+            refuse_untrusted_link(file, around.trusted)
+            yield from _read_file(file, forced, around)
         except (UserError, OSError) as error:
             yield Fault(str(error))
 
@@ -75,7 +103,9 @@ def usual_places(env: Mapping[str, str], here: Path) -> list[tuple[str, Path]]:
     agents = [home / ".codex/memories", home / ".codex/AGENTS.md", home / ".copilot/AGENTS.md"]
     agents += [home / ".gemini/GEMINI.md", here / ".agents/MEMORY.md"]
     agents += [here / name for name in _AGENTS_FILES]
-    agents += sorted({file.parent for file in claude.glob("projects/*/memory/*.md")})
+    agents += builtin_memory.usual_folders(env)
+    if (own := builtin_memory.find(str(here), env)).moved_by and any(own.folder.glob("*.md")):
+        agents += [] if own.folder in agents else [own.folder]
     places = {
         "sqlite": [claude / "claude-hooks-memory.db"],
         "claude-mem": [moved("CLAUDE_MEM_DATA_DIR", ".claude-mem") / "claude-mem.db"],
@@ -88,20 +118,26 @@ def usual_places(env: Mapping[str, str], here: Path) -> list[tuple[str, Path]]:
     return [(name, path) for name, found in places.items() for path in found if path.exists()]
 
 
-def _read_file(path: Path, forced: str | None) -> Items:
+def _read_file(path: Path, forced: str | None, around: Surroundings) -> Items:
     name = forced or format_of(path)
+    if name == "agents" and around.is_builtin_note(path):
+        # The name is Claude Code's spelling of a folder. One that has been moved names none.
+        project = path.parents[1].name if path.match("projects/*/memory/*") else ""
+        yield from builtin_notes.read(path, project, around.trusted, is_users=around.is_users(path))
+        return
     try:
         yield from READERS[name](path)
     except KeyError as error:
         raise UserError(f"{path} lacks {error}, which {name} has; check --format") from None
 
 
-def _sources_in(folder: Path, forced: str | None) -> Iterator[Path]:
+def _sources_in(folder: Path, forced: str | None, around: Surroundings) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if name not in _SKIPPED)
         for path in (Path(parent, name) for name in sorted(names)):
             if path.suffix.lower() in SUFFIXES:
                 known = path.name in _AGENTS_FILES or path.parent.name in ("memory", "memories")
+                known = known or around.is_builtin_note(path)
                 markdown = forced in ("reflect", "agents")
                 if markdown or (not forced and (known or documents.is_learning(path))):
                     yield path

@@ -59,7 +59,8 @@ async def import_source(
     if not is_postgres:
         trusted = await trusted_folders(runtime)
         await asyncio.to_thread(formats.refuse_untrusted_link, caller.path(path or ""), trusted)
-        await work.take(formats.read(source, format, trusted))
+        around = await asyncio.to_thread(formats.Surroundings.of, caller.env, caller.cwd, trusted)
+        await work.take(formats.read(source, format, around))
     elif not (dsn := path or runtime.config[PgvectorConfig].dsn):
         raise UserError("give the DSN, as in `claude-hooks import postgresql://USER@HOST/DATABASE`")
     else:

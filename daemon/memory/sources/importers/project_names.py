@@ -2,11 +2,10 @@
 
 import asyncio
 import os
-import re
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
-from claude_hooks.client.common import optout, paths
+from claude_hooks.client.common import builtin_memory, optout, paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import redact
 from claude_hooks.client.setup import settings
@@ -60,7 +59,7 @@ class ProjectNames:
         fitting = [
             folder
             for folder in self._folders
-            if name in (Path(folder).name, re.sub("[^A-Za-z0-9]", "-", folder))
+            if name in (Path(folder).name, builtin_memory.folder_name(folder))
         ]
         return fitting[0] if len(fitting) == 1 else ""
 

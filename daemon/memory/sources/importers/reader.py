@@ -30,7 +30,16 @@ class Skipped(Struct, frozen=True):
     reason: str
 
 
-Items = Iterator[Memory | Fault | Skipped]
+class NoteNow(Struct, frozen=True):
+    """All that a file now says. It comes before the file's memories."""
+
+    path: str
+    project: str
+    text: str
+    sources: frozenset[str]
+
+
+Items = Iterator[Memory | Fault | Skipped | NoteNow]
 
 
 def kind_of(label: object) -> str:
