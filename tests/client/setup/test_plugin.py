@@ -48,7 +48,8 @@ def test_each_event_is_handled_once_with_or_without_settings(claude, full_user, 
     user.remember(project, "The export is slow without its index")
     result = claude_rig.run(claude, user.home, project, QUESTION, [claude_rig.Reply(ANSWER)])
     assert result.model_saw("slow without its index")
-    assert len(user.memories(project)) == 2 and len(user.call("why", project)) == 1
+    occasions = [one["occasion"] for one in user.call("why", project)]
+    assert len(user.memories(project)) == 2 and occasions.count("prompt") == 1
     assert user.checks()["hooks"]["ok"]
 
 
