@@ -95,16 +95,16 @@ class _Bridge:
         return {"jsonrpc": "2.0", "id": message["id"], "result": result}
 
     def _result(self, method: object, parameters: Json) -> Json:
+        own = {"server": self._server.tools, "folder": self._folder}
         if method == "initialize":
             asked = parameters.get("protocolVersion")
-            version = rpc.ask_anyway(self._state, "tools")["version"]
+            version = rpc.ask_anyway(self._state, "tools", own)["version"]
             return {
                 "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[-1],
                 "capabilities": {"tools": {}},
                 "serverInfo": {"name": self._server.name, "version": version},
             }
         if method == "tools/list":
-            own = {"server": self._server.tools}
             return {"tools": rpc.ask_anyway(self._state, "tools", own)["tools"]}
         if method == "tools/call":
             return self._call(parameters.get("name"), parameters.get("arguments") or {})

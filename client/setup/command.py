@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from claude_hooks.client import control, launch, rpc, service
-from claude_hooks.client.common import paths
+from claude_hooks.client.common import builtin_memory, paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.paths import State
@@ -30,6 +30,16 @@ from claude_hooks.client.terminal import Display, confirm, say
 
 _NEW_CONFIG = state_files.CONFIG_HEADING + (
     b" Changes apply at once.\n# `claude-hooks config show` lists every key with its value.\n"
+)
+_OURS = "claude-hooks stores every finished turn, and brings back the few that bear on a prompt.\n"
+_BESIDE_BUILTIN = (
+    "\nClaude Code's own memory is the notes that Claude chooses to write, listed at each start.\n"
+    f"{_OURS}They work side by side, and we never change those notes; `claude-hooks import` can"
+    " copy them."
+)
+_WITHOUT_BUILTIN = (
+    "\nClaude Code's own memory, the notes that Claude chooses to write, is off, and stays off.\n"
+    f"{_OURS}It works with or without those notes; `claude-hooks import` can copy any that remain."
 )
 
 
@@ -55,6 +65,8 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
         for offer in needs["offers"]:
             _offer(state, offer, options)
     say("\nInstalled. Claude Code picks the hooks up by itself, in running sessions too.")
+    if not any(feature["name"] == "memory" for feature in needs["optional"]):
+        say(_BESIDE_BUILTIN if builtin_memory.find(None, os.environ).is_on else _WITHOUT_BUILTIN)
     for warning in duplicates.found():
         say(f"Warning: {warning.finding}; {warning.fix}.")
     if str(paths.commands_folder()) in os.get_exec_path():
@@ -101,7 +113,7 @@ def _plan_install(
     steps += preparations(after_service=False)
     wanted = [Registration(**fields) for fields in needs["registrations"]]
     steps += wiring.plan(state, wanted, managed=options.managed)
-    steps += _plan_mcp(state, needs["tools"], options) + skills.plan()
+    steps += _plan_mcp(state, needs["tools"], options) + skills.plan(needs["skills"])
     if state.successor.exists():
         steps.append(SetupStep(f"Remove {state.successor}", state.successor.unlink))
     steps += (for_service := _plan_service(state, options))

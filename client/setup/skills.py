@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shlex
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -16,47 +17,51 @@ _SHIPPED = Path(__file__).parents[1] / "plugin" / "skills"
 _SEAL = re.compile(rb"\n<!-- claude-hooks (\w+): once edited, this file is yours to keep -->\n\Z")
 
 
-def plan() -> list[SetupStep]:
-    wanted = {
-        path: text for path, text in _wanted().items() if _is_free(path) and _read(path) != text
+def plan(wanted: Collection[str], among: Collection[str] | None = None) -> list[SetupStep]:
+    """The steps that leave just the `wanted` ones installed. `among` are the names to look at."""
+    ours = {
+        path: text
+        for path, text in _shipped().items()
+        if _is_free(path) and (among is None or path.parent.name in among)
     }
-    names = ", ".join(f"/{path.parent.name}" for path in wanted)
-    return (
-        [SetupStep(f"Write the skills {names} into {_folder()}", partial(_write, wanted))]
-        if wanted
-        else []
-    )
+    due = {p: text for p, text in ours.items() if p.parent.name in wanted and _read(p) != text}
+    spare = [path for path in ours if path.parent.name not in wanted and path.exists()]
+    steps = []
+    if due:
+        description = f"Write the skills {_named(due)} into {_folder()}"
+        steps.append(SetupStep(description, partial(_write, due)))
+    if spare:
+        description = f"Remove the skills {_named(spare)} from {_folder()}"
+        steps.append(SetupStep(description, partial(_remove, spare)))
+    return steps
 
 
-def plan_removal() -> list[SetupStep]:
-    ours = [path for path in _wanted() if path.exists() and _is_free(path)]
-    return (
-        [SetupStep(f"Remove our skills from {_folder()}", partial(_remove, ours))] if ours else []
-    )
+def installed() -> set[str]:
+    return {path.parent.name for path in _shipped() if path.exists() and _is_free(path)}
 
 
-def taken() -> list[str]:
+def taken() -> set[str]:
     """The names under which the user has a skill of their own."""
-    return [path.parent.name for path in _wanted() if not _is_free(path)]
+    return {path.parent.name for path in _shipped() if not _is_free(path)}
 
 
-def missing() -> list[str]:
-    return [path.parent.name for path in _wanted() if not path.exists()]
+def _named(files: Iterable[Path]) -> str:
+    return ", ".join(f"/{path.parent.name}" for path in files)
 
 
 def _folder() -> Path:
     return paths.claude_folder() / "skills"
 
 
-def _wanted() -> dict[Path, bytes]:
-    wanted, folder = {}, paths.commands_folder()
+def _shipped() -> dict[Path, bytes]:
+    files, folder = {}, paths.commands_folder()
     on_path = os.name == "nt" or str(folder) in os.get_exec_path()
     program = "claude-hooks" if on_path else shlex.quote(str(folder / "claude-hooks"))
     for source in sorted(_SHIPPED.glob("*/SKILL.md")):
         text = source.read_text("utf-8").replace("`claude-hooks ", f"`{program} ").encode()
         seal = f"\n<!-- claude-hooks {_digest(text)}: once edited, this file is yours to keep -->\n"
-        wanted[_folder() / source.parent.name / source.name] = text + seal.encode()
-    return wanted
+        files[_folder() / source.parent.name / source.name] = text + seal.encode()
+    return files
 
 
 def _is_free(path: Path) -> bool:
@@ -82,8 +87,8 @@ def _write(files: dict[Path, bytes]) -> None:
 
 
 def _remove(files: list[Path]) -> None:
-    for path in files:
-        path.unlink()
+    for path in filter(_is_free, files):  # the user may have edited one since the plan was shown
+        path.unlink(missing_ok=True)
     for folder in (*(path.parent for path in files), _folder()):
         with suppress(OSError):  # it holds something else too
             folder.rmdir()

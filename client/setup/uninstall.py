@@ -85,7 +85,7 @@ def _plan_config_folder(state: State, others: list[Path]) -> list[SetupStep]:
         say(f"The MCP server's entry is skipped: {error}")
     shared_skills = {(path.parent / "skills").resolve() for path in others}
     if (here.parent / "skills").resolve() not in shared_skills:
-        steps += skills.plan_removal()
+        steps += skills.plan(wanted=())
     return steps
 
 

@@ -15,12 +15,15 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import msgspec
 
 from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.paths import State
+from claude_hooks.daemon.core.config import Config
 
 Secret = Annotated[str, msgspec.Meta(extra={"secret": True})]
 """Read from the terminal or stdin, never from the command line."""
 
 _IN_WORDS = ("query", "text")  # as a command's last argument, these need no quotes
 _TYPE_NAMES = {bool: "flag", int: "integer", float: "number"}
+_TOLD_TO_A_MODEL = ("description", "type", "enum", "items", "properties", "required", "anyOf")
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -107,6 +110,19 @@ class Caller(msgspec.Struct, frozen=True):
             yield chunk
 
 
+class Workplace(msgspec.Struct, frozen=True):
+    """Where a session runs. It is all that is known with the daemon down."""
+
+    folder: str
+    state: State
+    config: Config
+
+
+def never(_: Workplace) -> bool:
+    """For a tool that programs call, and that a model can do without."""
+    return False
+
+
 class Tool(msgspec.Struct, frozen=True):
     """Marks a command as an MCP tool. Models get only the parameters that are named here."""
 
@@ -114,6 +130,12 @@ class Tool(msgspec.Struct, frozen=True):
     parameters: tuple[str, ...]  # "root=project" offers `project` as `root`
     effect: Literal["reads", "adds", "destroys"] = "reads"
     server: str = ""  # another MCP server than our own, whose tools answer in plain text
+    # Whether to list it to a session, which pays for that. It may block briefly. A tool that is
+    # not listed can still be called.
+    in_use: Callable[[Workplace], bool] = lambda _: True
+    # Where the command's own words suit only the command line:
+    description: str = ""
+    wording: Mapping[str, str] = {}  # by parameter; "" if its name says enough
 
 
 class Command(msgspec.Struct, frozen=True, dict=True):
@@ -145,12 +167,15 @@ class Command(msgspec.Struct, frozen=True, dict=True):
         assert self.tool
         offered = self._tool_parameters()
         required = [name for name, p in offered.items() if p.default is p.empty]
+        properties = {name: json_schema(p.annotation) for name, p in offered.items()}
+        for name in self.tool.wording.keys() & properties.keys():
+            properties[name]["description"] = self.tool.wording[name]
         return {
             "name": self.tool.name,
-            "description": " ".join((self.function.__doc__ or "").split()),
+            "description": self.tool.description or " ".join((self.function.__doc__ or "").split()),
             "inputSchema": {
                 "type": "object",
-                "properties": {name: json_schema(p.annotation) for name, p in offered.items()},
+                "properties": {name: _lean(schema) for name, schema in properties.items()},
                 "required": required,
             },
             "annotations": {
@@ -224,6 +249,19 @@ def json_schema(annotation: Any) -> Any:
         return {key: inlined(value) for key, value in node.items() if key not in ("$ref", "title")}
 
     return inlined(schema)
+
+
+def _lean(schema: dict[str, Any]) -> dict[str, Any]:
+    """Without bounds, defaults and "or null". A call that is out of bounds is told the bound."""
+    kinds = [one for one in schema.get("anyOf", ()) if one != {"type": "null"}]
+    if len(kinds) == 1:
+        schema = kinds[0] | schema | {"anyOf": None}
+    lean = {key: schema[key] for key in _TOLD_TO_A_MODEL if schema.get(key)}
+    if "items" in lean:
+        lean["items"] = _lean(lean["items"])
+    if "properties" in lean:
+        lean["properties"] = {name: _lean(one) for name, one in lean["properties"].items()}
+    return lean
 
 
 def _is_struct(kind: Any) -> bool:

@@ -74,6 +74,12 @@ class Guards(Table, frozen=True):
     ] = 90
 
 
+class Mcp(Table, frozen=True):
+    all_tools: Annotated[
+        bool, Meta(description="List every tool of the features that are on, in use or not.")
+    ] = False
+
+
 class Logging(Table, frozen=True):
     level: Annotated[
         Literal["debug", "info", "warning", "error"], Meta(description="The least that is logged.")
@@ -83,7 +89,13 @@ class Logging(Table, frozen=True):
 
 
 Schema = Mapping[str, type[Table]]
-CORE_TABLES: Schema = {"": General, "context": Context, "guards": Guards, "logging": Logging}
+CORE_TABLES: Schema = {
+    "": General,
+    "context": Context,
+    "guards": Guards,
+    "mcp": Mcp,
+    "logging": Logging,
+}
 T = TypeVar("T", bound=Table)
 
 

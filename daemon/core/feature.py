@@ -105,6 +105,13 @@ class InstallFlag(Struct, frozen=True):
     arguments: Mapping[str, Any] = {}
 
 
+class Skill(Struct, frozen=True):
+    """A folder of client/plugin/skills, installed while its feature is on and it is usable."""
+
+    name: str
+    usable: Callable[[Host], bool] = lambda _: True
+
+
 class Parts(Struct, frozen=True):
     hooks: Sequence[Hook] = ()
     commands: Sequence[Command] = ()
@@ -150,6 +157,7 @@ class Feature(Struct, frozen=True):
     when_off: Callable[[Host], None] | None = None  # runs in place of its start
     offer: str = ""  # the question with which a first install offers to turn it on
     install_flags: Sequence[InstallFlag] = ()  # each also turns it on
+    skills: Sequence[Skill] = ()
     adapter: Adapter | None = None  # given by the registry
 
 

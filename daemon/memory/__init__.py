@@ -6,7 +6,7 @@ other `backends` in step with the local `store`. `parts.py` lists every hook, co
 """
 
 from claude_hooks.client.common.session_facts import stop_following
-from claude_hooks.daemon.core.feature import Feature, parts_in
+from claude_hooks.daemon.core.feature import Feature, Skill, parts_in
 from claude_hooks.daemon.memory.backends.registry import TABLES
 from claude_hooks.daemon.memory.config import HydeConfig, MemoryConfig
 from claude_hooks.daemon.models.embedding_config import EmbeddingConfig
@@ -20,4 +20,5 @@ FEATURE = Feature(
     part="memory",
     holds_spool=True,
     when_off=lambda host: stop_following(host.state),
+    skills=[Skill("recall"), Skill("save-learning"), Skill("memory-admin")],
 )

@@ -14,17 +14,15 @@ TOOLS = {
     "memory_mark",
     "memory_store",
     "memory_forget",
-    "memory_count",
+    "rule_save",
 }
-TOOLS |= {"create_entities", "add_observations", "create_relations", "search_nodes", "rule_save"}
-SLOTS = {f"slot_{verb}" for verb in ("list", "get", "append", "replace", "delete")}
 
 
 async def test_the_official_sdk_uses_the_memory_tools(full_user):
     project, text = full_user.folder(), "Staging runs on port 8123"
     async with connected(full_user, project) as call:
         names = {one.name for one in (await call.client.list_tools()).tools}
-        assert {one for one in names if not one.startswith("code_graph")} == TOOLS | SLOTS
+        assert names == TOOLS
         stored = await call("memory_store", text=text, tag=["ops"], kind=None)
         assert full_user.texts(project) == [text]
         full_user.ctl("kill")

@@ -15,7 +15,7 @@ from claude_hooks.client import control, launch, rpc, service
 from claude_hooks.client.common import optout, paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.setup import duplicates, service_plan, settings, skills, wiring
-from claude_hooks.daemon.admin.maintenance import projects, repairs
+from claude_hooks.daemon.admin.maintenance import builtin_notes, projects, repairs
 from claude_hooks.daemon.admin.maintenance.status import open_problems
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.config import General
@@ -25,8 +25,10 @@ from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation.registration import (
     claude_code_version,
     dotted,
+    offered_tools,
     registrations,
     tool_commands,
+    wanted_skills,
 )
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.dispatch import ECHO
@@ -67,7 +69,7 @@ def _all_checks(host: Host, caller: Caller) -> list[Check]:
             Check(**fields) for fields in rpc.call_if_running(host.state, "live-checks", 120) or ()
         ]
     checks += [Check("duplicates", *one) for one in duplicates.found(caller.cwd)]
-    checks.append(_marker(host, caller.cwd))
+    checks += [_mcp(host, caller), builtin_notes.check(host, caller), _marker(host, caller.cwd)]
     named = {check.name for check in checks if check.fix}
     return checks + [
         Check(p.key, p.message, p.fix) for p in open_problems(host) if p.key not in named
@@ -90,8 +92,7 @@ def own_checks(host: Host) -> Iterator[Check]:
     yield _python()
     yield _hooks(host)
     yield _service(host)
-    yield _mcp(host)
-    yield _skills()
+    yield _skills(host)
     yield _daemon(host)
     yield _permissions(host)
     if host.state.root.exists():
@@ -169,7 +170,7 @@ def _service(host: Host) -> Check:
     return Check("service", f"{manager.name}, {manager.files[-1]}")
 
 
-def _mcp(host: Host) -> Check:
+def _mcp(host: Host, caller: Caller) -> Check:
     path, tools = paths.claude_json(), len(tool_commands(host))
     try:
         if duplicates.has_plugin() and not wiring.registered_commands():
@@ -178,18 +179,32 @@ def _mcp(host: Host) -> Check:
             return Check("mcp", f"this installation's server is not registered in {path}", _INSTALL)
     except UserError as error:
         return _failed("mcp", error)
-    return Check("mcp", f"{tools} tools in {path}" if tools else "no feature that is on has tools")
+    if not tools:
+        return Check("mcp", "no feature that is on has tools")
+    offered = len(offered_tools(host, caller.cwd, caller.env))
+    if offered == tools:
+        return Check("mcp", f"{tools} tools in {path}")
+    rest = "the rest are not in use, and mcp.all_tools offers them too"
+    return Check("mcp", f"in {path}; {offered} of {tools} tools are offered here; {rest}")
 
 
-def _skills() -> Check:
-    if missing := skills.missing():
-        return Check(
-            "skills", f"not installed: {', '.join(missing)}; `claude-hooks install` adds them"
-        )
-    taken = skills.taken()
-    return Check(
-        "skills", "installed" + (f", but your own stand in for {', '.join(taken)}" if taken else "")
-    )
+def _skills(host: Host) -> Check:
+    """The hooks work without them, so it never fails."""
+    with suppress(UserError):  # the check of the hooks says why
+        if duplicates.has_plugin() and not wiring.registered_commands():
+            return Check("skills", "through the plugin, which has them all")
+    wanted, installed, taken = wanted_skills(host), skills.installed(), skills.taken()
+    missing, spare = wanted - installed - taken, installed - wanted
+    groups = {
+        "installed": wanted & installed,
+        "your own stand in for": wanted & taken,
+        "not installed": missing,
+        "installed but not in use": spare,
+    }
+    said = [f"{label}: {', '.join(sorted(names))}" for label, names in groups.items() if names]
+    if missing or spare:
+        said.append("`claude-hooks install` puts that right")
+    return Check("skills", "; ".join(said) or "no feature that is on has any")
 
 
 def _failed(name: str, error: UserError) -> Check:

@@ -1,5 +1,6 @@
 """What the client needs to know about the features: their commands and their wiring."""
 
+import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any
 
@@ -12,7 +13,12 @@ from claude_hooks.daemon.core.feature import Preparation
 from claude_hooks.daemon.core.feature_set import FeatureSet, offline_host
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation.packages import product_version
-from claude_hooks.daemon.core.installation.registration import registrations, tool_commands
+from claude_hooks.daemon.core.installation.registration import (
+    offered_tools,
+    registrations,
+    tool_commands,
+    wanted_skills,
+)
 
 
 async def catalogue(host: Host, caller: Caller) -> Report:
@@ -41,9 +47,14 @@ async def list_tools(
     caller: Caller,
     *,
     server: Annotated[str, Meta(description="Another server's.")] = "",
+    folder: Annotated[str, Meta(description="The session's; else this one.")] = "",
 ) -> Report:
-    """Describe the MCP tools."""
-    tools = [command.describe_tool() for command in tool_commands(host, server)]
+    """Describe the MCP tools that a session is offered."""
+    if server:
+        commands = tool_commands(host, server)
+    else:
+        commands = await asyncio.to_thread(offered_tools, host, folder or caller.cwd, caller.env)
+    tools = [command.describe_tool() for command in commands]
     return Report({"version": product_version(), "tools": tools})
 
 
@@ -93,6 +104,7 @@ async def needs(
             ],
             "registrations": registrations(host),
             "tools": bool(tool_commands(host)),
+            "skills": sorted(wanted_skills(host)),
             "steps": needed(step for parts in active for step in parts.preparations),
             "flag_steps": list(_flag_steps(features, flags)),
             "dialogues": [parts.dialogue for parts in active if parts.dialogue],

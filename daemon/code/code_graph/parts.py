@@ -7,7 +7,8 @@ import sys
 from collections.abc import Awaitable, Callable, Iterator
 
 from claude_hooks.daemon.code.code_graph import commands, refresh
-from claude_hooks.daemon.core.commands import Command, Report, Tool
+from claude_hooks.daemon.code.code_graph.in_use import has_code
+from claude_hooks.daemon.core.commands import Command, Report, Tool, never
 from claude_hooks.daemon.core.feature import Check, Hook, Parts
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.hosts.claude.events import SessionStart, Stop, UserPromptSubmit
@@ -54,7 +55,11 @@ PARTS = Parts(
         Command(
             f"graph {function.__name__}",
             function,
-            tool=Tool(f"code_graph_{function.__name__}", (*parameters, "root=project")),
+            tool=Tool(
+                f"code_graph_{function.__name__}",
+                (*parameters, "root=project"),
+                in_use=never if function is commands.build else has_code,  # the others build it
+            ),
         )
         for function, parameters in _TOOL_PARAMETERS.items()
     ],

@@ -12,14 +12,20 @@ from msgspec import Meta
 from claude_hooks.daemon.code.companions import CompanionsConfig
 from claude_hooks.daemon.code.companions.indexers import Indexers
 from claude_hooks.daemon.code.companions.known import COMPANIONS, Companion, modified, set_up_in
-from claude_hooks.daemon.core.commands import Caller, Command, Report, Tool
+from claude_hooks.daemon.core.commands import Caller, Command, Report, Tool, Workplace
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Listener, Parts
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.claude.events import TEXT_EDITS, PostToolUse, SessionStart, Stop
 from claude_hooks.daemon.workspace.projects import Projects
-from claude_hooks.daemon.workspace.trust import Distrusted, find_program, is_trusted, project_folder
+from claude_hooks.daemon.workspace.trust import (
+    Distrusted,
+    find_program,
+    is_trusted,
+    project_folder,
+    top_of,
+)
 
 
 async def mention(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
@@ -131,6 +137,13 @@ def _checks(host: Host) -> Iterator[Check]:
         yield Check("companions", ", ".join(filter(shutil.which, names)) or "none is installed")
 
 
+def _is_any_set_up(place: Workplace) -> bool:
+    root = top_of(place.folder)
+    return bool(set_up_in(root) or _wolf(root))
+
+
+_TOOL = Tool("code_graph_companions", ("root=project",), in_use=_is_any_set_up)
+
 PARTS = Parts(
     hooks=[
         Hook(SessionStart, mention),
@@ -139,7 +152,7 @@ PARTS = Parts(
     ],
     commands=[
         Command("companions", show),
-        Command("graph companions", show, tool=Tool("code_graph_companions", ("root=project",))),
+        Command("graph companions", show, tool=_TOOL),
     ],
     listeners=[Listener(Distrusted, _distrust)],
     start=_start,

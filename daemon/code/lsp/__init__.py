@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from claude_hooks.daemon.core.config import OptInTable
-from claude_hooks.daemon.core.feature import Feature, parts_in
+from claude_hooks.daemon.core.feature import Feature, Skill, parts_in
 
 
 class LspConfig(OptInTable, frozen=True):
@@ -27,4 +27,5 @@ FEATURE = Feature(
     load=parts_in(__name__),
     config=LspConfig,
     group="lsp",
+    skills=[Skill("setup-compile-aware")],
 )

@@ -1,4 +1,4 @@
-"""Changing config.toml and the secrets file, with the hooks rewired to match."""
+"""Changing config.toml and the secrets file, with the hooks and skills made to match."""
 
 import json
 import os
@@ -9,10 +9,15 @@ from typing import Any
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text, write_atomically
-from claude_hooks.client.setup import wiring
+from claude_hooks.client.setup import skills, wiring
 from claude_hooks.daemon.core import config
 from claude_hooks.daemon.core.host import Host
-from claude_hooks.daemon.core.installation.registration import registrations, tool_commands
+from claude_hooks.daemon.core.installation.registration import (
+    registrations,
+    tool_commands,
+    wanted_skills,
+)
+from claude_hooks.daemon.core.runtime import Runtime
 
 
 def write(host: Host, values: Mapping[str, Any]) -> None:
@@ -37,6 +42,7 @@ def write(host: Host, values: Mapping[str, Any]) -> None:
         own = "|".join(map(re.escape, values))
         own_fault = re.sub(rf"^.*, line \d+: (?=(?:{own})\b)", "", str(error))
         raise UserError(f"{own_fault} (nothing was changed)") from None
+    skills_before = wanted_skills(host)
     host.state.create()
     write_atomically(path, text.encode())
     file.refresh()
@@ -46,6 +52,18 @@ def write(host: Host, values: Mapping[str, Any]) -> None:
     with suppress(UserError):  # `doctor` reports it
         for step in wiring.plan_mcp(host.state, wanted=bool(tool_commands(host))) if wired else ():
             step.apply()
+    with suppress(UserError, OSError):  # this too
+        _match_skills(host, skills_before)
+
+
+def _match_skills(host: Host, before: set[str]) -> None:
+    """Not where the plugin brings them, or the hooks are another installation's."""
+    if not any(str(host.state) in words for words in wiring.registered_commands().values()):
+        return
+    wanted = wanted_skills(host)
+    # The daemon's PATH may not be the user's, so it touches only what this change is about.
+    for step in skills.plan(wanted, among=wanted ^ before if isinstance(host, Runtime) else None):
+        step.apply()
 
 
 def assign(document: Any, key: str, value: Any, new_table: Any) -> None:

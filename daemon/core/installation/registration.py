@@ -1,16 +1,18 @@
-"""The hooks and MCP tools that the enabled features want registered with Claude Code."""
+"""The hooks, MCP tools and skills that the enabled features want registered with Claude Code."""
 
 import math
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 
+from claude_hooks.client.common import optout
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.setup.entries import Registration
-from claude_hooks.daemon.core.commands import Command
+from claude_hooks.daemon.core.commands import Command, Workplace
+from claude_hooks.daemon.core.config import General, Mcp
 from claude_hooks.daemon.core.feature import Feature, Hook
 from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
@@ -82,3 +84,28 @@ def tool_commands(host: Host, server: str = "") -> list[Command]:
     else:
         commands = [command for _, parts in features.active() for command in parts.commands]
     return [command for command in commands if command.tool and command.tool.server == server]
+
+
+def offered_tools(host: Host, folder: str, env: Mapping[str, str]) -> list[Command]:
+    """Those of our own server that are worth their tokens to a session in `folder`. Blocks."""
+    if host.config[Mcp].all_tools:
+        return tool_commands(host)
+    if optout.is_disabled(env):
+        return []
+    kept = optout.kept_in(folder, host.config[General].disable_marker_filename)
+    tools = [
+        (command, command.tool.in_use)
+        for feature, parts in FeatureSet.of(host).active()
+        if optout.allows(kept, feature.part)
+        for command in parts.commands
+        if command.tool
+    ]
+    place = Workplace(folder, host.state, host.config)
+    holding = {in_use for in_use in {in_use for _, in_use in tools} if in_use(place)}
+    return [command for command, in_use in tools if in_use in holding]
+
+
+def wanted_skills(host: Host) -> set[str]:
+    features = FeatureSet.of(host)
+    enabled = filter(features.is_enabled, features.declared)
+    return {skill.name for feature in enabled for skill in feature.skills if skill.usable(host)}

@@ -5,7 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from claude_hooks.daemon.core.config import FeatureTable
-from claude_hooks.daemon.core.feature import Feature, parts_in
+from claude_hooks.daemon.core.feature import Feature, Skill, parts_in
+from claude_hooks.daemon.memory.config import MemoryConfig
 
 
 class ConsolidateConfig(FeatureTable, frozen=True):
@@ -32,4 +33,5 @@ FEATURE = Feature(
     config=ConsolidateConfig,
     group="core",
     part="memory",
+    skills=[Skill("consolidate", lambda host: host.config[MemoryConfig].enabled)],
 )

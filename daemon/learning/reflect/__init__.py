@@ -5,7 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from claude_hooks.daemon.core.config import FeatureTable
-from claude_hooks.daemon.core.feature import Feature, Parts
+from claude_hooks.daemon.core.feature import Feature, Parts, Skill
+from claude_hooks.daemon.memory.config import MemoryConfig
 
 
 class ReflectConfig(FeatureTable, frozen=True):
@@ -28,4 +29,5 @@ FEATURE = Feature(
     config=ReflectConfig,
     group="core",
     part="memory",
+    skills=[Skill("reflect", lambda host: host.config[MemoryConfig].enabled)],
 )

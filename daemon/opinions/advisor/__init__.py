@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from claude_hooks.daemon.core.config import OptInTable
-from claude_hooks.daemon.core.feature import Feature, parts_in
+from claude_hooks.daemon.core.feature import Feature, Skill, parts_in
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.daemon.opinions.agent.names import ALL_TOOLS, ToolName
 
 Effort = Literal["low", "medium", "high", "max"]
@@ -19,10 +21,15 @@ class AdvisorConfig(OptInTable, frozen=True):
     answer_tokens: Annotated[int, Meta(ge=16, description="The longest answer.")] = 4096
 
 
+def _has_a_model(host: Host) -> bool:
+    return bool(host.config[AdvisorConfig].model or host.config[ChatConfig].model)
+
+
 FEATURE = Feature(
     name="advisor",
     summary="Talk a question over with another model, which can read the project.",
     load=parts_in(__name__),
     config=AdvisorConfig,
     group="advisors",
+    skills=[Skill("get-advice", _has_a_model)],
 )

@@ -6,7 +6,9 @@ import msgspec
 from msgspec import Meta
 
 from claude_hooks.daemon.core.config import OptInTable
-from claude_hooks.daemon.core.feature import Feature, parts_in
+from claude_hooks.daemon.core.feature import Feature, Skill, parts_in
+from claude_hooks.daemon.core.host import Host
+from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.daemon.opinions.agent.names import ALL_TOOLS, ToolName
 
 Effort = Literal["low", "medium", "high", "max", "xmedium", "xhigh", "xmax"]
@@ -62,10 +64,18 @@ class ConsultantsConfig(OptInTable, frozen=True):
     ] = False
 
 
+def _has_a_model(host: Host) -> bool:
+    """Or may have: a project's own file can name one."""
+    own = host.config[ConsultantsConfig]
+    named = [own.model, host.config[ChatConfig].model, *(one.model for one in own.roles.values())]
+    return any(named) or own.override_user_global
+
+
 FEATURE = Feature(
     name="consultants",
     summary="Put a question to a council of models that check each other.",
     load=parts_in(__name__),
     config=ConsultantsConfig,
     group="advisors",
+    skills=[Skill("consultants", _has_a_model)],
 )

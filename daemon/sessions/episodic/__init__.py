@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from claude_hooks.daemon.core.config import OptInTable
-from claude_hooks.daemon.core.feature import Feature, InstallFlag, parts_in
+from claude_hooks.daemon.core.feature import Feature, InstallFlag, Skill, parts_in
 
 
 class EpisodicConfig(OptInTable, frozen=True):
@@ -30,4 +30,5 @@ FEATURE = Feature(
         InstallFlag("episodic_server", "Serve episodic search", "episodic serve"),
         InstallFlag("episodic_client", "Send sessions to {}", "episodic connect", "url"),
     ],
+    skills=[Skill("episodic")],
 )

@@ -215,7 +215,7 @@ def test_the_advisor_and_a_council_on_a_real_model(user, shop, smol):
 
 
 def test_the_skill_reaches_the_real_claude_code(claude, user):
-    user.cli("install")
+    user.turn_on(advisor={"model": "ollama://small"})
     assert ask(claude, user, user.folder(), "/get-advice ask why").model_saw(
         "The user wrote: ask why"
     )

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from claude_hooks.daemon.core.config import FeatureTable
-from claude_hooks.daemon.core.feature import Feature, parts_in
+from claude_hooks.daemon.core.feature import Feature, Skill, parts_in
 
 
 class SessionContextConfig(FeatureTable, frozen=True):
@@ -34,4 +34,5 @@ FEATURE = Feature(
     group="core",
     part="memory",
     verbs=("primer", "wrapup", "slot"),
+    skills=[Skill("wrapup")],
 )

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 
-from claude_hooks.daemon.core.commands import Caller, Command, Report, Tool
+from claude_hooks.daemon.core.commands import Caller, Command, Report, Tool, Workplace
 from claude_hooks.daemon.core.feature import Check, Hook, Job, Listener, Parts
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
@@ -66,6 +67,12 @@ def _checks(host: Host) -> Iterator[Check]:
         yield Check("primers", f"{len(list(folder.glob('*/primers/*.json')))} in {folder}")
 
 
+def _has_slots(place: Workplace) -> bool:
+    return any(place.state.root.glob("projects/*/slots/[!.]*.md"))
+
+
+_slot_tool = partial(Tool, in_use=_has_slots, wording={"global": "Every project's.", "text": ""})
+
 PARTS = Parts(
     everyday={"primer": "Show where work stopped on this branch."},
     hooks=[
@@ -79,20 +86,22 @@ PARTS = Parts(
     commands=[
         Command("primer", show_primer),
         Command("wrapup", wrapups.wrapup),
-        Command("slot list", slots.list_slots, tool=Tool("slot_list", ())),
-        Command("slot get", slots.get, tool=Tool("slot_get", ("name", "global"))),
+        Command("slot list", slots.list_slots, tool=_slot_tool("slot_list", ())),
+        Command("slot get", slots.get, tool=_slot_tool("slot_get", ("name", "global"))),
         Command(
             "slot append",
             slots.append,
-            tool=Tool("slot_append", ("name", "text", "global"), "adds"),
+            tool=_slot_tool("slot_append", ("name", "text", "global"), "adds"),
         ),
         Command(
             "slot replace",
             slots.replace,
-            tool=Tool("slot_replace", ("name", "text", "global"), "destroys"),
+            tool=_slot_tool("slot_replace", ("name", "text", "global"), "destroys"),
         ),
         Command(
-            "slot delete", slots.delete, tool=Tool("slot_delete", ("name", "global"), "destroys")
+            "slot delete",
+            slots.delete,
+            tool=_slot_tool("slot_delete", ("name", "global"), "destroys"),
         ),
     ],
     command_groups={"slot": "Keep small scratchpads that every session starts with."},

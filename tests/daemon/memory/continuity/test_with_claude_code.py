@@ -112,7 +112,7 @@ def test_the_skills_are_installed_reach_the_model_and_spare_the_users_own(claude
     user, folder = full_user, full_user.folder(".claude/skills/recall")
     (folder / "SKILL.md").write_text("mine")
     user.cli("install")
-    assert len(list(folder.parent.iterdir())) == len(SKILLS) > 1
+    assert 1 < len(list(folder.parent.iterdir())) < len(SKILLS)
     assert ask(claude, user, user.folder(), "/wrapup mind the gap").model_saw("wrapup --summary")
     user.cli("install", "--uninstall")
     assert [path.read_text() for path in folder.parent.glob("*/*")] == ["mine"]
