@@ -6,7 +6,7 @@ import json
 from collections import defaultdict
 
 from benchmarks.sessions.replay import lines_of, prompt_id_of
-from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
+from claude_hooks.daemon.hosts.folding import TranscriptReader
 from claude_hooks.daemon.turns import machine
 from claude_hooks.daemon.turns.text.cleaning import clean_segment
 

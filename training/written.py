@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
-from claude_hooks.daemon.hosts.claude.segment import Segment, Utterance
+from claude_hooks.daemon.hosts.segment import Segment, Utterance
 from claude_hooks.daemon.turns.record import Turn
 from training.turns import FOLDER
 

@@ -16,7 +16,7 @@ from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.kept_text import Store
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.providers.database import Migration
 
 E = TypeVar("E", bound=Event)

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from claude_hooks.client.common.backoff import pause_after
 from claude_hooks.daemon.core.log import log
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 
 _STEP_MS = 200  # how long a burst may pause, and how long the thread takes to stop
 _FIRST_PAUSE, _LONGEST_PAUSE = 1, 3600

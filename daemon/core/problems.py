@@ -10,7 +10,7 @@ import msgspec
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.redact import redact_within
 from claude_hooks.daemon.core.log import log
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 
 _INCIDENT_SECONDS = 24 * 3600
 

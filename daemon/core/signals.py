@@ -5,7 +5,7 @@ from msgspec import Struct
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Merged
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 
 
 class HookAnswered(Struct, frozen=True):

@@ -11,7 +11,7 @@ from claude_hooks.daemon.core.config import Guards
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, ToolEvent
+from claude_hooks.daemon.hosts.events import Event, ToolEvent
 from claude_hooks.daemon.turns.forgetting.stores import LineStore
 
 FOLDER = "guard-log"

@@ -10,9 +10,9 @@ from claude_hooks.daemon.core.feature import Call, Hook, Parts
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.decision_log import DecisionLog
-from claude_hooks.daemon.hosts.claude.decoding import storable
-from claude_hooks.daemon.hosts.claude.events import SHELL_TOOLS, PreToolUse
 from claude_hooks.daemon.hosts.claude.output import Decision
+from claude_hooks.daemon.hosts.decoding import storable
+from claude_hooks.daemon.hosts.events import SHELL_TOOLS, PreToolUse
 from claude_hooks.daemon.workspace.shell.model import TooLargeError
 
 PART = "guards"

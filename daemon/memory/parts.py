@@ -16,8 +16,8 @@ from claude_hooks.daemon.core.feature import (
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.notices import announce_problems
 from claude_hooks.daemon.core.signals import HookAnswered, ToolAnswered
-from claude_hooks.daemon.hosts.claude import events
-from claude_hooks.daemon.hosts.claude.calls import AGENT_TOOLS
+from claude_hooks.daemon.hosts import events
+from claude_hooks.daemon.hosts.calls import AGENT_TOOLS
 from claude_hooks.daemon.memory.backends.links import Links
 from claude_hooks.daemon.memory.capture import imported_turns, rebuild
 from claude_hooks.daemon.memory.capture.reconcile import reconcile

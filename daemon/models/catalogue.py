@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import nested
+from claude_hooks.daemon.hosts.events import nested
 from claude_hooks.daemon.models.addresses import Address
 from claude_hooks.daemon.models.config import AnthropicConfig, LlamafileConfig, OllamaConfig
 from claude_hooks.daemon.models.servers import Servers

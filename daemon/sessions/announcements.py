@@ -12,7 +12,7 @@ from claude_hooks.daemon.core.config import REMOTE, OptInTable
 from claude_hooks.daemon.core.debounce import Debouncer
 from claude_hooks.daemon.core.feature import Call, Hook
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, Notification, Stop, SubagentStop
+from claude_hooks.daemon.hosts.events import Event, Notification, Stop, SubagentStop
 from claude_hooks.daemon.sessions.session_notes import AGENT_NAME, SessionNotes
 from claude_hooks.daemon.workspace.trust import project_folder
 from claude_hooks.providers.errors import ProviderError

@@ -7,8 +7,8 @@ from msgspec import Struct
 from claude_hooks.client.common import optout
 from claude_hooks.client.common.session_facts import UNNOTED_OPT_OUT
 from claude_hooks.client.setup import entries
-from claude_hooks.daemon.hosts.claude.records import stop_hooks_in
-from claude_hooks.daemon.hosts.claude.segment import Reach
+from claude_hooks.daemon.hosts.records import stop_hooks_in
+from claude_hooks.daemon.hosts.segment import Reach
 from claude_hooks.daemon.turns.facts import SessionFacts
 from claude_hooks.daemon.turns.reach import Looks
 from claude_hooks.daemon.turns.record import Reason, Turn

@@ -10,8 +10,8 @@ from claude_hooks.client.common.redact import learn
 from claude_hooks.client.spool import transcript_size
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.prompts import author_by_opening
-from claude_hooks.daemon.hosts.claude.segment import Segment, Utterance
+from claude_hooks.daemon.hosts.prompts import author_by_opening
+from claude_hooks.daemon.hosts.segment import Segment, Utterance
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, HookReport
 from claude_hooks.daemon.turns.machine import LeftOut
 from claude_hooks.daemon.turns.open_turns import OpenTurns

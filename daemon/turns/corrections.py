@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from claude_hooks.daemon.hosts.claude.segment import Refusal
+from claude_hooks.daemon.hosts.segment import Refusal
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.text.cleaning import clean_command
 from claude_hooks.daemon.turns.text.prohibitions import Prohibition, prohibitions_in

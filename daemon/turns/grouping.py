@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from claude_hooks.daemon.hosts.claude.segment import Segment
+from claude_hooks.daemon.hosts.segment import Segment
 from claude_hooks.daemon.turns.record import HookNote
 
 

@@ -12,8 +12,8 @@ from claude_hooks.client.common.redact import learn
 from claude_hooks.daemon.core.feature import Call, Hook
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude import events
-from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, tag_text, typed_text
+from claude_hooks.daemon.hosts import events
+from claude_hooks.daemon.hosts.prompts import is_machine_prompt, tag_text, typed_text
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, HookReport, Kind
 from claude_hooks.daemon.turns.open_turns import OpenTurns
 from claude_hooks.daemon.turns.outage import DISK_FAULTS, CaptureOutage

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from claude_hooks.daemon.hosts.claude.segment import Author, Segment, Utterance
+from claude_hooks.daemon.hosts.segment import Author, Segment, Utterance
 from claude_hooks.daemon.turns.grouping import Group, grouped
 from claude_hooks.daemon.turns.record import HookNote, Reason, Turn
 from claude_hooks.daemon.turns.rewinds import mark_rewound

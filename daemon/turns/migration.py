@@ -4,8 +4,8 @@ import apsw
 import msgspec
 from msgspec import Struct
 
-from claude_hooks.daemon.hosts.claude.prompts import author_by_opening, typed_text
-from claude_hooks.daemon.hosts.claude.segment import Refusal, Repair, Segment, Task, Utterance
+from claude_hooks.daemon.hosts.prompts import author_by_opening, typed_text
+from claude_hooks.daemon.hosts.segment import Refusal, Repair, Segment, Task, Utterance
 from claude_hooks.daemon.turns import log
 from claude_hooks.daemon.turns.record import HookNote, Turn
 from claude_hooks.daemon.turns.text.cleaning import digest_of

@@ -10,7 +10,7 @@ from claude_hooks.client.common.session_facts import UNSAVED_TURNS
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport
 from claude_hooks.daemon.turns.recorder import Recorder
 from claude_hooks.daemon.turns.recovery import recover

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 
-from claude_hooks.daemon.hosts.claude.segment import Reach
+from claude_hooks.daemon.hosts.segment import Reach
 from claude_hooks.daemon.workspace.shell import scripts
 from claude_hooks.daemon.workspace.shell.model import (
     UNKNOWN,

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from claude_hooks.daemon.hosts.claude.segment import (
+from claude_hooks.daemon.hosts.segment import (
     Refusal,
     Repair,
     Role,

@@ -12,7 +12,7 @@ from claude_hooks.client.common.redact import knows_named, mask_named
 from claude_hooks.client.common.session_facts import Following, is_unique
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.segment import Segment
+from claude_hooks.daemon.hosts.segment import Segment
 from claude_hooks.daemon.turns import admission, machine
 from claude_hooks.daemon.turns.admission import Policy
 from claude_hooks.daemon.turns.facts import SessionFacts

@@ -13,7 +13,7 @@ from claude_hooks.client import spool
 from claude_hooks.client.common import paths, session_facts
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.segment import Segment
+from claude_hooks.daemon.hosts.segment import Segment
 from claude_hooks.daemon.turns.admission import shows_our_hooks
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
 from claude_hooks.daemon.turns.recorder import Origin, Recorder

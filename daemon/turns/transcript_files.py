@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from claude_hooks.client.common.redact import learn
-from claude_hooks.daemon.hosts.claude.segment import Reach, Segment
-from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader, continues_segment
+from claude_hooks.daemon.hosts.folding import TranscriptReader, continues_segment
+from claude_hooks.daemon.hosts.segment import Reach, Segment
 from claude_hooks.daemon.turns.text.cleaning import clean_segment
 
 # Claude Code's own helpers, which nobody asked for.

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from claude_hooks.daemon.hosts.claude.decoding import decode
-from claude_hooks.daemon.hosts.claude.events import nested
+from claude_hooks.daemon.hosts.decoding import decode
+from claude_hooks.daemon.hosts.events import nested
 from claude_hooks.daemon.usage.records import ProxyRecord
 from claude_hooks.providers.lazy_regex import lazy_regex
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.repository import find_repository
 from claude_hooks.daemon.core.feature import Call
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 
 _MANAGED = (
     "/etc/claude-code",

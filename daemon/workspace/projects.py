@@ -18,7 +18,7 @@ from claude_hooks.client.common.files import file_stamp
 from claude_hooks.client.common.repository import Repository, find_repository
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.workspace import nesting
 from claude_hooks.daemon.workspace.folder_stamps import birth_of
 from claude_hooks.daemon.workspace.git import GitError

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.workspace.folder_stamps import FolderStamp, birth_of
 from claude_hooks.daemon.workspace.nesting import (
     holds_home,

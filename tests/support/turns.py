@@ -1,6 +1,6 @@
 """Records of turns, for the tests of what is made from them."""
 
-from claude_hooks.daemon.hosts.claude.segment import Segment, Utterance
+from claude_hooks.daemon.hosts.segment import Segment, Utterance
 from claude_hooks.daemon.turns.record import Turn
 
 

@@ -13,7 +13,7 @@ from claude_hooks.daemon.admin.dashboard.access import Access
 from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.requests import run_command
-from claude_hooks.daemon.hosts.claude.decoding import decode
+from claude_hooks.daemon.hosts.decoding import decode
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 

@@ -9,7 +9,7 @@ from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.feature import Check
 from claude_hooks.daemon.core.host import Host
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.memory.store import offline
 
 

@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.feature import Check, CommandsIn, Hook, Parts
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.notices import announce_problems
-from claude_hooks.daemon.hosts.claude.events import SessionStart
+from claude_hooks.daemon.hosts.events import SessionStart
 from claude_hooks.daemon.sessions import session_notes
 from claude_hooks.daemon.workspace import trust
 from claude_hooks.daemon.workspace.identity import tables

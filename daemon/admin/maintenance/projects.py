@@ -9,7 +9,7 @@ from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.feature import Call, Check
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import SessionStart
+from claude_hooks.daemon.hosts.events import SessionStart
 from claude_hooks.daemon.workspace import nesting, trust
 from claude_hooks.daemon.workspace.project_doubts import mark_told, open_doubts, settle
 from claude_hooks.daemon.workspace.projects import Project, Projects

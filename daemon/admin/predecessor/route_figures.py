@@ -4,8 +4,8 @@ from collections import Counter
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from claude_hooks.daemon.hosts.claude.calls import AGENT_TOOLS
-from claude_hooks.daemon.hosts.claude.events import EDIT_TOOLS
+from claude_hooks.daemon.hosts.calls import AGENT_TOOLS
+from claude_hooks.daemon.hosts.events import EDIT_TOOLS
 from claude_hooks.daemon.usage.records import PHRASE_CATEGORIES
 from claude_hooks.daemon.usage.requests import MAIN, SUBAGENT
 from claude_hooks.daemon.usage.statistics import reports, weeks

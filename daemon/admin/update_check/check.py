@@ -15,7 +15,7 @@ from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation.packages import product_version
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import SessionStart
+from claude_hooks.daemon.hosts.events import SessionStart
 from claude_hooks.providers import http
 from claude_hooks.providers.errors import ProviderError, RefusedError
 from claude_hooks.providers.lazy_regex import lazy_regex

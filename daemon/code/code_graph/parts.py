@@ -11,7 +11,7 @@ from claude_hooks.daemon.code.code_graph.in_use import has_code
 from claude_hooks.daemon.core.commands import Command, Report, Tool, never
 from claude_hooks.daemon.core.feature import Check, Hook, Parts
 from claude_hooks.daemon.core.host import Host
-from claude_hooks.daemon.hosts.claude.events import SessionStart, Stop, UserPromptSubmit
+from claude_hooks.daemon.hosts.events import SessionStart, Stop, UserPromptSubmit
 
 _GRAMMARS = ("javascript", "typescript", "go", "rust", "java", "ruby")
 _TOOL_PARAMETERS: dict[Callable[..., Awaitable[Report]], tuple[str, ...]] = {

@@ -21,7 +21,7 @@ from claude_hooks.daemon.core.framing import section
 from claude_hooks.daemon.core.merge import Item, Order, Reply
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, SessionStart, Stop, UserPromptSubmit
+from claude_hooks.daemon.hosts.events import Event, SessionStart, Stop, UserPromptSubmit
 from claude_hooks.daemon.workspace.nesting import holds_home
 from claude_hooks.providers.errors import ProviderError
 

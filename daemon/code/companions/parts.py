@@ -17,7 +17,7 @@ from claude_hooks.daemon.core.feature import Call, Check, Hook, Listener, Parts
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import TEXT_EDITS, PostToolUse, SessionStart, Stop
+from claude_hooks.daemon.hosts.events import TEXT_EDITS, PostToolUse, SessionStart, Stop
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.daemon.workspace.trust import (
     Distrusted,

@@ -18,7 +18,7 @@ from claude_hooks.daemon.code.lsp.workspace import LspWorkspace
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, PostToolUse, PreToolUse, SessionStart
+from claude_hooks.daemon.hosts.events import Event, PostToolUse, PreToolUse, SessionStart
 from claude_hooks.daemon.workspace.trust import project_folder
 from claude_hooks.providers.errors import ProviderError, UnreachableError
 

@@ -9,7 +9,7 @@ from claude_hooks.daemon.core.commands import Command, Tool
 from claude_hooks.daemon.core.feature import Check, Hook, Listener, Parts
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.hosts import events
 from claude_hooks.daemon.workspace.trust import Distrusted
 
 _POSITION = ("file", "line", "at")

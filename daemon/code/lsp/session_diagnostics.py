@@ -14,7 +14,7 @@ from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 
 _WATCHED_SECONDS = 900
 _MOST_SESSIONS, _MOST_TOUCHED = 256, 32

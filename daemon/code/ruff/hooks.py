@@ -24,7 +24,7 @@ from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import TEXT_EDITS, PostToolUse
+from claude_hooks.daemon.hosts.events import TEXT_EDITS, PostToolUse
 from claude_hooks.daemon.workspace.trust import find_program, project_folder
 from claude_hooks.providers.child import in_waiting_thread
 from claude_hooks.providers.errors import ProviderError

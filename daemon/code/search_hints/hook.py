@@ -18,7 +18,7 @@ from claude_hooks.daemon.core.framing import counted, one_line
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import TEXT_EDITS, PostToolUse, PreToolUse
+from claude_hooks.daemon.hosts.events import TEXT_EDITS, PostToolUse, PreToolUse
 from claude_hooks.daemon.workspace.shell.model import TooLargeError
 from claude_hooks.daemon.workspace.shell.scripts import script_of
 from claude_hooks.daemon.workspace.trust import project_folder

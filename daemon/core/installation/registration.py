@@ -16,7 +16,7 @@ from claude_hooks.daemon.core.config import General, Mcp
 from claude_hooks.daemon.core.feature import Feature, Hook
 from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
-from claude_hooks.daemon.hosts.claude.events import OLDEST_CLAUDE_CODE, Event, Version
+from claude_hooks.daemon.hosts.events import OLDEST_CLAUDE_CODE, Event, Version
 from claude_hooks.providers.child import run_briefly
 from claude_hooks.providers.errors import ProviderError
 

@@ -22,14 +22,14 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.markers import Markers
 from claude_hooks.daemon.core.serving.views import is_elsewhere
 from claude_hooks.daemon.core.signals import HookAnswered
-from claude_hooks.daemon.hosts.claude.events import (
+from claude_hooks.daemon.hosts.claude.output import Decision, encode_output
+from claude_hooks.daemon.hosts.events import (
     Event,
     PreToolUse,
     SessionStart,
     StatusLine,
     decode_event,
 )
-from claude_hooks.daemon.hosts.claude.output import Decision, encode_output
 
 E = TypeVar("E", bound=Event)
 

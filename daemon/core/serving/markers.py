@@ -7,7 +7,7 @@ from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving import views
-from claude_hooks.daemon.hosts.claude.events import (
+from claude_hooks.daemon.hosts.events import (
     Event,
     SessionEnd,
     SessionStart,

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, SessionStart
+from claude_hooks.daemon.hosts.events import Event, SessionStart
 
 _OPENING = "The user has been shown these notices; act on them only if asked:"
 

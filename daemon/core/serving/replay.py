@@ -14,8 +14,8 @@ from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.dispatch import call_for, dispatch, report_oversized
 from claude_hooks.daemon.core.serving.views import is_elsewhere
-from claude_hooks.daemon.hosts.claude.decoding import decode
-from claude_hooks.daemon.hosts.claude.events import decode_event
+from claude_hooks.daemon.hosts.decoding import decode
+from claude_hooks.daemon.hosts.events import decode_event
 
 
 class _Origin(msgspec.Struct):

@@ -15,7 +15,7 @@ from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving import views
 from claude_hooks.daemon.core.signals import ToolAnswered
-from claude_hooks.daemon.hosts.claude.decoding import decode
+from claude_hooks.daemon.hosts.decoding import decode
 from claude_hooks.providers.errors import ProviderError
 
 

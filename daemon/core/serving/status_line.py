@@ -7,7 +7,7 @@ from datetime import datetime
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
-from claude_hooks.daemon.hosts.claude.events import StatusLine
+from claude_hooks.daemon.hosts.events import StatusLine
 
 TIMELINE = "CLAUDE_HOOKS_TIMELINE"
 

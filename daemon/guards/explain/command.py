@@ -17,7 +17,7 @@ from claude_hooks.daemon.core.serving.dispatch import call_for
 from claude_hooks.daemon.core.serving.markers import Markers
 from claude_hooks.daemon.guards import decision_log, verdicts
 from claude_hooks.daemon.guards.decision_log import DecisionLog
-from claude_hooks.daemon.hosts.claude.events import PreToolUse
+from claude_hooks.daemon.hosts.events import PreToolUse
 
 _STRICTEST_FIRST = ("deny", "ask", "warn")
 

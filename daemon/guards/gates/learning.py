@@ -21,7 +21,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.gates import GatesConfig, rules
 from claude_hooks.daemon.guards.gates.gates_file import GatesFile
 from claude_hooks.daemon.guards.gates.matching import project_folder
-from claude_hooks.daemon.hosts.claude.events import Event, UserPromptSubmit
+from claude_hooks.daemon.hosts.events import Event, UserPromptSubmit
 from claude_hooks.daemon.turns.corrections import corrections_in
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
 from claude_hooks.daemon.turns.signals import TurnBegan, TurnSettled

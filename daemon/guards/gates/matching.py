@@ -13,7 +13,7 @@ from claude_hooks.daemon.core.serving.dispatch import unguarded
 from claude_hooks.daemon.guards.gates.gates_file import GatesFile
 from claude_hooks.daemon.guards.gates.rules import Armed, Gate
 from claude_hooks.daemon.guards.verdicts import Finding
-from claude_hooks.daemon.hosts.claude.events import Event, PreToolUse, SessionStart
+from claude_hooks.daemon.hosts.events import Event, PreToolUse, SessionStart
 from claude_hooks.daemon.workspace.nesting import repository_of
 from claude_hooks.daemon.workspace.patterns import report_slow
 from claude_hooks.daemon.workspace.shell.scripts import script_of

@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.gates import commands, gates_file, learning, matching, rules, stores
 from claude_hooks.daemon.guards.verdicts import guard
-from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.hosts import events
 from claude_hooks.daemon.turns.signals import TurnBegan, TurnSettled
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.workspace.patterns import Pattern, compiled
 
 Document = dict[str, Any]

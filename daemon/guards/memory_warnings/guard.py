@@ -19,7 +19,7 @@ from claude_hooks.daemon.guards.memory_warnings.ruled_out import (
     without_version,
 )
 from claude_hooks.daemon.guards.verdicts import Finding, quoted
-from claude_hooks.daemon.hosts.claude.events import Event, PostToolUse, PreToolUse, ToolEvent
+from claude_hooks.daemon.hosts.events import Event, PostToolUse, PreToolUse, ToolEvent
 from claude_hooks.daemon.memory.store.memories import Memories, is_running
 from claude_hooks.daemon.workspace import patterns
 from claude_hooks.daemon.workspace.projects import GLOBAL

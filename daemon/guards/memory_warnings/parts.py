@@ -10,7 +10,7 @@ from claude_hooks.daemon.guards.memory_warnings import MemoryWarningsConfig, ref
 from claude_hooks.daemon.guards.memory_warnings.guard import KEY, judge, note_passed
 from claude_hooks.daemon.guards.memory_warnings.index import WarningIndex
 from claude_hooks.daemon.guards.verdicts import guard
-from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.hosts import events
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.store.memories import is_running
 from claude_hooks.daemon.memory.store.refusals import Refusals

@@ -7,7 +7,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.process_guard.polling import endless_waits
 from claude_hooks.daemon.guards.process_guard.self_match import self_matches
 from claude_hooks.daemon.guards.verdicts import Finding, guard
-from claude_hooks.daemon.hosts.claude.events import PreToolUse
+from claude_hooks.daemon.hosts.events import PreToolUse
 from claude_hooks.daemon.workspace.shell.model import Script
 from claude_hooks.daemon.workspace.shell.scripts import script_of, work_on
 from claude_hooks.providers.lazy_regex import lazy_regex

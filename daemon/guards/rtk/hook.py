@@ -22,7 +22,7 @@ from claude_hooks.daemon.guards import verdicts
 from claude_hooks.daemon.guards.decision_log import DecisionLog
 from claude_hooks.daemon.guards.rtk import RtkConfig
 from claude_hooks.daemon.guards.rtk.permissions import could_match
-from claude_hooks.daemon.hosts.claude.events import PreToolUse
+from claude_hooks.daemon.hosts.events import PreToolUse
 from claude_hooks.daemon.workspace.shell.model import TooLargeError
 from claude_hooks.daemon.workspace.shell.scripts import script_of
 from claude_hooks.daemon.workspace.trust import find_program, project_folder

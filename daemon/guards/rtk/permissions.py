@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.setup import settings
 from claude_hooks.daemon.core.feature import Call
-from claude_hooks.daemon.hosts.claude.events import PreToolUse
+from claude_hooks.daemon.hosts.events import PreToolUse
 from claude_hooks.daemon.workspace import claude_settings
 from claude_hooks.daemon.workspace.shell.model import UNKNOWN, Script
 from claude_hooks.providers.lazy_regex import lazy_regex

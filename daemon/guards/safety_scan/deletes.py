@@ -15,7 +15,7 @@ from claude_hooks.daemon.guards.safety_scan.places import Places
 from claude_hooks.daemon.guards.safety_scan.rules import DEVICE, SYSTEM_PATH
 from claude_hooks.daemon.guards.safety_scan.targets import Target, targets
 from claude_hooks.daemon.guards.verdicts import quoted
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.workspace.git import GitError, changes
 from claude_hooks.daemon.workspace.shell.model import UNKNOWN, ShellCommand
 from claude_hooks.daemon.workspace.shell.paths import resolved

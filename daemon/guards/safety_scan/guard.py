@@ -8,7 +8,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.safety_scan import SafetyScanConfig, deletes, rules
 from claude_hooks.daemon.guards.safety_scan.deletes import FileJudge, Objection
 from claude_hooks.daemon.guards.verdicts import Finding, guard, quoted
-from claude_hooks.daemon.hosts.claude.events import PreToolUse
+from claude_hooks.daemon.hosts.events import PreToolUse
 from claude_hooks.daemon.workspace import patterns
 from claude_hooks.daemon.workspace.shell.model import Script, ShellCommand
 from claude_hooks.daemon.workspace.shell.reading import OutOfTimeError

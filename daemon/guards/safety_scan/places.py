@@ -6,7 +6,7 @@ from pathlib import Path
 
 from claude_hooks.client.common.repository import find_repository
 from claude_hooks.daemon.core.feature import Call
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _GLOB = lazy_regex(r"[*?\[]")

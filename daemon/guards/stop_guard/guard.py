@@ -12,10 +12,10 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.decision_log import DecisionLog
 from claude_hooks.daemon.guards.stop_guard import StopGuardConfig, phrases
 from claude_hooks.daemon.guards.verdicts import quoted
-from claude_hooks.daemon.hosts.claude.events import Stop, UserPromptSubmit
 from claude_hooks.daemon.hosts.claude.output import Decision
-from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, typed_text
-from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
+from claude_hooks.daemon.hosts.events import Stop, UserPromptSubmit
+from claude_hooks.daemon.hosts.folding import TranscriptReader
+from claude_hooks.daemon.hosts.prompts import is_machine_prompt, typed_text
 from claude_hooks.daemon.workspace import patterns
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.sentences import split_clauses

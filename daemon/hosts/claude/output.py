@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from claude_hooks.daemon.hosts.claude.events import (
+from claude_hooks.daemon.hosts.events import (
     Event,
     PreToolUse,
     StatusLine,

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import msgspec
 
-from claude_hooks.daemon.hosts.claude.segment import Repair
+from claude_hooks.daemon.hosts.segment import Repair
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _INCIDENTAL = lazy_regex(r"(?<!\S)\S*/|\b(?:0x)?[0-9a-f]*\d[0-9a-f]*\b")  # folders and numbers

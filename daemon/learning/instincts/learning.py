@@ -11,8 +11,8 @@ from claude_hooks.client.common.files import read_text
 from claude_hooks.client.common.redact import shorten
 from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.calls import essence
-from claude_hooks.daemon.hosts.claude.segment import Repair
+from claude_hooks.daemon.hosts.calls import essence
+from claude_hooks.daemon.hosts.segment import Repair
 from claude_hooks.daemon.learning.instincts import InstinctsConfig
 from claude_hooks.daemon.learning.instincts.instinct import Instinct, Occurrence, name_of
 from claude_hooks.daemon.memory.classifiers import kinds

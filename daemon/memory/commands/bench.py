@@ -11,7 +11,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import UserPromptSubmit
+from claude_hooks.daemon.hosts.events import UserPromptSubmit
 from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.recall import hyde as widening
 from claude_hooks.daemon.memory.search.search import LOCAL

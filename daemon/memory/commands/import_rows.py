@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.daemon.hosts.claude.decoding import decode
+from claude_hooks.daemon.hosts.decoding import decode
 from claude_hooks.daemon.memory.store.intake import accepted_text, redacted
 from claude_hooks.daemon.memory.text.timestamps import parse_time
 from claude_hooks.providers.lazy_numpy import np

@@ -5,7 +5,7 @@ The log has commands on one line and cut short, which the shell reader could not
 
 from collections.abc import Iterator
 
-from claude_hooks.daemon.hosts.claude.calls import LAUNCHER
+from claude_hooks.daemon.hosts.calls import LAUNCHER
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _MESSAGE = lazy_regex(r""""[^"]*(?:"|$)|'[^']*(?:'|$)|<<.*""")

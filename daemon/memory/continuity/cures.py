@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from claude_hooks.daemon.core.framing import one_line
-from claude_hooks.daemon.hosts.claude.calls import essence, essences, unlaunched
-from claude_hooks.daemon.hosts.claude.segment import Setback
+from claude_hooks.daemon.hosts.calls import essence, essences, unlaunched
+from claude_hooks.daemon.hosts.segment import Setback
 from claude_hooks.daemon.memory.capture.task_text import overturned_in
 from claude_hooks.daemon.memory.continuity.commands import folder_of, is_check, parts_of
 from claude_hooks.daemon.memory.continuity.same_error import Failure

@@ -2,7 +2,7 @@
 
 import re
 
-from claude_hooks.daemon.hosts.claude.calls import unlaunched
+from claude_hooks.daemon.hosts.calls import unlaunched
 from claude_hooks.daemon.memory.continuity.commands import parts_of
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.terms import terms

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from claude_hooks.daemon.hosts.claude.calls import unlaunched
+from claude_hooks.daemon.hosts.calls import unlaunched
 from claude_hooks.daemon.memory.continuity.commands import is_check, parts_of
 from claude_hooks.providers.lazy_regex import lazy_regex
 

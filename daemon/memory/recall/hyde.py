@@ -12,7 +12,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.memory.config import HydeConfig
 from claude_hooks.daemon.memory.search import closeness
 from claude_hooks.daemon.memory.search.search import Question, Results

@@ -5,8 +5,8 @@ from functools import partial
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import UserPromptSubmit
-from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, typed_text, without_tag
+from claude_hooks.daemon.hosts.events import UserPromptSubmit
+from claude_hooks.daemon.hosts.prompts import is_machine_prompt, typed_text, without_tag
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.recall import hyde
 from claude_hooks.daemon.memory.recall.selection import Occasion, offer, pass_over

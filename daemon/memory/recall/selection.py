@@ -15,7 +15,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.merge import Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.classifiers.weights import Weights
 from claude_hooks.daemon.memory.config import MemoryConfig

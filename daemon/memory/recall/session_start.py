@@ -6,7 +6,7 @@ from claude_hooks.daemon.core.framing import counted as counted_as
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.merge import Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import SessionStart
+from claude_hooks.daemon.hosts.events import SessionStart
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.recall.standing import standing_sections
 from claude_hooks.daemon.memory.store.memories import Memories

@@ -6,7 +6,7 @@ from claude_hooks.daemon.core.config import Context
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Order, Section
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.memory.classifiers.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.memory.files.staleness import Staleness
 from claude_hooks.daemon.memory.rules.injection import placed, start_section

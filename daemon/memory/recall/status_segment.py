@@ -8,7 +8,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.status_line import segments
-from claude_hooks.daemon.hosts.claude.events import StatusLine
+from claude_hooks.daemon.hosts.events import StatusLine
 from claude_hooks.daemon.memory.recall.traces import Trace, Traces
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.text.presentation import counted

@@ -16,8 +16,8 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import PreToolUse, SubagentStart
-from claude_hooks.daemon.hosts.claude.prompts import without_tag
+from claude_hooks.daemon.hosts.events import PreToolUse, SubagentStart
+from claude_hooks.daemon.hosts.prompts import without_tag
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.recall.selection import Occasion, offer
 from claude_hooks.daemon.memory.recall.standing import standing_sections

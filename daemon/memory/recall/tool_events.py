@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.merge import Item, Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import PostToolUseFailure, PreToolUse, ToolEvent
+from claude_hooks.daemon.hosts.events import PostToolUseFailure, PreToolUse, ToolEvent
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.continuity.cures import MOST_LATER, Cure, cure_for, setback_like
 from claude_hooks.daemon.memory.continuity.same_error import Failure

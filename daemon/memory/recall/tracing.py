@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.framing import estimated_tokens
 from claude_hooks.daemon.core.merge import Order
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.signals import HookAnswered, ToolAnswered
-from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.hosts import events
 from claude_hooks.daemon.memory.recall.traces import (
     COMPACTION,
     OPENED,

@@ -9,8 +9,8 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, UserPromptSubmit
-from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, typed_text
+from claude_hooks.daemon.hosts.events import Event, UserPromptSubmit
+from claude_hooks.daemon.hosts.prompts import is_machine_prompt, typed_text
 from claude_hooks.daemon.memory.classifiers.classifier import by_wording
 from claude_hooks.daemon.memory.classifiers.kinds import RULE
 from claude_hooks.daemon.memory.classifiers.weights import Weights

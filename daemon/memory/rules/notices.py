@@ -7,7 +7,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.framing import counted, one_line
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, Stop
+from claude_hooks.daemon.hosts.events import Event, Stop
 from claude_hooks.daemon.memory.classifiers.kinds import RULE
 from claude_hooks.daemon.memory.rules import versions
 from claude_hooks.daemon.memory.store.memories import Memories

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from claude_hooks.client.common import paths
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.prompts import author_by_opening, typed_text
+from claude_hooks.daemon.hosts.prompts import author_by_opening, typed_text
 from claude_hooks.daemon.memory.classifiers import kinds
 from claude_hooks.daemon.memory.rules import echoes
 from claude_hooks.daemon.memory.rules.injection import stated_in

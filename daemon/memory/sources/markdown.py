@@ -13,7 +13,7 @@ from msgspec import Struct
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text
 from claude_hooks.client.common.redact import MASK, redact
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.memory.sources.mirror import source_of
 from claude_hooks.daemon.memory.store.intake import accepted_tags
 from claude_hooks.daemon.memory.text.timestamps import parse_time

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, SubagentStart, UserPromptSubmit
+from claude_hooks.daemon.hosts.events import Event, SubagentStart, UserPromptSubmit
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.text.presentation import given_key, own_key

@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import SessionStart
+from claude_hooks.daemon.hosts.events import SessionStart
 from claude_hooks.daemon.memory.backends.links import Link, Links
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.sync import session_summaries

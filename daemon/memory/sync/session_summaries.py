@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.config import Context
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, SessionStart
+from claude_hooks.daemon.hosts.events import Event, SessionStart
 from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.backends.links import Link, Links
 from claude_hooks.daemon.memory.backends.registry import KINDS

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import dropwhile
 
 from claude_hooks.daemon.core.framing import one_line
-from claude_hooks.daemon.hosts.claude.prompts import PLAN_OPENING
+from claude_hooks.daemon.hosts.prompts import PLAN_OPENING
 from claude_hooks.daemon.memory.text import prose
 from claude_hooks.daemon.memory.text.excerpts import cut, excerpt, folded, stems_in
 from claude_hooks.daemon.memory.text.query import names_a_subject

@@ -7,7 +7,7 @@ from msgspec import Meta
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.commands import Caller
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.workspace.trust import top_of
 
 Question = Annotated[str, Meta(title="TEXT", description="What to ask; - reads it from stdin.")]

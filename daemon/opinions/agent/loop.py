@@ -14,7 +14,7 @@ import msgspec
 from claude_hooks.client.common.redact import redact, shorten
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.models.chat import Chat, ChatOptions, ChatResult, ignore
 from claude_hooks.daemon.opinions.agent.tools import Toolbox
 from claude_hooks.providers.chat import Answer, Message, OnText, Request, ToolCall, ToolOffer

@@ -12,7 +12,7 @@ from claude_hooks.client.common.redact import redact, shorten
 from claude_hooks.daemon.code.index import graphs
 from claude_hooks.daemon.code.index.config import CodeGraphConfig
 from claude_hooks.daemon.core.commands import json_schema
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.opinions.agent import file_tools
 from claude_hooks.daemon.opinions.agent.files import VisibleFiles
 from claude_hooks.daemon.opinions.agent.workspace import Workspace

@@ -11,8 +11,8 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.http_guard import is_meant_for_us
 from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import decode
-from claude_hooks.daemon.hosts.claude.events import nested
+from claude_hooks.daemon.hosts.decoding import decode
+from claude_hooks.daemon.hosts.events import nested
 from claude_hooks.daemon.models.catalogue import offered
 from claude_hooks.daemon.models.config import ChatConfig
 from claude_hooks.daemon.opinions.agent import loop

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from claude_hooks.daemon.hosts.claude.events import nested
+from claude_hooks.daemon.hosts.events import nested
 from claude_hooks.daemon.opinions.agent.loop import Thread
 from claude_hooks.providers.chat import Json, Message, ToolCall, ToolOffer, arguments_of
 

@@ -11,7 +11,7 @@ from claude_hooks.daemon.core.breaker import cause_of
 from claude_hooks.daemon.core.debounce import Debouncer
 from claude_hooks.daemon.core.processes.worker import Worker
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.opinions.agent.archive import ConversationArchive
 from claude_hooks.daemon.opinions.consultants import ConsultantsConfig, notes, panel, sandbox
 from claude_hooks.daemon.opinions.consultants.council import Council

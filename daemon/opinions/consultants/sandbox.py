@@ -9,7 +9,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.opinions.agent.tools import AgentTool
 from claude_hooks.daemon.opinions.agent.workspace import Workspace
 from claude_hooks.providers.lazy_regex import lazy_regex

@@ -17,8 +17,8 @@ from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.status_line import segments
-from claude_hooks.daemon.hosts.claude import events
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts import events
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.models.optional import OptionalModel
 from claude_hooks.daemon.sessions.autocommit import AutocommitConfig, commit, repositories
 from claude_hooks.daemon.sessions.autocommit.turn_changes import TurnChanges

@@ -14,8 +14,8 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.http_guard import refusal
 from claude_hooks.client.common.redact import learn, redact
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import storable
-from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
+from claude_hooks.daemon.hosts.decoding import storable
+from claude_hooks.daemon.hosts.folding import TranscriptReader
 from claude_hooks.daemon.sessions.episodic import EpisodicConfig
 from claude_hooks.daemon.sessions.episodic.archive import EpisodicArchive, exchange, path_of
 from claude_hooks.daemon.sessions.episodic.intake import SYNC_JOB

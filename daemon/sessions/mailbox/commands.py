@@ -13,7 +13,7 @@ from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import age, aligned, framed, one_line
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.sessions.mailbox import addresses, identity
 from claude_hooks.daemon.sessions.mailbox.hooks import CHOSEN_NAME
 from claude_hooks.daemon.sessions.mailbox.records import (

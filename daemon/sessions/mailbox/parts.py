@@ -6,7 +6,7 @@ from claude_hooks.daemon.core.commands import Command, Tool
 from claude_hooks.daemon.core.feature import Check, Hook, Parts
 from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.hosts import events
 from claude_hooks.daemon.sessions.mailbox import commands, hooks
 from claude_hooks.daemon.sessions.mailbox.registry import MailRegistry
 from claude_hooks.daemon.sessions.mailbox.store import Mail

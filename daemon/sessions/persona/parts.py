@@ -12,8 +12,8 @@ from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.status_line import segments
-from claude_hooks.daemon.hosts.claude.events import SessionStart, StatusLine, UserPromptSubmit
-from claude_hooks.daemon.hosts.claude.prompts import typed_text
+from claude_hooks.daemon.hosts.events import SessionStart, StatusLine, UserPromptSubmit
+from claude_hooks.daemon.hosts.prompts import typed_text
 from claude_hooks.daemon.sessions.persona import PersonaConfig, persona_file
 from claude_hooks.daemon.sessions.persona.persona_file import DEFAULT, OFF, Persona
 from claude_hooks.daemon.sessions.session_notes import SessionNotes

@@ -22,7 +22,7 @@ from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.status_line import TIMELINE, segments
-from claude_hooks.daemon.hosts.claude.events import StatusLine, nested
+from claude_hooks.daemon.hosts.events import StatusLine, nested
 from claude_hooks.daemon.workspace.trust import project_folder
 
 _AS_IT_WAS = "The status line is as it was."

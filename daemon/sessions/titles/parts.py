@@ -8,8 +8,8 @@ from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.merge import Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.status_line import segments
-from claude_hooks.daemon.hosts.claude.events import StatusLine, UserPromptSubmit
-from claude_hooks.daemon.hosts.claude.prompts import is_machine_prompt, typed_text
+from claude_hooks.daemon.hosts.events import StatusLine, UserPromptSubmit
+from claude_hooks.daemon.hosts.prompts import is_machine_prompt, typed_text
 from claude_hooks.daemon.models.optional import OptionalModel
 from claude_hooks.daemon.sessions.session_notes import AGENT_NAME, TITLE, NoteStore, SessionNotes
 from claude_hooks.daemon.sessions.titles import TitlesConfig

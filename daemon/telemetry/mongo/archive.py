@@ -11,7 +11,7 @@ import msgspec
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, SubagentStop, UserPromptSubmit
+from claude_hooks.daemon.hosts.events import Event, SubagentStop, UserPromptSubmit
 from claude_hooks.daemon.telemetry.mongo import MongoConfig
 from claude_hooks.daemon.telemetry.mongo.transcripts import TranscriptSpan, pieces
 from claude_hooks.daemon.telemetry.streams.mongodb import MongoStream

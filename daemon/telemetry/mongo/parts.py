@@ -2,7 +2,7 @@
 
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.telemetry.mongo import MongoConfig
 from claude_hooks.daemon.telemetry.mongo.archive import Archivist
 from claude_hooks.daemon.telemetry.streams.extras import Integration

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from claude_hooks.daemon.hosts.claude.decoding import decode
+from claude_hooks.daemon.hosts.decoding import decode
 from claude_hooks.daemon.telemetry.streams.cleaning import Cleaner
 
 _PIECE_BYTES = 2 << 20  # one more line may add 4 MB, and BSON is larger than JSON

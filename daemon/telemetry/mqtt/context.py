@@ -12,7 +12,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.dispatch import call_for
-from claude_hooks.daemon.hosts.claude.events import SessionEnd
+from claude_hooks.daemon.hosts.events import SessionEnd
 from claude_hooks.daemon.sessions import presence
 from claude_hooks.daemon.sessions.session_notes import NoteStore, SessionNotes
 from claude_hooks.daemon.telemetry.mqtt import MqttConfig

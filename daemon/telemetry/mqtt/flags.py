@@ -8,7 +8,7 @@ from claude_hooks.client.common.files import write_atomically
 from claude_hooks.daemon.core.config import Overrides, remote_keys
 from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import decode
+from claude_hooks.daemon.hosts.decoding import decode
 
 PROBLEM = "mqtt.flags"
 

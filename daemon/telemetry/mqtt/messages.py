@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from claude_hooks.daemon.hosts.claude.events import Interrupt, StopFailure, nested
+from claude_hooks.daemon.hosts.events import Interrupt, StopFailure, nested
 from claude_hooks.daemon.sessions.presence import machine_name
 from claude_hooks.daemon.telemetry.mqtt import MqttConfig
 from claude_hooks.daemon.telemetry.streams.session_events import SessionEvent

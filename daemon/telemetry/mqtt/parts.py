@@ -13,7 +13,7 @@ from claude_hooks.client.common.files import read_text
 from claude_hooks.daemon.core.feature import Call, Check
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.telemetry.mqtt import MqttConfig, context
 from claude_hooks.daemon.telemetry.mqtt.flags import RemoteFlags
 from claude_hooks.daemon.telemetry.mqtt.publisher import AIOMQTT, Publisher

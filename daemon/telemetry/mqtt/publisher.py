@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, SessionEnd, SessionStart, Stop
+from claude_hooks.daemon.hosts.events import Event, SessionEnd, SessionStart, Stop
 from claude_hooks.daemon.telemetry.mqtt import MqttConfig
 from claude_hooks.daemon.telemetry.mqtt.context import Contexts
 from claude_hooks.daemon.telemetry.mqtt.flags import RemoteFlags

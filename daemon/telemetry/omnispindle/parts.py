@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from claude_hooks.daemon.core.feature import Call, Hook
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.hosts import events
 from claude_hooks.daemon.telemetry.omnispindle import OmnispindleConfig
 from claude_hooks.daemon.telemetry.omnispindle.task_mirror import Mirror
 from claude_hooks.daemon.telemetry.omnispindle.todo_hooks import give_todos

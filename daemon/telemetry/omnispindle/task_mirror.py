@@ -10,7 +10,7 @@ from claude_hooks.client.common.redact import redact_within
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, PostToolUse, TaskCreated, TaskEvent
+from claude_hooks.daemon.hosts.events import Event, PostToolUse, TaskCreated, TaskEvent
 from claude_hooks.daemon.telemetry.omnispindle import OmnispindleConfig
 from claude_hooks.daemon.telemetry.streams.mongodb import MongoStream
 from claude_hooks.daemon.telemetry.streams.session_events import Json, project_name

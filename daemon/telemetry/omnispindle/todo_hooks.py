@@ -12,7 +12,7 @@ from claude_hooks.daemon.core.framing import one_line, section
 from claude_hooks.daemon.core.merge import Item, Order, Reply
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, nested
+from claude_hooks.daemon.hosts.events import Event, nested
 from claude_hooks.daemon.telemetry.omnispindle import OmnispindleConfig
 from claude_hooks.daemon.telemetry.omnispindle.task_mirror import ACTIVE, COLLECTION, Mirror
 from claude_hooks.daemon.telemetry.streams.session_events import Json, project_name

@@ -6,7 +6,7 @@ from typing import Any
 
 from claude_hooks.client.common.redact import MASK, learn, redact, redact_within
 from claude_hooks.client.common.redact_events import texts_in
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 
 _MOST_IN_ONE_TEXT = 64_000
 _MOST_IN_ALL = 1_000_000  # characters: twice that is still within MongoDB's 16 MB

@@ -14,9 +14,9 @@ from msgspec import Struct
 from claude_hooks.daemon.core.feature import Call, Hook
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude import events
-from claude_hooks.daemon.hosts.claude.decoding import decode
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts import events
+from claude_hooks.daemon.hosts.decoding import decode
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.sessions.session_notes import AGENT_NAME, SessionNotes
 from claude_hooks.daemon.telemetry.streams.cleaning import Cleaner
 from claude_hooks.daemon.telemetry.streams.config import Families

@@ -13,7 +13,7 @@ from claude_hooks.client.common.backoff import pause_after
 from claude_hooks.daemon.core.breaker import cause_of
 from claude_hooks.daemon.core.feature import Call, Check
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event
+from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.telemetry.streams.config import QueueConfig
 from claude_hooks.daemon.telemetry.streams.outbox import MOST_BYTES, Outbox, QueuedEvent
 from claude_hooks.daemon.workspace.projects import Projects

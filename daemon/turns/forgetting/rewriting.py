@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from claude_hooks.client.common.redaction.exact import ExactText
 from claude_hooks.daemon.core.kept_text import Piece
-from claude_hooks.daemon.hosts.claude.segment import Utterance
+from claude_hooks.daemon.hosts.segment import Utterance
 from claude_hooks.daemon.turns.log import opening_prompt
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.lazy_regex import lazy_regex

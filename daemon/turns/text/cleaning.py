@@ -5,9 +5,9 @@ import hashlib
 from msgspec.structs import replace
 
 from claude_hooks.client.common.redact import redact_within, shorten
-from claude_hooks.daemon.hosts.claude.calls import MOST_REPAIRS
-from claude_hooks.daemon.hosts.claude.prompts import without_tag
-from claude_hooks.daemon.hosts.claude.segment import (
+from claude_hooks.daemon.hosts.calls import MOST_REPAIRS
+from claude_hooks.daemon.hosts.prompts import without_tag
+from claude_hooks.daemon.hosts.segment import (
     Refusal,
     Repair,
     Role,

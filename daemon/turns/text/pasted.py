@@ -7,7 +7,7 @@ a rule that is missed is still recalled, while a false one is given to every lat
 import re
 from collections.abc import Sequence
 
-from claude_hooks.daemon.hosts.claude.segment import Role, Utterance
+from claude_hooks.daemon.hosts.segment import Role, Utterance
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 Span = tuple[int, int]

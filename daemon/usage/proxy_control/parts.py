@@ -9,7 +9,7 @@ from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts, Preparati
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation.packages import product_version
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, SessionStart, UserPromptSubmit
+from claude_hooks.daemon.hosts.events import Event, SessionStart, UserPromptSubmit
 from claude_hooks.daemon.usage.config import ProxyConfig
 from claude_hooks.daemon.usage.proxy_control import commands, process, wiring
 

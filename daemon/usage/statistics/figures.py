@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from claude_hooks.daemon.hosts.claude.events import EDIT_TOOLS
+from claude_hooks.daemon.hosts.events import EDIT_TOOLS
 from claude_hooks.daemon.usage.requests import MAIN, TOKENS
 from claude_hooks.daemon.usage.statistics.ledger import UsageRow
 

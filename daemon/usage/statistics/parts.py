@@ -17,7 +17,7 @@ from claude_hooks.daemon.core.processes.worker import Worker
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.status_line import segments
-from claude_hooks.daemon.hosts.claude.events import SessionStart, StatusLine, nested
+from claude_hooks.daemon.hosts.events import SessionStart, StatusLine, nested
 from claude_hooks.daemon.usage import limits
 from claude_hooks.daemon.usage.statistics.rollup import JOB, Rollups, roll_up, schedule
 from claude_hooks.daemon.workspace.projects import Projects

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from claude_hooks.client.common.repository import Repository
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.workspace.folder_stamps import FolderStamp, birth_of
 from claude_hooks.daemon.workspace.git import GitError, git
 from claude_hooks.daemon.workspace.identity.origins import is_remote, normalise_origin

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from claude_hooks.daemon.core.feature import Call
-from claude_hooks.daemon.hosts.claude.events import ToolEvent
+from claude_hooks.daemon.hosts.events import ToolEvent
 from claude_hooks.daemon.workspace.shell.model import (
     CommandContext,
     PipedText,

@@ -15,7 +15,7 @@ from claude_hooks.daemon.guards.process_guard.polling import endless_waits
 from claude_hooks.daemon.guards.process_guard.self_match import self_matches
 from claude_hooks.daemon.guards.safety_scan.rules import RULES
 from claude_hooks.daemon.guards.safety_scan.targets import targets
-from claude_hooks.daemon.hosts.claude.events import PreToolUse
+from claude_hooks.daemon.hosts.events import PreToolUse
 from claude_hooks.daemon.workspace.shell import scripts
 from claude_hooks.daemon.workspace.shell.model import CommandContext
 from claude_hooks.daemon.workspace.shell.reading import OutOfTimeError

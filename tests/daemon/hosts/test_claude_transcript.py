@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
+from claude_hooks.daemon.hosts.folding import TranscriptReader
 from tests.support.isolation import CHECKOUT
 
 

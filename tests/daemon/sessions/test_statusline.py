@@ -9,8 +9,8 @@ from claude_hooks.client import launch
 from claude_hooks.daemon.core.merge import Order
 from claude_hooks.daemon.core.serving.dispatch import call_for
 from claude_hooks.daemon.core.serving.status_line import TIMELINE, segments
-from claude_hooks.daemon.hosts.claude.events import StatusLine
 from claude_hooks.daemon.hosts.claude.output import encode_output
+from claude_hooks.daemon.hosts.events import StatusLine
 from tests.support.user import eventually
 
 GIVEN = {"model": {"display_name": "Opus 5.6"}, "context_window": {"used_percentage": 41.6}}

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
+from claude_hooks.daemon.hosts.folding import TranscriptReader
 from claude_hooks.daemon.turns.machine import advance
 from claude_hooks.daemon.turns.text.cleaning import clean_segment
 from claude_hooks.daemon.turns.text.pasted import authored

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from claude_hooks.daemon.hosts.claude.segment import Utterance
-from claude_hooks.daemon.hosts.claude.transcript import TranscriptReader
+from claude_hooks.daemon.hosts.folding import TranscriptReader
+from claude_hooks.daemon.hosts.segment import Utterance
 from claude_hooks.daemon.turns.machine import Edited, LeftOut, Remove, Save, advance
 from claude_hooks.daemon.turns.record import HookNote
 from claude_hooks.daemon.turns.text.cleaning import clean_segment, digest_of

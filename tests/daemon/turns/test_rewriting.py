@@ -8,7 +8,7 @@ from claude_hooks.client.common.redact import MASK, shorten
 from claude_hooks.client.common.redaction.exact import ExactText
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.kept_text import Piece
-from claude_hooks.daemon.hosts.claude.segment import Segment, Utterance
+from claude_hooks.daemon.hosts.segment import Segment, Utterance
 from claude_hooks.daemon.turns.forgetting.rewriting import masked_stored, masked_turn
 from claude_hooks.daemon.turns.record import Turn
 

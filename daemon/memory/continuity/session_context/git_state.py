@@ -15,7 +15,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.merge import Item
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import SessionStart
+from claude_hooks.daemon.hosts.events import SessionStart
 from claude_hooks.daemon.workspace import claude_settings, project_folders
 from claude_hooks.daemon.workspace.git import GitError, branch_of, changes, git
 from claude_hooks.daemon.workspace.nesting import repository_of

@@ -7,7 +7,7 @@ from claude_hooks.client.common.files import read_text
 from claude_hooks.client.common.redact import redact_within
 from claude_hooks.daemon.core.framing import listed, one_line
 from claude_hooks.daemon.core.merge import Item
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _MOST_RULES, _MOST_BUGS = 8, 3

@@ -11,7 +11,7 @@ from claude_hooks.daemon.core.commands import Caller, Command, Report, Tool, Wor
 from claude_hooks.daemon.core.feature import Check, Hook, Job, Listener, Parts
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.hosts import events
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.continuity.session_context import (
     SessionContextConfig,

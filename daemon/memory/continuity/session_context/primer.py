@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 
 from claude_hooks.daemon.core.framing import one_line
-from claude_hooks.daemon.hosts.claude.calls import essence
-from claude_hooks.daemon.hosts.claude.segment import Task
+from claude_hooks.daemon.hosts.calls import essence
+from claude_hooks.daemon.hosts.segment import Task
 from claude_hooks.daemon.memory.capture.task_text import concluding
 from claude_hooks.daemon.memory.classifiers.kinds import rules_in
 from claude_hooks.daemon.memory.continuity.commands import commits, is_check, parts_of

@@ -11,7 +11,7 @@ from claude_hooks.daemon.core.framing import section
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import Event, SessionStart, UserPromptSubmit
+from claude_hooks.daemon.hosts.events import Event, SessionStart, UserPromptSubmit
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.continuity.session_context import (
     SessionContextConfig,

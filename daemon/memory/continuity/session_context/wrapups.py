@@ -16,7 +16,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.events import PreCompact
+from claude_hooks.daemon.hosts.events import PreCompact
 from claude_hooks.daemon.memory.continuity.session_context import (
     SessionContextConfig,
     git_state,

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.memory.classifiers.kinds import RULE, SUGGESTION, is_rule_or_suggestion
 from claude_hooks.daemon.memory.rules import attendance
 from claude_hooks.daemon.memory.rules.instruction_files import is_from_a_note

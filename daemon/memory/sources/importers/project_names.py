@@ -12,7 +12,7 @@ from claude_hooks.client.setup import settings
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.workspace.projects import Project, Projects
 
 UNMATCHED = "imported:"

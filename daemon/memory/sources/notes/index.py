@@ -14,7 +14,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.kept_text import Hint, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.decoding import storable
+from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.memory.sources.markdown import memories_of, read_note
 from claude_hooks.daemon.memory.sources.mirror import mirror, source_of
 from claude_hooks.daemon.memory.sources.notes.scanning import Listing, scan

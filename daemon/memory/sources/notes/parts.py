@@ -6,7 +6,7 @@ import os
 from claude_hooks.daemon.core.commands import Command
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude import events
+from claude_hooks.daemon.hosts import events
 from claude_hooks.daemon.memory.sources.notes import commands
 from claude_hooks.daemon.memory.sources.notes.index import MIGRATIONS, NoteSections, NotesIndex
 from claude_hooks.daemon.memory.sources.notes.watcher import Follower

@@ -2,9 +2,9 @@
 
 import pytest
 
-from claude_hooks.daemon.hosts.claude.calls import Calls
-from claude_hooks.daemon.hosts.claude.records import Block, Record
-from claude_hooks.daemon.hosts.claude.segment import Reach, Segment, Utterance
+from claude_hooks.daemon.hosts.calls import Calls
+from claude_hooks.daemon.hosts.records import Block, Record
+from claude_hooks.daemon.hosts.segment import Reach, Segment, Utterance
 from claude_hooks.daemon.memory.continuity.commands import is_check
 from claude_hooks.daemon.memory.continuity.cures import cure_for
 from claude_hooks.daemon.memory.continuity.same_error import Failure

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from claude_hooks.daemon.hosts.claude.segment import Segment, Utterance
+from claude_hooks.daemon.hosts.segment import Segment, Utterance
 from claude_hooks.daemon.memory.continuity.session_context.primer import Primer
 from claude_hooks.daemon.memory.continuity.session_context.reply_labels import closing_of
 from claude_hooks.daemon.memory.continuity.session_context.unfinished import unfinished_in

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
-from claude_hooks.daemon.hosts.claude.decoding import decode
+from claude_hooks.daemon.hosts.decoding import decode
 
 Version = tuple[int, ...]
 

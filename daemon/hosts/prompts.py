@@ -2,7 +2,7 @@
 
 import re
 
-from claude_hooks.daemon.hosts.claude.segment import Author
+from claude_hooks.daemon.hosts.segment import Author
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 _MACHINE_OPENINGS = (

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from claude_hooks.daemon.hosts.claude.calls import Calls
-from claude_hooks.daemon.hosts.claude.prompts import (
+from claude_hooks.daemon.hosts.calls import Calls
+from claude_hooks.daemon.hosts.prompts import (
     PLAN_OPENING,
     author_by_opening,
     is_machine_prompt,
     tag_text,
     typed_text,
 )
-from claude_hooks.daemon.hosts.claude.records import (
+from claude_hooks.daemon.hosts.records import (
     Attachment,
     PromptOrigin,
     Record,
@@ -20,7 +20,7 @@ from claude_hooks.daemon.hosts.claude.records import (
     strings_in,
     text_in,
 )
-from claude_hooks.daemon.hosts.claude.segment import Author, Reach, Role, Segment, Utterance
+from claude_hooks.daemon.hosts.segment import Author, Reach, Role, Segment, Utterance
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 ROOT = "root"  # the parent of a conversation's first line

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from claude_hooks.daemon.hosts.claude.events import EDIT_TOOLS, SHELL_TOOLS
-from claude_hooks.daemon.hosts.claude.instructions import is_instruction_file
-from claude_hooks.daemon.hosts.claude.records import Block, Record, strings_in, text_in
-from claude_hooks.daemon.hosts.claude.segment import (
+from claude_hooks.daemon.hosts.events import EDIT_TOOLS, SHELL_TOOLS
+from claude_hooks.daemon.hosts.instructions import is_instruction_file
+from claude_hooks.daemon.hosts.records import Block, Record, strings_in, text_in
+from claude_hooks.daemon.hosts.segment import (
     Reach,
     Refusal,
     Repair,

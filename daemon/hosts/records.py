@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from claude_hooks.daemon.hosts.claude.decoding import decode
+from claude_hooks.daemon.hosts.decoding import decode
 
 
 class Block(Struct):
