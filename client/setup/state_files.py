@@ -157,7 +157,7 @@ LAYOUT: dict[str, list[StateFile]] = {
     "proxy": [_LOAN, StateFile(rf"{_DAY}\.jsonl|adopted|stop_phrases\.yaml", purge_only=True)],
     "run": [
         StateFile(r"daemon\.(lock|sock)|proxy\.(lock|stop|stderr)"),
-        StateFile("stopped|starts|ready|upgrading|unanswered|stderr"),
+        StateFile("stopped|starts|ready|upgrading|unanswered|stderr|dashboard"),
         StateFile(r"empty\.git", is_folder=True),
     ],
     "sessions": [],

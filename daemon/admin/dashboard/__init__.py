@@ -1,4 +1,4 @@
-"""A page for usage, memory and health. Its port is open only once it has been asked for."""
+"""Pages for memory, usage and health. Its port is open only once it has been asked for."""
 
 from typing import Annotated
 

@@ -1,5 +1,6 @@
 """The dashboard's token, and the one-time codes that links carry in its place."""
 
+import hmac
 import secrets
 import time
 
@@ -18,6 +19,12 @@ class Access:
 
     def token(self) -> str:
         return token_in(self.file)
+
+    def proof(self, challenge: str) -> str:
+        """That we hold the token. While the daemon is away, another program may take its port."""
+        return hmac.digest(
+            self.token().encode(), challenge.encode(errors="replace"), "sha256"
+        ).hex()
 
     def new_code(self) -> str:
         self._codes = {code: end for code, end in self._codes.items() if end > time.monotonic()}

@@ -8,6 +8,7 @@ from msgspec import Meta
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.admin.dashboard import DashboardConfig
 from claude_hooks.daemon.admin.dashboard.access import Access
+from claude_hooks.daemon.admin.dashboard.demand import Demand
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Check, Parts
 from claude_hooks.daemon.core.runtime import Runtime
@@ -48,12 +49,16 @@ async def dashboard(
 ) -> Report:
     """Open the dashboard in a browser."""
     if stop:
+        runtime.service(Demand).end()
+        runtime.problems.clear(_PROBLEM)
         await runtime.service(Dashboard).close()
         return Report({"url": None}, "The dashboard is closed.")
     try:
         address = await runtime.service(Dashboard).listen()
     except UserError as error:
         raise UserError(f"{error}; {_FIX}") from None
+    runtime.problems.clear(_PROBLEM)
+    runtime.service(Demand).begin()
     access = runtime.service(Access)
     url = f"{address}/#code={access.new_code()}"
     if not no_open:
@@ -65,10 +70,24 @@ async def dashboard(
 async def _start(runtime: Runtime) -> None:
     runtime.problems.clear(_PROBLEM)
     if runtime.config[DashboardConfig].always_on or runtime.service(Dashboard).address:
-        try:
-            await runtime.service(Dashboard).listen()
-        except UserError as error:
-            runtime.problems.report(_PROBLEM, f"The dashboard is closed: {error}", _FIX)
+        await _listen_unasked(runtime)
+    elif runtime.service(Demand).stands():
+        runtime.spawn(_reopen(runtime))
+
+
+async def _reopen(runtime: Runtime) -> None:
+    await runtime.after_start()
+    if runtime.service(Demand).stands():
+        await _listen_unasked(runtime)
+        if not runtime.service(Demand).stands():  # `--stop` came while it was opening
+            await runtime.service(Dashboard).close()
+
+
+async def _listen_unasked(runtime: Runtime) -> None:
+    try:
+        await runtime.service(Dashboard).listen()
+    except UserError as error:
+        runtime.problems.report(_PROBLEM, f"The dashboard is closed: {error}", _FIX)
 
 
 async def _stop(runtime: Runtime) -> None:
@@ -81,7 +100,7 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
 
 
 PARTS = Parts(
-    everyday={"dashboard": "Open usage, memory and health in a browser."},
+    everyday={"dashboard": "Open memory, usage and health in a browser."},
     commands=[Command("dashboard", dashboard)],
     start=_start,
     stop=_stop,

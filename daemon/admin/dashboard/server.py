@@ -1,5 +1,6 @@
 """The routes. The page runs a few of the daemon's commands, and has no logic of its own here."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,10 @@ from aiohttp import web
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.http_guard import is_meant_for_us, refusal
+from claude_hooks.daemon.admin.dashboard import commands
 from claude_hooks.daemon.admin.dashboard.access import Access
-from claude_hooks.daemon.core.feature_set import RunningFeatures
+from claude_hooks.daemon.admin.dashboard.demand import Demand
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.core.serving.requests import run_command
 from claude_hooks.daemon.hosts.decoding import decode
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -24,11 +25,6 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-_COMMANDS = frozenset(
-    {"usage overview", "why", "project list", "latency", "jobs", "jobs retry", "problems"}
-    | {"problems ack", "live-checks", "models running", "lsp status", "proxy status", "guard log"}
-    | {f"memory {verb}" for verb in ("search", "list", "show", "edit", "pin", "unpin", "forget")}
-)
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "connect-src 'self'; img-src 'self'; base-uri 'none'; "
@@ -43,6 +39,10 @@ _HEADERS = {
 class _Call(msgspec.Struct):
     command: str
     arguments: dict[str, Any] = {}
+
+
+class _Text(msgspec.Struct):
+    text: str
 
 
 def application(runtime: Runtime, host: str) -> web.Application:
@@ -75,44 +75,48 @@ def application(runtime: Runtime, host: str) -> web.Application:
         token = access.redeem(await request.text())
         return _json({"token": token}, 200 if token else 401)
 
+    async def proof(request: web.Request) -> web.Response:
+        return web.Response(text=access.proof(request.query.get("challenge", "")))
+
     async def command(request: web.Request) -> web.Response:
         call = decode(await request.read(), _Call)
-        if call.command not in _COMMANDS:
+        if call.command not in commands.FOR_THE_PAGE:
             raise UserError("the dashboard does not run that command")
-        return _json(await _run(runtime, call.command, call.arguments))
+        runtime.service(Demand).renew()
+        return _json(await commands.run(runtime, call.command, call.arguments))
+
+    async def document(request: web.Request) -> web.Response:
+        return _json(
+            await asyncio.to_thread(_document_of, decode(await request.read(), _Text).text)
+        )
 
     async def figures(request: web.Request) -> web.Response:
         arguments = {"name": request.match_info["name"], "query": dict(request.query)}
-        if (answer := await _run(runtime, "predecessor route", arguments)) is None:
+        answer = await commands.run(runtime, "predecessor route", arguments)
+        if answer.result is None:
             raise web.HTTPNotFound
-        return _json(answer)
+        return _json(answer.result)
 
     served = web.Application(middlewares=[guard])
     served.add_routes(
         [
             web.get("/", page),
-            web.get(r"/{name:\w+\.(?:css|js|svg)}", page),
+            web.get(r"/{name:(?:\w+/)?\w+\.(?:css|js|svg)}", page),
             web.get("/healthz", healthz),
             web.post("/sign-in", sign_in),
+            web.get("/proof", proof),
             web.post("/api/command", command),
+            web.post("/api/document", document),
             web.get(r"/api/{name:\w+}.json", figures),
         ]
     )
     return served
 
 
-async def _run(runtime: Runtime, command: str, arguments: dict[str, Any]) -> Any:
-    last: dict[str, Any] = {}
+def _document_of(text: str) -> Any:
+    from claude_hooks.daemon.admin.dashboard.markdown import document_of
 
-    async def send(message: dict[str, Any]) -> None:
-        last.update(message)
-
-    await RunningFeatures.of(runtime).refresh()
-    request = {"command": command, "arguments": arguments, "cwd": str(Path.home())}
-    await run_command(runtime, msgspec.json.encode(request), send)
-    if "error" in last:
-        raise UserError(last["error"])
-    return last["result"]
+    return document_of(text)
 
 
 def _json(value: Any, status: int = 200) -> web.Response:

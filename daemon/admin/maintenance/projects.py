@@ -12,6 +12,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.events import SessionStart
 from claude_hooks.daemon.workspace import nesting, trust
 from claude_hooks.daemon.workspace.project_doubts import mark_told, open_doubts, settle
+from claude_hooks.daemon.workspace.project_names import short_names
 from claude_hooks.daemon.workspace.projects import Project, Projects
 
 Folder = Annotated[str | None, Meta(title="DIR", description="A folder other than the current.")]
@@ -36,10 +37,14 @@ async def list_all(runtime: Runtime, caller: Caller) -> Report:
     """List the known projects."""
     projects = runtime.service(Projects)
     known, label = await projects.known(), await projects.labeller()
-    return Report(
-        [{"key": key, "folder": folder, "label": label(key)} for key, folder in known.items()],
-        "\n".join(f"{key}  {folder}".rstrip() for key, folder in known.items()) or "None yet.",
-    )
+    names = short_names(map(label, known))
+    rows = [
+        {"key": key, "folder": folder, "label": label(key), "name": names[label(key)]}
+        | {"aliases": (await projects.named(key)).aliases}
+        for key, folder in known.items()
+    ]
+    lines = [f"{key}  {folder}".rstrip() for key, folder in known.items()]
+    return Report(rows, "\n".join(lines) or "None yet.")
 
 
 async def merge(

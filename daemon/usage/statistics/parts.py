@@ -23,7 +23,11 @@ from claude_hooks.daemon.usage.statistics.rollup import JOB, Rollups, roll_up, s
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.errors import ProviderError
 
-Days = Annotated[int, Meta(ge=1, le=3660, title="N", description="The last N days.")]
+Days = Annotated[
+    int, Meta(ge=0, le=3660, title="N", description="The last N days, not the limit's week.")
+]
+WeeksBack = Annotated[int, Meta(ge=0, le=520, title="N", description="An earlier week.")]
+ProjectKey = Annotated[str, Meta(description="A project's key; else all.")]
 Day = Annotated[
     datetime.date | None, Meta(title="DATE", description="Such as 2027-01-31; else today.")
 ]
@@ -37,10 +41,8 @@ async def usage(
     caller: Caller,
     *,
     by: Annotated[By, Meta(description="What each row is.")] = "day",
-    days: Annotated[
-        int, Meta(ge=0, le=3660, title="N", description="The last N days, not the limit's week.")
-    ] = 0,
-    weeks_back: Annotated[int, Meta(ge=0, le=520, title="N", description="An earlier week.")] = 0,
+    days: Days = 0,
+    weeks_back: WeeksBack = 0,
     csv: Annotated[bool, Meta(description="Print CSV.")] = False,
 ) -> Report:
     """Show where this week's tokens went, and how much of the limit they took."""
@@ -77,12 +79,19 @@ async def health(runtime: Runtime, caller: Caller, *, date: Day = None) -> Repor
     return Report(data, data["line"])
 
 
-async def overview(runtime: Runtime, caller: Caller, *, days: Days = 14) -> Report:
+async def overview(
+    runtime: Runtime,
+    caller: Caller,
+    *,
+    days: Days = 0,
+    weeks_back: WeeksBack = 0,
+    project: ProjectKey = "",
+) -> Report:
     """Give the dashboard its figures."""
-    from claude_hooks.daemon.usage.statistics import reports
+    from claude_hooks.daemon.usage.statistics.overview import overview_of
 
-    usage = await runtime.service(Rollups).usage()
-    return Report(await runtime.service(Worker).call(reports.overview, usage, days))
+    usage, name = await runtime.service(Rollups).usage(), await _name_of(runtime, project)
+    return Report(await runtime.service(Worker).call(overview_of, usage, days, weeks_back, name))
 
 
 async def all_input(
@@ -91,14 +100,19 @@ async def all_input(
     *,
     start: Annotated[float, Meta(description="In Unix time.")],
     end: Annotated[float, Meta(description="In Unix time.")],
-    project: Annotated[str, Meta(description="A project's key; else all.")] = "",
+    project: ProjectKey = "",
 ) -> Report:
     """Give the report the input tokens and requests of a period."""
     from claude_hooks.daemon.usage.statistics.input_tokens import input_in
 
     usage = await runtime.service(Rollups).usage(caller.env)
-    name = (await runtime.service(Projects).labeller())(project).removeprefix("path:")
+    name = await _name_of(runtime, project)
     return Report(await runtime.service(Worker).call(input_in, usage, start, end, name))
+
+
+async def _name_of(runtime: Runtime, project: str) -> str:
+    """As `usage --by project` shows it."""
+    return (await runtime.service(Projects).labeller())(project).removeprefix("path:")
 
 
 def checked_day(day: datetime.date | None) -> datetime.date | None:

@@ -31,7 +31,6 @@ from claude_hooks.daemon.usage.statistics.ledger import (
 )
 
 _LEAST_TO_MARK = 3  # one or two of anything are no trend
-_TOP = 12
 
 
 class UsageData(Struct, frozen=True):
@@ -46,20 +45,12 @@ class UsageData(Struct, frozen=True):
         with opened(self.database) as connection:
             return rows_in(connection, start, end)
 
-    def last_days(self, days: int) -> list[UsageRow]:
-        return self.rows(midnight(date.today(), 1 - days))
-
 
 def table(usage: UsageData, by: str, days: int | None, weeks_back: int) -> Figures:
     """Without `days`, of a week of the limit."""
     reset = usage.config.weekly_reset, limits.last_weekly_reset(usage.limits)
-    start, end = weeks.week_of(time.time(), *reset, weeks_back)
-    if days:
-        start, end = midnight(date.today(), 1 - days), midnight(date.today(), 1)
-    rows, limit = usage.rows(start, end), _weekly_limit(usage)
-
-    def line(group: list[UsageRow]) -> Figures:
-        return figures(group) | {"weekly_limit_share": ratio(weighted(total(group)), limit)}
+    start, end = period_of(usage, days, weeks_back)
+    rows, limit = usage.rows(start, end), weekly_limit(usage)
 
     def week(row: UsageRow) -> str:
         back = int((weeks.week_of(time.time(), *reset)[1] - 1 - row.quarter) // (7 * 86400))
@@ -68,14 +59,25 @@ def table(usage: UsageData, by: str, days: int | None, weeks_back: int) -> Figur
         return f"{datetime.fromtimestamp(first):%Y-%m-%d %H:%M}"
 
     groups = grouped(rows, week if by == "week" else keys_for(usage, rows)[by])
-    lines = [{by: name} | line(group) for name, group in groups.items()]
+    lines = [{by: name} | with_share(group, limit) for name, group in groups.items()]
     if by not in ("day", "week"):
         lines.sort(key=lambda one: one["weighted_tokens"], reverse=True)
     with opened(usage.database) as connection:
         skipped = skipped_lines(connection)
-    span = {name: _stamp(when) for name, when in (("start", start), ("end", end))}
+    span = {name: stamp(when) for name, when in (("start", start), ("end", end))}
     more = {"limits": weeks.burn(usage.limits), "skipped_lines": skipped}
-    return span | {"by": by, "rows": lines, "total": line(rows)} | more
+    return span | {"by": by, "rows": lines, "total": with_share(rows, limit)} | more
+
+
+def period_of(usage: UsageData, days: int | None, weeks_back: int) -> tuple[float, float]:
+    if days:
+        return midnight(date.today(), 1 - days), midnight(date.today(), 1)
+    reset = usage.config.weekly_reset, limits.last_weekly_reset(usage.limits)
+    return weeks.week_of(time.time(), *reset, weeks_back)
+
+
+def with_share(rows: list[UsageRow], limit: float) -> Figures:
+    return figures(rows) | {"weekly_limit_share": ratio(weighted(total(rows)), limit)}
 
 
 def health(usage: UsageData, day: date) -> Figures:
@@ -110,27 +112,6 @@ def health(usage: UsageData, day: date) -> Figures:
     return data | {name: now[name] for name in words} | {"line": f"{day}: {' · '.join(parts)}"}
 
 
-def overview(usage: UsageData, days: int) -> Figures:
-    """What the dashboard shows."""
-    rows = usage.last_days(days)
-    keys, by_day, counts = keys_for(usage, rows), grouped(rows, day_of), total(rows)
-    dates = [date.fromtimestamp(midnight(date.today(), -n)).isoformat() for n in range(days)][::-1]
-    data: Figures = {
-        "total": figures(rows),
-        "days": [{"day": day} | figures(by_day.get(day, [])) for day in dates],
-        "tools": family(counts, "tool"),
-        "phrases": phrase_rows(rows, day_of),
-        "betas": betas(usage.rows()),
-        "limits": weeks.burn(usage.limits),
-        "health": health(usage, date.today()),
-        "proxied": counts["proxied"],
-    }
-    for by in ("model", "agent", "project"):
-        lines = [{"name": name} | figures(group) for name, group in grouped(rows, keys[by]).items()]
-        data[f"{by}s"] = sorted(lines, key=lambda one: one["tokens"], reverse=True)[:_TOP]
-    return data
-
-
 def phrase_rows(rows: list[UsageRow], day: Callable[[UsageRow], str]) -> list[Figures]:
     """Of the main agent, newest first."""
     return [
@@ -146,15 +127,15 @@ def betas(rows: list[UsageRow]) -> list[Figures]:
     for row in rows:
         for name, count in family(row.counts, "beta").items() if row.counts["proxied"] else ():
             one = found.setdefault(
-                name, {"token": name, "first_seen": _stamp(row.quarter), "requests": 0}
+                name, {"token": name, "first_seen": stamp(row.quarter), "requests": 0}
             )
-            one |= {"last_seen": _stamp(row.quarter), "requests": one["requests"] + count}
+            one |= {"last_seen": stamp(row.quarter), "requests": one["requests"] + count}
     return sorted(
         found.values(), key=lambda one: (one["last_seen"], one["first_seen"]), reverse=True
     )
 
 
-def _weekly_limit(usage: UsageData) -> float:
+def weekly_limit(usage: UsageData) -> float:
     """In weighted tokens; 0 if unknown. What the API said was used is spread over what we saw."""
     window = limits.windows_in(usage.limits).get("seven_day")
     if usage.config.weekly_limit or not window or window.used <= 0:
@@ -198,5 +179,5 @@ def _phrases(rows: list[UsageRow]) -> tuple[int, int]:
     return sum(family(counts := total(rows), "phrase").values()), counts["scanned"]
 
 
-def _stamp(when: float) -> str:
+def stamp(when: float) -> str:
     return datetime.fromtimestamp(when).astimezone().isoformat(timespec="seconds")

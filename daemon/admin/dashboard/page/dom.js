@@ -1,59 +1,27 @@
-// Building blocks. Strings only ever become text nodes, so stored text cannot become markup.
+// Making elements. Strings only ever become text nodes, so stored text cannot become markup.
 
+// `name` is a tag with its classes, as in "p.muted". The property `key` names an element, so that
+// focus.js can find it again once the page has been drawn anew.
 export function h(name, properties = {}, ...children) {
   const [tag, ...classes] = name.split(".");
   const element = document.createElement(tag);
   element.classList.add(...classes);
-  for (const [key, value] of Object.entries(properties)) {
-    if (key === "style") Object.assign(element.style, value);
-    else if (key.includes("-")) element.setAttribute(key, value);
-    else element[key] = value;
+  element.append(...shown(children));
+  for (const [property, value] of Object.entries(properties)) {
+    if (value === undefined || value === null) continue;
+    if (property === "style") Object.assign(element.style, value);
+    else if (property === "key") element.dataset.key = value;
+    else if (property.includes("-") || property === "role") element.setAttribute(property, value);
+    else element[property] = value;
   }
-  element.append(...children.flat(Infinity).filter(Boolean));
   return element;
 }
 
-export const card = (title, width, ...body) =>
-  h(`section.card.${width}`, {}, h("h2", {}, title), body);
-
-export const empty = (text, command) =>
-  h("p.empty", {}, text, command && [" ", h("code", {}, command)]);
-
-export const button = (label, onclick) =>
-  h("button", { type: "button", "aria-label": label, onclick }, label);
-
-export function select(label, options, value, onchange) {
-  const element = h("select", { "aria-label": label, onchange: () => onchange(element.value) },
-    options.map(([key, text]) => h("option", { value: key }, text)));
-  element.value = value;
-  return element;
+export function fill(element, ...children) {
+  element.replaceChildren(...shown(children));
 }
 
-// Each column is [heading, function of a row, whether it is a number].
-export function table(rows, ...columns) {
-  const cell = (tag, [, , numeric], content) => h(tag + (numeric ? ".number" : ""), {}, content);
-  return h("div.scroll", { tabIndex: 0 }, h("table", {},
-    h("thead", {}, h("tr", {}, columns.map((column) => cell("th", column, column[0])))),
-    h("tbody", {}, rows.map((row) =>
-      h("tr", {}, columns.map((column) => cell("td", column, column[1](row))))))));
+// Whatever is false is left out, so a child can be written as `condition && element`.
+function shown(children) {
+  return children.flat(Infinity).filter(Boolean);
 }
-
-let toastTimer;
-export function toast(text) {
-  const element = document.getElementById("toast");
-  element.textContent = text;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (element.textContent = ""), 6000);
-}
-
-const formatter = (options) => {
-  const format = new Intl.NumberFormat(undefined, options);
-  return (value) => (value == null ? "–" : format.format(value));
-};
-export const number = formatter({ maximumFractionDigits: 1 });
-export const short = formatter({ notation: "compact", maximumFractionDigits: 1 });
-export const percent = formatter({ style: "percent" });
-export const day = (text) =>
-  new Date(`${text.slice(0, 10)}T12:00`).toLocaleDateString(undefined, { month: "short", day: "numeric" });
-export const moment = (text) =>
-  new Date(text).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

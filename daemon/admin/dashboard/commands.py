@@ -1,0 +1,49 @@
+"""Running the daemon's commands for the page."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from claude_hooks.client import rpc
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.daemon.core.feature_set import RunningFeatures
+from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.requests import run_command
+
+_ON_MEMORIES = ("timeline", "search", "show", "edit", "mark", "pin", "unpin", "reinstate", "forget")
+FOR_THE_PAGE = frozenset(
+    {f"memory {verb}" for verb in _ON_MEMORIES}
+    | {"rules", "rules add", "rules accept", "rules drop", "why", "report", "usage overview"}
+    | {"features", "project list", "doctor", "problems", "problems ack", "jobs", "jobs retry"}
+    | {"latency", "models running", "lsp status", "proxy status", "guard log"}
+)
+
+
+class Answer(msgspec.Struct):
+    result: Any = None
+    notes: list[str] = []  # what a terminal would have shown beside it
+
+
+async def run(runtime: Runtime, command: str, arguments: dict[str, Any]) -> Answer:
+    """Raises UserError."""
+    await RunningFeatures.of(runtime).refresh()
+    if command == "doctor":
+        return await _doctor(runtime)
+    messages: list[dict[str, Any]] = []
+
+    async def send(message: dict[str, Any]) -> None:
+        messages.append(message)
+
+    request = {"command": command, "arguments": arguments, "cwd": str(Path.home())}
+    await run_command(runtime, msgspec.json.encode(request), send)
+    if "error" in messages[-1]:
+        raise UserError(messages[-1]["error"])
+    return Answer(messages[-1]["result"], [one["note"] for one in messages if "note" in one])
+
+
+async def _doctor(runtime: Runtime) -> Answer:
+    """In a process of its own, as from a terminal: it calls the daemon and waits for the answer."""
+    request = rpc.request("doctor") | {"cwd": Path.home().anchor}
+    return Answer((await asyncio.to_thread(rpc.call_offline, runtime.state, request))["result"])
