@@ -1,6 +1,7 @@
 """Running the daemon's commands for the page."""
 
 import asyncio
+import os
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ FOR_THE_PAGE = frozenset(
     | {"features", "project list", "doctor", "problems", "problems ack", "jobs", "jobs retry"}
     | {"latency", "models running", "lsp status", "proxy status", "guard log"}
 )
+# Enough to find git and the transcripts. The rest may be that of a session that started the daemon.
+_INHERITED = ("PATH", "HOME", "CLAUDE_CONFIG_DIR")
 
 
 class Answer(msgspec.Struct):
@@ -36,7 +39,8 @@ async def run(runtime: Runtime, command: str, arguments: dict[str, Any]) -> Answ
     async def send(message: dict[str, Any]) -> None:
         messages.append(message)
 
-    request = {"command": command, "arguments": arguments, "cwd": str(Path.home())}
+    env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    request = {"command": command, "arguments": arguments, "cwd": str(Path.home()), "env": env}
     await run_command(runtime, msgspec.json.encode(request), send)
     if "error" in messages[-1]:
         raise UserError(messages[-1]["error"])

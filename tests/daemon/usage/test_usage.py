@@ -186,3 +186,18 @@ def test_limits_merge_by_window_and_the_week_outlives_its_reset(user):
     assert (known["five_hour"].used, known["seven_day"].used) == (0.95, 0.5)
     old = {"raw_headers": limits.as_headers({"seven_day": limits.Window(0.5, resets - 14 * DAY)})}
     assert limits.last_weekly_reset(old) == resets
+
+
+def test_the_dashboards_figures_are_the_commands_and_can_be_one_projects(user):
+    shop = user.repository("shop", "https://example.com/acme/shop")
+    user.remember(shop, "a note")
+    folders = [shop, shop / "docs", "/a/api", "/b/api", *(f"/src/tool{n}" for n in range(6))]
+    transcript(user, *(reply(cwd=str(one), output=99 - n) for n, one in enumerate(folders)))
+    shown = user.call("usage overview")
+    assert shown["total"] == shown["week"] == total(user)
+    assert [row["name"] for row in shown["projects"]] == [
+        *("acme/shop", "a/api", "b/api", "tool0", "tool1", "tool2", "3 others")
+    ]
+    assert sum(row["count"] for row in shown["projects"]) == shown["total"]["tokens"]
+    own = user.call("usage overview", days=1, project="example.com/acme/shop")
+    assert own["today"]["requests"] == sum(hour["requests"] for hour in own["hours"]) == 2

@@ -2,7 +2,7 @@
 
 import { Disconnected, run } from "../api.js";
 import { fill, h } from "../dom.js";
-import { counted, moment, number } from "../format.js";
+import { clock, counted, moment, number } from "../format.js";
 import {
   badge, button, card, grid, heading, howToEnable, notice, remark, section, sentence, table, withCode,
 } from "../parts/widgets.js";
@@ -38,15 +38,12 @@ function findings(view, all) {
   const failed = all.filter((one) => !one.ok);
   // That check is about the folder in which `doctor` is run, and the dashboard is in none.
   const passed = all.filter((one) => one.ok && one.name !== "opt-out");
+  const verdict = failed.length ? `${counted(failed.length, "problem")} found` : "No problems found";
   return [
-    failed.length
-      ? notice("bad", h("strong", {}, `${counted(failed.length, "problem")} found`))
-      : notice("good", h("strong", {}, "No problems found")),
+    notice(failed.length ? "bad" : "good", h("strong", {}, verdict), ` at ${clock(Date.now())}`),
     failed.length > 0 && h("ul.rows", {}, failed.map((one) => failure(view, one))),
-    Object.assign(
-      section("passed", `${counted(passed.length, "check")} passed`,
-        table(passed, ["Check", (one) => one.name], ["Finding", (one) => withCode(one.finding)])),
-      { open: !failed.length }),
+    section("passed", `${counted(passed.length, "check")} passed`,
+      table(passed, ["Check", (one) => one.name], ["Finding", (one) => withCode(one.finding)])),
   ];
 }
 

@@ -17,6 +17,7 @@ const STATES = [["", "Any state"], ["pinned", "Pinned"], ...VERDICTS.map(([one])
 // The filters that are set by following a link.
 const CHIPS = { session: "Session", tag: "Tag", file: "File", around: "Around" };
 const FILTERS = ["q", "period", "kind", "state", ...Object.keys(CHIPS)];
+const isFiltered = (view) => FILTERS.some((name) => view.params[name]);
 
 export const memory = {
   title: "Memory",
@@ -79,9 +80,12 @@ function narrowing(view) {
 }
 
 async function timeline(view) {
-  const { days, more } = await view.watch("memory timeline", {
-    ...narrowing(view), n: PAGE_ROWS, id: view.params.around,
-  });
+  const options = { ...narrowing(view), n: PAGE_ROWS, id: view.params.around };
+  // New work shows up by itself, but only where asking again is cheap however much is stored.
+  const isNewest = address.pageNumber() === 1 && !isFiltered(view);
+  const { days, more } = await (isNewest
+    ? view.watch("memory timeline", options)
+    : view.run("memory timeline", options));
   if (!days.length) return nothingListed(view);
   return [
     days.map(({ day, sessions }) =>
@@ -109,9 +113,9 @@ function nothingListed(view) {
   if (view.damage) {
     return emptyState("Your memories cannot be shown", "Their database was damaged. The fix is named above.");
   }
-  if (FILTERS.some((name) => view.params[name])) return emptyState("Nothing matches", clearing());
+  if (isFiltered(view)) return emptyState("Nothing matches", clearing());
   return emptyState(view.params.project ? "No memories in this project" : "No memories yet",
-    "Finished work appears here as you use Claude Code.",
+    ["Finished work appears here as you use Claude Code. If it does not, see ", link("Health", "#health"), "."],
     "To bring in earlier sessions, run `claude-hooks import transcripts`.");
 }
 
@@ -133,9 +137,10 @@ async function results(view, query) {
   return [
     byId.found && h("section.day", {}, h("h2", {}, "Found by its id"), rows([byId.found])),
     close.length > 0 && h("section.day", {}, h("h2", {}, "Best first"), rows(close)),
-    !byId.found && !close.length && emptyState(none, byId.refusal, clearing()),
+    !byId.found && !close.length && emptyState(none, byId.refusal,
+      far.length > 0 && "None is close. The nearest are folded below.", clearing()),
     far.length > 0 && section("far", `${counted(far.length, "memory", "memories")} less close`, rows(far)),
-    pager(hits.length === PAGE_ROWS && close.length > 0, ["Better", "Further"]),
+    pager(hits.length === PAGE_ROWS && close.length > far.length, ["Better", "Further"]),
   ];
 }
 

@@ -9,7 +9,9 @@ import { ABOUT_PINS, forget, markButtons, pinButton } from "../parts/actions.js"
 import { editButton, editor, orphanedDraft } from "../parts/editor.js";
 import { rendered } from "../parts/markdown.js";
 import { isRule, kindBadge, memoryLink, stateBadges } from "../parts/memories.js";
-import { button, card, emptyState, link, notice, remark, section, sentence, toast } from "../parts/widgets.js";
+import {
+  button, card, emptyState, link, notice, remark, section, sentence, toast, withCode,
+} from "../parts/widgets.js";
 
 const MOST_FILES = 8;
 const REASONS = { edited: "Earlier wording", merged: "Merged into this one", superseded: "Superseded by this one" };
@@ -23,23 +25,25 @@ export async function oneMemory(view) {
     if (error instanceof Disconnected) throw error;
     return [back, orphanedDraft(view, view.id), emptyState("No such memory", sentence(error.message))];
   }
+  if (memory.id.startsWith(view.id)) view.id = memory.id; // the address may have only its start
   const isEdited = Boolean(draftOf(memory.id));
-  const [text, history] = await Promise.all([
+  const [text, history, overturned] = await Promise.all([
     isEdited ? editor(view, memory) : readable(memory),
     historyOf(view, memory),
+    linksTo(memory.revises),
   ]);
   return [
     back,
     h("header.heading", {},
       h("div", {},
-        h("h1.title", { dir: "auto" }, memory.title),
+        h("h1.title", { dir: "auto" }, withCode(memory.title)),
         h("p.facts", {}, kindBadge(memory.kind), stateBadges(memory), h("span.id", {}, memory.id))),
       !isEdited && h("div.bar", {}, editButton(view, memory.id), pinButton(view, memory), forgetButton(memory))),
     memory.id !== view.id && orphanedDraft(view, view.id),
     warnings(view, memory),
     h("div.with-side", {},
       h("div.stack", {}, h("article.card", {}, text), history),
-      h("aside.stack", {}, !isRule(memory) && marking(view, memory), about(view, memory))),
+      h("aside.stack", {}, !isRule(memory) && marking(view, memory), about(view, memory, overturned))),
   ];
 }
 
@@ -48,6 +52,16 @@ async function fetched(view) {
   const memory = await view.run("memory show", { id: view.id });
   const folder = view.project(memory.project)?.folder;
   return memory.files.length && folder ? view.run("memory show", { id: memory.id, project: folder }) : memory;
+}
+
+// Without those that are no longer stored.
+async function linksTo(ids) {
+  const answers = await Promise.allSettled(ids.map((id) => run("memory show", { id })));
+  return answers.filter(({ value }) => value).map(({ value }) => memoryLink(value.id, value.title));
+}
+
+function breakable(path) {
+  return path.split(/(?<=\/)/).map((part) => [part, h("wbr")]);
 }
 
 async function readable(memory) {
@@ -79,19 +93,19 @@ function warnings(view, memory) {
 }
 
 function marking(view, memory) {
-  return card("When it was recalled, it was", "whole",
+  return card("Was it any help?", "whole",
     markButtons(view, memory.id, memory.mark?.verdict),
     remark("A mark changes what Claude is given from now on."));
 }
 
-function about(view, memory) {
+function about(view, memory, overturned) {
   const { session, project } = memory;
   const listed = (params) => address.to("memory", { project, period: "", ...params });
-  const fileLinks = memory.files.map((file) => h("a.path", { href: listed({ file }) }, file));
+  const fileLinks = memory.files.map((file) => h("a.path", { href: listed({ file }) }, breakable(file)));
   const rest = fileLinks.slice(MOST_FILES);
   const facts = {
     Project: link(view.nameOf(project), listed({})),
-    Time: [moment(memory.time), link("Work around it", listed({ around: memory.id }))],
+    Time: [moment(memory.time), link("See it in the timeline", listed({ around: memory.id }))],
     Session: session && [
       link(`Session ${shortSession(session)}`, listed({ session })),
       link("What it was given", address.to("prompts", { session })),
@@ -99,7 +113,7 @@ function about(view, memory) {
     Recalled: memory.uses ? counted(memory.uses, "time") : null,
     Pinned: memory.pinned && !isRule(memory) && `${ABOUT_PINS}.`,
     Tags: memory.tags.length > 0 && memory.tags.map((tag) => link(`#${tag}`, listed({ tag }))),
-    "Seems to overturn": memory.revises.length > 0 && memory.revises.map((id) => memoryLink(id)),
+    "Seems to overturn": overturned.length > 0 && overturned,
     Commit: memory.commit && h("code", {}, memory.commit.slice(0, 12)),
     Files: fileLinks.length > 0
       && [fileLinks.slice(0, MOST_FILES), rest.length > 0 && section("files", `${rest.length} more`, rest)],

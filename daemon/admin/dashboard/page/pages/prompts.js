@@ -39,24 +39,24 @@ function nothingOnRecord() {
 
 function traceCard(view, trace) {
   const given = trace.candidates.filter((one) => one.kept);
-  const sources = Object.entries(trace.tokens_by_source).map(([name, count]) => `${name} ${number(count)}`);
   return h("article.card.trace", {},
     h("p.facts", {},
       h("time", { dateTime: trace.time }, clock(trace.time)),
-      badge(trace.occasion, trace.occasion === "prompt" ? "info" : "plain"),
+      trace.occasion !== "prompt" && badge(trace.occasion, "info"),
       h("span", {}, view.nameOf(trace.project)),
       trace.session && link(`Session ${shortSession(trace.session)}`,
         address.here({ session: trace.session }), `session ${trace.number}`),
       trace.agent && h("span", {}, `subagent ${trace.agent}`)),
     h("h3", { dir: "auto" }, trace.prompt || WITHOUT_A_PROMPT[trace.occasion]),
-    h("p.muted", {}, sources.length
-      ? `Given about ${counted(trace.tokens, "token")}: ${sources.join(", ")}.`
-      : whyNothing(trace)),
     given.length > 0 && h("ul.rows.given", {}, given.map((one) => givenRow(view, trace, one))),
-    trace.searched && trace.candidates.length > 0 && candidates(trace, given));
+    trace.searched && trace.candidates.length > 0
+      ? candidates(trace, given)
+      : h("p.muted", {}, outcome(trace)));
 }
 
-function whyNothing(trace) {
+function outcome(trace) {
+  const sources = Object.entries(trace.tokens_by_source).map(([name, count]) => `${name} ${number(count)}`);
+  if (sources.length) return `Given about ${counted(trace.tokens, "token")} (${sources.join(", ")}).`;
   return trace.passed_over ? `Nothing was searched for: ${trace.passed_over}.` : "Nothing was given.";
 }
 
@@ -78,8 +78,8 @@ function givenRow(view, trace, one) {
 }
 
 function candidates(trace, given) {
-  const summary = `Why: ${given.length} of ${counted(trace.candidates.length, "candidate")} given, `
-    + `searched in ${number(trace.milliseconds)} ms${trace.hyde ? ", widened by HyDE" : ""}`;
+  const summary = `${outcome(trace)} ${given.length} of ${counted(trace.candidates.length, "candidate")}, `
+    + `searched in ${number(trace.milliseconds)} ms${trace.hyde ? ", widened by HyDE" : ""}.`;
   const needed = trace.evidence_needed ? ` (needs ${score(trace.evidence_needed)})` : "";
   return section(`why ${trace.number}`, summary, table(trace.candidates,
     ["Memory", (one) => named(trace, one, "candidate")],

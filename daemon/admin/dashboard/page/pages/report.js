@@ -8,7 +8,7 @@ import { kindName, memoryLink, verdictBadge } from "../parts/memories.js";
 import { badge, card, grid, heading, notice, remark, section, table, tiles } from "../parts/widgets.js";
 
 const PERIODS = [["today", "Today"], ...LAST_DAYS];
-const MOST_LISTED = 6;
+const MOST_LISTED = 4;
 const DECISIONS = { deny: "Denied", ask: "Asked about", block: "Sent back to work" };
 
 export const report = { title: "Report", needs: "memory", draw };
@@ -34,16 +34,16 @@ async function draw(view) {
       card("Tokens added to Claude’s input", "half", sources.length
         ? columns(days, sources.map((source) => [source, (one) => one.tokens[source] ?? 0]))
         : remark("Nothing was added.")),
-      card("Memories given and stored", "half",
-        columns(days, [["Given", (one) => one.given], ["Stored", (one) => one.stored]], number)),
       card("Where the tokens came from", "half", cost(injected)),
+      card("Memories given", "half", columns(days, [["Given", (one) => one.given]], number)),
       card("Given most often", "half", tally("given", data.given, "No memory was given.")),
-      card("Stored, by kind", "third", stored.length ? ranked(stored) : remark("Nothing was stored.")),
+      card("Memories stored", "half", columns(days, [["Stored", (one) => one.stored]], number)),
+      card("Stored, by kind", "half", stored.length ? ranked(stored) : remark("Nothing was stored.")),
       card("Opened by Claude", "third", tally("opened", data.opened, "Claude opened none in full.")),
       card("Marked by you", "third",
         listed("marked", data.marked, (one) => verdictBadge(one.verdict), "You marked none.")),
-      card("New rules", "half", newRules(data.rules)),
-      card("Stopped by the guards", "half", stopped(guards, days))),
+      card("New rules", "third", newRules(data.rules)),
+      card("Stopped by the guards", "whole", stopped(guards, days))),
   ];
 }
 

@@ -72,7 +72,8 @@ export async function forget(id, question) {
 }
 
 function countsIn({ counts }) {
-  return h("ul", {}, Object.entries(counts).map(([store, count]) => h("li", {}, `${store} (${number(count)})`)));
+  return h("ul", {}, Object.entries(counts).map(([store, count]) =>
+    h("li", {}, withCode(store), ` (${number(count)})`)));
 }
 
 function copiesIn({ copies }) {

@@ -7,8 +7,8 @@ const COLOURS = 8;
 const colour = (place) => `var(--series-${place % COLOURS})`;
 
 // A round number whose half is round too.
-function roundedUp(value) {
-  if (value > 1 && value <= 10) return 2 * Math.ceil(value / 2);
+function roundedUp(value, isShare) {
+  if (value >= 1 && value <= 10 && !isShare) return 2 * Math.ceil(value / 2);
   const power = 10 ** Math.floor(Math.log10(value || 1));
   return power * [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10].find((step) => step * power >= value);
 }
@@ -17,7 +17,7 @@ function roundedUp(value) {
 // The pointer or the arrow keys choose the column whose values are spelled out.
 export function columns(points, series, format = short) {
   const sumOf = (point) => series.reduce((sum, [, valueOf]) => sum + (valueOf(point) ?? 0), 0);
-  const top = roundedUp(Math.max(...points.map(sumOf)));
+  const top = roundedUp(Math.max(...points.map(sumOf)), format === percent);
   const names = series.map(([name]) => name).join(", ");
   const reading = h("p.reading", { "aria-live": "polite" });
   const lastFilled = points.findLastIndex(sumOf);

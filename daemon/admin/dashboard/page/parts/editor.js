@@ -33,6 +33,7 @@ export function editButton(view, id, look = "plain") {
 export function editor(view, memory) {
   const { id } = memory;
   const draft = draftOf(id);
+  if (!draft.isChanged) catchUp(draft, memory);
   const isOutdated = draft.version !== memory.version;
 
   function change(fields) {
@@ -64,7 +65,8 @@ export function editor(view, memory) {
     await close();
   }
   async function overrule() {
-    change({ version: memory.version });
+    catchUp(draft, memory);
+    change({});
     await view.redraw();
     focusOn(`text ${id}`);
   }
@@ -94,6 +96,15 @@ export function editor(view, memory) {
       }))),
     remark("The earlier text is kept in the history. To be rid of it, erase it there after saving."),
     h("div.bar", {}, saveButton, button("Cancel", cancel, { key: `cancel ${id}` })));
+}
+
+// Bases the draft on the memory as it is now. What the reader has not touched follows the memory.
+function catchUp(draft, memory) {
+  const now = fieldsOf(memory);
+  for (const name of Object.keys(now)) {
+    if (draft[name] === draft.before[name]) draft[name] = now[name];
+  }
+  Object.assign(draft, { version: memory.version, before: now });
 }
 
 // Only what the reader has changed, so that the rest stays as others may have left it.

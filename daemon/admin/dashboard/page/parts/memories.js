@@ -2,7 +2,7 @@
 
 import * as address from "../address.js";
 import { h } from "../dom.js";
-import { badge, link } from "./widgets.js";
+import { badge, link, withCode } from "./widgets.js";
 
 export const KINDS = [
   ["fix", "Fix"], ["decision", "Decision"], ["gotcha", "Gotcha"], ["preference", "Rule"], ["general", "General"],
@@ -27,7 +27,7 @@ export function stateBadges(memory) {
 }
 
 export function memoryLink(id, title, key = `memory ${id}`) {
-  return link(title || id, address.toMemory(id), key);
+  return link(withCode(title), address.toMemory(id), key);
 }
 
 // `when` stands in the margin, and `more` among the facts.
@@ -37,7 +37,8 @@ export function memoryRow(memory, when, ...more) {
     h("time", { dateTime: memory.time }, when),
     h("div", {},
       h("h3", { dir: "auto" }, memoryLink(memory.id, memory.title)),
-      memory.summary && memory.summary !== memory.title && h("p.summary", { dir: "auto" }, memory.summary),
+      memory.summary && memory.summary !== memory.title
+        && h("p.summary", { dir: "auto" }, withCode(memory.summary)),
       h("p.facts", {},
         memory.kind !== "general" && kindBadge(memory.kind),
         stateBadges(memory),
