@@ -71,8 +71,9 @@ def _nodes_of(tokens: list[Token]) -> list[Node]:
             open_lists[-1].append(token.markup)  # far more often __init__ than emphasis
         elif token.nesting == 1:
             kept = {name: value for name, value in token.attrs.items() if name in ("href", "start")}
-            open_lists[-1].append(element := _element(token.tag) | kept)
-            open_lists.append(element["children"])
+            children: list[Node] = []
+            open_lists[-1].append({"tag": token.tag, "children": children, **kept})
+            open_lists.append(children)
         elif token.nesting == -1:
             open_lists.pop()
         else:
