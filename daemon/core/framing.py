@@ -54,7 +54,17 @@ def estimated_tokens(text: str) -> int:
 
 def one_line(text: str, limit: int) -> str:
     flat = " ".join(text[: 4 * limit].split())
-    return flat if len(flat) <= limit else flat[: limit - 1].rstrip() + "…"
+    return flat if len(flat) <= limit else beginning(flat, limit - 1).rstrip() + "…"
+
+
+def beginning(text: str, limit: int) -> str:
+    """Without half of a flag, a joined emoji or an accented letter at its end."""
+    if text[limit : limit + 1].isascii():
+        return text[:limit]
+    import regex
+
+    characters = regex.findall(r"\X", text[: limit + 1])
+    return "".join(characters[:-1]) if len(text) > limit else text
 
 
 def listed(label: str, lines: Iterable[str]) -> str:

@@ -3,12 +3,14 @@
 import os
 import secrets
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
 from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.repository import find_repository
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.classifiers import kinds
@@ -28,6 +30,7 @@ from claude_hooks.daemon.memory.store.short_ids import whole_id
 from claude_hooks.daemon.memory.text.gists import title_of
 from claude_hooks.daemon.memory.text.presentation import keys_of
 from claude_hooks.daemon.turns.recorder import Recorder
+from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.records import Kind, Memory
 from claude_hooks.providers.memory.text import prompt_and_result
 from claude_hooks.providers.memory.writer import DuplicateError
@@ -56,11 +59,10 @@ async def edit(
         return await _edit_in_editor(runtime, caller, draft)
     wording = draft.text if text is None else accepted_text(text)
     reworded = wording != draft.text
-    project = await Place().here(runtime, caller)
-    # Whoever rewords it has seen the files as they are now.
-    kept = [os.path.join(project.folder, name) for name in draft.files]
-    if file or (reworded and kept and project.key == draft.project):
-        await attach_files(runtime, caller, draft, file or kept, project)
+    if file:
+        await attach_files(runtime, caller, draft, file, await Place().here(runtime, caller))
+    elif reworded and draft.files:
+        await _attach_again(runtime, caller, draft)
 
     def change(memory: Memory) -> Memory:
         if if_version not in ("", version_of(memory)):
@@ -110,6 +112,16 @@ async def edit_rule(
     """Reword a rule or a suggestion."""
     changed = await edit(runtime, caller, (await rules.fetch(runtime, id)).id, text)
     return Report(rules.data_of(changed.data), changed.text)
+
+
+async def _attach_again(runtime: Runtime, caller: Caller, draft: Memory) -> None:
+    """Whoever rewords it in its project has seen the files as they are now."""
+    folder = (await runtime.service(Projects).named(draft.project)).folder
+    if not (find_repository(caller.cwd) or (folder and Path(caller.cwd).is_relative_to(folder))):
+        return  # asking which project this is would make it one
+    if (project := await Place().here(runtime, caller)).key == draft.project:
+        kept = [os.path.join(project.folder, name) for name in draft.files]
+        await attach_files(runtime, caller, draft, kept, project)
 
 
 async def pin(runtime: Runtime, caller: Caller, id: Id) -> Report:

@@ -66,7 +66,7 @@ async def search(
     results = await search_everywhere(runtime, query, wanted, max(depth, _RIVALS_SOUGHT))
     hits, stale = await _in_order(runtime, caller, results, wanted, depth, scope)
     hits = hits[depth - k : depth]
-    close = {hit.memory.id for hit in hits if closeness.is_close(hit, results)}
+    close = {hit.memory.id for hit in hits if closeness.answers_search(hit, results)}
     if hits and not (close or caller.wants_json):
         await caller.note("Nothing is close. These are the nearest.")
     data, lines, label = [], [], await project_labels(runtime, scope.all)

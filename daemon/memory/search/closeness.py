@@ -6,11 +6,17 @@ _CLOSE, _FITTING = 0.42, 0.365
 _COVERAGE = 0.3
 # A hit must stand out from the crowd: where many memories match about as well, a match says less.
 _CROWD, _THINNEST_CROWD, _THICKEST_CROWD = 0.5, 0.3, 0.6
+_WHOLE = 0.999
 _CLOSE_COVERAGE = 0.5  # without a vector
 
 
 def is_close(hit: Hit, results: Results) -> bool:
     return _closeness(hit, results) >= _CLOSE
+
+
+def answers_search(hit: Hit, results: Results) -> bool:
+    """Whoever searches for a word wants what holds it, however many do."""
+    return hit.coverage >= _WHOLE or is_close(hit, results)
 
 
 def fits(hit: Hit, results: Results, caution: float) -> bool:

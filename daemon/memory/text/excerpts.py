@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 
+from claude_hooks.daemon.core.framing import beginning
 from claude_hooks.providers.memory.terms import unaccented
 
 _TERMS_FOR_EXCERPT, _TERMS_TRIED = 10, 100
@@ -43,7 +44,7 @@ def folded(text: str) -> str:
 def cut(text: str, room: int) -> str:
     if len(text) <= room:
         return text
-    kept = text[: max(room - 1, 0)]
+    kept = beginning(text, max(room - 1, 0))
     return (kept[: kept.rfind(" ")] if " " in kept[-25:] else kept) + "…"
 
 

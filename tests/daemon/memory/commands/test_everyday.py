@@ -3,6 +3,9 @@ import subprocess
 
 import pytest
 
+from claude_hooks.daemon.core.framing import one_line
+from claude_hooks.daemon.memory.text.excerpts import cut
+
 
 def test_add_search_list_show_and_forget(shared, project):
     added = shared.json("memory", "add", "we use  port 8123\n", cwd=project)
@@ -71,3 +74,28 @@ def test_a_reader_that_leaves_early_gets_no_error(shared, project):
 def test_a_mistake_points_to_the_commands_own_help(shared):
     assert "`claude-hooks memory list --help`" in shared.cli("memory", "list", "-z", code=2).stderr
     assert "session" in shared.cli("usage", "--by", "foo", code=2).stderr
+
+
+def test_an_edit_from_elsewhere_makes_no_project(shared):
+    project, elsewhere = shared.repository(), shared.folder()
+    (project / "totals.py").write_text("x = 1\n")
+    memory = shared.remember(project, "Totals round half to even", file=["totals.py"])
+    shared.call("memory edit", elsewhere, id=memory, text="Totals round up")
+    assert elsewhere.name not in shared.cli("project", "list").stdout
+
+
+def test_a_hit_with_every_word_of_the_query_is_close(shared):
+    project = shared.repository()
+    for text in ("Refunds go through Stripe", "The webhook of Stripe is retried for three days"):
+        shared.remember(project, text)
+    assert [one["close"] for one in shared.call("memory search", project, query="stripe")] == [
+        True,
+        True,
+    ]
+
+
+@pytest.mark.parametrize("character", ["🇩🇪", "👩‍👩‍👧", "👍🏽", "e\u0301"])
+def test_a_summary_ends_between_two_characters(character):
+    for limit in range(2, 20):
+        for shortened in (one_line(character * 20, limit), cut(character * 20, limit)):
+            assert shortened.replace(character, "") == "…" and len(shortened) <= limit
