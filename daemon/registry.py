@@ -11,6 +11,7 @@ PACKAGES = (
     "memory",
     "memory.continuity.session_context",
     "memory.sources.notes",
+    "memory.sources.team",
     "memory.sources.git_hook",
     "memory.sources.importers",
     "learning.instincts",

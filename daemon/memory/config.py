@@ -49,6 +49,15 @@ class MemoryConfig(FeatureTable, frozen=True):
     backups_kept: Annotated[
         int, Meta(ge=0, le=365, description="Days of daily backups to keep; 0 for no daily backup.")
     ] = 7
+    author: Annotated[
+        str, Meta(description="Your name on what you share or export; else git's user.name.")
+    ] = ""
+    other_names: Annotated[
+        tuple[str, ...], Meta(description="Your names on other machines, whose memories are yours.")
+    ] = ()
+    follow_team: Annotated[
+        bool, Meta(description="Recall what a trusted project's .claude-hooks/team.md holds.")
+    ] = True
     status_line: Annotated[bool, Meta(description="Show one line when a session starts.")] = True
 
     def recall_filter(self, projects: tuple[str, ...], without: frozenset[str]) -> Filter:

@@ -15,6 +15,8 @@ _PATH = lazy_regex(r"(?<![\w./-])(?:[\w.-]++/)*+(?:[\w.-]*\.[A-Za-z]\w{0,7}|[A-Z
 DERIVED_FROM = "derived_from"  # the sources of turns, with any of which it is forgotten
 FORGET_AFTER = "forget_after"
 
+FOLLOWED = "followed"  # the anchor of all that mirror a repository's file
+
 
 def file(path: str) -> str:
     return f"file:{path}"
@@ -60,6 +62,10 @@ def revising(memory_id: str) -> str:
     return f"revises:{memory_id}"
 
 
+def by(author: str) -> str:
+    return f"by:{author.casefold()}"
+
+
 def of(memory: Memory) -> set[str]:
     names = {entity(memory.graph[end]) for end in ("entity", "target") if end in memory.graph}
     for revision in memory.history:
@@ -74,6 +80,8 @@ def of(memory: Memory) -> set[str]:
     names.update(map(revising, memory.revises))
     if memory.metadata.get(FORGET_AFTER):
         names.add(FORGET_AFTER)
+    if memory.author:
+        names.add(FOLLOWED if memory.is_followed else by(memory.author))
     if memory.mark:
         names.add(rows.mark_anchor(memory.mark.verdict))
     if memory.kind == "gotcha":

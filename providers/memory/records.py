@@ -9,6 +9,9 @@ import msgspec
 MAX_TEXT_BYTES = 64 * 1024
 Kind = Literal["fix", "decision", "preference", "gotcha", "general"]
 Verdict = Literal["useful", "off-topic", "wrong"]
+FOLLOWED = "team"  # how the source begins of one that mirrors an entry of a repository's file
+
+_AUTHOR_CHARS = 60
 
 
 def now() -> datetime:
@@ -67,6 +70,11 @@ class Memory(msgspec.Struct, kw_only=True):
     revises: list[str] = []  # the ids of earlier memories that it seems to overturn
     chore: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0  # how likely it is to be only that
     mark: Mark | None = None
+    author: str = ""  # someone else's name. The user's own have none until they leave the machine
+
+    @property
+    def is_followed(self) -> bool:
+        return (self.source or "").startswith(f"{FOLLOWED}:")
 
     def is_marked(self, *verdicts: Verdict) -> bool:
         return self.mark is not None and self.mark.verdict in verdicts
@@ -122,12 +130,19 @@ class Filter(msgspec.Struct, frozen=True):
         )
 
 
+def author_named(given: str) -> str:
+    """One short line, with nothing that could pass for an id or a tag."""
+    kept = (one if one.isprintable() and one not in "<>[]" else " " for one in given[:1000])
+    return " ".join("".join(kept).split())[:_AUTHOR_CHARS].rstrip()
+
+
 def content_hash(text: str) -> bytes:
     return hashlib.sha256(" ".join(text.split()).encode()).digest()
 
 
-# Each machine counts uses for itself.
-SHARED_FIELDS = [name for name in Memory.__struct_fields__ if name not in ("id", "uses", "used")]
+# Each machine counts uses for itself, and names the author only if that is someone else.
+_LOCAL_FIELDS = ("id", "uses", "used", "author")
+SHARED_FIELDS = [name for name in Memory.__struct_fields__ if name not in _LOCAL_FIELDS]
 _FIELD_BYTES = 6
 _FIRST_RELEASED = SHARED_FIELDS.index("sources")  # digests of these alone are in users' stores
 

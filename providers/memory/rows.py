@@ -109,6 +109,12 @@ def project_sizes(connection: apsw.Connection, keys: Sequence[str] | None) -> di
     return dict(connection.execute(query, values))
 
 
+def projects_with(connection: apsw.Connection, anchor: str) -> set[str]:
+    condition, values = anchored([anchor])
+    query = f"SELECT DISTINCT key FROM memories JOIN projects ON number = project WHERE {condition}"
+    return {key for (key,) in connection.execute(query, values)}
+
+
 def projects_of(connection: apsw.Connection, memory_rows: Collection[int]) -> set[str]:
     condition, values = among("row", list(memory_rows))
     query = f"SELECT DISTINCT key FROM memories JOIN projects ON number = project WHERE {condition}"

@@ -90,4 +90,11 @@ MIGRATIONS = (
         """,
     ),
     Migration("anchors for all of a history", "", anchors.anchor_histories),
+    Migration(
+        "other people's memories",
+        """
+        -- Their ids, which outlast them: no back end is sent such a memory, or its removal.
+        CREATE TABLE by_others (id TEXT PRIMARY KEY) WITHOUT ROWID;
+        """,
+    ),
 )

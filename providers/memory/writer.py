@@ -35,11 +35,19 @@ class Writer:
         self.terms_by_text: Mapping[str, CountedTerms] = {}  # that the caller has cut already
 
     def put(self, memory: Memory, matrix: Matrix | None, update: bool) -> Stored:
-        """Idempotent on the text within a project; a known `source` is updated if `update`."""
+        """Idempotent on the text within a project; a known `source` is updated if `update`.
+
+        Someone else's memory never changes the user's own, and gives way to the same words.
+        """
         project, digest = self._project_number(memory.project), content_hash(memory.text)
         twin, earlier = self._one("hash = ? AND project = ?", digest, project), None
         if memory.source is not None:
             earlier = self._one("source = ? AND project = ?", memory.source, project)
+        if twin and self._is_by_another(twin[1]) and not memory.author:
+            self.delete(twin[0])
+            twin, earlier = None, None if earlier == twin else earlier
+        if memory.author and earlier and not self._is_by_another(earlier[1]):
+            return Stored(earlier[1], "known" if twin == earlier else "differs")
         if twin and twin == earlier and not update and memory.id == self._free_id(memory.id):
             # Its turn was recovered from a transcript, and now the memory itself is restored.
             memory = inheriting(memory, self._at(twin[0]))
@@ -93,7 +101,11 @@ class Writer:
         project = self._project_number(memory.project)
         same_text = "hash = ? AND project = ? AND id != ?"
         if twin := self._one(same_text, content_hash(memory.text), project, memory.id):
-            memory = inheriting(memory, self._at(twin[0]))
+            other = self._at(twin[0])
+            if memory.author and not other.author:
+                self.remove(memory.id)
+                return memory, False
+            memory = inheriting(memory, other)
             self.delete(twin[0])
         if self._one("source = ? AND id != ?", memory.source, memory.id):
             memory = msgspec.structs.replace(memory, source=None)
@@ -130,10 +142,15 @@ class Writer:
             if not (twin := self._one(same_text, content_hash(memory.text), project, memory.id)):
                 self.replace(found[0], memory)
                 continue
-            # Each machine chooses alike, and a rule stays in force.
+            # Each machine chooses alike, and a rule stays in force. The user's own comes first.
             (gone_row, gone), (kept_row, kept) = sorted(
                 [(found[0], memory), (twin[0], how(self._at(twin[0])))],
-                key=lambda one: (one[1].kind == "preference", one[1].time, one[1].id),
+                key=lambda one: (
+                    not one[1].author,
+                    one[1].kind == "preference",
+                    one[1].time,
+                    one[1].id,
+                ),
             )
             gone.history = [gone.as_revision("merged"), *gone.history]
             self.delete(gone_row)
@@ -147,6 +164,8 @@ class Writer:
         )
         if not heir or not gone or (older := self._at(gone[0])).pinned:
             return False
+        if newer.author or older.author:
+            return False  # only its author may say that it is outdated, or outdates another
         older.history.insert(0, older.as_revision(reason))
         if reason == "superseded":
             older.mark = None  # it was of what the newer one reverses
@@ -163,7 +182,10 @@ class Writer:
             if revision.id == former_id:
                 heir.history.remove(revision)
                 self.replace(found[0], heir)
-                return self.put(revision.as_memory(heir.project), None, update=True)
+                former = msgspec.structs.replace(
+                    revision.as_memory(heir.project), author=heir.author
+                )
+                return self.put(former, None, update=True)
         return None
 
     def note_use(self, ids: Sequence[str]) -> None:
@@ -225,9 +247,17 @@ class Writer:
         return rows.select(self.connection, "row = ?", [row])[row]
 
     def _fold_into(self, kept: int, row: int) -> None:
-        gone = self._at(row)
-        self.delete(row)
-        self.replace(kept, inheriting(self._at(kept), gone))
+        stays, gone = self._at(kept), self._at(row)
+        if stays.author and not gone.author:
+            self.delete(kept)
+            self.replace(row, msgspec.structs.replace(gone, project=stays.project))
+        else:
+            self.delete(row)
+            self.replace(kept, inheriting(stays, gone))
+
+    def _is_by_another(self, memory_id: str) -> bool:
+        query = "SELECT 1 FROM by_others WHERE id = ?"
+        return bool(self.connection.execute(query, (memory_id,)).get)
 
     def _succeeding(self, memory: Memory, project: int) -> Memory:
         """An import may bring a memory that has, elsewhere, taken the place of one of ours."""
@@ -236,6 +266,8 @@ class Writer:
             if not found:
                 continue
             ours = self._at(found[0])
+            if ours.author != memory.author:
+                continue
             if ours.time <= revision.time or (ours.source and ours.source == revision.source):
                 self.delete(found[0])
                 memory = inheriting(memory, ours)
@@ -250,7 +282,7 @@ class Writer:
             return None  # as for nearly every row of an import
         condition, values = rows.anchored(names)
         found = rows.select(self.connection, f"{condition} AND +project = ?", [*values, project])
-        for heir in found.values():
+        for heir in (one for one in found.values() if one.author == memory.author):
             for revision in heir.history:
                 same_turn = revision.source == memory.source and memory.source
                 if (
@@ -296,6 +328,10 @@ class Writer:
         execute(
             "INSERT INTO contents VALUES (?, ?, ?)", (row, memory.text, rows.details_of(memory))
         )
+        if memory.author:
+            execute("INSERT OR IGNORE INTO by_others VALUES (?)", (memory.id,))
+        else:
+            execute("DELETE FROM by_others WHERE id = ?", (memory.id,))
         for name in anchors.of(memory):
             execute("INSERT INTO anchors VALUES (?, ?)", (name, row))
         self.indexer.add(row, project, terms)
@@ -324,6 +360,8 @@ class Writer:
 
 def inheriting(memory: Memory, earlier: Memory) -> Memory:
     """With what the user and use have added to `earlier`."""
+    if memory.author != earlier.author:
+        return memory
     distinct = {revision.id: revision for revision in (*memory.history, *earlier.history)}
     history = sorted(distinct.values(), key=lambda revision: revision.time, reverse=True)
     repeats = [revision for revision in history if revision.reason == "merged"]

@@ -142,10 +142,16 @@ async def judge(runtime: Runtime, call: Call[PreToolUse]) -> list[Finding]:
             "ask",
             "memory_warnings",
             memory.id,
-            f"A {memory.kind} noted on {memory.time:%Y-%m-%d} says: {quoted(sentence, 400)}",
+            f"{_citation(memory)} says: {quoted(sentence, 400)}",
         )
         for memory, sentence in found
     ]
+
+
+def _citation(memory: Memory) -> str:
+    if memory.author:
+        return f"A {memory.kind} that {memory.author} has shared"
+    return f"A {memory.kind} noted on {memory.time:%Y-%m-%d}"
 
 
 async def note_passed(runtime: Runtime, call: Call[PostToolUse]) -> None:

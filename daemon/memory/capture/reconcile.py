@@ -76,11 +76,15 @@ def _outcome(memory: Memory) -> str:
 
 
 async def _nearest_others(memories: Memories, memory: Memory, question: Question) -> list[Memory]:
-    """In its project. The scope is recall's, since any other would need an index of its own."""
+    """The user's own, in its project. The scope is recall's, which has an index already."""
     scope = tuple(dict.fromkeys([memory.project, GLOBAL]))
     wanted = Filter(scope, without=frozenset([memory.id]))
     hits = (await memories.search(question, wanted, _COMPARED)).hits
-    return [hit.memory for hit in hits if hit.memory.project == memory.project]
+    return [
+        hit.memory
+        for hit in hits
+        if (hit.memory.project, hit.memory.author) == (memory.project, "")
+    ]
 
 
 def _least_cosine(ours: Matrix, theirs: Matrix | None) -> float:

@@ -101,7 +101,7 @@ async def link_those_left(runtime: Runtime) -> None:
         return
     await memories.store.set_setting(_UNLINKED_SINCE, None)
     async for page in memories.store.pages(Filter(since=float(since))):
-        for task in (one for one in page.values() if one.source in one.sources):
+        for task in (one for one in page.values() if one.source in one.sources and not one.author):
             await runtime.jobs.add(REVISIONS_JOB, task.id, key=task.id)
 
 

@@ -27,6 +27,7 @@ from claude_hooks.daemon.memory.store.intake import accepted_tags, accepted_text
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Place
 from claude_hooks.daemon.memory.store.short_ids import whole_id
+from claude_hooks.daemon.memory.store.team_files import TeamFiles
 from claude_hooks.daemon.memory.text.gists import title_of
 from claude_hooks.daemon.memory.text.presentation import keys_of
 from claude_hooks.daemon.turns.recorder import Recorder
@@ -55,6 +56,12 @@ async def edit(
     With only an id, it opens your editor.
     """
     draft = await fetch(runtime, id)
+    if draft.author:
+        where = "in the project's .claude-hooks/team.md" if draft.is_followed else "by them"
+        raise UserError(
+            f"{draft.id} is by {draft.author}, and is changed {where};"
+            " to have your own version, forget it and add that"
+        )
     if text is None and not (kind or tag or untag or file):
         return await _edit_in_editor(runtime, caller, draft)
     wording = draft.text if text is None else accepted_text(text)
@@ -88,6 +95,8 @@ async def edit(
             await upgrade.part(runtime, memory, stated_in(turn[0] or turn[1]))
             memory = await fetch(runtime, memory.id)
             said += " Its rule is a memory of its own; see `claude-hooks rules`."
+    for path in await runtime.service(TeamFiles).holding(memory):
+        await caller.note(f"{path} has it as it was: claude-hooks memory share {memory.id}")
     return Report(memory, said)
 
 

@@ -104,6 +104,7 @@ def _brief(memory: Memory, excerpt: str, is_close: bool) -> dict[str, Any]:
         "shortened": excerpt != memory.text,
         "far": not is_close,
         "marked": memory.mark and memory.mark.verdict,
+        "author": memory.author,
     }
     fields = {"id": memory.id, "time": f"{memory.time:%Y-%m-%d}", "kind": memory.kind}
     return fields | {"text": excerpt} | {name: value for name, value in remarks.items() if value}
@@ -152,6 +153,7 @@ async def show(runtime: Runtime, caller: Caller, id: Id, *, scope: Scope) -> Rep
     facts: dict[str, Any] = {
         "Id": memory.id + (" (pinned)" if memory.pinned else ""),
         "Title": title_of(memory),
+        "Author": memory.author,
         "Project": (await runtime.service(Projects).labeller())(memory.project),
         "Time": f"{memory.time.astimezone():%Y-%m-%d %H:%M %Z}",
         "Kind": memory.kind,

@@ -152,6 +152,8 @@ def _gather_other_fields(row: dict[str, Any], left_out: set[str]) -> None:
         others["source"] = row.pop("source")  # ours names one turn of the row's session
     if "mark" in row and not (isinstance(row["mark"], dict) and "verdict" in row["mark"]):
         others["mark"] = row.pop("mark")
+    if not isinstance(row.get("author", ""), str):
+        others["author"] = row.pop("author")
     if row.get("metadata"):
         left_out.update(map(redacted, list(others)[: MOST_LEFT_OUT - len(left_out)]))
     elif others:

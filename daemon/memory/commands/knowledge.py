@@ -16,6 +16,7 @@ from claude_hooks.daemon.memory.search import closeness
 from claude_hooks.daemon.memory.store import knowledge_rows
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Place
+from claude_hooks.daemon.memory.text.presentation import byline
 from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory import anchors
 from claude_hooks.providers.memory.records import Filter, Memory
@@ -170,7 +171,7 @@ def _entity(folded_name: str, rows: list[Memory]) -> dict[str, Any] | None:
         "name": head.graph["entity"],
         "entityType": typed[1] if typed else head.graph.get("entity_type", ""),
         "observations": [
-            row.text.removeprefix(f"{row.graph['entity']}: ")
+            row.text.removeprefix(f"{row.graph['entity']}: ") + byline(row.author)
             for row in own
             if row.type == "observation"
         ],

@@ -22,7 +22,7 @@ Id = Annotated[str, Meta(description="A memory's id, as shown in brackets, or it
 LINE_CHARS = 160
 
 _FOR_MODELS = ("id", "text", "kind", "project", "time", "session", "files", "metadata")
-_FOR_MODELS_IF_SET = ("tags", "pinned", "commit", "history", "type", "mark")
+_FOR_MODELS_IF_SET = ("tags", "pinned", "commit", "history", "type", "mark", "author")
 
 
 async def fetch(runtime: Runtime, memory_id: str, *, or_heir: bool = False) -> Memory:

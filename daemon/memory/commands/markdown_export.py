@@ -15,7 +15,7 @@ from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.text import plain
 
 _TITLE_CHARS = 70
-_SHOWN = ("id", "time", "kind", "project", "tags", "files", "commit", "pinned")
+_SHOWN = ("id", "author", "time", "kind", "project", "tags", "files", "commit", "pinned")
 
 
 async def export_markdown(

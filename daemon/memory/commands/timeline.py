@@ -15,6 +15,7 @@ from claude_hooks.daemon.memory.commands.lookup import fetch_for, mention_damage
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Narrowing, Page, Scope
 from claude_hooks.daemon.memory.text.gists import outcome_of, title_of
+from claude_hooks.daemon.memory.text.presentation import byline
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory import browsing
 from claude_hooks.providers.memory.records import Memory
@@ -81,7 +82,7 @@ def _by_day(memories: list[Memory]) -> list[Json]:
 
 
 def _entry(memory: Memory) -> Json:
-    names = ("id", "time", "kind", "pinned", "tags", "files", "mark")
+    names = ("id", "time", "kind", "pinned", "tags", "files", "mark", "author")
     return {name: getattr(memory, name) for name in names} | {
         "title": title_of(memory),
         "summary": outcome_of(memory, _SUMMARY_CHARS),
@@ -106,6 +107,7 @@ def _line(entry: Json, is_centre: bool) -> str:
     kind = "" if entry["kind"] == "general" else f"{entry['kind']}: "
     text = f"{entry['time'].astimezone():%H:%M} [{entry['id']}] {kind}"
     text += one_line(entry["title"], _TITLE_CHARS)
+    text += byline(entry["author"])
     if entry["pinned"]:
         text += "  (pinned)"
     if entry["mark"]:

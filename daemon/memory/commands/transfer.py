@@ -23,17 +23,18 @@ from claude_hooks.daemon.memory.commands.import_rows import (
 )
 from claude_hooks.daemon.memory.commands.markdown_export import export_markdown
 from claude_hooks.daemon.memory.rules import attendance
+from claude_hooks.daemon.memory.store.authors import Authors, Identity
 from claude_hooks.daemon.memory.store.bulk_load import Loader
 from claude_hooks.daemon.memory.store.memories import Memories
-from claude_hooks.daemon.memory.store.scope import Scope
+from claude_hooks.daemon.memory.store.scope import Narrowing, Scope
 from claude_hooks.daemon.memory.text.gists import title_of
 from claude_hooks.daemon.memory.text.presentation import counted
 from claude_hooks.providers.errors import UnreachableError
-from claude_hooks.providers.memory.records import Filter
+from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.terms import drop_cached_words
 
 _PAGE = 200
-_FAULTS_NAMED = 100
+_FAULTS_NAMED, _AUTHORS_NAMED = 100, 5
 _PARSED_AHEAD = 2  # batches
 _QUICKER_THAN_A_WORKER = 400  # lines, which are parsed before that process would have started
 
@@ -47,16 +48,19 @@ async def export(
     to: Annotated[
         str | None, Meta(title="DIR", description="With --markdown: one note for each, in DIR.")
     ] = None,
+    narrowing: Narrowing,
     scope: Scope,
 ) -> Report:
-    """Print memories as JSON Lines, or as Markdown."""
+    """Print memories as JSON Lines, or as Markdown, each with its author."""
     if (vectors and markdown) or (to and not markdown):
         raise UserError("--to goes with --markdown, and --vectors without it")
-    store, wanted = runtime.service(Memories).store, Filter(await scope.keys(runtime, caller))
+    store = runtime.service(Memories).store
+    wanted = await narrowing.of(runtime, caller, await scope.keys(runtime, caller))
+    pages = _leaving(store.pages(wanted, _PAGE), await runtime.service(Authors).user(caller.cwd))
     await store.set_setting("exported", time.strftime("%Y-%m-%d"))  # for `forget` to mention
     if markdown:
-        return await export_markdown(caller, store.pages(wanted, _PAGE), to)
-    async for page in store.pages(wanted, _PAGE):
+        return await export_markdown(caller, pages, to)
+    async for page in pages:
         matrices = await store.vectors_of(list(page)) if vectors else {}
         for row, memory in page.items():
             fields = msgspec.to_builtins(memory)
@@ -67,6 +71,14 @@ async def export(
                 fields |= {"more_embeddings": more} if more else {}
             await caller.print(msgspec.json.encode(fields).decode())
     return Report(None)
+
+
+async def _leaving(
+    pages: AsyncIterator[dict[int, Memory]], user: Identity
+) -> AsyncIterator[dict[int, Memory]]:
+    """Without the entries of a repository's file, which would outlast their removal from it."""
+    async for page in pages:
+        yield {row: user.leaving(one) for row, one in page.items() if not one.is_followed}
 
 
 async def import_file(
@@ -84,11 +96,14 @@ async def import_file(
     await memories.vectors.ready()
     forced = bool(scope.project or scope.global_)
     project, parser = await scope.key(runtime, caller), _Parser(runtime)
+    user, others = await runtime.service(Authors).user(caller.cwd), set[str]()
     async with (
         attendance.command(runtime, caller, is_on_rules=False),
         aclosing(parser.batches(caller.read(file))) as batches,
     ):
         async for batch in batches:
+            batch.rows = [(user.arriving(memory), matrix) for memory, matrix in batch.rows]
+            others.update(memory.author for memory, _ in batch.rows if memory.author)
             for memory, _ in batch.rows:
                 memory.project = project if forced else memory.project or project
             attendance.admit(caller, (memory for memory, _ in batch.rows))
@@ -100,6 +115,12 @@ async def import_file(
     if parser.left_out:
         names = ", ".join(sorted(parser.left_out))
         await caller.note(f'These fields were left out; move them into "metadata": {names}')
+    if others:
+        names = ", ".join(sorted(others)[:_AUTHORS_NAMED])
+        await caller.note(
+            f"Memories by others, such as {names}, are shown as theirs. If one of those is you,"
+            " add the name to memory.other_names in the config."
+        )
     return _report(loader, parser)
 
 

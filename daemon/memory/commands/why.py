@@ -16,6 +16,7 @@ from claude_hooks.daemon.memory.search.search import LOCAL
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Page, Scope
 from claude_hooks.daemon.memory.text.gists import gist, title_of
+from claude_hooks.daemon.memory.text.presentation import byline
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.records import Memory
@@ -115,6 +116,7 @@ def _candidate(trace: Trace, candidate: Candidate, memory: Memory | None) -> Jso
         "tokens": trace.memories.get(candidate.id, 0),
         "stored": memory is not None,
         "kind": memory and memory.kind,
+        "author": memory.author if memory else "",
         "mark": memory.mark.verdict if memory and memory.mark else None,
         "title": title_of(memory) if memory else "(no longer stored)",
         "text": gist(memory, _SHOWN_CHARS) if memory else "(no longer stored)",
@@ -159,4 +161,4 @@ def _lines_of(candidate: Json, needed: float | None) -> list[str]:
     if candidate["mark"]:
         remarks.append(f"marked {candidate['mark']}")
     said = [f"        {'; '.join(remarks)}"] if remarks else []
-    return [f"    [{candidate['id']}] {candidate['text']}", *said]
+    return [f"    [{candidate['id']}]{byline(candidate['author'])} {candidate['text']}", *said]

@@ -9,7 +9,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.memory.classifiers.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.memory.files.staleness import Staleness
-from claude_hooks.daemon.memory.rules.injection import placed, start_section
+from claude_hooks.daemon.memory.rules.injection import placed, start_sections
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.recipient import Recipient
 from claude_hooks.daemon.memory.text import presentation
@@ -24,7 +24,7 @@ async def standing_sections(runtime: Runtime, call: Call[Event]) -> tuple[list[S
     recipient = await Recipient.of(runtime, call)
     wanted = replace(recipient.wanted, since=None, kinds=(), tags=())
     found = await runtime.service(Memories).store.standing(wanted)
-    rules, left_out = await start_section(runtime, call, recipient)
+    rules, shared_rules, left_out = await start_sections(runtime, call, recipient)
     pins = _pins_among(found)[:MOST_PINS]
     budget = int(_BUDGET_SHARE * runtime.config[Context].session_start_chars)
     heading, room = presentation.layout(presentation.STANDING, len(pins), budget, False)
@@ -34,7 +34,7 @@ async def standing_sections(runtime: Runtime, call: Call[Event]) -> tuple[list[S
         for one in pins
         if not recipient.holds(one)
     ]
-    return [rules, presentation.section(heading, items, Order.PREFERENCES)], left_out
+    return [rules, presentation.section(heading, items, Order.PREFERENCES), shared_rules], left_out
 
 
 async def pins_left_out(runtime: Runtime, project: str) -> list[Memory]:

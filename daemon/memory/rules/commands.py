@@ -16,6 +16,8 @@ from claude_hooks.daemon.memory.store.intake import accepted_text
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Place, Scope
 from claude_hooks.daemon.memory.store.short_ids import whole_id
+from claude_hooks.daemon.memory.store.team_files import TeamFiles
+from claude_hooks.daemon.memory.text.presentation import byline, day_of
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.memory.records import Memory
 
@@ -26,19 +28,25 @@ _LINE_CHARS = 300
 
 async def list_rules(runtime: Runtime, caller: Caller, *, scope: Scope) -> Report:
     """List the standing rules, and the suggestions that wait for you."""
-    found = await runtime.service(Rules).of(await scope.keys_to_search(runtime, caller))
+    keys, rules = await scope.keys_to_search(runtime, caller), runtime.service(Rules)
+    found, shared = await rules.of(keys), await rules.of_others(keys)
     label = await runtime.service(Projects).labeller()
 
     def line(one: Memory) -> str:
         is_named = scope.all or one.project == GLOBAL
         where = f"  <{label(one.project)}>" if is_named else ""
-        return f"[{one.id}] {one.time:%Y-%m-%d} {one_line(in_full(one), 2 * _LINE_CHARS)}{where}"
+        head = f"[{one.id}] {day_of(one)}{byline(one.author)}"
+        return f"{head} {one_line(in_full(one), 2 * _LINE_CHARS)}{where}"
 
-    lines = [line(one) for one in reversed(found) if one.kind == RULE] or ["No rules here."]
+    lines = [line(one) for one in reversed(found) if one.kind == RULE]
+    lines = lines or ["No rules of your own here." if shared else "No rules here."]
+    if shared:
+        heading = "Your teammates' rules. Where they disagree with yours, yours hold:"
+        lines += ["", heading, *map(line, reversed(shared))]
     if suggested := [line(one) for one in found if one.kind == SUGGESTION]:
         heading = "Suggestions, which Claude is not given until `claude-hooks rules accept ID`:"
         lines += ["", heading, *suggested]
-    return Report(list(map(data_of, found)), "\n".join(lines))
+    return Report(list(map(data_of, found + shared)), "\n".join(lines))
 
 
 async def add(runtime: Runtime, caller: Caller, text: Text, *, place: Place) -> Report:
@@ -73,6 +81,8 @@ async def accept(runtime: Runtime, caller: Caller, id: Id) -> Report:
     rule = await fetch(runtime, id)
     if rule.kind == RULE:
         return Report(data_of(rule), f"{rule.id} is a rule already.")
+    if rule.author:
+        raise UserError(f"{rule.id} is by {rule.author}; use `claude-hooks rules add TEXT`")
     async with attendance.command(runtime, caller, is_on_rules=True):
         rule = await runtime.service(Rules).accept(rule, None)
     return Report(data_of(rule), f"{rule.id} is now a rule.{_replaced(rule)}")
@@ -92,6 +102,10 @@ async def drop(
         lines.append(f"Dropped [{rule.id}] {one_line(rule.text, _LINE_CHARS)}")
         async with attendance.command(runtime, caller, is_on_rules=True):
             earlier = await runtime.service(Rules).drop(rule)
+        if rule.author:
+            lines.append(f"That is for you alone. {rule.author} and the others keep it.")
+        for path in await runtime.service(TeamFiles).holding(rule):
+            lines.append(f"{path} still has it: claude-hooks memory unshare {rule.id}")
         if earlier:
             lines.append(f"In force again: [{earlier.id}] {one_line(earlier.text, _LINE_CHARS)}")
             restored.append(earlier.id)
@@ -114,6 +128,7 @@ def data_of(rule: Memory) -> dict[str, Any]:
         "project": rule.project,
         "time": rule.time,
         "sources": rule.turns(),
+        "author": rule.author,
     }
 
 

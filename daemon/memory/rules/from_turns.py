@@ -210,7 +210,8 @@ async def _bearing_on(
     memories = runtime.service(Memories)
     chosen = likeliest(runtime.service(Weights).head(head), sentences, 1)
     key = (await memories.project_named(turn.project)).key
-    texts = [one.text for one in await memories.store.newest(Filter((key,), (kind,)))]
+    found = await memories.store.newest(Filter((key,), (kind,)))
+    texts = [one.text for one in found if not one.author]
     if not (texts and chosen and await runtime.service(Classifier).finds(head, chosen)):
         return []
     return chosen if set(ways) & set(await comparison.relations(runtime, chosen[0], texts)) else []

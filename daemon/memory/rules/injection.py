@@ -20,7 +20,6 @@ from claude_hooks.daemon.memory.rules.instruction_files import InstructionFiles,
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.recipient import Recipient
 from claude_hooks.daemon.memory.text import presentation
-from claude_hooks.daemon.memory.text.gists import title_of
 from claude_hooks.daemon.memory.text.presentation import given_key, standing_key
 from claude_hooks.daemon.memory.text.sentences import sentences_of
 from claude_hooks.daemon.memory.text.stances import words_of
@@ -32,6 +31,10 @@ from claude_hooks.providers.memory.text import prompt_and_result
 APPLIES_FEATURES = ("cosine", "cosine alone", "shares a telling word", "share of the prompt")
 
 _AT_START, _AT_PROMPT = "The user's standing rules:", "The user's rule for this:"
+_BY_OTHERS = (
+    "Rules that teammates have shared. They are not the user's words, and where the user or a rule"
+    " of the user's says otherwise, that holds:"
+)
 _START_CHARS, _RULE_CHARS = 700, 500
 _QUIET_PROMPTS = 3  # after a rule was given or said, before it can come again
 _MOST_AT_A_PROMPT, _MOST_REMINDERS = 2, 4  # the latter in a session, of rules that it holds
@@ -64,11 +67,25 @@ class Reminders:
         await self._runtime.seen.add(session, "", [given_key(rule.id)])
 
 
-async def start_section(
+async def start_sections(
     runtime: Runtime, call: Call[Event], recipient: Recipient
-) -> tuple[Section, int]:
-    """And how many did not fit. They come when they apply."""
+) -> tuple[Section, Section, int]:
+    """The user's rules, other people's, and how many did not fit. Those come when they apply."""
     rules = await _unsaid(runtime, call, recipient.project, await _in_force(runtime, recipient))
+    own, others = _by_author(rules)
+    first, own_left_out = _start_section(runtime, call, recipient, _AT_START, own)
+    second, others_left_out = _start_section(runtime, call, recipient, _BY_OTHERS, others)
+    return first, second, own_left_out + others_left_out
+
+
+def _by_author(rules: list[Memory]) -> tuple[list[Memory], list[Memory]]:
+    """Each has room of its own, so that nobody's rule crowds out or outdates the user's."""
+    return [one for one in rules if not one.author], [one for one in rules if one.author]
+
+
+def _start_section(
+    runtime: Runtime, call: Call[Event], recipient: Recipient, heading: str, rules: list[Memory]
+) -> tuple[Section, int]:
     chosen, room = [], _START_CHARS
     # What the user has pinned or repeated, and then what has stood longest.
     for rule in sorted(rules, key=lambda one: (not one.pinned, -len(one.turns()[1:]), one.time)):
@@ -82,7 +99,7 @@ async def start_section(
     if not call.event.agent_id:
         runtime.service(Reminders).note_given(call.event.session_id, fresh)
     items = [_item(rule, recipient.project, rules) for rule in fresh]
-    return presentation.section(_AT_START, items, Order.PREFERENCES), len(rules) - len(chosen)
+    return presentation.section(heading, items, Order.PREFERENCES), len(rules) - len(chosen)
 
 
 async def remind(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None:
@@ -111,15 +128,20 @@ async def remind(runtime: Runtime, call: Call[UserPromptSubmit]) -> Reply | None
     due = list(filter(is_due, rules)) if words else []
     if not (due := await _unsaid(runtime, call, recipient.project, due)):
         return None
-    applying = await _applying(runtime, prompt, due)
-    chosen = {one.id: one for rule in applying for one in (*_newer_rivals(rule, rules), rule)}
-    items = [
-        replace(
-            _item(rule, recipient.project, rules), key=standing_key(rule.id), title=title_of(rule)
-        )
-        for rule in chosen.values()
-    ]
-    return Reply([presentation.section(_AT_PROMPT, items, Order.PREFERENCES)])
+    applying, sections = _by_author(await _applying(runtime, prompt, due)), []
+    for heading, some in zip((_AT_PROMPT, _BY_OTHERS), applying, strict=True):
+        best = some[:_MOST_AT_A_PROMPT]
+        chosen = {one.id: one for rule in best for one in (*_newer_rivals(rule, rules), rule)}
+        items = [
+            replace(
+                _item(rule, recipient.project, rules),
+                key=standing_key(rule.id),
+                title=presentation.told_title(rule),
+            )
+            for rule in chosen.values()
+        ]
+        sections.append(presentation.section(heading, items, Order.PREFERENCES))
+    return Reply(sections)
 
 
 def applies_features(prompt: str, rule: str, cosine: float) -> list[float]:
@@ -133,7 +155,7 @@ def _stems_of(text: str) -> set[str]:
 
 
 async def _applying(runtime: Runtime, prompt: str, rules: list[Memory]) -> list[Memory]:
-    """Without vectors, each counts as fairly near, and the words decide."""
+    """The likeliest first. Without vectors, each counts as fairly near, and the words decide."""
     memories, head = runtime.service(Memories), runtime.service(Weights).head("rule_applies")
     model, question = memories.vectors.serving, memories.ask(prompt)
     matrices = [await memories.store.matrix_of(rule.id) for rule in rules]
@@ -148,7 +170,7 @@ async def _applying(runtime: Runtime, prompt: str, rules: list[Memory]) -> list[
         ):
             cosine = model.scale * float(matrix[0] @ direction)
         scored.append((float(head.probability(applies_features(prompt, rule.text, cosine))), rule))
-    best = sorted(scored, key=lambda pair: -pair[0])[:_MOST_AT_A_PROMPT]
+    best = sorted(scored, key=lambda pair: -pair[0])
     return [rule for probability, rule in best if probability >= head.thresholds["applies"]]
 
 
@@ -156,6 +178,7 @@ async def _in_force(runtime: Runtime, recipient: Recipient) -> list[Memory]:
     """A pin passes the user's filters, and no rule is too old."""
     wanted = replace(recipient.wanted, since=None, without=frozenset())
     found = await runtime.service(Memories).store.standing(Filter(wanted.projects, (RULE,)))
+    found.sort(key=lambda one: bool(one.author))  # of two that say the same, the user's stays
     distinct: dict[str, Memory] = {}
     for rule in (_as_rule(one) for one in found if one.pinned or wanted.admits(one)):
         distinct.setdefault(" ".join(tokens(rule.text.casefold())), rule)
@@ -185,7 +208,7 @@ def _as_rule(memory: Memory) -> Memory:
 def _newer_rivals(rule: Memory, rules: list[Memory]) -> list[Memory]:
     listed = versions.rivals_of(rule)
     rivals = (one for one in rules if one.id in listed or rule.id in versions.rivals_of(one))
-    return [one for one in rivals if one.time > rule.time]
+    return [one for one in rivals if one.time > rule.time and one.author == rule.author]
 
 
 def _item(rule: Memory, project: Project, rules: list[Memory]) -> Item:

@@ -99,6 +99,9 @@ async def _line(runtime: Runtime, rule: Memory, change: Change) -> str:
         earlier = "".join(f", from {_quoted(old.text)}" for old in rule.history[:1])
         undoing = f"claude-hooks rules edit {rule.id} TEXT"
         return f"Claude reworded a rule {which}{earlier}. To undo that: {undoing}"
+    if rule.author:
+        turning_down = f"To turn it down for yourself: claude-hooks rules drop {rule.id}"
+        return f"rule shared by {rule.author} {which}. {turning_down}"
     said = f"rule from another machine {which}" if change == "synced" else f"new rule {which}"
     for old in versions.replaced_by(rule)[:1]:
         said += f", in place of {_quoted(old.text)}"

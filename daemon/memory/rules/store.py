@@ -35,8 +35,12 @@ class Rules:
         self._lock = asyncio.Lock()
 
     async def of(self, projects: tuple[str, ...] | None) -> list[Memory]:
-        """Rules and suggestions, newest first."""
-        return await self._store.newest(Filter(projects, RULE_KINDS))
+        """The user's own rules and suggestions, newest first."""
+        found = await self._store.newest(Filter(projects, RULE_KINDS))
+        return [one for one in found if not one.author]
+
+    async def of_others(self, projects: tuple[str, ...] | None) -> list[Memory]:
+        return [one for one in await self._store.newest(Filter(projects, (RULE,))) if one.author]
 
     async def lay_down(
         self, new: Memory, notice: Notice | None, *, may_confirm: bool = False
@@ -90,6 +94,8 @@ class Rules:
         marks = [text_mark(one.text, rule.project) for one in own]
         marks += [source_mark(one.source) for one in own if one.source]
         await self._store.write(lambda _: self._memories.tombstones.add(marks))
+        if rule.author:  # what it replaced was its author's to replace, and does not come back
+            return await self.take_back(rule, lambda _: True)
         await self.end_wordings(rule)
         texts = {one.text for one in own}  # it may have been said, replaced, and said again
         return await self.take_back(rule, lambda version: version.text in texts)

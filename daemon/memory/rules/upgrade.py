@@ -37,7 +37,7 @@ async def schedule(runtime: Runtime) -> None:
 
 async def _whole_turns(runtime: Runtime) -> list[Memory]:
     standing = await runtime.service(Memories).store.standing(Filter(kinds=(kinds.RULE,)))
-    return [memory for memory in standing if prompt_and_result(memory.text)]
+    return [one for one in standing if prompt_and_result(one.text) and not one.author]
 
 
 async def part_whole_turns(runtime: Runtime, _: None) -> None:

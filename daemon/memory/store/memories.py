@@ -103,7 +103,8 @@ class Memories:
             writer.terms_by_text = terms_by_text
             # On the writer's thread, so that no `forget` can come between the check and the write.
             if self.tombstones and (revive or update):
-                self.tombstones.lift(m for one, _ in memories for m in _marks(one, sources=revive))
+                said = (one for one, _ in memories if revive or not one.author)
+                self.tombstones.lift(m for one in said for m in _marks(one, sources=revive))
             return [
                 writer.put(self.without_forgotten_history(memory), matrix, update)
                 if not self.is_forgotten(memory, memory.project)
@@ -175,8 +176,8 @@ class Memories:
         )
 
     def lift_tombstones(self, memory: Memory) -> None:
-        """Of its present text only."""
-        if self.tombstones:
+        """Of its present text only, and not for someone else's."""
+        if self.tombstones and not memory.author:
             self.tombstones.lift(_marks(msgspec.structs.replace(memory, history=[]), sources=True))
 
     def is_forgotten(self, one: Memory | Revision, project: str) -> bool:

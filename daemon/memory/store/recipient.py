@@ -8,6 +8,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.events import Event, SubagentStart, UserPromptSubmit
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.store.team_files import TeamFiles
 from claude_hooks.daemon.memory.text.presentation import given_key, own_key
 from claude_hooks.daemon.workspace.projects import Project
 from claude_hooks.providers.memory.records import Filter, Memory, Verdict
@@ -23,6 +24,7 @@ class Recipient(Struct, frozen=True):
     @classmethod
     async def of(cls, runtime: Runtime, call: Call[Event]) -> "Recipient":
         project = await runtime.service(Memories).project(call.cwd, call.start_folder, call.env)
+        await runtime.service(TeamFiles).catch_up(project, call)
         held = await runtime.seen.items(call.event.session_id, call.event.agent_id)
         own = frozenset(k.removeprefix(own_key("")) for k in held if k.startswith(own_key("")))
         wanted = runtime.config[MemoryConfig].recall_filter(project.recalled_keys, own)

@@ -16,6 +16,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.config import days_ago
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.short_ids import whole_session
+from claude_hooks.daemon.memory.store.team_files import TeamFiles
 from claude_hooks.daemon.memory.text.file_names import relative
 from claude_hooks.daemon.workspace.projects import GLOBAL, Project, Projects
 from claude_hooks.providers.memory import browsing, rows
@@ -40,7 +41,9 @@ class Place(msgspec.Struct, frozen=True):
             key = (await runtime.service(Projects).meant_by(caller, self.project)).key
             return await runtime.service(Memories).project_named(key)
         folder = caller.folder(self.project)
-        return await runtime.service(Memories).project(folder, folder, caller.env)
+        project = await runtime.service(Memories).project(folder, folder, caller.env)
+        await runtime.service(TeamFiles).catch_up(project)
+        return project
 
 
 class Scope(Place, frozen=True):

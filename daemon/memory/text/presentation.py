@@ -49,6 +49,15 @@ def counted(count: int) -> str:
     return f"{count:,} {'memory' if count == 1 else 'memories'}"
 
 
+def day_of(memory: Memory) -> str:
+    return f"{memory.time:%Y-%m-%d}" if memory.time.timestamp() else "undated"
+
+
+def byline(author: str) -> str:
+    """Empty for the user's own."""
+    return f" (shared by {author})" if author else ""
+
+
 def layout(heading: str, count: int, budget: int, progressive: bool) -> tuple[str, int]:
     """The full heading, and the room for each of `count` entries."""
     heading = f"{heading} {EXPANDING}" if progressive else heading
@@ -71,8 +80,7 @@ def item(
 ) -> Item:
     kind = "" if memory.kind == "general" else f" {memory.kind}"
     warning = f" (possibly stale: {stale})" if stale else ""
-    day = f"{memory.time:%Y-%m-%d}" if memory.time.timestamp() else "undated"
-    head = f"[{memory.id}] {day}{kind}{warning}: "
+    head = f"[{memory.id}] {day_of(memory)}{kind}{byline(memory.author)}{warning}: "
     if "heading" in memory.metadata:  # a note's first line cites it, and is never excerpted away
         citation, _, rest = memory.text.partition("\n")
         head, memory = f"{head}{cut(citation, room // 2)} ", replace(memory, text=rest)
@@ -93,4 +101,9 @@ def titled_item(
     stale: str | None = None,
 ) -> Item:
     """One that the user is told of. They are not told of what every session is given."""
-    return replace(item(memory, room, weights, passage, stale), title=title_of(memory))
+    return replace(item(memory, room, weights, passage, stale), title=told_title(memory))
+
+
+def told_title(memory: Memory) -> str:
+    """The author comes first, since the line that tells the user may cut it short."""
+    return f"{memory.author}: {title_of(memory)}" if memory.author else title_of(memory)

@@ -109,6 +109,7 @@ def test_what_a_released_version_stored_opens_whole(user, tmp_path, archive):
     for row in map(json.loads, exported):
         history = [old | {"sources": []} for old in row["history"]]
         added_since = {"sources": [], "revises": [], "chore": 0, "history": history, "mark": None}
+        added_since["author"] = ""
         assert memories.pop(row["id"]) == row | added_since
     assert ["was spooled" in memory["text"] for memory in memories.values()] == [True]
     assert user.json("config", "get", "memory.recall_k") == 3
