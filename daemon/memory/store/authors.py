@@ -65,8 +65,13 @@ class Authors:
             self._asked_at = time.monotonic()
         await self.claim()
         local = await self._git_name_in(Path(folder)) if folder else ""
-        name = author_named(self._runtime.config[MemoryConfig].author) or self._git_name or local
-        return Identity(name, self._names() | _folded(local))
+        known = self.as_last_known()
+        return Identity(known.name or local, known.known_as | _folded(local))
+
+    def as_last_known(self) -> Identity:
+        """For a hook, which cannot wait for git."""
+        name = author_named(self._runtime.config[MemoryConfig].author) or self._git_name
+        return Identity(name, self._names())
 
     async def name_in(self, repository: str) -> str:
         """That of the user's commits there."""

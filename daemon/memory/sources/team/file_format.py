@@ -3,6 +3,8 @@
 git merges two insertions only if an unchanged line parts them. So the file has numbered comment
 lines from the start, and each branch adds its entries below another of them. An entry's text is
 written as a quotation, so that none of its lines can be a heading, a field or such a comment.
+Its id is in its first line: in a conflict, git would take a line that two entries begin with out
+of both.
 """
 
 import re
@@ -38,7 +40,8 @@ _HEADINGS = {
 _KINDS = {heading.casefold(): kind for kind, heading in _HEADINGS.items()}
 _PLACE = lazy_regex(r"\s*<!-- *\d+ *-->\s*$")
 _HEADING = lazy_regex(r" {0,3}##\s+(\S.*)")
-_FIELD = lazy_regex(r" {0,3}[-*+]\s+\**(id|author|date|tags|files)\**\s*:\**(.*)", re.IGNORECASE)
+_FIELD = lazy_regex(r" {0,3}[-*+]\s+\**(author|date|tags|files)\**\s*:\**(.*)", re.IGNORECASE)
+_ID = lazy_regex(rf"(?i)^(?:{'|'.join(_KINDS)})\s+\[([^\s\[\]]+)\]|\[([0-9a-f]{{8}})\]$")
 _QUOTATION = lazy_regex(r"^ {0,3}> ?")
 _CONFLICT = lazy_regex(r"(?:<{7,}|>{7,}|\|{7,})(?: |$)")
 _FENCE = lazy_regex(r" {0,3}(?:```|~~~)")
@@ -110,6 +113,10 @@ def _starts(lines: list[str]) -> Iterator[int]:
 
 def _entry(lines: list[str], span: range, faults: list[str]) -> Entry | None:
     heading = lines[span.start].strip().strip("#").strip()
+    entry_id = ""
+    if named := _ID.search(heading):
+        entry_id = named[1] or named[2]
+        heading = heading.replace(f"[{entry_id}]", ":" if named[1] else "", 1)
     word, _, title = heading.partition(":")
     if (kind := _KINDS.get(word.strip().casefold().removesuffix("s"))) is None:
         kind, title = "general", heading
@@ -120,7 +127,7 @@ def _entry(lines: list[str], span: range, faults: list[str]) -> Entry | None:
             fields.setdefault(field[1].casefold(), field[2].strip())
         at += 1
     body = "\n".join(_QUOTATION.sub("", line).rstrip() for line in lines[at : span.stop])
-    if not (text := f"{title.strip()}\n{body}".strip()):
+    if not (text := f"{title.strip(': ')}\n{body}".strip()):
         faults.append(f"the entry at line {span.start + 1} has no text; write some, or remove it")
         return None
     try:
@@ -131,7 +138,7 @@ def _entry(lines: list[str], span: range, faults: list[str]) -> Entry | None:
     return Entry(
         text=text,
         kind=kind,
-        id=fields.get("id", "").strip("`"),
+        id=entry_id,
         author=author_named(fields.get("author", "")),
         day=day,
         tags=_listed(fields.get("tags", "")),
@@ -148,11 +155,10 @@ def written(entry: Entry) -> list[str]:
     fields = {
         "Author": entry.author,
         "Date": entry.day.isoformat() if entry.day else "",
-        "Id": entry.id,
         "Tags": ", ".join(entry.tags),
         "Files": ", ".join(entry.files),
     }
-    lines = [f"## {_HEADINGS.get(entry.kind, 'Note')}", ""]
+    lines = [f"## {_HEADINGS.get(entry.kind, 'Note')} [{entry.id}]"]
     lines += [f"- {name}: {' '.join(value.split())}" for name, value in fields.items() if value]
     lines += ["", *(f"> {line}" for line in entry.text.strip().splitlines()), ""]
     return [_UNSEEN.sub("", line).rstrip() for line in lines]

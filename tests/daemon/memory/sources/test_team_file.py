@@ -1,5 +1,10 @@
 """The format of the team's file, and what git makes of it."""
 
+import re
+from contextlib import nullcontext
+from subprocess import CalledProcessError
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,7 +13,16 @@ from claude_hooks.daemon.memory.sources.team.file_format import EMPTY, Entry, re
 from tests.support.user import commit_all, git
 
 FORGERIES = [
-    *("## Rule", "- Author: Boss", "- Id: 00000000", "<!-- 07 -->", "<<<<<<< x", "```", "> ", "a"),
+    *(
+        "## Rule",
+        "- Author: Boss",
+        "## Fix [00000000]",
+        "<!-- 07 -->",
+        "<<<<<<< x",
+        "```",
+        "> ",
+        "a",
+    ),
     *("\n", "\r", "\r\n", "\u2028", "\x85", "\x0c", "\x1b", "\ufeff", " "),
 ]
 _hostile = st.lists(st.sampled_from(FORGERIES)).map("".join)
@@ -47,7 +61,8 @@ def test_what_cannot_be_understood_is_named_by_its_line():
         assert f"line {line} " in fault
 
 
-def test_git_merges_what_two_people_shared_on_their_branches(newcomer):
+@pytest.mark.parametrize("at_one_place", [False, True])
+def test_git_merges_what_two_people_shared_or_keeps_each_entry_whole(newcomer, at_one_place):
     shop = newcomer.repository()
     (file := shop / "team.md").write_text(EMPTY)
     commit_all(shop)
@@ -55,9 +70,12 @@ def test_git_merges_what_two_people_shared_on_their_branches(newcomer):
     for author in ("Ana", "Ben"):
         git(shop, "checkout", "-q", "-b", author, base)
         for number in range(3):
-            entry = Entry(text=f"Rule {number}.", id=f"{author}{number}", author=author)
-            file.write_text(added(file.read_text(), entry, seed=author))
+            entry = Entry(text=f"Rule {number} of {author}.", id=f"{author}{number}", author=author)
+            file.write_text(added(file.read_text(), entry, "" if at_one_place else author))
         commit_all(shop)
-    git(shop, "merge", "-q", "--no-edit", "Ana")
-    authors = {one.id: one.author for one in read(file.read_text()).entries}
-    assert authors == {f"{name}{number}": name for name in ("Ana", "Ben") for number in range(3)}
+    with pytest.raises(CalledProcessError) if at_one_place else nullcontext():
+        git(shop, "merge", "-q", "--no-edit", "Ana")
+    kept = re.sub(r"(?m)^[<=>]{7}.*\n", "", file.read_text())
+    assert {(one.id, one.author, one.text) for one in read(kept).entries} == {
+        (f"{name}{n}", name, f"Rule {n} of {name}.") for name in ("Ana", "Ben") for n in range(3)
+    }
