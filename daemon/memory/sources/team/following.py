@@ -75,15 +75,17 @@ class Following:
     async def files_with(self, memory: Memory) -> list[str]:
         return await copies.files_with(self._runtime, memory)
 
-    async def untold_folder(self, call: Call[Event]) -> str:
-        """The session's checkout, if the user has yet to hear that its file gives nothing."""
-        project = await self._memories.project(call.cwd, call.start_folder, call.env)
-        await self.catch_up(project, call)
+    def is_behind(self, call: Call[Event]) -> bool:
+        """Whether that hook has stopped waiting for `catch_up`."""
+        return Following in call.shared and not call.shared[Following].done()
+
+    async def is_untold(self, project: Project) -> bool:
+        """Whether the user has yet to hear that this checkout's file gives nothing."""
         look = self._looks.get(project.key)
         if not look or look.is_allowed or look.folder != project.folder:
-            return ""
+            return False
         query = "SELECT 1 FROM team_folders WHERE folder = ? AND NOT told"
-        return look.folder if await self._runtime.database.query(query, look.folder) else ""
+        return bool(await self._runtime.database.query(query, look.folder))
 
     async def mark_told(self, folder: str) -> None:
         query = "UPDATE team_folders SET told = 1 WHERE folder = ?"

@@ -132,7 +132,7 @@ def test_numbers_and_flags_written_as_text_are_read(shared, project):
 
 
 def test_another_tools_fields_are_kept_or_named(shared, project):
-    theirs = {"source": "wiki", "author": "ops"}
+    theirs = {"source": "wiki", "owner": "ops"}
     rows = [{"text": text, "created_at": "2025-05-06"} | theirs for text in ("one", "two")]
     done = load(shared, project, *rows, {"text": "three", "metadata": {"a": 1}, "votes": 2})
     assert "votes" in done.stderr
