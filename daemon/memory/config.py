@@ -55,9 +55,6 @@ class MemoryConfig(FeatureTable, frozen=True):
     other_names: Annotated[
         tuple[str, ...], Meta(description="Your names on other machines, whose memories are yours.")
     ] = ()
-    follow_team: Annotated[
-        bool, Meta(description="Recall what a trusted project's .claude-hooks/team.md holds.")
-    ] = True
     status_line: Annotated[bool, Meta(description="Show one line when a session starts.")] = True
 
     def recall_filter(self, projects: tuple[str, ...], without: frozenset[str]) -> Filter:

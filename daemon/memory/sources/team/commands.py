@@ -107,7 +107,7 @@ async def list_entries(runtime: Runtime, caller: Caller) -> Report:
     lines = list(map(_line, contents.entries)) or [f"Nothing is shared in {file.path}."]
     lines += [f"In {FILE}, {fault}." for fault in contents.faults]
     if contents.entries and not is_followed:
-        lines.append("Claude is given none of it: that takes `trust`, and memory.follow_team.")
+        lines.append("Claude is given none of it: that takes `claude-hooks trust`.")
     data = {"file": str(file.path), "followed": is_followed, "errors": contents.faults}
     listed = list(map(_data, contents.entries))
     return Report(data | {"entries": listed}, "\n".join(lines), 1 if contents.faults else 0)

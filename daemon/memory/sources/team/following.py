@@ -16,7 +16,6 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.memory.classifiers.kinds import RULE
-from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.rules.notices import Notice, Notices
 from claude_hooks.daemon.memory.sources.mirror import mirror, source_of
 from claude_hooks.daemon.memory.sources.team import copies, entries
@@ -72,6 +71,10 @@ class Following:
             if not (work := call.shared[Following]).done():
                 await asyncio.wait([work], timeout=_HOOK_SECONDS)
 
+    def doubt(self) -> None:
+        """Every file is read again when it is next needed."""
+        self._reshapes = -1
+
     async def files_with(self, memory: Memory) -> list[str]:
         return await copies.files_with(self._runtime, memory)
 
@@ -92,21 +95,19 @@ class Following:
         await self._runtime.database.query(query, folder)
 
     async def is_allowed(self, folder: str) -> bool:
-        if not self._runtime.config[MemoryConfig].follow_team:
-            return False
         return await is_trusted(self._runtime, folder) or await is_trusted(
             self._runtime, main_checkout(folder)
         )
 
-    async def withdraw(self, folder: str | None) -> None:
-        """What came from that checkout or its worktrees, or from any.
+    async def withdraw(self, folder: str) -> None:
+        """What came from that checkout or its worktrees.
 
         What is of unknown origin goes too, and comes back when its own checkout is next used.
         """
         async with self._lock:
             await self._notice_other_store()
             for project, look in list(self._looks.items()):
-                if not look or folder in (None, look.folder, main_checkout(look.folder)):
+                if not look or folder in (look.folder, main_checkout(look.folder)):
                     await self._mirror(project, [])
                     self._runtime.problems.clear(_problem(project))
                     del self._looks[project]

@@ -5,11 +5,9 @@ from claude_hooks.daemon.core.feature import Call, CommandsIn, Hook, Listener, P
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.events import SessionStart
-from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.sources.team.checkout import FILE
 from claude_hooks.daemon.memory.sources.team.copies import TeamEntries
 from claude_hooks.daemon.memory.sources.team.following import MIGRATIONS, Following
-from claude_hooks.daemon.memory.store.authors import Authors
 from claude_hooks.daemon.memory.store.memories import Memories, is_running
 from claude_hooks.daemon.memory.store.team_files import TeamFiles
 from claude_hooks.daemon.workspace.trust import Distrusted
@@ -17,15 +15,17 @@ from claude_hooks.daemon.workspace.trust import Distrusted
 
 async def _start(runtime: Runtime) -> None:
     if is_running(runtime):
-        runtime.service(TeamFiles).follower = following = runtime.service(Following)
-        await runtime.service(Authors).claim()
-        if not runtime.config[MemoryConfig].follow_team:
-            await following.withdraw(None)
+        runtime.service(Following).doubt()
+        runtime.service(TeamFiles).follower = runtime.service(Following)
+
+
+async def _stop(runtime: Runtime) -> None:
+    runtime.service(TeamFiles).follower = None
 
 
 async def _tell_if_not_given(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
     """To the user alone, and of a lack of trust only once for each checkout."""
-    if not (is_running(runtime) and call.attended and runtime.config[MemoryConfig].follow_team):
+    if not (is_running(runtime) and call.attended):
         return None
     following = runtime.service(Following)
     project = await runtime.service(Memories).project(call.cwd, call.start_folder, call.env)
@@ -57,4 +57,5 @@ PARTS = Parts(
     stores_are_derived=False,
     migrations=MIGRATIONS,
     start=_start,
+    stop=_stop,
 )

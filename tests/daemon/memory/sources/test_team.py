@@ -262,6 +262,14 @@ def test_an_export_is_filtered_by_kind_tag_and_date(ana, form):
     assert "Quokka" in said and "Wombat" not in said and "Ana" in said
 
 
+def test_turning_the_feature_off_takes_back_what_it_gave(user):
+    shop = write_files(user.repository(), {FILE: f"## Rule\n{RULE}"})
+    user.call("trust", shop)
+    for enabled in (True, False, True):
+        user.use(team={"enabled": enabled})
+        assert (RULE in given_at_start(user, shop)) is enabled
+
+
 def test_a_warning_names_the_teammate_who_shared_it(user):
     user.turn_on(memory_warnings={})
     shop = write_files(user.repository(), {FILE: "## Rule\n- Author: Ana\n\nNever use npm."})
