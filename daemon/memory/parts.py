@@ -47,6 +47,7 @@ from claude_hooks.daemon.memory.rules import from_turns as rule_turns
 from claude_hooks.daemon.memory.rules import injection, notices, tables, upgrade
 from claude_hooks.daemon.memory.sources import transcripts
 from claude_hooks.daemon.memory.store import backups
+from claude_hooks.daemon.memory.store.authors import Authors
 from claude_hooks.daemon.memory.store.memories import (
     REBUILD_JOB,
     RECONCILE_JOB,
@@ -66,6 +67,7 @@ from claude_hooks.daemon.turns.signals import SessionSettled, TurnBegan, TurnSet
 async def _start(runtime: Runtime) -> None:
     runtime.service(Weights).load()
     await runtime.service(Memories).start()
+    await runtime.service(Authors).claim()
     await backups.start(runtime)
     await _start_capture(runtime)
     await exchange.start(runtime)

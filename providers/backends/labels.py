@@ -26,6 +26,7 @@ class _Label(msgspec.Struct, omit_defaults=True):
     source: str | None = None
     files: list[str] = []
     tags: list[str] = []
+    author: str = ""
 
 
 def label_of(memory: Memory) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class Waiting(msgspec.Struct, frozen=True):
 
 
 _WAITING = """FROM changes LEFT JOIN copies ON backend = :backend AND copies.id = changes.id
-    WHERE number > :after AND ifnull(number > change, EXISTS (
+    WHERE changes.id NOT IN by_others AND number > :after AND ifnull(number > change, EXISTS (
         SELECT 1 FROM memories WHERE id = changes.id AND NOT EXISTS (
             SELECT 1 FROM json_each(:withheld) WHERE row > value ->> 0 AND row <= value ->> 1)))"""
 

@@ -18,6 +18,7 @@ from claude_hooks.daemon.memory.store.intake import redacted
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Place
 from claude_hooks.daemon.memory.sync.exchange import in_step
+from claude_hooks.daemon.memory.text.presentation import byline
 from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory.records import Filter
 
@@ -71,7 +72,7 @@ async def find_hybrid(
     best = sorted((h for h in hits if scores[h.memory.id]), key=lambda h: -scores[h.memory.id])
     entries = [
         f"[memories score={scores[hit.memory.id]:.4f} dist={max(1 - (hit.cosine or 0), 0):.4f}]"
-        f" {hit.memory.text}"
+        f"{byline(hit.memory.author)} {hit.memory.text}"
         for hit in best[:k]
     ]
     return Report(_BETWEEN.join(entries) or _NO_RESULTS)

@@ -145,7 +145,7 @@ def _by_kind(stored: list[tuple[str, str, int]]) -> Counter[str]:
 
 async def _rules(runtime: Runtime, own: tuple[str] | None, start: float, end: float) -> Json:
     wanted = Filter(own and (*own, GLOBAL), RULE_KINDS, since=start, before=end)
-    found = await runtime.service(Memories).store.newest(wanted)
+    found = [one for one in await runtime.service(Memories).store.newest(wanted) if not one.author]
     return {
         name: [{"id": one.id, "title": title_of(one)} for one in found if one.kind == kind]
         for name, kind in (("made", RULE), ("suggested", SUGGESTION))

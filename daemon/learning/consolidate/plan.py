@@ -61,7 +61,7 @@ async def make_plan(runtime: Runtime, project: str) -> ConsolidationPlan:
         own = {
             row: one
             for row, one in page.items()
-            if not one.type and not (one.source or "").startswith("note:")
+            if not (one.type or one.author) and not (one.source or "").startswith("note:")
         }
         for memory in (
             one for one in own.values() if not one.pinned and prompt_and_result(one.text)

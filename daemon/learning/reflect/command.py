@@ -40,7 +40,7 @@ async def reflect(
     config, store = runtime.config[ReflectConfig], required(runtime).store
     key = await place.key(runtime, caller)
     wanted = Filter(None if place.global_ else (key,), _KINDS)
-    memories = await store.newest(wanted, config.max_memories)
+    memories = [one for one in await store.newest(wanted, config.max_memories) if not one.author]
     statements = await asyncio.to_thread(patterns.statements_in, memories)
     fewest, unfounded = config.min_pattern_count, 0
     if (use_model or config.use_model) and len(statements) >= fewest:

@@ -19,6 +19,7 @@ from claude_hooks.daemon.memory.backends.config import LocalConfig
 from claude_hooks.daemon.memory.backends.guests import Guest
 from claude_hooks.daemon.memory.backends.links import Link, Links, settings_of
 from claude_hooks.daemon.memory.search.search import LOCAL, Hit, Question, Results
+from claude_hooks.daemon.memory.store.authors import Authors
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.vectors import PASSAGE_TOKENS
 from claude_hooks.daemon.models.embedding.model import Model
@@ -97,6 +98,7 @@ class Fanout:
         project = memory.project or await self._project_at(memory.metadata.get("cwd"))
         project = (await self._runtime.service(Projects).named(project)).key
         welcome = msgspec.structs.replace(memory, text=text, project=project)
+        welcome = self._runtime.service(Authors).as_last_known().arriving(welcome)
         barred = any(self._memories.is_forgotten(one, project) for one in (memory, welcome))
         return None if barred or not text.strip() else welcome
 

@@ -31,6 +31,8 @@ async def withdraw(runtime: Runtime, gone: Iterable[Memory | Revision]) -> list[
             remaining.append((name, "the store at its earlier address"))
         if not held:
             continue
+        if any(isinstance(one, Memory) and one.author for one in versions):
+            remaining.append((name, "what someone else stored there is theirs to change"))
         if not (link := links.get(name)) or not link.stores:
             remaining.append((name, "it is off or read-only; it is told when it stores again"))
         elif not link.is_up:

@@ -11,6 +11,7 @@ from claude_hooks.daemon.memory.erasure.carry_out import erase
 from claude_hooks.daemon.memory.erasure.mask_secret import mask_as_elsewhere
 from claude_hooks.daemon.memory.erasure.masked_memories import masked_memory, secrets_masked
 from claude_hooks.daemon.memory.rules import attendance
+from claude_hooks.daemon.memory.store.authors import Authors
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.sync.outbox import OnProgress, in_outbox, space_of
 from claude_hooks.daemon.memory.text.presentation import keys_of
@@ -91,6 +92,8 @@ async def _apply(runtime: Runtime, link: Link, page: Page, space: Space) -> None
     memories, projects = runtime.service(Memories), runtime.service(Projects)
     arrived = [change.memory for change in page.changes if change.memory]
 
+    user = await runtime.service(Authors).user()
+
     def admit(memory: Memory) -> Memory:
         memories.lift_tombstones(memory)  # to store a text on another machine is to say it anew
         return memories.without_forgotten_history(memory)
@@ -100,7 +103,7 @@ async def _apply(runtime: Runtime, link: Link, page: Page, space: Space) -> None
         for change in page.changes:
             if change.memory:
                 vectors = change.vectors if space == space_of(runtime) else None
-                receiver.arrived(change.memory, change.version, vectors)
+                receiver.arrived(user.arriving(change.memory), change.version, vectors)
             else:
                 receiver.gone(change.id, change.version, change.forgotten)
         ChangeOutbox(writer.connection, link.name).save(taken=page.reached.number)

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.links import Link, Links
+from claude_hooks.daemon.memory.store.authors import Authors
+from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.sync.outbox import OnProgress, in_outbox, space_of
 from claude_hooks.daemon.memory.sync.pull import take
 from claude_hooks.providers.backends import BehindError, Change, Position, Shared
@@ -31,6 +33,7 @@ class Sending(Struct):
 
     async def run(self) -> None:
         runtime, link = self.runtime, self.link
+        await self._notice_name()
         progress = await in_outbox(runtime, link, ChangeOutbox.progress)
         after, everything = 0 if self.everything else progress.sent, self.everything
         done = total = 0
@@ -54,6 +57,14 @@ class Sending(Struct):
                 await self.on_progress(done, max(done, total))
         if self.refusal:
             raise self.refusal
+
+    async def _notice_name(self) -> None:
+        """What a shared store got before the user had a name is sent again."""
+        store, setting = self.runtime.service(Memories).store, f"named.{self.link.name}"
+        name = (await self.runtime.service(Authors).user()).name
+        if self.link.kind.shared and name and not await store.setting(setting):
+            await in_outbox(self.runtime, self.link, ChangeOutbox.doubt_all)
+            await store.set_setting(setting, 1)
 
     async def _next(self, after: int) -> list[Waiting]:
         whole = not self.link.kind.text_only
@@ -93,8 +104,10 @@ class Sending(Struct):
             return
         runtime, link, backend = self.runtime, self.link, self.link.backend
         copies = {one.id: _copy_once_sent(one) for one in batch}
+        user = await runtime.service(Authors).user()
+        signed = {one.id: user.leaving(one.memory) for one in batch if one.memory}
         changes = [
-            Change(one.id, one.memory, one.vectors, one.erased, copies[one.id].version)
+            Change(one.id, signed.get(one.id), one.vectors, one.erased, copies[one.id].version)
             for one in batch
             if one.vectors is not None
             or one.copy.change == STALE

@@ -115,12 +115,14 @@ class Recall(AgentTool):
         from claude_hooks.daemon.memory.backends.explicit_search import search_everywhere
         from claude_hooks.daemon.memory.store.memories import required
         from claude_hooks.daemon.memory.text.gists import gist
+        from claude_hooks.daemon.memory.text.presentation import byline
 
         runtime, root = workspace.runtime, workspace.root
         project = await required(runtime).project(root, root, workspace.env)
         found = await search_everywhere(runtime, self.query, Filter(project.recalled_keys), self.k)
         lines = [
-            f"[{one.id}] {one.time:%Y-%m-%d} {gist(one, 800, found.term_weights, hit.passage)}"
+            f"[{one.id}] {one.time:%Y-%m-%d}{byline(one.author)}"
+            f" {gist(one, 800, found.term_weights, hit.passage)}"
             for hit in found.hits[: self.k]
             for one in [hit.memory]
         ]

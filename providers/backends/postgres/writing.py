@@ -54,7 +54,7 @@ async def write(
 ) -> int:
     """Returns how many numbers it used after `head`. With no head, the rows get no number."""
     ids = [storable(row.change.id) for row in rows]
-    select = "SELECT id, number, project, hash, digest, forgotten FROM $S.memories WHERE id=ANY($1)"
+    select = "SELECT id, project, hash, digest, forgotten, record FROM $S.memories WHERE id=ANY($1)"
     there = {old["id"]: old for old in await connection.fetch(schema(select), ids)}
     news = {one: row for one, row in zip(ids, rows, strict=True) if _is_news(row, there.get(one))}
     if seen is not None and seen != head:
@@ -117,7 +117,10 @@ async def write_vectors(
 def _is_news(row: EncodedChange, old: Connection) -> bool:
     if old is None:
         return row.record is not None or row.change.version > 0  # another machine may hold it
-    return bool(old["digest"] != row.digest or (row.change.forgotten and not old["forgotten"]))
+    if old["digest"] != row.digest or (row.change.forgotten and not old["forgotten"]):
+        return True
+    memory = row.change.memory  # its digest leaves out the author
+    return bool(memory and memory.author and not msgspec.json.decode(old["record"]).get("author"))
 
 
 async def _check_behind(

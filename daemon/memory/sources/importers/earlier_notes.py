@@ -70,6 +70,7 @@ class EarlierNotes:
         """
         standing = await self._memories.store.standing(Filter((new.project, GLOBAL), (RULE,)))
         rules = [one for one in standing if one.kind == RULE and one.source != new.source]
+        rules = [one for one in rules if not one.author]
         texts = list(map(instruction_of, rules))
         relations = await comparison.relations(self._runtime, instruction_of(new), texts)
         for rule, relation in zip(rules, relations, strict=True):
