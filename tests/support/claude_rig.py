@@ -11,7 +11,7 @@ import subprocess
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -41,7 +41,7 @@ class Reply:
     def answers(self, body: Json) -> bool:
         if self.when is None:
             return bool(body.get("tools"))
-        return self.when in json.dumps(body.get("messages"), ensure_ascii=False)
+        return self.when in json.dumps(body.get("messages") or body.get("input"), ensure_ascii=False)
 
 
 def tool(name: str, /, **arguments: Any) -> Reply:
@@ -125,7 +125,7 @@ def _stream(reply: Reply, model: str) -> Iterator[Json]:
     yield {"type": "message_stop"}
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: MockAPI
@@ -137,29 +137,33 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(
             Request(self.command, self.path, headers, body, time.monotonic())
         )
-        route = self.path.partition("?")[0]
-        if route.endswith("/v1/messages/count_tokens"):
+        self.route(self.path.partition("?")[0], body)
+
+    def route(self, path: str, body: Json) -> None:
+        if path.endswith("/v1/messages/count_tokens"):
             self._send(200, json.dumps({"input_tokens": 100}))
-        elif route.endswith("/v1/messages"):
+        elif path.endswith("/v1/messages"):
             self._answer(self.server.take(body), body)
         else:
-            self._error(404)
+            self.error(404)
 
     do_GET = do_HEAD = do_POST = _serve  # noqa: N815
 
     def _answer(self, reply: Reply, body: Json) -> None:
         time.sleep(reply.delay)
         if reply.status != 200:
-            self._error(reply.status)
+            self.error(reply.status)
         elif body.get("stream"):
-            events = _stream(reply, body["model"])
-            text = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
-            self._send(200, text, "text/event-stream")
+            self.send_events(_stream(reply, body["model"]))
         else:  # non-streaming calls get text only
             final = {"content": [{"type": "text", "text": reply.text}], "stop_reason": "end_turn"}
             self._send(200, json.dumps(_message(reply, body["model"]) | final))
 
-    def _error(self, status: int) -> None:
+    def send_events(self, events: Iterable[Json]) -> None:
+        text = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+        self._send(200, text, "text/event-stream")
+
+    def error(self, status: int) -> None:
         kind = {404: "not_found_error", 429: "rate_limit_error", 529: "overloaded_error"}
         error = {"type": kind.get(status, "invalid_request_error"), "message": "scripted error"}
         self._send(status, json.dumps({"type": "error", "error": error}))
@@ -184,8 +188,8 @@ class _Handler(BaseHTTPRequestHandler):
 class MockAPI(ThreadingHTTPServer):
     """A scripted Messages API on a free loopback port. Use it as a context manager."""
 
-    def __init__(self, replies: Sequence[Reply] = ()) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, replies: Sequence[Reply] = (), handler: type[Handler] = Handler) -> None:
+        super().__init__(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies = list(replies)
         self.requests: list[Request] = []
