@@ -42,6 +42,7 @@ _SPOOL_SECONDS = 2.5
 def run(state: str, event: str, seconds: str, on_failure: str) -> None:
     """Never returns. Registered hooks pass these arguments by position, so their order is fixed.
 
+    `event` follows "HOST:" for any host but Claude Code.
     `on_failure` is "pass", "spool:" and the opt-out parts that want the event, or "guard:" and
     the tools that are guarded.
     """
@@ -57,7 +58,7 @@ def run(state: str, event: str, seconds: str, on_failure: str) -> None:
         else:
             # Claude Code reports a hook that closes its input early.
             payload, _ = _read_stdin(float(seconds))
-            if event in ("SessionStart", "UserPromptSubmit", ""):
+            if event.rpartition(":")[2] in ("SessionStart", "UserPromptSubmit", ""):
                 within(_SPOOL_SECONDS, lambda: _note_opt_out(state, payload))
     finally:
         _exit(0)  # also skips interpreter teardown, a third of a bare Python's run

@@ -107,17 +107,22 @@ class _Bridge:
         if method == "tools/list":
             return {"tools": rpc.ask_anyway(self._state, "tools", own)["tools"]}
         if method == "tools/call":
-            return self._call(parameters.get("name"), parameters.get("arguments") or {})
+            meta = parameters.get("_meta")
+            return self._call(parameters.get("name"), parameters.get("arguments") or {}, meta)
         if method == "ping":
             return {}
         raise _RequestError(_NO_METHOD, f"there is no method {method}")
 
-    def _call(self, name: object, arguments: object) -> Json:
+    def _call(self, name: object, arguments: object, meta: object) -> Json:
         if not isinstance(name, str) or not isinstance(arguments, dict):
             raise _RequestError(_INVALID_PARAMS, "give a tool's name, and arguments as an object")
         if not name.startswith(self._server.tools):
             raise _RequestError(_INVALID_PARAMS, f"there is no tool {name}")
-        request = rpc.request(name, arguments) | {"cwd": self._folder, "tool": True}
+        request: Json = rpc.request(name, arguments) | {"cwd": self._folder, "tool": True}
+        # Codex names its session with each call, and not in the server's environment.
+        if isinstance(meta, dict) and "x-codex-turn-metadata" in meta:
+            session = str(meta.get("sessionId") or meta.get("threadId"))
+            request["env"] |= {"CODEX_SESSION_ID": session}
         try:
             data = rpc.call(self._state, request)["result"]
         except (UserError, OSError) as error:

@@ -26,7 +26,8 @@ def note_opt_out(state: State, event: str, fields: dict[str, Any]) -> bytes:
     """Returns the hook's output."""
     if event not in session_facts.OPT_OUT_EVENTS or not fields.get("session_id"):
         return b""
-    prompt_id = "" if event == "SessionStart" else str(fields.get("prompt_id") or "")
+    turn = fields.get("prompt_id") or fields.get("turn_id") or ""  # the second is Codex's
+    prompt_id = "" if event == "SessionStart" else str(turn)
     try:
         session_facts.note(session_facts.opt_out_file(state, str(fields["session_id"]), prompt_id))
     except OSError as error:

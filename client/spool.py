@@ -1,7 +1,8 @@
 """Events that the daemon could not take wait here, one redacted JSON file each.
 
 The files are a stored format: {"event", "time", "payload", "origin", "transcript_size",
-"repository", "view"}, or {"event", "oversized"} for an event that was over the size limit.
+"repository", "view"}, or {"event", "oversized"} for an event that was over the size limit. Any host
+but Claude Code has "host" in place of "origin".
 """
 
 import json
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from . import launch, system, wire
-from .common import optout, session_facts
+from .common import hosts, optout, session_facts
 from .common.errors import UserError
 from .common.files import read_text, write_atomically
 from .common.paths import State
@@ -41,13 +42,6 @@ def origin_of(env: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def transcript_size(path: str) -> int:
-    try:
-        return os.stat(path).st_size
-    except (OSError, ValueError):
-        return 0
-
-
 def fall_back(
     folder: str,
     event: str,
@@ -60,8 +54,8 @@ def fall_back(
     """Spools the event if it is wanted. Returns the hook's output: one notice for each outage."""
     state = State(folder)
     fields = parse_event(payload)
-    event = event or str(fields.get("hook_event_name", ""))
-    origin = origin_of(os.environ)
+    host, event = hosts.split_event(event or str(fields.get("hook_event_name", "")))
+    origin = origin_of(os.environ if host == hosts.CLAUDE else {})
     cwd = str(fields.get("cwd") or origin["start_folder"] or os.getcwd())
     action, _, listed = on_failure.partition(":")
     parts = "guards" if action == "guard" else listed
@@ -78,19 +72,20 @@ def fall_back(
         if size > wire.MAX_PAYLOAD:
             _append(state, {"event": event, "oversized": size})
         elif fields and action == "spool":
-            size = transcript_size(str(fields.get("transcript_path", "")))
+            size = _transcript_size(fields)
             _follow(state, fields, size)
             record = {"event": event, "time": time.time(), "payload": _redacted(state, fields)}
             record["view"] = os.fsdecode(view)
             if repository := find_repository(cwd):  # a worktree may be gone by the replay
                 record["repository"] = str(repository.common.parent)
-            _append(state, record | {"origin": origin, "transcript_size": size})
+            record |= {"origin": origin} if host == hosts.CLAUDE else {"host": host}
+            _append(state, record | {"transcript_size": size})
     except OSError as failure:
         outcome = f"{session_facts.UNSAVED_TURNS} {state} ({failure.strerror});"
         outcome += " they come back from their transcripts once that is mended."
         is_lost = True
     if error and action == "guard" and _asks(state, listed, fields):
-        return _question(event, error)
+        return _question(host, event, error)
     if event not in _EVENTS_WITH_NOTICE or not (
         is_lost or (error and _first_to_tell(state, error))
     ):
@@ -103,6 +98,16 @@ def fall_back(
 def waiting(state: State) -> list[Path]:
     """The spooled events, oldest first."""
     return sorted(state.spool.glob("[0-9]*.json"))
+
+
+def _transcript_size(fields: dict[str, Any]) -> int:
+    """A host whose transcript is no file says it in the event."""
+    if isinstance(size := fields.get("transcript_size"), int):
+        return size
+    try:
+        return os.stat(str(fields.get("transcript_path", ""))).st_size
+    except (OSError, ValueError):
+        return 0
 
 
 def _condition(state: State) -> str:
@@ -133,7 +138,7 @@ def _follow(state: State, fields: dict[str, Any], size: int) -> None:
         following = session_facts.Following.from_event(
             str(fields.get("source")) if is_start else "", size
         )
-        session_facts.follow(state, session, str(fields.get("transcript_path", "")), following)
+        session_facts.follow(state, session, str(fields.get("transcript_path") or ""), following)
 
 
 def _append(state: State, record: dict[str, Any]) -> None:
@@ -166,13 +171,16 @@ def _asks(state: State, tools: str, fields: dict[str, Any]) -> bool:
     return guarded and isinstance(table, dict) and table.get("on_failure") == "ask"
 
 
-def _question(event: str, error: OSError) -> bytes:
+def _question(host: str, event: str, error: OSError) -> bytes:
     reason = f"claude-hooks: the guards are not answering ({error}), and guards.on_failure is ask."
     answer = {
         "hookEventName": event,
         "permissionDecision": "ask",
         "permissionDecisionReason": reason,
     }
+    if host != hosts.CLAUDE:
+        answer["permissionDecision"] = "deny"
+        answer["permissionDecisionReason"] = hosts.instead_of_asking(host, reason)
     return json.dumps({"hookSpecificOutput": answer}).encode()
 
 

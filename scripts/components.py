@@ -88,6 +88,8 @@ def gitnexus() -> None:
 
 COMPONENTS = {
     "claude-code": partial(from_npm, "claude-code", "@anthropic-ai/claude-code@2.1.358"),
+    "codex": partial(from_npm, "codex", "@openai/codex@0.177.3"),
+    "opencode": partial(from_npm, "opencode", "opencode-ai@1.18.33"),
     "postgres": partial(from_conda, "postgres", "initdb", "postgresql=18", "pgvector=0.8"),
     "llama": partial(from_conda, "llama", "llama-server", "llama.cpp=9222=cpu*"),
     "server-memory": partial(

@@ -16,7 +16,7 @@ from tests.support.user import User
 
 COMPONENT_FIXTURES = {
     *("postgres", "llama", "server_memory", "qdrant", "ollama", "pyright", "typescript"),
-    *("ccusage", "gopls", "axon", "gitnexus", "rust", "claude"),
+    *("ccusage", "gopls", "axon", "gitnexus", "rust", "claude", "codex", "opencode"),
 }
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -182,6 +182,16 @@ def model():
 @pytest.fixture(scope="session")
 def claude():
     return installed(COMPONENTS / "claude-code" / "node_modules" / ".bin" / "claude", "claude-code")
+
+
+@pytest.fixture(scope="session")
+def codex(request):
+    return in_full_run(request, COMPONENTS / "codex/node_modules/.bin/codex", "codex")
+
+
+@pytest.fixture(scope="session")
+def opencode(request):
+    return in_full_run(request, COMPONENTS / "opencode/node_modules/.bin/opencode", "opencode")
 
 
 @pytest.fixture

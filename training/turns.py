@@ -6,6 +6,7 @@ import json
 from collections import defaultdict
 
 from benchmarks.sessions.replay import lines_of, prompt_id_of
+from claude_hooks.daemon.hosts.claude.lines import entries_in
 from claude_hooks.daemon.hosts.folding import TranscriptReader
 from claude_hooks.daemon.turns import machine
 from claude_hooks.daemon.turns.text.cleaning import clean_segment
@@ -24,7 +25,9 @@ def records_of(project):
     records = {}
     for session, file in transcripts.items():
         file.seek(0)
-        segments = [clean_segment(segment) for segment, _ in TranscriptReader().segments(file)]
+        segments = [
+            clean_segment(segment) for segment, _ in TranscriptReader().segments(entries_in(file))
+        ]
         for key, record in machine.advance(session, {}, segments)[0].items():
             record.folder, record.project, record.open = FOLDER, project.name, False
             if key in index_of and not record.machine:

@@ -9,7 +9,7 @@ HOME_VARIABLE = "USERPROFILE" if os.name == "nt" else "HOME"
 
 
 def claude_folder(env: Mapping[str, str] = os.environ) -> Path:
-    return _from_env("CLAUDE_CONFIG_DIR", env) or _home(env) / ".claude"
+    return from_env("CLAUDE_CONFIG_DIR", env) or home(env) / ".claude"
 
 
 def settings_file(env: Mapping[str, str] = os.environ) -> Path:
@@ -18,7 +18,7 @@ def settings_file(env: Mapping[str, str] = os.environ) -> Path:
 
 def claude_json(env: Mapping[str, str] = os.environ) -> Path:
     """Where Claude Code lists the user's MCP servers."""
-    return (_from_env("CLAUDE_CONFIG_DIR", env) or _home(env)) / ".claude.json"
+    return (from_env("CLAUDE_CONFIG_DIR", env) or home(env)) / ".claude.json"
 
 
 def default_state_folder() -> Path:
@@ -30,7 +30,7 @@ def commands_folder() -> Path:
 
 
 def environments_folder() -> Path:
-    return (_from_env("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "claude-hooks"
+    return (from_env("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "claude-hooks"
 
 
 def current_environment() -> Path:
@@ -51,11 +51,11 @@ def account_home() -> str:
     return pwd.getpwuid(os.getuid()).pw_dir
 
 
-def _home(env: Mapping[str, str]) -> Path:
+def home(env: Mapping[str, str]) -> Path:
     return Path(env.get(HOME_VARIABLE) or Path.home())
 
 
-def _from_env(name: str, env: Mapping[str, str] = os.environ) -> Path | None:
+def from_env(name: str, env: Mapping[str, str] = os.environ) -> Path | None:
     value = env.get(name)
     return Path(value).expanduser().absolute() if value else None
 
@@ -64,7 +64,7 @@ class State:
     """The state folder. Each file that is made in it is listed in setup/state_files.py."""
 
     def __init__(self, root: str | Path | None = None) -> None:
-        chosen = root or _from_env("CLAUDE_HOOKS_HOME") or default_state_folder()
+        chosen = root or from_env("CLAUDE_HOOKS_HOME") or default_state_folder()
         # Resolved, because the socket's address is derived from this spelling.
         self.root = Path(chosen).resolve()
         self.config = self.root / "config.toml"

@@ -21,6 +21,8 @@ def learn_from_event(fields: dict[str, Any]) -> bool:
         return False
     if "tool_name" in fields:
         return True  # reading the turn again at each of its tool calls would be quadratic
+    if "transcript_size" in fields:
+        return False  # it is in a database, which only the daemon reads
     try:
         return all(learn(text, deadline) for path in paths for text in _texts_of_last_turn(path))
     except (OSError, ValueError):
@@ -43,7 +45,10 @@ def _texts_of_last_turn(path: str) -> Iterator[str]:
             turn = prompt_id
         message = record.get("message")
         content = message.get("content") if isinstance(message, dict) else None
-        yield "\n".join(texts_in([content, record.get("attachment")]))
+        of_codex = record.get("payload")
+        if isinstance(of_codex, dict) and of_codex.get("type") == "task_started":
+            return
+        yield "\n".join(texts_in([content, record.get("attachment"), of_codex]))
 
 
 def texts_in(value: Any) -> Iterator[str]:

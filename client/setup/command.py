@@ -11,10 +11,12 @@ from claude_hooks.client import control, launch, rpc, service
 from claude_hooks.client.common import builtin_memory, paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
+from claude_hooks.client.common.hosts import CLAUDE, LABELS
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import (
     duplicates,
     environment,
+    hosts,
     installations,
     picker,
     service_plan,
@@ -51,12 +53,16 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
     asked = {"groups": options.groups, "flags": vars(options)}
     needs = rpc.call_offline(state, rpc.request("needs", asked))["result"]
     first_time = not state.config.exists()
-    if not carry_out(_plan_install(options, state, needs), options):
+    chosen, unchosen = _choose_hosts(options, state, ask=first_time and may_ask(options))
+    newly_wired = [
+        name for name in hosts.OTHERS if name in chosen and _plan_host(name, state, needs, options)
+    ]
+    if not carry_out(_plan_install(options, state, needs, chosen), options):
         return 0 if options.dry_run else 1
     control.start(state)
     for command in needs["dialogues"]:
         _converse(state, command, options)
-    for command in needs["demonstrations"]:
+    for command in needs["demonstrations"] if CLAUDE in chosen else ():
         _run_and_show(state, command)
     if first_time:
         for name in (picked := picker.pick(needs["optional"], ask=may_ask(options))):
@@ -64,8 +70,13 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
         needs = rpc.call_offline(state, rpc.request("needs"))["result"] if picked else needs
         for offer in needs["offers"]:
             _offer(state, offer, options)
-    say("\nInstalled. Claude Code picks the hooks up by itself, in running sessions too.")
-    if not any(feature["name"] == "memory" for feature in needs["optional"]):
+    picks_up = " Claude Code picks the hooks up by itself, in running sessions too."
+    say(f"\nInstalled.{picks_up if CLAUDE in chosen else ''}")
+    for name in newly_wired:
+        say(hosts.OTHERS[name].AFTER_INSTALLING)
+    for name in unchosen:
+        say(f"To give {LABELS[name]} the same memory: claude-hooks install --hosts {name}")
+    if CLAUDE in chosen and not any(feature["name"] == "memory" for feature in needs["optional"]):
         say(_BESIDE_BUILTIN if builtin_memory.find(None, os.environ).is_on else _WITHOUT_BUILTIN)
     for warning in duplicates.found():
         say(f"Warning: {warning.finding}; {warning.fix}.")
@@ -77,6 +88,32 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
         folder = shlex.quote(str(paths.commands_folder()))
         say(f'To use the commands, add this to your shell profile: export PATH={folder}:"$PATH"')
     return 0
+
+
+def _choose_hosts(
+    options: argparse.Namespace, state: State, *, ask: bool
+) -> tuple[list[str], list[str]]:
+    """Those to wire, and the others that the user has. One that is wired stays so."""
+    wired = hosts.wired_to(state)
+    if wiring.registered_commands() or not (wired or options.hosts):
+        wired.append(CLAUDE)
+    chosen, unchosen = [*wired, *options.hosts], list[str]()
+    for name, host in hosts.OTHERS.items():
+        if name not in chosen and not options.hosts and host.is_present() and not host.wired_to():
+            question = f"{LABELS[name]} is here too. Give it the same memory?"
+            is_wanted = ask and not options.dry_run and confirm(question, default=True)
+            (chosen if is_wanted else unchosen).append(name)
+    return chosen, unchosen
+
+
+def _plan_host(
+    name: str, state: State, needs: dict[str, Any], options: argparse.Namespace
+) -> list[SetupStep]:
+    wanted = [Registration(**fields) for fields in needs["registrations"]]
+    if name != CLAUDE:
+        return hosts.OTHERS[name].plan(state, wanted, managed=options.managed)
+    steps = wiring.plan(state, wanted, managed=options.managed)
+    return steps + _plan_mcp(state, needs["tools"], options) + skills.plan(needs["skills"])
 
 
 def _refuse_foreign_folder(state: State) -> None:
@@ -95,7 +132,7 @@ def _refuse_foreign_folder(state: State) -> None:
 
 
 def _plan_install(
-    options: argparse.Namespace, state: State, needs: dict[str, Any]
+    options: argparse.Namespace, state: State, needs: dict[str, Any], chosen: list[str]
 ) -> list[SetupStep]:
     def create_state() -> None:
         state.create()
@@ -111,9 +148,8 @@ def _plan_install(
     steps += installations.plan_listing() if options.managed else []
     steps += environment.plan_commands(options.managed)
     steps += preparations(after_service=False)
-    wanted = [Registration(**fields) for fields in needs["registrations"]]
-    steps += wiring.plan(state, wanted, managed=options.managed)
-    steps += _plan_mcp(state, needs["tools"], options) + skills.plan(needs["skills"])
+    for name in (one for one in LABELS if one in chosen):
+        steps += _plan_host(name, state, needs, options)
     if state.successor.exists():
         steps.append(SetupStep(f"Remove {state.successor}", state.successor.unlink))
     steps += (for_service := _plan_service(state, options))

@@ -1,7 +1,9 @@
 """Our entries in the `hooks` table of settings.json. Pure: settings in, settings out."""
 
 import copy
+import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,12 +33,20 @@ class Registration:
     on_failure: str
 
 
+def shim_arguments(
+    wanted: Registration, client_folder: str, state: str, host: str = ""
+) -> list[str]:
+    """For Python. `host` is empty for Claude Code."""
+    event = f"{host}:{wanted.event}" if host else wanted.event
+    own = [client_folder, state, event, str(wanted.shim_seconds), wanted.on_failure]
+    return ["-I", "-S", "-c", _BOOTSTRAP, *own]
+
+
 def group_for(wanted: Registration, python: str, client_folder: str, state: str) -> Settings:
-    arguments = [client_folder, state, wanted.event, str(wanted.shim_seconds), wanted.on_failure]
     hook = {
         "type": "command",
         "command": python,
-        "args": ["-I", "-S", "-c", _BOOTSTRAP, *arguments],
+        "args": shim_arguments(wanted, client_folder, state),
         "timeout": wanted.timeout_seconds,
         "statusMessage": LABEL,
     }
@@ -45,8 +55,17 @@ def group_for(wanted: Registration, python: str, client_folder: str, state: str)
 
 def is_ours(hook: object) -> bool:
     """Judged by the command, since Claude Code strips unknown keys when it saves the file."""
-    arguments = hook.get("args") if isinstance(hook, dict) else None
-    return isinstance(arguments, list) and any(runs_shim(str(one)) for one in arguments)
+    return isinstance(hook, dict) and any(runs_shim(str(one)) for one in _words_of(hook))
+
+
+def _words_of(hook: Settings) -> list[str]:
+    """Codex has no `args`, and takes a line for a shell."""
+    command, arguments = str(hook.get("command", "")), hook.get("args")
+    if isinstance(arguments, list):
+        return [command, *arguments]
+    with suppress(ValueError):
+        return shlex.split(command)[1:] if command.startswith("exec ") else []
+    return []
 
 
 def runs_shim(command: str) -> bool:
@@ -63,7 +82,7 @@ def registered(settings: Settings) -> Iterator[tuple[str, list[str]]]:
     """Each of our hooks, as its event and its command line."""
     for event, hook in all_hooks(settings):
         if is_ours(hook):
-            yield event, [hook.get("command", ""), *hook["args"]]
+            yield event, _words_of(hook)
 
 
 def state_folder_in(command: list[str]) -> str:

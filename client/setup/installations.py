@@ -33,6 +33,16 @@ def state_of(settings_file: Path) -> State | None:
     return None
 
 
+def state_of_even_if_broken(settings_file: Path, assumed: State | None = None) -> State | None:
+    try:
+        return state_of(settings_file)
+    except (UserError, OSError):  # for now, and its hooks may be meant to stay
+        with suppress(OSError):
+            if entries.runs_shim(settings_file.read_text("utf-8", "replace")):
+                return assumed or State()
+    return None
+
+
 def others(state: State) -> dict[Path, State]:
     """Each settings file with our hooks, other than the present one, and its state folder."""
     candidates = [
@@ -46,13 +56,8 @@ def others(state: State) -> dict[Path, State]:
     for path in dict.fromkeys(candidates):
         if path.resolve() == paths.settings_file().resolve():
             continue
-        try:
-            if theirs := state_of(path):
-                found[path] = theirs
-        except (UserError, OSError):  # it is broken for now, and its hooks may be meant to stay
-            with suppress(OSError):
-                if entries.runs_shim(path.read_text("utf-8", "replace")):
-                    found[path] = state
+        if theirs := state_of_even_if_broken(path, state):
+            found[path] = theirs
     return found
 
 

@@ -27,7 +27,7 @@ def entry_for(command: Path, state: str) -> dict[str, Any]:
 def plan(path: Path, wanted: dict[str, Any] | None) -> list[SetupStep]:
     """The step, if one is needed, that leaves `wanted` registered. Raises UserError."""
     current = _load(path)[1].get("mcpServers", {}).get(SERVER_NAME)
-    if current is not None and not _is_ours(current):
+    if current is not None and not is_ours(current):
         if wanted is None:
             return []
         raise UserError(f"{path} has another MCP server named {SERVER_NAME}", "rename or remove it")
@@ -37,7 +37,7 @@ def plan(path: Path, wanted: dict[str, Any] | None) -> list[SetupStep]:
     return [SetupStep(f"{action} {path}", lambda: _write(path, wanted))]
 
 
-def _is_ours(entry: object) -> bool:
+def is_ours(entry: object) -> bool:
     return (
         isinstance(entry, dict)
         and Path(str(entry.get("command"))).name.removesuffix(".exe") == "claude-hooks"

@@ -4,11 +4,18 @@ import argparse
 import os
 from pathlib import Path
 
+from claude_hooks.client.common.hosts import LABELS
 from claude_hooks.client.common.paths import HOME_VARIABLE
 from claude_hooks.client.parser import Parser
 from claude_hooks.client.service import MANAGERS
 
-_FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "CLAUDE_HOOKS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
+_FOLDER_VARIABLES = (
+    "CODEX_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_HOOKS_HOME",
+    "XDG_DATA_HOME",
+    "XDG_CONFIG_HOME",
+)
 _FLAGS = {
     "--non-interactive": "ask nothing",
     "--dry-run": "print the plan and change nothing",
@@ -19,11 +26,25 @@ _FLAGS = {
 }
 
 
+def _hosts(listed: str) -> list[str]:
+    names = listed.lower().replace(",", " ").split()
+    if not names or not LABELS.keys() >= set(names):
+        raise argparse.ArgumentTypeError(f"give one or more of {','.join(LABELS)}")
+    return list(dict.fromkeys(names))
+
+
 def build_parser(prog: str) -> Parser:
     parser = Parser(prog=prog, description="Install claude-hooks for the current user.")
     for flag, summary in _FLAGS.items():
         parser.add_argument(flag, action="store_true", help=summary)
     parser.add_argument("--groups", metavar="A,B", default="", help="sets of features to add")
+    parser.add_argument(
+        "--hosts",
+        metavar="A,B",
+        type=_hosts,
+        default=[],
+        help=f"the coding agents to wire, or with --uninstall to unwire: {', '.join(LABELS)}",
+    )
     parser.add_argument("--obsidian", metavar="DIR", help="index this vault and let Claude read it")
     episodic = parser.add_mutually_exclusive_group()
     episodic.add_argument("--episodic-server", action="store_true", help="serve episodic search")

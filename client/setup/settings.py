@@ -144,7 +144,7 @@ def parse_object(path: Path, content: bytes | None) -> Settings:
     except json.JSONDecodeError as error:
         refuse(
             f"is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})",
-            "correct it, noting that Claude Code allows no comments or trailing commas",
+            "correct it, noting that JSON allows no comments or trailing commas",
         )
     if not isinstance(settings, dict):
         refuse("does not hold a JSON object")

@@ -15,9 +15,11 @@ from pathlib import Path
 from claude_hooks.client import control, launch, rpc, service, system
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.hosts import CLAUDE
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import (
     environment,
+    hosts,
     installations,
     mcp_entry,
     overrides,
@@ -33,17 +35,21 @@ from claude_hooks.client.terminal import say
 def run(options: argparse.Namespace) -> int:
     here = paths.settings_file()
     registered = installations.state_of(here)
-    state = registered if registered and not os.environ.get("CLAUDE_HOOKS_HOME") else State()
+    in_use = next(filter(None, (registered, *(h.wired_to() for h in hosts.OTHERS.values()))), None)
+    state = in_use if in_use and not os.environ.get("CLAUDE_HOOKS_HOME") else State()
     others = installations.others(state)
-    if registered and registered.root != state.root:
+    stays = bool(options.hosts) and CLAUDE not in options.hosts
+    if registered and (registered.root != state.root or stays):
         others[here] = registered
+    unwiring = _plan_other_hosts(state, options.hosts, others)
     sharing = [path for path, theirs in others.items() if theirs.root == state.root]
     if sharing and options.purge:
         raise UserError(
             f"{listed(sharing)} still uses the memories in {state}; uninstall there first, with"
-            " CLAUDE_CONFIG_DIR set to that folder"
+            " CLAUDE_CONFIG_DIR set to that folder, or with --hosts for another agent"
         )
-    steps = [] if here in others else _plan_config_folder(state, list(others))
+    steps = [] if here in others or stays else _plan_config_folder(state, list(others))
+    steps += unwiring
     if not sharing:
         steps += _plan_daemon(state)
         steps.append(_state_step(state, purge=options.purge))
@@ -59,6 +65,22 @@ def run(options: argparse.Namespace) -> int:
         raise UserError(f"{error}. Not uninstalled yet: mend that and run this again") from None
     say(_outcome(state, list(others), purge=options.purge))
     return 0
+
+
+def _plan_other_hosts(state: State, named: list[str], others: dict[Path, State]) -> list[SetupStep]:
+    """Those that stay are added to `others`. Unless named, they go with the last Claude Code."""
+    for host in hosts.OTHERS.values():
+        others.pop(host.file(), None)
+    is_last = not any(theirs.root == state.root for theirs in others.values())
+    steps = []
+    for name, host in hosts.OTHERS.items():
+        theirs = host.wired_to()
+        is_meant = name in named if named else is_last and theirs is not None
+        if is_meant and (theirs is None or theirs.root == state.root):
+            steps += host.plan_removal(state)
+        elif theirs:
+            others[host.file()] = theirs
+    return steps
 
 
 def _outcome(state: State, others: list[Path], *, purge: bool) -> str:

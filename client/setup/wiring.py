@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.paths import State
@@ -13,19 +14,23 @@ from claude_hooks.client.setup.plan import SetupStep
 
 
 def plan(state: State, wanted: Iterable[Registration], *, managed: bool = False) -> list[SetupStep]:
-    python = environment.lasting(Path(sys.executable), managed)
-    client_folder = environment.lasting(Path(__file__).parents[1], managed)
-    groups = {
-        one.event: entries.group_for(one, str(python), str(client_folder), str(state))
-        for one in wanted
-    }
+    groups = {one.event: entries.group_for(one, *shim_of(managed), str(state)) for one in wanted}
     return settings.plan_hooks(state, paths.settings_file(), groups)
 
 
 def plan_mcp(state: State, *, wanted: bool, managed: bool = False) -> list[SetupStep]:
+    return mcp_entry.plan(paths.claude_json(), mcp_server(state, managed) if wanted else None)
+
+
+def shim_of(managed: bool) -> tuple[str, str]:
+    """Its Python and its folder, by paths that outlast an upgrade."""
+    python = environment.lasting(Path(sys.executable), managed)
+    return str(python), str(environment.lasting(Path(__file__).parents[1], managed))
+
+
+def mcp_server(state: State, managed: bool) -> dict[str, Any]:
     command = environment.lasting(environment.program("claude-hooks"), managed)
-    entry = mcp_entry.entry_for(command, str(state)) if wanted else None
-    return mcp_entry.plan(paths.claude_json(), entry)
+    return mcp_entry.entry_for(command, str(state))
 
 
 def registered_commands(env: Mapping[str, str] = os.environ) -> dict[str, list[str]]:

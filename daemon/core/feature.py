@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from claude_hooks.client.common.hosts import CLAUDE
 from claude_hooks.client.common.optout import Kept
 from claude_hooks.daemon.core.commands import Caller, Command
 from claude_hooks.daemon.core.config import FeatureTable, Schema
@@ -37,6 +38,7 @@ class Call(Struct, Generic[E_co], frozen=True):
     deadline: float = math.inf  # on the monotonic clock
     kept: Kept = None  # the parts that an opt-out marker leaves on
     payload: bytes = b""  # as it came; empty for a spooled event
+    host: str = CLAUDE  # its name in `hosts/known.py`
     # What one handler has worked out and the others need too, by its type. See `about`.
     shared: dict[type, Any] = {}
 

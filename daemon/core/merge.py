@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from claude_hooks.daemon.hosts.claude.output import MAX_CONTEXT_UNITS, Decision, utf16_units
+from claude_hooks.client.common.hosts import CLAUDE, LABELS
+from claude_hooks.daemon.hosts.replies import MAX_CONTEXT_UNITS, Decision, utf16_units
 
 
 class Order(IntEnum):
@@ -29,6 +30,7 @@ class Item(Struct, frozen=True):
     text: str
     key: str = ""
     memory: str = ""  # the id of the one that it tells of
+    origin: str = ""  # the host in which that was made, which is named to any other
     title: str = ""  # under which the user is told that it was given
 
 
@@ -63,15 +65,15 @@ class Merged(Struct, frozen=True):
     title: str
 
 
-def merge(replies: Sequence[Reply], budget: int) -> Merged:
-    """`replies` are in registry order, and `budget` is in UTF-16 units."""
+def merge(replies: Sequence[Reply], budget: int, host: str = LABELS[CLAUDE]) -> Merged:
+    """`replies` are in registry order, `budget` is in UTF-16 units, and `host` is a label."""
     remaining = min(budget, MAX_CONTEXT_UNITS) + 1  # each line pays for a newline but the last
     fitted: list[Section] = []
     keys: set[str] = set()
     for section in sorted((s for r in replies for s in r.sections), key=lambda s: s.order):
         frame_cost = sum(utf16_units(t) + 1 for t in (section.opening, section.closing) if t)
         kept: list[Item] = []
-        for item in section.items:
+        for item in (_with_origin(one, host) for one in section.items):
             cost = utf16_units(item.text) + 1 + (0 if kept else frame_cost)
             if cost <= remaining and item.key not in keys:
                 remaining -= cost
@@ -87,6 +89,11 @@ def merge(replies: Sequence[Reply], budget: int) -> Merged:
     title = next((reply.title for reply in replies if reply.title), "")
     context = "\n".join(section.text for section in fitted)
     return Merged(context, keys, fitted, notice, decision, None if denied else new_input, title)
+
+
+def _with_origin(item: Item, host: str) -> Item:
+    is_foreign = item.origin not in ("", host)
+    return replace(item, text=f"{item.text} (from {item.origin})") if is_foreign else item
 
 
 def _strictest(replies: Sequence[Reply]) -> Decision | None:

@@ -10,9 +10,10 @@ from claude_hooks.daemon.core.feature import Call, Hook, Parts
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.decision_log import DecisionLog
-from claude_hooks.daemon.hosts.claude.output import Decision
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.hosts.events import SHELL_TOOLS, PreToolUse
+from claude_hooks.daemon.hosts.replies import Decision
 from claude_hooks.daemon.workspace.shell.model import TooLargeError
 
 PART = "guards"
@@ -62,7 +63,9 @@ def deliver(runtime: Runtime, call: Call[PreToolUse], findings: Sequence[Finding
     """Logs them too."""
     findings = list(dict.fromkeys(findings))[:_MOST_SHOWN]
     for one in findings:
-        runtime.service(DecisionLog).add(call, one.verdict, one.guard, one.rule, one.reason)
+        is_denied = one.verdict == "ask" and not known.named(call.host).can_ask
+        verdict = "deny" if is_denied else one.verdict
+        runtime.service(DecisionLog).add(call, verdict, one.guard, one.rule, one.reason)
     said = {
         verdict: "\n".join(str(one) for one in findings if one.verdict == verdict)
         for verdict in ("deny", "ask", "warn")

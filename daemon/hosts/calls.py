@@ -10,7 +10,14 @@ from msgspec import Struct
 
 from claude_hooks.daemon.hosts.events import EDIT_TOOLS, SHELL_TOOLS
 from claude_hooks.daemon.hosts.instructions import is_instruction_file
-from claude_hooks.daemon.hosts.records import Block, Record, strings_in, text_in
+from claude_hooks.daemon.hosts.records import (
+    REFUSED,
+    WORDS_AT_REFUSAL,
+    Block,
+    Record,
+    strings_in,
+    text_in,
+)
 from claude_hooks.daemon.hosts.segment import (
     Reach,
     Refusal,
@@ -25,9 +32,7 @@ from claude_hooks.providers.lazy_regex import lazy_regex
 AGENT_TOOLS = ("Agent", "Task")
 MOST_REPAIRS = 5
 
-_REFUSED = "The user doesn't want"
-_NEVER_RAN = ("<tool_use_error>", _REFUSED, "Permission to use", "PreToolUse:")
-_WORDS_AT_REFUSAL = "the user said:\n"
+_NEVER_RAN = ("<tool_use_error>", REFUSED, "Permission to use", "PreToolUse:")
 _CLAUDE_CODES_WORDS = "The user wants to clarify"
 _MOST_FOLLOWING = 10
 _MOST_REFUSALS_WATCHED = 5
@@ -100,7 +105,7 @@ class Calls:
             decision = record.permission_decision
             if decision and decision.source.startswith("user") and call.tool in SHELL_TOOLS:
                 self._segment.approved.append(call.subject)
-        elif output.startswith(_REFUSED):
+        elif output.startswith(REFUSED):
             self._add_refusal(call, output)
         elif not record.tool_denial_kind and not output.startswith(_NEVER_RAN):
             self._note_reach(call, output)
@@ -179,7 +184,7 @@ class Calls:
             segment.utterances.append(Utterance("rejected plan", "model", _plan_of(call)))
         elif call.subject and call.tool != "Read":
             segment.refusals.append(Refusal(call.subject, call.tool in EDIT_TOOLS))
-        words = output.partition(_WORDS_AT_REFUSAL)[2].partition("\n\nNote: The user's")[0]
+        words = output.partition(WORDS_AT_REFUSAL)[2].partition("\n\nNote: The user's")[0]
         if words and not words.startswith(_CLAUDE_CODES_WORDS):
             segment.utterances.append(Utterance("refusal", "typed", words))
 

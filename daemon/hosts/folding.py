@@ -1,7 +1,6 @@
-"""Folding the lines of a transcript into segments, one for each prompt."""
+"""Folding the records of a transcript into segments, one for each prompt."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from datetime import datetime
 
 from claude_hooks.daemon.hosts.calls import Calls
@@ -13,10 +12,11 @@ from claude_hooks.daemon.hosts.prompts import (
     typed_text,
 )
 from claude_hooks.daemon.hosts.records import (
+    ENDINGS,
     Attachment,
+    Entry,
     PromptOrigin,
     Record,
-    parse,
     strings_in,
     text_in,
 )
@@ -26,16 +26,15 @@ from claude_hooks.providers.lazy_regex import lazy_regex
 ROOT = "root"  # the parent of a conversation's first line
 _MACHINE_ORIGINS = ("task-notification", "auto-continuation")
 _SCRIPT_ORIGINS = ("sdk", "cron", "scheduled", "scheduled-trigger", "plugin")
-_ENDINGS = ("stop_hook_summary", "turn_duration")
 _AFTER_PLAN = "\n\nIf you need specific details from before exiting plan mode"
 _FEEDBACK_ON_PLAN = "User feedback on this plan: "
 _MENTION = lazy_regex(r'(?<![\w@])@(?:"([^"\n]{1,300})"|([^\s"#]{1,300}))')
 
 
 class TranscriptReader:
-    """Reads whole lines from `offset` on. What precedes the first prompt is passed over.
+    """Reads entries from `offset` on. What precedes the first prompt is passed over.
 
-    `overhear` gets each text in which a secret may stand with its label, and its line's offset.
+    `overhear` gets each text in which a secret may stand with its label, and where its entry ends.
     """
 
     def __init__(
@@ -43,29 +42,26 @@ class TranscriptReader:
         offset: int = 0,
         *,
         agent: str = "",
+        host: str = "",
         overhear: Callable[[str, int], object] = lambda *_: None,
     ) -> None:
         self.offset = offset
         self.unreadable = 0
-        self._agent = agent
+        self._agent, self._host = agent, host
         self._overhear = overhear
         self._open: _Folding | None = None
 
-    def segments(self, lines: Iterable[bytes]) -> Iterator[tuple[Segment, Reach]]:
-        for line in lines:
-            try:
-                record = parse(line)
-            except ValueError:
-                if not line.endswith(b"\n"):
-                    break  # still being written
-                record = None
-                self.unreadable += 1
-            if record and (self._agent or not record.is_sidechain):
-                if self._opens_segment(record):
-                    yield from self._finish()
-                    self._open = _Folding(self._new_segment(record))
-                self._fold(record)
-            self.offset += len(line)
+    def segments(self, entries: Iterable[Entry]) -> Iterator[tuple[Segment, Reach]]:
+        for records, start, end in entries:
+            self.offset = start
+            self.unreadable += records is None
+            for record in records or ():
+                if self._agent or not record.is_sidechain:
+                    if self._opens_segment(record):
+                        yield from self._finish()
+                        self._open = _Folding(self._new_segment(record))
+                    self._fold(record, end)
+            self.offset = end
         yield from self._finish()
 
     def _finish(self) -> Iterator[tuple[Segment, Reach]]:
@@ -88,40 +84,39 @@ class TranscriptReader:
             id=record.prompt_id or record.uuid or f"@{self.offset}",
             has_prompt_id=bool(record.prompt_id),
             agent=self._agent,
+            host=self._host,
             start=self.offset,
             time=_seconds(record.timestamp),
             cwd=record.cwd,
             branch=record.git_branch or "",
-            unattended=record.entrypoint.startswith("sdk-"),
+            unattended=record.unattended or record.entrypoint.startswith("sdk-"),
             machine=machine,
             launched_by=tag_text(text, "tool-use-id") if machine else "",
             parent=ROOT if record.parent_uuid is None else record.parent_uuid,
         )
 
-    def _fold(self, record: Record) -> None:
+    def _fold(self, record: Record, end: int) -> None:
         for text in _texts_with_secrets(record):
-            self._overhear(text, self.offset)
+            self._overhear(text, end)
         if self._open:
             for text in self._open.calls.labelled_outputs(record):
-                self._overhear(text, self.offset)
+                self._overhear(text, end)
             self._open.add(record)
             if record.type == "assistant" and not self._open.segment.work_start:
                 self._open.segment.work_start = self.offset
 
 
-def continues_segment(lines: Iterable[bytes], segment_id: str) -> bool:
-    """Whether these lines add to the segment before them, before they open another."""
-    for line in lines:
-        with suppress(ValueError):
-            record = parse(line) or Record()
-            if record.is_sidechain:
-                continue
-            if _prompt_in(record) is not None:
-                return record.prompt_id == segment_id
-            attachment = record.attachment or Attachment()
-            is_said = record.type in ("user", "assistant") or attachment.prompt
-            if is_said or attachment.filename or record.subtype in _ENDINGS:
-                return True
+def continues_segment(entries: Iterable[Entry], segment_id: str) -> bool:
+    """Whether these add to the segment before them, before they open another."""
+    for record in (one for entry in entries for one in entry.records or ()):
+        if record.is_sidechain:
+            continue
+        if _prompt_in(record) is not None:
+            return record.prompt_id == segment_id
+        attachment = record.attachment or Attachment()
+        is_said = record.type in ("user", "assistant") or attachment.prompt
+        if is_said or attachment.filename or record.subtype in ENDINGS:
+            return True
     return False
 
 
@@ -147,7 +142,7 @@ class _Folding:
             self._add_assistant(record)
         elif record.attachment:
             self._add_attachment(record.attachment)
-        elif record.subtype in _ENDINGS:
+        elif record.subtype in ENDINGS:
             self.segment.finished = True
 
     def finish(self, offset: int) -> None:

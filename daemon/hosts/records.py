@@ -1,13 +1,15 @@
-"""The lines of a transcript, as far as we read them."""
+"""The records of a transcript. Claude Code's lines decode into them, and other hosts build them."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from claude_hooks.daemon.hosts.decoding import decode
+Outcome = Literal["done", "failed", "refused", "not run", "running"]  # of a tool call
+
+ENDINGS = ("stop_hook_summary", "turn_duration")  # the subtypes that show a turn to be over
+REFUSED, WORDS_AT_REFUSAL = "The user doesn't want", "the user said:\n"  # in a call's result
 
 
 class Block(Struct):
@@ -64,6 +66,7 @@ class Record(Struct, rename="camel"):
     timestamp: str = ""
     cwd: str = ""
     entrypoint: str = ""
+    unattended: bool = False  # as is one whose entry point is an SDK
     git_branch: str | None = None
     is_meta: bool = False
     is_sidechain: bool = False
@@ -77,40 +80,48 @@ class Record(Struct, rename="camel"):
     hook_infos: list[HookRun] = []
 
 
-class _Kind(Struct):
-    type: str = ""
+class Entry(NamedTuple):
+    """One line of a transcript, or the like, between two offsets."""
+
+    records: Sequence[Record] | None  # None if it is unreadable
+    start: int
+    end: int
 
 
-class _Ids(Struct, rename="camel"):
-    type: str = ""
-    uuid: str = ""
-    prompt_id: str | None = None
+def prompt(text: str) -> Record:
+    return Record(type="user", message=TranscriptMessage(text))
 
 
-def parse(line: bytes) -> Record | None:
-    """None for a line that is no part of the conversation. Raises ValueError."""
-    # The type is read first: other lines, such as api-request-blob, have a `message` too.
-    kind = decode(line, _Kind) if line.strip() else _Kind()
-    if kind.type not in ("user", "assistant", "attachment", "system"):
-        return None
-    return decode(line, Record)
+def said(text: str) -> Record:
+    """By the model."""
+    return Record(type="assistant", message=TranscriptMessage(text))
 
 
-def stop_hooks_in(lines: Iterable[bytes]) -> Iterator[str]:
-    """The commands that ran at the end of each turn."""
-    for line in lines:
-        if b'"stop_hook_summary"' in line:
-            with suppress(ValueError):
-                yield from (run.command for run in (parse(line) or Record()).hook_infos)
+def call(tool: str, arguments: Any, output: str = "", outcome: Outcome = "done") -> list[Record]:
+    """And its result. Of one that the user refused, `output` is what they said."""
+    made = Block(type="tool_use", id=tool, name=tool, input=arguments)
+    if outcome == "refused":
+        output = f"{REFUSED} this; {WORDS_AT_REFUSAL}{output}"
+    result = Block(type="tool_result", tool_use_id=tool, content=output, is_error=outcome != "done")
+    denial = "not run" if outcome == "not run" else None
+    found = [
+        Record(type="assistant", message=TranscriptMessage([made])),
+        Record(type="user", message=TranscriptMessage([result]), tool_denial_kind=denial),
+    ]
+    return found[:1] if outcome == "running" else found
 
 
-def prompt_ids_in(lines: Iterable[bytes]) -> Iterator[str]:
-    """At a glance, so with repeats. Where an older Claude Code wrote none, the line's own id."""
-    for line in lines:
-        if b'"user"' in line:
-            with suppress(ValueError):
-                if (ids := decode(line, _Ids)).type == "user":
-                    yield ids.prompt_id or ids.uuid
+def overheard(text: str) -> Record:
+    """Text that reached the model and is not kept, but may show a secret with its label."""
+    return Record(type="user", message=TranscriptMessage([Block(type="tool_result", content=text)]))
+
+
+def attached(path: str) -> Record:
+    return Record(type="attachment", attachment=Attachment(type="file", path=path))
+
+
+def ending() -> Record:
+    return Record(type="system", subtype=ENDINGS[-1])
 
 
 def text_in(content: Any) -> str:

@@ -81,7 +81,8 @@ class Segment(Struct, kw_only=True, omit_defaults=True):
     id: str  # the prompt's, or where Claude Code gives none, that of its line
     has_prompt_id: bool = True
     agent: str = ""  # the subagent in whose transcript it lies
-    start: int = 0  # byte offsets
+    host: str = ""  # empty for Claude Code
+    start: int = 0  # offsets in its transcript
     work_start: int = 0  # of the model's first line, if there is one yet
     end: int = 0
     time: float = 0

@@ -7,7 +7,8 @@ from msgspec import Struct
 from claude_hooks.client.common import optout
 from claude_hooks.client.common.session_facts import UNNOTED_OPT_OUT
 from claude_hooks.client.setup import entries
-from claude_hooks.daemon.hosts.records import stop_hooks_in
+from claude_hooks.daemon.hosts.claude.lines import stop_hooks_in
+from claude_hooks.daemon.hosts.line_files import lines_from
 from claude_hooks.daemon.hosts.segment import Reach
 from claude_hooks.daemon.turns.facts import SessionFacts
 from claude_hooks.daemon.turns.reach import Looks
@@ -77,8 +78,7 @@ def prompt_ids(turn: Turn) -> set[str]:
 
 def shows_our_hooks(transcript: str) -> bool:
     """Whether our Stop hook has run in that session."""
-    with open(transcript, "rb") as file:
-        return any(map(_is_ours, stop_hooks_in(file)))
+    return any(map(_is_ours, stop_hooks_in(lines_from(transcript, 0))))
 
 
 def _is_ours(command: str) -> bool:

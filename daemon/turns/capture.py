@@ -7,9 +7,9 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from claude_hooks.client.common.redact import learn
-from claude_hooks.client.spool import transcript_size
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.known import transcript_size
 from claude_hooks.daemon.hosts.prompts import author_by_opening
 from claude_hooks.daemon.hosts.segment import Segment, Utterance
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HeldTexts, HookReport
@@ -133,6 +133,7 @@ def _note_of(report: HookReport, text: str) -> HookNote:
         size=report.size,
         cwd=report.cwd,
         unattended=report.unattended,
+        host=report.host,
     )
     if report.kind == "machine":
         return replace(note, machine=True, launched_by=text)
@@ -149,7 +150,7 @@ def _note_of(report: HookReport, text: str) -> HookNote:
 
 async def _store_as_it_stands(runtime: Runtime, origin: Origin, *, close: bool) -> None:
     recorder, transcript = runtime.service(Recorder), Transcript(origin.transcript)
-    size = transcript_size(origin.transcript)
+    size = await asyncio.to_thread(transcript_size, origin.transcript)
     after = await last_segment_of(recorder, origin.session)
     readings = await asyncio.to_thread(lambda: list(transcript.readings(after)))
     await recorder.record(origin, (), readings, settle_open=True)

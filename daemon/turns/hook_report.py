@@ -28,6 +28,7 @@ class HookReport(msgspec.Struct, kw_only=True, omit_defaults=True):
     cwd: str = ""
     start_folder: str = ""
     unattended: bool = False
+    host: str = ""  # empty for Claude Code
     text: str = ""  # the prompt, the reply, or the tool call that a machine turn reports on
     digest: str = ""  # of the text as it came, which `HeldTexts` may have instead
 

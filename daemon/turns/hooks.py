@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from claude_hooks.client.common import optout, session_facts
+from claude_hooks.client.common.hosts import CLAUDE
 from claude_hooks.client.common.redact import learn
 from claude_hooks.daemon.core.feature import Call, Hook
 from claude_hooks.daemon.core.merge import Reply
@@ -129,6 +130,7 @@ async def _report(runtime: Runtime, call: Call[events.Event], kind: Kind, text: 
         cwd=call.cwd,
         start_folder=call.start_folder,
         unattended=not call.attended,
+        host="" if call.host == CLAUDE else call.host,
     )
     if isinstance(event, events.SubagentStop):
         own = {"prompt_id": event.agent_id, "transcript": event.agent_transcript_path}

@@ -180,6 +180,7 @@ def _edited(turn: Turn, edit: Edited) -> Turn:
         cwd=turn.cwd,
         branch=turn.branch,
         unattended=turn.unattended,
+        host=turn.host,
         utterances=[utterance for utterance in utterances if utterance.text],
         edited=turn.edited,
         read=turn.read,

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from claude_hooks.client.spool import transcript_size
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.known import transcript_size
 from claude_hooks.daemon.turns.log import TurnLog
 
 

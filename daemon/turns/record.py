@@ -28,6 +28,7 @@ class HookNote(Struct, kw_only=True, frozen=True, omit_defaults=True):
     size: int = 0  # of the transcript at that moment
     cwd: str = ""
     unattended: bool = False
+    host: str = ""  # empty for Claude Code
     machine: bool = False
     launched_by: str = ""
     digest: str = ""  # of its text; empty if it had none
@@ -96,6 +97,11 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     @property
     def agent(self) -> str:
         return next((one.agent for one in self._parts() if one.agent), "")
+
+    @property
+    def host(self) -> str:
+        """Empty for Claude Code."""
+        return next((one.host for one in self._parts() if one.host), "")
 
     @property
     def unattended(self) -> bool:

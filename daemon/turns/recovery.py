@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_hooks.client import spool
-from claude_hooks.client.common import paths, session_facts
+from claude_hooks.client.common import session_facts
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts import known
+from claude_hooks.daemon.hosts.line_files import lines_from
 from claude_hooks.daemon.hosts.segment import Segment
 from claude_hooks.daemon.turns.admission import shows_our_hooks
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
 from claude_hooks.daemon.turns.recorder import Origin, Recorder
-from claude_hooks.daemon.turns.transcript_files import SegmentReading, Transcript, transcripts_in
+from claude_hooks.daemon.turns.transcript_files import SegmentReading, Transcript
 
 RECOVERY_JOB = "recovery"
 _BATCH = 50
@@ -43,22 +45,22 @@ async def recover(runtime: Runtime, _: None = None) -> None:
         return
     await _wait_for_hooks(runtime)
     after_damage = runtime.database_is_renewed  # which may have left gaps anywhere
-    known = {} if after_damage else await recorder.log.sizes_read()
+    sizes_read = {} if after_damage else await recorder.log.sizes_read()
     since = recorder.facts.followed_since
     followed, others, gone = await asyncio.to_thread(_transcripts, runtime, since)
     for session, (path, size) in (followed | others).items():
-        if size == known.get(session):
+        if size == sizes_read.get(session):
             continue
         with suppress(FileNotFoundError, PermissionError):
             if session in followed or await asyncio.to_thread(_tells_of_loss, path):
-                await _recover_session(runtime, session, path, whole=session not in known)
+                await _recover_session(runtime, session, path, whole=session not in sizes_read)
         await recorder.log.note_read(session, size)
     for session, fact in gone.items():
         await recorder.log.drop_chores(session)
         fact.unlink(missing_ok=True)
     if after_damage:
         runtime.database_is_renewed = False
-    await recorder.log.drop_sizes_read(known.keys() - followed.keys() - others.keys())
+    await recorder.log.drop_sizes_read(sizes_read.keys() - followed.keys() - others.keys())
 
 
 async def imported_batches(
@@ -68,7 +70,7 @@ async def imported_batches(
     origin = None
     async for batch in _batches(runtime, transcript):  # from the start, to learn all its secrets
         origin = origin or Origin(
-            Path(transcript.path).stem,
+            await asyncio.to_thread(transcript.session),
             transcript.path,
             batch[0].segment.cwd or cwd,
             imported=True,
@@ -131,8 +133,7 @@ async def _recover_session(runtime: Runtime, session: str, path: str, *, whole: 
 
 def _tells_of_loss(transcript: str) -> bool:
     """Only at a glance. A session that was never followed may be another machine's or folder's."""
-    with open(transcript, "rb") as file:
-        return any(session_facts.UNSAVED_TURNS.encode() in line for line in file)
+    return any(session_facts.UNSAVED_TURNS.encode() in line for line in lines_from(transcript, 0))
 
 
 async def _wait_for_hooks(runtime: Runtime) -> None:
@@ -151,11 +152,15 @@ def _transcripts(runtime: Runtime, since: float) -> _Transcripts:
     # Sessions with another CLAUDE_CONFIG_DIR have shown where theirs are.
     folders = {Path(path).parent.parent for path, *_ in named.values()}
     folders = {one for one in folders if one.name == "projects"}
-    listed = transcripts_in(list(folders | {paths.claude_folder() / "projects"}))
-    others = {p.stem: (str(p), s.st_size) for p, s in listed.items() if s.st_mtime >= since}
+    # Only Claude Code writes our notices down, so another host's must be followed to be recovered.
+    claude = known.named().transcripts
+    listed = (
+        one for folder in folders | {claude.place(os.environ)} for one in claude.found_in(folder)
+    )
+    others = {one.session: (one.path, one.size) for one in listed if one.modified >= since}
     followed, gone = {}, {}
     for session, (path, fact, noted) in named.items():
-        if size := spool.transcript_size(path):
+        if size := known.transcript_size(path):
             followed[session] = path, size
         elif session in others:  # it has moved, or its path could not be written
             followed[session] = others[session]

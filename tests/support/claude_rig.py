@@ -41,7 +41,9 @@ class Reply:
     def answers(self, body: Json) -> bool:
         if self.when is None:
             return bool(body.get("tools"))
-        return self.when in json.dumps(body.get("messages") or body.get("input"), ensure_ascii=False)
+        return self.when in json.dumps(
+            body.get("messages") or body.get("input"), ensure_ascii=False
+        )
 
 
 def tool(name: str, /, **arguments: Any) -> Reply:

@@ -28,7 +28,9 @@ def _items(reply):
         yield {"type": "message", "role": "assistant", "id": _id("msg"), "content": content}
     for name, arguments in reply.tools:
         namespace, _, name = name.rpartition("/")
-        call = {"call_id": _id("call"), "name": name} | ({"namespace": namespace} if namespace else {})
+        call = {"call_id": _id("call"), "name": name} | (
+            {"namespace": namespace} if namespace else {}
+        )
         if isinstance(arguments, str):
             yield call | {"type": "custom_tool_call", "input": arguments}
         else:

@@ -13,7 +13,10 @@ def environment(home, url):
     env = claude_rig.clean_env(home, url)
     env = {name: one for name, one in env.items() if not name.startswith(("CLAUDE", "ANTHROPIC"))}
     options = {"baseURL": f"{url}/v1", "apiKey": claude_rig.DUMMY_KEY}
-    config = {"provider": {"anthropic": {"options": options}}, "model": "anthropic/claude-sonnet-4-5"}
+    config = {
+        "provider": {"anthropic": {"options": options}},
+        "model": "anthropic/claude-sonnet-4-5",
+    }
     env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
     env["npm_config_registry"] = url  # it would install its plugin library; ours needs none
     return env | {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF}

@@ -14,8 +14,8 @@ from msgspec.structs import asdict
 from claude_hooks.client import control, launch, rpc, service
 from claude_hooks.client.common import optout, paths
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.setup import duplicates, service_plan, settings, skills, wiring
-from claude_hooks.daemon.admin.maintenance import builtin_notes, projects, repairs
+from claude_hooks.client.setup import duplicates, hosts, service_plan, settings, skills, wiring
+from claude_hooks.daemon.admin.maintenance import builtin_notes, other_hosts, projects, repairs
 from claude_hooks.daemon.admin.maintenance.status import open_problems
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.config import General
@@ -69,7 +69,9 @@ def _all_checks(host: Host, caller: Caller) -> list[Check]:
             Check(**fields) for fields in rpc.call_if_running(host.state, "live-checks", 120) or ()
         ]
     checks += [Check("duplicates", *one) for one in duplicates.found(caller.cwd)]
-    checks += [_mcp(host, caller), builtin_notes.check(host, caller), _marker(host, caller.cwd)]
+    if not _is_only_for_others(host):
+        checks += [_mcp(host, caller), builtin_notes.check(host, caller)]
+    checks += [*other_hosts.checks(host), _marker(host, caller.cwd)]
     named = {check.name for check in checks if check.fix}
     return checks + [
         Check(p.key, p.message, p.fix) for p in open_problems(host) if p.key not in named
@@ -90,9 +92,13 @@ def own_checks(host: Host) -> Iterator[Check]:
     version = claude_code_version()
     yield Check("claude", dotted(version) if version else "not on the PATH; assumed to be current")
     yield _python()
-    yield _hooks(host)
+    if _is_only_for_others(host):
+        yield Check(
+            "hooks", "Claude Code is not wired; `claude-hooks install --hosts claude` does it"
+        )
+    else:
+        yield from (_hooks(host), _skills(host))
     yield _service(host)
-    yield _skills(host)
     yield _daemon(host)
     yield _permissions(host)
     if host.state.root.exists():
@@ -108,6 +114,12 @@ async def own_live_checks(runtime: Runtime) -> list[Check]:
     failed = sum(group["count"] for group in await runtime.jobs.summary() if group["error"])
     fix = "see `claude-hooks jobs`" if failed else ""
     return [Check("queue", f"{await runtime.jobs.due()} jobs due, {failed} failing", fix)]
+
+
+def _is_only_for_others(host: Host) -> bool:
+    with suppress(UserError):
+        return bool(hosts.wired_to(host.state)) and not wiring.registered_commands()
+    return False
 
 
 def _python() -> Check:

@@ -6,8 +6,8 @@ from typing import Any
 
 from claude_hooks.daemon.hosts.calls import AGENT_TOOLS
 from claude_hooks.daemon.hosts.events import EDIT_TOOLS
+from claude_hooks.daemon.hosts.requests import MAIN, SUBAGENT
 from claude_hooks.daemon.usage.records import PHRASE_CATEGORIES
-from claude_hooks.daemon.usage.requests import MAIN, SUBAGENT
 from claude_hooks.daemon.usage.statistics import reports, weeks
 from claude_hooks.daemon.usage.statistics.figures import (
     RESEARCH_TOOLS,

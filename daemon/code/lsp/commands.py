@@ -18,7 +18,7 @@ from claude_hooks.daemon.code.lsp.workspace import LspWorkspace
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import counted, one_line
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.claude.output import utf16_units
+from claude_hooks.daemon.hosts.replies import utf16_units
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.daemon.workspace.trust import top_of
 from claude_hooks.providers.errors import ProviderError

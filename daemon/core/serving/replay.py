@@ -9,13 +9,14 @@ from typing import Any
 import msgspec
 
 from claude_hooks.client import spool
+from claude_hooks.client.common.hosts import CLAUDE
 from claude_hooks.daemon.core.feature_set import RunningFeatures
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.dispatch import call_for, dispatch, report_oversized
 from claude_hooks.daemon.core.serving.views import is_elsewhere
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.hosts.decoding import decode
-from claude_hooks.daemon.hosts.events import decode_event
 
 
 class _Origin(msgspec.Struct):
@@ -25,9 +26,10 @@ class _Origin(msgspec.Struct):
 
 class _Spooled(msgspec.Struct):
     event: str
+    host: str = CLAUDE
     time: float = 0
     payload: dict[str, Any] = {}
-    origin: _Origin = msgspec.field(default_factory=_Origin)
+    origin: _Origin | None = None  # where only the session's environment has told it
     transcript_size: int = 0
     repository: str = ""
     view: str = ""
@@ -66,19 +68,22 @@ class SpoolReplay:
     async def _replay(self, path: Path) -> bool:
         try:
             record = decode(await asyncio.to_thread(path.read_bytes), _Spooled)
-            event = decode_event(msgspec.json.encode(record.payload), record.event)
+            payload = msgspec.json.encode(record.payload)
+            heard = known.named(record.host).hear(payload, record.event, {})
         except ValueError as error:
             message = f"A spooled event was damaged and has been dropped ({error})"
             self._runtime.problems.report("spool", message, "none is needed", incident=True)
             return True
         if record.oversized:
             report_oversized(self._runtime, record.event)
-        if record.oversized or event is None:
+        if record.oversized or not heard.events:
             return True
         log.info("replay %s from the spool", record.event)
-        origin = msgspec.structs.asdict(record.origin)
-        if record.repository and not await asyncio.to_thread(os.path.isdir, event.cwd):
-            origin["start_folder"] = record.repository
-        call = call_for(event, record.time, record.transcript_size, {}, **origin)
-        call = msgspec.structs.replace(call, elsewhere=is_elsewhere(record.view))
+        heard = heard._replace(transcript_size=record.transcript_size)
+        if record.origin:
+            heard = heard._replace(**msgspec.structs.asdict(record.origin))
+        if record.repository and not await asyncio.to_thread(os.path.isdir, heard.events[0].cwd):
+            heard = heard._replace(start_folder=record.repository)
+        call = call_for(heard.events[0], heard, record.time, {})
+        call = msgspec.structs.replace(call, host=record.host, elsewhere=is_elsewhere(record.view))
         return (await dispatch(self._runtime, call, spooled=True)).saved

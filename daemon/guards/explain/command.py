@@ -17,6 +17,7 @@ from claude_hooks.daemon.core.serving.dispatch import call_for
 from claude_hooks.daemon.core.serving.markers import Markers
 from claude_hooks.daemon.guards import decision_log, verdicts
 from claude_hooks.daemon.guards.decision_log import DecisionLog
+from claude_hooks.daemon.hosts.agent import Heard
 from claude_hooks.daemon.hosts.events import PreToolUse
 
 _STRICTEST_FIRST = ("deny", "ask", "warn")
@@ -33,7 +34,7 @@ async def explain(
     """Show what the guards would say to a command here, without running it."""
     tool_input = {"command": command, "run_in_background": background}
     event = PreToolUse(tool_name="PowerShell" if powershell else "Bash", tool_input=tool_input)
-    call = call_for(event, time.time(), 0, caller.env, caller.cwd, attended=True)
+    call = call_for(event, Heard(start_folder=caller.cwd), time.time(), caller.env)
     call = replace(call, deadline=time.monotonic() + event.deadlines.daemon)
     here = optout.allows(runtime.service(Markers).kept(call), verdicts.PART)
     here = here and not optout.is_disabled(caller.env)

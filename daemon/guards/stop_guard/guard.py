@@ -12,10 +12,11 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.decision_log import DecisionLog
 from claude_hooks.daemon.guards.stop_guard import StopGuardConfig, phrases
 from claude_hooks.daemon.guards.verdicts import quoted
-from claude_hooks.daemon.hosts.claude.output import Decision
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.hosts.events import Stop, UserPromptSubmit
 from claude_hooks.daemon.hosts.folding import TranscriptReader
 from claude_hooks.daemon.hosts.prompts import is_machine_prompt, typed_text
+from claude_hooks.daemon.hosts.replies import Decision
 from claude_hooks.daemon.workspace import patterns
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.sentences import split_clauses
@@ -103,17 +104,19 @@ async def _wrapping_up(runtime: Runtime, event: Stop) -> bool:
     config = runtime.config[StopGuardConfig]
     if not config.skip_on_user_wrap_up:
         return False
-    if (known := runtime.service(Prompts).wraps_up.get(event.session_id)) is not None:
-        return known
+    if (wraps_up := runtime.service(Prompts).wraps_up.get(event.session_id)) is not None:
+        return wraps_up
     return _asks_to_wrap_up(await asyncio.to_thread(_last_prompt, event.transcript_path), config)
 
 
 def _last_prompt(transcript: str) -> str:
     """For a session that began before this daemon did."""
-    last = ""
-    with suppress(OSError, ValueError), open(transcript, "rb") as file:
-        file.seek(max(file.seek(0, 2) - _TAIL_BYTES, 0))
-        for segment, _ in TranscriptReader().segments(file):
+    last, transcripts = "", known.of_transcript(transcript).transcripts
+    with suppress(OSError, ValueError):
+        tail = transcripts.entries(
+            transcript, max(transcripts.size_of(transcript) - _TAIL_BYTES, 0)
+        )
+        for segment, _ in TranscriptReader().segments(tail):
             for prompt in (one for one in segment.utterances if one.role == "prompt"):
                 last = prompt.text
     return last

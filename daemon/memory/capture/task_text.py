@@ -10,10 +10,12 @@ from html import escape
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from claude_hooks.client.common.hosts import LABELS
 from claude_hooks.client.common.redact import shorten
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.memory.capture.options import with_options_named
 from claude_hooks.daemon.memory.text.file_names import files_of
+from claude_hooks.daemon.memory.text.origins import MADE_IN
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import MAX_TEXT_BYTES, Memory
@@ -53,6 +55,7 @@ def memory_of(task: Sequence[Turn], form: Form, kind: str) -> Memory:
         time=time,
         session=first.session or None,
         files=files_in(task),
+        metadata={MADE_IN: LABELS.get(first.host, first.host)} if first.host else {},
         source=first.source,
         sources=[turn.source for turn in task],
         chore=min((turn.step.chore for turn in task if turn.step), default=0),

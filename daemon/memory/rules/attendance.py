@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
-from claude_hooks.client import spool
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.memory.classifiers.kinds import RULE, SUGGESTION
 from claude_hooks.daemon.memory.rules.notices import Change, Notice, Notices
 from claude_hooks.daemon.memory.store.memories import Memories
@@ -15,11 +15,13 @@ from claude_hooks.providers.memory.records import Filter, Memory
 
 def is_unattended(caller: Caller) -> bool:
     """It may be obeying a ticket or a page that it read."""
-    return not spool.origin_of(caller.env)["attended"]
+    session = known.session_in(caller.env)
+    return session is not None and not session.attended
 
 
 def is_claude(caller: Caller) -> bool:
-    return caller.is_model or "CLAUDECODE" in caller.env or is_unattended(caller)
+    """Or another host's model."""
+    return caller.is_model or known.session_in(caller.env) is not None
 
 
 def admit(caller: Caller, imported: Iterable[Memory]) -> None:

@@ -191,7 +191,7 @@ async def _unsaid(
     if not rules or call.elsewhere:
         return rules
     folders = call.start_folder, project.folder
-    return await runtime.service(InstructionFiles).unsaid(rules, folders, call.env)
+    return await runtime.service(InstructionFiles).unsaid(rules, folders, call.env, call.host)
 
 
 def stated_in(prompt: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which rules Claude Code's own instructions and memory already give to a session."""
+"""Which rules a host's own instructions and memory already give to a session."""
 
 import asyncio
 import re
@@ -9,8 +9,10 @@ from pathlib import Path
 
 from claude_hooks.client.common import builtin_memory, paths
 from claude_hooks.client.common.files import decoded, file_stamp
+from claude_hooks.client.common.hosts import CLAUDE
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.memory.rules import versions
 from claude_hooks.daemon.memory.text.sentences import sentences_of
 from claude_hooks.daemon.memory.text.stances import Stance, words_of
@@ -82,28 +84,39 @@ class InstructionFiles:
         self._files: Recent[Path, _File] = Recent(4 * _MOST_FILES)
 
     async def unsaid(
-        self, rules: list[Memory], folders: tuple[str, str], env: Mapping[str, str]
+        self,
+        rules: list[Memory],
+        folders: tuple[str, str],
+        env: Mapping[str, str],
+        host: str = CLAUDE,
     ) -> list[Memory]:
         """`folders` are where the session started, and its project's."""
-        files = await self._loaded(folders, env)
+        files = await self._loaded(_instruction_files(*folders, env, host), host)
         return [rule for rule in rules if rule.pinned or not _is_said(rule, files)]
 
-    async def _loaded(self, folders: tuple[str, str], env: Mapping[str, str]) -> list[_File]:
+    async def _loaded(self, sought: Iterator[Path], host: str) -> list[_File]:
         """Only a file that has changed is read, and not on the event loop."""
-        wanted = list(dict.fromkeys(islice(_instruction_files(*folders, env), _MOST_SOUGHT)))
+        wanted = list(dict.fromkeys(islice(sought, _MOST_SOUGHT)))
         files: list[_File] = []
         for path in islice(wanted, _MOST_SOUGHT):  # which grows by what its files import
             if len(files) < _MOST_FILES and (stamp := file_stamp(path)):
                 if not (file := self._files.get(path)) or file.stamp != stamp:
                     file = self._files[path] = await asyncio.to_thread(_File, path)
-                known = set(wanted)
-                wanted += [one for one in file.imports if one not in known]
+                listed = set(wanted)
+                imports = file.imports if host == CLAUDE else ()
+                wanted += [one for one in imports if one not in listed]
                 files.append(file)
         return files
 
 
-def _instruction_files(start: str, project: str, env: Mapping[str, str]) -> Iterator[Path]:
+def _instruction_files(
+    start: str, project: str, env: Mapping[str, str], host: str
+) -> Iterator[Path]:
     """Those that are loaded at every start."""
+    in_project = [one for one in (Path(start), *Path(start).parents) if one.is_relative_to(project)]
+    if (theirs := known.named(host).instruction_files(in_project[::-1], env)) is not None:
+        yield from theirs
+        return
     own = paths.claude_folder(env)
     yield own / "CLAUDE.md"
     if (builtin := builtin_memory.find(start or project, env)).is_on:

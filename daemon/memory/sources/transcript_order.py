@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from claude_hooks.client.common.session_facts import is_unique
-from claude_hooks.daemon.hosts.records import prompt_ids_in
+from claude_hooks.daemon.hosts.claude.lines import prompt_ids_in
 
 
 def newest_first(oldest_first: Sequence[Path]) -> list[Path]:

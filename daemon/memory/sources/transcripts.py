@@ -12,13 +12,13 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.memory.capture.imported_turns import ImportedTurns
 from claude_hooks.daemon.memory.capture.store_turn import memory_of, step_of
 from claude_hooks.daemon.memory.sources.transcript_order import newest_first
@@ -30,7 +30,7 @@ from claude_hooks.daemon.turns.grouping import key_of
 from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.recorder import Origin, Outcome, Recorder
 from claude_hooks.daemon.turns.recovery import imported_batches
-from claude_hooks.daemon.turns.transcript_files import SegmentReading, Transcript, transcripts_in
+from claude_hooks.daemon.turns.transcript_files import SegmentReading, Transcript
 
 _LABEL = "Reading transcripts"
 _EMBEDDED_FIRST = 500  # turns; a slow embedder must not hold up the whole import
@@ -49,14 +49,17 @@ _WORDS = {
 
 
 def has_transcripts(host: Host) -> bool:
-    return any((paths.claude_folder() / "projects").glob("*/*.jsonl"))
+    return any(
+        any(one.transcripts.usage_files(one.transcripts.place(os.environ))) for one in known.every()
+    )
 
 
 async def import_transcripts(
     runtime: Runtime,
     caller: Caller,
     paths_: Annotated[
-        list[str], Meta(title="PATH", description="Transcripts or folders; else all Claude Code's.")
+        list[str],
+        Meta(title="PATH", description="Transcripts or folders; else all that are found."),
     ] = [],
     *,
     project: Annotated[
@@ -64,12 +67,12 @@ async def import_transcripts(
     ] = None,
     dry_run: Annotated[bool, Meta(description="Say what would be done.")] = False,
 ) -> Report:
-    """Store the turns of your earlier Claude Code sessions."""
-    places = list(map(caller.path, paths_)) or [paths.claude_folder(caller.env) / "projects"]
+    """Store the turns of your earlier sessions in Claude Code, Codex and OpenCode."""
+    places = list(map(caller.path, paths_)) or known.usual_places(caller.env)
     if missing := [place for place in places if paths_ and not place.exists()]:
         raise UserError(f"there is no {missing[0]}")
-    found = await asyncio.to_thread(transcripts_in, places)
-    sizes = {path: status.st_size for path, status in found.items()}
+    found = await asyncio.to_thread(known.transcripts_in, places)
+    sizes = {Path(one.path): one.size for one in found}
     only = await Place(project).key(runtime, caller) if project else None
     backfill, imported = _Backfill(runtime, caller, only, dry_run), runtime.service(ImportedTurns)
     if dry_run:
@@ -77,7 +80,9 @@ async def import_transcripts(
     else:
         async with imported.importing():
             await backfill.read_all(sizes)
-            sessions = [path.stem for path in sizes if path not in backfill.of_other_projects]
+            sessions = [
+                one.session for one in found if Path(one.path) not in backfill.of_other_projects
+            ]
             await imported.complete(sessions, partial(caller.progress, "Linking turns"))
     counts = {name: backfill.counts[name] for name in ("imported", *_WORDS)}
     if not dry_run:
@@ -148,7 +153,7 @@ class _Backfill:
                 await self._caller.progress(_LABEL, done + min(last, size), total)
         if "left out" not in outcomes.values():
             await self._advance(cursor, size, offset)
-        await self._embed([f"{path.stem}/{key}" for key in outcomes])
+        await self._embed([f"{transcript.session()}/{key}" for key in outcomes])
         self.counts.update(_COUNTED_AS[outcome] for outcome in outcomes.values())
         self.counts["unreadable"] += transcript.unreadable
 

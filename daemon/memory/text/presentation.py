@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from claude_hooks.client.common.redact import mask_known
 from claude_hooks.daemon.core.merge import Item, Order, Section
-from claude_hooks.daemon.hosts.claude.output import utf16_units
+from claude_hooks.daemon.hosts.replies import utf16_units
 from claude_hooks.daemon.memory.text.excerpts import cut
 from claude_hooks.daemon.memory.text.gists import gist, title_of
+from claude_hooks.daemon.memory.text.origins import origin_of
 from claude_hooks.daemon.turns.text.cleaning import RECALL_TAG
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory
@@ -90,7 +91,7 @@ def item(
         body = cut(body, max(len(body) - excess, len(body) // 2))
     # One line, and no tag of the frame: stored text can pass neither for an entry nor for its end.
     text = _FRAME_TAG.sub("‹", " ".join((head + body).split()))
-    return Item(text, given_key(memory.id), memory.id)
+    return Item(text, given_key(memory.id), memory.id, origin_of(memory))
 
 
 def titled_item(

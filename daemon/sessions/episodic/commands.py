@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta
 
-from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.feature_set import RunningFeatures
@@ -69,8 +68,8 @@ async def show(
 
 
 async def sync(runtime: Runtime, caller: Caller) -> Report:
-    """Add the transcripts that Claude Code still has."""
-    added = await intake.sync(runtime, paths.claude_folder(caller.env))
+    """Add the transcripts that your coding agents still have."""
+    added = await intake.sync(runtime, caller.env)
     stats = await runtime.service(EpisodicArchive).stats()
     said = f"Added {added:,} exchanges; the archive has {stats['conversations']:,} conversations."
     return Report({"added": added} | stats, said)

@@ -1,11 +1,12 @@
 """Filling the archive: from each turn as it settles, and from earlier transcripts."""
 
 import asyncio
+import os
+from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 
-from claude_hooks.client.common import paths
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.memory.store.memories import required
 from claude_hooks.daemon.sessions.episodic import remote
 from claude_hooks.daemon.sessions.episodic.archive import EpisodicArchive, exchange
@@ -14,7 +15,7 @@ from claude_hooks.daemon.turns.record import Turn
 from claude_hooks.daemon.turns.recorder import Recorder
 from claude_hooks.daemon.turns.recovery import imported_batches
 from claude_hooks.daemon.turns.signals import SessionSettled, TurnSettled
-from claude_hooks.daemon.turns.transcript_files import Transcript, transcripts_in
+from claude_hooks.daemon.turns.transcript_files import Transcript
 from claude_hooks.providers.memory.records import Memory
 
 SYNC_JOB = "episodic.sync"
@@ -32,30 +33,30 @@ async def after_session(runtime: Runtime, signal: SessionSettled) -> None:
 
 
 async def sync_job(runtime: Runtime, _: None) -> None:
-    await sync(runtime, paths.claude_folder())
+    await sync(runtime, os.environ)
 
 
-async def sync(runtime: Runtime, claude_folder: Path) -> int:
+async def sync(runtime: Runtime, env: Mapping[str, str]) -> int:
     """Reads the transcripts that have grown. Returns the number of new exchanges."""
     required(runtime)
     archive, added = runtime.service(EpisodicArchive), 0
     store, watch = await archive.store(), runtime.service(Erasures).watch()
-    found = await asyncio.to_thread(transcripts_in, [claude_folder / "projects"])
-    for path, size in ((path, status.st_size) for path, status in found.items()):
+    found = await asyncio.to_thread(known.transcripts_in, known.usual_places(env))
+    for path, session, size, _ in found:
         if await store.setting(f"transcript:{path}") != size:
             await runtime.jobs.give_way()
             with suppress(FileNotFoundError):
                 added += (new := await archive.put(await _read(runtime, path), watch=watch))
                 await store.set_setting(f"transcript:{path}", size)
                 if new:
-                    await remote.queue(runtime, path.stem)
+                    await remote.queue(runtime, session)
     return added
 
 
-async def _read(runtime: Runtime, path: Path) -> list[Memory]:
+async def _read(runtime: Runtime, path: str) -> list[Memory]:
     """The turns that the turn log admits. Reading them puts none into it."""
     recorder, turns = runtime.service(Recorder), dict[str, Turn]()
-    async for origin, batch in imported_batches(runtime, Transcript(str(path)), "/", {}):
+    async for origin, batch in imported_batches(runtime, Transcript(path), "/", {}):
         plan = await recorder.plan(origin, (), batch)
         turns |= plan.turns
     kept = [turn for turn in turns.values() if turn.prompts and not (turn.left_out or turn.agent)]

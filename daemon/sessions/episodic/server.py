@@ -14,6 +14,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.http_guard import refusal
 from claude_hooks.client.common.redact import learn, redact
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.claude.lines import entries_in
 from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.hosts.folding import TranscriptReader
 from claude_hooks.daemon.sessions.episodic import EpisodicConfig
@@ -111,7 +112,9 @@ class _Routes:
 
 def _parsed(body: bytes, project: str, session: str, host: str) -> tuple[list[Memory], int]:
     reader = TranscriptReader(overhear=lambda text, _: learn(text))
-    segments = [clean_segment(one) for one, _ in reader.segments(body.splitlines(keepends=True))]
+    segments = [
+        clean_segment(one) for one, _ in reader.segments(entries_in(body.splitlines(keepends=True)))
+    ]
     turns, _ = advance(session, {}, segments)
     found = [
         exchange(replace(turn, key=turn.key[:200], project=project), host)

@@ -10,7 +10,6 @@ from claude_hooks.daemon.core.framing import age, listed, section
 from claude_hooks.daemon.core.merge import Item, Order, Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.status_line import segments
-from claude_hooks.daemon.hosts.claude.output import Decision
 from claude_hooks.daemon.hosts.events import (
     Event,
     SessionEnd,
@@ -19,6 +18,7 @@ from claude_hooks.daemon.hosts.events import (
     Stop,
     UserPromptSubmit,
 )
+from claude_hooks.daemon.hosts.replies import Decision
 from claude_hooks.daemon.sessions import presence
 from claude_hooks.daemon.sessions.mailbox import MailboxConfig
 from claude_hooks.daemon.sessions.mailbox.addresses import as_alias

@@ -12,6 +12,7 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.dispatch import call_for
+from claude_hooks.daemon.hosts.agent import Heard
 from claude_hooks.daemon.hosts.events import SessionEnd
 from claude_hooks.daemon.sessions import presence
 from claude_hooks.daemon.sessions.session_notes import NoteStore, SessionNotes
@@ -70,7 +71,7 @@ class Contexts:
             if presence.has_died(one.process):
                 fields = {"session_id": session, "cwd": one.cwd}
                 payload = as_json(fields | {"reason": "process_died"}).encode()
-                calls.append(call_for(SessionEnd(**fields), time.time(), 0, {}, "", True, payload))
+                calls.append(call_for(SessionEnd(**fields), Heard(), time.time(), {}, payload))
         return calls
 
     async def _open(self) -> dict[str, _Open]:

@@ -14,13 +14,13 @@ from msgspec import Struct
 from claude_hooks.daemon.core.feature import Call, Hook
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts import events
+from claude_hooks.daemon.hosts import events, known
 from claude_hooks.daemon.hosts.decoding import decode
 from claude_hooks.daemon.hosts.events import Event
+from claude_hooks.daemon.hosts.requests import TOKENS, ApiRequest
 from claude_hooks.daemon.sessions.session_notes import AGENT_NAME, SessionNotes
 from claude_hooks.daemon.telemetry.streams.cleaning import Cleaner
 from claude_hooks.daemon.telemetry.streams.config import Families
-from claude_hooks.daemon.usage.requests import TOKENS, ApiRequest, from_transcript
 from claude_hooks.daemon.workspace.trust import project_folder
 
 Json = dict[str, Any]
@@ -168,11 +168,10 @@ class Observer:
 def _usage(transcripts: Iterable[Path]) -> Json:
     requests: dict[str, ApiRequest] = {}
     for path in filter(os.path.isfile, transcripts):
-        with suppress(OSError), path.open("rb") as file:
-            for line in file:
-                with suppress(ValueError):
-                    if one := from_transcript(line):
-                        requests.setdefault(one.id, one).merge(one)
+        with suppress(OSError):
+            for one, _ in known.of_transcript(str(path)).transcripts.requests(path, 0):
+                if isinstance(one, ApiRequest):
+                    requests.setdefault(one.id, one).merge(one)
     total = sum((one.tally() for one in requests.values()), Counter[str]())
     usage: Json = {theirs: total[ours] for ours, theirs in TOKENS.items()}
     usage["models"] = sorted({one.model for one in requests.values()} - {""})

@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import cast
 
 from claude_hooks.client.common.redaction.exact import ExactText
 from claude_hooks.daemon.core.kept_text import Hint, Masked, Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.turns.forgetting.rewriting import masked_turn
 from claude_hooks.daemon.turns.forgetting.selection import memory_name
 from claude_hooks.daemon.turns.forgetting.stores import JobStore, text_in
@@ -35,10 +36,7 @@ class TurnLogStore:
         keys = [cast(tuple[str, str, str], piece.key) for piece in pieces]
         await TurnLog(runtime.database).forget([(session, key) for session, key, _ in keys])
         transcripts = dict.fromkeys(transcript for _, _, transcript in keys)
-        return [
-            RemainingCopy(one, "Claude Code's transcript")
-            for one in filter(os.path.isfile, transcripts)
-        ]
+        return transcript_copies(transcripts)
 
     async def mask(self, runtime: Runtime, pieces: Sequence[Piece], secret: ExactText) -> Masked:
         log, keys = TurnLog(runtime.database), (cast(tuple[str, str, str], p.key) for p in pieces)
@@ -46,6 +44,17 @@ class TurnLogStore:
             if turn := await log.get(f"{session}/{key}"):
                 await log.save(masked_turn(turn, secret.masked))
         return Masked()
+
+
+def transcript_copies(paths: Iterable[str]) -> list[RemainingCopy]:
+    return [copy for copy in map(_transcript_copy, paths) if os.path.isfile(copy.where)]
+
+
+def _transcript_copy(path: str) -> RemainingCopy:
+    host = known.of_transcript(path)
+    if (file := host.transcripts.file_of(path)) == path:
+        return RemainingCopy(path, f"{host.label}'s transcript")
+    return RemainingCopy(file, f"{host.label}'s session {host.transcripts.session_of(path)}")
 
 
 def piece_of(turn: Turn) -> Piece:

@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from claude_hooks.daemon.hosts.events import EDIT_TOOLS
-from claude_hooks.daemon.usage.requests import MAIN, TOKENS
+from claude_hooks.daemon.hosts.requests import MAIN, TOKENS
 from claude_hooks.daemon.usage.statistics.ledger import UsageRow
 
 Figures = dict[str, Any]

@@ -1,6 +1,6 @@
 """All the input of a period, against which the report sets what we have added. In the worker."""
 
-from claude_hooks.daemon.usage.requests import MAIN
+from claude_hooks.daemon.hosts.requests import MAIN
 from claude_hooks.daemon.usage.statistics.figures import Figures, total
 from claude_hooks.daemon.usage.statistics.ledger import QUARTER
 from claude_hooks.daemon.usage.statistics.reports import UsageData, keys_for

@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import islice
@@ -17,7 +17,10 @@ import msgspec
 from claude_hooks.client.common import optout
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import redact
-from claude_hooks.daemon.usage.requests import ApiRequest, from_log, from_transcript, tallies
+from claude_hooks.daemon.hosts import known, line_files
+from claude_hooks.daemon.hosts.agent import Transcripts
+from claude_hooks.daemon.hosts.requests import ApiRequest
+from claude_hooks.daemon.usage.requests import from_log, tallies
 from claude_hooks.providers.database import Migration, NewerDatabaseError, connect, migrate
 
 # Every time zone's days, and any week's reset, begin on a quarter.
@@ -37,6 +40,7 @@ _MIGRATIONS = (
         CREATE TABLE cursors (path BLOB PRIMARY KEY, opening BLOB NOT NULL, offset INTEGER NOT NULL,
             skipped INTEGER NOT NULL)""",
     ),
+    Migration("hosts", "ALTER TABLE rollups ADD COLUMN host TEXT NOT NULL DEFAULT ''"),
 )
 _writing = threading.Lock()
 
@@ -48,12 +52,17 @@ class UsageRow(NamedTuple):
     agent: str
     model: str
     effort: str
+    host: str  # empty for Claude Code
     counts: Counter[str]
+
+
+_COLUMNS = ", ".join(UsageRow._fields)
 
 
 class Sources(NamedTuple):
     logs: list[Path]
-    transcripts: list[Path]  # oldest first, so that a message belongs to the session that made it
+    # With their hosts, and oldest first, so that a message belongs to the session that made it.
+    transcripts: list[tuple[Path, str]]
     marker: str
 
 
@@ -78,17 +87,20 @@ def ingest(path: Path, sources: Sources) -> dict[str, int]:
     counts = Counter(files=0, requests=0, skipped=0, unreadable_files=0)
     with opened(path) as connection, _writing:
         reader = _Reader(connection, sources.marker)
-        for files, read in ((sources.transcripts, from_transcript), (sources.logs, from_log)):
-            for file in files:
-                try:
-                    counts.update(reader.read(file, read))
-                except OSError as error:
-                    counts["unreadable_files"] += not isinstance(error, FileNotFoundError)
+        files: list[tuple[Path, Transcripts | _ProxyLogs]] = [
+            *((path, known.named(host).transcripts) for path, host in sources.transcripts),
+            *((path, _ProxyLogs()) for path in sources.logs),
+        ]
+        for path, kind in files:
+            try:
+                counts.update(reader.read(path, kind))
+            except OSError as error:
+                counts["unreadable_files"] += not isinstance(error, FileNotFoundError)
     return dict(counts)
 
 
 def rows_in(connection: apsw.Connection, start: float = 0, end: float = 1e12) -> list[UsageRow]:
-    query = "SELECT * FROM rollups WHERE quarter >= ? AND quarter < ? ORDER BY quarter"
+    query = f"SELECT {_COLUMNS} FROM rollups WHERE quarter >= ? AND quarter < ? ORDER BY quarter"
     found = connection.execute(query, (start, end))
     return [UsageRow._make([*row[:-1], Counter(msgspec.json.decode(row[-1]))]) for row in found]
 
@@ -97,42 +109,35 @@ def skipped_lines(connection: apsw.Connection) -> int:
     return int(connection.execute("SELECT total(skipped) FROM cursors").get)
 
 
+class _ProxyLogs(line_files.LineFiles):
+    def requests(self, path: Path, offset: int) -> Iterator[tuple[ApiRequest | bool, int]]:
+        return line_files.requests_in(line_files.lines_from(path, offset), offset, from_log)
+
+
 class _Reader:
     def __init__(self, connection: apsw.Connection, marker: str) -> None:
         self._connection = connection
         self._place = cache(lambda folder: _recorded_as(folder, marker))
 
-    def read(self, path: Path, read: Callable[[bytes], ApiRequest | None]) -> Counter[str]:
+    def read(self, path: Path, kind: Transcripts | _ProxyLogs) -> Counter[str]:
         """From where it last stopped, unless the file has been replaced."""
         key = hashlib.sha256(os.fsencode(path)).digest()  # the path may name an opted-out folder
         counts = Counter[str]()
         query = "SELECT opening, offset, skipped FROM cursors WHERE path = ?"
         opening, offset, skipped = self._connection.execute(query, (key,)).get or (b"", 0, 0)
-        with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            if size < offset or (opening and _digest(file.read(min(offset, 512))) != opening):
-                offset = skipped = 0
-            file.seek(offset)
-            while offset < size:
-                found, began, before = list[ApiRequest](), offset, skipped
-                for line in islice(file, _LINES_AT_ONCE):
-                    try:
-                        found += filter(None, [read(line) if line.strip() else None])
-                    except ValueError:
-                        if not line.endswith(b"\n"):  # it is still being written
-                            break
-                        skipped += 1
-                    offset += len(line)
-                if offset == began:
-                    break
-                file.seek(0)
-                cursor = key, _digest(file.read(min(offset, 512))), offset, skipped
-                file.seek(offset)
-                with self._connection:
-                    counts["requests"] += self._store(found)
-                    self._connection.execute("REPLACE INTO cursors VALUES (?, ?, ?, ?)", cursor)
-                counts["files"] = 1
-                counts["skipped"] += skipped - before
+        if opening and _digest(kind.beginning(path, offset)) != opening:
+            offset = skipped = 0
+        lines = kind.requests(path, offset)
+        while batch := list(islice(lines, _LINES_AT_ONCE)):
+            found = [one for one, _ in batch if isinstance(one, ApiRequest)]
+            faults, offset = sum(one is False for one, _ in batch), batch[-1][1]
+            skipped += faults
+            cursor = key, _digest(kind.beginning(path, offset)), offset, skipped
+            with self._connection:
+                counts["requests"] += self._store(found)
+                self._connection.execute("REPLACE INTO cursors VALUES (?, ?, ?, ?)", cursor)
+            counts["files"] = 1
+            counts["skipped"] += faults
         return counts
 
     def _store(self, found: list[ApiRequest]) -> int:
@@ -161,11 +166,13 @@ class _Reader:
         query = "SELECT request FROM requests WHERE quarter = ?"
         found = self._connection.execute(query, (quarter,))
         for one, counts in tallies([msgspec.json.decode(row, type=ApiRequest) for (row,) in found]):
-            key = one.session, one.folder, one.agent, one.model or one.requested, one.effort
+            model = one.model or one.requested
+            key = one.session, one.folder, one.agent, model, one.effort, one.host
             sums.setdefault(key, Counter()).update(counts)
         self._connection.execute("DELETE FROM rollups WHERE quarter = ?", (quarter,))
         rows = [(quarter, *key, msgspec.json.encode(counts)) for key, counts in sums.items()]
-        self._connection.executemany("INSERT INTO rollups VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        insert = f"INSERT INTO rollups ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        self._connection.executemany(insert, rows)
 
 
 def _recorded_as(folder: str, marker: str) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from claude_hooks.daemon.hosts.requests import MAIN
 from claude_hooks.daemon.usage import limits
-from claude_hooks.daemon.usage.requests import MAIN
 from claude_hooks.daemon.usage.statistics import UsageConfig, weeks
 from claude_hooks.daemon.usage.statistics.figures import (
     Figures,

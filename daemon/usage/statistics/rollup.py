@@ -1,19 +1,19 @@
 """Reading what is new, every five minutes and before each report."""
 
 import asyncio
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, timedelta
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from claude_hooks.client.common import paths
 from claude_hooks.client.common.files import FileStamp, file_stamp, write_atomically
 from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.processes.worker import Worker
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.usage import limits
 from claude_hooks.daemon.usage.config import ProxyFiles
 from claude_hooks.daemon.usage.statistics import UsageConfig
@@ -31,7 +31,7 @@ _MOST_DAYS_LOGGED = 3650
 class Rollups:
     def __init__(self, runtime: Runtime) -> None:
         self.database = runtime.state.root / "usage.db"
-        self.folders = {paths.claude_folder() / "projects"}
+        self.folders = set(known.usual_places())
         self._runtime = runtime
         self._read: dict[Path, FileStamp] = {}
         self._one_at_a_time = asyncio.Lock()
@@ -41,12 +41,14 @@ class Rollups:
         from claude_hooks.daemon.usage.statistics import ledger
 
         runtime = self._runtime
-        self.folders |= {paths.claude_folder(env) / "projects"} if env else set()
+        self.folders |= set(known.usual_places(env) if env else ())
         async with self._one_at_a_time:
-            if not (stamps := await asyncio.to_thread(self._changed)):
+            stamps, hosts = await asyncio.to_thread(self._changed)
+            if not stamps:
                 return {}
-            logs = [one for one in stamps if one.parent == ProxyFiles(runtime.state).folder]
-            others = sorted(stamps.keys() - logs, key=lambda path: stamps[path].modified_ns)
+            in_order = sorted(stamps, key=lambda path: stamps[path].modified_ns)
+            logs = [path for path in stamps if path not in hosts]
+            others = [(path, hosts[path]) for path in in_order if path in hosts]
             sources = ledger.Sources(logs, others, runtime.config[General].disable_marker_filename)
             counts = await runtime.service(Worker).call(ledger.ingest, self.database, sources)
             self._read |= {} if counts["unreadable_files"] else stamps
@@ -64,18 +66,20 @@ class Rollups:
             self.database, runtime.config[UsageConfig], limits.stored(runtime.state), names
         )
 
-    def _changed(self) -> dict[Path, FileStamp]:
+    def _changed(self) -> tuple[dict[Path, FileStamp], dict[Path, str]]:
+        """Their stamps, and the hosts of those that are transcripts."""
         if not self.database.exists():
             self._read = {}
         more = (
             Path(one).expanduser() for one in self._runtime.config[UsageConfig].transcript_folders
         )
-        found = ProxyFiles(self._runtime.state).logs()
-        for folder in {*self.folders, *more}:
-            for parent, _, names in os.walk(folder):
-                found += [Path(parent, name) for name in names if name.endswith(".jsonl")]
-        stamps = {path: stamp for path in found if (stamp := file_stamp(path))}
-        return {path: stamp for path, stamp in stamps.items() if self._read.get(path) != stamp}
+        logs, hosts = ProxyFiles(self._runtime.state).logs(), {}
+        stamps = {path: file_stamp(path) for path in logs}
+        for folder, host in product({*self.folders, *more}, known.every()):
+            for path in (one for one in host.transcripts.usage_files(folder) if one not in logs):
+                stamps[path], hosts[path] = host.transcripts.stamp(path), host.name
+        changed = {p: stamp for p, stamp in stamps.items() if stamp and self._read.get(p) != stamp}
+        return changed, hosts
 
 
 async def schedule(runtime: Runtime) -> None:

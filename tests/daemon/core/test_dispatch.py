@@ -16,7 +16,7 @@ from claude_hooks.daemon.core.merge import Item, Order, Reply, Section, merge
 from claude_hooks.daemon.core.serving import dispatch
 from claude_hooks.daemon.core.serving.server import Server
 from claude_hooks.daemon.hosts import events
-from claude_hooks.daemon.hosts.claude.output import Decision, utf16_units
+from claude_hooks.daemon.hosts.replies import Decision, utf16_units
 from claude_hooks.providers.database import Migration
 from tests.support.isolation import CHECKOUT
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from claude_hooks.daemon.hosts.claude.lines import entries_in
 from claude_hooks.daemon.hosts.folding import TranscriptReader
 from tests.support.isolation import CHECKOUT
 
@@ -13,7 +14,10 @@ def recorded(name):
 
 
 def segments(data, reader=None):
-    return [segment for segment, _ in (reader or TranscriptReader()).segments(io.BytesIO(data))]
+    return [
+        segment
+        for segment, _ in (reader or TranscriptReader()).segments(entries_in(io.BytesIO(data)))
+    ]
 
 
 def texts(segment, role):
@@ -71,6 +75,6 @@ def test_a_corrupt_line_costs_only_itself(place, junk):
 def test_a_line_still_being_written_is_left_for_later(size):
     data = recorded("interactive")
     reader = TranscriptReader()
-    list(reader.segments(io.BytesIO(data[:size])))
+    list(reader.segments(entries_in(io.BytesIO(data[:size]))))
     assert reader.unreadable == 0
     assert reader.offset == 0 or b"\n" in data[reader.offset - 1 : reader.offset + 1]

@@ -9,8 +9,9 @@ from claude_hooks.client import launch
 from claude_hooks.daemon.core.merge import Order
 from claude_hooks.daemon.core.serving.dispatch import call_for
 from claude_hooks.daemon.core.serving.status_line import TIMELINE, segments
-from claude_hooks.daemon.hosts.claude.output import encode_output
+from claude_hooks.daemon.hosts.claude import AGENT
 from claude_hooks.daemon.hosts.events import StatusLine
+from claude_hooks.daemon.hosts.replies import Answer
 from tests.support.user import eventually
 
 GIVEN = {"model": {"display_name": "Opus 5.6"}, "context_window": {"used_percentage": 41.6}}
@@ -113,5 +114,5 @@ def test_the_timeline_keeps_the_order_of_events_within_a_second():
     call, now = call_for(StatusLine(), 0, 0, {TIMELINE: "1"}, "", True), int(time.time())
     events = [(now + number / 10, name) for number, name in enumerate("fedcba")]
     timeline = segments(call, Order.OTHER, [], events).notice
-    lines = encode_output(StatusLine(), "", timeline, None).decode().splitlines()
+    lines = AGENT.answer(StatusLine(), Answer(notice=timeline)).decode().splitlines()
     assert [line.split()[-1] for line in lines] == list("edcba") and lines[0][2] == "-"

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from claude_hooks.daemon.hosts.claude.lines import entries_in
 from claude_hooks.daemon.hosts.folding import TranscriptReader
 from claude_hooks.daemon.turns.machine import advance
 from claude_hooks.daemon.turns.text.cleaning import clean_segment
@@ -302,9 +303,9 @@ def plan_and_ask(session):
 def test_the_record_keeps_plans_answers_refusals_and_remarks_with_their_authors(shared, project):
     plan_and_ask(session := shared.session(project))
     lines = io.BytesIO(session.transcript.read_bytes())
-    (turn,) = advance("s", {}, [clean_segment(s) for s, _ in TranscriptReader().segments(lines)])[
-        0
-    ].values()
+    (turn,) = advance(
+        "s", {}, [clean_segment(s) for s, _ in TranscriptReader().segments(entries_in(lines))]
+    )[0].values()
     assert [(one.role, one.author, one.text) for one in turn.utterances] == [
         ("prompt", "typed", "Add a cache to the exporter"),
         ("remark", "model", "The cause is that each row is fetched twice."),

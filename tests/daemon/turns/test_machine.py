@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from claude_hooks.daemon.hosts.claude.lines import entries_in
 from claude_hooks.daemon.hosts.folding import TranscriptReader
 from claude_hooks.daemon.hosts.segment import Utterance
 from claude_hooks.daemon.turns.machine import Edited, LeftOut, Remove, Save, advance
@@ -30,11 +31,14 @@ class Play:
         if kind == "user" and self.with_ids:
             record["promptId"] = self.prompt_id
         self.data += json.dumps(record).encode() + b"\n"
-        *_, (last, _reach) = TranscriptReader().segments(io.BytesIO(self.data))
+        *_, (last, _reach) = TranscriptReader().segments(entries_in(io.BytesIO(self.data)))
         self.events.append(clean_segment(last))
 
     def segments(self):
-        return [clean_segment(one) for one, _ in TranscriptReader().segments(io.BytesIO(self.data))]
+        return [
+            clean_segment(one)
+            for one, _ in TranscriptReader().segments(entries_in(io.BytesIO(self.data)))
+        ]
 
     def note(self, kind, text, **fields):
         role, author = ("prompt", "typed") if kind == "prompt" else ("reply", "model")

@@ -148,7 +148,7 @@ def test_the_week_follows_the_configured_reset():
 @pytest.mark.slow
 def test_reading_in_steps_or_again_gives_the_same_sums(tmp_path_factory, steps):
     folder = tmp_path_factory.mktemp("usage")
-    sources = ledger.Sources([], [folder / "t.jsonl"], "marker")
+    sources = ledger.Sources([], [(folder / "t.jsonl", "claude")], "marker")
     for name, output, ingests in steps:
         history.append(folder / "t.jsonl", reply(name, output))
         if ingests:

@@ -1,0 +1,67 @@
+"""Our entries in Codex's hooks.json and config.toml. Trusting the hooks is left to the user."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.hosts import codex_folder
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.setup import entries, installations, settings, wiring
+from claude_hooks.client.setup.entries import Registration, Settings
+from claude_hooks.client.setup.hosts import codex_config, fixed_hooks
+from claude_hooks.client.setup.plan import SetupStep
+
+AFTER_INSTALLING = (
+    "Codex runs no hook until you trust it: start `codex`, type /hooks, and trust ours."
+)
+
+_TOOLS = "Bash|apply_patch"
+_MATCHERS = {
+    **dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop", "Interrupt", "SessionEnd"), ""),
+    **dict.fromkeys(("SubagentStart", "SubagentStop", "PreCompact"), ""),
+    "PreToolUse": f"^({_TOOLS}|.*spawn_agent)$",
+    "PostToolUse": _TOOLS,
+}
+_MOST_SECONDS = {"SessionEnd": 3, "Interrupt": 3}  # Codex warns of more
+
+
+def file() -> Path:
+    return codex_folder() / "hooks.json"
+
+
+def is_present() -> bool:
+    return bool(shutil.which("codex")) or (codex_folder() / "sessions").is_dir()
+
+
+def wired_to() -> State | None:
+    return installations.state_of_even_if_broken(file())
+
+
+def plan(state: State, wanted: Sequence[Registration], *, managed: bool) -> list[SetupStep]:
+    if os.name == "nt":
+        raise UserError("Codex is wired only on Linux and macOS", "leave it out of --hosts")
+    groups = {
+        one.event: _group_for(one, state, managed)
+        for one in fixed_hooks.registrations(_MATCHERS, _TOOLS, wanted)
+    }
+    server = wiring.mcp_server(state, managed)
+    return settings.plan_hooks(state, file(), groups) + codex_config.plan(server)
+
+
+def plan_removal(state: State) -> list[SetupStep]:
+    return settings.plan_removal(state, file()) + codex_config.plan(None)
+
+
+def _group_for(wanted: Registration, state: State, managed: bool) -> Settings:
+    python, client_folder = wiring.shim_of(managed)
+    words = [python, *entries.shim_arguments(wanted, client_folder, str(state), "codex")]
+    hook = {
+        "type": "command",
+        "command": f"exec {shlex.join(words)}",
+        "timeout": _MOST_SECONDS.get(wanted.event, wanted.timeout_seconds),
+        "statusMessage": entries.LABEL,
+    }
+    return ({"matcher": wanted.matcher} if wanted.matcher else {}) | {"hooks": [hook]}

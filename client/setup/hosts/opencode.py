@@ -1,0 +1,77 @@
+"""Our plugin in OpenCode's config folder. It registers the MCP server too."""
+
+import json
+import re
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import read_text, write_atomically
+from claude_hooks.client.common.hosts import opencode_config_folder, opencode_data_folder
+from claude_hooks.client.common.paths import State
+from claude_hooks.client.setup import entries, wiring
+from claude_hooks.client.setup.entries import Registration
+from claude_hooks.client.setup.hosts import fixed_hooks
+from claude_hooks.client.setup.plan import SetupStep
+
+AFTER_INSTALLING = "OpenCode loads our plugin when it next starts."
+
+_TEMPLATE = Path(__file__).with_name("opencode_plugin.js")
+_SETTINGS = re.compile(r"(?m)^const SETTINGS = (.*);\r?$")
+_EVENTS = (
+    *("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd", "PreCompact"),
+    *("SubagentStart", "SubagentStop", "PreToolUse", "PostToolUse", "PostToolUseFailure"),
+)
+_GUARDED = "bash|edit|write|apply_patch"
+
+
+def file() -> Path:
+    return opencode_config_folder() / "plugins" / "claude-hooks.js"
+
+
+def is_present() -> bool:
+    return bool(shutil.which("opencode")) or opencode_data_folder().is_dir()
+
+
+def wired_to() -> State | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return State(json.loads((_SETTINGS.search(read_text(file())) or ["", ""])[1])["state"])
+    return None
+
+
+def plan(state: State, wanted: Sequence[Registration], *, managed: bool) -> list[SetupStep]:
+    if file().exists() and not wired_to():
+        raise UserError(f"{file()} is not our plugin", "rename or remove it")
+    python, client_folder = wiring.shim_of(managed)
+    hooks = {
+        one.event: {
+            "args": entries.shim_arguments(one, client_folder, str(state), "opencode"),
+            "timeout": one.timeout_seconds,
+        }
+        for one in fixed_hooks.registrations(dict.fromkeys(_EVENTS, ""), _GUARDED, wanted)
+    }
+    own = {"state": str(state), "python": python, "hooks": hooks}
+    line = f"const SETTINGS = {json.dumps(own | {'mcp': wiring.mcp_server(state, managed)})};"
+    text = _SETTINGS.sub(lambda _: line, read_text(_TEMPLATE))
+    if file().exists() and read_text(file()) == text:
+        return []
+    return [SetupStep(f"Write the plugin {file()}", partial(_write, text))]
+
+
+def plan_removal(state: State) -> list[SetupStep]:
+    return [SetupStep(f"Remove the plugin {file()}", _remove)] if wired_to() else []
+
+
+def _write(text: str) -> None:
+    file().parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(file(), text.encode())
+
+
+def _remove() -> None:
+    file().unlink(missing_ok=True)
+    with suppress(OSError):  # it holds something else too
+        file().parent.rmdir()
+        opencode_config_folder().rmdir()

@@ -1,0 +1,86 @@
+"""The API requests that Claude Code's transcripts tell of. Pure."""
+
+from typing import Any
+
+import msgspec
+
+from claude_hooks.daemon.hosts.decoding import decode
+from claude_hooks.daemon.hosts.events import nested
+from claude_hooks.daemon.hosts.requests import (
+    MAIN,
+    SUBAGENT,
+    ApiRequest,
+    seconds_of,
+    sound,
+    statuses,
+    tokens_in,
+)
+
+_SYNTHETIC = "<synthetic>"
+
+
+class _Block(msgspec.Struct):
+    type: str = ""
+    id: str | None = None
+    name: str | None = None
+    signature: str | None = None
+
+
+class _Message(msgspec.Struct):
+    id: str | None = None
+    model: str | None = None
+    usage: dict[str, Any] | None = None
+    content: list[_Block] | str | None = None
+
+
+class _Kind(msgspec.Struct):
+    type: str = ""
+
+
+class _Reply(msgspec.Struct, rename="camel"):
+    timestamp: str
+    message: _Message
+    uuid: str | None = None
+    session_id: str | None = None
+    cwd: str | None = None
+    request_id: str | None = None
+    requested_model: str | None = None
+    is_sidechain: bool | None = None
+    attribution_agent: str | None = None
+    effort: Any = None
+    error: Any = None
+    api_error_status: int | None = None
+
+
+def request_in(line: bytes) -> ApiRequest | None:
+    """None for a record that is no reply. Raises ValueError."""
+    if decode(line, _Kind).type != "assistant":
+        return None
+    reply = decode(line, _Reply)
+    message, is_synthetic = reply.message, reply.message.model == _SYNTHETIC
+    blocks = message.content if isinstance(message.content, list) else []
+    if is_synthetic and not reply.error:  # such as "No response requested."
+        return None
+    counts = tokens_in(message.usage) | statuses(
+        reply.api_error_status or (0 if is_synthetic else 200)
+    )
+    counts["thinking_tokens"] = nested(message.usage, "output_tokens_details", "thinking_tokens")
+    counts["thinking_requests"] = any("thinking" in one.type for one in blocks)
+    counts["signature_bytes"] = sum(len(one.signature or "") for one in blocks)
+    counts["synthetic"] = is_synthetic
+    counts["rate_limit_replies"] = is_synthetic and reply.error == "rate_limit"
+    known_as = (reply.request_id if is_synthetic else "") or message.id or reply.uuid
+    return ApiRequest(
+        id=known_as or f"{reply.session_id} {reply.timestamp}",
+        time=seconds_of(reply.timestamp),
+        session=reply.session_id or "",
+        folder=reply.cwd or "",
+        agent=(reply.attribution_agent or SUBAGENT) if reply.is_sidechain else MAIN,
+        model="" if is_synthetic else message.model or "",
+        requested=reply.requested_model or "",
+        effort=reply.effort if isinstance(reply.effort, str) else "",
+        counts=sound(counts),
+        calls={
+            (one.id or "")[-12:]: one.name or "" for one in blocks if one.type.endswith("tool_use")
+        },
+    )
