@@ -63,6 +63,12 @@ class Transcripts(Protocol):
     def subagents(self, path: str) -> Iterable[tuple[str, str]]:
         """Each one's id and transcript."""
 
+    def all_files(self, place: Path) -> Iterable[Path]:
+        """In which anything that was said may stand."""
+
+    def history(self, env: Env) -> Path:
+        """The file of the prompts that were typed."""
+
     def usage_files(self, place: Path) -> Iterable[Path]:
         """The files in which `requests` may find any, subagents' too."""
 
@@ -80,6 +86,7 @@ class CodingAgent(Protocol):
     name: str
     label: str
     can_ask: bool  # the user, whether a tool call may run
+    follows_imports: bool  # the lines of an instruction file that begin with @
     transcripts: Transcripts
 
     def hear(self, payload: bytes, registered_as: str, env: Env) -> Heard:

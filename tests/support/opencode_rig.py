@@ -18,7 +18,8 @@ def environment(home, url):
         "model": "anthropic/claude-sonnet-4-5",
     }
     env["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
-    env["npm_config_registry"] = url  # it would install its plugin library; ours needs none
+    # It would install its library for plugins, which ours does not need.
+    env |= {"npm_config_registry": url, "npm_config_fetch_retries": "0"}
     return env | {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF}
 
 

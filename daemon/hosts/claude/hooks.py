@@ -15,7 +15,8 @@ _TIMELINE_LINES = 5
 
 
 class ClaudeCode:
-    name, label, can_ask = CLAUDE, LABELS[CLAUDE], True
+    name, label = CLAUDE, LABELS[CLAUDE]
+    can_ask = follows_imports = True
     transcripts: Transcripts = Projects()
 
     def hear(self, payload: bytes, registered_as: str, env: Env) -> Heard:

@@ -36,6 +36,14 @@ class Projects(line_files.LineFiles):
             if not (agent := file.stem.removeprefix("agent-")).startswith(_HOUSEKEEPING_AGENTS):
                 yield agent, str(file)
 
+    def all_files(self, place: Path) -> Iterator[Path]:
+        """With subagents' transcripts, and the long tool results that are kept beside them."""
+        yield from sorted(place.glob("*/**/*.jsonl"))
+        yield from sorted(place.glob("*/*/tool-results/*"))
+
+    def history(self, env: Env) -> Path:
+        return paths.claude_folder(env) / "history.jsonl"
+
     def usage_files(self, place: Path) -> Iterator[Path]:
         for parent, _, names in os.walk(place):
             own = (

@@ -22,7 +22,9 @@ class _Turn(Struct):
 
 
 class Codex:
-    name, label, can_ask = "codex", LABELS["codex"], False  # given "ask", it runs the call
+    name, label = "codex", LABELS["codex"]
+    can_ask = False  # given "ask", it runs the call
+    follows_imports = False
     transcripts: Transcripts = Rollouts()
 
     def hear(self, payload: bytes, registered_as: str, env: Env) -> Heard:

@@ -50,6 +50,13 @@ class Rollouts(line_files.LineFiles):
             if heading.is_of_subagent and heading.session_id == session and heading.has_items:
                 yield heading.id, str(other)
 
+    def all_files(self, place: Path) -> list[Path]:
+        """Its databases hold titles, logs and a copy of the history."""
+        return sorted([*self.usage_files(place), *place.parent.glob("*.sqlite*")])
+
+    def history(self, env: Env) -> Path:
+        return codex_folder(env) / "history.jsonl"
+
     def usage_files(self, place: Path) -> Iterator[Path]:
         if place.is_file() and place.match(_NAMES):
             yield place

@@ -13,6 +13,7 @@ from typing import Any
 
 import apsw
 
+from claude_hooks.client.common import paths
 from claude_hooks.client.common.files import FileStamp, file_stamp
 from claude_hooks.client.common.hosts import opencode_data_folder
 from claude_hooks.daemon.hosts.agent import Env, TranscriptFile
@@ -75,6 +76,13 @@ class Sessions:
         file, session = os.path.split(path)
         query = f"{_WITH_ROOTS} SELECT id FROM family WHERE root = ?1 AND id != ?1"
         return ((child, os.path.join(file, child)) for (child,) in _rows(file, query, session))
+
+    def all_files(self, place: Path) -> list[Path]:
+        return sorted([*place.glob(f"{_NAMES}*"), *place.glob("tool-output/*")])
+
+    def history(self, env: Env) -> Path:
+        state = paths.from_env("XDG_STATE_HOME", env) or paths.home(env) / ".local" / "state"
+        return state / "opencode" / "prompt-history.jsonl"
 
     def usage_files(self, place: Path) -> Iterator[Path]:
         if place.is_dir():

@@ -23,7 +23,8 @@ class _Circumstances(Struct):
 
 
 class OpenCode:
-    name, label, can_ask = "opencode", LABELS["opencode"], False
+    name, label = "opencode", LABELS["opencode"]
+    can_ask = follows_imports = False
     transcripts: Transcripts = Sessions()
 
     def hear(self, payload: bytes, registered_as: str, env: Env) -> Heard:

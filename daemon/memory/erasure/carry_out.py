@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping
 
 from claude_hooks.client import spool
-from claude_hooks.client.common import paths
 from claude_hooks.daemon.core.kept_text import RemainingCopy
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
@@ -71,8 +70,7 @@ async def erase(
         copies += await scrub(runtime.database)
     log.info("forget %d memories", len(ids))
     if env is not None:
-        folder = paths.claude_folder(env)
-        copies += await asyncio.to_thread(transcript_copies.find, folder, plan, gone, given_to)
+        copies += await asyncio.to_thread(transcript_copies.find, env, plan, gone, given_to)
         copies += await users_own(runtime)
     return plan, list(dict.fromkeys(copies))
 

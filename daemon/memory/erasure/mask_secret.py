@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import learn_named, save_known
 from claude_hooks.client.common.redaction.exact import ExactText
 from claude_hooks.daemon.core.kept_text import RemainingCopy
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.erasure import carry_out, transcript_copies
+from claude_hooks.daemon.hosts import known
+from claude_hooks.daemon.memory.erasure import carry_out
 from claude_hooks.daemon.memory.rules.echoes import ended_mark
 from claude_hooks.daemon.memory.store import backups
 from claude_hooks.daemon.memory.store.memories import Memories
@@ -47,7 +47,7 @@ async def mask_everywhere(
         outcome = await _carry_out(runtime, plan, secret)
     copies = outcome.copies + await carry_out.users_own(runtime)
     named = {copy.where for copy in copies}
-    found = await asyncio.to_thread(_files_left, runtime, secret, paths.claude_folder(env))
+    found = await asyncio.to_thread(_files_left, runtime, secret, env)
     outcome.copies = list(dict.fromkeys(copies + [c for c in found if c.where not in named]))
     return plan, outcome
 
@@ -93,15 +93,16 @@ async def _keep_rules_ended(runtime: Runtime, plan: ErasurePlan, secret: ExactTe
     await memories.store.write(lambda _: memories.tombstones.add(marks))
 
 
-def _files_left(runtime: Runtime, secret: ExactText, claude_folder: Path) -> list[RemainingCopy]:
+def _files_left(runtime: Runtime, secret: ExactText, env: Mapping[str, str]) -> list[RemainingCopy]:
     """The state folder is searched too, so that no place is passed over in silence."""
     state = runtime.state
     own = [path for path in sorted(state.root.rglob("*")) if state.models not in path.parents]
-    places = {
-        "Claude Code's transcript": transcript_copies.transcripts(claude_folder / "projects"),
-        "Claude Code's prompt history": [claude_folder / "history.jsonl"],
-        "it still has those characters, as a setting, an id or a folder's name may": own,
-    }
+    places: dict[str, Iterable[Path]] = {}
+    for host in known.every():
+        theirs = host.transcripts
+        places[f"{host.label}'s transcript"] = theirs.all_files(theirs.place(env))
+        places[f"{host.label}'s prompt history"] = [theirs.history(env)]
+    places["it still has those characters, as a setting, an id or a folder's name may"] = own
     return [
         RemainingCopy(secret.masked(str(path)), what)
         for what, files in places.items()

@@ -1,4 +1,4 @@
-"""Which of Claude Code's files still hold what was forgotten. We never change them.
+"""Which of the coding agents' files still hold what was forgotten. We never change them.
 
 Our records say which sessions said it, and which a hook gave it to. The files are searched too,
 since a session can also get it from a tool, a command or a file, of which we know nothing.
@@ -6,10 +6,11 @@ since a session can also get it from a tool, a command or a file, of which we kn
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from claude_hooks.daemon.core.kept_text import RemainingCopy
+from claude_hooks.daemon.hosts.known import every as every_host
 from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan
 from claude_hooks.daemon.turns.forgetting.selection import Criteria
 from claude_hooks.daemon.turns.forgetting.stores import text_in
@@ -28,7 +29,7 @@ _NOT_WORDS = ("cwd", "project", "gitBranch", "slug")
 
 
 def find(
-    claude_folder: Path,
+    env: Mapping[str, str],
     plan: ErasurePlan,
     gone: Sequence[Memory],
     given_to: Collection[tuple[str, str]],
@@ -40,21 +41,21 @@ def find(
             known |= {piece.session, piece.turn.rpartition("/")[2]}  # a subagent's is its file's
     known |= {memory.session for memory in gone if memory.session}
     sought = _Sought(plan.selection.search, gone)
-    copies = [
-        RemainingCopy(str(path), "Claude Code's transcript")
-        for path in transcripts(claude_folder / "projects")
-        if path.stem in known or path.parents[1].name == sought.session or sought.is_in(path)
-    ]
-    history = claude_folder / "history.jsonl"
-    if history.exists() and (copies or sought.is_in(history)):
-        copies.append(RemainingCopy(str(history), "Claude Code's prompt history"))
+    copies = []
+    for host in every_host():
+        transcripts = host.transcripts
+        theirs = [
+            RemainingCopy(str(path), f"{host.label}'s transcript")
+            for path in transcripts.all_files(transcripts.place(env))
+            if transcripts.session_of(str(path)) in known
+            or path.parents[1].name == sought.session
+            or sought.is_in(path)
+        ]
+        history = transcripts.history(env)
+        if history.exists() and (theirs or sought.is_in(history)):
+            theirs.append(RemainingCopy(str(history), f"{host.label}'s prompt history"))
+        copies += theirs
     return copies
-
-
-def transcripts(folder: Path) -> Iterator[Path]:
-    """With subagents' transcripts, and the long tool results that are kept beside them."""
-    yield from sorted(folder.glob("*/**/*.jsonl"))
-    yield from sorted(folder.glob("*/*/tool-results/*"))
 
 
 class _Sought:

@@ -103,7 +103,7 @@ class InstructionFiles:
                 if not (file := self._files.get(path)) or file.stamp != stamp:
                     file = self._files[path] = await asyncio.to_thread(_File, path)
                 listed = set(wanted)
-                imports = file.imports if host == CLAUDE else ()
+                imports = file.imports if known.named(host).follows_imports else ()
                 wanted += [one for one in imports if one not in listed]
                 files.append(file)
         return files

@@ -15,6 +15,7 @@ from claude_hooks.daemon.guards.process_guard.polling import endless_waits
 from claude_hooks.daemon.guards.process_guard.self_match import self_matches
 from claude_hooks.daemon.guards.safety_scan.rules import RULES
 from claude_hooks.daemon.guards.safety_scan.targets import targets
+from claude_hooks.daemon.hosts.agent import Heard
 from claude_hooks.daemon.hosts.events import PreToolUse
 from claude_hooks.daemon.workspace.shell import scripts
 from claude_hooks.daemon.workspace.shell.model import CommandContext
@@ -92,7 +93,7 @@ async def test_a_step_that_never_looks_at_the_clock_is_not_waited_for(monkeypatc
     released = threading.Event()
     monkeypatch.setitem(scripts._readers(), "bash", lambda *_: released.wait(10))
     event = PreToolUse(tool_name="Bash", tool_input={"command": "ls; " * 1000})
-    call = replace(call_for(event, 0, 0, {}, "", True), deadline=time.monotonic() + 0.2)
+    call = replace(call_for(event, Heard(), 0, {}), deadline=time.monotonic() + 0.2)
     with pytest.raises(OutOfTimeError):
         await scripts.script_of(call)
     released.set()

@@ -9,6 +9,7 @@ from claude_hooks.client import launch
 from claude_hooks.daemon.core.merge import Order
 from claude_hooks.daemon.core.serving.dispatch import call_for
 from claude_hooks.daemon.core.serving.status_line import TIMELINE, segments
+from claude_hooks.daemon.hosts.agent import Heard
 from claude_hooks.daemon.hosts.claude import AGENT
 from claude_hooks.daemon.hosts.events import StatusLine
 from claude_hooks.daemon.hosts.replies import Answer
@@ -111,7 +112,7 @@ def test_a_key_added_beside_our_command_does_not_lose_the_users_own(user):
 
 
 def test_the_timeline_keeps_the_order_of_events_within_a_second():
-    call, now = call_for(StatusLine(), 0, 0, {TIMELINE: "1"}, "", True), int(time.time())
+    call, now = call_for(StatusLine(), Heard(), 0, {TIMELINE: "1"}), int(time.time())
     events = [(now + number / 10, name) for number, name in enumerate("fedcba")]
     timeline = segments(call, Order.OTHER, [], events).notice
     lines = AGENT.answer(StatusLine(), Answer(notice=timeline)).decode().splitlines()

@@ -11,6 +11,7 @@ from claude_hooks.daemon.core.framing import section
 from claude_hooks.daemon.core.merge import Item, Order, Reply, Section
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.hosts.events import Event, SessionStart, UserPromptSubmit
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.continuity.session_context import (
@@ -194,7 +195,8 @@ async def _primer_section(
     items = [Item(str(one), memory=one.memory, title=one.title) for one in left]
     trusted = await is_trusted(runtime, project.folder)
     own = primer_files.users_own(project, call.env, trusted=trusted)
-    if own and not primer_files.is_imported(own[0], project, call.env):
+    follows_imports = known.named(call.host).follows_imports
+    if own and not (follows_imports and primer_files.is_imported(own[0], project, call.env)):
         items.insert(0, Item(f"The user's {own[0].name}:\n{own[1]}"))
     if path := _wrapup_to_mention(runtime, call.event, project, primer, bool(left)):
         items.append(Item(f"A fuller wrap-up is in {path}"))
