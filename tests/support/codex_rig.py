@@ -8,18 +8,25 @@ from pathlib import Path
 
 import tomlkit
 
-from tests.support import claude_rig
+from tests.support import claude_rig, terminal
 from tests.support.claude_rig import MockAPI, Reply, Result
 
-MODEL = "gpt-5.5"  # one that Codex knows, or it offers no apply_patch
+MODEL = "gpt-6.2-sol"  # Codex's default, which calls its tools from a script
+DIRECT_MODEL = "gpt-5.5"  # which calls them itself
+_UNASKED = "--dangerously-bypass-approvals-and-sandbox"
+_TRUSTED = "--dangerously-bypass-hook-trust"  # stands for the user's approval of the hooks
+
+
+def call(tool, arguments):
+    return Reply(tools=[("exec", f"text(await tools.{tool}({json.dumps(arguments)}))")])
 
 
 def shell(command):
-    return Reply(tools=[("exec_command", {"cmd": command})])
+    return call("exec_command", {"cmd": command})
 
 
 def patch(text):
-    return Reply(tools=[("apply_patch", f"*** Begin Patch\n{text}\n*** End Patch\n")])
+    return f"*** Begin Patch\n{text}\n*** End Patch\n"
 
 
 def _items(reply):
@@ -45,7 +52,10 @@ class _Handler(claude_rig.Handler):
     def route(self, path, body):
         if not path.endswith("/responses"):
             return self.error(404)
-        reply, response = self.server.take(body), {"id": _id("resp")}
+        tools = body.get("tools") or [one for one in body["input"] if one.get("tools")]
+        is_for_title = "format" in body.get("text", {})
+        reply = Reply("{}") if is_for_title else self.server.take(body | {"tools": tools})
+        response = {"id": _id("resp")}
         usage = {"input_tokens": 400, "output_tokens": 42, "total_tokens": 442}
         usage |= {"input_tokens_details": {"cached_tokens": 300}}
         events = [
@@ -60,14 +70,15 @@ def api(replies=()):
     return MockAPI(replies, _Handler)
 
 
-def point_at(home, url):
+def point_at(home, url, project, model=MODEL):
     """Leaves the rest of config.toml as it is."""
     (path := home / ".codex" / "config.toml").parent.mkdir(exist_ok=True)
     config = tomlkit.parse(path.read_text() if path.exists() else "")
-    config |= {"model": MODEL, "model_provider": "scripted", "check_for_update_on_startup": False}
+    config |= {"model": model, "model_provider": "scripted", "check_for_update_on_startup": False}
     config["analytics"] = {"enabled": False}
     provider = {"name": "scripted", "base_url": f"{url}/v1", "wire_api": "responses"}
     config["model_providers"] = {"scripted": provider}
+    config["projects"] = {str(project): {"trust_level": "trusted"}}
     path.write_text(tomlkit.dumps(config))
 
 
@@ -77,12 +88,11 @@ def environment(home, url):
     return env | {"PATH": f"{Path(shutil.which('node')).parent}:{env['PATH']}"}
 
 
-def run(codex, home, project, prompt, replies=(), *, args=(), env=None, trusted=True):
-    """One `codex exec`. `trusted` stands for the user's approval of the hooks."""
-    flags = ["--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
-    flags += ["--dangerously-bypass-hook-trust"] if trusted else []
+def run(codex, home, project, prompt, replies=(), *, args=(), env=None, trusted=True, model=MODEL):
+    """One `codex exec`."""
+    flags = ["--skip-git-repo-check", _UNASKED, *([_TRUSTED] if trusted else [])]
     with api(replies) as scripted:
-        point_at(home, scripted.url)
+        point_at(home, scripted.url, project, model)
         done = subprocess.run(
             [codex, "exec", *flags, *args, "-"],
             input=prompt,
@@ -93,3 +103,18 @@ def run(codex, home, project, prompt, replies=(), *, args=(), env=None, trusted=
             timeout=90,
         )
     return Result(done.returncode, done.stdout, done.stderr, scripted.requests)
+
+
+def attend(codex, home, project, prompt, replies=(), *, env=None):
+    """One turn in the terminal interface."""
+
+    def turns_ended():
+        rollouts = (home / ".codex").rglob("rollout-*.jsonl")
+        return sum(one.read_bytes().count(b'"type":"task_complete"') for one in rollouts)
+
+    command, before = [codex, _UNASKED, _TRUSTED, "--no-daemon", prompt], turns_ended()
+    with api(replies) as scripted:
+        point_at(home, scripted.url, project)
+        env = environment(home, scripted.url) | (env or {})
+        screen = terminal.watch(command, project, env, until=lambda: turns_ended() > before)
+    return Result(0, screen, "", scripted.requests)

@@ -14,6 +14,7 @@ from claude_hooks.daemon.memory.commands.find import nothing_listed
 from claude_hooks.daemon.memory.commands.lookup import fetch_for, mention_damage
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Narrowing, Page, Scope
+from claude_hooks.daemon.memory.store.short_ids import short_session
 from claude_hooks.daemon.memory.text.gists import outcome_of, title_of
 from claude_hooks.daemon.memory.text.presentation import byline
 from claude_hooks.daemon.workspace.projects import Projects
@@ -23,7 +24,7 @@ from claude_hooks.providers.memory.records import Memory
 Json = dict[str, Any]
 
 _ROWS, _ROWS_AROUND = 20, 9
-_SUMMARY_CHARS, _SHORT_SESSION, _TITLE_CHARS = 200, 8, 80
+_SUMMARY_CHARS, _TITLE_CHARS = 200, 80
 
 
 async def timeline(
@@ -96,7 +97,7 @@ def _lines(data: Json, label: Callable[[str], str] | None) -> list[str]:
         for group in day["sessions"]:
             session = group["session"]
             heading = (
-                f"session {one_line(session, 200)[:_SHORT_SESSION]}" if session else "no session"
+                f"session {short_session(one_line(session, 200))}" if session else "no session"
             )
             lines.append(f"  {heading}  <{label(group['project'])}>" if label else f"  {heading}")
             lines += [_line(entry, entry["id"] == data["around"]) for entry in group["memories"]]

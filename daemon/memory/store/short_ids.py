@@ -12,6 +12,12 @@ def bare_id(given: str) -> str:
     return given.strip("[] ")
 
 
+def short_session(session: str) -> str:
+    """Codex's and OpenCode's ids begin with the time, so it takes more to tell them apart."""
+    is_by_time = session.startswith("ses_") or session[13:15] == "-7"
+    return session[: 13 if is_by_time else 8]
+
+
 async def whole_id(runtime: Runtime, given: str) -> str:
     """Of a memory, or of a text in a history. One that fits none is returned as it is."""
     start, store = bare_id(given), runtime.service(Memories).store

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Job, Parts
@@ -17,6 +16,7 @@ from claude_hooks.daemon.core.processes.worker import Worker
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.status_line import segments
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.hosts.events import SessionStart, StatusLine, nested
 from claude_hooks.daemon.usage import limits
 from claude_hooks.daemon.usage.statistics.rollup import JOB, Rollups, roll_up, schedule
@@ -31,7 +31,7 @@ ProjectKey = Annotated[str, Meta(description="A project's key; else all.")]
 Day = Annotated[
     datetime.date | None, Meta(title="DATE", description="Such as 2027-01-31; else today.")
 ]
-By = Literal["day", "week", "session", "model", "agent", "project"]
+By = Literal["day", "week", "session", "model", "agent", "project", "host"]
 
 _WEEKS_SHOWN = 8
 
@@ -122,9 +122,8 @@ def checked_day(day: datetime.date | None) -> datetime.date | None:
 
 
 async def note_folder(runtime: Runtime, call: Call[SessionStart]) -> None:
-    """A session may have a CLAUDE_CONFIG_DIR that the daemon has not."""
-    if "CLAUDE_CONFIG_DIR" in call.env:
-        runtime.service(Rollups).folders.add(paths.claude_folder(call.env) / "projects")
+    """A session may have a CLAUDE_CONFIG_DIR, or the like, that the daemon has not."""
+    runtime.service(Rollups).folders.add(known.named(call.host).transcripts.place(call.env))
 
 
 class _Heard(Recent[str, dict[str, limits.Window]]):
@@ -135,7 +134,7 @@ class _Heard(Recent[str, dict[str, limits.Window]]):
 
 
 async def show_limits(runtime: Runtime, call: Call[StatusLine]) -> Reply:
-    known, given = limits.windows_in(limits.stored(runtime.state)), {}
+    stored, given = limits.windows_in(limits.stored(runtime.state)), {}
     for name in limits.WINDOWS:
         used, resets = (
             nested(call.event.rate_limits, name, k) for k in ("used_percentage", "resets_at")
@@ -151,14 +150,14 @@ async def show_limits(runtime: Runtime, call: Call[StatusLine]) -> Reply:
     newer = {
         name: one
         for name, one in given.items()
-        if name not in known
+        if name not in stored
         or (last is not None and last.get(name) != one)
-        or (round(one.resets), round(one.used, 4)) > (known[name].resets, known[name].used)
+        or (round(one.resets), round(one.used, 4)) > (stored[name].resets, stored[name].used)
     }
     if newer:
         with suppress(OSError):
             limits.store(runtime.state, limits.as_headers(newer))
-    shown = known | given
+    shown = stored | given
     texts = [
         f"{short} {shown[name].used:.0%}"
         for name, (short, _) in limits.WINDOWS.items()

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from claude_hooks.client.common.hosts import CLAUDE
 from claude_hooks.daemon.hosts.requests import MAIN
 from claude_hooks.daemon.usage import limits
 from claude_hooks.daemon.usage.statistics import UsageConfig, weeks
@@ -77,7 +78,12 @@ def period_of(usage: UsageData, days: int | None, weeks_back: int) -> tuple[floa
 
 
 def with_share(rows: list[UsageRow], limit: float) -> Figures:
-    return figures(rows) | {"weekly_limit_share": ratio(weighted(total(rows)), limit)}
+    return figures(rows) | {"weekly_limit_share": ratio(_against_the_limit(rows), limit)}
+
+
+def _against_the_limit(rows: list[UsageRow]) -> float:
+    """It is Claude Code's. Other hosts' tokens are paid for apart."""
+    return weighted(total(row for row in rows if not row.host))
 
 
 def health(usage: UsageData, day: date) -> Figures:
@@ -143,7 +149,9 @@ def weekly_limit(usage: UsageData) -> float:
     start, _ = weeks.week_of(
         time.time(), "" if window.resets else usage.config.weekly_reset, window.resets
     )
-    return weighted(total(usage.rows(start, limits.heard_at(usage.limits) + QUARTER))) / window.used
+    return (
+        _against_the_limit(usage.rows(start, limits.heard_at(usage.limits) + QUARTER)) / window.used
+    )
 
 
 def keys_for(usage: UsageData, rows: list[UsageRow]) -> dict[str, Callable[[UsageRow], str]]:
@@ -163,6 +171,7 @@ def keys_for(usage: UsageData, rows: list[UsageRow]) -> dict[str, Callable[[Usag
         "session": lambda row: row.session or "(unknown)",
         "model": lambda row: row.model or "(unknown)",
         "agent": lambda row: row.agent,
+        "host": lambda row: row.host or CLAUDE,
         "project": project,
     }
 

@@ -41,5 +41,6 @@ export function clock(time) {
 }
 
 export function shortSession(id) {
-  return [...id].slice(0, 8).join("");
+  const isByTime = id.startsWith("ses_") || id.slice(13, 15) === "-7"; // Codex's and OpenCode's
+  return [...id].slice(0, isByTime ? 13 : 8).join("");
 }

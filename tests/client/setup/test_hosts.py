@@ -1,0 +1,126 @@
+"""Wiring Codex and OpenCode, and undoing it."""
+
+import json
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.setup import mcp_entry
+from claude_hooks.client.setup.hosts import codex_config
+from tests.support.user import PROGRAMS, write_files
+
+THEIRS = {
+    ".codex/config.toml": b'model = "o"  # mine\r\n\r\n[mcp_servers.docs]\r\ncommand = "docs"',
+    ".codex/hooks.json": b'{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"bell"}]}]}}',
+    ".config/opencode/opencode.jsonc": b'{"theme": "dark", // mine\n}',
+}
+SERVER = mcp_entry.entry_for(PROGRAMS / "claude-hooks", '/home/a "b"/ü😀\\state')
+
+
+def theirs(user):
+    found = [*user.home.glob(".codex/**/*"), *user.home.glob(".config/opencode/**/*")]
+    return {str(p.relative_to(user.home)): p.read_bytes() for p in found if p.is_file()}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("before", [THEIRS, {}], ids=["their files", "no files"])
+def test_each_is_wired_once_and_undone_exactly(newcomer, before):
+    user = newcomer
+    write_files(user.home, before)
+    assert "/hooks" in user.cli("install", "--hosts", "claude,codex,opencode").stdout
+    wired, claude = theirs(user), user.settings.read_bytes()
+    assert ("bell" in wired[".codex/hooks.json"].decode()) == bool(before)
+    assert "claude-hooks" in tomllib.loads(wired[".codex/config.toml"].decode())["mcp_servers"]
+    user.cli("install")
+    assert theirs(user) == wired
+    assert not any(user.checks()[name].get("fix") for name in ("codex", "opencode"))
+
+    user.cli("install", "--uninstall", "--hosts", "codex")
+    assert {name: one for name, one in theirs(user).items() if "plugins" not in name} == before
+    assert user.settings.read_bytes() == claude and user.pid
+    user.cli("install", "--uninstall")
+    assert (theirs(user), user.pid) == (before, None)
+
+
+@pytest.mark.slow
+def test_codex_alone_leaves_claude_code_as_it_is_and_keeps_its_trust(newcomer):
+    user = newcomer
+    user.cli("install", "--hosts", "codex")
+    trusted = theirs(user)
+    user.cli("config", "set", "safety_scan.enabled", "true")
+    user.cli("install")
+    assert theirs(user) == trusted
+    assert not user.settings.exists() and not (user.home / ".claude.json").exists()
+    assert [name for name, one in user.checks().items() if one.get("fix")] == ["model"]
+
+    hooks = json.loads(trusted[".codex/hooks.json"])
+    del hooks["hooks"]["Stop"]
+    (user.home / ".codex/hooks.json").write_text(json.dumps(hooks))
+    assert "install --hosts codex" in user.checks()["codex"]["fix"]
+    user.cli("install", "--uninstall", "--purge")
+    assert theirs(user) == {} and not user.state.root.exists()
+
+
+@pytest.mark.slow
+def test_an_agent_that_is_found_is_named_and_left_alone(newcomer):
+    newcomer.folder(".codex/sessions")
+    assert "claude-hooks install --hosts codex" in newcomer.cli("install").stdout
+    assert theirs(newcomer) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        (".codex/config.toml", "model = ", "cannot be read as TOML"),
+        (".codex/config.toml", "[mcp_servers.claude-hooks]\ncommand = 'x'", "another MCP server"),
+        (".codex/hooks.json", "{,}", "not valid JSON"),
+        (".config/opencode/plugins/claude-hooks.js", "export {}", "not our plugin"),
+    ],
+)
+@pytest.mark.slow
+def test_a_file_that_cannot_be_changed_stops_the_install(newcomer, name, content, cause):
+    write_files(newcomer.home, {name: content})
+    assert cause in newcomer.cli("install", "--hosts", "codex,opencode", code=1).stderr
+    assert theirs(newcomer) == {name: content.encode()} and not newcomer.state.root.exists()
+
+
+_PIECES = [
+    'a = "[x]"',
+    "# note",
+    "",
+    "[b]",
+    "[mcp_servers.docs]",
+    'c = """\n[d]\n"""',
+    "e = [\n1,\n]",
+]
+
+
+@given(
+    st.lists(st.sampled_from(_PIECES), unique=True),
+    st.sampled_from(["\n", "\r\n"]),
+    st.booleans(),
+    st.sampled_from(["", "\ufeff"]),
+)
+def test_config_toml_comes_back_byte_for_byte(tmp_path_factory, lines, newline, ends, mark):
+    path = tmp_path_factory.getbasetemp() / "config.toml"
+    original = (mark + "\n".join(lines) + "\n" * ends).replace("\n", newline).encode()
+    path.write_bytes(original)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CODEX_HOME", str(path.parent))
+        for server in (SERVER | {"command": "/old/claude-hooks"}, SERVER):
+            (step,) = codex_config.plan(server)
+            step.apply()
+        ours = tomllib.loads(path.read_text("utf-8-sig"))["mcp_servers"]["claude-hooks"]
+        assert ours["env"] == SERVER["env"] and codex_config.plan(SERVER) == []
+        codex_config.plan(None)[0].apply()
+    assert (path.read_bytes() if path.exists() else b"") == original
+
+
+def test_servers_in_one_inline_table_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    (tmp_path / "config.toml").write_text('mcp_servers = { docs = { command = "docs" } }\n')
+    with pytest.raises(UserError, match="cannot be changed safely"):
+        codex_config.plan(SERVER)
