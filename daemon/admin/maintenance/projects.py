@@ -116,7 +116,7 @@ async def set_trust(
     revoke: Annotated[bool, Meta(description="Withdraw the trust.")] = False,
     project: Folder = None,
 ) -> Report:
-    """Allow this project's programs to be run, and its files to be taken as your words."""
+    """Allow this project's programs to be run, and its notes and shared memories to be given."""
     folder = (await _at(runtime, caller, project)).folder
     await trust.set_trusted(runtime, folder, not revoke)
     text = f"{folder} is {'no longer' if revoke else 'now'} trusted."

@@ -30,6 +30,7 @@ from claude_hooks.daemon.memory.search.search import Hit, Results
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Narrowing, Page, Place, Scope
 from claude_hooks.daemon.memory.text.gists import gist, title_of
+from claude_hooks.daemon.memory.text.origins import other_host_of
 from claude_hooks.daemon.memory.text.presentation import counted
 from claude_hooks.daemon.workspace.nesting import is_home, repository_of
 from claude_hooks.daemon.workspace.projects import Projects
@@ -105,6 +106,7 @@ def _brief(memory: Memory, excerpt: str, is_close: bool) -> dict[str, Any]:
         "far": not is_close,
         "marked": memory.mark and memory.mark.verdict,
         "author": memory.author,
+        "made_in": other_host_of(memory),
     }
     fields = {"id": memory.id, "time": f"{memory.time:%Y-%m-%d}", "kind": memory.kind}
     return fields | {"text": excerpt} | {name: value for name, value in remarks.items() if value}
@@ -154,6 +156,7 @@ async def show(runtime: Runtime, caller: Caller, id: Id, *, scope: Scope) -> Rep
         "Id": memory.id + (" (pinned)" if memory.pinned else ""),
         "Title": title_of(memory),
         "Author": memory.author,
+        "Made in": other_host_of(memory),
         "Project": (await runtime.service(Projects).labeller())(memory.project),
         "Time": f"{memory.time.astimezone():%Y-%m-%d %H:%M %Z}",
         "Kind": memory.kind,

@@ -14,7 +14,7 @@ from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Place
 from claude_hooks.daemon.memory.store.short_ids import bare_id, whole_id
 from claude_hooks.daemon.memory.text import presentation
-from claude_hooks.daemon.memory.text.origins import MADE_IN, origin_of
+from claude_hooks.daemon.memory.text.origins import other_host_of
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory.records import Memory, content_hash
 
@@ -78,8 +78,8 @@ def line(
     stale: str | None = None,
 ) -> str:
     text = presentation.item(memory, LINE_CHARS, weights, passage, stale).text
-    if MADE_IN in memory.metadata:
-        text += f"  (from {origin_of(memory)})"
+    if host := other_host_of(memory):
+        text += f"  (from {host})"
     if memory.pinned:
         text += "  (pinned)"
     if memory.mark:

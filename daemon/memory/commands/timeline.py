@@ -16,6 +16,7 @@ from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Narrowing, Page, Scope
 from claude_hooks.daemon.memory.store.short_ids import short_session
 from claude_hooks.daemon.memory.text.gists import outcome_of, title_of
+from claude_hooks.daemon.memory.text.origins import other_host_of
 from claude_hooks.daemon.memory.text.presentation import byline
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.providers.memory import browsing
@@ -85,6 +86,7 @@ def _by_day(memories: list[Memory]) -> list[Json]:
 def _entry(memory: Memory) -> Json:
     names = ("id", "time", "kind", "pinned", "tags", "files", "mark", "author")
     return {name: getattr(memory, name) for name in names} | {
+        "made_in": other_host_of(memory),
         "title": title_of(memory),
         "summary": outcome_of(memory, _SUMMARY_CHARS),
     }
@@ -109,6 +111,8 @@ def _line(entry: Json, is_centre: bool) -> str:
     text = f"{entry['time'].astimezone():%H:%M} [{entry['id']}] {kind}"
     text += one_line(entry["title"], _TITLE_CHARS)
     text += byline(entry["author"])
+    if entry["made_in"]:
+        text += f"  (from {entry['made_in']})"
     if entry["pinned"]:
         text += "  (pinned)"
     if entry["mark"]:

@@ -8,6 +8,10 @@ MADE_IN = "made_in"  # a key of the metadata, for a task of any host but Claude 
 
 def origin_of(memory: Memory) -> str:
     """Empty for one that is no task."""
-    if (label := memory.metadata.get(MADE_IN)) in LABELS.values():
-        return str(label)
-    return LABELS[CLAUDE] if memory.source in memory.sources else ""
+    return other_host_of(memory) or (LABELS[CLAUDE] if memory.source in memory.sources else "")
+
+
+def other_host_of(memory: Memory) -> str:
+    """Empty for Claude Code."""
+    label = memory.metadata.get(MADE_IN)
+    return str(label) if label in LABELS.values() else ""
