@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
+from msgspec.structs import replace
+
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.admin.report import tokens
 from claude_hooks.daemon.admin.report.text import as_text
@@ -51,7 +53,7 @@ async def report(runtime: Runtime, caller: Caller, *, period: Period, scope: Sco
         "end": _moment(end),
         "project": keys and keys[0],
         "recorded_since": first and _moment(first),
-        "injected": tokens.injected(traces, all_input) | {"why_no_share": why_no_share},
+        "injected": {"why_no_share": why_no_share} | tokens.injected(traces, all_input),
         "recall": _recall(traces),
         "given": await _tally(runtime, [t for t in traces if t.occasion != OPENED]),
         "opened": await _tally(runtime, [t for t in traces if t.occasion == OPENED]),
@@ -67,9 +69,12 @@ async def report(runtime: Runtime, caller: Caller, *, period: Period, scope: Sco
 
 def _span(period: Period) -> tuple[float, float]:
     """Whole days, so that each day of a chart is one."""
-    start, end = period.span()
+    # The days are counted back from --until, where memory's commands count them from now.
+    start, end = (period if period.since else replace(period, days=0)).span()
+    if end and end > _midnight(date.today() + timedelta(days=1)):
+        end = None
     last = date.today() if end is None else date.fromtimestamp(end - 1)
-    if period.days or start is None:
+    if start is None:
         days = min(max(round(period.days or _USUAL_DAYS), 1), _MOST_DAYS + 1)
         start = _midnight(last - timedelta(days=days - 1))
     end = end or _midnight(last + timedelta(days=1))

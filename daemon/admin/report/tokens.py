@@ -20,17 +20,20 @@ def injected(traces: Sequence[Trace], all_input: Json | None) -> Json:
         {"source": source, "occasion": occasion, "tokens": count, "times": times[source, occasion]}
         for (source, occasion), count in tokens.most_common()
     ]
-    share = None
-    if all_input and all_input["all"]:
-        with_rereading = _with_rereading(traces, all_input["requests"])
-        share = {
-            "new_input": all_input["new"],
-            "of_new_input": _share(tokens.total(), all_input["new"]),
-            "all_input": all_input["all"],
-            "with_rereading": with_rereading,
-            "of_all_input": _share(with_rereading, all_input["all"]),
-        }
-    return {"tokens": tokens.total(), "sources": sources, "share": share}
+    figures: Json = {"tokens": tokens.total(), "sources": sources, "share": None}
+    if not (all_input and all_input["all"]):
+        return figures
+    if tokens.total() > all_input["new"]:
+        return figures | {"why_no_share": "the transcripts lack some of this period's requests"}
+    with_rereading = _with_rereading(traces, all_input["requests"])
+    share = {
+        "new_input": all_input["new"],
+        "of_new_input": _share(tokens.total(), all_input["new"]),
+        "all_input": all_input["all"],
+        "with_rereading": with_rereading,
+        "of_all_input": _share(with_rereading, all_input["all"]),
+    }
+    return figures | {"share": share}
 
 
 def _share(part: int, whole: int) -> float:

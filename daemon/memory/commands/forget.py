@@ -1,11 +1,13 @@
 """`memory forget`: from its arguments to a selection, and from the plan to a report."""
 
+import asyncio
 import re
 from collections import Counter
 from typing import Annotated, Any
 
 from msgspec import Meta
 
+from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import one_line
@@ -15,7 +17,7 @@ from claude_hooks.daemon.memory.backends.explicit_search import search_everywher
 from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.classifiers.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.memory.commands.lookup import fetch_for, line, project_labels
-from claude_hooks.daemon.memory.erasure import carry_out
+from claude_hooks.daemon.memory.erasure import carry_out, transcript_copies
 from claude_hooks.daemon.memory.erasure.stores import BACKUPS, MEMORIES, entity_name, versions_of
 from claude_hooks.daemon.memory.rules import attendance
 from claude_hooks.daemon.memory.rules.notices import Notices
@@ -23,7 +25,7 @@ from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.pieces import TEXT_PREFIX, after
 from claude_hooks.daemon.memory.store.scope import Scope
 from claude_hooks.daemon.memory.store.short_ids import bare_id, whole_id
-from claude_hooks.daemon.memory.text.presentation import counted
+from claude_hooks.daemon.memory.text.presentation import counted, keys_of
 from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan
 from claude_hooks.daemon.turns.forgetting.selection import (
     Criteria,
@@ -83,7 +85,7 @@ async def forget(
     else:
         plan = await carry_out.preview(runtime, selection)
         if _shown(plan):
-            return await _preview(runtime, plan)
+            return await _preview(runtime, caller, plan, dry_run=dry_run)
         copies = plan.unread
     if _shown(plan):
         said = f"Forgot {_amount(plan)}."
@@ -99,7 +101,8 @@ async def forget(
     }
     data["rules"] = [rule.id for rule in ended]
     rules = [f"  [{rule.id}] {one_line(rule.text, _EXCERPT_CHARS)}" for rule in ended]
-    lines = [said, *(["Among them, these rules:"] if ended else []), *rules, *_copy_lines(copies)]
+    lines = [said, *(["Among them, these rules:"] if ended else []), *rules]
+    lines += _copy_lines("Copies that could not be erased:", copies)
     return Report(data, "\n".join(lines))
 
 
@@ -188,12 +191,22 @@ def _amount(plan: ErasurePlan) -> str:
     return f"{memories}, and from {others}" if others else memories
 
 
-def _copy_lines(copies: list[RemainingCopy]) -> list[str]:
+def _copy_lines(heading: str, copies: list[RemainingCopy]) -> list[str]:
     lines = [f"  {copy.where}: {copy.what}" for copy in copies]
-    return ["Copies that could not be erased:", *lines] if lines else []
+    return [heading, *lines] if lines else []
 
 
-async def _preview(runtime: Runtime, plan: ErasurePlan) -> Report:
+async def _copies_foreseen(
+    runtime: Runtime, caller: Caller, plan: ErasurePlan
+) -> list[RemainingCopy]:
+    ids, folder = carry_out.memory_ids(plan), paths.claude_folder(caller.env)
+    keys = [*plan.selection.names, *(key for one in ids for key in keys_of(one))]
+    going, given_to = await versions_of(runtime, ids), await runtime.seen.holders(keys)
+    transcripts = await asyncio.to_thread(transcript_copies.find, folder, plan, going, given_to)
+    return [*plan.unread, *transcripts, *await carry_out.users_own(runtime)]
+
+
+async def _preview(runtime: Runtime, caller: Caller, plan: ErasurePlan, *, dry_run: bool) -> Report:
     ids, search = carry_out.memory_ids(plan), plan.selection.search or Criteria()
     first = await versions_of(runtime, ids[:_SHOWN_FOR_EACH_STORE])
     label = await project_labels(runtime, len({memory.project for memory in first}) > 1)
@@ -209,10 +222,12 @@ async def _preview(runtime: Runtime, plan: ErasurePlan) -> Report:
             lines.append(f"[{'in a backup' if store is BACKUPS else store.label}] {excerpt}")
     if max(listed.values()) > _SHOWN_FOR_EACH_STORE:
         lines.append("… --json lists them all.")
-    lines += _copy_lines(plan.unread)
-    lines.append(f"Nothing was erased. Add --yes to forget {_amount(plan)}.")
+    copies = await _copies_foreseen(runtime, caller, plan)
+    lines += _copy_lines("Copies that would remain:", copies)
+    advice = "Put --yes in place of --dry-run" if dry_run else "Add --yes"
+    lines.append(f"Nothing was erased. {advice} to forget {_amount(plan)}.")
     data = {"forgotten": [], "selected": ids, "counts": _counts(plan), "pieces": rows}
-    return Report(data | {"copies": plan.unread}, "\n".join(lines), 1)
+    return Report(data | {"copies": copies}, "\n".join(lines), 1)
 
 
 def _excerpt(text: str, search: Criteria) -> str:

@@ -13,6 +13,7 @@ from claude_hooks.daemon.memory.commands.lookup import Id, fetch, fetch_for
 from claude_hooks.daemon.memory.recall.traces import Traces
 from claude_hooks.daemon.memory.rules import attendance
 from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.store.short_ids import whole_id
 from claude_hooks.daemon.memory.text.gists import title_of
 from claude_hooks.providers.memory.records import Mark, Memory
 
@@ -35,19 +36,29 @@ async def mark(
         Literal["useful", "off-topic", "wrong", "none"],
         Meta(description="`wrong` is for untrue or outdated, and `none` undoes a mark."),
     ],
+    *,
+    event: Annotated[
+        int,
+        Meta(
+            ge=0,
+            le=2**53,
+            title="NUMBER",
+            description="Where it was off the topic, by its number in `why --json`.",
+        ),
+    ] = 0,
 ) -> Report:
     """Say that a recalled memory was useful, off the topic or wrong, to change what is given.
 
     Use it only when the user says so.
     """
-    memory = await fetch(runtime, (await fetch_for(runtime, caller, id)).id)
+    memory = await _meant(runtime, caller, id)
     if attendance.is_unattended(caller):
         raise UserError("only an attended session can mark a memory")
     if is_rule_or_suggestion(memory):
         raise UserError(
             f"{memory.id} is a rule; the user can end it with `claude-hooks rules drop {memory.id}`"
         )
-    needs = await _evidence_to_pass(runtime, memory) if verdict == "off-topic" else 0
+    needs = await _evidence_to_pass(runtime, caller, memory, event) if verdict == "off-topic" else 0
     new = None if verdict == "none" else Mark(verdict=verdict, needs=needs)
     unpins = memory.pinned and verdict in ("off-topic", "wrong")
 
@@ -61,7 +72,29 @@ async def mark(
     return caller.prose(data, f"{head}: {title_of(memory)}\n{effect}")
 
 
-async def _evidence_to_pass(runtime: Runtime, memory: Memory) -> float:
-    had = await runtime.service(Traces).last_evidence_for(memory.id)
+async def _meant(runtime: Runtime, caller: Caller, given: str) -> Memory:
+    """A verdict on a text that has since been corrected is no verdict on the correction."""
+    memory = await fetch(runtime, (await fetch_for(runtime, caller, given)).id)
+    named = await whole_id(runtime, given)
+    if any(old.id == named and old.reason != "merged" for old in memory.history):
+        raise UserError(
+            f"{named} is no longer given, since {memory.id} has taken its place;"
+            " to mark that one, use its id"
+        )
+    return memory
+
+
+async def _evidence_to_pass(runtime: Runtime, caller: Caller, memory: Memory, event: int) -> float:
+    traces, ids = runtime.service(Traces), [version.id for version in memory.versions()]
+    if event:
+        trace = await traces.numbered(event)
+        if trace is None or trace.memories.keys().isdisjoint(ids):
+            raise UserError(f"{memory.id} was not given at event {event}; see `claude-hooks why`")
+        occasions = [trace]
+    else:  # another session may have been given it since, and rightly
+        session = caller.env.get("CLAUDE_CODE_SESSION_ID", "")
+        occasions = await traces.searches_that_gave(memory.id, session)
+    figures = (trace.evidence_for(one) for trace in occasions for one in ids)
+    had = next(filter(None, figures), _USUAL_EVIDENCE)
     earlier = memory.mark.needs if memory.mark else 0
-    return round(max((had or _USUAL_EVIDENCE) + _MARGIN, earlier), 3)
+    return round(max(had + _MARGIN, earlier), 3)

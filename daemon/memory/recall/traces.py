@@ -31,6 +31,7 @@ MIGRATION = Migration(
 )
 
 _HELD = 50
+_ON_A_FILE = ("is gone", "has changed a lot")  # how the reasons end that begin with a file's name
 
 
 class Candidate(Struct, omit_defaults=True):
@@ -70,6 +71,10 @@ class Trace(Struct, kw_only=True, omit_defaults=True):
     number: int = 0  # once it is stored
     search: Search | None = None
 
+    def evidence_for(self, memory_id: str) -> float | None:
+        candidates = self.search.candidates if self.search else []
+        return next((one.evidence for one in candidates if one.id == memory_id), None)
+
 
 class Traces:
     def __init__(self, runtime: Runtime) -> None:
@@ -107,14 +112,16 @@ class Traces:
         found = await self._runtime.database.query("SELECT time FROM traces ORDER BY time LIMIT 1")
         return float(found[0][0]) if found else None
 
-    async def last_evidence_for(self, memory_id: str) -> float | None:
-        """The chance that it had when a search last gave it."""
-        given = "search NOTNULL AND instr(trace, CAST(? AS BLOB)) ORDER BY number DESC LIMIT 20"
-        for trace in await self._select(given, [json.dumps(memory_id)]):
-            for candidate in trace.search.candidates if trace.search else ():
-                if candidate.id == memory_id and candidate.evidence is not None:
-                    return candidate.evidence
-        return None
+    async def numbered(self, number: int) -> Trace | None:
+        return next(iter(await self._select("number = ?", [number])), None)
+
+    async def searches_that_gave(self, memory_id: str, session: str) -> list[Trace]:
+        """The latest few, with those of `session` first."""
+        return await self._select(
+            """search NOTNULL AND instr(trace, CAST(? AS BLOB))
+            ORDER BY session = ? DESC, number DESC LIMIT 20""",
+            [json.dumps(memory_id), session],
+        )
 
     async def places(self) -> list[tuple[str, str]]:
         """Each project and session that has any."""
@@ -149,7 +156,7 @@ def _of_projects(projects: Sequence[str] | None) -> tuple[str, list[Value]]:
 
 def _insert(connection: apsw.Connection, trace: Trace) -> int:
     replace, encode = msgspec.structs.replace, msgspec.json.encode
-    search = encode(replace(trace.search, subject="")) if trace.search else None
+    search = encode(_without_words(trace.search)) if trace.search else None
     columns = trace.time, trace.project, trace.session, trace.occasion
     connection.execute(
         "INSERT INTO traces VALUES (NULL, ?, ?, ?, ?, ?, ?)",
@@ -161,6 +168,20 @@ def _insert(connection: apsw.Connection, trace: Trace) -> int:
         (number - KEPT, number - KEPT_WITH_SEARCH),
     )
     return number
+
+
+def _without_words(search: Search) -> Search:
+    """A file's name is the user's text too, and must not outlast a `forget` or a `mask`."""
+    replace = msgspec.structs.replace
+    candidates = [replace(one, stale=_without_file_name(one.stale)) for one in search.candidates]
+    return replace(search, subject="", candidates=candidates)
+
+
+def _without_file_name(stale: str | None) -> str | None:
+    for ending in _ON_A_FILE:
+        if stale and stale.endswith(ending):
+            return f"one of its files {ending}"
+    return stale
 
 
 def _decoded(number: int, stored: bytes, search: bytes | None) -> Trace:

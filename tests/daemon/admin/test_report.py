@@ -1,5 +1,5 @@
 import json
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from claude_hooks.daemon.admin.report.tokens import injected
 from claude_hooks.daemon.memory.recall.traces import Trace
@@ -55,6 +55,21 @@ async def test_the_report_counts_what_happened_in_one_project(shared, project):
     text = shared.cli("report", cwd=project).stdout
     assert "1 of 2 prompts" in text and "pkill -f server" in text and "other" not in text
     assert shared.call("report", project, until="yesterday")["injected"]["tokens"] == 0
+
+
+def test_days_count_back_from_the_end_of_the_period_which_is_today_at_the_latest(shared, project):
+    def days(**period):
+        found = shared.call("report", project, **period)["days"]
+        return [(date.today() - date.fromisoformat(one["day"])).days for one in found]
+
+    assert days(days=3, until=str(date.today() - timedelta(days=10))) == [12, 11, 10]
+    assert days(until=str(date.today() + timedelta(days=60))) == days() == [6, 5, 4, 3, 2, 1, 0]
+
+
+def test_no_share_is_claimed_of_less_input_than_we_added():
+    trace = Trace(time=1, occasion="prompt", project="p", session="s", tokens={"memories": 500})
+    figures = injected([trace], {"new": 480, "all": 1680, "requests": []})
+    assert figures["share"] is None and "lack some" in figures["why_no_share"]
 
 
 def test_a_token_counts_for_each_later_request_until_a_compaction():

@@ -239,12 +239,30 @@ def test_an_edit_from_a_stale_tab_undoes_nothing_unasked_and_is_not_lost(user, t
     tab.shows("can no longer be saved", "The port is 82")
 
 
+def test_a_search_does_not_repeat_titles_nor_lead_to_an_empty_page(user, tab):
+    shop = user.repository()
+    user.session(shop).turn("Why is the orders page slow?", "It lacked an index.", edits=["a.sql"])
+    user.load(
+        shop,
+        *(
+            {"text": f"The orders page is slow on shard {n} at night. Add {n} GB."}
+            for n in range(24)
+        ),
+    )
+    tab.open(user).search("orders page slow")
+    expect(tab.titles).to_have_count(25)
+    summaries = tab.main.locator(".summary").all_inner_texts()
+    assert "It lacked an index." in summaries and "Add 3 GB." in summaries
+    expect(tab.link("Further")).to_have_count(0)
+
+
 def test_forget_asks_first_even_after_a_double_click_and_lists_the_copies_that_remain(user, tab):
     session = user.session(user.repository())
     session.turn("Why is the orders page slow?", "The cause was a missing index.", edits=["a.sql"])
     (memory,) = user.memories()
     tab.open(user, f"memory/{memory['id']}").button("Forget").dblclick()
     expect(tab.button("Keep it")).to_be_focused()
+    expect(tab.dialog).to_contain_text(str(session.transcript))
     tab.button("Erase").dispatch_event("click", {"detail": 2})  # had it opened under the pointer
     tab.page.keyboard.press("Enter")
     expect(tab.button("Forget")).to_be_focused()

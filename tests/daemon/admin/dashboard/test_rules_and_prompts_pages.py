@@ -31,6 +31,19 @@ def test_suggestions_are_accepted_and_rules_added_reworded_and_dropped(user, tab
     assert rules() == {"Always use tabs": "rule"}
 
 
+def test_a_full_last_page_of_prompts_leads_no_further(user, tab):
+    session = user.session(user.folder())
+    for _ in range(20):
+        session.prompt("yes")
+    tab.open(user).go("Prompts")
+    expect(tab.main.locator(".trace")).to_have_count(20)
+    expect(tab.link("Older")).to_have_count(0)
+    session.prompt("yes")
+    tab.button("Refresh").click()
+    tab.link("Older").click()
+    expect(tab.main.locator(".trace")).to_have_count(1)
+
+
 def test_a_prompt_links_to_what_it_was_given_which_can_be_marked_and_is_reported(full_user, tab):
     user, shop = full_user, full_user.repository("shop")
     slow = "Why is the orders page slow?"
@@ -38,6 +51,7 @@ def test_a_prompt_links_to_what_it_was_given_which_can_be_marked_and_is_reported
     user.settle()
     session = user.session(shop)
     assert "missing index" in session.prompt("the orders page is slow again")
+    (trace,) = user.call("why", shop, n=1)
     session.fire("PreToolUse", tool_name="Bash", tool_input={"command": "pkill -f '<b>server'"})
 
     def verdict():
@@ -52,6 +66,8 @@ def test_a_prompt_links_to_what_it_was_given_which_can_be_marked_and_is_reported
     expect(tab.button("Off-topic")).to_be_focused()
     expect(row.locator("table")).to_be_visible()
     assert verdict() == "off-topic"
+    needs = user.memories(shop)[-1]["mark"]["needs"]
+    assert needs == round(trace["candidates"][0]["evidence"] + 0.1, 3)
     tab.photograph("prompts")
     row.locator(".given").get_by_role("link", name=slow).click()
     tab.shows("Marked off-topic")

@@ -78,6 +78,60 @@ async def test_claude_marks_one_as_off_the_topic_and_as_useful(shared, project):
     assert given(shared, project) == [memory] and evidence() > before
 
 
+def test_off_topic_is_measured_by_the_prompt_that_was_meant(shared, project):
+    memory, loose = solved(shared, project), "Add a currency column to the invoice export"
+    (session := shared.session(project)).prompt(f"{loose} for large accounts")
+    assert given(shared, project, ASKED) == [memory]
+    close, far = shared.call("why", project, n=2)
+    assert far["candidates"][0]["kept"]
+    needs = round(far["candidates"][0]["evidence"] + 0.1, 3)
+    assert needs < close["candidates"][0]["evidence"]
+
+    in_session = {"CLAUDE_CODE_SESSION_ID": session.id}
+    for options, env in ((["--event", far["number"]], {}), ([], in_session)):
+        shared.call("memory mark", id=memory, verdict="none")
+        marked = shared.json("memory", "mark", memory, "off-topic", *options, env=env)
+        assert marked["mark"]["needs"] == needs
+    assert given(shared, project, ASKED) == [memory]
+    refused = shared.cli("memory", "mark", memory, "off-topic", "--event", 10**9, code=1)
+    assert "was not given at" in refused.stderr
+
+
+def test_calling_an_earlier_text_wrong_leaves_its_correction_unmarked(shared, project):
+    memory = shared.remember(project, "Staging runs on port 8123")
+    (earlier,) = shared.call("memory edit", id=memory, text="Staging runs on port 9000")["history"]
+    refused = shared.cli("memory", "mark", earlier["id"][:6], "wrong", code=1)
+    assert f"{memory} has taken its place" in refused.stderr
+    assert shared.call("memory show", id=memory)["mark"] is None
+
+
+def test_a_trace_keeps_no_name_of_a_stale_file(user):
+    project = user.folder()
+    (path := project / "export-Zanzibar.py").write_text("".join(f"x = {n}\n" for n in range(50)))
+    user.session(project).turn(ASKED, ANSWER, edits=[path.name])
+    (memory,) = user.memories(project)
+    path.write_text("something else\n")
+    assert f"{path.name} has changed" in user.session(project).prompt(ASKED)
+    path.unlink()
+    assert f"{path.name} is gone" in user.session(project).prompt(ASKED)
+    reasons = [one["candidates"][0]["stale"] for one in user.call("why", project, n=2)]
+    assert reasons == ["one of its files is gone", "one of its files has changed a lot"]
+    user.call("memory forget", ids=[memory["id"]])
+    assert b"Zanzibar" not in user.stored_bytes()
+
+
+def test_a_dry_run_names_the_copies_that_forgetting_then_leaves(user):
+    project = user.folder()
+    memory = solved(user, project)
+    (reader := user.session(project)).turn(AGAIN, "It needs a vacuum.")
+    user.settle()
+    foreseen = user.json("memory", "forget", memory, "--dry-run", code=1)["copies"]
+    assert str(reader.transcript) in [one["where"] for one in foreseen]
+    said = user.cli("memory", "forget", memory, "--dry-run", "--yes", code=1).stdout
+    assert "would remain" in said and "in place of --dry-run" in said
+    assert user.json("memory", "forget", memory)["copies"] == foreseen
+
+
 def test_a_mark_travels_with_an_export_and_a_rule_takes_none(shared, project):
     memory = shared.remember(project, "Staging runs on port 8123")
     shared.call("memory mark", id=memory, verdict="wrong")

@@ -11,6 +11,7 @@ import { emptyState, heading, link, pager, section, sentence } from "../parts/wi
 import { oneMemory } from "./one_memory.js";
 
 const PAGE_ROWS = 25;
+const MOST_RESULTS = 1000; // that `memory search` gives
 const PERIODS = [["", "Any time"], ["today", "Today"], ["yesterday", "Yesterday"], ...LAST_DAYS];
 const ANY_KIND = [["", "Any kind"], ...KINDS];
 const STATES = [["", "Any state"], ["pinned", "Pinned"], ...VERDICTS.map(([one]) => [one, `Marked ${one}`])];
@@ -128,7 +129,9 @@ async function results(view, query) {
     lookUp(view, query),
     view.run("memory search", { ...narrowing(view), query, k: PAGE_ROWS }),
   ]);
-  const others = hits.filter((one) => one.id !== byId.found?.id);
+  const others = hits
+    .filter((one) => one.id !== byId.found?.id)
+    .map((one) => ({ ...one, summary: withoutTitle(one) }));
   const close = others.filter((one) => one.close);
   const far = others.filter((one) => !one.close);
   const rows = (memories) => h("div.card.results", {}, h("ol.memories", {},
@@ -140,8 +143,23 @@ async function results(view, query) {
     !byId.found && !close.length && emptyState(none, byId.refusal,
       far.length > 0 && "None is close. The nearest are folded below.", clearing()),
     far.length > 0 && section("far", `${counted(far.length, "memory", "memories")} less close`, rows(far)),
-    pager(hits.length === PAGE_ROWS && close.length > far.length, ["Better", "Further"]),
+    pager(hits.length === PAGE_ROWS && close.length > far.length && (await hasFurther(view, query)),
+      ["Better", "Further"]),
   ];
+}
+
+async function hasFurther(view, query) {
+  const next = address.pageNumber() * PAGE_ROWS + 1;
+  if (next > MOST_RESULTS) return false;
+  return (await view.run("memory search", { ...narrowing(view), query, k: 1, page: next })).length > 0;
+}
+
+// A search's summary is made to stand alone, so it often begins as the title does.
+function withoutTitle({ title, summary }) {
+  const [, asked, rest] = summary.match(/^Asked: (.*?)(?: Result: | (?=Then: )|$)(.*)$/s) ?? [];
+  if (asked === undefined) return summary.startsWith(`${title} `) ? summary.slice(title.length + 1) : summary;
+  const [opening, heading] = [asked, title].map((text) => text.replace(/…$/, ""));
+  return heading.startsWith(opening) || opening.startsWith(heading) ? rest : summary;
 }
 
 // Any single word may be an id, or the start of one.

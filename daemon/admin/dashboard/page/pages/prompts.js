@@ -16,7 +16,9 @@ export const prompts = { title: "Prompts", needs: "memory", draw };
 async function draw(view) {
   const { session } = view.params;
   const page = address.pageNumber();
-  const traces = await view.run("why", { ...view.sessionScope, session, n: PAGE_ROWS, page });
+  const tracesOn = (number, n) => view.run("why", { ...view.sessionScope, session, n, page: number });
+  // In pages of one, the second is the first row of the next page.
+  const [traces, next] = await Promise.all([tracesOn(page, PAGE_ROWS), tracesOn(page * PAGE_ROWS + 1, 1)]);
   const days = Map.groupBy(traces, (trace) => dayOfMoment(trace.time));
   const filter = session
     ? h("a.chip", { href: address.here({ session: "" }), title: "Remove this filter" },
@@ -27,7 +29,7 @@ async function draw(view) {
     [...days].map(([day, ofDay]) =>
       h("section.day", {}, h("h2", {}, day), ofDay.map((trace) => traceCard(view, trace)))),
     !traces.length && (page > 1 ? emptyState("There are no more") : nothingOnRecord()),
-    pager(traces.length === PAGE_ROWS),
+    pager(next.length > 0),
   ];
 }
 
@@ -74,7 +76,7 @@ function givenRow(view, trace, one) {
         one.verdict !== "given" && h("span", {}, one.verdict),
         one.stale && badge(`Possibly stale: ${one.stale}`, "warn"),
         h("span.id", {}, one.id))),
-    one.stored && !isRule(one) && markButtons(view, one.id, one.mark, `${trace.number} ${one.id}`));
+    one.stored && !isRule(one) && markButtons(view, one.id, one.mark, trace.number));
 }
 
 function candidates(trace, given) {

@@ -12,16 +12,16 @@ const MOST_PINS = 15;
 const MOST_NAMED = 5;
 export const ABOUT_PINS = `A session starts with only the newest ${MOST_PINS} pins`;
 
-// Pressing the one that is on takes the mark off.
-export function markButtons(view, id, verdict, key = id) {
+// Pressing the one that is on takes the mark off. `event` is the number of a trace that gave it.
+export function markButtons(view, id, verdict, event = 0) {
   async function mark(picked) {
-    const { mark: made, effect } = await run("memory mark", { id, verdict: picked });
+    const { mark: made, effect } = await run("memory mark", { id, verdict: picked, event });
     toast(`${made ? `Marked ${made.verdict}.` : "The mark is off."} ${effect}`);
     await view.redraw();
   }
   return h("div.segments", { role: "group", "aria-label": "Mark this memory" },
     VERDICTS.map(([one, label]) => button(label, () => mark(one === verdict ? "none" : one), {
-      key: `mark ${key} ${one}`, "aria-pressed": String(one === verdict), "data-verdict": one,
+      key: `mark ${event} ${id} ${one}`, "aria-pressed": String(one === verdict), "data-verdict": one,
     })));
 }
 
