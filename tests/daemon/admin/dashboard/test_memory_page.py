@@ -256,6 +256,15 @@ def test_a_search_does_not_repeat_titles_nor_lead_to_an_empty_page(user, tab):
     expect(tab.link("Further")).to_have_count(0)
 
 
+def test_code_that_a_summary_cuts_short_is_still_code(user, tab):
+    user.remember(
+        user.folder(), f"The index is back. Run `CREATE INDEX {'on orders ' * 40}` first."
+    )
+    summary = tab.open(user).main.locator(".summary")
+    expect(summary.locator("code")).to_contain_text("CREATE INDEX")
+    expect(summary).not_to_contain_text("`")
+
+
 def test_forget_asks_first_even_after_a_double_click_and_lists_the_copies_that_remain(user, tab):
     session = user.session(user.repository())
     session.turn("Why is the orders page slow?", "The cause was a missing index.", edits=["a.sql"])

@@ -24,9 +24,9 @@ export function tiles(...figures) {
     h("div.tile", {}, h("span", {}, label), h("strong", {}, value), remark && h("small", {}, remark))));
 }
 
-// For a line of text in which code stands between backticks.
+// For a line of text in which code stands between backticks. A cut may have taken the last one.
 export function withCode(text) {
-  return text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", {}, part) : part));
+  return text.split(/`([^`]+)(?:`|(?<=…)$)/).map((part, place) => (place % 2 ? h("code", {}, part) : part));
 }
 
 // A command's error is written to follow the program's name.
