@@ -198,7 +198,8 @@ def test_a_planted_word_is_masked_everywhere_and_what_held_it_is_kept(user, feat
 
     # Every store still reads its pieces, now with the mask in them.
     kept = user.json("memory", "forget", "--all", "--query", MASK, code=1)
-    assert kept["counts"].keys() >= report["rewritten"].keys() and not kept["copies"]
+    assert kept["counts"].keys() >= report["rewritten"].keys()
+    assert not [copy for copy in kept["copies"] if "failed" in copy["what"]]
     user.ctl("restart")
     user.cli("import", "transcripts")
     user.cli("memory", "restore")

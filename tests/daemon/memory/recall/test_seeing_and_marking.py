@@ -129,7 +129,8 @@ def test_a_dry_run_names_the_copies_that_forgetting_then_leaves(user):
     assert str(reader.transcript) in [one["where"] for one in foreseen]
     said = user.cli("memory", "forget", memory, "--dry-run", "--yes", code=1).stdout
     assert "would remain" in said and "in place of --dry-run" in said
-    assert user.json("memory", "forget", memory)["copies"] == foreseen
+    left = user.json("memory", "forget", memory)["copies"]
+    assert sorted(left, key=str) == sorted(foreseen, key=str)
 
 
 def test_a_mark_travels_with_an_export_and_a_rule_takes_none(shared, project):
