@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import corpus, plain
+from benchmarks import corpus, other_hosts, plain
 from benchmarks.scaffolding import throwaway_user
 from benchmarks.timing import PROJECT_KEY, TOOL_BUDGET, Bench
 from claude_hooks.client import control
@@ -262,6 +262,7 @@ class Hooks(Bench):
                 "PreToolUse",
                 payloads.__next__,
             )
+        other_hosts.guards(self, EVERYDAY, name)
         assert not [key for key in self.user.problems() if key.startswith("hook.")]
         for one in names:
             self.user.cli("disable", one)
@@ -361,6 +362,7 @@ def main():
         for size in options.sizes:
             plain_store, name = fill(hooks, seeds, size, kept), f"{size:,} memories"
             hooks.all_prompts(size, name)
+            other_hosts.prompts(hooks, PROMPT_BUDGETS.get(size), texts.searched, name)
             hooks.plain_alternative(plain_store, name)
             hooks.row(f"SessionStart, {name}", START_BUDGET, "SessionStart", hooks.session_start)
             hooks.among_others(size, name)

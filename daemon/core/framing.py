@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from claude_hooks.client.common.redact import mask_known
 from claude_hooks.daemon.core.merge import Item, Order, Section
+from claude_hooks.daemon.hosts.replies import printable
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 TAG = "session-context"
@@ -39,8 +40,7 @@ def titles_line(sections: Iterable[Section]) -> str:
         return ""
     names = []
     for item in shown:
-        printable = "".join(filter(str.isprintable, mask_known(item.title)))
-        title = one_line(printable, _TITLES_CHARS // len(shown))
+        title = one_line(printable(mask_known(item.title)), _TITLES_CHARS // len(shown))
         names.append(f"[{item.memory}] {title}" if item.memory else title)
     if len(titled) > len(shown):
         names.append(f"and {len(titled) - len(shown)} more")

@@ -54,3 +54,8 @@ def session_in(env: Mapping[str, str]) -> Session | None:
     if not sessions:
         return None
     return Session(sessions[-1].id, all(one.attended for one in sessions))
+
+
+def session_id_in(env: Mapping[str, str]) -> str:
+    """Empty outside a session."""
+    return session.id if (session := session_in(env)) else ""

@@ -30,6 +30,11 @@ def utf16_units(text: str) -> int:
     return len(text.encode("utf-16-le", "replace")) // 2
 
 
+def printable(text: str) -> str:
+    """With nothing that could drive a terminal. The joiner within an emoji stays."""
+    return "".join(one for one in text if one.isprintable() or one == "\u200d")
+
+
 def encoded(event: Event, answer: Answer, event_name: str = "") -> bytes:
     """Leaves out whatever the event cannot carry, and prints nothing rather than `{}`."""
     specific: dict[str, Any] = {}

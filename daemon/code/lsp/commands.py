@@ -18,6 +18,7 @@ from claude_hooks.daemon.code.lsp.workspace import LspWorkspace
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import counted, one_line
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.known import session_id_in
 from claude_hooks.daemon.hosts.replies import utf16_units
 from claude_hooks.daemon.workspace.projects import Projects
 from claude_hooks.daemon.workspace.trust import top_of
@@ -82,7 +83,7 @@ async def diagnostics(runtime: Runtime, caller: Caller, file: File) -> Report:
     if faults and not found:
         raise UserError("; ".join(faults))
     owner = owner_of(site, path)
-    is_foreign = owner not in ("", caller.env.get("CLAUDE_CODE_SESSION_ID"))
+    is_foreign = owner not in ("", session_id_in(caller.env))
     lines = [f"As session {owner[:8]} has just edited it:"] if is_foreign else []
     lines += _capped([one.shown(caller.cwd) for one in found]) or ["No errors or warnings."]
     data = {"diagnostics": found, "owner": owner or None, "faults": faults}

@@ -44,5 +44,4 @@ def _status_line(segments: str, timeline: str) -> bytes:
     """Stored text must not drive the terminal. A timeline's lines begin with a key and a tab."""
     latest = sorted(timeline.split("\n"))[-_TIMELINE_LINES:]
     lines = [" · ".join(segments.split("\n")), *(line.rpartition("\t")[2] for line in latest)]
-    shown = ("".join(filter(str.isprintable, line)) for line in lines if line)
-    return "".join(f"{line}\n" for line in shown).encode()
+    return "".join(f"{replies.printable(line)}\n" for line in lines if line).encode()

@@ -29,7 +29,7 @@ from claude_hooks.daemon.memory.search import closeness
 from claude_hooks.daemon.memory.search.search import Hit, Results
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Narrowing, Page, Place, Scope
-from claude_hooks.daemon.memory.text.gists import gist, title_of
+from claude_hooks.daemon.memory.text.gists import gist, outcome_of, title_of
 from claude_hooks.daemon.memory.text.origins import other_host_of
 from claude_hooks.daemon.memory.text.presentation import counted
 from claude_hooks.daemon.workspace.nesting import is_home, repository_of
@@ -80,7 +80,8 @@ async def search(
                 "score": round(hit.score, 3),
                 "close": memory.id in close,
                 "title": title_of(memory),
-                "summary": gist(memory, _MODEL_CHARS, *match),
+                "summary": outcome_of(memory, _MODEL_CHARS),
+                "made_in": other_host_of(memory),
             }
         data.append(fields | ({"stale": stale[memory.id]} if memory.id in stale else {}))
         lines.append(line(memory, label, *match, stale=stale.get(memory.id)))

@@ -1,13 +1,11 @@
 """`memory forget`: from its arguments to a selection, and from the plan to a report."""
 
-import asyncio
 import re
 from collections import Counter
 from typing import Annotated, Any
 
 from msgspec import Meta
 
-from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import one_line
@@ -17,7 +15,7 @@ from claude_hooks.daemon.memory.backends.explicit_search import search_everywher
 from claude_hooks.daemon.memory.backends.fanout import Fanout
 from claude_hooks.daemon.memory.classifiers.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.memory.commands.lookup import fetch_for, line, project_labels
-from claude_hooks.daemon.memory.erasure import carry_out, transcript_copies
+from claude_hooks.daemon.memory.erasure import carry_out
 from claude_hooks.daemon.memory.erasure.stores import BACKUPS, MEMORIES, entity_name, versions_of
 from claude_hooks.daemon.memory.rules import attendance
 from claude_hooks.daemon.memory.rules.notices import Notices
@@ -25,7 +23,7 @@ from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.pieces import TEXT_PREFIX, after
 from claude_hooks.daemon.memory.store.scope import Scope
 from claude_hooks.daemon.memory.store.short_ids import bare_id, whole_id
-from claude_hooks.daemon.memory.text.presentation import counted, keys_of
+from claude_hooks.daemon.memory.text.presentation import counted
 from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan
 from claude_hooks.daemon.turns.forgetting.selection import (
     Criteria,
@@ -196,16 +194,6 @@ def _copy_lines(heading: str, copies: list[RemainingCopy]) -> list[str]:
     return [heading, *lines] if lines else []
 
 
-async def _copies_foreseen(
-    runtime: Runtime, caller: Caller, plan: ErasurePlan
-) -> list[RemainingCopy]:
-    ids, folder = carry_out.memory_ids(plan), paths.claude_folder(caller.env)
-    keys = [*plan.selection.names, *(key for one in ids for key in keys_of(one))]
-    going, given_to = await versions_of(runtime, ids), await runtime.seen.holders(keys)
-    transcripts = await asyncio.to_thread(transcript_copies.find, folder, plan, going, given_to)
-    return [*plan.unread, *transcripts, *await carry_out.users_own(runtime)]
-
-
 async def _preview(runtime: Runtime, caller: Caller, plan: ErasurePlan, *, dry_run: bool) -> Report:
     ids, search = carry_out.memory_ids(plan), plan.selection.search or Criteria()
     first = await versions_of(runtime, ids[:_SHOWN_FOR_EACH_STORE])
@@ -222,7 +210,7 @@ async def _preview(runtime: Runtime, caller: Caller, plan: ErasurePlan, *, dry_r
             lines.append(f"[{'in a backup' if store is BACKUPS else store.label}] {excerpt}")
     if max(listed.values()) > _SHOWN_FOR_EACH_STORE:
         lines.append("… --json lists them all.")
-    copies = await _copies_foreseen(runtime, caller, plan)
+    copies = await carry_out.copies_foreseen(runtime, plan, caller.env)
     lines += _copy_lines("Copies that would remain:", copies)
     advice = "Put --yes in place of --dry-run" if dry_run else "Add --yes"
     lines.append(f"Nothing was erased. {advice} to forget {_amount(plan)}.")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.hosts.known import session_id_in
 from claude_hooks.daemon.memory.classifiers.kinds import is_rule_or_suggestion
 from claude_hooks.daemon.memory.commands.lookup import Id, fetch, fetch_for
 from claude_hooks.daemon.memory.recall.traces import Traces
@@ -92,7 +93,7 @@ async def _evidence_to_pass(runtime: Runtime, caller: Caller, memory: Memory, ev
             raise UserError(f"{memory.id} was not given at event {event}; see `claude-hooks why`")
         occasions = [trace]
     else:  # another session may have been given it since, and rightly
-        session = caller.env.get("CLAUDE_CODE_SESSION_ID", "")
+        session = session_id_in(caller.env)
         occasions = await traces.searches_that_gave(memory.id, session)
     figures = (trace.evidence_for(one) for trace in occasions for one in ids)
     had = next(filter(None, figures), _USUAL_EVIDENCE)

@@ -54,7 +54,7 @@ async def _described(runtime: Runtime, trace: Trace) -> Json:
     searched = {one.id: one for one in search.candidates}
     candidates = [searched.pop(one, Candidate(one)) for one in trace.memories]
     candidates += searched.values()
-    memories = await _memories(runtime, [one.id for one in candidates])
+    memories, heirs = await _memories(runtime, [one.id for one in candidates])
     project = (await projects.named(trace.project)).key
     return {
         "number": trace.number,
@@ -66,7 +66,10 @@ async def _described(runtime: Runtime, trace: Trace) -> Json:
         "prompt": one_line(await _subject(runtime, trace), 2 * _SHOWN_CHARS),
         "tokens": sum(trace.tokens.values()),
         "tokens_by_source": trace.tokens,
-        "candidates": [_candidate(trace, one, memories.get(one.id)) for one in candidates],
+        "candidates": [
+            _candidate(trace, one, memories.get(one.id)) | {"replaced_by": heirs.get(one.id)}
+            for one in candidates
+        ],
         "searched": bool(trace.search and not search.passed_over),
         "evidence_needed": search.evidence_needed,
         "milliseconds": search.milliseconds,
@@ -75,12 +78,14 @@ async def _described(runtime: Runtime, trace: Trace) -> Json:
     }
 
 
-async def _memories(runtime: Runtime, ids: list[str]) -> dict[str, Memory]:
-    found = dict(runtime.service(Fanout).seen)
+async def _memories(runtime: Runtime, ids: list[str]) -> tuple[dict[str, Memory], dict[str, str]]:
+    """And for each that is now in a history, the id of the memory that has it there."""
+    found, heirs = dict(runtime.service(Fanout).seen), dict[str, str]()
     for holder in await runtime.service(Memories).store.heirs(ids):
         found |= {old.id: old.as_memory(holder.project) for old in holder.history}
+        heirs |= {old.id: holder.id for old in holder.history if old.id != holder.id}
         found[holder.id] = holder
-    return found
+    return found, heirs
 
 
 async def _subject(runtime: Runtime, trace: Trace) -> str:
@@ -97,7 +102,7 @@ async def _subject(runtime: Runtime, trace: Trace) -> str:
             return redact_within(held.search.subject, SUBJECT_CHARS)
     if not (turn and turn.prompts):
         return "(its words are not kept)"
-    prompt = mask_known(turn.prompts[0])
+    prompt = mask_known(" Then: ".join(turn.prompts))
     return prompt if trace.occasion in _OF_PROMPTS else f"while working on “{prompt}”"
 
 

@@ -53,6 +53,19 @@ def memory_ids(plan: ErasurePlan) -> list[str]:
     return [str(piece.key) for store, piece in plan.pieces() if store is MEMORIES]
 
 
+async def copies_foreseen(
+    runtime: Runtime, plan: ErasurePlan, env: Mapping[str, str]
+) -> list[RemainingCopy]:
+    going = await versions_of(runtime, memory_ids(plan))
+    given_to = await runtime.seen.holders(_seen_as(plan))
+    transcripts = await asyncio.to_thread(transcript_copies.find, env, plan, going, given_to)
+    return [*plan.unread, *transcripts, *await users_own(runtime)]
+
+
+def _seen_as(plan: ErasurePlan) -> list[str]:
+    return [*plan.selection.names, *(key for one in memory_ids(plan) for key in keys_of(one))]
+
+
 async def erase(
     runtime: Runtime, selection: Selection, env: Mapping[str, str] | None
 ) -> tuple[ErasurePlan, list[RemainingCopy]]:
@@ -64,8 +77,7 @@ async def erase(
         gone = await versions_of(runtime, ids)
         copies = await _lay_tombstones(runtime, plan)  # first, so a crash leaves nothing unbarred
         copies += await carry_out(runtime, plan)
-        keys = [*plan.selection.names, *(key for one in ids for key in keys_of(one))]
-        given_to = await runtime.seen.holders(keys)
+        given_to = await runtime.seen.holders(keys := _seen_as(plan))
         await runtime.seen.drop(keys)
         copies += await scrub(runtime.database)
     log.info("forget %d memories", len(ids))

@@ -175,7 +175,7 @@ def _candidates(judged: list[Judged], choice: Choice, stale: dict[str, str]) -> 
         candidates[memory_id] = Candidate(
             id=memory_id,
             verdict="" if memory_id in candidates else passed,
-            score=round(hit.score, 3),
+            score=round(max(hit.score, -1), 3),  # it has no floor where nothing matches
             cosine=hit.cosine and round(hit.cosine, 3),
             keywords=round(hit.coverage, 3),
             evidence=round(one.chance, 3),

@@ -10,7 +10,8 @@ from claude_hooks.daemon.core.framing import estimated_tokens
 from claude_hooks.daemon.core.merge import Order
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.signals import HookAnswered, ToolAnswered
-from claude_hooks.daemon.hosts import events, known
+from claude_hooks.daemon.hosts import events
+from claude_hooks.daemon.hosts.known import session_id_in
 from claude_hooks.daemon.memory.recall.traces import (
     COMPACTION,
     OPENED,
@@ -101,5 +102,5 @@ async def _of_command(runtime: Runtime, caller: Caller, occasion: str) -> Trace 
     if optout.is_disabled(caller.env) or not optout.allows(kept, "memory"):
         return None
     project = await runtime.service(Projects).at(caller.cwd, caller.cwd, caller.env)
-    session = found.id if (found := known.session_in(caller.env)) else ""
+    session = session_id_in(caller.env)
     return Trace(time=time.time(), occasion=occasion, project=project.key, session=session)

@@ -4,6 +4,7 @@ import os
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller
+from claude_hooks.daemon.hosts.known import session_id_in
 from claude_hooks.daemon.sessions import presence
 from claude_hooks.daemon.sessions.mailbox.addresses import as_alias
 from claude_hooks.daemon.sessions.mailbox.records import Box
@@ -12,7 +13,7 @@ from claude_hooks.daemon.workspace.trust import top_of
 
 
 def session_of(registry: MailRegistry, caller: Caller) -> Member | None:
-    given = caller.env.get("CLAUDE_CODE_SESSION_ID", "")
+    given = session_id_in(caller.env)
     if given in registry.members:
         return registry.members[given]
     # An MCP server keeps the id that it was started with, through /clear and /resume.

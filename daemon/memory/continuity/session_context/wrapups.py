@@ -17,6 +17,7 @@ from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.events import PreCompact
+from claude_hooks.daemon.hosts.known import session_id_in
 from claude_hooks.daemon.memory.continuity.session_context import (
     SessionContextConfig,
     git_state,
@@ -89,7 +90,7 @@ async def wrapup(
     """Save and print a wrap-up, from which a new session can take over."""
     project = await required(runtime).project(caller.cwd, caller.cwd, caller.env)
     await runtime.jobs.catch_up(CAPTURE_JOB, _SETTLE_SECONDS)
-    session = session or caller.env.get("CLAUDE_CODE_SESSION_ID", "")
+    session = session or session_id_in(caller.env)
     session = session or await TurnLog(runtime.database).last_session(
         [project.key, *project.aliases]
     )

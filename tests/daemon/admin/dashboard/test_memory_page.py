@@ -176,14 +176,14 @@ def test_a_memory_is_readable_stays_text_and_tells_what_became_of_it(user, tab):
 
 
 def test_a_summary_keeps_its_heading_and_its_emoji(user, tab):
-    user.remember(user.folder(), "# Release checklist\n\nFirst this. x" + "🎉" * 400)
+    user.remember(user.folder(), "# Release checklist\n\nFirst this. x" + "𠮷" * 400)
     tab.open(user)
     expect(tab.titles).to_have_text(["Release checklist"])
     expect(tab.main.locator(".summary")).to_contain_text("First this.")
     tab.search("release checklist")
     expect(tab.titles).to_have_text(["Release checklist"])
     assert tab.main.evaluate("(main) => main.textContent.isWellFormed()")
-    assert "🎉" in tab.main.text_content()
+    assert "𠮷…" in tab.main.text_content()  # of two UTF-16 units, as an emoji is
 
 
 def test_a_draft_outlives_a_change_of_page_and_a_reload_and_the_old_text_is_kept(user, tab):

@@ -129,9 +129,7 @@ async function results(view, query) {
     lookUp(view, query),
     view.run("memory search", { ...narrowing(view), query, k: PAGE_ROWS }),
   ]);
-  const others = hits
-    .filter((one) => one.id !== byId.found?.id)
-    .map((one) => ({ ...one, summary: withoutTitle(one) }));
+  const others = hits.filter((one) => one.id !== byId.found?.id);
   const close = others.filter((one) => one.close);
   const far = others.filter((one) => !one.close);
   const rows = (memories) => h("div.card.results", {}, h("ol.memories", {},
@@ -152,14 +150,6 @@ async function hasFurther(view, query) {
   const next = address.pageNumber() * PAGE_ROWS + 1;
   if (next > MOST_RESULTS) return false;
   return (await view.run("memory search", { ...narrowing(view), query, k: 1, page: next })).length > 0;
-}
-
-// A search's summary is made to stand alone, so it often begins as the title does.
-function withoutTitle({ title, summary }) {
-  const [, asked, rest] = summary.match(/^Asked: (.*?)(?: Result: | (?=Then: )|$)(.*)$/s) ?? [];
-  if (asked === undefined) return summary.startsWith(`${title} `) ? summary.slice(title.length + 1) : summary;
-  const [opening, heading] = [asked, title].map((text) => text.replace(/…$/, ""));
-  return heading.startsWith(opening) || opening.startsWith(heading) ? rest : summary;
 }
 
 // Any single word may be an id, or the start of one.

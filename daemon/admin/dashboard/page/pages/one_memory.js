@@ -38,7 +38,7 @@ export async function oneMemory(view) {
       h("div", {},
         h("h1.title", { dir: "auto" }, withCode(memory.title)),
         h("p.facts", {}, kindBadge(memory.kind), stateBadges(memory), h("span.id", {}, memory.id))),
-      !isEdited && h("div.bar", {}, editButton(view, memory.id), pinButton(view, memory), forgetButton(memory))),
+      !isEdited && h("div.bar", {}, !memory.author && editButton(view, memory.id), pinButton(view, memory), forgetButton(memory))),
     memory.id !== view.id && orphanedDraft(view, view.id),
     warnings(view, memory),
     h("div.with-side", {},
@@ -106,6 +106,8 @@ function about(view, memory, overturned) {
   const facts = {
     Project: link(view.nameOf(project), listed({})),
     Time: [moment(memory.time), link("See it in the timeline", listed({ around: memory.id }))],
+    Author: memory.author,
+    "Made in": memory.metadata?.made_in,
     Session: session && [
       link(`Session ${shortSession(session)}`, listed({ session })),
       link("What it was given", address.to("prompts", { session })),

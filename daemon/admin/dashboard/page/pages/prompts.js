@@ -76,7 +76,9 @@ function givenRow(view, trace, one) {
         one.verdict !== "given" && h("span", {}, one.verdict),
         one.stale && badge(`Possibly stale: ${one.stale}`, "warn"),
         h("span.id", {}, one.id))),
-    one.stored && !isRule(one) && markButtons(view, one.id, one.mark, trace.number));
+    one.replaced_by
+      ? memoryLink(one.replaced_by, "What took its place", `heir ${trace.number} ${one.id}`)
+      : one.stored && !isRule(one) && markButtons(view, one.id, one.mark, trace.number));
 }
 
 function candidates(trace, given) {

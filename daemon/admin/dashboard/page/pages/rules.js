@@ -44,11 +44,12 @@ async function row(view, rule) {
       h("p.words", { dir: "auto" }, rule.text),
       h("p.facts", {},
         h("span", {}, rule.project === GLOBAL ? "Every project" : view.nameOf(rule.project)),
+        rule.author && h("span", {}, `Shared by ${rule.author}`),
         h("span", {}, moment(rule.time)),
         memoryLink(id, "Source and history"))),
     h("div.bar", {},
       isSuggestion && button("Accept", () => accept(view, rule), { look: "primary", key: `accept ${id}` }),
-      editButton(view, id),
+      !rule.author && editButton(view, id),
       button(isSuggestion ? "Turn down" : "Drop", () => drop(view, rule), { look: "wary", key: `drop ${id}` })));
 }
 

@@ -42,6 +42,8 @@ export function memoryRow(memory, when, ...more) {
       h("p.facts", {},
         memory.kind !== "general" && kindBadge(memory.kind),
         stateBadges(memory),
+        memory.author && badge(`Shared by ${memory.author}`),
+        memory.made_in && badge(`From ${memory.made_in}`),
         memory.stale && badge(`Possibly stale: ${memory.stale}`, "warn"),
         memory.tags.map((tag) => badge(`#${tag}`)),
         more,
