@@ -124,7 +124,8 @@ def _refuse_another_machines(state: State) -> None:
     if machine not in ("", _socket.gethostname()) and not space.endswith(system.boot_id()):
         raise OtherMachineError(
             f"it runs on {machine}, which shares this state folder;"
-            " give each machine its own CLAUDE_HOOKS_HOME, and install again"
+            " give each machine its own CLAUDE_HOOKS_HOME, install again,"
+            " and share memory through the folder back end: `claude-hooks setup --folder PATH`"
         )
 
 

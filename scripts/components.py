@@ -113,6 +113,7 @@ COMPONENTS = {
     "mongodb": partial(from_conda, "mongodb", "mongod", "mongodb=8"),
     "espeak": partial(from_debian, "espeak-ng", "espeak-ng"),
     "caliber": partial(from_npm, "caliber", "@rely-ai/caliber@1.45.3", "--ignore-scripts"),
+    "syncthing": partial(from_conda, "syncthing", "syncthing", "syncthing=2.0"),
     "zsh": partial(from_debian, "zsh", "zsh"),
     "fish": partial(from_debian, "fish", "fish"),
     "windows": windows,

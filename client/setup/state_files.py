@@ -114,7 +114,7 @@ LAYOUT: dict[str, list[StateFile]] = {
         StateFile(r"(config\.last-good\.toml|gates\.last-good\.json)", purge_only=True),
         StateFile(r"secrets\.json", purge_only=True, proof=_is_our_secrets),
         StateFile(r"(memory|state|usage)\.db", purge_only=True, proof=_is_in_used_folder),
-        StateFile(r"(agents|episodes|outbox)\.db", purge_only=True, proof=_is_our_database),
+        StateFile(r"(agents|episodes|folder|outbox)\.db", purge_only=True, proof=_is_our_database),
         StateFile(r"\w+\.db\.set-aside-\d+", purge_only=True),
         StateFile(r"\.restoring-\w{8}", purge_only=True, is_folder=True),
         StateFile(r"forgotten(\.tmp)?", purge_only=True, proof=_is_in_used_folder),

@@ -55,7 +55,13 @@ from claude_hooks.daemon.memory.store.memories import (
     embed_job,
 )
 from claude_hooks.daemon.memory.store.vectors import EMBED_JOB
-from claude_hooks.daemon.memory.sync import checks, exchange, postgres, session_summaries
+from claude_hooks.daemon.memory.sync import (
+    checks,
+    exchange,
+    postgres,
+    session_summaries,
+    shared_drive,
+)
 from claude_hooks.daemon.turns import capture, hooks, migration, recovery
 from claude_hooks.daemon.turns.admission import Policy
 from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB, HookReport
@@ -128,6 +134,7 @@ PARTS = Parts(
         Hook(events.UserPromptSubmit, notices.announce),
         Hook(events.Stop, notices.announce),
         Hook(events.SessionStart, _resume_soon, later=True),
+        Hook(events.SessionStart, shared_drive.tell_once, later=True),
         Hook(events.SessionStart, _retry_weights, later=True),
         Hook(events.UserPromptSubmit, injection.remind),
         Hook(events.PreToolUse, tool_events.offer_gotchas, "Read"),

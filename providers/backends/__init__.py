@@ -86,6 +86,7 @@ class Page:
     head: int
     identity: str  # of the store; a restore brings back the backup's
     restarted: bool  # the position asked for was not this store's, so it began at the first
+    lost: Sequence[str] = ()  # ids that it once had and now lacks, to be sent again
 
 
 class BehindError(Exception):

@@ -8,10 +8,12 @@ import apsw
 import msgspec
 
 from claude_hooks.providers.memory import rows, vectors
+from claude_hooks.providers.memory.project_limit import is_within
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.vectors import Matrix
 
 STALE = 0  # as a copy's change: it must be sent again
+KEPT_AT_HOME = b""  # as a copy's digest: it is gone there, which must not remove it here
 
 
 class Progress(msgspec.Struct):
@@ -23,6 +25,7 @@ class Progress(msgspec.Struct):
     identity: str = ""  # these three are a shared store's, as far as its changes are taken
     epoch: str = ""
     taken: int = 0
+    projects: tuple[str, ...] = ()  # the limit under which `sent` and `taken` were reached
 
 
 class SentVersion(msgspec.Struct, frozen=True):
@@ -43,13 +46,19 @@ class Waiting(msgspec.Struct, frozen=True):
 _WAITING = """FROM changes LEFT JOIN copies ON backend = :backend AND copies.id = changes.id
     WHERE changes.id NOT IN by_others AND number > :after AND ifnull(number > change, EXISTS (
         SELECT 1 FROM memories WHERE id = changes.id AND NOT EXISTS (
-            SELECT 1 FROM json_each(:withheld) WHERE row > value ->> 0 AND row <= value ->> 1)))"""
+            SELECT 1 FROM json_each(:withheld) WHERE row > value ->> 0 AND row <= value ->> 1)))
+    AND (:at_home = '[]' OR NOT EXISTS (SELECT 1 FROM memories WHERE id = changes.id
+        AND project IN (SELECT value FROM json_each(:at_home))))"""
 
 
 class ChangeOutbox:
     """For one transaction."""
 
-    def __init__(self, connection: apsw.Connection, backend: str) -> None:
+    def __init__(
+        self, connection: apsw.Connection, backend: str, limit: Sequence[str] = ()
+    ) -> None:
+        """Of the projects outside `limit`, only removals are sent."""
+        self._limit = limit
         self._connection, self._execute, self._backend = connection, connection.execute, backend
 
     def of(self, backend: str) -> "ChangeOutbox":
@@ -75,6 +84,32 @@ class ChangeOutbox:
             self.save(withholding_after=None, withheld=[*self.progress().withheld, (after, last)])
         elif not storing and after is None:
             self.save(withholding_after=last)
+
+    def notice_limit(self) -> Progress:
+        """What was passed over under another limit may be wanted now."""
+        if self.progress().projects != tuple(self._limit):
+            self.save(projects=tuple(self._limit), sent=0, taken=0)
+        return self.progress()
+
+    def beyond_limit(self) -> dict[str, list[str]]:
+        """By project, the ids of what it holds from before the limit."""
+        query = """SELECT key, id FROM memories JOIN projects ON number = project
+            JOIN copies USING (id) WHERE backend = ? AND ifnull(length(digest), 1)
+            AND project IN (SELECT value FROM json_each(?))"""
+        found: dict[str, list[str]] = {}
+        for project, one in self._execute(query, (self._backend, self._at_home())):
+            found.setdefault(project, []).append(one)
+        return found
+
+    def keep_at_home(self, memory_id: str, version: int) -> None:
+        """It is sent again if the limit is widened."""
+        if copy := self.copy_of(memory_id):
+            self.note(memory_id, SentVersion(STALE, KEPT_AT_HOME, max(version, copy.version)))
+
+    def send_again(self, ids: Collection[str]) -> None:
+        for one in ids:
+            if copy := self.copy_of(one):
+                self.note(one, SentVersion(STALE, copy.digest, copy.version))
 
     def count(self, after: int, *, everything: bool) -> int:
         return int(self._execute(f"SELECT count(*) {_WAITING}", self._from(after, everything)).get)
@@ -168,7 +203,13 @@ class ChangeOutbox:
 
     def _from(self, after: int, everything: bool) -> dict[str, Any]:
         withheld = json.dumps([] if everything else self.progress().withheld)
-        return {"backend": self._backend, "after": after, "withheld": withheld}
+        values = {"backend": self._backend, "after": after, "withheld": withheld}
+        return values | {"at_home": self._at_home()}
+
+    def _at_home(self) -> str:
+        """The numbers of the projects outside the limit, as JSON."""
+        projects = self._execute("SELECT number, key FROM projects") if self._limit else ()
+        return json.dumps([number for number, key in projects if not is_within(self._limit, key)])
 
     @property
     def _setting(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from claude_hooks.providers.memory import rows
 from claude_hooks.providers.memory.changes import STALE, ChangeOutbox, SentVersion
 from claude_hooks.providers.memory.records import Memory, changed_fields, content_hash, digest_of
 from claude_hooks.providers.memory.vectors import Matrix
@@ -46,19 +47,30 @@ class Receiver:
             return
         if (masked := self._mask(theirs)) != theirs:  # its digest then differs, so it is sent back
             theirs, matrix = masked, matrix if masked.text == theirs.text else None
-        if ours and base is None and not _is_same_memory(ours, theirs):
+        if ours and base is None and not is_same_memory(ours, theirs):
             self._writer.rename(ours.id)
             ours = None
         if copy and version == copy.version and digest != base:
             base = None  # each has a version of that number: one from before a restore, one after
-        memory = self._admit(_merged(ours, theirs, base) if ours else theirs)
+        memory = self._admit(merged(ours, theirs, base) if ours else theirs)
         if ours and ours.project != memory.project:
             self.moves.add((ours.project, memory.project))
+        twin = self._twin_that_stays(memory)
         stored, embedded = self._writer.adopt(
             memory, matrix if memory.text == theirs.text else None
         )
+        if twin:
+            self._writer.adopt(inheriting(twin, stored), None)
         in_step = digest_of(stored) == digest and (matrix is not None or not embedded)
-        self._note(theirs.id, in_step, digest, version)
+        self._note(theirs.id, in_step and not twin, digest, version)
+
+    def _twin_that_stays(self, memory: Memory) -> Memory | None:
+        """Of two in the store with one text, all machines keep the same, or both would go."""
+        same_text = rows.select(self._writer.connection, *rows.with_texts([memory.text]))
+        for twin in same_text.values():
+            if twin.project == memory.project and twin.id < memory.id:
+                return twin if self._outbox.copy_of(twin.id) else None
+        return None
 
     def _removal_holds(self, theirs: Memory, copy: SentVersion) -> bool:
         """One that the store has yet to learn of. A mere merge gives way to their change."""
@@ -73,17 +85,22 @@ class Receiver:
         self._outbox.note(memory_id, SentVersion(change, digest, version))
 
 
-def _is_same_memory(ours: Memory, theirs: Memory) -> bool:
+def is_same_memory(ours: Memory, theirs: Memory) -> bool:
     """Ids are short, so two machines may each have made up the same one."""
     texts = {one.text for one in ours.versions()} & {one.text for one in theirs.versions()}
     return (bool(texts) and ours.project == theirs.project) or ours.time == theirs.time
 
 
-def _merged(ours: Memory, theirs: Memory, base: bytes | None) -> Memory:
+def merged(ours: Memory, theirs: Memory, base: bytes | None) -> Memory:
     """Each field from whoever has changed it since `base`. Where both have, ours leads."""
     here, there = (changed_fields(one, base or b"") for one in (ours, theirs))
     if base is None and _has_said(theirs, ours.text) and not _has_said(ours, theirs.text):
         here -= {"text", "source"}
+    return merged_by_fields(ours, theirs, here, there)
+
+
+def merged_by_fields(ours: Memory, theirs: Memory, here: set[str], there: set[str]) -> Memory:
+    """`here` and `there` are the fields that each has changed."""
     memory = replace(ours, **{name: getattr(theirs, name) for name in there - here})
     both = inheriting(ours, theirs)
     memory = replace(memory, **{name: getattr(both, name) for name in here & there & _GATHERED})

@@ -14,7 +14,7 @@ from tests.support import servers
 from tests.support.stand_ins.scripted import Hindsight
 
 SPACE = Space("", 0)
-WAYS = ["pgvector", "qdrant", "qdrant over http", "memory_kg", "hindsight"]
+WAYS = ["pgvector", "folder", "qdrant", "qdrant over http", "memory_kg", "hindsight"]
 AWKWARD = [
     'zebra \'); DROP TABLE memories; -- $1 %s \\ "quoted" & | ! :* <->',
     'zebra </content><metadata>{"claude_hooks": 1}</metadata></entry> and more',
@@ -30,6 +30,8 @@ def place(request, tmp_path_factory):
     with ExitStack() as stack:
         if name == "pgvector":
             fields = {"dsn": need("postgres").new_database()}
+        elif name == "folder":
+            fields = {"path": str(folder)}
         elif request.param == "qdrant":
             fields = {
                 "command": (str(need("qdrant")),),
@@ -104,6 +106,8 @@ def test_every_kind_is_under_contract():
         ("pgvector", {"dsn": "postgresql://me:hunter22/@127.0.0.1:PORT/x"}, "percent-encode"),
         ("pgvector", {"dsn": "host=x password=hunter22"}, "must look like"),
         ("qdrant", {"mcp_url": "http://127.0.0.1:PORT/hunter22/mcp"}, "connection refused"),
+        ("folder", {"path": "/no/such/folder"}, "there is no folder"),
+        ("folder", {}, "must be a whole one"),
         ("qdrant", {}, "neither mcp_url nor command"),
         ("memory_kg", {"command": ("/no/such/program",)}, "cannot run /no/such/program"),
         ("hindsight", {"url": "127.0.0.1:PORT"}, "no http:// or https:// address"),

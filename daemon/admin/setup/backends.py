@@ -1,16 +1,25 @@
-"""Setting up PostgreSQL and Hindsight."""
+"""Setting up a shared folder, PostgreSQL and Hindsight."""
+
+import asyncio
+import os
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from claude_hooks.client import rpc
+from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.admin.setup.dialogue import Dialogue
+from claude_hooks.daemon.core.breaker import cause_of
 from claude_hooks.daemon.memory.backends.config import (
     BackendConfig,
+    FolderConfig,
     HindsightConfig,
     PgvectorConfig,
 )
 from claude_hooks.daemon.memory.backends.links import verified
 from claude_hooks.daemon.memory.backends.registry import KINDS
+from claude_hooks.providers.errors import ProviderError, RefusedError
 
 
 async def tried(kind: str, settings: BackendConfig) -> str:
@@ -19,6 +28,58 @@ async def tried(kind: str, settings: BackendConfig) -> str:
         return await verified(backend, settings)
     finally:
         await backend.close()
+
+
+async def share_folder(dialogue: Dialogue, given: str, projects: list[str]) -> str:
+    """Turns it on, takes what it holds and sends what is stored. Returns what to tell the user."""
+    try:
+        await _turn_folder_on(dialogue, given, projects)
+    except (ProviderError, TimeoutError) as error:
+        raise UserError(f"{cause_of(error)}; name a folder that you can write to") from None
+    return await _fill_folder(dialogue)
+
+
+async def choose_folder(dialogue: Dialogue) -> None:
+    current = dialogue.host.config[FolderConfig]
+
+    async def step() -> bool:
+        await _turn_folder_on(dialogue, await dialogue.ask("The folder", current.path), [])
+        return True
+
+    question = "Share memory between machines through a folder that Syncthing or the like carries?"
+    question = "Change the shared folder?" if current.enabled else question
+    is_wanted = await dialogue.caller.confirm(f"\n{question}", default=False)
+    if is_wanted and await dialogue.until_it_works(step):
+        await dialogue.say(await _fill_folder(dialogue))
+
+
+async def _turn_folder_on(dialogue: Dialogue, given: str, projects: list[str]) -> None:
+    if not given:
+        raise RefusedError("no folder was named")
+    current = dialogue.host.config[FolderConfig]
+    path = _whole_path(dialogue, given)
+    if Path(path).is_relative_to(dialogue.host.state.root):
+        raise RefusedError("that is the state folder, which only this machine may use")
+    await tried("folder", replace(current, path=path))
+    values = {"path": path, "projects": projects or list(current.projects), "enabled": True}
+    dialogue.save({f"providers.folder.{name}": value for name, value in values.items()})
+
+
+def _whole_path(dialogue: Dialogue, given: str) -> str:
+    return os.path.normpath(dialogue.caller.path(os.path.expanduser(given)))
+
+
+async def _fill_folder(dialogue: Dialogue) -> str:
+    await dialogue.say("Exchanging memories with the folder.")
+    arguments = {"source": "sqlite", "target": "folder", "again": True}
+    request = rpc.request("memory migrate", arguments)
+    await asyncio.to_thread(rpc.call, dialogue.host.state, request)
+    config = dialogue.host.config[FolderConfig]
+    what = ", ".join(config.projects) or "every project and the global memories"
+    return (
+        f"This machine now shares {what} through {config.path}. The files are not encrypted."
+        " Run the same command on the others; `claude-hooks doctor` says how it stands."
+    )
 
 
 async def choose_postgres(dialogue: Dialogue) -> None:

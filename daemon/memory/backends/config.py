@@ -31,7 +31,22 @@ class BackendConfig(Table, frozen=True):
         return None
 
 
-class PgvectorConfig(BackendConfig, frozen=True):
+class SharedConfig(BackendConfig, frozen=True):
+    projects: Annotated[
+        tuple[Annotated[str, Meta(min_length=1)], ...],
+        Meta(description='Only these: keys, patterns with *, or "global". If empty, all.'),
+    ] = ()
+
+
+class FolderConfig(SharedConfig, frozen=True):
+    path: Annotated[str, Meta(description="A folder that Syncthing, Dropbox or git carries.")] = ""
+
+    @property
+    def address(self) -> object:
+        return self.path
+
+
+class PgvectorConfig(SharedConfig, frozen=True):
     dsn: Annotated[str, Meta(description="postgresql://USER:${PASSWORD}@HOST/DATABASE")] = ""
     schema: Annotated[
         str, Meta(pattern="^[a-z_][a-z0-9_]{0,39}$", description="The schema of our tables.")

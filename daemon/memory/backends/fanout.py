@@ -45,7 +45,7 @@ class Fanout:
 
     def searched(self) -> list[Link]:
         links = self._links.by_name.values()
-        return [link for link in links if link.settings.recall_k and not link.kind.by_session]
+        return [link for link in links if link.settings.recall_k and link.kind.searched]
 
     async def search(
         self, question: Question, wanted: Filter, count: int, half_life: float, until: float | None

@@ -5,15 +5,17 @@ import hashlib
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property, partial
 
 from claude_hooks.daemon.core.breaker import Breaker, Outage, UnavailableError
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.backends.config import BackendConfig
+from claude_hooks.daemon.memory.backends.config import BackendConfig, SharedConfig
 from claude_hooks.daemon.memory.backends.registry import KINDS
 from claude_hooks.providers.backends import Backend, Found, Search, Shared
 from claude_hooks.providers.errors import UnreachableError
+from claude_hooks.providers.memory.project_limit import GLOBAL, is_within
 
 _PROGRAM_START_SECONDS = 90  # it may have a package to fetch and a model to load
 _TRIAL = Search("connection check", ("global",), 1)
@@ -44,6 +46,8 @@ class Link:
     ) -> None:
         """`earlier` is the closing of its predecessor, whose program may hold the same files."""
         self.name, self.kind, self.settings = name, KINDS[name], settings
+        self.limit = settings.projects if isinstance(settings, SharedConfig) else ()
+        self.watching: asyncio.Task[None] | None = None  # for one that announces no changes
         self.job = f"share.{name}"
         self.description = ""  # empty until it has connected
         self.lock = asyncio.Lock()  # one exchange of changes at a time
@@ -52,11 +56,14 @@ class Link:
         self._earlier = earlier
         self._waited_for_start = self._only_slow = False
         self._failed_search: Search | None = None  # the fairest probe
+        fix = "see to the server"
+        if name == "folder":
+            fix = "mount the folder, fill it again with `claude-hooks setup --folder PATH`"
         outage = Outage(
             f"provider.{name}",
             f"The {name} back end is failing ({{}}). Recall goes on without it, and no turn"
             " is lost",
-            f"see to the server, or correct [providers.{name}] in the config",
+            f"{fix}, or correct [providers.{name}] in the config",
         )
         self.breaker = Breaker(
             runtime, outage if settings.enabled else None, self._probe, self.wake
@@ -65,7 +72,8 @@ class Link:
 
     @cached_property
     def backend(self) -> Backend:
-        backend = self.kind.open(self.settings)
+        index = [self._runtime.state.root / self.kind.index] if self.kind.index else []
+        backend = self.kind.open(self.settings, *index)
         if isinstance(backend, Shared) and self.settings.enabled:
             backend.watch(lambda: self._runtime.spawn(self.wake()))
         return backend
@@ -106,6 +114,13 @@ class Link:
 
     async def search(self, search: Search, seconds: float, patience: float) -> list[Found] | None:
         """None if it cannot answer now."""
+        if self.limit:
+            # Not even the words of a prompt in another project are sent.
+            asked = search.projects or ()
+            within = tuple(one for one in asked if is_within(self.limit, one))
+            if not within or set(asked) - {*within, GLOBAL}:
+                return []
+            search = replace(search, projects=within)
         began = time.monotonic()
         await self.started(patience)
         patience -= time.monotonic() - began
@@ -119,6 +134,8 @@ class Link:
 
     async def close(self) -> None:
         self.breaker.retire()
+        if self.watching:
+            self.watching.cancel()
         await asyncio.wait([self.starting])
         if "backend" in vars(self):
             with suppress(Exception):  # a boundary: it may be a third party's
@@ -137,7 +154,7 @@ class Link:
 
     @property
     def _is_on_prompts(self) -> bool:
-        return self.settings.recall_k > 0 and not self.kind.by_session
+        return self.settings.recall_k > 0 and self.kind.searched
 
     async def _timed_search(self) -> float | None:
         began, search = time.monotonic(), self._failed_search or _TRIAL
@@ -173,7 +190,11 @@ class Links:
                 self._runtime.jobs.serve(link.job, lambda _, link=link: exchange(link))  # type: ignore[misc]
             else:
                 await self._runtime.jobs.cancel(f"share.{name}", "")
-                for key in (f"provider.{name}", f"provider.{name}.writes"):
+                for key in (
+                    f"provider.{name}",
+                    f"provider.{name}.writes",
+                    f"provider.{name}.files",
+                ):
                     self._runtime.problems.clear(key)
 
     async def wake_all(self) -> None:

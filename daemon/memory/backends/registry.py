@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -21,11 +22,13 @@ ENTRY_POINTS = "claude_hooks.backends"
 
 class BackendKind(Struct, frozen=True):
     settings: type[config.BackendConfig]
-    open: Callable[[Any], "Backend"]
+    open: Callable[..., "Backend"]  # given its settings, and the file for its `index`
     batch: int = 10  # changes in one `store`
     shared: bool = False  # it is a `Shared` one
     text_only: bool = False  # it has no use for our vectors
     by_session: bool = False  # it gets summaries of sessions, and is asked as one starts
+    searched: bool = True  # at a prompt
+    index: str = ""  # a file that it keeps in the state folder
 
 
 def mcp_client(settings: config.McpConfig) -> "McpClient":
@@ -38,6 +41,12 @@ def _pgvector(settings: config.PgvectorConfig) -> "Backend":
     from claude_hooks.providers.backends.postgres.backend import Postgres
 
     return Postgres(settings.dsn, settings.schema)
+
+
+def _folder(settings: config.FolderConfig, index: Path | None = None) -> "Backend":
+    from claude_hooks.providers.backends.folder.backend import Folder
+
+    return Folder(settings.path, index, writes=settings.store_mode == "auto")
 
 
 def _qdrant(settings: config.QdrantConfig) -> "Backend":
@@ -69,9 +78,18 @@ KINDS = {
     if point.name.isidentifier() and point.name != "sqlite_vec"
 } | {
     "pgvector": BackendKind(config.PgvectorConfig, _pgvector, batch=200, shared=True),
+    "folder": BackendKind(
+        config.FolderConfig,
+        _folder,
+        batch=200,
+        shared=True,
+        text_only=True,
+        searched=False,
+        index="folder.db",
+    ),
     "qdrant": BackendKind(config.QdrantConfig, _qdrant, text_only=True),
     "memory_kg": BackendKind(config.McpConfig, _memory_kg, text_only=True),
-    "hindsight": BackendKind(config.HindsightConfig, _hindsight, by_session=True),
+    "hindsight": BackendKind(config.HindsightConfig, _hindsight, by_session=True, searched=False),
 }
 
 TABLES: Schema = {"providers.sqlite_vec": config.LocalConfig} | {

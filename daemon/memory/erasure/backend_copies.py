@@ -6,7 +6,7 @@ import apsw
 
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.fanout import Fanout
-from claude_hooks.daemon.memory.backends.links import Links
+from claude_hooks.daemon.memory.backends.links import Link, Links
 from claude_hooks.daemon.memory.backends.registry import KINDS
 from claude_hooks.daemon.memory.store import backups
 from claude_hooks.daemon.memory.store.memories import Memories
@@ -29,11 +29,16 @@ async def withdraw(runtime: Runtime, gone: Iterable[Memory | Revision]) -> list[
         held, left_behind = await store.writer.run(_mark, name, keys, kind.by_session)
         if left_behind:
             remaining.append((name, "the store at its earlier address"))
+        link = links.get(name)
+        is_left = await store.writer.run(_holds_from_before, link, versions) if link else False
+        if is_left:
+            command = f"claude-hooks memory migrate {name} sqlite --take-back"
+            remaining.append((name, f"what it got before its limit may hold it; run `{command}`"))
         if not held:
             continue
         if any(isinstance(one, Memory) and one.author for one in versions):
             remaining.append((name, "what someone else stored there is theirs to change"))
-        if not (link := links.get(name)) or not link.stores:
+        if not link or not link.stores:
             remaining.append((name, "it is off or read-only; it is told when it stores again"))
         elif not link.is_up:
             remaining.append((name, "it is failing; it is told when it is back"))
@@ -41,11 +46,21 @@ async def withdraw(runtime: Runtime, gone: Iterable[Memory | Revision]) -> list[
             remaining.append((name, "it cannot delete; the text is no longer recalled from it"))
         elif kind.by_session:
             await link.wake()
-        if kind.shared:
+        if name == "folder":
+            remaining.append((name, "git's history, or the versions that its carrier keeps"))
+        if name == "pgvector":
             remaining += [
                 (str(path), "a backup of pgvector") for path in backups.of_postgres(runtime)
             ]
     return remaining
+
+
+def _holds_from_before(
+    connection: apsw.Connection, link: Link, versions: list[Memory | Revision]
+) -> bool:
+    """Outside its limit it is told of removals, but is sent no changed text."""
+    projects = {one.project for one in versions if isinstance(one, Memory)}
+    return not projects.isdisjoint(ChangeOutbox(connection, link.name, link.limit).beyond_limit())
 
 
 def _mark(

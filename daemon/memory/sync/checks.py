@@ -5,7 +5,7 @@ import asyncio
 from claude_hooks.daemon.core.feature import Check
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.links import Link, Links
-from claude_hooks.daemon.memory.sync import postgres
+from claude_hooks.daemon.memory.sync import folder, postgres, shared_drive, take_back
 from claude_hooks.daemon.memory.sync.exchange import catch_up
 from claude_hooks.daemon.memory.sync.outbox import in_outbox
 from claude_hooks.providers.memory.changes import ChangeOutbox
@@ -16,7 +16,9 @@ _CATCH_UP_SECONDS = 5
 async def live_checks(runtime: Runtime) -> list[Check]:
     links = runtime.service(Links).by_name
     found = await asyncio.gather(*(_check(runtime, link) for link in links.values()))
-    return [*found, *([await postgres.check(runtime)] if "pgvector" in links else [])]
+    if "pgvector" in links:
+        found.append(await postgres.check(runtime))
+    return found + await shared_drive.checks(runtime)
 
 
 async def _check(runtime: Runtime, link: Link) -> Check:
@@ -37,8 +39,12 @@ async def _check(runtime: Runtime, link: Link) -> Check:
         finding += (
             f"; {earlier:,} older ones go with `claude-hooks memory migrate sqlite {link.name}`"
         )
+    if link.limit:
+        finding += f"; {await take_back.describe_limit(runtime, link)}"
     outage = link.breaker.outage
     assert outage
     if not well:
         return Check(outage.key, f"{link.breaker.fault}; {finding}", outage.fix)
+    if link.name == folder.NAME:
+        return await folder.check(link, outage, finding)
     return Check(outage.key, f"{link.description}; {finding}")

@@ -13,7 +13,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.events import SessionStart
 from claude_hooks.daemon.memory.backends.links import Link, Links
 from claude_hooks.daemon.memory.store.memories import Memories
-from claude_hooks.daemon.memory.sync import session_summaries
+from claude_hooks.daemon.memory.sync import folder, session_summaries
 from claude_hooks.daemon.memory.sync.outbox import in_outbox
 from claude_hooks.daemon.memory.sync.pull import take
 from claude_hooks.daemon.memory.sync.push import Sending
@@ -33,6 +33,7 @@ async def start(runtime: Runtime) -> None:
         await links.apply_config(partial(exchange, runtime))
         for link in links.by_name.values():
             await in_outbox(runtime, link, partial(begin, link))
+    folder.watch(runtime)
 
 
 def begin(link: Link, outbox: ChangeOutbox) -> None:
@@ -62,6 +63,8 @@ async def exchange(runtime: Runtime, link: Link) -> None:
             await session_summaries.send(runtime, link)
         elif link.stores:
             await Sending(runtime, link).run()
+        if link.name == folder.NAME:
+            await folder.tell_of_faults(runtime, link)
     except Exception as error:  # a boundary: it may be a third party's
         link.failed_exchanges += 1
         if not isinstance(error, RefusedError):

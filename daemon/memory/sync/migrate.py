@@ -23,6 +23,7 @@ from claude_hooks.daemon.memory.sync.exchange import begin
 from claude_hooks.daemon.memory.sync.outbox import OnProgress, in_outbox
 from claude_hooks.daemon.memory.sync.pull import take
 from claude_hooks.daemon.memory.sync.push import Sending
+from claude_hooks.daemon.memory.sync.take_back import taken_back
 from claude_hooks.providers.backends import Listable
 from claude_hooks.providers.errors import ProviderError
 from claude_hooks.providers.memory.changes import ChangeOutbox, SentVersion
@@ -34,10 +35,16 @@ _OTHER_NAMES = {"sqlite": LOCAL, "local": LOCAL, "postgres": "pgvector", "postgr
 async def migrate(
     runtime: Runtime,
     caller: Caller,
-    source: Annotated[str, Meta(title="FROM", description="sqlite, pgvector or memory_kg.")],
+    source: Annotated[
+        str, Meta(title="FROM", description="sqlite, folder, pgvector or memory_kg.")
+    ],
     target: Annotated[str, Meta(title="TO", description="sqlite, or any back end.")],
     *,
     again: Annotated[bool, Meta(description="Also what TO was sent before, and has lost.")] = False,
+    take_back: Annotated[
+        bool, Meta(description="Remove from FROM the projects that it is no longer for.")
+    ] = False,
+    yes: Annotated[bool, Meta(description="Take them back without asking.")] = False,
 ) -> Report:
     """Copy every project's memories to another back end. A second run sends only what changed."""
     source, target = _known(source), _known(target)
@@ -45,6 +52,11 @@ async def migrate(
         raise UserError("FROM and TO are the same back end")
     taken = sent = 0
     try:
+        if take_back:
+            if target != LOCAL or not KINDS[source].shared:
+                raise UserError("--take-back goes from pgvector or folder to sqlite")
+            async with opened(runtime, source) as link:
+                return await taken_back(runtime, caller, link, ask=not yes)
         if source != LOCAL:
             async with opened(runtime, source) as link:
                 taken = await _take_all(runtime, link, partial(caller.progress, f"From {source}"))

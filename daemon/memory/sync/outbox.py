@@ -19,7 +19,7 @@ async def in_outbox(runtime: Runtime, link: Link, work: Callable[[ChangeOutbox],
     """On the writer's thread, which no prompt waits for."""
 
     def run(connection: apsw.Connection) -> T:
-        return work(ChangeOutbox(connection, link.name))
+        return work(ChangeOutbox(connection, link.name, link.limit))
 
     return await runtime.service(Memories).store.writer.run(run)
 

@@ -1,6 +1,7 @@
 """Taking what other machines have changed in a shared store."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 
 from claude_hooks.client.common.redact import MASK, mask_named
@@ -21,6 +22,7 @@ from claude_hooks.daemon.turns.forgetting.stores import text_in
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.backends import Page, Position, Shared, Space
 from claude_hooks.providers.memory.changes import ChangeOutbox, Progress
+from claude_hooks.providers.memory.project_limit import is_within
 from claude_hooks.providers.memory.records import Memory
 from claude_hooks.providers.memory.remote_changes import Receiver
 from claude_hooks.providers.memory.writer import Writer
@@ -34,7 +36,7 @@ async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = No
         await runtime.jobs.give_way()
         async with link.lock:
             progress, space = (
-                await in_outbox(runtime, link, ChangeOutbox.progress),
+                await in_outbox(runtime, link, ChangeOutbox.notice_limit),
                 space_of(runtime),
             )
             position = Position(progress.epoch, progress.taken)
@@ -42,6 +44,7 @@ async def take(runtime: Runtime, link: Link, on_progress: OnProgress | None = No
                 page = await backend.changes(position, space)
             if page.reached != position or progress.address != link.address:
                 await in_outbox(runtime, link, partial(_notice_restart, link, page, progress))
+                page = await _within_limit(runtime, link, page)
                 await _erase_forgotten(runtime, link, page)
                 await _mask_what_was_masked(runtime, page)
                 # Under the lock, since an arrival lifts tombstones.
@@ -64,6 +67,32 @@ def _notice_restart(link: Link, page: Page, progress: Progress, outbox: ChangeOu
         outbox.doubt_all()
         outbox.save(identity=page.identity, epoch=page.reached.epoch, taken=0)
     outbox.save(address=link.address)
+
+
+async def _within_limit(runtime: Runtime, link: Link, page: Page) -> Page:
+    """Nothing that happens there changes a project that stays at home."""
+    if not link.limit:
+        return page
+    gone = {change.id: change.version for change in page.changes if not change.memory}
+    holders = await runtime.service(Memories).store.heirs(list(gone)) if gone else []
+    at_home = [one for one in holders if not is_within(link.limit, one.project)]
+    spared = {version.id for one in at_home for version in one.versions()}
+
+    def note(outbox: ChangeOutbox) -> None:
+        for memory in (one for one in at_home if one.id in gone):
+            outbox.keep_at_home(memory.id, gone[memory.id])
+
+    await in_outbox(runtime, link, note)
+    wanted = [
+        change
+        for change in page.changes
+        if (
+            is_within(link.limit, change.memory.project)
+            if change.memory
+            else change.id not in spared
+        )
+    ]
+    return replace(page, changes=wanted)
 
 
 async def _erase_forgotten(runtime: Runtime, link: Link, page: Page) -> None:
@@ -106,7 +135,9 @@ async def _apply(runtime: Runtime, link: Link, page: Page, space: Space) -> None
                 receiver.arrived(user.arriving(change.memory), change.version, vectors)
             else:
                 receiver.gone(change.id, change.version, change.forgotten)
-        ChangeOutbox(writer.connection, link.name).save(taken=page.reached.number)
+        outbox = ChangeOutbox(writer.connection, link.name)
+        outbox.send_again(page.lost)
+        outbox.save(taken=page.reached.number)
         return receiver.moves
 
     ours = {memory.id: memory.text for memory in await memories.store.get([m.id for m in arrived])}

@@ -53,7 +53,7 @@ def test_on_a_terminal_it_asks_and_enter_takes_the_defaults(full_user, server_me
     env = {"MEMORY_FILE_PATH": str(user.home / "graph.jsonl")}
     register(user, memory={"command": str(server_memory), "env": env})
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"\n" * 8)
+    os.write(keyboard, b"\n" * 9)
     command = [user.programs / "claude-hooks", "install"]
     done = subprocess.run(command, env=user.env, stdin=terminal, capture_output=True, timeout=120)
     os.close(keyboard), os.close(terminal)
@@ -68,6 +68,7 @@ def test_each_answer_is_checked_and_secrets_stay_out_of_the_config(user, dsn, ll
         said = setup(
             user,
             *("9", "llamafile", "no/such/file", "y", llama, gguf_of(MINILM)),
+            *("y", "no/such/folder", "y", user.folder("Sync")),
             *("y", dead, "y", dsn.replace("test@", "test:hunter2222@")),
             "n",
             *("y", "gpt://4", "y", "openai://m", chat.url, "k3y-k3y", "y"),
@@ -87,7 +88,7 @@ def test_ollama_with_llamafile_as_its_fallback(user, ollama, llama):
         user,
         *("ollama", ollama.url, "smol", "y", ollama.url, "minilm"),
         *("y", llama, gguf_of(E5), "y", llama, gguf_of(MINILM)),
-        *"nnn",
+        *"nnnn",
     )
     assert "not an embedding model" in said and "their vectors differ" in said
     assert "ollama (minilm), then llamafile" in user.checks()["embedder"]["finding"]
@@ -113,7 +114,7 @@ def test_a_missing_ollama_model_is_pulled_on_request(user):
 
 def test_neither_a_failed_step_nor_a_chat_server_disturbs_a_working_embedder(user, llama):
     with servers.llama_server(gguf_of(MINILM), "--embedding", "--api-key", "k3y") as server:
-        setup(user, "openai_compatible", f"{server.url}/v1", "k3y", "", *"nnn")
+        setup(user, "openai_compatible", f"{server.url}/v1", "k3y", "", *"nnnn")
         before = user.state.config.read_bytes(), user.state.secrets.read_bytes()
         with Scripted(fails(401), says("Hello")) as chat:
             failing = (
@@ -121,7 +122,7 @@ def test_neither_a_failed_step_nor_a_chat_server_disturbs_a_working_embedder(use
                 llama,
                 user.settings,
                 "n",
-                *"nny",
+                *"nnny",
                 "openai://m",
                 chat.url,
                 "bad",

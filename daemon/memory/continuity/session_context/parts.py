@@ -105,12 +105,16 @@ PARTS = Parts(
         ),
     ],
     command_groups={"slot": "Keep small scratchpads that every session starts with."},
-    jobs=[Job(wrapups.WRAPUP_JOB, str, wrapups.write_job)],
+    jobs=[
+        Job(wrapups.WRAPUP_JOB, str, wrapups.write_job),
+        Job(primer_files.SHARE_JOB, str, primer_files.share_job),
+    ],
     listeners=[
         Listener(TurnSettled, primer_files.note_turn),
         Listener(TurnsImported, primer_files.note_imported),
         Listener(TurnSettled, wrapups.follow_edit),
     ],
     stores=[primer_files.STORE, wrapups.STORE, slots.STORE],
+    start=primer_files.share_all,
     checks=_checks,
 )

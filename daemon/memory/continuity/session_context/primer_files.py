@@ -1,20 +1,25 @@
 """Keeping the primers on disk, and finding the user's own."""
 
+import asyncio
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.files import read_text
 from claude_hooks.client.common.redact import redact_within
-from claude_hooks.daemon.core.kept_text import Piece
+from claude_hooks.daemon.core.kept_text import Piece, RemainingCopy
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.continuity.session_context import SessionContextConfig
+from claude_hooks.daemon.memory.continuity.session_context import (
+    SessionContextConfig,
+    other_machines,
+)
 from claude_hooks.daemon.memory.continuity.session_context.git_state import note_head
 from claude_hooks.daemon.memory.continuity.session_context.primer import Primer
 from claude_hooks.daemon.memory.store.memories import Memories
@@ -29,7 +34,9 @@ from claude_hooks.daemon.workspace.projects import Project
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 OWN_NAMES = ("primer.md", ".claude/primer.md")
+SHARE_JOB = "share primer"
 
+_PATTERN = "projects/*/primers/*.json"
 _OWN_LINES, _OWN_CHARS = 100, 1500
 _CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _IMPORT = lazy_regex(r"(?<!\S)@((?:~/)?[\w./-]*primer\.md)\b")
@@ -52,7 +59,29 @@ def change(runtime: Runtime, project: Project, branch: str, how: Callable[[Prime
     """On the event loop and so never twice at once. The files are a few kilobytes."""
     primer = load(runtime, project, branch)
     how(primer)
-    _write(path_of(runtime, project, branch), primer, project.name)
+    _write(path := path_of(runtime, project, branch), primer, project.name)
+    runtime.spawn_trailing(_share(runtime, [path]))
+
+
+async def share_all(runtime: Runtime) -> None:
+    """Sharing may just have been turned on."""
+    if other_machines.is_shared(runtime):
+        await _share(runtime, await asyncio.to_thread(list, runtime.state.root.glob(_PATTERN)))
+
+
+async def _share(runtime: Runtime, paths: Iterable[Path]) -> None:
+    if other_machines.is_shared(runtime):
+        await _queue_sharing(runtime, paths)
+
+
+async def _queue_sharing(runtime: Runtime, paths: Iterable[Path]) -> None:
+    for name in (path.relative_to(runtime.state.root).as_posix() for path in paths):
+        await runtime.jobs.add(SHARE_JOB, name, key=name)
+
+
+async def share_job(runtime: Runtime, name: str) -> None:
+    if primer := _read(runtime.state.root / name):
+        await other_machines.pass_on(runtime, primer)
 
 
 async def note_turn(runtime: Runtime, signal: TurnSettled) -> None:
@@ -106,6 +135,7 @@ def _follow_edit(runtime: Runtime, project: Project, turn: Turn) -> None:
         if primer and any(step.source == turn.source for step in primer.steps):
             primer.add(turn)
             _write(path, primer, project.name)
+            runtime.spawn_trailing(_queue_sharing(runtime, [path]))
 
 
 def _pieces(path: Path) -> Iterator[Piece]:
@@ -152,7 +182,15 @@ def _rewrite(path: Path, keys: set[tuple[str, str]]) -> None:
     _write(path, primer, Project(primer.project, "").name or "Primer")
 
 
-STORE = FileStore("primers", "projects/*/primers/*.json", _pieces, _rewrite, rendering=".md")
+class _PrimerStore(FileStore):
+    async def remove(self, runtime: Runtime, pieces: Sequence[Piece]) -> list[RemainingCopy]:
+        """What was passed on follows, even if sharing is off by now."""
+        copies = await super().remove(runtime, pieces)
+        await _queue_sharing(runtime, {cast(tuple[Path, object], one.key)[0] for one in pieces})
+        return copies
+
+
+STORE = _PrimerStore("primers", _PATTERN, _pieces, _rewrite, rendering=".md")
 
 
 def users_own(

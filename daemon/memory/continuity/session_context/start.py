@@ -18,6 +18,7 @@ from claude_hooks.daemon.memory.continuity.session_context import (
     SessionContextConfig,
     git_state,
     openwolf,
+    other_machines,
     primer_files,
     slots,
     wrapups,
@@ -107,6 +108,8 @@ async def give_primer(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     ):
         last_commit = git_state.last_commit_time(project.folder, primer.branch)
         left = unfinished_in(primer, last_commit, event.session_id)
+        if (elsewhere := await other_machines.left_since(runtime, project, primer)) is not None:
+            left = elsewhere
         left = await _without_marked(runtime, left) if remembers else left
         sections.append(await _primer_section(runtime, call, project, primer, left))
     if (

@@ -21,6 +21,7 @@ class Unfinished(Struct):
     asked: str
     facts: list[str] = []
     sources: list[str] = []
+    machine: str = ""  # on which it was left, if that is another
 
     @property
     def title(self) -> str:
@@ -30,7 +31,8 @@ class Unfinished(Struct):
         head = f"[{self.memory}] " if self.memory else ""
         asked = f" Asked: {one_line(self.asked, _ASKED_CHARS)} →" if self.asked else ""
         day = datetime.fromtimestamp(self.time).date()
-        return one_line(f"{head}{day}{asked} {' | '.join(self.facts)}", _LINE_CHARS)
+        where = f" On {self.machine}." if self.machine else ""
+        return one_line(f"{head}{day}{where}{asked} {' | '.join(self.facts)}", _LINE_CHARS)
 
 
 def unfinished_in(primer: Primer, last_commit: float, session: str) -> list[Unfinished]:

@@ -1,6 +1,7 @@
 """Each back end in turn is refused, hangs and is restarted."""
 
 import json
+import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from claude_hooks.providers.backends.folder.files import SUBFOLDER
 from tests.support import servers
+from tests.support.carriers import text_in
 from tests.support.session import context_of
 from tests.support.stand_ins.scripted import Hindsight, Scripted
 from tests.support.user import eventually, while_alive
@@ -35,7 +38,28 @@ class StdioServer:
         while_alive(self.user.children(self.name), psutil.Process.kill)
 
 
-@pytest.fixture(params=["pgvector", "qdrant", "memory_kg", "hindsight"])
+class Drive:
+    """It hangs as opening a named pipe does, and is unmounted by leaving an empty folder."""
+
+    def __init__(self, path):
+        self.path, self._away = path, path.with_name("unmounted")
+        self._pipe = path / SUBFOLDER / "hung.jsonl"
+
+    def start(self):
+        self.path.rmdir()
+        self._away.rename(self.path)
+
+    def freeze(self):
+        os.mkfifo(self._pipe)
+
+    def kill(self):
+        self._pipe.unlink(missing_ok=True)
+        if not self._away.exists():
+            self.path.rename(self._away)
+            self.path.mkdir()
+
+
+@pytest.fixture(params=["pgvector", "folder", "qdrant", "memory_kg", "hindsight"])
 def backend(request, full_user, tmp_path, model):
     """Its name, its server, and a function that gives all the text that it holds."""
     name = request.param
@@ -47,6 +71,9 @@ def backend(request, full_user, tmp_path, model):
 
             def held():
                 return str(servers.sql(server.dsn(), "SELECT record FROM claude_hooks.memories"))
+        elif name == "folder":
+            server = Drive(full_user.folder("drive"))
+            fields, held = {"path": str(server.path)}, lambda: text_in(server.path)
         elif name == "qdrant":
             request.getfixturevalue("qdrant")
             server = stack.enter_context(servers.qdrant_over_http(tmp_path))
@@ -103,7 +130,7 @@ def test_prompts_go_on_the_user_is_told_once_and_every_turn_arrives(full_user, b
         session.fire("SessionEnd")
     assert sum(f"The {name} back end is failing" in notice for notice in notices) == 1
     assert list(user.problems()) == [key]
-    if name != "hindsight":  # the breaker is open, so a search does not even try
+    if name not in ("hindsight", "folder"):  # the breaker is open, so a search does not even try
         stage = user.json("bench", "recall", "-n", 3, cwd=shop)["stages"][name]
         assert (stage["p50"], stage["failed"]) == (None, 3)
 
@@ -116,7 +143,7 @@ def test_prompts_go_on_the_user_is_told_once_and_every_turn_arrives(full_user, b
     assert sum("is failing" in notice for notice in notices) == 1
 
 
-@pytest.mark.parametrize("backend", ["pgvector", "qdrant", "memory_kg"], indirect=True)
+@pytest.mark.parametrize("backend", ["pgvector", "folder", "qdrant", "memory_kg"], indirect=True)
 @pytest.mark.slow
 def test_a_restart_under_a_running_daemon_heals_by_itself(full_user, backend):
     (name, server, held), shop = backend, full_user.folder()
