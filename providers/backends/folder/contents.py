@@ -62,6 +62,12 @@ class Contents:
         found = [entry for one in heads if not _is_wiped(one) and (entry := self._entry(one))]
         return entries.combined(found) if heads and len(found) == len(heads) else None
 
+    def keeps_dropped_words(self, state: Entry) -> bool:
+        """Whether one of its concurrent lines says more than they do together."""
+        heads = self.heads(state.id)
+        found = map(self._entry, heads) if len(heads) > 1 else ()
+        return any(entry and entries.says_more(entry, state) for entry in found)
+
     def is_awaited(self, memory_id: str) -> bool:
         """Whoever wiped a line had written a later one first."""
         return any(map(_is_wiped, self.heads(memory_id)))

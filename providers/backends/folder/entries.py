@@ -56,6 +56,10 @@ class Entry(msgspec.Struct, kw_only=True, omit_defaults=True):
     def header(self) -> "Entry":
         return replace(self, memory=None)
 
+    def restated(self, writer: str) -> "Entry":
+        """The same, in a line that outdates all that it was made from."""
+        return replace(self, clock=self.clock | {writer: self.clock.get(writer, 0) + 1})
+
     def wiped(self) -> "Entry":
         return Entry(format=FORMAT, id=self.id, state="outdated", life=self.life, clock=self.clock)
 

@@ -47,11 +47,15 @@ class Replica:
         if not self._catch_up():
             return Page([], Position(epoch, number), number + 1, identity, restarted)
         changes, lost, to_write = [], [], list[Entry]()
+        arrived = index.arrivals(number, _PAGE)
         with index.connection:
-            for number, memory_id in index.arrivals(number, _PAGE):  # noqa: B007, B020
+            for _, memory_id in arrived:
                 if state := self._take(memory_id):
-                    changes.append(state[0].as_change())
-                    to_write += [one for one in state[1] if not index.lines_of(one.id)]
+                    entry, renamed = state
+                    changes.append(entry.as_change())
+                    to_write += [one for one in renamed if not index.lines_of(one.id)]
+                    if self.contents.keeps_dropped_words(entry):
+                        to_write.append(entry.restated(self._writer))
                 elif known := self._lost(memory_id):
                     if known.header.state == "held":
                         lost.append(memory_id)
@@ -59,7 +63,8 @@ class Replica:
                         to_write.append(known.header)
         if self._writes:
             self.contents.add(to_write)
-        return Page(changes, Position(epoch, number), index.head(), identity, restarted, lost)
+        reached = Position(epoch, arrived[-1][0] if arrived else number)
+        return Page(changes, reached, index.head(), identity, restarted, lost)
 
     def commit(self, changes: Sequence[Change], seen: Position) -> Position:
         index = self.index

@@ -138,7 +138,7 @@ def test_a_real_qdrant_is_found_and_hindsight_is_set_up(user, qdrant, model, tmp
     with servers.qdrant_over_http(tmp_path) as server, Hindsight("t0ken") as hindsight:
         register(user, qdrant={"type": "http", "url": f"{server.url}/mcp"})
         said = setup(
-            user, *"yy", "", "n", "y", hindsight.url, "wrong", "y", hindsight.url, "t0ken", "n"
+            user, *"yy", "", *"nny", hindsight.url, "wrong", "y", hindsight.url, "t0ken", "n"
         )
         checks = user.checks()
         assert (

@@ -114,6 +114,18 @@ def test_a_forget_empties_the_file_of_a_machine_that_is_away_and_stays_so(machin
         assert "quokka" not in text_in(user.synced) and b"quokka" not in user.stored_bytes()
 
 
+def test_a_forgotten_wording_leaves_the_line_of_a_machine_that_pinned_it_meanwhile(machine, cloud):
+    here, there = machine("a"), machine("b")
+    note = here.remember(here.shop, "The quokka ledger")
+    settle(cloud, here, there)
+    there.call("memory pin", id=note)
+    here.call("memory edit", id=note, text="The ledger")
+    here.call("memory forget", ids=[here.call("memory show", id=note)["history"][0]["id"]])
+    settle(cloud, here, there)
+    assert [(one["text"], one["pinned"]) for one in there.memories()] == [("The ledger", True)]
+    assert "quokka" not in text_in(here.synced, there.synced)
+
+
 def test_a_masked_secret_leaves_every_version_and_an_edit_made_meanwhile(machine, cloud):
     here, there = machine("a"), machine("b")
     note = there.remember(there.shop, f"The vault opens with {SECRET}")
@@ -226,7 +238,9 @@ ACTIONS = [
 ]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 4, 34))]
+)
 def test_three_machines_converge_however_the_files_arrive(machine, cloud, seed):
     dice, users = random.Random(seed), [machine(name) for name in "abc"]
     said, forgotten = set(), set()

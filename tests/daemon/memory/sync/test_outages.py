@@ -151,7 +151,8 @@ def test_a_restart_under_a_running_daemon_heals_by_itself(full_user, backend):
     server.start()
     full_user.session(shop).turn("Why is the export broken?", "The cause was a stale cache.")
     eventually(lambda: "stale cache" in held() and not full_user.problems(), 60)
-    assert not full_user.json("bench", "recall", "-n", 2, cwd=shop)["stages"][name]["failed"]
+    if name != "folder":  # which is not searched
+        assert not full_user.json("bench", "recall", "-n", 2, cwd=shop)["stages"][name]["failed"]
 
 
 @pytest.mark.parametrize("backend", ["memory_kg"], indirect=True)
