@@ -29,10 +29,10 @@ def notes(count):
 def measure(here, there, count):
     folder, project = here.folder("Sync"), here.folder("project")
     import_rows(here, project, notes(count))
-    sending = timed(lambda: here.call("setup", folder=str(folder)))
+    sending = timed(lambda: here.cli("setup", "--folder", folder))
     size = sum(map(len, (before := files_in(folder)).values()))
     print(f"Sending {count:,} memories: {sending:.1f} s, {size / 1e6:.1f} MB, {len(before)} files")
-    print(f"Taking them: {timed(lambda: there.call('setup', folder=str(folder))):.1f} s")
+    print(f"Taking them: {timed(lambda: there.cli('setup', '--folder', folder)):.1f} s")
     taken = there.call("memory list", all=True)
 
     def change(number):
