@@ -92,10 +92,10 @@ class ChangeOutbox:
         return self.progress()
 
     def beyond_limit(self) -> dict[str, list[str]]:
-        """By project, the ids of what it holds from before the limit."""
+        """By project, the ids of the user's own that it holds from before the limit."""
         query = """SELECT key, id FROM memories JOIN projects ON number = project
             JOIN copies USING (id) WHERE backend = ? AND ifnull(length(digest), 1)
-            AND project IN (SELECT value FROM json_each(?))"""
+            AND id NOT IN by_others AND project IN (SELECT value FROM json_each(?))"""
         found: dict[str, list[str]] = {}
         for project, one in self._execute(query, (self._backend, self._at_home())):
             found.setdefault(project, []).append(one)

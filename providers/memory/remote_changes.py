@@ -68,7 +68,10 @@ class Receiver:
         """Of two in the store with one text, all machines keep the same, or both would go."""
         same_text = rows.select(self._writer.connection, *rows.with_texts([memory.text]))
         for twin in same_text.values():
-            if twin.project == memory.project and twin.id < memory.id:
+            if (twin.project, twin.author) == (
+                memory.project,
+                memory.author,
+            ) and twin.id < memory.id:
                 return twin if self._outbox.copy_of(twin.id) else None
         return None
 

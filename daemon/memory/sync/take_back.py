@@ -45,7 +45,7 @@ async def taken_back(runtime: Runtime, caller: Caller, link: Link, *, ask: bool)
     listed = "".join(f"  {project}: {len(held):,}\n" for project, held in sorted(beyond.items()))
     question = (
         f"{listed}These stay here. They leave {link.name} and every machine that still shares"
-        " their project, whoever stored them. Take them back?"
+        " their project. Take them back?"
     )
     if ask and not await caller.confirm(question, default=False):
         return Report({"taken_back": 0}, f"{listed}Nothing was taken back; --yes does it.", 1)

@@ -170,6 +170,7 @@ def _merged(leader: Entry, other: Entry) -> Entry:
         memory = merged_by_fields(leader.memory, other.memory, here, there)
     else:
         memory = merged(leader.memory, other.memory, None)
+    memory = replace(memory, author=memory.author or other.memory.author)
     clock, changed = _joined(leader.clock, other.clock), {}
     for name in SHARED_FIELDS:
         if getattr(memory, name) not in (getattr(leader.memory, name), getattr(other.memory, name)):

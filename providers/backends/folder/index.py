@@ -32,8 +32,8 @@ _MIGRATIONS = [
         -- Each id's latest news, numbered in the order in which it reached this machine.
         CREATE TABLE arrivals (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE);
         CREATE TABLE untidy (id TEXT PRIMARY KEY) WITHOUT ROWID;
-        CREATE TABLE known (id TEXT PRIMARY KEY, header BLOB, digest BLOB, own INTEGER)
-            WITHOUT ROWID;
+        CREATE TABLE known (id TEXT PRIMARY KEY, header BLOB, digest BLOB, own INTEGER,
+            signed INTEGER) WITHOUT ROWID;
         """,
     )
 ]
@@ -54,6 +54,7 @@ class Known(NamedTuple):
     header: Entry
     digest: bytes | None
     own: bool  # it holds a change of this machine's, which nobody else would send again
+    signed: bool  # it names its author, which its digest leaves out
 
 
 class File(NamedTuple):
@@ -178,16 +179,16 @@ class Index:
         self._execute("DELETE FROM untidy WHERE id = ?", (memory_id,))
 
     def known(self, memory_id: str) -> Known | None:
-        query = "SELECT header, digest, own FROM known WHERE id = ?"
+        query = "SELECT header, digest, own, signed FROM known WHERE id = ?"
         if not (found := self._execute(query, (memory_id,)).get):
             return None
-        return Known(msgspec.json.decode(found[0], type=Entry), found[1], bool(found[2]))
+        return Known(msgspec.json.decode(found[0], type=Entry), found[1], *map(bool, found[2:]))
 
     def note_known(self, known: Known) -> None:
         header = msgspec.json.encode(known.header)
         self._execute(
-            "REPLACE INTO known VALUES (?, ?, ?, ?)",
-            (known.header.id, header, known.digest, known.own),
+            "REPLACE INTO known VALUES (?, ?, ?, ?, ?)",
+            (known.header.id, header, known.digest, known.own, known.signed),
         )
 
     def _lines(self, condition: str, *values: database.Value) -> list[Line]:

@@ -164,6 +164,8 @@ class Replica:
                 continue
             header, digest = known[:2] if known else (None, None)
             entry = entries.following(header, digest, change, self._writer, time.time())
+            if known and _is_signed(entry) and not known.signed and entry.header() == header:
+                entry = entry.restated(self._writer)
             if entry.header() != header or self._is_missing(entry):
                 new.append(entry)
         self.contents.add(new)
@@ -183,7 +185,11 @@ class Replica:
 
     def _note_known(self, entry: Entry, own: bool) -> None:
         digest = digest_of(entry.memory) if entry.memory else None
-        self.index.note_known(Known(entry.header(), digest, own))
+        self.index.note_known(Known(entry.header(), digest, own, _is_signed(entry)))
+
+
+def _is_signed(entry: Entry) -> bool:
+    return bool(entry.memory and entry.memory.author)
 
 
 def _move_to(folder: Path, index: Index) -> None:

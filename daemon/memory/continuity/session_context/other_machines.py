@@ -64,14 +64,15 @@ async def pass_on(runtime: Runtime, primer: Primer) -> None:
 
 
 async def left_since(runtime: Runtime, project: Project, own: Primer) -> list[Unfinished] | None:
-    """None unless another machine has worked on the branch after this one."""
+    """None unless another of the user's machines has worked on the branch after this one."""
     if not (is_shared(runtime) and is_running(runtime)):
         return None
     reader, ours = runtime.service(Memories).store.reader, {step.memory for step in own.steps}
     found = [
         (task.id, left)
         for task in (await reader.run(rows.select, _AMONG_LATEST, [project.key])).values()
-        if task.id not in ours and (left := _read(task)) and left.branch == own.branch
+        if not (task.author or task.id in ours)
+        if (left := _read(task)) and left.branch == own.branch
     ]
     if (latest := max((left.time for _, left in found), default=0)) <= _last_worked(own):
         return None

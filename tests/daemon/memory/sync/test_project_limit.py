@@ -60,3 +60,19 @@ def test_what_was_sent_before_stays_until_it_is_taken_back(machine, store):  # n
     assert "My quokka diary" in me.texts() and "My quokka diary" in laptop.texts()
     join(me)
     assert "My quokka diary" in me.texts() and "My quokka diary" in team.texts()
+
+
+def test_a_name_given_later_travels_and_only_ones_own_are_taken_back(machine, store):  # noqa: F811
+    (name, join, text), me, team = store, machine("a", joined=False), machine("b", joined=False)
+    join(me)
+    me.call("memory add", text="My quokka diary", global_=True)
+    me.cli("config", "set", "memory.author", "First Person")
+    me.memories()
+    join(team)
+    team.cli("config", "set", "memory.author", "Second Person")
+    team.call("memory add", text="The wombat is for everyone", global_=True)
+    assert {one["author"] for one in team.memories()} == {"", "First Person"}
+    assert {one["author"] for one in me.memories()} == {"", "Second Person"}
+    me.cli("config", "set", f"providers.{name}.projects", f'["{SHOP}"]')
+    assert me.json("memory", "migrate", name, "sqlite", "--take-back", "--yes")["taken_back"] == 1
+    assert team.texts() == ["The wombat is for everyone"] and "quokka" not in text()
