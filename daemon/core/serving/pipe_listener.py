@@ -44,10 +44,14 @@ def _own_sid() -> str:
 
 
 def _owner_only() -> _SecurityAttributes:
-    """Network logons are denied, the owner is allowed, and nothing is inherited."""
+    """The owner is allowed, and nothing is inherited.
+
+    Network logons are not denied, since an SSH session is one. The pipe's mode keeps other
+    machines out.
+    """
     sid, descriptor = _own_sid(), wintypes.LPVOID()
     convert = ctypes.windll.advapi32.ConvertStringSecurityDescriptorToSecurityDescriptorW
-    if not convert(f"O:{sid}D:P(D;;GA;;;NU)(A;;GA;;;{sid})", 1, ctypes.byref(descriptor), None):
+    if not convert(f"O:{sid}D:P(A;;GA;;;{sid})", 1, ctypes.byref(descriptor), None):
         raise ctypes.WinError()
     return _SecurityAttributes(ctypes.sizeof(_SecurityAttributes), descriptor, False)
 

@@ -163,7 +163,7 @@ def test_from_install_to_uninstall(windows, model):
     assert ANSWER in context_of(again)
     w.cli(program="claude-hooks-daemon", code=1)  # the lock is held
     acl = w.run(w.python, "-c", READ_PIPES_ACL)
-    assert "(D;" in acl and ";NU)" in acl and acl.count("(A;") == 1 and ";WD)" not in acl
+    assert "(D;" not in acl and acl.count("(A;") == 1 and ";WD)" not in acl
 
     helper = [w.python, "-c", "import time; time.sleep(600)  # helper"]
     settings = f"[providers.memory_kg]\nenabled = true\ncommand = {json.dumps(helper)}\n"
