@@ -21,5 +21,5 @@ def main() -> None:
     passing = from_plugin and ("Tool" in event or event == "SubagentStart")
     on_failure = "pass" if passing else "spool:" + ",".join(PARTS)
     if event == "PreToolUse":
-        on_failure = "guard:Bash|PowerShell"
+        on_failure = "guard:Bash|PowerShell|Monitor"
     hook.run(str(State()), event, _SECONDS, on_failure)

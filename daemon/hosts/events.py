@@ -8,7 +8,7 @@ from claude_hooks.daemon.hosts.decoding import decode
 
 Version = tuple[int, ...]
 
-SHELL_TOOLS = ("Bash", "PowerShell")
+SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")  # the last runs its command in Bash too
 EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 TEXT_EDITS = "Edit|Write|MultiEdit"  # as a matcher
 

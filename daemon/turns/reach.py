@@ -47,7 +47,7 @@ class Looks:
         self._paths = set(reach.paths)
         self._marker = marker
         for tool, text, cwd in dict.fromkeys(reach.commands):
-            self._add_command_line(text, "bash" if tool == "Bash" else "powershell", cwd)
+            self._add_command_line(text, "powershell" if tool == "PowerShell" else "bash", cwd)
         for path, cwd in self._paths:
             self.folders.update(_folders_of(path, cwd))
         self.folders.discard("")

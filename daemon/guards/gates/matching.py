@@ -72,7 +72,8 @@ def message_of(gate: Gate) -> str:
 
 async def _matches(armed: Armed, call: Call[PreToolUse], subjects: dict[str, list[str]]) -> bool:
     gate = armed.gate
-    if not await armed.is_for(call.event.tool_name):
+    tool = call.event.tool_name
+    if not (await armed.is_for(tool) or (tool == "Monitor" and await armed.is_for("Bash"))):
         return False
     if gate.match not in subjects:
         subjects[gate.match] = await _subjects(gate.match, call)

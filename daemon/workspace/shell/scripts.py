@@ -70,7 +70,7 @@ async def script_of(call: Call[ToolEvent]) -> Script:
     if Script not in call.shared:
         background = event.tool_input.get("run_in_background") is True
         context = CommandContext(call.cwd, shell_text=text, background=background)
-        language: Language = "bash" if event.tool_name == "Bash" else "powershell"
+        language: Language = "powershell" if event.tool_name == "PowerShell" else "bash"
         if len(text) <= _QUICK_CHARS:
             call.shared[Script] = read(text, language, context, call.env)
         else:

@@ -236,3 +236,10 @@ def test_the_block_in_claude_md_comes_once_and_goes_without_trace(gated, encodin
     assert path.read_text(encoding).count("tasks/lessons.md") == 1
     gated.call("gates claude-md", remove=True)
     assert path.read_bytes() == original
+
+
+def test_a_monitors_command_is_judged_as_bashs(user):
+    user.cli("enable", "gates")
+    session = user.session(user.folder())
+    assert verdict_of(shell(session, "true && git push -f", tool="Monitor")) == "deny"
+    assert shell(session, "tail -f app.log", tool="Monitor") == {}
