@@ -21,6 +21,7 @@ _INHERITED = (
     *("HOME", "USER", "LOGNAME", "PATH", "LANG", "TZ", "TMPDIR", "CLAUDE_CONFIG_DIR"),
     *("SYSTEMROOT", "WINDIR", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
     *("PATHEXT", "COMSPEC"),
+    *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
 )
 _INHERITED_PREFIXES = ("LC_", "XDG_", "SSL_CERT_", "LD_LIBRARY_PATH", "PROCESSOR_", "WINE")
 _ON = " on "

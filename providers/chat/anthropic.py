@@ -1,5 +1,7 @@
 """The Anthropic Messages API."""
 
+import hashlib
+import json
 from dataclasses import replace
 from typing import Any
 
@@ -34,7 +36,8 @@ class AnthropicChat:
         usage: Json = {}
         calls: dict[int, Json] = {}
         thoughts: dict[int, Json] = {}
-        async with self._http.open("POST", "/v1/messages", self._body(request)) as response:
+        body = self._body(request)
+        async with self._http.open("POST", "/v1/messages", body) as response:
             async for data in http.events(response.content.iter_any()):
                 event = http.decoded(data, Json, place)
                 if error := event.get("error"):
@@ -65,7 +68,8 @@ class AnthropicChat:
             ToolCall(c["id"], c["name"], arguments_of(c["json"])) for c in calls.values()
         ]
         if answer.calls and (signed := [t for t in thoughts.values() if t.get("signature", True)]):
-            answer.calls[0] = replace(answer.calls[0], extra={"thinking": signed})
+            extra = {"thinking": signed, "prefix": _prefix_of(body)}
+            answer.calls[0] = replace(answer.calls[0], extra=extra)
         answer.input_tokens, answer.output_tokens = tokens_in(usage)
         answer.cut_short = stop in ("max_tokens", "model_context_window_exceeded")
         return answer
@@ -73,7 +77,7 @@ class AnthropicChat:
     def _body(self, request: Request) -> Json:
         body: Json = {
             "model": self._model,
-            "messages": [_message(one) for one in request.messages],
+            "messages": [],
             "max_tokens": request.max_tokens,
             "stream": True,
         }
@@ -87,6 +91,8 @@ class AnthropicChat:
         if request.schema:
             wanted = {"type": "json_schema", "schema": _acceptable(request.schema)}
             body["output_config"] = {"format": wanted}
+        for message in request.messages:
+            body["messages"].append(_message(message, _valid_thinking(message, body)))
         return body
 
 
@@ -94,14 +100,25 @@ def tokens_in(usage: Json) -> tuple[int, int]:
     return sum(usage.get(name) or 0 for name in _INPUT), usage.get("output_tokens") or 0
 
 
-def _message(message: Message) -> Json:
+def _prefix_of(body: Json) -> str:
+    prefix = [body.get(name) for name in ("system", "tools", "messages")]
+    return hashlib.sha256(json.dumps(prefix, sort_keys=True).encode()).hexdigest()
+
+
+def _valid_thinking(message: Message, body_so_far: Json) -> list[Json]:
+    """Newer models refuse their own thinking once anything before it has changed."""
+    extra = message.calls[0].extra if message.calls else None
+    if extra and extra.get("prefix") == _prefix_of(body_so_far):
+        return list(extra["thinking"])
+    return []
+
+
+def _message(message: Message, thinking: list[Json]) -> Json:
     """The API itself joins consecutive messages of one role, as tool results must be."""
     if message.answers:
         result = {"type": "tool_result", "tool_use_id": message.answers.id, "content": message.text}
         return {"role": "user", "content": [result]}
-    blocks: list[Json] = [
-        t for call in message.calls for t in (call.extra or {}).get("thinking", ())
-    ]
+    blocks = list(thinking)
     blocks += [{"type": "text", "text": message.text}] if message.text else []
     blocks += [
         {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments or {}}

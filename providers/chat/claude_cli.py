@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,9 +21,13 @@ from claude_hooks.providers.child import Child
 from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 _FLAGS = (
-    *("-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence"),
+    *("-p", "--tools", "", "--strict-mcp-config", "--no-session-persistence"),
     *("--output-format", "stream-json", "--verbose", "--include-partial-messages"),
 )
+_SAFE_MODE = "--safe-mode"
+# Before 2.1.169, which has no such flag, each kind of customisation is turned off by itself.
+_BEFORE_SAFE_MODE = ("--settings", '{"disableAllHooks": true}', "--disable-slash-commands")
+_WITHOUT_NOTES = {"CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
 _SYSTEM = "Follow the instructions in the message, and answer directly."
 
 
@@ -31,11 +35,20 @@ class ClaudeCliChat:
     def __init__(self, program: str, env: Mapping[str, str], model: str) -> None:
         self._command = [program, *_FLAGS, "--system-prompt", _SYSTEM, f"--model={model}"]
         # A second lock: hooks that an administrator manages run even in safe mode.
-        self._env = {**os.environ, **env, "CLAUDE_HOOKS_DISABLED": "1"}
+        self._env = {**os.environ, **env, **_WITHOUT_NOTES, "CLAUDE_HOOKS_DISABLED": "1"}
 
     async def complete(self, request: Request, on_text: OnText) -> Answer:
+        try:
+            return await self._complete([_SAFE_MODE], request, on_text)
+        except RefusedError as error:
+            if f"unknown option '{_SAFE_MODE}'" not in str(error):
+                raise
+        return await self._complete(_BEFORE_SAFE_MODE, request, on_text)
+
+    async def _complete(self, flags: Sequence[str], request: Request, on_text: OnText) -> Answer:
         schema = _with_calls(request) if request.tools else request.schema
-        command = self._command + (["--json-schema", json.dumps(schema)] if schema else [])
+        command = [*self._command, *flags]
+        command += ["--json-schema", json.dumps(schema)] if schema else []
         child = await Child.start(command, self._env, Path("/"), talks=True)
         result: Json = {}
         stray = ""

@@ -17,6 +17,7 @@ from claude_hooks.providers.chat import (
 from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 _OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
+_EFFORT = "reasoning_effort"
 
 
 class _Calls:
@@ -61,15 +62,20 @@ class OpenAiChat:
         self._http, self._model = client, model
         # OpenAI's newer models refuse the old name, and some other servers know only that.
         self._limit = _NEW_LIMIT if client.place.endswith("api.openai.com") else _OLD_LIMIT
+        self._may_reason = True
 
     async def complete(self, request: Request, on_text: OnText) -> Answer:
-        try:
-            return await self._complete(request, on_text)
-        except RefusedError as error:
-            if self._limit == _NEW_LIMIT or not _refuses_old_limit(error):
-                raise
-        self._limit = _NEW_LIMIT
-        return await self._complete(request, on_text)
+        """Which parameters a model refuses is known only from its refusal."""
+        while True:
+            try:
+                return await self._complete(request, on_text)
+            except RefusedError as error:
+                if self._limit == _OLD_LIMIT and _refuses_old_limit(error):
+                    self._limit = _NEW_LIMIT
+                elif self._may_reason and request.tools and _refuses_reasoning(error):
+                    self._may_reason = False
+                else:
+                    raise
 
     async def _complete(self, request: Request, on_text: OnText) -> Answer:
         answer, finish, place, calls = Answer(), "", self._http.place, _Calls()
@@ -107,6 +113,8 @@ class OpenAiChat:
         }
         if request.tools:
             body["tools"] = as_functions(request.tools)
+            if not self._may_reason:
+                body[_EFFORT] = "none"
         if request.schema:
             wanted = {"name": "answer", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": wanted}
@@ -117,6 +125,11 @@ def _refuses_old_limit(error: RefusedError) -> bool:
     if (error.code, error.parameter) == ("unsupported_parameter", _OLD_LIMIT):
         return True
     return _NEW_LIMIT in str(error)  # some gateways pass on OpenAI's message without its fields
+
+
+def _refuses_reasoning(error: RefusedError) -> bool:
+    """GPT-5.6 reasons by default, and on this route takes tools only when it does not."""
+    return error.parameter == _EFFORT or _EFFORT in str(error)
 
 
 def _message(message: Message) -> Json:

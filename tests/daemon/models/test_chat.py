@@ -272,11 +272,45 @@ async def test_parallel_calls_under_one_index_stay_apart_and_keep_their_signatur
     assert signed.items() <= server.requests[1].body["messages"][0]["tool_calls"][0].items()
 
 
-async def test_anthropics_thinking_goes_back_with_its_call(user, ask):
+async def test_anthropics_thinking_goes_back_while_all_before_it_is_unchanged(user, ask):
     thinking = claude_rig.Reply(thinking="hm", tools=[("weather", {})], when="")
     with claude_rig.MockAPI([thinking]) as api:
         use(user, api)
         calls = (await ask("anthropic://m")).answer.calls
-        await ask("anthropic://m", Request([Message("assistant", "", calls)]))
-    first = api.requests[1].body["messages"][0]["content"][0]
-    assert first == {"type": "thinking", "thinking": "hm", "signature": "bW9jaw=="}
+        said = [*ASKED.messages, Message("assistant", "", calls)]
+        await ask("anthropic://m", Request(said))
+        await ask("anthropic://m", Request(said, tools=[WEATHER]))
+        await ask("anthropic://m", Request([Message("user", "Shortened"), said[1]]))
+    same, *changed = (one.body["messages"][1]["content"][0] for one in api.requests[1:])
+    assert same == {"type": "thinking", "thinking": "hm", "signature": "bW9jaw=="}
+    assert [block["type"] for block in changed] == ["tool_use", "tool_use"]
+
+
+def test_the_daemon_reaches_a_remote_model_through_the_shells_proxy(user):
+    with Scripted(says("ok")) as proxy:
+        user.env |= {"HTTP_PROXY": proxy.url, "http_proxy": proxy.url}
+        user.use(openai_compatible={"url": "http://models.invalid/v1"}, chat={"retries": 0})
+        user.cli("chat", "Hello", "--model", "openai://m")
+    assert proxy.requests[-1].path == "http://models.invalid/v1/chat/completions"
+
+
+async def test_a_model_that_takes_tools_only_without_reasoning_is_asked_so(user, ask):
+    error = {"message": "Function tools are not supported", "param": "reasoning_effort"}
+    with Scripted(lambda request: request.reply({"error": error}, 400), says("ok")) as server:
+        use(user, server)
+        assert (await ask("openai://m", Request(ASKED.messages, tools=[WEATHER]))).answer.text
+    assert [one.body.get("reasoning_effort") for one in server.requests] == [None, "none"]
+
+
+async def test_a_claude_code_from_before_safe_mode_runs_without_hooks(user, ask, tmp_path):
+    (program := tmp_path / "claude").write_text(
+        """#!/bin/sh
+        cat > /dev/null
+        case "$*" in
+        *--safe-mode*) echo "error: unknown option '--safe-mode'" >&2; exit 1;;
+        *disableAllHooks*) echo '{"type": "result", "result": "Paris"}';;
+        esac"""
+    )
+    program.chmod(0o700)
+    user.use(claude_cli={"program": str(program)}, chat={"retries": 0})
+    assert (await ask("claude://m")).answer.text == "Paris"
