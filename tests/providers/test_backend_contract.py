@@ -104,6 +104,11 @@ def test_every_kind_is_under_contract():
     [
         ("pgvector", {"dsn": "postgresql://me:hunter22@127.0.0.1:PORT/x"}, "connection refused"),
         ("pgvector", {"dsn": "postgresql://me:hunter22/@127.0.0.1:PORT/x"}, "percent-encode"),
+        (
+            "pgvector",
+            {"dsn": "postgresql://me:hunter22@127.0.0.1:PORT/x?sslmode=verify-full"},
+            "sslrootcert=FILE",
+        ),
         ("pgvector", {"dsn": "host=x password=hunter22"}, "must look like"),
         ("qdrant", {"mcp_url": "http://127.0.0.1:PORT/hunter22/mcp"}, "connection refused"),
         ("folder", {"path": "/no/such/folder"}, "there is no folder"),

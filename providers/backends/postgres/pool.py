@@ -52,8 +52,8 @@ class Pool:
                     init=_configure,
                     server_settings={"application_name": "claude-hooks"},
                 )
-            except (ValueError, IndexError):  # its text may quote the password
-                raise RefusedError("the dsn is malformed; percent-encode its password") from None
+            except (ValueError, IndexError) as error:
+                raise RefusedError(_fault_in_dsn(str(error))) from None
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
@@ -96,6 +96,16 @@ class Pool:
         parts, self._pool, self._listener = (self._pool, self._listener), None, None
         for part in filter(None, parts):
             part.terminate()
+
+
+def _fault_in_dsn(said: str) -> str:
+    """Only asyncpg's words on TLS are passed on, since its others may quote the password."""
+    first_line = said.partition("\n")[0]
+    if said.startswith(("root certificate file", "cannot determine location")):
+        return f"{first_line}; add sslrootcert=FILE to the dsn, with the server's CA certificate"
+    if said.startswith(("`ssl", "direct TLS", "Unsupported TLS")):
+        return first_line
+    return "the dsn is malformed; percent-encode its password"
 
 
 async def _configure(connection: Connection) -> None:
