@@ -18,6 +18,10 @@ from claude_hooks.providers.llamafile import Launch
 
 EMBEDDING = "embedding"  # the embedder's label
 _DEFAULTS = LlamafileConfig()
+_PUBLISHED_SHA256 = {
+    _DEFAULTS.binary_url: "d579f61dcd3a306f518e6d90e599d77793ed5f09543023d09c96ad35fcfa63f0",
+    _DEFAULTS.embedding_url: "06507c7b42688469c4e7298b0a1e16deff06caf291cf0a5b278c308249c3e439",
+}
 _EMBEDDING_CONTEXT = 512  # twice a passage
 
 
@@ -75,7 +79,7 @@ def _file(host: Host, given: str, url: str, sha256: str, pin: str) -> ModelFile:
     """Our default download never goes under a name of the user's, which may be a slip."""
     if given and url in (_DEFAULTS.binary_url, _DEFAULTS.embedding_url):
         return ModelFile(_place(host, given, url), "", "", pin)
-    return ModelFile(_place(host, given, url), url, sha256, pin)
+    return ModelFile(_place(host, given, url), url, sha256 or _PUBLISHED_SHA256.get(url, ""), pin)
 
 
 def _place(host: Host, given: str, url: str) -> Path:

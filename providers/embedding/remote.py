@@ -17,6 +17,8 @@ _MOST_DIMENSIONS = 8192  # sqlite-vec's limit
 _ABOUT_THE_INPUT = (400, 403, 413, 422, 500)
 _CONTROL = "a short and harmless text"
 _SHORTENINGS = 3
+# Room for any passage. Left to itself, Ollama may set aside memory for 32,000 tokens.
+_OLLAMA_CONTEXT = 1024
 
 
 class _Row(msgspec.Struct):
@@ -38,7 +40,8 @@ async def call_openai(client: Http, model: str, texts: list[str]) -> list[list[f
 
 
 async def call_ollama(server: Ollama, model: str, texts: list[str]) -> list[list[float]]:
-    body = {"model": model, "input": texts, "keep_alive": server.keep_alive}
+    body: dict[str, object] = {"model": model, "input": texts, "keep_alive": server.keep_alive}
+    body["options"] = {"num_ctx": _OLLAMA_CONTEXT}
     return (await server.http.json("POST", "/api/embed", body, _OllamaReply)).embeddings
 
 

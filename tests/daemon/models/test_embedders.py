@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claude_hooks.daemon.models.embedding import calibration, samples
-from claude_hooks.providers.embedding import builtin
+from claude_hooks.providers.embedding import builtin, remote
 from claude_hooks.providers.embedding.onnx import OnnxEmbedder
 from claude_hooks.providers.embedding.remote import fitted
+from claude_hooks.providers.ollama import Ollama
 from tests.support import servers
 from tests.support.gguf_models import E5, MINILM, gguf_of
 from tests.support.isolation import earlier_model
@@ -274,3 +275,10 @@ def test_an_embedder_that_is_always_late_is_told(user, minilm):
         shop = filled(user)
         assert all(NOTE in user.session(shop).prompt(IN_ITS_WORDS) for _ in range(5))
         assert list(user.problems()) == ["model-slow"]
+
+
+async def test_ollama_is_asked_for_a_small_context():
+    with Scripted(lambda request: request.reply({"embeddings": [[1.0]]})) as server:
+        await remote.call_ollama(client := Ollama(server.url), "m", ["a text"])
+        await client.http.aclose()
+    assert server.requests[0].body["options"] == {"num_ctx": 1024}

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import socket
+import sys
 import time
 import urllib.error
 import urllib.request
@@ -13,6 +14,8 @@ import psutil
 import pytest
 
 from claude_hooks.client.common.errors import UserError
+from claude_hooks.daemon.core.feature_set import offline_host
+from claude_hooks.daemon.models import commands, files
 from tests.support import servers
 from tests.support.gguf_models import MINILM, SMOL, gguf_of
 from tests.support.stand_ins.scripted import Scripted
@@ -212,3 +215,11 @@ def test_parts_of_two_editions_of_a_file_are_not_joined(user, llama):
 def test_the_default_model_is_never_pulled_to_a_mistyped_path(user, llama):
     user.use(llamafile={"binary": str(llama), "embedding_model": "~/modles/e5.gguf"})
     assert "correct that path" in models(user, "pull", code=1).stderr
+
+
+def test_a_default_download_is_held_against_the_checksum_that_ships(user):
+    user.use(embedding={"fallback": "llamafile"}, llamafile={"binary": sys.executable})
+    file = files.model_file(offline_host(user.state, [commands.FEATURE]), files.EMBEDDING)
+    file.path.parent.mkdir(parents=True)
+    file.path.write_bytes(b"GGUF" + b"x" * 99)
+    assert "not 06507c7b" in user.cli("models", "pull", code=1).stderr
