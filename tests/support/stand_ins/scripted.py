@@ -105,6 +105,7 @@ class Hindsight(Scripted):
     def __init__(self, token=""):
         super().__init__()
         self.token, self.banks = token, {}
+        self.operations, self.status_of_new = {}, "completed"
 
     def serve(self, request):
         route = re.fullmatch("/v1/default/banks/([^/]+)(.*)", request.path)
@@ -115,8 +116,14 @@ class Hindsight(Scripted):
             self.banks.setdefault(name, {})
             return request.reply({"bank_id": name})
         bank = self.banks[name]
+        if route[2].startswith("/operations"):
+            return self.serve_operations(request, *route[2].partition("?")[0].split("/")[2:])
         if path == "POST /memories":
-            bank |= {item["document_id"]: item for item in request.body["items"]}
+            operation = {"id": str(len(self.requests)), "status": self.status_of_new}
+            payload = {"contents": request.body["items"]}
+            self.operations[operation["id"]] = operation | {"task_payload": payload}
+            if self.status_of_new == "completed":
+                bank |= {item["document_id"]: item for item in request.body["items"]}
             return request.reply({"success": True, "items_count": len(request.body["items"])})
         if path == "POST /memories/recall":
             tags = set(request.body.get("tags") or ())
@@ -132,6 +139,20 @@ class Hindsight(Scripted):
         return request.reply(
             {"success": True} if known else {"detail": "Not found"}, 200 if known else 404
         )
+
+    def serve_operations(self, request, name=None, action=None):
+        if name is None:
+            listed = [{"id": key, "status": one["status"]} for key, one in self.operations.items()]
+            return request.reply({"operations": listed})
+        operation = self.operations[name]
+        if request.command == "GET":
+            return request.reply(operation)
+        if (operation["status"] in ("pending", "processing")) == (action == "delete"):
+            return request.reply({"detail": "Not in that state"}, 409)
+        operation["status"] = "cancelled"
+        if action == "delete":
+            del self.operations[name]
+        return request.reply({"success": True})
 
 
 def calls(*wanted):
