@@ -97,10 +97,12 @@ def _name(key: str, old: dict[str, Any]) -> str:
     if is_embedder:
         if not old.get(f"{provider}.enabled"):
             return ""
-        ours = _EMBEDDER_OPTIONS.get(option.removeprefix("_options."))
-        return (
-            f"{old.get(f'{provider}.embedder', 'ollama')}.{ours}" if option else "embedding.primary"
-        )
+        if not option:
+            return "embedding.primary"
+        kind = old.get(f"{provider}.embedder", "ollama")
+        if kind == "llamafile":  # those name a server that it ran, and we run our own
+            return ""
+        return f"{kind}.{_EMBEDDER_OPTIONS.get(option.removeprefix('_options.'))}"
     # Off there, these filters had no effect; and consolidate's switch only governed its trigger.
     unused = ".metadata_filter." in key and not old.get(f"{_PROMPT}metadata_filter.enabled")
     if unused or key == "consolidate.enabled":

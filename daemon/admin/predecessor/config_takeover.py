@@ -94,6 +94,8 @@ def _take_over(host: Host, path: Path, env: Mapping[str, str], dry_run: bool) ->
     lines += ["Not valid here:", *_listed(refused)] if refused else []
     if hooks:
         lines += [f"{'Would replace' if dry_run else 'Replaced'} {hooks} hook(s) in {file}."]
+    if values.get("embedding.primary") == "llamafile":
+        lines += ["For the embedder's engine and model, run `claude-hooks models pull`."]
     if old.get("providers.sqlite_vec.enabled"):
         store = old.get("providers.sqlite_vec.db_path", "~/.claude/claude-hooks-memory.db")
         lines += [f"For its memories, run `claude-hooks import {store}`."]

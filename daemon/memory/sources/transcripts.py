@@ -21,6 +21,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.memory.capture.imported_turns import ImportedTurns
 from claude_hooks.daemon.memory.capture.store_turn import memory_of, step_of
+from claude_hooks.daemon.memory.sources.importers.claude_mem import OBSERVER_FOLDER
 from claude_hooks.daemon.memory.sources.transcript_order import newest_first
 from claude_hooks.daemon.memory.store.bulk_load import Forecast
 from claude_hooks.daemon.memory.store.memories import Memories
@@ -164,6 +165,8 @@ class _Backfill:
                 await self._memories.vectors.embedded(memory)
 
     async def _is_wanted(self, origin: Origin) -> bool:
+        if Path(origin.start_folder).name == OBSERVER_FOLDER:
+            return False
         if self._only is None:
             return True
         folder = os.path.realpath(origin.start_folder.replace("\0", ""))  # noqa: ASYNC240

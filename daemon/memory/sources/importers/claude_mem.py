@@ -1,19 +1,38 @@
 """claude-mem's database: observations and session summaries. Bare prompts are not taken."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.files import read_text
 from claude_hooks.daemon.memory.sources.importers.database import opened
 from claude_hooks.daemon.memory.sources.importers.reader import (
     Items,
     Row,
+    Skipped,
     json_list,
+    json_object,
     kind_of,
     time_of,
 )
 from claude_hooks.providers.memory.records import Memory
 
+# The folder in which it runs a Claude of its own, to watch the user's sessions.
+OBSERVER_FOLDER = "observer-sessions"
+
+_DATA_FOLDER = "CLAUDE_MEM_DATA_DIR"
 _SUMMARY = ("investigated", "learned", "completed", "next_steps", "notes")
 _MOST_FILES = 20
+
+
+def usual_database(env: Mapping[str, str], home: Path) -> Path:
+    usual, settings = home / ".claude-mem", {}
+    with suppress(OSError, ValueError, UserError):
+        settings = json_object(read_text(usual / "settings.json"))
+    settings = json_object(settings.get("env")) or settings
+    folder = env.get(_DATA_FOLDER) or settings.get(_DATA_FOLDER) or usual
+    return Path(str(folder)).expanduser() / "claude-mem.db"
 
 
 def read(path: Path) -> Items:
@@ -24,6 +43,12 @@ def read(path: Path) -> Items:
         }
         for table, text_of in (("observations", _observation), ("session_summaries", _summary)):
             for row in database.rows(table):
+                if row.get("type") == "sensitive":
+                    yield Skipped("marked sensitive")
+                    continue
+                if row.get("project") == OBSERVER_FOLDER:
+                    yield Skipped("about claude-mem's own observer")
+                    continue
                 columns = ("files_modified", "files_edited", "files_read")
                 files = [name for column in columns for name in json_list(row.get(column))]
                 yield Memory(

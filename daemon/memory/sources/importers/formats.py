@@ -108,7 +108,7 @@ def usual_places(env: Mapping[str, str], here: Path) -> list[tuple[str, Path]]:
         agents += [] if own.folder in agents else [own.folder]
     places = {
         "sqlite": [claude / "claude-hooks-memory.db"],
-        "claude-mem": [moved("CLAUDE_MEM_DATA_DIR", ".claude-mem") / "claude-mem.db"],
+        "claude-mem": [claude_mem.usual_database(env, home)],
         "hive-mind": sorted(moved("HIVE_MIND_DATA_DIR", ".hive-mind").rglob("*.mind")),
         "reflect": [moved("GLOBAL_LEARNINGS_PATH", ".learnings") / "documents"],
         "agents": agents,

@@ -5,7 +5,7 @@ from pathlib import Path
 from claude_hooks.daemon.memory.sources.importers import reader
 from claude_hooks.daemon.memory.sources.importers.database import Foreign, opened
 from claude_hooks.daemon.memory.sources.importers.reader import Items, Skipped, json_object, time_of
-from claude_hooks.providers.memory.records import Memory, now
+from claude_hooks.providers.memory.records import Memory
 
 
 def read(path: Path) -> Items:
@@ -28,16 +28,12 @@ def read(path: Path) -> Items:
 
 def _awareness(database: Foreign, project: str) -> Items:
     for row in database.rows("awareness"):
-        expiry = time_of(row["expires_at"]) if row.get("expires_at") else None
-        if expiry and expiry < now():
-            yield Skipped("expired")
-            continue
-        yield Memory(
+        memory = Memory(
             text=f"{row.get('category', 'note').capitalize()}: {row.get('content', '')}",
             project=project,
             time=time_of(row.get("created_at")),
-            metadata={"forget_after": expiry.date().isoformat()} if expiry else {},
         )
+        yield reader.until(row.get("expires_at"), memory)
 
 
 def _graph(database: Foreign, project: str) -> Items:

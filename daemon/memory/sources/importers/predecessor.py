@@ -69,13 +69,13 @@ async def read_pgvector(dsn: str) -> AsyncGenerator[Items, None]:
                     yield _graph(table, rows, names) if table in graph else map(_memory, rows)
 
 
-def _memory(row: Row) -> Memory:
+def _memory(row: Row) -> Memory | reader.Skipped:
     metadata, text = json_object(row["metadata"]), row["content"] or ""
     header = _HEADER.match(text)
     folder = str(metadata.get("cwd") or (header and header[2]) or "")
     listed = _FILES.search(text)
     files = [line[2:].strip("` ") for line in listed[1].splitlines()] if listed else []
-    return Memory(
+    memory = Memory(
         text=text[header.end() :] if header else text,  # the rest has our own turns' layout
         kind=kind_of(metadata.get("observation_type")),
         project=folder,
@@ -85,6 +85,7 @@ def _memory(row: Row) -> Memory:
         tags=json_list(metadata.get("tags")),
         metadata=metadata,
     )
+    return reader.until(row.get("expires_at"), memory)
 
 
 def _graph(table: str, rows: Iterable[Row], names: dict[object, str]) -> Items:

@@ -61,6 +61,8 @@ class ProjectNames:
             for folder in self._folders
             if name in (Path(folder).name, builtin_memory.folder_name(folder))
         ]
+        if not fitting and name.count("/") == 1:  # claude-mem's REPOSITORY/WORKTREE
+            return await self._folder_named(name.partition("/")[0])
         return fitting[0] if len(fitting) == 1 else ""
 
     def _claude_codes_folders(self) -> set[str]:

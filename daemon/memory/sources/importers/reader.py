@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.memory.text.timestamps import parse_time
-from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.records import Memory, now
 
 Row = dict[str, Any]
 
@@ -52,6 +52,16 @@ def time_of(*candidates: object) -> datetime:
         with suppress(UserError):
             return parse_time(value)
     return _UNDATED
+
+
+def until(expires_at: object, memory: Memory) -> Memory | Skipped:
+    """For a row that its source may have given a last day."""
+    if (expiry := time_of(expires_at)) == _UNDATED:
+        return memory
+    if expiry < now():
+        return Skipped("expired")
+    memory.metadata = memory.metadata | {"forget_after": expiry.date().isoformat()}
+    return memory
 
 
 def json_object(value: object) -> Row:

@@ -223,3 +223,43 @@ def test_what_names_no_project_is_global_only_if_asked(user):
     user.cli("import", path, "--global")
     assert [memory["project"] for memory in user.memories()] == ["global"]
     assert user.json("import", path)["known"] == 1
+
+
+def test_the_predecessors_expired_rows_stay_out(shared, project, tmp_path):
+    path = database(
+        tmp_path / "claude-hooks-memory.db",
+        """CREATE TABLE memory (content, metadata, created_at, expires_at);
+        INSERT INTO memory VALUES ('The freeze is on', '{}', NULL, '2020-01-01T00:00:00+00:00'),
+          ('The lease runs on', '{}', NULL, '2999-01-01T00:00:00+00:00')""",
+    )
+    assert run(shared, path, project)["left_out"] == {"expired": 1}
+    assert [one["metadata"] for one in shared.memories(project)] == [{"forget_after": "2999-01-01"}]
+
+
+def test_the_predecessors_llamafile_server_is_not_taken_for_a_download(user):
+    options = {"url": "http://127.0.0.1:38092/embedding", "model": "qwen3-embedding:0.6b"}
+    store = {"enabled": True, "embedder": "llamafile", "embedder_options": options}
+    path = user.folder() / "claude-hooks.json"
+    path.write_text(json.dumps({"providers": {"sqlite_vec": store}}))
+    said = user.cli("import", path, "--dry-run").stdout
+    assert "embedding.primary" in said and "models pull" in said and "llamafile.embed" not in said
+
+
+def test_claude_mems_moved_folder_worktrees_sensitive_rows_and_observer(user):
+    project, moved = user.folder("shop"), user.folder("moved")
+    settings = {"CLAUDE_MEM_DATA_DIR": str(moved)}
+    (user.folder(".claude-mem") / "settings.json").write_text(json.dumps(settings))
+    path = database(
+        moved / "claude-mem.db",
+        """CREATE TABLE sdk_sessions (id); CREATE TABLE session_summaries (id);
+        CREATE TABLE observations (project, type, title);
+        INSERT INTO observations VALUES ('shop/hotfix', 'bugfix', 'Cart race'),
+          ('shop', 'sensitive', 'Salaries'), ('observer-sessions', 'change', 'Observed a read')""",
+    )
+    assert user.json("import") == [{"format": "claude-mem", "path": str(path)}]
+    assert user.json("import", path, cwd=project)["imported"] == 1
+    observer = user.session(user.folder("moved/observer-sessions"))
+    observer.prompt("Why is the orders page slow?", fire=False)
+    observer.say("The cause was a missing index.")
+    assert user.json("import", "transcripts")["imported"] == 0
+    assert user.texts(project) == ["Cart race"]
