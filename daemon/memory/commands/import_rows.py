@@ -144,12 +144,14 @@ def _gather_other_fields(row: dict[str, Any], left_out: set[str]) -> None:
     for name in _OTHER_TIMES:
         if name in row and "time" not in row:
             row["time"] = row.pop(name)
-    if "sources" in row and "revises" in row:  # our own export, whose titles come from the texts
+    is_our_export = "sources" in row and "revises" in row
+    if is_our_export:  # its titles come from the texts
         for name in _SHOWN:
             row.pop(name, None)
     others = {name: row.pop(name) for name in list(row) if name not in _KNOWN}
-    if "source" in row and not str(row["source"]).startswith(f"{row.get('session', '')}/"):
-        others["source"] = row.pop("source")  # ours names one turn of the row's session
+    names_a_turn = str(row.get("source")).startswith(f"{row.get('session', '')}/")
+    if "source" in row and not (is_our_export or names_a_turn):
+        others["source"] = row.pop("source")
     if "mark" in row and not (isinstance(row["mark"], dict) and "verdict" in row["mark"]):
         others["mark"] = row.pop("mark")
     if not isinstance(row.get("author", ""), str):
