@@ -66,12 +66,16 @@ def entries_in(
 
 
 def requests_in(
-    lines: Iterable[bytes], offset: int, read: Callable[[bytes], ApiRequest | None]
+    lines: Iterable[bytes],
+    offset: int,
+    read: Callable[[bytes], list[ApiRequest] | ApiRequest | None],
 ) -> Iterator[tuple[ApiRequest | bool, int]]:
     for line in lines:
         offset += len(line)
         try:
-            yield (read(line) if line.strip() else None) or True, offset
+            found = (read(line) if line.strip() else None) or True
+            for one in found if isinstance(found, list) else [found]:
+                yield one, offset
         except ValueError:
             if not line.endswith(b"\n"):
                 return

@@ -15,7 +15,9 @@ TOKENS = {
     "cache_write": "cache_creation_input_tokens",
     "cache_read": "cache_read_input_tokens",
 }
+HOUR_WRITES = "cache_write_1h"  # a part of cache_write
 
+_SHORTEST_UNIQUE_ID = 16
 _VERSION = lazy_regex(r"^.*(?=claude)|\[.*|[-@](?:\d{8}|latest).*")
 _LARGEST = 1 << 40
 
@@ -56,7 +58,21 @@ class ApiRequest(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 
 def tokens_in(usage: dict[str, Any] | None) -> dict[str, Any]:
-    return {ours: (usage or {}).get(theirs) for ours, theirs in TOKENS.items()}
+    usage = usage or {}
+    counts = {ours: usage.get(theirs) for ours, theirs in TOKENS.items()}
+    nested = usage.get("cache_creation")
+    lifetimes = sound(nested if isinstance(nested, dict) else usage)  # the proxy's log is flat
+    for_an_hour = lifetimes.get("ephemeral_1h_input_tokens", 0)
+    in_parts = for_an_hour + lifetimes.get("ephemeral_5m_input_tokens", 0)
+    return counts | {"cache_write": counts["cache_write"] or in_parts, HOUR_WRITES: for_an_hour}
+
+
+def reply_id(given: str, counts: dict[str, Any]) -> str:
+    """Some gateways give every reply one short id. The size of its input then tells each apart."""
+    if len(given) >= _SHORTEST_UNIQUE_ID:
+        return given
+    sizes = (str(counts.get(name) or 0) for name in ("input", "cache_write", "cache_read"))
+    return " ".join([given, *sizes])
 
 
 def statuses(status: int) -> dict[str, Any]:

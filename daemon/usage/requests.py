@@ -8,6 +8,7 @@ from claude_hooks.daemon.hosts.requests import (
     MAIN,
     SUBAGENT,
     ApiRequest,
+    reply_id,
     seconds_of,
     sound,
     statuses,
@@ -63,8 +64,9 @@ def from_log(line: bytes) -> ApiRequest | None:
     counts |= {f"tool:{name}": n for name, n in (one.tool_use_counts or {}).items()}
     counts |= {f"phrase:{name}": n for name, n in (one.stop_phrase_counts or {}).items()}
     counts |= {f"beta:{name}": 1 for name in one.beta_features or ()}
+    known_as = reply_id(one.id, counts) if one.id and one.usage else one.id
     return ApiRequest(
-        id=one.id or f"{one.session_id} {one.ts}",
+        id=known_as or f"{one.session_id} {one.ts}",
         time=seconds_of(one.ts),
         session=one.session_id or "",
         agent=SUBAGENT if one.is_sidechain else MAIN,

@@ -52,6 +52,6 @@ class Projects(line_files.LineFiles):
             yield from (Path(parent, name) for name in own)
 
     def requests(self, path: Path, offset: int) -> Iterator[tuple[ApiRequest | bool, int]]:
-        from claude_hooks.daemon.hosts.claude.usage import request_in  # which no hook needs
+        from claude_hooks.daemon.hosts.claude.usage import requests_in  # which no hook needs
 
-        return line_files.requests_in(line_files.lines_from(path, offset), offset, request_in)
+        return line_files.requests_in(line_files.lines_from(path, offset), offset, requests_in)

@@ -1,8 +1,10 @@
 """The API requests that Claude Code's transcripts tell of. Pure."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from claude_hooks.daemon.hosts.decoding import decode
 from claude_hooks.daemon.hosts.events import nested
@@ -10,6 +12,7 @@ from claude_hooks.daemon.hosts.requests import (
     MAIN,
     SUBAGENT,
     ApiRequest,
+    reply_id,
     seconds_of,
     sound,
     statuses,
@@ -52,15 +55,36 @@ class _Reply(msgspec.Struct, rename="camel"):
     api_error_status: int | None = None
 
 
-def request_in(line: bytes) -> ApiRequest | None:
-    """None for a record that is no reply. Raises ValueError."""
+def requests_in(line: bytes) -> list[ApiRequest]:
+    """Empty for a record that is no reply. Raises ValueError."""
     if decode(line, _Kind).type != "assistant":
-        return None
+        return []
     reply = decode(line, _Reply)
+    if reply.message.model == _SYNTHETIC and not reply.error:  # such as "No response requested."
+        return []
+    request = _request_of(reply)
+    return [request, *_advisor_calls(request, nested(reply.message.usage, "iterations"))]
+
+
+def _advisor_calls(request: ApiRequest, iterations: object) -> Iterator[ApiRequest]:
+    """They go to a model of their own, and the reply's totals leave them out."""
+    steps = iterations if isinstance(iterations, list) else []
+    advice = (step for step in steps if nested(step, "type") == "advisor_message")
+    for number, step in enumerate(advice):
+        yield replace(
+            request,
+            id=f"{request.id} advisor {number}",
+            model=str(step.get("model") or ""),
+            requested="",
+            effort="",
+            counts=sound(tokens_in(step) | statuses(200)),
+            calls={},
+        )
+
+
+def _request_of(reply: _Reply) -> ApiRequest:
     message, is_synthetic = reply.message, reply.message.model == _SYNTHETIC
     blocks = message.content if isinstance(message.content, list) else []
-    if is_synthetic and not reply.error:  # such as "No response requested."
-        return None
     counts = tokens_in(message.usage) | statuses(
         reply.api_error_status or (0 if is_synthetic else 200)
     )
@@ -70,6 +94,8 @@ def request_in(line: bytes) -> ApiRequest | None:
     counts["synthetic"] = is_synthetic
     counts["rate_limit_replies"] = is_synthetic and reply.error == "rate_limit"
     known_as = (reply.request_id if is_synthetic else "") or message.id or reply.uuid
+    if message.id and not is_synthetic:
+        known_as = reply_id(message.id, counts)
     return ApiRequest(
         id=known_as or f"{reply.session_id} {reply.timestamp}",
         time=seconds_of(reply.timestamp),

@@ -6,15 +6,26 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from claude_hooks.daemon.hosts.events import EDIT_TOOLS
-from claude_hooks.daemon.hosts.requests import MAIN, TOKENS
+from claude_hooks.daemon.hosts.requests import HOUR_WRITES, MAIN, TOKENS
 from claude_hooks.daemon.usage.statistics.ledger import UsageRow
+from claude_hooks.providers.lazy_regex import lazy_regex
 
 Figures = dict[str, Any]
 
 RESEARCH_TOOLS = ("Read", "Grep", "Glob", "WebFetch", "WebSearch")
 
 # Their prices relative to input. How the limits weigh them is not published.
-_WEIGHTS = {"input": 1, "output": 5, "cache_write": 1.25, "cache_read": 0.1}
+# A write for an hour costs 2, of which `cache_write` has counted 1.25.
+_WEIGHTS = {"input": 1, "output": 5, "cache_write": 1.25, HOUR_WRITES: 0.75}
+_USUAL_READ_WEIGHT = 0.1
+# By family: the version from which cache reads cost less, and their weight.
+_CHEAPER_READS = {
+    "opus": ((5, 5), 0.05),
+    "sonnet": ((5, 5), 0.05),
+    "fable": ((5, 1), 0.025),
+    "mythos": ((5, 1), 0.025),
+}
+_MODEL = lazy_regex(r"claude-([a-z]+)-(\d+)(?:[-.](\d\d?)\b)?")
 _PLAIN = (
     *("requests", *TOKENS, "thinking_tokens", "thinking_requests", "status_429", "status_5xx"),
     *("divergences", "rate_limit_replies", "warmups", "warmups_blocked", "priming", "scanned"),
@@ -47,8 +58,21 @@ def tokens(counts: Counter[str]) -> int:
     return sum(counts[name] for name in TOKENS)
 
 
-def weighted(counts: Counter[str]) -> float:
-    return sum(counts[name] * weight for name, weight in _WEIGHTS.items())
+def weighted(rows: Iterable[UsageRow]) -> float:
+    return sum(
+        row.counts["cache_read"] * _read_weight(row.model)
+        + sum(row.counts[name] * weight for name, weight in _WEIGHTS.items())
+        for row in rows
+    )
+
+
+def _read_weight(model: str) -> float:
+    named = _MODEL.search(model)
+    if named and named[1] in _CHEAPER_READS:
+        since, weight = _CHEAPER_READS[named[1]]
+        if (int(named[2]), int(named[3] or 0)) >= since:
+            return weight
+    return _USUAL_READ_WEIGHT
 
 
 def family(counts: Counter[str], prefix: str) -> dict[str, int]:
@@ -74,7 +98,7 @@ def figures(rows: list[UsageRow]) -> Figures:
     delegated = total(row for row in rows if row.agent != MAIN)
     return {name: counts[name] for name in _PLAIN} | {
         "tokens": tokens(counts),
-        "weighted_tokens": round(weighted(counts)),
+        "weighted_tokens": round(weighted(rows)),
         "cache_hit_rate": cache_hit_rate(counts),
         "subagent_share": ratio(tokens(delegated), tokens(counts)),
         "tool_calls": sum(family(counts, "tool").values()),

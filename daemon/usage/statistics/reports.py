@@ -83,7 +83,7 @@ def with_share(rows: list[UsageRow], limit: float) -> Figures:
 
 def _against_the_limit(rows: list[UsageRow]) -> float:
     """It is Claude Code's. Other hosts' tokens are paid for apart."""
-    return weighted(total(row for row in rows if not row.host))
+    return weighted(row for row in rows if not row.host)
 
 
 def health(usage: UsageData, day: date) -> Figures:

@@ -25,6 +25,32 @@ def total(user):
     return user.call("usage", days=3660)["total"]
 
 
+def odd_replies():
+    """One that asked an advisor, streamed in two lines, and two from a gateway that has one id."""
+    advice = {"type": "advisor_message", "model": "claude-opus-4-7", "input_tokens": 5000}
+    steps = [{"type": "message", "input_tokens": 30, "output_tokens": 1}]
+    usage = {"input_tokens": 30, "iterations": [*steps, advice | {"output_tokens": 70}]}
+    advised = reply("msg_advised", usage=usage, requestId="req_advised")
+    relayed = [reply("relay", ago=n, usage={"input_tokens": n}) for n in (100, 200)]
+    return advised, advised, *relayed
+
+
+def test_advisors_count_under_their_model_and_a_gateways_replies_apart(user):
+    transcript(user, *odd_replies())
+    rows = user.call("usage", days=3, by="model")["rows"]
+    assert [(row["requests"], row["input"]) for row in rows] == [(1, 5000), (3, 330)]
+    assert rows[0]["model"] == "claude-opus-4-7"
+
+
+def test_cache_tokens_weigh_by_lifetime_and_model(user):
+    usage = {"input_tokens": 0, "cache_creation_input_tokens": 300, "cache_read_input_tokens": 1000}
+    usage["cache_creation"] = {"ephemeral_5m_input_tokens": 200, "ephemeral_1h_input_tokens": 100}
+    weights = {"claude-opus-4-20250514": 550, "claude-opus-5-5": 500, "claude-fable-5-1": 475}
+    transcript(user, *(reply(output=0, model=model, usage=usage) for model in weights))
+    rows = user.call("usage", days=3, by="model")["rows"]
+    assert {row["model"]: row["weighted_tokens"] for row in rows} == weights
+
+
 @pytest.mark.parametrize("fields", [{"requestId": "req_1"}, {}])
 def test_a_streamed_message_counts_once_with_its_last_figures(user, fields):
     for output in (4, 4, 210):
@@ -121,6 +147,7 @@ def test_totals_equal_ccusages(user, ccusage):
         text = path.read_text()
         path.write_text(text.replace('5m_input_tokens":0', '5m_input_tokens":20'))
     transcript(user, *(reply("msg_1", output, requestId="req_1") for output in (4, 4, 210)))
+    transcript(user, *odd_replies())
     history.a_fortnight(user)
     printed = subprocess.check_output(
         [ccusage, "daily", "--json", "--offline"], env=user.env, cwd=user.home
