@@ -26,6 +26,8 @@ from claude_hooks.daemon.hosts.events import StatusLine, nested
 from claude_hooks.daemon.workspace.trust import project_folder
 
 _AS_IT_WAS = "The status line is as it was."
+# Otherwise Claude Code draws the line only during a turn, and an idle session shows no new mail.
+_REFRESH_SECONDS = 15
 
 Timeline = Annotated[bool, Meta(description="Add lines for recent recall, capture and errors.")]
 
@@ -60,7 +62,9 @@ async def install(
     wraps = isinstance(own, str) and not replace and not entries.runs_shim(own)
     command = _command(host, timeline, own if wraps else "")
     kept = theirs if isinstance(theirs, dict) else {}
-    _setting(host).apply(kept | {"type": "command", "command": command})
+    _setting(host).apply(
+        {"refreshInterval": _REFRESH_SECONDS} | kept | {"type": "command", "command": command}
+    )
     text = f"The status line is in {paths.settings_file()}"
     if wraps:
         text += ", below your own"

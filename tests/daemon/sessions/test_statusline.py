@@ -50,6 +50,7 @@ def test_it_shows_the_session_limits_memory_and_problems(full_user):
     first, *timeline = user.cli("statusline", "--timeline", cwd=shop).stdout.splitlines()
     assert first == "shop · 5h 23% · 7d 7% · mem 2, 1 recalled · ⚠ 1 problem"
     assert sorted(line.split()[2] for line in timeline) == ["error:", "recalled", "stored"]
+    assert json.loads(user.settings.read_text())["statusLine"]["refreshInterval"] == 15
     assert "StatusLine" not in user.registered() and user.checks()["statusline"]["ok"]
 
 
