@@ -21,6 +21,13 @@ _HELLO = {
     "capabilities": {},
     "clientInfo": {"name": "claude-hooks", "version": "1"},
 }
+# From this version on there is no handshake, and each request says all of that itself.
+_STATELESS_VERSION, _META = "2026-07-28", "io.modelcontextprotocol/"
+_STATELESS = {
+    f"{_META}protocolVersion": _STATELESS_VERSION,
+    f"{_META}clientCapabilities": {},
+    f"{_META}clientInfo": _HELLO["clientInfo"],
+}
 
 
 class _Transport(Protocol):
@@ -43,6 +50,7 @@ class McpClient:
         self._transport: _Transport | None = None
         self._connecting = asyncio.Lock()
         self._ids = itertools.count(1)
+        self._is_stateless = False
 
     async def connect(self) -> str:
         """Begins a new session, and returns the server's name."""
@@ -50,14 +58,13 @@ class McpClient:
             await self.close()
             transport = await self._open()
             try:
-                hello = await self._request(transport, "initialize", _HELLO)
-                await transport.exchange({"jsonrpc": "2.0", "method": "notifications/initialized"})
+                server = await self._greet(transport)
                 self.tools = await self._list_tools(transport)
             except BaseException:
                 await transport.close()
                 raise
             self._transport = transport
-            return str(hello.get("serverInfo", {}).get("name", "an MCP server"))
+            return str(server.get("name", "an MCP server"))
 
     async def call(self, tool: str, arguments: Json) -> list[str]:
         """The result's text blocks."""
@@ -75,6 +82,21 @@ class McpClient:
         transport, self._transport = self._transport, None
         if transport:
             await transport.close()
+
+    async def _greet(self, transport: _Transport) -> Json:
+        """What the server says of itself. The handshake comes first, since most still want it."""
+        self._is_stateless = False
+        try:
+            hello = await self._request(transport, "initialize", _HELLO)
+        except RefusedError as refusal:
+            self._is_stateless = True
+            try:
+                found = await self._request(transport, "server/discover", {})
+            except ProviderError:
+                raise refusal from None
+            return dict((found.get("_meta") or {}).get(f"{_META}serverInfo") or {})
+        await transport.exchange({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        return dict(hello.get("serverInfo") or {})
 
     async def _open(self) -> _Transport:
         if self._url:
@@ -102,6 +124,8 @@ class McpClient:
             page = {"cursor": listed["nextCursor"]}
 
     async def _request(self, transport: _Transport, method: str, parameters: Json) -> Json:
+        if self._is_stateless:
+            parameters = parameters | {"_meta": _STATELESS}
         message = {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": parameters}
         response = await transport.exchange(message)
         if not isinstance(result := response.get("result"), dict):
@@ -117,6 +141,15 @@ def _message(data: bytes) -> Json:
     return {}
 
 
+def _routing(message: Json) -> dict[str, str]:
+    """The headers in which a stateless request repeats what it is."""
+    parameters = message.get("params", {})
+    if "_meta" not in parameters:
+        return {}
+    headers = {"MCP-Protocol-Version": _STATELESS_VERSION, "Mcp-Method": message["method"]}
+    return headers | ({"Mcp-Name": parameters["name"]} if "name" in parameters else {})
+
+
 class _Stdio:
     def __init__(self, child: Child) -> None:
         self._child = child
@@ -130,6 +163,12 @@ class _Stdio:
         answer = self._waiting[message["id"]] = asyncio.get_running_loop().create_future()
         try:
             await asyncio.wait([answer, self._reader], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            if message["method"] != "initialize":  # which may not be cancelled
+                notice = {"jsonrpc": "2.0", "method": "notifications/cancelled"}
+                with suppress(ProviderError, OSError):
+                    await self.exchange(notice | {"params": {"requestId": message["id"]}})
+            raise
         finally:
             del self._waiting[message["id"]]
         if not answer.done():
@@ -163,7 +202,7 @@ class _Streamable:
     async def exchange(self, message: Json) -> Json:
         headers = self._http.headers
         try:
-            async with self._http.open("POST", body=message) as response:
+            async with self._http.open("POST", "", message, _routing(message)) as response:
                 if session := response.headers.get("Mcp-Session-Id"):
                     headers["Mcp-Session-Id"] = session
                 if "id" not in message:

@@ -1,9 +1,12 @@
 import json
+import shutil
 
+import psutil
 import pytest
 
 from tests.support import claude_rig
 from tests.support.claude_rig import Reply, tool
+from tests.support.isolation import CHECKOUT
 from tests.support.mcp_client import connected
 from tests.support.session import ids_in
 
@@ -22,7 +25,7 @@ async def test_the_official_sdk_uses_the_memory_tools(full_user):
     project, text = full_user.folder(), "Staging runs on port 8123"
     async with connected(full_user, project) as call:
         names = {one.name for one in (await call.client.list_tools()).tools}
-        assert names == TOOLS
+        assert names == TOOLS and call.client.protocol_version == "2026-07-28"
         stored = await call("memory_store", text=text, tag=["ops"], kind=None)
         assert full_user.texts(project) == [text]
         full_user.ctl("kill")
@@ -172,3 +175,39 @@ async def test_an_entity_can_be_corrected_and_goes_with_all_that_is_said_of_it(u
         again = entity | {"observations": ["is back"]}
         assert "forgotten" in await call("create_entities", fails=True, entities=[again])
     assert user.texts() == []
+
+
+def test_recall_may_read_memory_without_asking_and_may_not_forget(claude, full_user):
+    project = full_user.repository()
+    note = full_user.remember(project, "The zanzibar ledger is on the quokka host")
+    shutil.copytree(CHECKOUT / "client/plugin/skills/recall", project / ".claude/skills/recall")
+    replies = [
+        tool("mcp__claude-hooks__memory_search", query="ledger"),
+        tool("mcp__claude-hooks__memory_forget", ids=[note]),
+        tool("Bash", command="claude-hooks memory search ledger"),
+        tool("Bash", command=f"claude-hooks memory forget {note}"),
+        Reply("Done."),
+    ]
+    env = {"ENABLE_TOOL_SEARCH": "false"}
+    result = claude_rig.run(claude, full_user.home, project, "/recall ledger", replies, env=env)
+    (outcome,) = (one for one in result.events if one["type"] == "result")
+    denied = [one["tool_input"] for one in outcome["permission_denials"]]
+    assert denied == [{"ids": [note]}, {"command": f"claude-hooks memory forget {note}"}]
+
+
+def test_a_cancelled_call_gets_no_answer_and_holds_up_no_other(shared):
+    future = {"_meta": {"io.modelcontextprotocol/protocolVersion": "2099-01-01"}}
+    messages = [
+        {"id": 1, "method": "tools/call", "params": {"name": "memory_count"}},
+        {"method": "notifications/cancelled", "params": {"requestId": 1}},
+        {"id": 2, "method": "tools/list", "params": future},
+    ]
+    shared.call("status")
+    daemon = psutil.Process(shared.pid)
+    daemon.suspend()
+    try:
+        printed = shared.cli("mcp", stdin="\n".join(map(json.dumps, messages)).encode()).stdout
+    finally:
+        daemon.resume()
+    (answer,) = map(json.loads, printed.splitlines())
+    assert answer["id"] == 2 and "2026-07-28" in answer["error"]["data"]["supported"]
