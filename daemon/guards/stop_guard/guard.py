@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.recent import Recent
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.guards.decision_log import DecisionLog
-from claude_hooks.daemon.guards.stop_guard import StopGuardConfig, phrases
+from claude_hooks.daemon.guards.stop_guard import Phrase, StopGuardConfig, phrases
 from claude_hooks.daemon.guards.verdicts import quoted
 from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.hosts.events import Stop, UserPromptSubmit
@@ -34,6 +34,21 @@ _QUOTED = lazy_regex(
 # Naming an old fault that has been mended is no dodge, and asking before a grave step is right.
 _OWNED = lazy_regex(
     r"(?<!not )(?<!n't )(?<!be )\b(?:fixed|resolved|mended|corrected|repaired)\b", re.I
+)
+# Nor is it one to have seen the failure without the change.
+_WITHOUT_THE_CHANGE = lazy_regex(
+    r"\bstash(?:ed|ing)?\b|\bbisect|\b(?:clean|fresh) (?:checkout|clone|worktree|tree)\b"
+    r"|\b(?:on|against|out) (?:the |a |clean |origin/)*(?:main|master|trunk|develop|base\w*|HEAD)\b"
+    r"|\b(?:without|reverting|reverted) (?:my|our|the|these|this) (?:change|edit|commit|patch)",
+    re.I,
+)
+_CHECKED = lazy_regex(
+    r"\b(?:checked|verified|confirmed|reproduced|tested|(?:re-?)?ran|stashed|bisected)\b", re.I
+)
+_IN_DOUBT = lazy_regex(
+    r"(?:\bnot|n't|\bnever)(?: \w+)? (?:check|verif|confirm|reproduc|test|run|stash)"
+    r"|\b(?:probably|likely|presumably|assume|could|might|would)\b",
+    re.I,
 )
 _GRAVE = lazy_regex(
     r"irreversibl|cannot be undone|permanently|production|force.push|destructive"
@@ -65,7 +80,7 @@ async def check(runtime: Runtime, call: Call[Stop]) -> Reply | None:
         if not patterns.compiled(_ANY).find_now(["\n".join(sentences)]):
             return None
         sentences = _without_good_reasons(sentences)
-    for phrase in config.patterns or phrases.PHRASES:
+    for phrase in config.patterns or _phrases_for(event.last_assistant_message):
         if found := await patterns.find_configured(runtime, _KEY, phrase.pattern, sentences):
             break
     else:
@@ -77,6 +92,15 @@ async def check(runtime: Runtime, call: Call[Stop]) -> Reply | None:
     reason = f"You wrote {quoted(found)}. {phrase.correction}"
     runtime.service(DecisionLog).add(call, "block", "stop_guard", phrase.pattern, reason)
     return Reply(decision=Decision("deny", f"{reason} [stop_guard]"))
+
+
+def _phrases_for(message: str) -> list[Phrase]:
+    sentences = split_clauses(message[-_END_CHARS:].replace("’", "'").replace("`", ""))
+    has_evidence = any(
+        _CHECKED.search(one) and _WITHOUT_THE_CHANGE.search(one) and not _IN_DOUBT.search(one)
+        for one in sentences
+    )
+    return [one for one in phrases.PHRASES if not has_evidence or one.correction != phrases.OWN_IT]
 
 
 def _own_sentences(message: str, config: StopGuardConfig) -> list[str]:

@@ -2,23 +2,25 @@
 
 from claude_hooks.daemon.guards.stop_guard import Phrase
 
-_OWN = "Look into it and fix it, or show that it lies outside the task and say what is needed."
+OWN_IT = "Look into it and fix it, or show that it lies outside the task and say what is needed."
 _GO_ON = "The task is not finished. Go on until it is, or until you are really blocked."
 _DO_IT = "The user has already asked for this. Go on without asking."
 
 PHRASES = (
-    Phrase(r"(?:\b(?:is|are|was|were|be|like|just)|'s|'re) (?:all |an? )?pre-?existing\b", _OWN),
-    Phrase(r"\b(?:a|the|these|those|\d+) pre-?existing (?:\w+ )?(?:issue|failure|bug|error)", _OWN),
+    Phrase(r"(?:\b(?:is|are|was|were|be|like|just)|'s|'re) (?:all |an? )?pre-?existing\b", OWN_IT),
+    Phrase(
+        r"\b(?:a|the|these|those|\d+) pre-?existing (?:\w+ )?(?:issue|failure|bug|error)", OWN_IT
+    ),
     Phrase(
         r"(?:\bnot|n't) (?:caused by|related to|from|due to|introduced by) (?:my|our|these|this)"
         r" (?:\w+ )?(?:change|edit|work|fix)"
         r"|\bunrelated to (?:my|our|these|this|the) (?:change|edit|fix)"
         r"|\b(?:failure|error|test)s? (?:is|are|seems?|looks?) unrelated"
         r"|\b(?:failure|error)s? existed before",
-        _OWN,
+        OWN_IT,
     ),
-    Phrase(r"\bnot my (?:change|code|bug|fault|problem|responsibility)\b", _OWN),
-    Phrase(r"\b(?:was|were) already (?:broken|failing) (?:before|on main)", _OWN),
+    Phrase(r"\bnot my (?:change|code|bug|fault|problem|responsibility)\b", OWN_IT),
+    Phrase(r"\b(?:was|were) already (?:broken|failing) (?:before|on main)", OWN_IT),
     Phrase(
         r"\b(?:good|natural|reasonable) (?:stopping point|(?:place|point|time) to (?:stop|pause))",
         _GO_ON,
