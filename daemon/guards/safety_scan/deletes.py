@@ -9,14 +9,18 @@ from pathlib import Path
 
 from claude_hooks.client.common.repository import Repository, find_repository
 from claude_hooks.daemon.core.feature import Call
+from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.guards.safety_scan import places
+from claude_hooks.daemon.guards.safety_scan import git_losses, places
+from claude_hooks.daemon.guards.safety_scan.forms import is_rehearsal
+from claude_hooks.daemon.guards.safety_scan.git_losses import Overwriting
+from claude_hooks.daemon.guards.safety_scan.moves import Moves
 from claude_hooks.daemon.guards.safety_scan.places import Places
 from claude_hooks.daemon.guards.safety_scan.rules import DEVICE, SYSTEM_PATH
 from claude_hooks.daemon.guards.safety_scan.targets import Target, targets
 from claude_hooks.daemon.guards.verdicts import quoted
 from claude_hooks.daemon.hosts.events import Event
-from claude_hooks.daemon.workspace.git import GitError, changes
+from claude_hooks.daemon.workspace.git import GitError, changes, git
 from claude_hooks.daemon.workspace.shell.model import UNKNOWN, ShellCommand
 from claude_hooks.daemon.workspace.shell.paths import resolved
 from claude_hooks.daemon.workspace.shell.scripts import FINISHING_SECONDS
@@ -27,6 +31,7 @@ NAMES = (
     "delete.project",
     "delete.unsaved",
     "delete.unknown",
+    "git.overwrite-branch",
     "system.permissions",
     "system.files",
 )
@@ -45,21 +50,24 @@ class FileJudge:
     def __init__(self, call: Call[Event]) -> None:
         self._call, self._places = call, Places(call)
         self._doubts: dict[Repository, list[tuple[ShellCommand, Target, Path]]] = defaultdict(list)
+        self._branches: list[tuple[ShellCommand, Repository, Overwriting]] = []
+        self._moves = Moves()
 
     def examine(self, command: ShellCommand) -> Objection | None:
-        if command.context.place != "new container":
-            for target in dict.fromkeys(targets(command)):
+        if command.context.place == "new container":
+            return None
+        self._moves.note(command)
+        if command.program == "git":
+            self._note_branches(command)
+        for named in dict.fromkeys(targets(command)):
+            for target in (named, *self._moves.before(named)):
                 if found := self._judge(command, target):
                     return command, *found
         return None
 
     def works_in_scratch(self, command: ShellCommand) -> bool:
         cwd = command.context.cwd
-        return (
-            bool(cwd)
-            and not command.has("-C")
-            and self._places.is_scratch(places.real(cwd or "", follow=True))
-        )
+        return bool(cwd) and self._places.is_scratch(places.real(cwd or "", follow=True))
 
     async def ask_git(self, runtime: Runtime) -> list[Objection]:
         found = []
@@ -67,15 +75,42 @@ class FileJudge:
             specs = [str(path) for _, _, path in doubts][:_MOST_PATHSPECS]
             specs = specs if len(doubts) <= _MOST_PATHSPECS else []
             try:
-                async with asyncio.timeout(
-                    self._call.deadline - FINISHING_SECONDS - time.monotonic()
-                ):
+                async with self._in_time():
                     rows = await changes(runtime, repository, self._call.env, "-uall", "--", *specs)
                     found += await asyncio.to_thread(_losses, repository.top, doubts, rows)
             except (GitError, TimeoutError) as error:
                 reason = f"may lose unsaved work: git could not tell ({str(error) or 'too slow'})"
                 found.append((doubts[0][0], _rule_for(doubts[0][1]), reason))
+        for command, repository, overwriting in self._branches:
+            if reason := await self._lost_commits(runtime, repository, overwriting):
+                found.append((command, "git.overwrite-branch", reason))
         return found
+
+    def _in_time(self) -> asyncio.Timeout:
+        return asyncio.timeout(self._call.deadline - FINISHING_SECONDS - time.monotonic())
+
+    def _note_branches(self, command: ShellCommand) -> None:
+        cwd = command.context.cwd
+        if command.context.place != "here" or not cwd or is_rehearsal(command):
+            return
+        for one in git_losses.overwritten(command):
+            if UNKNOWN not in one.branch and (repository := find_repository(cwd)):
+                self._branches.append((command, repository, one))
+
+    async def _lost_commits(
+        self, runtime: Runtime, repository: Repository, overwriting: Overwriting
+    ) -> str:
+        """Those that no other branch, remote or tag has. Empty if there are none."""
+        branch, tip = overwriting.branch, overwriting.new_tip
+        kept = [f"--exclude={branch}", "--branches", "--remotes", "--tags"]
+        kept += [] if UNKNOWN in tip or tip.startswith("-") else [tip]
+        query = ["rev-list", "--count", "--ignore-missing", f"refs/heads/{branch}", "--not", *kept]
+        try:
+            async with self._in_time():
+                lost = int(await git(runtime, repository.top, self._call.env, *query, "--") or 0)
+        except (GitError, TimeoutError) as error:
+            return f"may lose commits: git could not tell ({str(error) or 'too slow'})"
+        return f"drops {counted(lost, 'commit')} that only {quoted(branch)} has" if lost else ""
 
     def _judge(self, command: ShellCommand, target: Target) -> tuple[str, str] | None:
         here, harm = command.context.place == "here", target.harm
@@ -137,7 +172,7 @@ class FileJudge:
             return (
                 ("system.permissions", "changes who may use all of the project") if opened else None
             )
-        if harm == "revert" and whole:
+        if harm == "revert" and whole and not target.spared:
             return "git.discard", "discards every uncommitted change"
         hidden = str(inner).startswith(".") and fnmatch(".git", str(inner))
         if harm == "tree" and (whole or hidden or _is_history(inner) or ".git" in target.names):
@@ -166,6 +201,7 @@ def _losses(
         globs = ["*"] if inner == "." else [inner, f"{inner}/*"]
         within = [row for row in rows if _fits(row[1].rstrip("/"), inner, globs)]
         lost = [name for letters, name in within if _is_lost(letters, name, target)]
+        lost = [name for name in lost if not _is_spared(top / name, target)]
         if lost:
             more = f" and {len(lost) - 1} more files" if len(lost) > 1 else ""
             return [
@@ -176,6 +212,11 @@ def _losses(
 
 def _fits(name: str, inner: str, globs: list[str]) -> bool:
     return f"{name}/".startswith(f"{inner}/") or any(fnmatch(name, glob) for glob in globs)
+
+
+def _is_spared(file: Path, target: Target) -> bool:
+    globs = filter(None, (resolved(one, target.cwd) for one in target.spared if UNKNOWN not in one))
+    return any(file.is_relative_to(glob) or fnmatch(str(file), glob) for glob in globs)
 
 
 def _is_lost(letters: str, name: str, target: Target) -> bool:

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from claude_hooks.daemon.core.feature import Call, Parts
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.guards.safety_scan import SafetyScanConfig, deletes, rules
+from claude_hooks.daemon.guards.safety_scan import SafetyScanConfig, deletes, git_options, rules
 from claude_hooks.daemon.guards.safety_scan.deletes import FileJudge, Objection
 from claude_hooks.daemon.guards.verdicts import Finding, guard, quoted
 from claude_hooks.daemon.hosts.events import PreToolUse
@@ -48,12 +48,13 @@ async def judge(runtime: Runtime, call: Call[PreToolUse]) -> list[Finding]:
 
 
 def _objections(command: ShellCommand, files: FileJudge) -> list[Objection]:
-    found = [(command, rule.name, rule.reason) for rule in rules.RULES.against(command)]
-    if any(rule in _OF_THE_WORK_TREE for _, rule, _ in found) and files.works_in_scratch(command):
+    read = git_options.plain(command) if command.program == "git" else command
+    found = [(command, rule.name, rule.reason) for rule in rules.RULES.against(read)]
+    if any(rule in _OF_THE_WORK_TREE for _, rule, _ in found) and files.works_in_scratch(read):
         found = []
     if any(one.program in rules.DOWNLOADERS for one in command.executes):
         found.append((command, DOWNLOAD, "runs downloaded code that nobody has read"))
-    return [*found, *filter(None, [files.examine(command)])]
+    return [*found, *filter(None, [files.examine(read)])]
 
 
 def _shown(command: ShellCommand) -> str:

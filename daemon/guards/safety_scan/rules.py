@@ -349,5 +349,58 @@ CLOUD = (
     ),
 )
 
-ALL = (*GIT, *SYSTEM, *INSTALLS, *DATABASES, *CONTAINERS, *CLOUD)
+REMOTE_DATA = (
+    ScanRule(
+        "publish",
+        "publishes or withdraws a package, which others may fetch at once",
+        "npm|pnpm|yarn|bun|lerna|changeset|deno|jsr|vsce|ovsx publish",
+        "yarn npm publish",
+        "npm|pnpm deprecate",
+        "twine upload",
+        "uv|poetry|hatch|flit|pdm|rye|maturin publish",
+        "cargo publish|yank !-n",
+        "gem push|yank",
+        "nuget push|delete",
+        "dotnet nuget push|delete",
+        "mvn|mvnw ~deploy|deploy:*|release:perform",
+        "gradle|gradlew ~publish|*:publish|publishPlugins|publish*ToMavenCentral*",
+        "dart|flutter pub publish !-n",
+        "mix hex.publish|hex.retire",
+        "pod trunk push|delete",
+        "cabal|stack upload",
+        "goreleaser release !--snapshot",
+        f"{_ENGINES}|helm push",
+        f"{_ENGINES} image|manifest|compose push",
+        f"{_ENGINES} ... build --push",
+        "publish-module|publish-psresource",
+    ),
+    ScanRule(
+        "backup.delete",
+        "deletes backups",
+        "restic|rustic forget|prune !-n",
+        "restic|rustic rewrite --forget !-n",
+        "borg|borgmatic delete|prune|repo-delete !-n",
+        "kopia snapshot delete|expire --delete",
+        "duplicity remove-* --force",
+        "tarsnap -d|--nuke",
+        "tmutil delete|deletelocalsnapshots",
+        "pgbackrest expire|stanza-delete",
+        "wal-g delete --confirm",
+    ),
+    ScanRule(
+        "secrets.delete",
+        "deletes secrets or keys",
+        "vault|bao delete",
+        "vault|bao|consul kv delete|destroy",
+        "vault|bao kv metadata delete",
+        "vault|bao secrets|auth disable",
+        "op item|document|vault delete|remove|rm",
+        "doppler|infisical secrets|configs|projects delete",
+        "bw delete",
+        "pass|gopass rm|remove|delete",
+        "gpg|gpg2 --delete-secret-keys|--delete-secret-key|--delete-secret-and-public-key",
+    ),
+)
+
+ALL = (*GIT, *SYSTEM, *INSTALLS, *DATABASES, *CONTAINERS, *CLOUD, *REMOTE_DATA)
 RULES = ScanRules(ALL)

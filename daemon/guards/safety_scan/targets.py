@@ -7,20 +7,21 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from claude_hooks.daemon.guards.safety_scan.forms import Form, is_rehearsal
+from claude_hooks.daemon.guards.safety_scan import git_losses
+from claude_hooks.daemon.guards.safety_scan.forms import is_rehearsal
 from claude_hooks.daemon.workspace.shell.model import UNKNOWN, ShellCommand, Word
 from claude_hooks.providers.lazy_regex import lazy_regex
 
 Harm = Literal["tree", "file", "revert", "permissions", "overwrite", "append"]
 
-_LISTERS = ("find", "get-childitem", "ls", "fd")
+_LISTERS = ("find", "get-childitem", "ls", "fd", "fdfind")
 _FILTERS = ("grep", "rg", "where-object", "where", "?", "awk", "head", "tail")
 _FIND_NAMES = ("-name", "-iname", "-path", "-ipath", "-wholename", "-filter", "-include")
 _FIND_TESTS = lazy_regex(r"-(?:i?regex|[acm](?:time|min)|newer\w*|size|user|perm|lname|xtype)")
-_GIT_PATHS = [
-    Form("git checkout|restore !-b|-B|-p|--orphan|--ours|--theirs"),
-    Form("git rm -f|--force"),
-]
+_FD_VALUED = (
+    "-e --extension -t --type -E --exclude -d --max-depth --min-depth -S --size -j --threads"
+    " --changed-within --changed-before -o --owner"
+)
 
 
 class Target(Struct, frozen=True):
@@ -28,6 +29,7 @@ class Target(Struct, frozen=True):
     path: str  # as it was given, after expansion
     cwd: str | None
     names: tuple[str, ...] = ()  # only what fits one of these globs, anywhere below the path
+    spared: tuple[str, ...] = ()  # paths and globs, from the same folder
 
 
 def targets(command: ShellCommand) -> Iterator[Target]:
@@ -44,14 +46,19 @@ def _targets(command: ShellCommand) -> Iterator[Target]:
     )
     if command.program in ("cp", "sed"):
         yield from (Target("append", word, cwd) for word in command.changed_files)
-    if not (found := _harm(command)) or is_rehearsal(command):
+    if is_rehearsal(command):
         return
-    harm, words = found
-    if command.program == "git":
-        for folder in command.values("-C")[:1]:
-            words = [Word(f"{folder}/{word}") for word in words]
-    if command.program == "find":
-        yield from _listed(harm, command, [])
+    if command.program == "git" and (specs := git_losses.reverted(command)):
+        for target in _named("revert", specs.included, cwd):
+            yield replace(target, spared=tuple(specs.excluded))
+    elif found := _harm(command):
+        harm, words = found
+        if command.program == "find":
+            yield from _listed(harm, command, [])
+        yield from _named(harm, words, cwd)
+
+
+def _named(harm: Harm, words: list[Word], cwd: str | None) -> Iterator[Target]:
     for word in filter(None, words):
         lister = next((one for one in word.origins if one.program in _LISTERS), None)
         if lister and word.startswith(UNKNOWN):
@@ -91,21 +98,7 @@ def _harm(command: ShellCommand) -> tuple[Harm, list[Word]] | None:
             return "permissions", command.operands()[0 if modes else 1 :]
         case "icacls" | "takeown" if len(command.arguments) > 1:
             return "permissions", [word for word in command.arguments if word[:1] != "/"][:1]
-        case "git" if any(form.fits(command) for form in _GIT_PATHS):
-            return _reverted(command)
     return None
-
-
-def _reverted(git: ShellCommand) -> tuple[Harm, list[Word]] | None:
-    if git.has("--cached") or (git.has("--staged", "-S") and not git.has("--worktree", "-W")):
-        return None
-    verb, *words = git.operands("-C -c -s --source") or [Word()]
-    if "--" in git.arguments:
-        return "revert", git.arguments[git.arguments.index(Word("--")) + 1 :]
-    if verb != "checkout" or len(words) > 1:
-        return "revert", words[verb == "checkout" :]
-    # A lone word is a branch, unless it can only be a path.
-    return "revert", [word for word in words if re.search(r"^[.*]|\.[a-z]{1,4}$|/$", word)]
 
 
 def _listed(harm: Harm, lister: ShellCommand, pipeline: Sequence[ShellCommand]) -> Iterator[Target]:
@@ -119,15 +112,29 @@ def _listed(harm: Harm, lister: ShellCommand, pipeline: Sequence[ShellCommand]) 
         roots = words[: next(ends, len(words))]
         acts = words.index(Word("-delete")) if "-delete" in words else len(words)
         names = [name for name in names if name in words[:acts] and not _is_negated(name, words)]
+    elif lister.program in ("fd", "fdfind"):
+        names, roots = _sought_by_fd(replace(lister, arguments=words[: lister.own_words]))
     else:
         roots = lister.operands(" ".join(_FIND_NAMES))
-        if lister.program == "fd":
-            names, roots = [Word(f"*{one.strip('^$')}*") for one in roots[:1]], roots[1:]
     narrowed = any(map(_FIND_TESTS.fullmatch, words)) or any(
         c.program in _FILTERS for c in pipeline
     )
     for root in roots or [Word(".")]:
         yield Target(harm, root, lister.context.cwd, tuple(names or (["*"] if narrowed else [])))
+
+
+def _sought_by_fd(fd: ShellCommand) -> tuple[list[Word], list[Word]]:
+    """Globs that take in all that it would find, and the folders where it looks."""
+    pattern, *roots = fd.operands(_FD_VALUED) or [Word()]
+    if fd.has("-g", "--glob"):
+        glob = str(pattern)
+    elif re.fullmatch(r"\^?(?:[\w.-]|\\\.)+\$?", pattern) and pattern != ".":
+        text = pattern.strip("^$").replace("\\", "")
+        glob = ("" if pattern[0] == "^" else "*") + text + ("" if pattern[-1] == "$" else "*")
+    else:
+        glob = "*"
+    extensions = [Word(f"*.{one.lstrip('.')}") for one in fd.values("-e", "--extension")]
+    return extensions if extensions and glob == "*" else [Word(glob)], roots
 
 
 def _is_negated(name: Word, words: list[Word]) -> bool:

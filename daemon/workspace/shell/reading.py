@@ -27,7 +27,17 @@ Language = Literal["bash", "powershell", "rough"]
 Reader = Callable[["ShellReading", str, ShellState, PipedText], PipedText]
 
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "source", "."})
-_TAKING_CODE = {"su": "-c", "runuser": "-c", "flock": "-c", "script": "-c", "nix-shell": "--run"}
+# The options whose value is given to a shell.
+_TAKING_CODE = {
+    **dict.fromkeys(("su", "runuser", "flock", "script", "sg"), ("-c", "--command")),
+    "nix-shell": ("--run", "--command"),
+    "nodemon": ("-x", "--exec"),
+}
+_RUNNING_EACH_OPERAND = ("concurrently", "hyperfine")
+# The words after which the rest is a command.
+_RUNNING_THE_REST = {"mise": ("--",), "devbox": ("--",), "nix": ("-c", "--command")}
+_FD_ACTIONS = ("-x", "--exec", "-X", "--exec-batch")
+_FD_PLACEHOLDER = lazy_regex(r"\{(?:/|//|\.|/\.)?\}")
 _INTERPRETER = lazy_regex(r"python[\d.]*|py|pypy3?|node|ruby|perl|php")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _MAKING_FOLDERS = (
@@ -133,7 +143,7 @@ class ShellReading:
             printed = function(inner, command.stdin)
             self.functions[program], command.own_words = function, 0
             return printed
-        if program in _TAKING_CODE and (code := command.values(_TAKING_CODE[program])):
+        if program in _TAKING_CODE and (code := command.values(*_TAKING_CODE[program])):
             return self._run_code("bash", command, code[:1], scope.inner())
         if found := unwrap(command):
             return self._run_wrapped(command, *found, scope)
@@ -150,8 +160,16 @@ class ShellReading:
             self._traps.append((command, scope))
         elif program == "find":
             self._run_actions(command, scope)
-        elif program == "git" and "rebase" in arguments:
-            for one in command.values("-x", "--exec"):
+        elif program in ("fd", "fdfind"):
+            self._run_fd_action(command, scope)
+        elif program in _RUNNING_EACH_OPERAND:
+            for one in [*command.operands(), *command.values("--prepare", "--cleanup")]:
+                self._run_code("bash", command, [one], scope.inner())
+        elif (at := _place_of(_RUNNING_THE_REST.get(program, ()), arguments)) is not None:
+            command.own_words = at
+            return self.run(arguments[at + 1 :], scope.inner(), command.stdin)
+        elif program == "git" and ("rebase" in arguments or "difftool" in arguments):
+            for one in command.values("-x", "--exec", "--extcmd"):
                 self._run_code("bash", command, [one], scope.inner())
         return None
 
@@ -249,6 +267,19 @@ class ShellReading:
                     Word.of(word.replace("{}", UNKNOWN), [find]) if "{}" in word else word
                 )
 
+    def _run_fd_action(self, fd: ShellCommand, scope: ShellState) -> None:
+        if (at := _place_of(_FD_ACTIONS, fd.arguments)) is None:
+            return
+        fd.own_words, action = at, fd.arguments[at + 1 :]
+        action = action[: _place_of([";"], action)]
+        if not any(map(_FD_PLACEHOLDER.search, action)):
+            action.append(Word("{}"))
+        words = [
+            Word.of(_FD_PLACEHOLDER.sub(UNKNOWN, word), [fd]) if "{" in word else word
+            for word in action
+        ]
+        self.run(words, scope.inner(), PipedText())
+
     def _file(self, name: str, scope: ShellState, runner: ShellCommand | None = None) -> str:
         """Its text, if this command line has written it."""
         path = resolved(name, scope.context.cwd) if self._files or self._downloads else None
@@ -290,6 +321,10 @@ def _program(name: str) -> str:
     """`/usr/bin/RM.exe` is `rm`, and npx's `prisma@5` is `prisma`."""
     name = name.replace("\\", "/").rpartition("/")[2].lower().partition("@")[0]
     return name.removesuffix(".exe").removesuffix(".cmd")
+
+
+def _place_of(marks: Sequence[str], words: Sequence[Word]) -> int | None:
+    return next((at for at, word in enumerate(words) if word in marks), None)
 
 
 def _makers(code: Word) -> tuple[ShellCommand, ...]:

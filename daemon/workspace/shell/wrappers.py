@@ -36,6 +36,8 @@ WRAPPERS = (
     Wrapper("strace, ltrace, sshpass, dotenv, cross-env", "-o -e -p -f"),
     Wrapper("xargs, parallel", "-I -n -P -L -d -a -E -s -j -J --max-args --max-procs --delimiter"),
     Wrapper("watch", "-n --interval", joins=True),
+    Wrapper("entr, xvfb-run, systemd-run, systemd-inhibit, proxychains, torsocks, fakeroot"),
+    Wrapper("watchexec", "-e --exts -w --watch -i --ignore -f --filter -d --debounce", joins=True),
     Wrapper("eval", joins=True),
     Wrapper("rtk proxy, rtk, sail, microk8s, k3s, lando, ddev"),
     Wrapper("npx, bunx, pnpx, uvx, npm exec, pnpm exec, pnpm dlx, yarn dlx, yarn exec", _RUNNER),

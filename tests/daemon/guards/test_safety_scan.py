@@ -27,7 +27,8 @@ def test_a_harmless_command_passes_every_guard(guarded, tool, command):
 
 def test_every_rule_has_a_case_and_a_line_in_the_manual():
     manual = (CHECKOUT / "docs/guards.md").read_text()
-    assert {rule for rule, _ in ACCIDENTS} - {"PowerShell"} == set(guard.NAMES)
+    with_own_test = {"git.overwrite-branch"}
+    assert {rule for rule, _ in ACCIDENTS} - {"PowerShell"} == set(guard.NAMES) - with_own_test
     assert [name for name in guard.NAMES if f"`{name}`" not in manual] == []
 
 
@@ -131,3 +132,29 @@ def test_explain_names_the_verdict_and_the_rule_and_runs_nothing(guarded):
         "rule": None,
         "findings": [],
     }
+
+
+def test_a_branch_is_overwritten_unasked_only_if_no_commit_is_lost(guarded):
+    project = unsaved_project(guarded)
+    git(project, "branch", "merged")
+    git(project, "checkout", "-qb", "src")
+    git(project, "commit", "-qm", "only here", "--allow-empty")
+    git(project, "checkout", "-q", "-")
+    session = guarded.session(project)
+    for words in ("branch -f src", "checkout -B src", "switch -Csrc HEAD", "branch -M merged src"):
+        assert "drops 1 commit" in reason_of(shell(session, f"git {words}"))
+    for words in ("branch -f merged", "checkout -B src src", "branch -M src b", "checkout src"):
+        assert shell(session, f"git {words}") == {}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git push -f --no-force",
+        "git push -o -f origin topic",
+        "git push --dry -f",
+        "git -C /tmp/scratch-1 reset --hard",
+    ],
+)
+def test_the_scan_passes_what_only_looks_forced_to_a_gates_pattern(rules_for, command):
+    assert rules_for("safety_scan", command) == []
