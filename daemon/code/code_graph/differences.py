@@ -10,7 +10,13 @@ from claude_hooks.daemon.code.index.facts import FileFacts, SkippedError, last_n
 from claude_hooks.daemon.code.index.languages import is_source, language_of
 from claude_hooks.daemon.code.index.readers import reader_for
 from claude_hooks.daemon.code.index.store import GraphStore
-from claude_hooks.daemon.code.index.symbols import GraphAnswer, described, some
+from claude_hooks.daemon.code.index.symbols import (
+    GraphAnswer,
+    described,
+    skipped_note,
+    some,
+    with_members,
+)
 
 _MOST_REMOVED = 40
 
@@ -48,11 +54,15 @@ def changes(store: GraphStore, patch: str, untracked: list[str], depth: int) -> 
     if others := [label for label in removed if not gone.get(label)]:
         said.append(f"Removed: {some(others, 12)}")
     # A change at a file's top level, such as an import, would otherwise reach all its importers.
-    data, text = blast_radius(store, inner := [one for one in changed if one.qualname], depth)
+    inner = [one for one in changed if one.qualname]
+    starts = {member.id: member for one in inner for member in with_members(store, one)}
+    data, text = blast_radius(store, list(starts.values()), depth)
     if tops := [one.path for one in changed if not one.qualname]:
         said.append(f"Changed outside any definition (see `impact FILE`): {some(tops, 12)}")
     if inner:
         said += [f"Changed: {some(list(map(str, inner)), 30)}", text]
+        if note := skipped_note(store):
+            said.append(f"It may have more users{note}")
     data |= {"changed": list(map(described, changed)), "removed": dict.fromkeys(removed, ()) | gone}
     return GraphAnswer(data, "\n".join(said) or "No source file has changed.")
 

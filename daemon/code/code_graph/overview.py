@@ -12,7 +12,7 @@ from claude_hooks.daemon.code.code_graph.summary import Summary
 from claude_hooks.daemon.code.index.languages import language_of
 from claude_hooks.daemon.code.index.ranking import TEST_FILE, most_used
 from claude_hooks.daemon.code.index.store import GraphStore
-from claude_hooks.daemon.code.index.symbols import GraphAnswer, some
+from claude_hooks.daemon.code.index.symbols import GraphAnswer, partly_read, some
 from claude_hooks.daemon.core.framing import counted, listed, one_line
 from claude_hooks.providers.lazy_regex import lazy_regex
 
@@ -55,7 +55,9 @@ def info(store: GraphStore) -> GraphAnswer:
     for fault in dict.fromkeys(skipped.values()):
         paths = [path for path, one in skipped.items() if one == fault]
         lines.append(f"Skipped  {len(paths):,}, {fault}: {some(paths, 5)}")
-    return GraphAnswer(figures | {"skipped": skipped}, "\n".join(lines))
+    if partial := partly_read(store):
+        lines.append(f"In part  {len(partial):,}, as far as they parse: {some(partial, 5)}")
+    return GraphAnswer(figures | {"skipped": skipped, "partial": partial}, "\n".join(lines))
 
 
 def build(store: GraphStore) -> GraphAnswer:

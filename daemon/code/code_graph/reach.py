@@ -14,6 +14,7 @@ from claude_hooks.daemon.code.index.symbols import (
     skipped_note,
     some,
     users_of,
+    with_members,
 )
 from claude_hooks.daemon.core.framing import counted
 
@@ -51,12 +52,7 @@ def spread(
 
 def impact(store: GraphStore, name: str, depth: int) -> GraphAnswer:
     symbol = one_named(store, name)
-    inside = [
-        one
-        for one in store.symbols("file = ?", symbol.file)
-        if one == symbol or not symbol.qualname or one.qualname.startswith(f"{symbol.qualname}.")
-    ]
-    data, text = blast_radius(store, inside, depth)
+    data, text = blast_radius(store, with_members(store, symbol), depth)
     unread = (note := skipped_note(store)) and f"\nIt may have more users{note}"
     data["files"] = list(dict.fromkeys([symbol.path, *data["files"]]))
     return GraphAnswer(

@@ -37,6 +37,7 @@ class CodeScope(msgspec.Struct, array_like=True, gc=False):
 class FileFacts(msgspec.Struct, array_like=True, gc=False):
     scopes: dict[str, CodeScope]  # by qualified name; the module's is ""
     imports: dict[Expression, int] = {}
+    is_partial: bool = False  # some of the file did not parse
 
     @classmethod
     def of_module(cls, lines: int, doc: str = "") -> "FileFacts":

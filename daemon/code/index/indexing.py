@@ -104,8 +104,8 @@ def _add(root: Path, store: GraphStore, path: str, stamp: str) -> FileFacts:
         facts, fault = _read(root, path), ""
     except SkippedError as error:
         facts, fault = FileFacts.of_module(0), str(error)
-    insert = "INSERT INTO files (path, stamp, fault) VALUES (?, ?, ?) RETURNING id"
-    ((number,),) = store.rows(insert, path, stamp, fault)
+    insert = "INSERT INTO files (path, stamp, fault, is_partial) VALUES (?, ?, ?, ?) RETURNING id"
+    ((number,),) = store.rows(insert, path, stamp, fault, facts.is_partial)
     rows = []
     for name, scope in facts.scopes.items():
         doc, scope.doc = scope.doc and redact(scope.doc)[:_DOC_CHARS], ""

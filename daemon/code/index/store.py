@@ -11,11 +11,12 @@ import msgspec
 
 from claude_hooks.daemon.code.index.facts import FileFacts
 
-FORMAT = 2  # raised whenever the tables, or what a reader finds, change
+FORMAT = 3  # raised whenever the tables, or what a reader finds, change
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS files (
     id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, fault TEXT NOT NULL,
+    is_partial INTEGER NOT NULL,
     external INTEGER DEFAULT 0, ambiguous INTEGER DEFAULT 0, foreign_imports INTEGER DEFAULT 0);
 CREATE TABLE IF NOT EXISTS facts (file INTEGER PRIMARY KEY, facts BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS symbols (

@@ -116,7 +116,23 @@ def skipped_note(store: GraphStore) -> str:
     """A symbol may be missing because its file is."""
     rows = store.rows("SELECT path, fault FROM files WHERE fault != '' ORDER BY id DESC")
     names = [f"{path} ({fault})" for path, fault in rows]
-    return f"; not indexed: {some(names, 3)}" if names else ""
+    note = f"; not indexed: {some(names, 3)}" if names else ""
+    if partial := partly_read(store):
+        note += f"; indexed only as far as they parse: {some(partial, 3)}"
+    return note
+
+
+def partly_read(store: GraphStore) -> list[str]:
+    return [path for (path,) in store.rows("SELECT path FROM files WHERE is_partial ORDER BY path")]
+
+
+def with_members(store: GraphStore, symbol: Symbol) -> list[Symbol]:
+    """It, and all that is defined inside it."""
+    return [
+        one
+        for one in store.symbols("file = ?", symbol.file)
+        if one == symbol or not symbol.qualname or one.qualname.startswith(f"{symbol.qualname}.")
+    ]
 
 
 def _modules(store: GraphStore, file: str) -> list[Symbol]:

@@ -266,3 +266,27 @@ def test_changes_know_what_was_removed_whatever_its_form(shared):
     assert data["removed"] == expected
     assert {one["qualname"] for one in data["changed"]} == {"", "A.store"}
     assert "not indexed: bad.py" in graph(shared, folder, "impact", "store")
+
+
+def test_a_file_is_indexed_as_far_as_it_parses(shared):
+    files = {
+        "context.ts": """
+            interface Get {
+              <K extends string>(key: K): K
+              <K>(key: K): ?? K
+            }
+            export function render() {}
+        """,
+        "app.ts": "import { render } from './context'\nexport function main() { render() }",
+    }
+    folder = write_files(shared.repository(), files)
+    said = graph(shared, folder, "impact", "render")
+    assert "main (app.ts:2)" in said and "as far as they parse: context.ts" in said
+    assert shared.call("graph info", folder)["partial"] == ["context.ts"]
+
+
+def test_a_change_to_a_class_reaches_what_its_impact_does(shared, shop):
+    path = shop / "shop/cart.py"
+    path.write_text(path.read_text().replace("class Cart:", "class Cart:  # of one customer"))
+    reached = shared.call("graph changes", shop)["reached"]
+    assert reached and reached == shared.call("graph impact", shop, symbol="Cart")["reached"]

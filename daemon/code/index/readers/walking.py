@@ -63,13 +63,15 @@ class Walker:
         try:
             source.decode()
             root = Parser(Language(grammar)).parse(source).root_node
-            if root.has_error:
-                raise SkippedError("syntax error")
             (walker := cls(source)).descend(root)
         except UnicodeDecodeError:
             raise SkippedError("encoding") from None
         except RecursionError:
             raise SkippedError("too deeply nested") from None
+        # The grammars lag behind their languages, so sound files have errors too.
+        if root.has_error and len(walker.facts.scopes) == 1 and not walker.facts.imports:
+            raise SkippedError("syntax error")
+        walker.facts.is_partial = root.has_error
         return walker.facts
 
     @property
