@@ -64,7 +64,9 @@ def tokens_in(usage: dict[str, Any] | None) -> dict[str, Any]:
     lifetimes = sound(nested if isinstance(nested, dict) else usage)  # the proxy's log is flat
     for_an_hour = lifetimes.get("ephemeral_1h_input_tokens", 0)
     in_parts = for_an_hour + lifetimes.get("ephemeral_5m_input_tokens", 0)
-    return counts | {"cache_write": counts["cache_write"] or in_parts, HOUR_WRITES: for_an_hour}
+    if counts["cache_write"] is None:
+        counts["cache_write"] = in_parts
+    return counts | {HOUR_WRITES: for_an_hour}
 
 
 def reply_id(given: str, counts: dict[str, Any]) -> str:
