@@ -35,6 +35,7 @@ from tests.support.servers import PYRIGHT, slow_server
 from tests.support.session import context_of
 from tests.support.user import commit_all, eventually, write_files
 
+COLUMNS = "Precision | Strict | Recall"
 MODULE = "".join(f"def step{n}(a: int) -> int:\n    return a + {n}\n\n\n" for n in range(50))
 
 
@@ -169,22 +170,30 @@ async def callers(root, store, sample):
             naming.add(user := (name, store.facts(name).innermost(start["line"] + 1)))
             if (file, start["line"] + 1, start["character"]) in sites:
                 theirs.add(user)
-        links = [one for one in users_of(store, symbol) if one.kind == "calls"]
-        counts["theirs"] += len(theirs)
-        for kind, ours in (("sure", [one for one in links if not one.guess]), ("all", links)):
-            found = {(one.other.path, one.other.qualname) for one in ours}
-            counts[kind] += len(found)
-            counts[f"{kind} right"] += len(found & theirs)
-            counts[f"{kind} named"] += len(found & naming)
+        add_pairs(counts, store, symbol, theirs, naming)
     await server.stop()
     return counts
+
+
+def add_pairs(counts, store, symbol, theirs, naming):
+    """`theirs` call it and `naming` refer to it, by the server's account."""
+    links = [one for one in users_of(store, symbol) if one.kind == "calls"]
+    counts["theirs"] += len(theirs)
+    for kind, ours in (("sure", [one for one in links if not one.guess]), ("all", links)):
+        found = {(one.other.path, one.other.qualname) for one in ours}
+        counts[kind] += len(found)
+        counts[f"{kind} right"] += len(found & theirs)
+        counts[f"{kind} named"] += len(found & naming)
 
 
 def accuracy(user, package, sample):
     root = copy_of(user, Path(importlib.util.find_spec(package).origin).parent, package)
     user.call("graph build", root)
     with opened(user.state.root / "graphs" / file_name(str(root))) as store:
-        counts = asyncio.run(callers(root, store, sample))
+        return row_of(package, asyncio.run(callers(root, store, sample)))
+
+
+def row_of(package, counts):
     figures = [
         f"{100 * counts[f'{kind} {part}'] / counts[whole]:.1f}"
         for kind in ("sure", "all")
@@ -214,8 +223,7 @@ def main():
         print("\n| Files | Symbols | Edges | CPU seconds | Peak MB |", "|--:" * 5 + "|", sep="\n")
         for files in options.trees:
             print(worker_peak(user, files), flush=True)
-        columns = "Precision | Strict | Recall"
-        print(f"\n| Package | pyright's calls | {columns} | With guesses: {columns} |")
+        print(f"\n| Package | pyright's calls | {COLUMNS} | With guesses: {COLUMNS} |")
         print("|---" + "|--:" * 7 + "|")
         for package in options.packages:
             print(accuracy(user, package, options.sample), flush=True)
