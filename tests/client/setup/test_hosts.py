@@ -21,8 +21,10 @@ SERVER = mcp_entry.entry_for(PROGRAMS / "claude-hooks", '/home/a "b"/ü😀\\sta
 
 
 def theirs(user):
+    """Without the backup of hooks.json, which stays as that of settings.json does."""
     found = [*user.home.glob(".codex/**/*"), *user.home.glob(".config/opencode/**/*")]
-    return {str(p.relative_to(user.home)): p.read_bytes() for p in found if p.is_file()}
+    files = [path for path in found if path.is_file() and path.suffix != ".bak"]
+    return {str(path.relative_to(user.home)): path.read_bytes() for path in files}
 
 
 @pytest.mark.slow
@@ -61,7 +63,7 @@ def test_codex_alone_leaves_claude_code_as_it_is_and_keeps_its_trust(newcomer):
     (user.home / ".codex/hooks.json").write_text(json.dumps(hooks))
     assert "install --hosts codex" in user.checks()["codex"]["fix"]
     user.cli("install", "--uninstall", "--purge")
-    assert theirs(user) == {} and not user.state.root.exists()
+    assert theirs(user) == {".codex/hooks.json": b"{}\n"} and not user.state.root.exists()
 
 
 @pytest.mark.slow
