@@ -10,6 +10,16 @@ ToolCall = tuple[str, dict[str, Any]]  # one of our tools, and its arguments
 
 _HEADING = lazy_regex(r"(?m)^[ \t]*\*\*\* (Add|Update|Delete) File: *(.*?)\s*$")
 _MOVE = lazy_regex(r"(?m)^[ \t]*\*\*\* Move to: *(.*?)\s*$")
+_IN_COMMAND = lazy_regex(
+    r"""\s*(?:cd\s+(?:'([^']*)'|"([^"]*)"|([^\s'"&;]+))\s*&&\s*)?apply_?patch\s"""
+)
+
+
+def calls_in_command(command: str, cwd: str) -> Iterator[ToolCall]:
+    """Codex applies a patch itself where a model has written it as a shell command."""
+    if found := _IN_COMMAND.match(command):
+        folder = os.path.join(cwd, "".join(found.groups("")))
+        yield from calls_in(command, folder, with_removals=True)
 
 
 def calls_in(patch: str, cwd: str, *, with_removals: bool) -> Iterator[ToolCall]:

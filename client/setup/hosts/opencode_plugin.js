@@ -6,7 +6,6 @@ import { isAbsolute, join } from "node:path";
 
 const SETTINGS = {};
 
-const WATCHED_BEFORE = new Set(["bash", "read", "edit", "write", "apply_patch", "task"]);
 const WATCHED_AFTER = new Set(["bash", "edit", "write", "apply_patch"]);
 
 // Never rejects: a fault of ours must not end a turn.
@@ -20,7 +19,10 @@ function runShim(event, payload) {
     shim.on("error", (error) => resolve({ systemMessage: `claude-hooks could not run: ${error.message}` }));
     shim.stdin.on("error", () => {});
     shim.stdout.on("data", (chunk) => chunks.push(chunk));
-    shim.on("close", () => {
+    shim.on("close", (code, signal) => {
+      if (code !== 0 && !chunks.length) {
+        return resolve({ systemMessage: `claude-hooks: its ${event} hook failed (${signal ?? code}). See \`claude-hooks doctor\`.` });
+      }
       try {
         resolve(JSON.parse(Buffer.concat(chunks).toString() || "{}"));
       } catch {
@@ -36,16 +38,24 @@ function databaseFile() {
   const folder = join(process.env.XDG_DATA_HOME || join(homedir(), ".local", "share"), "opencode");
   const named = process.env.OPENCODE_DB;
   if (named) return isAbsolute(named) ? named : join(folder, named);
-  const written = (file) => statSync(existsSync(`${file}-wal`) ? `${file}-wal` : file).mtimeMs;
+  const statOf = (file) => statSync(file, { throwIfNoEntry: false });
+  const written = (file) => (statOf(`${file}-wal`) ?? statOf(file))?.mtimeMs ?? 0;
   const names = existsSync(folder) ? readdirSync(folder).filter((name) => /^opencode.*\.db$/.test(name)) : [];
   return names.map((name) => join(folder, name)).sort((a, b) => written(b) - written(a))[0];
+}
+
+// OpenCode joins an MCP server's name to its tool's with one underscore, which either may hold too.
+function withServer(tool, servers) {
+  const names = Object.keys(servers ?? {}).map((name) => name.replace(/[^\w-]/g, "_"));
+  const [server] = names.filter((name) => tool.startsWith(`${name}_`)).sort((a, b) => b.length - a.length);
+  return server && tool !== "apply_patch" ? `mcp__${server}__${tool.slice(server.length + 1)}` : tool;
 }
 
 export const ClaudeHooks = async ({ client, directory }) => {
   const isScript = process.argv.slice(2).some((word) => ["run", "github"].includes(word));
   const sessions = new Map(); // by id: what is known of each that this process has seen
   const underWay = new Set();
-  let database;
+  let database, settings;
 
   async function sessionOf(id) {
     if (!sessions.has(id)) {
@@ -124,6 +134,7 @@ export const ClaudeHooks = async ({ client, directory }) => {
   const created = new Set();
   return {
     config: async (config) => {
+      settings = config;
       if (!SETTINGS.mcp || config.mcp?.["claude-hooks"]) return;
       const environment = { ...SETTINGS.mcp.env, CLAUDE_HOOKS_OPENCODE_ATTENDED: isScript ? "0" : "1" };
       const command = [SETTINGS.mcp.command, ...SETTINGS.mcp.args, "--project", directory];
@@ -156,9 +167,9 @@ export const ClaudeHooks = async ({ client, directory }) => {
     },
 
     "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
-      if (!WATCHED_BEFORE.has(tool)) return;
       const session = await sessionOf(sessionID);
-      const answer = await fire("PreToolUse", session, { tool_name: tool, tool_input: args, tool_use_id: callID });
+      const call = { tool_name: withServer(tool, settings?.mcp), tool_input: args, tool_use_id: callID };
+      const answer = await fire("PreToolUse", session, call);
       if (answer.permissionDecision) throw new Error(answer.permissionDecisionReason);
       hold(session, answer);
     },

@@ -70,6 +70,10 @@ def _as_ours(event: Event) -> Iterator[Event]:
             yield replace(event, tool_name=tool, tool_input=arguments)
     elif event.tool_name.endswith("spawn_agent"):
         yield replace(event, tool_name="Agent", tool_input=_task_in(event.tool_input))
+    elif isinstance(event, events.PreToolUse) and event.command:
+        yield event
+        for tool, arguments in patches.calls_in_command(event.command, event.cwd):
+            yield replace(event, tool_name=tool, tool_input=arguments)
     elif isinstance(event, events.PostToolUse) and event.command:
         yield _after_command(event)
     else:

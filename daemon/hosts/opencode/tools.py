@@ -13,6 +13,8 @@ _TOOLS = {
     "write": "Write",
     "grep": "Grep",
     "glob": "Glob",
+    "webfetch": "WebFetch",
+    "websearch": "WebSearch",
     "task": "Agent",
     "todowrite": "TodoWrite",
 }

@@ -28,7 +28,7 @@ def watch(runtime: Runtime) -> None:
 
 async def _follow(link: Link) -> None:
     await asyncio.wait([link.starting])
-    with closing(FolderWatch(lambda path: path.endswith(".jsonl"))) as changes:
+    with closing(FolderWatch(lambda path: ".jsonl" in path)) as changes:
         while True:
             if await _look(link):
                 # A network drive tells of no change, and to begin a watch there can hang.

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,9 @@ SUBFOLDER = "claude-hooks-memory"
 FULL_BYTES = 256 * 1024  # a file is read, and carried, again whenever it changes
 
 _ATTRIBUTES = ".gitattributes"
-_NAME = re.compile(r"(?P<machine>.+?-[0-9a-f]{8})\.\d{4,}(?P<copy>.*)\.jsonl")
+# git's merge tools and rclone mark a conflict copy after its extension, and the others before.
+_ENDING = r"\.jsonl(?:\.orig|\.conflict\d*)?"
+_NAME = re.compile(rf"(?P<machine>.+?-[0-9a-f]{{8}})\.\d{{4,}}(?P<rest>.*{_ENDING})")
 
 
 def prepare(folder: Path) -> None:
@@ -54,7 +57,13 @@ def machine_of(name: str) -> str:
 
 
 def is_conflict_copy(name: str) -> bool:
-    return not (found := _NAME.fullmatch(name)) or bool(found["copy"])
+    return not (found := _NAME.fullmatch(name)) or found["rest"] != ".jsonl"
+
+
+def _is_log(name: str) -> bool:
+    """Names with a dot first are the carriers' unfinished files. A time may have a narrow space."""
+    is_plain = all(one.isprintable() or unicodedata.category(one) == "Zs" for one in name)
+    return is_plain and bool(re.fullmatch(rf"[^.].*{_ENDING}", name))
 
 
 def read(path: Path, start: int, length: int) -> bytes:
@@ -107,9 +116,9 @@ def remove_unfinished(folder: Path, machine: str) -> None:
 
 
 def _is_ours(entry: os.DirEntry[str]) -> bool:
-    """A link could lead anywhere, and names with a dot first are the carriers' unfinished files."""
-    is_log = entry.name.endswith(".jsonl") and entry.name[0] != "." and entry.name.isprintable()
-    return (is_log or entry.name == _ATTRIBUTES) and not (entry.is_symlink() or entry.is_dir())
+    """A link could lead anywhere."""
+    is_named = _is_log(entry.name) or entry.name == _ATTRIBUTES
+    return is_named and not (entry.is_symlink() or entry.is_dir())
 
 
 def _share_like_parent(path: Path, bits: int) -> None:

@@ -3,6 +3,7 @@
 It holds no text, and is made again from the folder if it is lost.
 """
 
+import codecs
 import json
 import zlib
 from collections.abc import Iterable, Iterator
@@ -201,8 +202,8 @@ class Index:
 
 
 def _lines_of(data: bytes, start: int) -> Iterator[tuple[int, bytes]]:
-    """Each with its place, and without its ending, which git may have converted."""
+    """Each with its place, and without the ending and the mark that git or an editor gave it."""
     for line in data[start:].split(b"\n"):
-        if line.strip():
-            yield start, line.rstrip(b"\r")
+        if (text := line.removeprefix(codecs.BOM_UTF8)).strip():
+            yield start + len(line) - len(text), text.rstrip(b"\r")
         start += len(line) + 1

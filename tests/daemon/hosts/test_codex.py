@@ -69,6 +69,20 @@ def test_a_patch_is_judged_file_by_file():
     assert found[2].tool_input["new_string"] == "y = 2"
 
 
+@pytest.mark.parametrize(
+    ("opening", "written"),
+    [
+        ("apply_patch", ["/shop/src/new.py"]),
+        ("cd 'a b' && apply_patch", ["/shop/src/a b/new.py"]),
+        ("cat", []),
+    ],
+)
+def test_so_is_one_that_is_written_as_a_command(opening, written):
+    call = {"command": f"{opening} <<'EOF'\n{PATCH}\nEOF"}
+    command, *edits = heard("PreToolUse", tool_name="Bash", tool_input=call).events
+    assert command.tool_input == call and [one.edited_file for one in edits[:1]] == written
+
+
 @given(st.lists(st.sampled_from(PATCH.split("\n")) | st.text(max_size=20)))
 def test_any_patch_gives_whole_paths(lines):
     for _, arguments in patches.calls_in("\n".join(lines), "/shop", with_removals=True):

@@ -113,6 +113,14 @@ def test_what_a_guard_would_ask_about_is_denied(agent, user):
         assert result.model_saw(text), text
 
 
+def test_a_gate_holds_for_an_mcp_tool_in_opencode(opencode, user):
+    agent = agents.OpenCode(opencode, user).install()
+    user.cli("enable", "gates")
+    gate = {"tool": "mcp__claude.hooks__memory", "pattern": "", "level": "block", "message": "Nope"}
+    (user.home / ".claude" / "gates.json").write_text(json.dumps({"gates": [gate]}))
+    assert agent.run(user.folder(), "Go", [agent.mcp("memory_search", query="x")]).model_saw("Nope")
+
+
 def test_earlier_sessions_are_imported_and_counted(unwired, user):
     agent, project = unwired, user.repository()
     agent.run(project, BUG, mend(agent, project))

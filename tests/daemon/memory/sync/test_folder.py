@@ -1,5 +1,6 @@
 """Machines that each have a copy of one folder, and something that carries its files between."""
 
+import codecs
 import json
 import random
 import shutil
@@ -165,6 +166,20 @@ def test_damaged_and_newer_lines_are_told_of_and_hold_up_no_other(machine):
     assert there.texts() == ["We use port 8123"]
     assert "newer format" in finding(there) and "passed over: 1" in finding(there)
     assert "upgrade" in there.problems()["provider.folder.files"]["fix"]
+
+
+def test_copies_as_editors_and_carriers_leave_them_are_read_and_wiped(machine):
+    here, there = machine("a"), machine("b")
+    forgotten = here.remember(here.shop, "The merger is with Zebrafish")
+    ((name, line),) = files_in(here.synced).items()
+    deliver(there.synced, name, codecs.BOM_UTF8 + line)
+    assert there.texts() == ["The merger is with Zebrafish"]
+    timed = name.replace(".jsonl", " (conflict at 9.30\u202fAM).jsonl")
+    for copy in (timed, f"{name}.orig", f"{name}.conflict1"):
+        deliver(there.synced, copy, line)
+    there.cli("memory", "forget", forgotten, "--yes")
+    assert not there.texts() and "nothing unreadable" in finding(there)
+    assert not any(b"Zebra" in one.read_bytes() for one in (there.synced / SUBFOLDER).iterdir())
 
 
 def test_a_cloned_state_folder_and_a_lost_index_lose_nothing(machine, cloud):
