@@ -137,11 +137,11 @@ def _session(connection: apsw.Connection, session_id: str) -> SessionRow | None:
         return None
     parent, folder, permission, created = row
     if not (parent and (launcher := _session(connection, parent))):
-        return SessionRow(folder, translation.is_scripted(permission))
+        return SessionRow(folder, translation.is_scripted(permission), created)
     start = connection.execute(_TURN_START, (parent, created)).get
     prompt = "SELECT id FROM message WHERE session_id = ? AND time_created = ? ORDER BY id LIMIT 1"
     launched_at = launcher.launched_at or connection.execute(prompt, (parent, start)).get or ""
-    return SessionRow(folder, launcher.unattended, launched_at)
+    return SessionRow(folder, launcher.unattended, created, launched_at)
 
 
 def _messages(file: str, session: str, start: int) -> Iterator[Message]:

@@ -25,6 +25,7 @@ _OUR_CONTEXT = "\n\n<system-reminder>\n"  # as our plugin adds it to a tool's ou
 class SessionRow(NamedTuple):
     folder: str
     unattended: bool
+    created: int
     launched_at: str = ""  # for a subagent, the id of the user's prompt
 
 
@@ -52,7 +53,7 @@ class Translation:
         try:
             info = decode(message.data, Json)
             parts = [decode(part, Json) for part in message.parts]
-            found = list(_of_user(parts) if info["role"] == "user" else self._of_model(info, parts))
+            found = list(self._records_of(message, info, parts))
         except (ValueError, KeyError, TypeError, AttributeError):
             yield Entry(None, message.created, message.created + 1)
             return
@@ -73,6 +74,12 @@ class Translation:
             for one in found
         ]
         yield Entry(found, message.created, end)
+
+    def _records_of(self, message: Message, info: Json, parts: list[Json]) -> Iterator[Record]:
+        if message.created < self._session.created:
+            # A fork's copy has a new id, under which a turn would escape its opt-out.
+            return map(records.overheard, records.strings_in(parts))
+        return _of_user(parts) if info["role"] == "user" else self._of_model(info, parts)
 
     def _of_model(self, info: Json, parts: list[Json]) -> Iterator[Record]:
         if info.get("summary") is True:  # a compaction's
