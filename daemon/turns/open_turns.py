@@ -1,5 +1,6 @@
 """Which open turns need looking after. A killed terminal sends no event, but most are just busy."""
 
+import asyncio
 from collections.abc import Mapping
 
 from claude_hooks.daemon.core.recent import Recent
@@ -29,12 +30,16 @@ class OpenTurns:
         self._stored[session] = transcript, size
 
     async def with_unstored_work(self) -> list[str]:
-        sessions = await self._log.sessions_with_open_turns()
-        return [one for one in sessions if not self._is_stored(one)]
+        return await self._unstored(await self._log.sessions_with_open_turns())
+
+    async def _unstored(self, sessions: list[str]) -> list[str]:
+        stored = {one: self._stored.get(one, ("", -1)) for one in sessions}
+        return await asyncio.to_thread(_grown, stored) if stored else []
 
     async def neglected(self) -> list[str]:
         """The sessions that may have died with work that is not stored."""
-        return [one for one in await self.with_unstored_work() if not self._is_alive(one)]
+        sessions = await self._log.sessions_with_open_turns()
+        return await self._unstored([one for one in sessions if not self._is_alive(one)])
 
     def _is_alive(self, session: str) -> bool:
         if session not in self._pids:
@@ -43,6 +48,7 @@ class OpenTurns:
 
         return psutil.pid_exists(self._pids[session])
 
-    def _is_stored(self, session: str) -> bool:
-        transcript, size = self._stored.get(session, ("", -1))
-        return transcript_size(transcript) == size
+
+def _grown(stored: Mapping[str, tuple[str, int]]) -> list[str]:
+    """Blocks, since a transcript may be in a database."""
+    return [session for session, (path, size) in stored.items() if transcript_size(path) != size]

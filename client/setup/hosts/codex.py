@@ -22,7 +22,7 @@ _TOOLS = "Bash|apply_patch"
 _MATCHERS = {
     **dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop", "Interrupt", "SessionEnd"), ""),
     **dict.fromkeys(("SubagentStart", "SubagentStop", "PreCompact"), ""),
-    "PreToolUse": f"^({_TOOLS}|.*spawn_agent)$",
+    "PreToolUse": "",  # a gate may be for any tool
     "PostToolUse": _TOOLS,
 }
 _MOST_SECONDS = {"SessionEnd": 3, "Interrupt": 3}  # Codex warns of more

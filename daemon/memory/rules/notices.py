@@ -7,10 +7,11 @@ from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.framing import counted, one_line
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.hosts.events import Event, Stop
+from claude_hooks.daemon.hosts.events import Event, SessionStart, Stop
 from claude_hooks.daemon.memory.classifiers.kinds import RULE
 from claude_hooks.daemon.memory.rules import versions
 from claude_hooks.daemon.memory.store.memories import Memories
+from claude_hooks.daemon.memory.store.team_files import TeamFiles
 from claude_hooks.daemon.workspace.projects import GLOBAL, Projects
 from claude_hooks.providers.memory.records import Memory
 
@@ -54,6 +55,9 @@ class Notices:
 async def announce(runtime: Runtime, call: Call[Event]) -> Reply | None:
     """Another session tells only when the user turns to it: the rule's own may have ended."""
     notices, event = runtime.service(Notices), call.event
+    if isinstance(event, SessionStart):  # a teammate's rule may be arriving with it
+        project = await runtime.service(Memories).project(call.cwd, call.start_folder, call.env)
+        await runtime.service(TeamFiles).catch_up(project, call)
     due = {
         rule: notice
         for rule, notice in notices.untold.items()

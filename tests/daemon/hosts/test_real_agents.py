@@ -103,12 +103,13 @@ def test_what_a_guard_would_ask_about_is_denied(agent, user):
     user.cli("install", "--groups", "guards")
     user.cli("config", "set", "safety_scan.extra_patterns", '[{pattern = "touch asked"}]')
     gates = [{"pattern": "denied", "level": "block", "message": "Gate says no."}]
+    gates += [{"pattern": "payroll", "tool": "mcp__.*", "level": "block", "message": "Not that."}]
     gates += [{"pattern": "warned", "message": "Gate says careful."}]
     (user.home / ".claude" / "gates.json").write_text(json.dumps({"gates": gates}))
     project = user.folder()
     steps = [agent.shell(f"touch {name}") for name in ("denied", "asked", "warned")]
-    result = agent.run(project, "Go", [*steps, agent.write(project / "denied.txt", "x")])
-    assert set(os.listdir(project)) - {"denied.txt"} == {"warned"}
+    result = agent.run(project, "Go", [*steps, agent.mcp("memory_search", query="payroll")])
+    assert os.listdir(project) == ["warned"] and result.model_saw("Not that.")
     for text in ("Gate says no.", "your pattern", "cannot ask the user", "Gate says careful."):
         assert result.model_saw(text), text
 

@@ -278,3 +278,9 @@ def test_a_warning_names_the_teammate_who_shared_it(user):
     user.settle()
     output = session.fire("PreToolUse", tool_name="Bash", tool_input={"command": "npm install x"})
     assert "that Ana has shared" in output["hookSpecificOutput"]["permissionDecisionReason"]
+
+
+def test_a_teammates_rule_is_announced_at_the_start_that_first_gives_it(ana, ben):
+    publish(ana, ben, add_rule(ana, "Never deploy on a Friday."))
+    started = ben.session(ben.shop).start()
+    assert "on a Friday" in context_of(started) and "on a Friday" in started["systemMessage"]
