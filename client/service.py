@@ -17,6 +17,7 @@ from .common.paths import State
 Commands = list[list[str]]
 NAME = "claude-hooks"
 _SECONDS = 20
+_LAUNCHD_BUSY, _LAUNCHD_SECONDS = 5, 15  # its exit code while it lets go of a job, and how long
 
 
 class Manager(NamedTuple):
@@ -132,26 +133,35 @@ def stop(state: State) -> None:
 
 def run(commands: Commands, seconds: float = _SECONDS) -> str:
     """The last one's output."""
-    import tempfile  # not for a shim that starts the daemon itself
-
     said = ""
     for command in commands:
-        try:
-            # A file, since whatever the manager starts could hold a pipe open for good.
-            with tempfile.TemporaryFile() as output:
-                code = subprocess.call(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    timeout=seconds,
-                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-                )
-                output.seek(0)
-                said = output.read().decode(errors="replace")
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise UserError(f"{command[0]} cannot be run ({error})") from None
+        deadline = time.monotonic() + _LAUNCHD_SECONDS
+        code, said = _call(command, seconds)
+        is_loading = command[:2] == ["launchctl", "bootstrap"]
+        while is_loading and code == _LAUNCHD_BUSY and time.monotonic() < deadline:
+            time.sleep(0.5)
+            code, said = _call(command, seconds)
         if code:
             cause = " ".join(said.split())[:200] or code
             raise UserError(f"`{' '.join(command[:3])}` failed ({cause})")
     return said
+
+
+def _call(command: list[str], seconds: float) -> tuple[int, str]:
+    import tempfile  # not for a shim that starts the daemon itself
+
+    try:
+        # A file, since whatever the manager starts could hold a pipe open for good.
+        with tempfile.TemporaryFile() as output:
+            code = subprocess.call(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                timeout=seconds,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+            output.seek(0)
+            return code, output.read().decode(errors="replace")
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise UserError(f"{command[0]} cannot be run ({error})") from None

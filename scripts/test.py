@@ -33,9 +33,9 @@ def set_up() -> None:
 
 def main() -> None:
     sys.path.insert(0, str(CHECKOUT))
-    from install import ensure_recent_python
+    from install import ensure_suitable_python
 
-    ensure_recent_python()
+    ensure_suitable_python()
     os.chdir(CHECKOUT)
     set_up()
     if sys.argv[1:] != ["--setup-only"]:

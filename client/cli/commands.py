@@ -19,6 +19,14 @@ def run() -> int:
         from claude_hooks.client.setup.command import run as install
 
         return install(words[1:])
+    if words[:1] == ["uninstall"]:
+        from claude_hooks.client.setup import options, uninstall
+
+        return uninstall.run(options.parse_uninstall(words[1:]))
+    if words[:1] == ["upgrade"]:
+        from claude_hooks.client.setup.upgrade import run as upgrade
+
+        return upgrade(words[1:])
     if words[:1] == ["mcp"]:
         from claude_hooks.client.mcp import run as serve
 

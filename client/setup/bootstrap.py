@@ -14,10 +14,29 @@ from pathlib import Path
 
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.setup import command, environment, options, settings
+from claude_hooks.client.setup import (
+    builds,
+    command,
+    environment,
+    options,
+    settings,
+    slimming,
+    upgrade,
+)
 from claude_hooks.client.terminal import say
 
 _PROG = "install.py"
+# Importing them shows that they load here, and compiles them before a hook waits for that.
+# The model's packages are left out: where they do not load, recall still works by keywords.
+_WARM_UP = "import claude_hooks.daemon.main, aiohttp.web, apsw, numpy"
+# What pip says, and what to do about it.
+_CAUSES = {
+    "No space left": "the disk is full; free about 1 GB",
+    "SOCKS": "pip cannot use a SOCKS proxy; set HTTPS_PROXY to an HTTP proxy, or unset ALL_PROXY",
+    "CERTIFICATE_VERIFY_FAILED": "pip does not trust the index; set PIP_CERT to its certificates",
+    "Retrying": "pip cannot reach its index; check the network, HTTPS_PROXY and pip's settings",
+    "No matching distribution": "pip's index lacks a package (see above); check pip's settings",
+}
 
 
 def run(checkout: Path, words: list[str]) -> int:
@@ -30,43 +49,57 @@ def run(checkout: Path, words: list[str]) -> int:
         if chosen.dry_run:
             with tempfile.TemporaryDirectory(prefix="claude-hooks-") as scratch:
                 say(f"Would create {folder}. Using a temporary copy to work out the rest.")
-                _build(checkout, Path(scratch), "--no-cache-dir")
+                _build(checkout, Path(scratch), is_trial=True)
                 return _hand_over(Path(scratch), words)
-        say(f"Creating {folder} (about half a minute)")
+        say(f"Creating {folder} (about a minute)")
         _build(checkout, folder)
+    if not chosen.dry_run:
+        environment.keep_spellings(folder)
+        upgrade.note_source(checkout, folder)
     return _hand_over(folder, words)
 
 
 def _version_name(checkout: Path) -> str:
     """Differs whenever the installed files would."""
     project = tomllib.loads((checkout / "pyproject.toml").read_text("utf-8"))
-    digest = hashlib.sha256(os.fsencode(os.path.realpath(sys.executable) + sys.version))
-    shipped = project["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]
-    for name in ("pyproject.toml", "constraints.txt", *shipped):
-        for path in sorted([checkout / name, *(checkout / name).rglob("*")]):
-            if path.is_file() and "__pycache__" not in path.parts:
-                digest.update(os.fsencode(path.relative_to(checkout)) + path.read_bytes())
+    python = os.path.realpath(sys.executable) + sys.version
+    digest = hashlib.sha256(os.fsencode(python + builds.digest(checkout)))
     return f"{project['project']['version']}-{digest.hexdigest()[:10]}"
 
 
-def _build(checkout: Path, folder: Path, *pip_flags: str) -> None:
+def _build(checkout: Path, folder: Path, *, is_trial: bool = False) -> None:
     sys.stdout.flush()
+    python = [str(environment.program("python", folder)), "-I"]
+    pip = [*python, "-m", "pip", "--no-input", *(["--no-cache-dir"] if is_trial else [])]
     try:
         _run(
             [sys.executable, "-I", "-m", "venv", "--clear", str(folder)],
             checkout,
             "could not make a virtual environment; on Debian or Ubuntu, install python3-venv",
         )
-        pip = [str(environment.program("python", folder)), "-I", "-m", "pip", "install", *pip_flags]
         _run(
-            [*pip, "--no-input", "--prefer-binary", "-c", "constraints.txt", "."],
+            [*pip, "install", "--no-compile", "--prefer-binary", "-c", "constraints.txt", "."],
             checkout,
-            "could not install the dependencies; check the network and pip's settings",
+            "could not install the dependencies; pip says why above",
         )
+        if not is_trial:
+            unused = [*pip, "uninstall", "--yes", *slimming.UNUSED_PACKAGES]
+            _run(unused, checkout, "could not remove unused packages; pip says why above")
+            _finish(checkout, folder, python)
         (folder / ".complete").touch()
     finally:
         if not (folder / ".complete").exists():
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _finish(checkout: Path, folder: Path, python: list[str]) -> None:
+    shutil.copyfile(checkout / "constraints.txt", folder / "constraints.txt")  # for the extras
+    slimming.drop_unused(folder)
+    slimming.share(folder, environment.current())
+    ours = folder.glob("[Ll]ib/**/site-packages/claude_hooks")
+    failure = "the packages do not load on this system; Python says why above"
+    _run([*python, "-m", "compileall", "-q", *map(str, ours)], checkout, failure)
+    _run([*python, "-c", _WARM_UP], checkout, failure)
 
 
 def _run(words: list[str], cwd: Path, failure: str) -> None:
@@ -80,8 +113,9 @@ def _run(words: list[str], cwd: Path, failure: str) -> None:
         check=False,
     )
     if done.returncode:
-        print(*done.stdout.decode(errors="replace").splitlines()[-12:], sep="\n", file=sys.stderr)
-        raise UserError(failure)
+        said = done.stdout.decode(errors="replace")
+        print(*said.splitlines()[-12:], sep="\n", file=sys.stderr)
+        raise UserError(next((cause for sign, cause in _CAUSES.items() if sign in said), failure))
 
 
 def _hand_over(folder: Path, words: list[str]) -> int:

@@ -27,7 +27,7 @@ from claude_hooks.client.setup import (
 )
 from claude_hooks.client.setup.entries import Registration
 from claude_hooks.client.setup.options import parse
-from claude_hooks.client.setup.plan import SetupStep, carry_out, listed, may_ask
+from claude_hooks.client.setup.plan import SetupStep, as_one, carry_out, listed, may_ask
 from claude_hooks.client.terminal import Display, confirm, say
 
 _NEW_CONFIG = state_files.CONFIG_HEADING + (
@@ -57,12 +57,14 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
     newly_wired = [
         name for name in hosts.OTHERS if name in chosen and _plan_host(name, state, needs, options)
     ]
-    if not carry_out(_plan_install(options, state, needs, chosen), options):
+    steps = _plan_install(options, state, needs, chosen)
+    if not carry_out(steps, options):
         return 0 if options.dry_run else 1
     control.start(state)
+    is_wired = CLAUDE in chosen and not any(step.by_hand for step in steps)
     for command in needs["dialogues"]:
         _converse(state, command, options)
-    for command in needs["demonstrations"] if CLAUDE in chosen else ():
+    for command in needs["demonstrations"] if is_wired else ():
         _run_and_show(state, command)
     if first_time:
         for name in (picked := picker.pick(needs["optional"], ask=may_ask(options))):
@@ -71,7 +73,9 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
         for offer in needs["offers"]:
             _offer(state, offer, options)
     picks_up = " Claude Code picks the hooks up by itself, in running sessions too."
-    say(f"\nInstalled.{picks_up if CLAUDE in chosen else ''}")
+    say(f"\nInstalled claude-hooks {needs['version']}.{picks_up if is_wired else ''}")
+    if any(step.by_hand for step in steps):
+        say("One step is left to you: add the entries that are printed above.")
     for name in newly_wired:
         say(hosts.OTHERS[name].AFTER_INSTALLING)
     for name in unchosen:
@@ -112,7 +116,10 @@ def _plan_host(
     wanted = [Registration(**fields) for fields in needs["registrations"]]
     if name != CLAUDE:
         return hosts.OTHERS[name].plan(state, wanted, managed=options.managed)
-    steps = wiring.plan(state, wanted, managed=options.managed)
+    is_portable = wiring.prefers_portable(state) if options.portable is None else options.portable
+    steps = wiring.plan(state, wanted, managed=options.managed, is_portable=is_portable)
+    if options.portable is False and not (refusal := wiring.refusal_of_portable(state)).exists():
+        steps.append(SetupStep("Note that portable entries are not wanted", refusal.touch))
     return steps + _plan_mcp(state, needs["tools"], options) + skills.plan(needs["skills"])
 
 
@@ -143,10 +150,10 @@ def _plan_install(
         return [SetupStep(one["summary"], partial(_prepare, state, one["command"])) for one in due]
 
     steps = [] if state.config.exists() else [SetupStep(f"Create {state.config}", create_state)]
-    steps += [SetupStep(f"Turn on {name}", partial(_enable, state, name)) for name in needs["off"]]
     steps += environment.plan_switch() if options.managed else []
     steps += installations.plan_listing() if options.managed else []
-    steps += environment.plan_commands(options.managed)
+    steps += environment.plan_commands(options.managed, needs["on"])
+    steps += [_plan_turning_on(state, name, needs) for name in needs["off"]]
     steps += preparations(after_service=False)
     for name in (one for one in LABELS if one in chosen):
         steps += _plan_host(name, state, needs, options)
@@ -161,15 +168,19 @@ def _plan_install(
         steps.append(
             SetupStep("Restart the daemon", partial(_run_this_version, state, needs["version"]))
         )
-    return steps + preparations(after_service=True) + _plan_flags(state, needs["flag_steps"])
+    return steps + preparations(after_service=True) + _plan_flags(state, needs)
 
 
-def _plan_flags(state: State, wanted: list[dict[str, Any]]) -> list[SetupStep]:
+def _plan_turning_on(state: State, name: str, needs: dict[str, Any]) -> SetupStep:
+    return SetupStep(f"Turn on {name}: {needs['summaries'][name]}", partial(_enable, state, name))
+
+
+def _plan_flags(state: State, needs: dict[str, Any]) -> list[SetupStep]:
     """For the flags that stand for a feature's own command."""
     steps = []
-    for one in wanted:
+    for one in needs["flag_steps"]:
         if name := one["turn_on"]:
-            steps.append(SetupStep(f"Turn on {name}", partial(_enable, state, name)))
+            steps.append(_plan_turning_on(state, name, needs))
         apply = _prepare if one["offline"] else _run_and_show
         steps.append(
             SetupStep(one["summary"], partial(apply, state, one["command"], **one["arguments"]))
@@ -186,6 +197,12 @@ def _plan_service(state: State, options: argparse.Namespace) -> list[SetupStep]:
         ]
     if service.choice(state) == "none" and not options.service:
         return []
+    if not options.service and service_plan.has_unrequested_agent(state):
+        stop = SetupStep("Stop the daemon", partial(control.stop_for_good, state))
+        return as_one(
+            "Have hooks start the daemon, since under launchd it may not read ~/Documents",
+            [*service_plan.plan_removal(state), stop],
+        )
     manager = service.MANAGERS[options.service]() if options.service else None
     manager = manager or service.of(state) or service_plan.usable_manager()
     return service_plan.plan(state, manager, options.managed) if manager else []
@@ -215,7 +232,10 @@ def _plan_mcp(state: State, wanted: bool, options: argparse.Namespace) -> list[S
 
 def _offer(state: State, offer: dict[str, str], options: argparse.Namespace) -> None:
     if may_ask(options) and confirm(f"\n{offer['summary']}?", default=True):
-        _run_and_show(state, offer["command"])
+        try:
+            _run_and_show(state, offer["command"])
+        except UserError as error:
+            say(f"Skipped, since {error}")
     else:
         say(f"\n{offer['summary']} at any time: claude-hooks {offer['command']}")
 

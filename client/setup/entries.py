@@ -1,11 +1,14 @@
-"""Our entries in the `hooks` table of settings.json. Pure: settings in, settings out."""
+"""Our entries in the `hooks` table of settings.json: settings in, settings out."""
 
 import copy
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+from claude_hooks.client.setup import portable
 
 Settings = dict[str, Any]
 
@@ -53,6 +56,27 @@ def group_for(wanted: Registration, python: str, client_folder: str, state: str)
     return ({"matcher": wanted.matcher} if wanted.matcher else {}) | {"hooks": [hook]}
 
 
+def portable_line(wanted: Registration, paths_file: Path) -> str:
+    words = [portable.PYTHON, *shim_arguments(wanted, portable.CLIENT, portable.STATE)]
+    return portable.line(paths_file, words, says_if_missing=wanted.event == "SessionStart")
+
+
+def portable_group_for(wanted: Registration, paths_file: Path) -> Settings:
+    hook = {
+        "type": "command",
+        "command": portable_line(wanted, paths_file),
+        "timeout": wanted.timeout_seconds,
+        "statusMessage": LABEL,
+    }
+    return ({"matcher": wanted.matcher} if wanted.matcher else {}) | {"hooks": [hook]}
+
+
+def paths_file_of(settings: Settings) -> Path | None:
+    """The one that our portable entries read, if there are any."""
+    files = (portable.file_in(str(hook.get("command"))) for _, hook in all_hooks(settings))
+    return next(filter(None, files), None)
+
+
 def is_ours(hook: object) -> bool:
     """Judged by the command, since Claude Code strips unknown keys when it saves the file."""
     return isinstance(hook, dict) and any(runs_shim(str(one)) for one in _words_of(hook))
@@ -64,6 +88,8 @@ def _words_of(hook: Settings) -> list[str]:
     if isinstance(arguments, list):
         return [command, *arguments]
     with suppress(ValueError):
+        if portable.file_in(command):
+            return portable.words_of(command)
         return shlex.split(command)[1:] if command.startswith("exec ") else []
     return []
 
@@ -85,10 +111,19 @@ def registered(settings: Settings) -> Iterator[tuple[str, list[str]]]:
             yield event, _words_of(hook)
 
 
+def client_folder_in(command: list[str]) -> str:
+    """Of a command line from `registered`."""
+    return _after_code(command)[0]
+
+
 def state_folder_in(command: list[str]) -> str:
     """Of a command line from `registered`."""
+    return _after_code(command)[1]
+
+
+def _after_code(command: list[str]) -> list[str]:
     code = next(index for index, word in enumerate(command) if runs_shim(word))
-    return command[code + 2]
+    return command[code + 1 :]
 
 
 def merged(settings: Settings, ours: Mapping[str, Settings]) -> Settings:

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import sysconfig
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
-from claude_hooks.client.setup.plan import SetupStep
+from claude_hooks.client.setup.plan import SetupStep, as_one
 
 if sys.platform == "win32":
     from claude_hooks.client.setup import windows_commands
@@ -34,6 +35,13 @@ SHARED_NAMES = (
     "claude-hook-pgvector-mcp",
     "sqlite-vec-mcp",
 )
+# Those that come with a feature, when it is turned on.
+FEATURE_OF = {
+    "claude-hooks-proxy": "proxy",
+    "claude-advisor": "advisor",
+    "claude-consultants": "consultants",
+    "caliber-grounding-proxy": "caliber_proxy",
+}
 
 
 def this_one() -> Path:
@@ -71,6 +79,22 @@ def lasting(path: Path, managed: bool) -> Path:
     return path
 
 
+def keep_spellings(new: Path) -> None:
+    """Under another Python, `lib/python3.11` still leads to the packages, since hooks name it."""
+    for packages in [path for path in new.glob("lib/python3.*") if not path.is_symlink()]:
+        for earlier in current().glob("lib/python3.*"):
+            if not os.path.lexists(alias := packages.with_name(earlier.name)):
+                alias.symlink_to(packages.name)
+
+
+def is_same_once_current(one: Path, other: Path) -> bool:
+    """Whether two paths through the `current` link name one folder in this environment."""
+    link = paths.current_environment()
+    if not (one.is_relative_to(link) and other.is_relative_to(link)):
+        return False
+    return len({(this_one() / path.relative_to(link)).resolve() for path in (one, other)}) == 1
+
+
 def plan_switch() -> list[SetupStep]:
     if is_current():
         return []
@@ -90,13 +114,31 @@ def plan_switch() -> list[SetupStep]:
     return [SetupStep(f"Point {pointer} at this version's environment", switch)]
 
 
-def plan_commands(managed: bool) -> list[SetupStep]:
+def plan_commands(managed: bool, features_on: Collection[str]) -> list[SetupStep]:
+    """A command that is there is kept up to date, though its feature be off."""
+    names = [
+        name
+        for name in COMMANDS + SHARED_NAMES
+        if name not in FEATURE_OF or FEATURE_OF[name] in features_on or _is_in_place(name)
+    ]
+    return _plan_commands(names, managed)
+
+
+def plan_commands_of(feature: str) -> list[SetupStep]:
+    names = [name for name, owner in FEATURE_OF.items() if owner == feature]
+    return _plan_commands(names, False) if names and _is_in_place(COMMANDS[0]) else []
+
+
+def _is_in_place(name: str) -> bool:
+    return os.path.lexists(paths.commands_folder() / program(name).name)
+
+
+def _plan_commands(names: list[str], managed: bool) -> list[SetupStep]:
     if sys.platform == "win32":
-        programs = {program(name): name in SHARED_NAMES for name in COMMANDS + SHARED_NAMES}
-        return windows_commands.plan(programs)
+        return windows_commands.plan({program(name): name in SHARED_NAMES for name in names})
     folder = paths.commands_folder()
     steps = []
-    for name in COMMANDS + SHARED_NAMES:
+    for name in names:
         link, target = folder / name, lasting(program(name), managed)
         if link.is_symlink() and link.readlink() == target:
             continue
@@ -107,7 +149,7 @@ def plan_commands(managed: bool) -> list[SetupStep]:
                 continue  # pip put it there
             raise UserError(f"{link} exists and is not ours; move it away and try again")
         steps.append(SetupStep(f"Link {link}", partial(_link, link, target)))
-    return steps
+    return as_one(f"Link the commands into {folder}", steps)
 
 
 def plan_removal(list_file: Path) -> list[SetupStep]:
@@ -115,6 +157,7 @@ def plan_removal(list_file: Path) -> list[SetupStep]:
     ours = [link for link in links if _is_our_link(link) and not _is_package_managers(link)]
     # Last to first: a link whose program is gone is known by the one to `claude-hooks`.
     steps = [SetupStep(f"Remove {link}", link.unlink) for link in reversed(ours)]
+    steps = as_one(f"Remove the commands from {paths.commands_folder()}", steps)
     if sys.platform == "win32":
         steps = windows_commands.plan_removal(COMMANDS + SHARED_NAMES)
     if (folder := paths.environments_folder()).exists():
@@ -132,6 +175,7 @@ def _remove(list_file: Path) -> None:
     if _is_our_pointer():
         paths.current_environment().unlink()
     list_file.unlink(missing_ok=True)
+    shutil.rmtree(paths.environments_folder() / "fetched-python", ignore_errors=True)
     for folder in (paths.environments_folder() / "versions", paths.environments_folder()):
         with suppress(OSError):  # it holds something else
             folder.rmdir()

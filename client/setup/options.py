@@ -37,6 +37,11 @@ def build_parser(prog: str) -> Parser:
     parser = Parser(prog=prog, description="Install claude-hooks for the current user.")
     for flag, summary in _FLAGS.items():
         parser.add_argument(flag, action="store_true", help=summary)
+    parser.add_argument(
+        "--portable",
+        action=argparse.BooleanOptionalAction,
+        help="write entries that work in any home; chosen if settings.json is a link or under git",
+    )
     parser.add_argument("--groups", metavar="A,B", default="", help="sets of features to add")
     parser.add_argument(
         "--hosts",
@@ -56,6 +61,18 @@ def build_parser(prog: str) -> Parser:
     parser.add_argument("--home", metavar="DIR", help="treat DIR as the home folder")
     parser.add_argument("--managed", action="store_true", help=argparse.SUPPRESS)  # by install.py
     return parser
+
+
+def parse_uninstall(words: list[str]) -> argparse.Namespace:
+    """`claude-hooks uninstall` is `install --uninstall`, with only the flags that bear on it."""
+    parser = Parser(prog="claude-hooks uninstall", description=_FLAGS["--uninstall"].capitalize())
+    for flag in ("--purge", "--dry-run", "--non-interactive"):
+        summary = _FLAGS[flag].removeprefix("with --uninstall, ")
+        parser.add_argument(flag, action="store_true", help=summary)
+    parser.add_argument("--hosts", metavar="A,B", type=_hosts, help="unwire only these agents")
+    parser.add_argument("--home", metavar="DIR", help="treat DIR as the home folder")
+    parser.parse_args(words)
+    return parse(["--uninstall", *words], parser.prog)
 
 
 def parse(words: list[str], prog: str) -> argparse.Namespace:

@@ -15,12 +15,10 @@ def pick(features: list[dict[str, str]], *, ask: bool) -> list[str]:
     if not ask or not others:
         return chosen
     say("\nThese are off:")
-    for group in dict.fromkeys(one["group"] for one in others):
-        say(f"  {group}")
-        for one in (one for one in others if one["group"] == group):
-            say(f"    {one['name']:<16} {one['summary']}")
+    for one in others:
+        say(f"  {one['name']:<16} {one['summary']}")
     words = set(
-        input("Groups or features to turn on, or Enter for none: ")
+        input("Features to turn on, or Enter for none: ")
         .lower()
         .replace(",", " ")
         .replace("-", "_")

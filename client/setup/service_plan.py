@@ -21,6 +21,7 @@ from claude_hooks.client.terminal import say
 
 PROXY_NAME = "claude-hooks-proxy"
 
+_REQUESTED = b"<!-- Installed on request -->"  # in the plist's template
 _PASSED_ON = (
     "PATH",
     "CLAUDE_CONFIG_DIR",
@@ -36,8 +37,14 @@ _PASSED_ON = (
 
 
 def usable_manager() -> Manager | None:
-    """A manager serves the real home, so under any other it is left alone."""
+    """The one to use unasked. A manager serves the real home, so under any other it is left alone.
+
+    Never launchd: macOS keeps its agents out of ~/Documents, ~/Desktop and ~/Downloads, whereas a
+    daemon that a hook starts may read whatever the terminal may.
+    """
     manager = service.native()
+    if manager.name == "launchd":
+        return None
     try:
         if manager.name == "systemd":
             said = service.run([["systemctl", "--user", "show-environment"]], 5)
@@ -49,6 +56,12 @@ def usable_manager() -> Manager | None:
     except UserError:
         return None
     return manager if not real or Path(real).resolve() == Path.home().resolve() else None
+
+
+def has_unrequested_agent(state: State) -> bool:
+    """Whether launchd runs the daemon only because that was once the default."""
+    manager = service.MANAGERS["launchd"]()
+    return bool(service.serves(manager, state)) and _REQUESTED not in manager.files[0].read_bytes()
 
 
 def description(

@@ -4,6 +4,7 @@ import codecs
 import glob
 import hashlib
 import json
+import os
 import re
 import time
 from collections.abc import Callable, Mapping
@@ -40,15 +41,35 @@ def plan_hooks(state: State, path: Path, ours: Mapping[str, Settings]) -> list[S
         current = _read(path)
         _write(state, path, current, entries.merged(_parse(path, current), ours))
 
-    action = f"Register {', '.join(ours)} in" if ours else "Remove our hooks from"
-    return [
-        SetupStep(f"{action} {path}" + (", after a backup" if before is not None else ""), apply)
-    ]
+    action = f"Register {len(ours)} hooks in" if ours else "Remove our hooks from"
+    description = f"{action} {path}" + (", after a backup" if before is not None else "")
+    by_hand = _instruction(path, ours) if is_read_only(path) else ""
+    return [SetupStep(description, apply, ", ".join(ours), by_hand)]
+
+
+def is_read_only(path: Path) -> bool:
+    """As when it links into Nix's store. It is replaced when written, so its folder decides."""
+    folder = next(one for one in path.resolve().parents if one.exists())
+    return not os.access(folder, os.W_OK) or (os.name != "nt" and not folder.stat().st_mode & 0o222)
+
+
+def _instruction(path: Path, ours: Mapping[str, Settings]) -> str:
+    cause = f"{path} is read-only, since {path.resolve().parent} cannot be written to."
+    if not ours:
+        return f'{cause} Where it is made, remove the hooks labelled "{entries.LABEL}".'
+    shown = json.dumps(entries.merged({}, ours), indent=2)
+    return f"{cause} Where it is made, add these entries, in place of any of ours:\n\n{shown}"
+
+
+def _refuse_if_read_only(path: Path, fix: str) -> None:
+    if is_read_only(path):
+        _refuse(path, "is read-only", fix)
 
 
 def plan_removal(state: State, path: Path) -> list[SetupStep]:
     """Restores the file as it was if only we have changed it since, else removes our entries."""
-    record, current = _records(state).get(str(path), {}), _read(path)
+    record = {} if is_read_only(path) else _records(state).get(str(path), {})
+    current = _read(path)
     if current is not None and record.get("written") == _digest(current) and "original" in record:
         if record["original"] is None:
             return [SetupStep(f"Remove {path}, which only held our hooks", path.resolve().unlink)]
@@ -64,6 +85,7 @@ def update(path: Path, change: Callable[[Settings], object]) -> None:
     settings = _parse(path, before)
     change(settings)
     if settings != _parse(path, before):
+        _refuse_if_read_only(path, "make this change where that file is made")
         path.resolve().parent.mkdir(parents=True, exist_ok=True)
         if before is not None:
             _back_up(path, before)
@@ -75,6 +97,7 @@ def wired_files(state: State) -> list[Path]:
 
 
 def _write(state: State, path: Path, before: bytes | None, settings: Settings) -> None:
+    _refuse_if_read_only(path, "run `claude-hooks install`, which prints the entries to put there")
     path.resolve().parent.mkdir(parents=True, exist_ok=True)
     backup = None if before is None else str(_back_up(path, before))
     after = render(settings, before or b"")

@@ -129,6 +129,7 @@ LAYOUT: dict[str, list[StateFile]] = {
         StateFile(r"(mcp|dashboard|grounding)-token"),
         StateFile("key", proof=_matching(r"[0-9a-f]{64}\Z")),
         StateFile("service", proof=_matching(rf"({'|'.join(MANAGERS)}|none)\s*\Z")),
+        StateFile("not-portable"),
         StateFile("successor", proof=_is_in_used_folder),
     ],
     "backups": [

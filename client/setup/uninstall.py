@@ -1,4 +1,4 @@
-"""`install --uninstall`. It needs the standard library only, since install.py runs it too.
+"""`claude-hooks uninstall`. It needs the standard library only, since install.py runs it too.
 
 What a later step needs is removed after it, so a run that fails can be repeated.
 """
@@ -23,20 +23,28 @@ from claude_hooks.client.setup import (
     installations,
     mcp_entry,
     overrides,
+    portable,
     service_plan,
     settings,
     skills,
     state_files,
+    wiring,
 )
 from claude_hooks.client.setup.plan import SetupStep, carry_out, listed
 from claude_hooks.client.terminal import say
 
 
+def state_in_use() -> State:
+    """The one that the hooks name, unless CLAUDE_HOOKS_HOME names another."""
+    registered = installations.state_of(paths.settings_file())
+    in_use = next(filter(None, (registered, *(h.wired_to() for h in hosts.OTHERS.values()))), None)
+    return in_use if in_use and not os.environ.get("CLAUDE_HOOKS_HOME") else State()
+
+
 def run(options: argparse.Namespace) -> int:
     here = paths.settings_file()
     registered = installations.state_of(here)
-    in_use = next(filter(None, (registered, *(h.wired_to() for h in hosts.OTHERS.values()))), None)
-    state = in_use if in_use and not os.environ.get("CLAUDE_HOOKS_HOME") else State()
+    state = state_in_use()
     others = installations.others(state)
     stays = bool(options.hosts) and CLAUDE not in options.hosts
     if registered and (registered.root != state.root or stays):
@@ -57,6 +65,7 @@ def run(options: argparse.Namespace) -> int:
         service.serves(make(), state) is False for make in service.MANAGERS.values()
     )
     if not others and not serves_another:
+        _refuse_to_delete_itself()
         steps += environment.plan_removal(installations.list_file())
     try:
         if not carry_out(steps, options):
@@ -65,6 +74,14 @@ def run(options: argparse.Namespace) -> int:
         raise UserError(f"{error}. Not uninstalled yet: mend that and run this again") from None
     say(_outcome(state, list(others), purge=options.purge))
     return 0
+
+
+def _refuse_to_delete_itself() -> None:
+    if os.name == "nt" and environment.is_current():
+        raise UserError(
+            "Windows does not let a running program delete itself",
+            "in a clone of claude-hooks, run `python install.py --uninstall`",
+        )
 
 
 def _plan_other_hosts(state: State, named: list[str], others: dict[Path, State]) -> list[SetupStep]:
@@ -99,6 +116,7 @@ def _plan_config_folder(state: State, others: list[Path]) -> list[SetupStep]:
     here = paths.settings_file()
     steps = settings.plan_removal(state, here)
     steps += overrides.plan_restoring(state, here)  # second: a backup may hold an override
+    steps += portable.plan_removal(wiring.paths_file() or portable.new_file())
     try:
         steps += mcp_entry.plan(paths.claude_json(), None)
     except UserError as error:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.setup.plan import SetupStep
+from claude_hooks.client.setup.plan import SetupStep, as_one
 
 assert sys.platform == "win32"
 
@@ -31,6 +31,7 @@ def plan(programs: Mapping[Path, bool]) -> list[SetupStep]:
                 raise UserError(f"{copy} exists and is not ours; move it away and try again")
         elif not copy.exists() or copy.read_bytes() != program.read_bytes():
             steps.append(SetupStep(f"Write {copy}", partial(_copy, program, copy)))
+    steps = as_one(f"Copy the commands into {folder}", steps)
     if _is_real_home() and not any(map(_is_our_folder, _user_path()[0])):
         steps.append(SetupStep(f"Add {folder} to your PATH", partial(_set_on_path, True)))
     return steps

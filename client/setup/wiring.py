@@ -8,14 +8,45 @@ from typing import Any
 
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.paths import State
-from claude_hooks.client.setup import entries, environment, mcp_entry, settings
+from claude_hooks.client.setup import entries, environment, mcp_entry, portable, settings
 from claude_hooks.client.setup.entries import Registration
 from claude_hooks.client.setup.plan import SetupStep
 
 
-def plan(state: State, wanted: Iterable[Registration], *, managed: bool = False) -> list[SetupStep]:
-    groups = {one.event: entries.group_for(one, *shim_of(managed), str(state)) for one in wanted}
-    return settings.plan_hooks(state, paths.settings_file(), groups)
+def plan(
+    state: State,
+    wanted: Iterable[Registration],
+    *,
+    managed: bool = False,
+    is_portable: bool | None = None,
+) -> list[SetupStep]:
+    """Unless `is_portable` is given, the entries keep their form."""
+    path, present, shim = paths.settings_file(), paths_file(), shim_of(managed)
+    if is_portable is None:
+        is_portable = bool(present) if registered_commands() else prefers_portable(state)
+    if not is_portable:
+        groups = {one.event: entries.group_for(one, *shim, str(state)) for one in wanted}
+        tidying = portable.plan_removal(present) if present else []
+        return settings.plan_hooks(state, path, groups) + tidying
+    file = present or portable.new_file()
+    groups = {one.event: entries.portable_group_for(one, file) for one in wanted}
+    return portable.plan(file, *shim, str(state)) + settings.plan_hooks(state, path, groups)
+
+
+def paths_file() -> Path | None:
+    """None unless the registered entries are portable."""
+    return entries.paths_file_of(settings.load(paths.settings_file()))
+
+
+def prefers_portable(state: State) -> bool:
+    if paths_file():
+        return True
+    return not refusal_of_portable(state).exists() and portable.seems_synced(paths.settings_file())
+
+
+def refusal_of_portable(state: State) -> Path:
+    """It exists once `--no-portable` has been given."""
+    return state.root / "not-portable"
 
 
 def plan_mcp(state: State, *, wanted: bool, managed: bool = False) -> list[SetupStep]:

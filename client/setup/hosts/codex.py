@@ -9,7 +9,7 @@ from pathlib import Path
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.hosts import codex_folder
 from claude_hooks.client.common.paths import State
-from claude_hooks.client.setup import entries, installations, settings, wiring
+from claude_hooks.client.setup import entries, environment, installations, settings, wiring
 from claude_hooks.client.setup.entries import Registration, Settings
 from claude_hooks.client.setup.hosts import codex_config, fixed_hooks
 from claude_hooks.client.setup.plan import SetupStep
@@ -43,8 +43,9 @@ def wired_to() -> State | None:
 def plan(state: State, wanted: Sequence[Registration], *, managed: bool) -> list[SetupStep]:
     if os.name == "nt":
         raise UserError("Codex is wired only on Linux and macOS", "leave it out of --hosts")
+    python, client_folder = _shim(managed)
     groups = {
-        one.event: _group_for(one, state, managed)
+        one.event: _group_for(one, state, python, client_folder)
         for one in fixed_hooks.registrations(_MATCHERS, _TOOLS, wanted)
     }
     server = wiring.mcp_server(state, managed)
@@ -55,8 +56,17 @@ def plan_removal(state: State) -> list[SetupStep]:
     return settings.plan_removal(state, file()) + codex_config.plan(None)
 
 
-def _group_for(wanted: Registration, state: State, managed: bool) -> Settings:
+def _shim(managed: bool) -> tuple[str, str]:
+    """As it is spelled in the entries that the user has trusted, if that still leads there."""
     python, client_folder = wiring.shim_of(managed)
+    for _, command in entries.registered(settings.load(file())):
+        trusted = entries.client_folder_in(command)
+        if environment.is_same_once_current(Path(trusted), Path(client_folder)):
+            return python, trusted
+    return python, client_folder
+
+
+def _group_for(wanted: Registration, state: State, python: str, client_folder: str) -> Settings:
     words = [python, *entries.shim_arguments(wanted, client_folder, str(state), "codex")]
     hook = {
         "type": "command",

@@ -1,5 +1,7 @@
 """`claude-hooks doctor`: every feature's checks, each with its fix."""
 
+import asyncio
+import errno
 import os
 import shutil
 import sys
@@ -81,9 +83,24 @@ def _all_checks(host: Host, caller: Caller) -> list[Check]:
 async def live_checks(runtime: Runtime, caller: Caller) -> Report:
     """Run the checks that need the daemon."""
     checks = await projects.check_doubts(runtime, caller)
+    checks += await asyncio.to_thread(_folder_access, caller.cwd)
     for _, parts in FeatureSet.of(runtime).active():
         checks += await parts.live_checks(runtime) if parts.live_checks else ()
     return Report(checks)
+
+
+def _folder_access(folder: str) -> list[Check]:
+    """macOS grants ~/Documents and the like to the app that a process was started from."""
+    try:
+        os.scandir(folder).close()
+    except OSError as error:
+        if error.errno == errno.EPERM:
+            fix = (
+                "in this terminal, run `claude-hooks install --no-service` and"
+                " `claude-hooks-daemon-ctl restart`"
+            )
+            return [Check("access", f"the system keeps the daemon out of {folder}", fix)]
+    return []
 
 
 def own_checks(host: Host) -> Iterator[Check]:

@@ -97,6 +97,8 @@ async def needs(
         {
             "version": product_version(),
             "off": off,
+            "on": [f.name for f in features.declared if features.is_enabled(f)],
+            "summaries": {f.name: f.summary for f in features.declared},
             "optional": [
                 {"name": f.name, "group": f.group, "summary": f.summary, "offer": f.offer}
                 for f in features.declared

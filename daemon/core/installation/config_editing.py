@@ -9,7 +9,7 @@ from typing import Any
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text, write_atomically
-from claude_hooks.client.setup import skills, wiring
+from claude_hooks.client.setup import environment, skills, wiring
 from claude_hooks.daemon.core import config
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation.registration import (
@@ -47,6 +47,8 @@ def write(host: Host, values: Mapping[str, Any]) -> None:
     write_atomically(path, text.encode())
     file.refresh()
     file.keep_as_last_good()
+    with suppress(OSError):  # `claude-hooks install` links what is missing
+        _link_commands(values)
     for step in wiring.plan(host.state, registrations(host)) if wired else ():
         step.apply()
     with suppress(UserError):  # `doctor` reports it
@@ -54,6 +56,13 @@ def write(host: Host, values: Mapping[str, Any]) -> None:
             step.apply()
     with suppress(UserError, OSError):  # this too
         _match_skills(host, skills_before)
+
+
+def _link_commands(values: Mapping[str, Any]) -> None:
+    for key, value in values.items():
+        if value is True and key.endswith(".enabled"):
+            for step in environment.plan_commands_of(key.removesuffix(".enabled")):
+                step.apply()
 
 
 def _match_skills(host: Host, before: set[str]) -> None:

@@ -14,9 +14,12 @@ _PRODUCT = "claude-hooks"
 
 @cache
 def product_version() -> str:
+    """The release and, unless it is an editable install, the build: 0.2.0+20261231.2533cf5."""
     from importlib import metadata
 
-    return metadata.version(_PRODUCT)
+    installed = metadata.distribution(_PRODUCT)
+    build = installed.read_text("extra_metadata/claude_hooks/build")
+    return f"{installed.version}+{build}" if build else installed.version
 
 
 def requirements() -> list[str]:

@@ -1,5 +1,6 @@
 """Fetching the publisher's files, checking them against their pins, and converting them."""
 
+import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -95,6 +96,21 @@ def _fetched(work: Path, on_progress: Callable[[int, int], None]) -> dict[Pinned
     return paths
 
 
+def _prepare_for_socks() -> None:
+    """GNOME and Clash write socks://, which the hub's client refuses even where it needs no proxy.
+
+    That client reads only the environment. The new spelling means the same to any other reader.
+    """
+    from huggingface_hub import constants
+
+    for name, value in os.environ.items():
+        scheme, _, address = value.partition("://")
+        if name.lower().endswith("_proxy") and scheme.lower().startswith("socks"):
+            constants.HF_HUB_DISABLE_XET = True  # which has an HTTP client of its own
+            if scheme.lower() == "socks":
+                os.environ[name] = f"socks5h://{address}"
+
+
 def _fetch(file: PinnedFile, into: Path, on_bytes: Callable[[int], None], *, force: bool) -> Path:
     import huggingface_hub
     from huggingface_hub.utils import logging, tqdm  # type: ignore[attr-defined]
@@ -108,6 +124,7 @@ def _fetch(file: PinnedFile, into: Path, on_bytes: Callable[[int], None], *, for
             self._count += int(n or 0)
             on_bytes(self._count)
 
+    _prepare_for_socks()
     logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     try:
         path = huggingface_hub.hf_hub_download(

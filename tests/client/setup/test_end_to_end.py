@@ -134,6 +134,32 @@ def test_the_released_main_is_upgraded_under_its_running_sessions_and_services(
         eventually(lambda: user.pid == service.pid)
         assert FIX in user.cli("memory", "list", "--json", cwd=project).stdout
         user.ctl("kill")
+    upgrade_then_uninstall(user, clone)
+
+
+def upgrade_then_uninstall(user, clone):
+    """With a commit that needs no new environment, since building one takes a minute."""
+    first, second = user.home.glob(".local/share/claude-hooks/versions/*/bin/ruff")
+    assert first.samefile(second)
+    assert git(clone, "rev-parse", "--short", "HEAD") in user.cli("--version").stdout
+    user.cli("install", "--hosts", "codex,opencode")
+    hooks, plugin = ".codex/hooks.json", user.home / ".config/opencode/plugins/claude-hooks.js"
+    trusted = (user.home / hooks).read_bytes()
+    assert b"/versions/" not in trusted
+    plugin.write_text(plugin.read_text() + "// older\n")
+
+    theirs = clone.with_name("theirs")
+    git(clone, "clone", "-q", clone, theirs)
+    git(clone, "commit", "-q", "--allow-empty", "-m", "newer")
+    user.cli("upgrade", "--from", theirs)
+    assert git(theirs, "rev-parse", "HEAD") == git(clone, "rev-parse", "HEAD")
+    assert (user.home / hooks).read_bytes() == trusted and "// older" not in plugin.read_text()
+    shutil.rmtree(theirs)
+    assert "cloned again" in user.cli("upgrade").stdout
+
+    user.cli("uninstall")
+    assert not [*user.home.glob(".local/**/claude-hook*"), *user.home.glob(hooks)]
+    assert not plugin.exists()
 
 
 def test_a_resumed_session_is_told_nothing_twice_until_a_real_compaction(claude, full_user):

@@ -31,7 +31,7 @@ def test_install_twice_then_uninstall(newcomer, model):
     user = newcomer.allow_downloads()
     user.folder(".claude")
     user.settings.write_bytes(THEIRS)
-    assert "Register SessionStart" in user.cli("install", "--dry-run").stdout
+    assert "SessionStart" in user.cli("install", "--dry-run").stdout
     assert files_of(user) == {user.settings}
 
     assert "Claude is given" in user.cli("install").stdout
@@ -50,7 +50,7 @@ def test_install_twice_then_uninstall(newcomer, model):
     assert not list((user.home / ".local/bin").iterdir())
     user.cli("install")
     assert user.texts() == ["we use port 8123"]
-    user.cli("install", "--uninstall", "--purge")
+    user.cli("uninstall", "--purge")
     assert not user.state.root.exists()
 
 
@@ -96,6 +96,34 @@ def test_on_a_terminal_it_asks_first(newcomer):
     assert files_of(newcomer) == set()
 
 
+@pytest.mark.slow
+def test_on_a_terminal_the_plan_is_shown_once(newcomer):
+    ours, theirs = pty.openpty()
+    os.write(ours, b"y\n" + b"n\n" * 20)
+    command = [newcomer.programs / "claude-hooks", "install", "--groups", "guards"]
+    done = subprocess.run(command, stdin=theirs, env=newcomer.env, capture_output=True)
+    os.close(ours), os.close(theirs)
+    said = done.stdout.decode()
+    assert said.count("Link the commands") == 1 and "Installed claude-hooks" in said
+    assert "Turn on safety_scan: Ask before commands" in said
+    assert "titancall" not in said
+
+
+@pytest.mark.slow
+def test_a_features_command_comes_with_it(newcomer):
+    command = newcomer.home / ".local/bin/claude-advisor"
+    newcomer.cli("install")
+    assert not command.exists()
+    newcomer.cli("enable", "advisor")
+    assert "set-model" in newcomer.run(command, "--help").stdout
+    newcomer.cli("uninstall")
+    assert not command.is_symlink()
+
+
+def test_upgrade_names_the_way_for_a_copy_that_pip_installed(newcomer):
+    assert "-m pip install" in newcomer.cli("upgrade", code=1).stderr
+
+
 def test_a_strangers_command_is_not_overwritten(newcomer):
     (newcomer.folder(".local/bin") / "claude-hook").write_text("mine")
     assert "not ours" in newcomer.cli("install", code=1).stderr
@@ -107,20 +135,3 @@ def test_a_broken_settings_file_is_refused_before_anything_is_made(newcomer):
     newcomer.settings.write_text('{"a": 1,}')
     assert "line 1" in newcomer.run(sys.executable, CHECKOUT / "install.py", code=1).stderr
     assert files_of(newcomer) == {newcomer.settings}
-
-
-@pytest.mark.parametrize("newer_exists", [True, False])
-def test_an_old_python_finds_a_newer_one_or_says_what_to_install(newcomer, newer_exists):
-    folder = newcomer.folder("bin")
-    if newer_exists:
-        (folder / "python3.12").symlink_to(sys.executable)
-    program = f"""
-import sys
-sys.path.insert(0, {str(CHECKOUT)!r})
-import install
-install.OTHER_FOLDERS, sys.version_info, sys.argv = (), (3, 8, 0), [install.__file__, "--help"]
-install.main()
-"""
-    done = newcomer.run(sys.executable, "-c", program, env={"PATH": str(folder)}, code=None)
-    assert ("--uninstall" in done.stdout) == newer_exists
-    assert ("needs Python 3.11" in done.stderr) != newer_exists

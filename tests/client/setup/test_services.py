@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from claude_hooks.client import service, transport
+from claude_hooks.client.setup import service_plan
 from claude_hooks.client.setup.service_files import Description, render
 from tests.conftest import in_full_run
 from tests.support import servers
@@ -106,6 +107,30 @@ def test_socket_activation_and_readiness(systemd, user, tmp_path_factory):
             assert user.pid == server.processes()[0].pid
             user.ctl("stop")
             assert os.stat(address).st_ino == inode  # it is still systemd's
+
+
+def test_launchd_is_asked_again_while_it_lets_go_of_the_old_job(newcomer):
+    busy_twice = """case "$1" in bootstrap)
+    [ "$(grep -c bootstrap "$HOME/calls")" -gt 2 ] || exit 5;; esac"""
+    log = fake_manager(newcomer, "launchctl", busy_twice)
+    newcomer.cli("install", "--service", "launchd")
+    assert log.read_text().count("bootstrap") == 3
+    assert (newcomer.home / "Library/LaunchAgents/claude-hooks.plist").exists()
+
+
+def test_macos_gets_no_agent_unasked(monkeypatch):
+    monkeypatch.setattr(service, "native", service.MANAGERS["launchd"])
+    monkeypatch.setattr(service_plan.paths, "account_home", lambda: str(Path.home()))
+    assert service_plan.usable_manager() is None
+
+
+def test_an_agent_from_when_it_was_the_default_is_removed(newcomer):
+    plist = newcomer.home / "Library/LaunchAgents/claude-hooks.plist"
+    fake_manager(newcomer, "launchctl")
+    newcomer.cli("install", "--service", "launchd")
+    plist.write_text(plist.read_text().replace("<!-- Installed on request -->\n", ""))
+    assert "~/Documents" in newcomer.cli("install").stdout
+    assert not plist.exists() and not is_managed(newcomer)
 
 
 def is_managed(user):

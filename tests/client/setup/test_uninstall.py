@@ -62,7 +62,7 @@ def test_a_foreign_folder_is_refused_and_never_purged(newcomer, names):
 def test_a_config_that_was_written_for_us_is_no_stranger(newcomer):
     folder = write_files(newcomer.folder("state"), {"config.toml": "[memory]\nrecall_k = 3\n"})
     use_state_folder(newcomer, folder)
-    assert "Register SessionStart" in newcomer.cli("install", "--dry-run").stdout
+    assert "SessionStart" in newcomer.cli("install", "--dry-run").stdout
 
 
 def test_an_earlier_install_among_the_users_files_takes_only_its_own_away(newcomer):
