@@ -124,6 +124,8 @@ def build(catalogue: dict[str, Any], words: Sequence[str] = ()) -> Parser:
             "--json", action="store_true", default=argparse.SUPPRESS, help="print JSON"
         )
     parser_for("install", "Wire Claude Code to this installation, or undo that.")
+    parser_for("upgrade", "Install the newest version.")
+    parser_for("uninstall", "Remove the hooks and the program; memories stay.")
     parser_for("mcp", "Serve the MCP tools on stdin and stdout.")
     summary = "Print a script for your shell's profile to load."
     parser_for("completion", summary).add_argument("shell", choices=("bash", "zsh", "fish"))

@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import brotli
 import msgspec
-import zstandard
 
 from claude_hooks.daemon.proxy.request_facts import label
 from claude_hooks.daemon.usage.records import ProxyRecord
@@ -26,16 +24,28 @@ def decompressed(data: bytes, encodings: str) -> bytes:
             if name in ("gzip", "x-gzip", "deflate"):
                 is_bare = name == "deflate" and int.from_bytes(data[:2]) % 31
                 data = zlib.decompressobj(-15 if is_bare else 47).decompress(data)
-            elif name == "br":
-                data = brotli.Decompressor().process(data)
-            elif name == "zstd":
-                decoder = zstandard.ZstdDecompressor().decompressobj(read_across_frames=True)
-                data = decoder.decompress(data)
+            elif name in ("br", "zstd"):
+                data = _decompressed_by_extra(data, name)
             elif name != "identity":
                 raise ValueError(f"unknown encoding {name[:20]}")
-    except (zlib.error, brotli.error, zstandard.ZstdError):
+    except zlib.error:
         raise ValueError("its compression is broken") from None
     return data
+
+
+def _decompressed_by_extra(data: bytes, name: str) -> bytes:
+    """Requests pass without these packages, which are installed with the proxy."""
+    try:
+        import brotli
+        import zstandard
+    except ImportError as error:
+        raise ValueError(f"{error.name} is missing; run `claude-hooks proxy setup`") from None
+    try:
+        if name == "br":
+            return bytes(brotli.Decompressor().process(data))
+        return zstandard.ZstdDecompressor().decompressobj(read_across_frames=True).decompress(data)
+    except (brotli.error, zstandard.ZstdError):
+        raise ValueError("its compression is broken") from None
 
 
 def events_in(stream: bytes) -> Iterator[Json]:

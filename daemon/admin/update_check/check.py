@@ -108,7 +108,7 @@ async def _tell(runtime: Runtime, call: Call[SessionStart]) -> Reply | None:
     async def count(_: set[str]) -> None:
         _write(runtime, msgspec.structs.replace(now := _read(runtime), told=now.told + 1))
 
-    notice = f"claude-hooks {record.latest} is out (this is {ours}); pull it and run install.py."
+    notice = f"claude-hooks {record.latest} is out (this is {ours}); run `claude-hooks upgrade`."
     return Reply(notice=notice, on_delivered=count)
 
 

@@ -13,7 +13,7 @@ from msgspec import Meta
 from claude_hooks.client import launch
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.setup import entries, environment
+from claude_hooks.client.setup import entries, environment, wiring
 from claude_hooks.client.setup.overrides import SettingOverride
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts, Preparation
@@ -89,6 +89,8 @@ def _shim(host: Host) -> str:
     python = environment.lasting(Path(sys.executable), False)
     client = environment.lasting(Path(launch.__file__).parent, False)
     wanted = entries.Registration(StatusLine.__name__, "", StatusLine.deadlines.shim, 0, "pass")
+    if paths_file := wiring.paths_file():
+        return shlex.join(["sh", "-c", entries.portable_line(wanted, paths_file)])
     hook: dict[str, Any] = entries.group_for(wanted, str(python), str(client), str(host.state))
     return shlex.join([python.as_posix(), *hook["hooks"][0]["args"]])
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from claude_hooks.daemon.core.feature import Call
+from claude_hooks.daemon.core.installation.extras import Extra
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.events import Event, SessionEnd, SessionStart, Stop
 from claude_hooks.daemon.telemetry.mqtt import MqttConfig
 from claude_hooks.daemon.telemetry.mqtt.context import Contexts
 from claude_hooks.daemon.telemetry.mqtt.flags import RemoteFlags
 from claude_hooks.daemon.telemetry.mqtt.messages import MqttMessage, messages_for, root_topic
-from claude_hooks.daemon.telemetry.streams.extras import Extra
 from claude_hooks.daemon.telemetry.streams.session_events import Observer
 from claude_hooks.daemon.telemetry.streams.stream import Stream
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from typing import TYPE_CHECKING
 
-from claude_hooks.daemon.telemetry.streams.extras import Extra
+from claude_hooks.daemon.core.installation.extras import Extra
 from claude_hooks.daemon.telemetry.streams.stream import Item, Stream
 from claude_hooks.providers.errors import UnreachableError
 

@@ -79,7 +79,9 @@ async def _stop(runtime: Runtime) -> None:
 def _checks(host: Host) -> Iterator[Check]:
     url = process.base_url(host.config[ProxyConfig])
     try:
-        if wiring.is_needed(host):
+        if wiring.lacks_decoders(host):
+            yield Check("proxy", "the packages that decode replies are missing", _SETUP)
+        elif wiring.is_needed(host):
             yield Check("proxy", f"{wiring.VARIABLE} or its service is out of step", _SETUP)
         elif not (answer := process.health(url)):
             yield Check("proxy", f"it does not answer at {wiring.shown(url)}", _SETUP)

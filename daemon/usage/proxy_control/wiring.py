@@ -13,10 +13,12 @@ from claude_hooks.client.setup.overrides import SettingOverride
 from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation import config_editing
+from claude_hooks.daemon.core.installation.extras import Extra
 from claude_hooks.daemon.usage.config import ANTHROPIC, ProxyConfig, ProxyFiles
 from claude_hooks.daemon.usage.proxy_control import process
 
 VARIABLE = "ANTHROPIC_BASE_URL"
+_DECODERS = Extra("proxy", "zstandard")
 
 _COST = (
     "With a base URL of its own, Claude Code turns Remote Control off and may turn tool search off,"
@@ -29,13 +31,21 @@ def base_url_setting(host: Host) -> SettingOverride:
     return SettingOverride(host.state, "proxy")
 
 
+def lacks_decoders(host: Host) -> bool:
+    return not host.config[ProxyConfig].remote_url and not _DECODERS.is_installed
+
+
 def is_needed(host: Host) -> bool:
     config = host.config[ProxyConfig]
+    if lacks_decoders(host):
+        return True
     has_service = config.remote_url or service_plan.is_current(process.wanted_files(host))
     return not has_service or base_url_setting(host).present() != process.base_url(config)
 
 
 async def wire(host: Host, caller: Caller) -> None:
+    if lacks_decoders(host):
+        await _DECODERS.install(caller)
     for remark in filter(None, await asyncio.to_thread(_wire, host, caller.env)):
         await caller.note(remark)
 
