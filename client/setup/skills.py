@@ -58,7 +58,8 @@ def _shipped() -> dict[Path, bytes]:
     on_path = os.name == "nt" or str(folder) in os.get_exec_path()
     program = "claude-hooks" if on_path else shlex.quote(str(folder / "claude-hooks"))
     for source in sorted(_SHIPPED.glob("*/SKILL.md")):
-        text = source.read_text("utf-8").replace("`claude-hooks ", f"`{program} ").encode()
+        named = source.read_text("utf-8").replace("`claude-hooks ", f"`{program} ")
+        text = named.replace("Bash(claude-hooks ", f"Bash({program} ").encode()
         seal = f"\n<!-- claude-hooks {_digest(text)}: once edited, this file is yours to keep -->\n"
         files[_folder() / source.parent.name / source.name] = text + seal.encode()
     return files

@@ -253,9 +253,8 @@ ACTIONS = [
 ]
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 4, 34))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1, 4, 34])
 def test_three_machines_converge_however_the_files_arrive(machine, cloud, seed):
     dice, users = random.Random(seed), [machine(name) for name in "abc"]
     said, forgotten = set(), set()
