@@ -1,6 +1,7 @@
 """The speed table's rows for Codex and OpenCode: their shims, without Codex's shell."""
 
 import json
+import subprocess
 import sys
 import uuid
 from itertools import cycle
@@ -17,13 +18,20 @@ _SHELL_TOOLS = {"codex": "Bash", "opencode": "bash"}
 
 def prompts(bench, budget, texts, name):
     for host in _SHELL_TOOLS:
+        sent = []
 
-        def prepare(host=host):
+        def prepare(host=host, sent=sent):
             bench.user.settle()
-            return _payload(bench, host, "UserPromptSubmit", prompt=next(texts))
+            sent.append(_payload(bench, host, "UserPromptSubmit", prompt=next(texts)))
+            return sent[-1]
 
         label = f"{host}: prompt that is searched, {name}"
         assert any(map(context_of, _row(bench, host, label, budget, "UserPromptSubmit", prepare)))
+        for payload in sent:
+            ending = json.dumps(payload | {"hook_event_name": "SessionEnd"}).encode()
+            command = _shim(bench, host, "SessionEnd")
+            subprocess.run(command, input=ending, env=bench.user.env, check=True)
+        bench.user.settle()
 
 
 def guards(bench, commands, name):
@@ -35,10 +43,13 @@ def guards(bench, commands, name):
 
 
 def _row(bench, host, label, budget, event, prepare):
+    return bench.row(label, budget, event, prepare, command=_shim(bench, host, event))
+
+
+def _shim(bench, host, event):
     (wanted,) = fixed_hooks.registrations({event: ""}, "", [])
     folder, state = str(Path(launch.__file__).parent), str(bench.user.state)
-    command = [sys.executable, *entries.shim_arguments(wanted, folder, state, host)]
-    return bench.row(label, budget, event, prepare, command=command)
+    return [sys.executable, *entries.shim_arguments(wanted, folder, state, host)]
 
 
 def _payload(bench, host, event, **fields):

@@ -11,12 +11,12 @@ from . import wire
 from .transport import Connection, view
 
 if sys.platform == "win32":
-    from nt import _exit, getcwdb
+    from nt import _exit, getcwdb, getppid
 
     from .pipe import environment, within
 else:
     import _signal
-    from posix import _exit, environ, getcwdb
+    from posix import _exit, environ, getcwdb, getppid
 
     def environment() -> dict[bytes, bytes]:
         return environ
@@ -87,6 +87,8 @@ def _forward(state: str, event: str, seconds: float, on_failure: str) -> None:
     fields = {b"event": event.encode(), b"seconds": b"%g" % seconds}
     fields[b"python"] = sys.executable.encode("utf-8", "surrogateescape")  # it may be a newer one's
     fields[b"view"] = _own_view()
+    if ":" in event:  # only Claude Code names its process in the environment
+        fields[b"parent"] = b"%d" % getppid()
     if size > wire.MAX_PAYLOAD:
         fields[b"oversized"] = b"%d" % size
     try:

@@ -39,6 +39,7 @@ class Call(Struct, Generic[E_co], frozen=True):
     kept: Kept = None  # the parts that an opt-out marker leaves on
     payload: bytes = b""  # as it came; empty for a spooled event
     host: str = CLAUDE  # its name in `hosts/known.py`
+    host_pid: str = ""  # of the process that runs the session, if that is known
     # What one handler has worked out and the others need too, by its type. See `about`.
     shared: dict[type, Any] = {}
 

@@ -28,7 +28,7 @@ _QUICK_CHARS = 8000  # longer text is worked on off the event loop
 
 async def save_prompt(runtime: Runtime, call: Call[events.UserPromptSubmit]) -> Reply | None:
     prompt = call.event.prompt
-    runtime.service(OpenTurns).note_prompt(call.event.session_id, call.env)
+    runtime.service(OpenTurns).note_prompt(call.event.session_id, call.host_pid)
     if is_machine_prompt(prompt):
         return await _save(runtime, call, "machine", tag_text(prompt, "tool-use-id")[:200])
     return await _save(runtime, call, "prompt", typed_text(prompt))

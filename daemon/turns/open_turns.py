@@ -14,12 +14,12 @@ class OpenTurns:
 
     def __init__(self, runtime: Runtime) -> None:
         self._log = TurnLog(runtime.database)
-        self._pids: Recent[str, int] = Recent()  # of each session's Claude Code
+        self._pids: Recent[str, int] = Recent()  # of each session's host
         self._stored: Recent[str, tuple[str, int]] = Recent()  # its transcript, and the size then
 
-    def note_prompt(self, session: str, env: Mapping[str, str]) -> None:
+    def note_prompt(self, session: str, pid: str) -> None:
         self._pids.pop(session, None)
-        if (pid := env.get("CLAUDE_PID", "")).isdecimal() and len(pid) < 10:
+        if pid.isdecimal() and len(pid) < 10:
             self._pids[session] = int(pid)
 
     def note_changed(self, session: str) -> None:

@@ -79,7 +79,8 @@ async def handle(
         return Outcome()
     env = env if host == CLAUDE else without_claude_code(env)
     call = call_for(heard.events[0], heard, time.time(), env, payload)
-    call = replace(call, host=host, elsewhere=is_elsewhere(fields.get("view", "")))
+    pid = fields.get("parent") or env.get("CLAUDE_PID", "")
+    call = replace(call, host=host, host_pid=pid, elsewhere=is_elsewhere(fields.get("view", "")))
     usual = call.event.deadlines.shim
     spare = max(float(fields.get("seconds", usual)) - usual, 0)
     return await dispatch(runtime, call, heard.events[1:], spare=spare)
