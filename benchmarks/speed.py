@@ -171,9 +171,11 @@ class Hooks(Bench):
 
         def prompt():
             (session := self.user.session(self.project)).start()
+            sessions.append(session)
             time.sleep(0.2)
             return session.payload("UserPromptSubmit", prompt=next(self.texts.searched))
 
+        sessions = []
         folder, path = self.user.folder(), self.user.home / "backlog.jsonl"
         path.write_text("\n".join(json.dumps({"text": text}) for text in self.texts.stored))
         self.user.call("memory import", folder, file=str(path))
@@ -183,6 +185,8 @@ class Hooks(Bench):
         self.row(f"PreToolUse (Read), {name}", TOOL_BUDGET, "PreToolUse", self.file_read)
         assert waiting(), "the backlog ended too soon"
         self.user.call("memory forget", project=str(folder), yes=True)
+        for session in sessions:
+            session.fire("SessionEnd")
         self.user.settle(600)
 
     def stops(self, megabytes, texts, remark=""):

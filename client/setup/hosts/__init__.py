@@ -22,6 +22,9 @@ class HostSetup(Protocol):
     def wired_to(self) -> State | None:
         """The state folder that its hooks use."""
 
+    def standing(self) -> tuple[str, str]:
+        """For `doctor`, of entries that are up to date: a finding, and any fix."""
+
     def plan(
         self, state: State, wanted: Sequence[Registration], *, managed: bool
     ) -> list[SetupStep]:

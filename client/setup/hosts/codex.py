@@ -11,7 +11,7 @@ from claude_hooks.client.common.hosts import codex_folder
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import entries, environment, installations, settings, wiring
 from claude_hooks.client.setup.entries import Registration, Settings
-from claude_hooks.client.setup.hosts import codex_config, fixed_hooks
+from claude_hooks.client.setup.hosts import codex_config, codex_trust, fixed_hooks
 from claude_hooks.client.setup.plan import SetupStep
 
 AFTER_INSTALLING = (
@@ -38,6 +38,10 @@ def is_present() -> bool:
 
 def wired_to() -> State | None:
     return installations.state_of_even_if_broken(file())
+
+
+def standing() -> tuple[str, str]:
+    return codex_trust.standing(file())
 
 
 def plan(state: State, wanted: Sequence[Registration], *, managed: bool) -> list[SetupStep]:

@@ -42,6 +42,10 @@ def wired_to() -> State | None:
     return None
 
 
+def standing() -> tuple[str, str]:
+    return f"our plugin is {file()}", ""
+
+
 def plan(state: State, wanted: Sequence[Registration], *, managed: bool) -> list[SetupStep]:
     if file().exists() and not wired_to():
         raise UserError(f"{file()} is not our plugin", "rename or remove it")

@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import time
+from collections import Counter
 from contextlib import closing
 from datetime import datetime
 
@@ -13,7 +14,8 @@ from hypothesis import strategies as st
 
 from claude_hooks.client import control
 from claude_hooks.daemon.usage import limits
-from claude_hooks.daemon.usage.statistics import ledger, weeks
+from claude_hooks.daemon.usage.statistics import ledger, reports, weeks
+from claude_hooks.providers.database import connect, migrate
 from tests.support import history
 from tests.support.history import logged, proxy_log, reply, transcript
 from tests.support.isolation import CHECKOUT
@@ -228,3 +230,21 @@ def test_the_dashboards_figures_are_the_commands_and_can_be_one_projects(user):
     assert sum(row["count"] for row in shown["projects"]) == shown["total"]["tokens"]
     own = user.call("usage overview", days=1, project="example.com/acme/shop")
     assert own["today"]["requests"] == sum(hour["requests"] for hour in own["hours"]) == 2
+
+
+def test_sums_from_before_there_were_hosts_are_claude_codes(tmp_path):
+    with closing(connect(tmp_path / "usage.db")) as connection:
+        migrate(connection, "usage", ledger._MIGRATIONS[:1], tmp_path / "backup.db")
+        row = 900, "s", "/shop", "main", "opus", "high", b'{"output": 42}'
+        connection.execute("INSERT INTO rollups VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+    with ledger.opened(tmp_path / "usage.db") as connection:
+        assert ledger.rows_in(connection) == [(*row[:-1], "", {"output": 42})]
+
+
+def test_another_hosts_tokens_take_none_of_the_weekly_limit():
+    rows = [
+        ledger.UsageRow(0, "s", "", "main", "m", "", host, Counter(input=100))
+        for host in ("", "codex")
+    ]
+    both = reports.with_share(rows, 1000)
+    assert (both["tokens"], both["weekly_limit_share"]) == (200, 0.1)
