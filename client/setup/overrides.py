@@ -17,6 +17,9 @@ from claude_hooks.client.setup import entries, settings
 from claude_hooks.client.setup.plan import SetupStep
 
 # By the feature that overrides it. They are known here so that uninstalling needs no daemon.
+# Otherwise Claude Code draws the line only during a turn, and an idle session shows no new mail.
+STATUS_LINE_REFRESH = {"refreshInterval": 15}
+
 _SETTINGS = {"proxy": ("env", "ANTHROPIC_BASE_URL"), "statusline": ("statusLine",)}
 _WRAPPED_COMMAND = re.compile(r"\| \(eval (.*)\)\); \[ -z ", re.DOTALL)
 
@@ -57,7 +60,9 @@ def _unwrap_status_line(document: dict[str, Any]) -> None:
     """For one whose record went with the state folder. The user's own command is inside ours."""
     if _has_our_status_line(document):
         if wrapped := _WRAPPED_COMMAND.search(_gist(document["statusLine"])):
-            document["statusLine"]["command"] = shlex.split(wrapped[1])[0]
+            line = document["statusLine"] | {"command": shlex.split(wrapped[1])[0]}
+            theirs = (pair for pair in line.items() if pair not in STATUS_LINE_REFRESH.items())
+            document["statusLine"] = dict(theirs)
         else:
             del document["statusLine"]
 

@@ -109,7 +109,7 @@ def attend(codex, home, project, prompt, replies=(), *, env=None):
     """One turn in the terminal interface."""
 
     def turns_ended():
-        rollouts = (home / ".codex").rglob("rollout-*.jsonl")
+        rollouts = (home / ".codex" / "sessions").rglob("rollout-*.jsonl")
         return sum(one.read_bytes().count(b'"type":"task_complete"') for one in rollouts)
 
     command, before = [codex, _UNASKED, _TRUSTED, "--no-daemon", prompt], turns_ended()

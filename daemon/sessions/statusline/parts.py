@@ -13,8 +13,8 @@ from msgspec import Meta
 from claude_hooks.client import launch
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.setup import entries, environment, wiring
-from claude_hooks.client.setup.overrides import SettingOverride
+from claude_hooks.client.setup import entries, environment
+from claude_hooks.client.setup.overrides import STATUS_LINE_REFRESH, SettingOverride
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature import Call, Check, Hook, Parts, Preparation
 from claude_hooks.daemon.core.framing import counted
@@ -26,8 +26,6 @@ from claude_hooks.daemon.hosts.events import StatusLine, nested
 from claude_hooks.daemon.workspace.trust import project_folder
 
 _AS_IT_WAS = "The status line is as it was."
-# Otherwise Claude Code draws the line only during a turn, and an idle session shows no new mail.
-_REFRESH_SECONDS = 15
 
 Timeline = Annotated[bool, Meta(description="Add lines for recent recall, capture and errors.")]
 
@@ -62,9 +60,7 @@ async def install(
     wraps = isinstance(own, str) and not replace and not entries.runs_shim(own)
     command = _command(host, timeline, own if wraps else "")
     kept = theirs if isinstance(theirs, dict) else {}
-    _setting(host).apply(
-        {"refreshInterval": _REFRESH_SECONDS} | kept | {"type": "command", "command": command}
-    )
+    _setting(host).apply(STATUS_LINE_REFRESH | kept | {"type": "command", "command": command})
     text = f"The status line is in {paths.settings_file()}"
     if wraps:
         text += ", below your own"
@@ -86,6 +82,8 @@ def _unwire(host: Host) -> str:
 
 def _shim(host: Host) -> str:
     """A status line has no exec form. On Windows its shell is Git Bash."""
+    from claude_hooks.client.setup import wiring  # which no hook needs
+
     python = environment.lasting(Path(sys.executable), False)
     client = environment.lasting(Path(launch.__file__).parent, False)
     wanted = entries.Registration(StatusLine.__name__, "", StatusLine.deadlines.shim, 0, "pass")
