@@ -7,7 +7,6 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from claude_hooks.client.common.redact import learn
-from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.known import transcript_size
 from claude_hooks.daemon.hosts.prompts import author_by_opening
@@ -91,7 +90,6 @@ async def _take_hook(runtime: Runtime, report: HookReport) -> None:
     readings, note = await asyncio.to_thread(read)
     origin = Origin(session, "" if is_subagent else report.transcript, report.start_folder)
     await recorder.record(origin, [note], readings)
-    log.debug("read %d bytes of %s", transcript.bytes_read, transcript.path)
     report_unreadable(runtime, transcript)
     if readings and not is_subagent:
         await recorder.log.note_read(session, readings[-1].segment.end)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from claude_hooks.client.common.hosts import CLAUDE
 from claude_hooks.client.common.redact import learn
+from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.hosts.folding import TranscriptReader, continues_segment
 from claude_hooks.daemon.hosts.records import Entry
@@ -25,7 +26,6 @@ class Transcript:
     def __init__(self, path: str, *, agent: str = "") -> None:
         self.path = path
         self.unreadable = 0  # lines
-        self.bytes_read = 0
         self._agent = agent
         self._host = known.of_transcript(path)
         self._learnt_up_to = 0
@@ -58,10 +58,13 @@ class Transcript:
     def _from(self, offset: int) -> Iterator[SegmentReading]:
         host = "" if self._host.name == CLAUDE else self._host.name
         reader = TranscriptReader(offset, agent=self._agent, host=host, overhear=self._learn)
-        for segment, reach in reader.segments(self._entries(offset)):
-            self.unreadable, self.bytes_read = reader.unreadable, reader.offset - offset
-            yield SegmentReading(clean_segment(segment), reach)
-        self.unreadable = reader.unreadable
+        try:
+            for segment, reach in reader.segments(self._entries(offset)):
+                self.unreadable = reader.unreadable
+                yield SegmentReading(clean_segment(segment), reach)
+            self.unreadable = reader.unreadable
+        finally:
+            log.debug("read %d bytes of %s", reader.offset - offset, self.path)
 
     def _learn(self, text: str, end: int) -> None:
         if end > self._learnt_up_to:
