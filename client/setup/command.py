@@ -237,7 +237,7 @@ def _offer(state: State, offer: dict[str, str], options: argparse.Namespace) -> 
         except UserError as error:
             say(f"Skipped, since {error}")
     else:
-        say(f"\n{offer['summary']} at any time: claude-hooks {offer['command']}")
+        say(f"\n{offer['summary']}? Then run: claude-hooks {offer['command']}")
 
 
 def _converse(state: State, command: str, options: argparse.Namespace) -> None:

@@ -19,6 +19,7 @@ from claude_hooks.daemon.admin.predecessor.config_keys import flattened, transla
 from claude_hooks.daemon.core import config
 from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.feature_set import RunningFeatures, offline_host
+from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.installation import config_editing
 from claude_hooks.daemon.core.installation.registration import registrations
@@ -89,11 +90,16 @@ def _take_over(host: Host, path: Path, env: Mapping[str, str], dry_run: bool) ->
             if not wiring.registered_commands(env):
                 raise UserError(f"{file} lacks our hooks; run `claude-hooks install`, then this")
             claude_settings.update(file, _remove_old_hooks)
-    lines = [f"{'Would set' if dry_run else 'Set'} {len(values)} key(s):", *_listed(values)]
+    lines = [
+        f"{'Would set' if dry_run else 'Set'} {counted(len(values), 'key')}:",
+        *_listed(values),
+    ]
     lines += ["No equivalent:", *_listed(unmatched)] if unmatched else []
     lines += ["Not valid here:", *_listed(refused)] if refused else []
     if hooks:
-        lines += [f"{'Would replace' if dry_run else 'Replaced'} {hooks} hook(s) in {file}."]
+        lines += [
+            f"{'Would replace' if dry_run else 'Replaced'} {counted(hooks, 'hook')} in {file}."
+        ]
     if values.get("embedding.primary") == "llamafile":
         lines += ["For the embedder's engine and model, run `claude-hooks models pull`."]
     if old.get("providers.sqlite_vec.enabled"):

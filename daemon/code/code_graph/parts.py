@@ -41,7 +41,7 @@ def _checks(host: Host) -> Iterator[Check]:
             if not importlib.util.find_spec("networkx")
             else ""
         )
-        yield Check("code_graph", f"{len(files)} kept, in {megabytes:.0f} MB{advice}")
+        yield Check("code_graph", f"graphs of work trees: {len(files)}, {megabytes:.1f} MB{advice}")
 
 
 PARTS = Parts(

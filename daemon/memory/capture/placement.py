@@ -176,7 +176,7 @@ def _is_plainly_a_chore(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
     """The head has seen few turns as bare as "run the tests" and "All pass."."""
     if _has_substance(turn):
         return False
-    if _is_only_thanks(turn, vectors, heads):
+    if _is_only_thanks(turn, vectors, heads) or _asks_where_work_stopped(turn, vectors, heads):
         return True
     if names_a_subject("\n".join(turn.prompts)):
         return False
@@ -198,11 +198,22 @@ def _is_only_thanks(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
     return bool(heads("thanks").log_odds(vectors[prompt_of(turn)]) >= 0)
 
 
+def _asks_where_work_stopped(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
+    """Its answer only repeats the last task, and would then pass for that."""
+    prompt = "\n".join(turn.prompts)
+    if not vectors or analyse(clipped(prompt)).subject_words > _FEW_SUBJECT_WORDS:
+        return False
+    asked = vectors[prompt_of(turn)]
+    return all(heads(name).log_odds(asked) >= _CLEARLY for name in ("past", "resume"))
+
+
 def _asks_for_a_chore(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
     """Whatever came of it, a turn that asked for anything else is kept."""
     prompt = "\n".join(turn.prompts)
     subject_words = analyse(clipped(prompt)).subject_words
     if _has_handed_in(turn) or _is_only_thanks(turn, vectors, heads):
+        return True
+    if _asks_where_work_stopped(turn, vectors, heads):
         return True
     if not vectors:
         return subject_words <= (1 if turn.commands else 0)

@@ -272,7 +272,7 @@ STORES: tuple[Store, ...] = (
     *log_store.STORES,
     BACKUPS,
     SetAsideStore(),
-    Held("prompts that `why` shows", _subjects, _drop_subjects),
+    Held("those sessions' prompts in `why`", _subjects, _drop_subjects),
     _UnredactedTexts(),
     TraceStore(),
 )

@@ -2,13 +2,12 @@
 
 from claude_hooks.daemon.core.config import Context
 from claude_hooks.daemon.core.feature import Call
-from claude_hooks.daemon.core.framing import counted as counted_as
 from claude_hooks.daemon.core.log import log
-from claude_hooks.daemon.core.merge import Order, Reply, Section
+from claude_hooks.daemon.core.merge import Reply, Section
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.events import SessionStart
 from claude_hooks.daemon.memory.config import MemoryConfig
-from claude_hooks.daemon.memory.recall.standing import standing_sections
+from claude_hooks.daemon.memory.recall.standing import Standing, standing_for
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.text import presentation
 from claude_hooks.daemon.memory.text.presentation import counted
@@ -28,19 +27,14 @@ async def greet(runtime: Runtime, call: Call[SessionStart]) -> Reply:
     if event.source == "fork":
         await _inherit(runtime, call, project)
     config, notice = runtime.config[MemoryConfig], ""
-    sections: list[Section] = []
-    left_out = 0
-    if config.recall_k:
-        sections, left_out = await standing_sections(runtime, call)
+    standing = await standing_for(runtime, call) if config.recall_k else Standing()
+    sections = standing.sections()
     if event.source == "compact":
         sections.append(await _resume_work(runtime, event))
     # On resuming, its line in the transcript also tells a second terminal from a rewind.
     if event.source in ("startup", "clear", "resume") and config.status_line:
         notice = _status_line(runtime, project, call.attended)
-        if standing := sum(len(one.items) for one in sections if one.order == Order.PREFERENCES):
-            notice += f", {standing} {'rule or pin' if standing == 1 else 'rules and pins'} given"
-        if left_out:
-            notice += f", {counted_as(left_out, 'rule')} given only where they apply"
+        notice += "".join(f", {one}" for one in standing.counts())
     if model := memories.vectors.serving:
         runtime.spawn(model.warm())
     runtime.spawn(_warm(runtime, project))

@@ -1,9 +1,12 @@
 """What every session and subagent starts with: the standing rules, and pinned notes."""
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from claude_hooks.daemon.core.config import Context
 from claude_hooks.daemon.core.feature import Call
+from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.merge import Order, Section
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.events import Event
@@ -19,8 +22,26 @@ MOST_PINS = 15
 _BUDGET_SHARE = 0.5
 
 
-async def standing_sections(runtime: Runtime, call: Call[Event]) -> tuple[list[Section], int]:
-    """And how many rules did not fit. Rules come first, so that no pin takes a rule's room."""
+class Standing(NamedTuple):
+    rules: Section | None = None
+    pins: Section | None = None
+    shared_rules: Section | None = None
+    rules_left_out: int = 0
+
+    def sections(self) -> list[Section]:
+        """Rules come first, so that no pin takes a rule's room."""
+        return [one for one in (self.rules, self.pins, self.shared_rules) if one is not None]
+
+    def counts(self) -> list[str]:
+        """For the line that opens a session."""
+        named = {"rule": self.rules, "pin": self.pins, "team rule": self.shared_rules}
+        counts = [counted(len(one.items), name) for name, one in named.items() if one and one.items]
+        if self.rules_left_out:
+            counts.append(f"{counted(self.rules_left_out, 'rule')} given only where they apply")
+        return counts
+
+
+async def standing_for(runtime: Runtime, call: Call[Event]) -> Standing:
     recipient = await Recipient.of(runtime, call)
     wanted = replace(recipient.wanted, since=None, kinds=(), tags=())
     found = await runtime.service(Memories).store.standing(wanted)
@@ -34,7 +55,8 @@ async def standing_sections(runtime: Runtime, call: Call[Event]) -> tuple[list[S
         for one in pins
         if not recipient.holds(one)
     ]
-    return [rules, presentation.section(heading, items, Order.PREFERENCES), shared_rules], left_out
+    pinned = presentation.section(heading, items, Order.PREFERENCES)
+    return Standing(rules, pinned, shared_rules, left_out)
 
 
 async def pins_left_out(runtime: Runtime, project: str) -> list[Memory]:

@@ -20,7 +20,7 @@ from claude_hooks.daemon.hosts.events import PreToolUse, SubagentStart
 from claude_hooks.daemon.hosts.prompts import without_tag
 from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.recall.selection import Occasion, offer
-from claude_hooks.daemon.memory.recall.standing import standing_sections
+from claude_hooks.daemon.memory.recall.standing import standing_for
 from claude_hooks.daemon.turns.text.cleaning import RECALL_TAG
 
 _DEFAULT_TYPE = "general-purpose"
@@ -82,5 +82,5 @@ async def brief(runtime: Runtime, call: Call[SubagentStart]) -> Reply | None:
         reply = await offer(runtime, call, Occasion(task.text))
     if not runtime.config[MemoryConfig].recall_k:
         return reply
-    standing, _ = await standing_sections(runtime, call)
-    return replace(reply, sections=[*standing, *reply.sections])
+    standing = await standing_for(runtime, call)
+    return replace(reply, sections=[*standing.sections(), *reply.sections])

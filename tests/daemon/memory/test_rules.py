@@ -1,6 +1,7 @@
 """Standing rules: made from the user's words, told of, changed, dropped and given."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -365,7 +366,8 @@ def test_an_old_rule_is_not_pushed_out_and_one_that_does_not_fit_comes_later(sha
     session = shared.session(project)
     output = session.start()
     assert "Friday" in context_of(output) and EMOJI not in context_of(output)
-    assert "rules given only where they apply" in output["systemMessage"]
+    counts = r", \d+ rules, 15 pins, \d+ rules given only where they apply"
+    assert re.search(counts, output["systemMessage"])
     assert len(given(shared, project)) <= 700
     assert EMOJI in session.prompt("commit this")
 

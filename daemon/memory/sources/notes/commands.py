@@ -12,6 +12,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.setup import settings
 from claude_hooks.client.setup.entries import Settings
 from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.sources.notes.index import Folder, NotesIndex
 from claude_hooks.daemon.memory.sources.notes.watcher import Follower
@@ -99,7 +100,8 @@ async def describe(index: NotesIndex, one: Folder) -> tuple[dict[str, Any], str]
     notes, sections, faults = await index.tally(one)
     where = "every project" if one.project == GLOBAL else one.project
     data = {"folder": one.folder, "project": one.project, "notes": notes, "sections": sections}
-    line = f"{one.folder}: {notes:,} note(s) in {sections:,} section(s), recalled in {where}."
+    size = f"{counted(notes, 'note')} with {counted(sections, 'section')}"
+    line = f"{one.folder}: {size}, recalled in {where}."
     return data | {"errors": faults}, "\n  ".join([line, *faults])
 
 

@@ -166,6 +166,15 @@ def test_thanks_are_no_conclusion_and_a_complaint_overturns_in_any_words(
     assert f"Result: {REAL} Did not hold: {WRONG}" in shared.session(project).prompt(TRACE)
 
 
+@pytest.mark.parametrize("question", ["where did we stop?", "wo waren wir?"])
+def test_asking_where_work_stopped_is_no_work(shared, project, question):
+    work(shared, project, (TRACE, REAL))
+    recap = "We had just traced the failing totals in billing, and the fix is not committed yet."
+    shared.session(project).turn(question, recap)
+    (text,) = shared.texts(project)
+    assert REAL in text
+
+
 def test_a_complaint_overturns_the_fix_and_not_the_question_in_between(shared, project):
     session = shared.session(project)
     session.turn(TRACE, WRONG, edits=["billing/totals.py"])
