@@ -1,4 +1,4 @@
-# PostgreSQL with pgvector, for sharing memory. See docs/backends.md.
+# PostgreSQL with pgvector, for sharing memory. See docs/details/backends.md.
 #   POSTGRES_PASSWORD=... docker compose up -d
 services:
   postgres:

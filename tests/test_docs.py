@@ -1,11 +1,13 @@
 import importlib
 import re
 import runpy
+import shlex
 import tomllib
 from unittest.mock import Mock
 
 import msgspec
 
+from claude_hooks.client import parser
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import options
 from claude_hooks.daemon import sessions
@@ -15,6 +17,8 @@ from claude_hooks.daemon.core.serving import dispatch
 from claude_hooks.daemon.registry import PACKAGES, REGISTRY
 from tests.support.isolation import CHECKOUT
 from tests.support.user import write_files
+
+PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")]
 
 
 def test_the_reference_page_is_current():
@@ -43,10 +47,27 @@ def test_each_flag_that_a_feature_declares_is_the_installers_and_fits_its_comman
 
 
 def test_links_between_pages_resolve():
-    for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]:
+    for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             assert (file := page.parent / target if target else page).exists(), (page.name, target)
             assert not anchor or anchor in anchors_of(file), (page.name, target, anchor)
+
+
+def test_every_command_in_an_example_is_understood():
+    described = [command.describe() for one in REGISTRY for command in one.load().commands]
+    catalogue = {"version": "", "commands": described, "groups": {}, "everyday": {}}
+    text = "".join(page.read_text() for page in PAGES)
+    examples = "".join(re.findall(r"(?s)```(?:sh|console)\n(.*?)```", text))
+    lines = re.findall(r"(?m)^(?:\$ )?claude-hooks ([^|>\n]*)", examples)
+    assert len(lines) > 100
+    for line in lines:
+        words = shlex.split(line, comments=True)
+        if words[0] == "install":
+            options.parse(words[1:], "install")
+        elif words[0] == "uninstall":
+            options.parse_uninstall(words[1:])
+        elif words != ["--version"]:
+            parser.build(catalogue, words).parse_args(words)  # exits if it is not
 
 
 def anchors_of(page):

@@ -1,6 +1,6 @@
 """Memory back ends: places besides the local store that are written to and searched.
 
-These types are public. docs/backends.md says how to add one.
+These types are public. docs/details/backends.md says how to add one.
 """
 
 from collections.abc import Callable, Sequence

@@ -74,7 +74,7 @@ def test_otherwise_the_cause_and_the_fix_are_named_and_nothing_is_made(newcomer,
 
 
 def test_the_manual_has_the_list():
-    page = (CHECKOUT / "docs/operating.md").read_text()
+    page = (CHECKOUT / "docs/details/installation.md").read_text()
     for one in supported.SYSTEMS:
         since = f"glibc {supported.dotted(one.since)}" if one.name == "Linux" else one.since[0]
         assert f"| {one.name} | {one.machine} | {since} | {supported.pythons_of(one)} |" in page

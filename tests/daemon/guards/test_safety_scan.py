@@ -26,7 +26,7 @@ def test_a_harmless_command_passes_every_guard(guarded, tool, command):
 
 
 def test_every_rule_has_a_case_and_a_line_in_the_manual():
-    manual = (CHECKOUT / "docs/guards.md").read_text()
+    manual = (CHECKOUT / "docs/details/guards.md").read_text()
     with_own_test = {"git.overwrite-branch"}
     assert {rule for rule, _ in ACCIDENTS} - {"PowerShell"} == set(guard.NAMES) - with_own_test
     assert [name for name in guard.NAMES if f"`{name}`" not in manual] == []

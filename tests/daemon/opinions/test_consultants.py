@@ -249,7 +249,7 @@ def test_a_trusted_projects_file_wins_everywhere(user, shop, council, models):
     write_files(file.parent, {file.name: "\nefort = 'low'"})
     council.ask(code=1)
     assert "line 2" in council.stderr and "did you mean effort" in council.stderr
-    shutil.copy(CHECKOUT / "docs/consultants.example.toml", file)
+    shutil.copy(CHECKOUT / "docs/details/consultants.example.toml", file)
     assert council("config", "show")["roles"]["adversary"]["enabled"]
 
 
