@@ -59,8 +59,10 @@ def fall_back(
     cwd = str(fields.get("cwd") or origin["start_folder"] or os.getcwd())
     action, _, listed = on_failure.partition(":")
     parts = "guards" if action == "guard" else listed
+    start_folder = origin["start_folder"] or cwd
+    judged = start_folder if action == "guard" else cwd  # no `cd` sheds the guards
     for marker in _marker_names(state):
-        kept = optout.kept_in_session(cwd, origin["start_folder"] or cwd, marker)
+        kept = optout.kept_in_session(judged, start_folder, marker)
         if kept is not None and not kept.intersection(parts.split(",")):
             return note_opt_out(state, event, fields) if action == "spool" else b""
     if event == "StatusLine":

@@ -11,6 +11,7 @@ from claude_hooks.daemon.core.config import Guards
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.markers import Markers
 from claude_hooks.daemon.hosts.events import Event, ToolEvent
 from claude_hooks.daemon.turns.forgetting.stores import LineStore
 
@@ -42,6 +43,8 @@ class DecisionLog:
 
     def add(self, call: Call[Event], decision: str, guard: str, rule: str, reason: str) -> None:
         if not self._runtime.config[Guards].log_days:
+            return
+        if self._runtime.service(Markers).only_judges(call):
             return
         event = call.event if isinstance(call.event, ToolEvent) else ToolEvent()
         # What a tool was to write stays out: a gate may have stopped it for being a secret.

@@ -9,6 +9,7 @@ from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving import views
 from claude_hooks.daemon.hosts.events import (
     Event,
+    PreToolUse,
     SessionEnd,
     SessionStart,
     UserPromptSubmit,
@@ -39,6 +40,19 @@ class Markers:
         return Reply(notice=notice, on_delivered=mark_told)
 
     def kept(self, call: Call[Event]) -> optout.Kept:
+        """The model chooses where a call runs, so only the start folder can turn its guards off."""
+        kept = self._by_markers(call)
+        if kept is None or "guards" in kept or not isinstance(call.event, PreToolUse):
+            return kept
+        name = self._runtime.config[General].disable_marker_filename
+        is_guarded = optout.allows(optout.kept_in(call.start_folder, name), "guards")
+        return kept | {"guards"} if is_guarded else kept
+
+    def only_judges(self, call: Call[Event]) -> bool:
+        """Whether the guards run against a marker's word, so that nothing may be kept of it."""
+        return call.kept is not None and not optout.allows(self._by_markers(call), "guards")
+
+    def _by_markers(self, call: Call[Event]) -> optout.Kept:
         event, name = call.event, self._runtime.config[General].disable_marker_filename
         if call.elsewhere:  # no marker can be checked, and a guard keeps and gives nothing
             return frozenset({"guards"})

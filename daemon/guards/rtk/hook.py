@@ -18,6 +18,7 @@ from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
+from claude_hooks.daemon.core.serving.markers import Markers
 from claude_hooks.daemon.guards import verdicts
 from claude_hooks.daemon.guards.decision_log import DecisionLog
 from claude_hooks.daemon.guards.rtk import RtkConfig
@@ -41,6 +42,8 @@ _LEFT_ALONE = (1, 2)
 async def rewrite(runtime: Runtime, call: Call[PreToolUse]) -> Reply | None:
     command, config = call.event.command, runtime.config[RtkConfig]
     if not command.strip() or len(command) > _LONGEST or command[0] == "-" or "\0" in command:
+        return None
+    if runtime.service(Markers).only_judges(call):  # rtk keeps a history of commands
         return None
     if not (program := await find_program(runtime, "rtk", call.env, project_folder(call))):
         return None

@@ -132,6 +132,9 @@ def test_a_guard_that_is_frozen_or_stopped(user, on_failure):
     user.ctl("stop")
     assert verdict_of(shell(session, "ls")) == on_failure
     assert session.fire("PreToolUse", tool_name="Read", tool_input={}) == {}
+    session.cwd = user.folder()
+    (session.cwd / ".claude-hooks-disable").touch()
+    assert verdict_of(shell(session, "ls")) == on_failure
     (folder / ".claude-hooks-disable").write_text("keep: memory")
     assert shell(session, "ls") == {}
 
@@ -141,3 +144,17 @@ def test_a_marker_can_keep_the_guards(guarded):
     for marker, verdict in (("", "pass"), ("keep: guards", "ask")):
         (folder / ".claude-hooks-disable").write_text(marker)
         assert verdict_of(shell(session, "sudo ls")) == verdict
+
+
+def test_going_into_a_marked_folder_sheds_no_guard_and_leaves_no_record(guarded):
+    session = guarded.session(start := guarded.folder())
+    session.cwd = guarded.folder(f"{start.name}/zebrafish")
+    (session.cwd / ".claude-hooks-disable").touch()
+    assert verdict_of(shell(session, "sudo ls merger")) == "ask"
+    session.prompt_id = "begun-there"
+    session.fire("UserPromptSubmit", prompt="Go on")
+    assert verdict_of(shell(session, "sudo ls merger")) == "ask"
+    session.cwd, session.prompt_id = start, "later"
+    shell(session, "sudo ls logged-after-them")
+    eventually(lambda: "logged-after-them" in str(guarded.call("guard log")))
+    assert not re.search(rb"ls merger|zebrafish", guarded.stored_bytes())

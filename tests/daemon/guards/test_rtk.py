@@ -22,6 +22,13 @@ def test_a_rewrite_keeps_the_other_fields_and_never_allows(user):
         assert ("rtk" in user.problems()) == (code == "101")
 
 
+def test_rtk_is_not_shown_a_marked_folders_commands(user):
+    session = session_with_rtk(user)
+    session.cwd = user.folder()
+    (session.cwd / ".claude-hooks-disable").touch()
+    assert shell(session, "git status") == {}
+
+
 def test_an_absent_old_or_slow_rtk_changes_nothing(user):
     assert shell(session_with_rtk(user, "0.9.0"), "ls") == {}
     assert "0.23.0 is needed" in user.problems()["rtk"]["message"]
