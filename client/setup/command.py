@@ -71,7 +71,8 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
             _prepare(state, "enable", name=name)
         needs = rpc.call_offline(state, rpc.request("needs"))["result"] if picked else needs
         for offer in needs["offers"]:
-            _offer(state, offer, options)
+            if CLAUDE in chosen or not offer["is_for_claude"]:
+                _offer(state, offer, options)
     picks_up = " Claude Code picks the hooks up by itself, in running sessions too."
     say(f"\nInstalled claude-hooks {needs['version']}.{picks_up if is_wired else ''}")
     if any(step.by_hand for step in steps):
@@ -103,7 +104,8 @@ def _choose_hosts(
         wired.append(CLAUDE)
     chosen, unchosen = [*wired, *options.hosts], list[str]()
     for name, host in hosts.OTHERS.items():
-        if name not in chosen and not options.hosts and host.is_present() and not host.wired_to():
+        is_free = host.is_present() and not host.state_of(host.present_file())
+        if name not in chosen and not options.hosts and is_free:
             question = f"{LABELS[name]} is here too. Give it the same memory?"
             is_wanted = ask and not options.dry_run and confirm(question, default=True)
             (chosen if is_wanted else unchosen).append(name)
@@ -115,7 +117,12 @@ def _plan_host(
 ) -> list[SetupStep]:
     wanted = [Registration(**fields) for fields in needs["registrations"]]
     if name != CLAUDE:
-        return hosts.OTHERS[name].plan(state, wanted, managed=options.managed)
+        host = hosts.OTHERS[name]
+        return [
+            step
+            for file in hosts.files_to_wire(host, state, is_named=name in options.hosts)
+            for step in host.plan(file, state, wanted, managed=options.managed)
+        ]
     is_portable = wiring.prefers_portable(state) if options.portable is None else options.portable
     steps = wiring.plan(state, wanted, managed=options.managed, is_portable=is_portable)
     if options.portable is False and not (refusal := wiring.refusal_of_portable(state)).exists():

@@ -93,7 +93,14 @@ def update(path: Path, change: Callable[[Settings], object]) -> None:
 
 
 def wired_files(state: State) -> list[Path]:
+    """All that we have put hooks in, whether or not they still hold any."""
     return [Path(path) for path in _records(state)]
+
+
+def note_written(state: State, path: Path, content: bytes, **record: Any) -> None:
+    records = _records(state) | {str(path): record | {"written": _digest(content)}}
+    state.create()
+    write_atomically(state.install_record, json.dumps(records, indent=2).encode())
 
 
 def _write(state: State, path: Path, before: bytes | None, settings: Settings) -> None:
@@ -101,17 +108,14 @@ def _write(state: State, path: Path, before: bytes | None, settings: Settings) -
     path.resolve().parent.mkdir(parents=True, exist_ok=True)
     backup = None if before is None else str(_back_up(path, before))
     after = render(settings, before or b"")
-    records = _records(state)
-    record = records.get(str(path), {})
+    record = _records(state).get(str(path), {})
     if record.get("written") != _digest(before or b""):
         untouched = not any(entries.registered(_parse(path, before)))
         record = (
             {"original": backup, "original_digest": _digest(before or b"")} if untouched else {}
         )
     write_atomically(path, after)
-    state.create()
-    records[str(path)] = record | {"written": _digest(after)}
-    write_atomically(state.install_record, json.dumps(records, indent=2).encode())
+    note_written(state, path, after, **record)
     _prune_backups(path, record.get("original"))
 
 

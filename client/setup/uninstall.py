@@ -10,6 +10,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from claude_hooks.client import control, launch, rpc, service, system
@@ -37,7 +38,8 @@ from claude_hooks.client.terminal import say
 def state_in_use() -> State:
     """The one that the hooks name, unless CLAUDE_HOOKS_HOME names another."""
     registered = installations.state_of(paths.settings_file())
-    in_use = next(filter(None, (registered, *(h.wired_to() for h in hosts.OTHERS.values()))), None)
+    elsewhere = (hosts.known_files(host, State()).values() for host in hosts.OTHERS.values())
+    in_use = next(filter(None, chain([registered], *elsewhere)), None)
     return in_use if in_use and not os.environ.get("CLAUDE_HOOKS_HOME") else State()
 
 
@@ -86,17 +88,19 @@ def _refuse_to_delete_itself() -> None:
 
 def _plan_other_hosts(state: State, named: list[str], others: dict[Path, State]) -> list[SetupStep]:
     """Those that stay are added to `others`. Unless named, they go with the last Claude Code."""
-    for host in hosts.OTHERS.values():
-        others.pop(host.file(), None)
+    known = {name: hosts.known_files(host, state) for name, host in hosts.OTHERS.items()}
+    for file in chain(*known.values()):
+        others.pop(file, None)
     is_last = not any(theirs.root == state.root for theirs in others.values())
-    steps = []
+    steps, recorded = [], settings.wired_files(state)
     for name, host in hosts.OTHERS.items():
-        theirs = host.wired_to()
-        is_meant = name in named if named else is_last and theirs is not None
-        if is_meant and (theirs is None or theirs.root == state.root):
-            steps += host.plan_removal(state)
-        elif theirs:
-            others[host.file()] = theirs
+        for file, theirs in known[name].items():
+            # With its hooks removed by hand, the MCP server's entry may be left.
+            is_ours = theirs.root == state.root if theirs else file in recorded or name in named
+            if is_ours and (name in named if named else is_last):
+                steps += host.plan_removal(file, state)
+            elif theirs:
+                others[file] = theirs
     return steps
 
 

@@ -96,6 +96,7 @@ class Preparation(Struct, frozen=True):
     command: str
     needed: Callable[[Host], bool]
     after_service: bool = False
+    is_for_claude: bool = False  # an offer that is of no use in another host
 
 
 class InstallFlag(Struct, frozen=True):

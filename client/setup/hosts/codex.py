@@ -17,6 +17,7 @@ from claude_hooks.client.setup.plan import SetupStep
 AFTER_INSTALLING = (
     "Codex runs no hook until you trust it: start `codex`, type /hooks, and trust ours."
 )
+FOLDER_VARIABLE = "CODEX_HOME"
 
 _TOOLS = "Bash|apply_patch"
 _MATCHERS = {
@@ -26,9 +27,14 @@ _MATCHERS = {
     "PostToolUse": _TOOLS,
 }
 _MOST_SECONDS = {"SessionEnd": 3, "Interrupt": 3}  # Codex warns of more
+# A change of time would cost a hook its trust, so a prompt always has room for HyDE's usual 3 s.
+_OWN_TIMES = [
+    Registration("UserPromptSubmit", "", shim_seconds=5.0, timeout_seconds=8, on_failure=""),
+    Registration("SessionEnd", "", shim_seconds=1.2, timeout_seconds=3, on_failure=""),
+]
 
 
-def file() -> Path:
+def present_file() -> Path:
     return codex_folder() / "hooks.json"
 
 
@@ -36,34 +42,36 @@ def is_present() -> bool:
     return bool(shutil.which("codex")) or (codex_folder() / "sessions").is_dir()
 
 
-def wired_to() -> State | None:
-    return installations.state_of_even_if_broken(file())
+def state_of(file: Path) -> State | None:
+    return installations.state_of_even_if_broken(file)
 
 
-def standing() -> tuple[str, str]:
-    return codex_trust.standing(file())
+def standing(file: Path) -> tuple[str, str]:
+    return codex_trust.standing(file)
 
 
-def plan(state: State, wanted: Sequence[Registration], *, managed: bool) -> list[SetupStep]:
+def plan(
+    file: Path, state: State, wanted: Sequence[Registration], *, managed: bool
+) -> list[SetupStep]:
     if os.name == "nt":
         raise UserError("Codex is wired only on Linux and macOS", "leave it out of --hosts")
-    python, client_folder = _shim(managed)
+    python, client_folder = _shim(file, managed)
     groups = {
         one.event: _group_for(one, state, python, client_folder)
-        for one in fixed_hooks.registrations(_MATCHERS, _TOOLS, wanted)
+        for one in fixed_hooks.registrations(_MATCHERS, _TOOLS, _OWN_TIMES)
     }
     server = wiring.mcp_server(state, managed)
-    return settings.plan_hooks(state, file(), groups) + codex_config.plan(server)
+    return settings.plan_hooks(state, file, groups) + codex_config.plan(file.parent, server)
 
 
-def plan_removal(state: State) -> list[SetupStep]:
-    return settings.plan_removal(state, file()) + codex_config.plan(None)
+def plan_removal(file: Path, state: State) -> list[SetupStep]:
+    return settings.plan_removal(state, file) + codex_config.plan(file.parent, None)
 
 
-def _shim(managed: bool) -> tuple[str, str]:
+def _shim(file: Path, managed: bool) -> tuple[str, str]:
     """As it is spelled in the entries that the user has trusted, if that still leads there."""
     python, client_folder = wiring.shim_of(managed)
-    for _, command in entries.registered(settings.load(file())):
+    for _, command in entries.registered(settings.load(file)):
         trusted = entries.client_folder_in(command)
         if environment.is_same_once_current(Path(trusted), Path(client_folder)):
             return python, trusted

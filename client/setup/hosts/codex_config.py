@@ -12,21 +12,21 @@ from typing import Any
 
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
-from claude_hooks.client.common.hosts import codex_folder
 from claude_hooks.client.mcp import SERVER_NAME
 from claude_hooks.client.setup import mcp_entry
 from claude_hooks.client.setup.plan import SetupStep
 
 _PASSED_ON = ["CLAUDE_HOOKS_DISABLED", "CODEX_HOME"]  # Codex starts a server with few variables
+_MADE_BY_US = "  # claude-hooks made this file"  # so one that was there, but empty, stays
 _TABLE = rf'\[mcp_servers\."?{SERVER_NAME}"?'
 _BODY = r"[^\n]*\n?(?:(?:[ \t]*(?:#[^\n]*)?\r?\n)*[ \t]*[^\s#\[][^\n]*\n?)*"
 # With the line break that was put before it, and without comments that lead to the next table.
 _OURS = re.compile(rf"(?:\r?\n)?^{_TABLE}[.\]]{_BODY}", re.MULTILINE)
 
 
-def plan(server: dict[str, Any] | None) -> list[SetupStep]:
+def plan(folder: Path, server: dict[str, Any] | None) -> list[SetupStep]:
     """`server` is as for Claude Code. Raises UserError."""
-    path, wanted = codex_folder() / "config.toml", None
+    path, wanted = folder / "config.toml", None
     if server:
         wanted = {name: server[name] for name in ("command", "args", "env")}
         wanted["env_vars"] = _PASSED_ON
@@ -39,7 +39,7 @@ def plan(server: dict[str, Any] | None) -> list[SetupStep]:
 def _write(path: Path, wanted: dict[str, Any] | None) -> None:
     if (text := _changed(path, wanted)) is None:  # Codex may have saved it since the plan
         return
-    if text or path.is_symlink():
+    if text or path.is_symlink() or _MADE_BY_US.encode() not in path.read_bytes():
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, text.encode())
     else:
@@ -63,7 +63,12 @@ def _changed(path: Path, wanted: dict[str, Any] | None) -> str | None:
         return None
     changed = _OURS.sub(lambda ours: "" if ours.end() == len(text) else _break_of(ours), text)
     if wanted:
-        lines = [f"[mcp_servers.{SERVER_NAME}]", *(_pair(*one) for one in wanted.items()), ""]
+        remark = _MADE_BY_US if _MADE_BY_US in text or not path.exists() else ""
+        lines = [
+            f"[mcp_servers.{SERVER_NAME}]{remark}",
+            *(_pair(*one) for one in wanted.items()),
+            "",
+        ]
         newline = "\r\n" if "\r\n" in text else "\n"
         changed += newline * bool(changed) + newline.join(lines)
     try:

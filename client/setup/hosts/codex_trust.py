@@ -15,7 +15,7 @@ _SECONDS = 15
 
 
 def standing(file: Path) -> tuple[str, str]:
-    if (listed := _listed_hooks()) is None:
+    if (listed := _listed_hooks(file.parent)) is None:
         return f"hooks in {file}; `codex` could not be asked whether you have trusted them", ""
     ours = [one for one in listed if entries.runs_shim(str(one.get("command")))]
     if not ours:
@@ -29,7 +29,7 @@ def standing(file: Path) -> tuple[str, str]:
     return f"{len(ours)} trusted hooks in {file}", ""
 
 
-def _listed_hooks() -> list[dict[str, Any]] | None:
+def _listed_hooks(folder: Path) -> list[dict[str, Any]] | None:
     """Its server answers only while its input stays open."""
     if not (program := shutil.which("codex")):
         return None
@@ -40,9 +40,12 @@ def _listed_hooks() -> list[dict[str, Any]] | None:
         {"id": 2, "method": "hooks/list", "params": {"cwds": [os.path.expanduser("~")]}},
     ]
     pipe, command = subprocess.PIPE, [program, "app-server"]
+    env = os.environ | {"CODEX_HOME": str(folder)}
     with (
         suppress(OSError, ValueError, KeyError, TypeError),
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as server,
+        subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env
+        ) as server,
     ):
         assert server.stdin and server.stdout
         (timer := threading.Timer(_SECONDS, server.terminate)).start()

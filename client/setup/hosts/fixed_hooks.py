@@ -13,10 +13,10 @@ _NOT_SAVED = ("PostToolUse", "PostToolUseFailure", "SubagentStart")
 
 
 def registrations(
-    matchers: Mapping[str, str], guarded: str, for_claude: Sequence[Registration]
+    matchers: Mapping[str, str], guarded: str, times: Sequence[Registration]
 ) -> list[Registration]:
-    """`matchers` are by event. Each gets the time that a feature has asked for in Claude Code."""
-    known = {one.event: one for one in for_claude}
+    """`matchers` are by event. An event that is not among `times` gets the usual time."""
+    known = {one.event: one for one in times}
     found = []
     for event, matcher in matchers.items():
         on_failure = "pass" if event in _NOT_SAVED else "spool:memory"

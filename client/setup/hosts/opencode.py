@@ -12,12 +12,13 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text, write_atomically
 from claude_hooks.client.common.hosts import opencode_config_folder, opencode_data_folder
 from claude_hooks.client.common.paths import State
-from claude_hooks.client.setup import entries, wiring
+from claude_hooks.client.setup import entries, settings, wiring
 from claude_hooks.client.setup.entries import Registration
 from claude_hooks.client.setup.hosts import fixed_hooks
 from claude_hooks.client.setup.plan import SetupStep
 
 AFTER_INSTALLING = "OpenCode loads our plugin when it next starts."
+FOLDER_VARIABLE = "XDG_CONFIG_HOME"
 
 _TEMPLATE = Path(__file__).with_name("opencode_plugin.js")
 _SETTINGS = re.compile(r"(?m)^const SETTINGS = (.*);\r?$")
@@ -28,7 +29,7 @@ _EVENTS = (
 _GUARDED = "bash|edit|write|apply_patch"
 
 
-def file() -> Path:
+def present_file() -> Path:
     return opencode_config_folder() / "plugins" / "claude-hooks.js"
 
 
@@ -36,19 +37,21 @@ def is_present() -> bool:
     return bool(shutil.which("opencode")) or opencode_data_folder().is_dir()
 
 
-def wired_to() -> State | None:
+def state_of(file: Path) -> State | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return State(json.loads((_SETTINGS.search(read_text(file())) or ["", ""])[1])["state"])
+        return State(json.loads((_SETTINGS.search(read_text(file)) or ["", ""])[1])["state"])
     return None
 
 
-def standing() -> tuple[str, str]:
-    return f"our plugin is {file()}", ""
+def standing(file: Path) -> tuple[str, str]:
+    return f"our plugin is {file}", ""
 
 
-def plan(state: State, wanted: Sequence[Registration], *, managed: bool) -> list[SetupStep]:
-    if file().exists() and not wired_to():
-        raise UserError(f"{file()} is not our plugin", "rename or remove it")
+def plan(
+    file: Path, state: State, wanted: Sequence[Registration], *, managed: bool
+) -> list[SetupStep]:
+    if file.exists() and not state_of(file):
+        raise UserError(f"{file} is not our plugin", "rename or remove it")
     python, client_folder = wiring.shim_of(managed)
     hooks = {
         one.event: {
@@ -60,22 +63,25 @@ def plan(state: State, wanted: Sequence[Registration], *, managed: bool) -> list
     own = {"state": str(state), "python": python, "hooks": hooks}
     line = f"const SETTINGS = {json.dumps(own | {'mcp': wiring.mcp_server(state, managed)})};"
     text = _SETTINGS.sub(lambda _: line, read_text(_TEMPLATE))
-    if file().exists() and read_text(file()) == text:
+    if file.exists() and read_text(file) == text:
         return []
-    return [SetupStep(f"Write the plugin {file()}", partial(_write, text))]
+    return [SetupStep(f"Write the plugin {file}", partial(_write, file, state, text))]
 
 
-def plan_removal(state: State) -> list[SetupStep]:
-    return [SetupStep(f"Remove the plugin {file()}", _remove)] if wired_to() else []
+def plan_removal(file: Path, state: State) -> list[SetupStep]:
+    if not state_of(file):
+        return []
+    return [SetupStep(f"Remove the plugin {file}", partial(_remove, file))]
 
 
-def _write(text: str) -> None:
-    file().parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(file(), text.encode())
+def _write(file: Path, state: State, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(file, text.encode())
+    settings.note_written(state, file, text.encode())
 
 
-def _remove() -> None:
-    file().unlink(missing_ok=True)
+def _remove(file: Path) -> None:
+    file.unlink(missing_ok=True)
     with suppress(OSError):  # it holds something else too
-        file().parent.rmdir()
-        opencode_config_folder().rmdir()
+        file.parent.rmdir()
+        file.parent.parent.rmdir()

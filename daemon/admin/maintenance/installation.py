@@ -88,7 +88,12 @@ async def needs(
 
     def needed(steps: Iterable[Preparation]) -> list[dict[str, object]]:
         return [
-            {"command": step.command, "summary": summary(step), "after_service": step.after_service}
+            {
+                "command": step.command,
+                "summary": summary(step),
+                "after_service": step.after_service,
+                "is_for_claude": step.is_for_claude,
+            }
             for step in steps
             if step.needed(host)
         ]

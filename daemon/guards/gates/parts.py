@@ -48,7 +48,7 @@ PARTS = Parts(
         Command("gates remove", commands.remove),
         Command("gates claude-md", commands.claude_md),
     ],
-    offers=[Preparation("gates claude-md", lambda _: True)],
+    offers=[Preparation("gates claude-md", lambda _: True, is_for_claude=True)],
     command_groups={"gates": "See and change your rules for tool calls."},
     jobs=[Job(learning.LEARN_JOB, learning.SeenCorrection, learning.learn)],
     listeners=[Listener(TurnBegan, learning.note_turn), Listener(TurnSettled, learning.note_turn)],

@@ -134,5 +134,5 @@ PARTS = Parts(
     command_groups={"statusline": "Print the status line for the JSON on stdin, or register it."},
     unwire=_unwire,
     checks=_checks,
-    offers=[Preparation("statusline install", _is_free)],
+    offers=[Preparation("statusline install", _is_free, is_for_claude=True)],
 )

@@ -17,6 +17,7 @@ THEIRS = {
     ".codex/hooks.json": b'{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"bell"}]}]}}',
     ".config/opencode/opencode.jsonc": b'{"theme": "dark", // mine\n}',
 }
+EMPTY = {".codex/config.toml": b"", ".codex/hooks.json": b""}
 SERVER = mcp_entry.entry_for(PROGRAMS / "claude-hooks", '/home/a "b"/ü😀\\state')
 
 
@@ -28,13 +29,15 @@ def theirs(user):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("before", [THEIRS, {}], ids=["their files", "no files"])
+@pytest.mark.parametrize(
+    "before", [THEIRS, {}, EMPTY], ids=["their files", "no files", "empty files"]
+)
 def test_each_is_wired_once_and_undone_exactly(newcomer, before):
     user = newcomer
     write_files(user.home, before)
     assert "/hooks" in user.cli("install", "--hosts", "claude,codex,opencode").stdout
     wired, claude = theirs(user), user.settings.read_bytes()
-    assert ("bell" in wired[".codex/hooks.json"].decode()) == bool(before)
+    assert ("bell" in wired[".codex/hooks.json"].decode()) == (before is THEIRS)
     assert "claude-hooks" in tomllib.loads(wired[".codex/config.toml"].decode())["mcp_servers"]
     user.cli("install")
     assert theirs(user) == wired
@@ -50,8 +53,12 @@ def test_each_is_wired_once_and_undone_exactly(newcomer, before):
 @pytest.mark.slow
 def test_codex_alone_leaves_claude_code_as_it_is_and_keeps_its_trust(newcomer):
     user = newcomer
-    user.cli("install", "--hosts", "codex")
+    assert "status line" not in user.cli("install", "--hosts", "codex").stdout
     trusted = theirs(user)
+    user.cli("config", "set", "hyde.enabled", "true")
+    user.cli("install")
+    assert theirs(user) == trusted
+    user.cli("config", "set", "hyde.enabled", "false")
     user.cli("config", "set", "safety_scan.enabled", "true")
     user.cli("install")
     assert theirs(user) == trusted
@@ -64,6 +71,26 @@ def test_codex_alone_leaves_claude_code_as_it_is_and_keeps_its_trust(newcomer):
     assert "install --hosts codex" in user.checks()["codex"]["fix"]
     user.cli("install", "--uninstall", "--purge")
     assert theirs(user) == {".codex/hooks.json": b"{}\n"} and not user.state.root.exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "variable"), [("codex", "CODEX_HOME"), ("opencode", "XDG_CONFIG_HOME")]
+)
+def test_folders_that_only_an_install_was_told_of_are_remembered(newcomer, name, variable):
+    user, folders = newcomer, [newcomer.folder("work"), newcomer.folder("play")]
+
+    def ours(folder):
+        return [path for path in folder.rglob("*") if path.is_file()]
+
+    user.cli("install", "--hosts", name, env={variable: str(folders[0])})
+    assert str(folders[0]) in user.checks()[name]["finding"]
+    for named in ([], ["--hosts", name]):
+        user.cli("install", *named)
+    user.cli("install", "--hosts", name, env={variable: str(folders[1])})
+    assert all(map(ours, folders)) and theirs(user) == {} and not user.settings.exists()
+    user.cli("install", "--uninstall")
+    assert not any(map(ours, folders)) and user.pid is None
 
 
 @pytest.mark.slow
@@ -110,19 +137,16 @@ def test_config_toml_comes_back_byte_for_byte(tmp_path_factory, lines, newline, 
     path = tmp_path_factory.getbasetemp() / "config.toml"
     original = (mark + "\n".join(lines) + "\n" * ends).replace("\n", newline).encode()
     path.write_bytes(original)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CODEX_HOME", str(path.parent))
-        for server in (SERVER | {"command": "/old/claude-hooks"}, SERVER):
-            (step,) = codex_config.plan(server)
-            step.apply()
-        ours = tomllib.loads(path.read_text("utf-8-sig"))["mcp_servers"]["claude-hooks"]
-        assert ours["env"] == SERVER["env"] and codex_config.plan(SERVER) == []
-        codex_config.plan(None)[0].apply()
-    assert (path.read_bytes() if path.exists() else b"") == original
+    for server in (SERVER | {"command": "/old/claude-hooks"}, SERVER):
+        (step,) = codex_config.plan(path.parent, server)
+        step.apply()
+    ours = tomllib.loads(path.read_text("utf-8-sig"))["mcp_servers"]["claude-hooks"]
+    assert ours["env"] == SERVER["env"] and codex_config.plan(path.parent, SERVER) == []
+    codex_config.plan(path.parent, None)[0].apply()
+    assert path.read_bytes() == original
 
 
-def test_servers_in_one_inline_table_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+def test_servers_in_one_inline_table_are_refused(tmp_path):
     (tmp_path / "config.toml").write_text('mcp_servers = { docs = { command = "docs" } }\n')
     with pytest.raises(UserError, match="cannot be changed safely"):
-        codex_config.plan(SERVER)
+        codex_config.plan(tmp_path, SERVER)
