@@ -23,6 +23,7 @@ from claude_hooks.daemon.memory.continuity.session_context.unfinished import (
     unfinished_in,
 )
 from claude_hooks.daemon.memory.store.memories import Memories, is_running
+from claude_hooks.daemon.memory.text.origins import origin_of
 from claude_hooks.daemon.workspace.projects import Project, Projects
 from claude_hooks.providers.memory import rows
 from claude_hooks.providers.memory.records import Memory, Revision
@@ -69,7 +70,7 @@ async def left_since(runtime: Runtime, project: Project, own: Primer) -> list[Un
         return None
     reader, ours = runtime.service(Memories).store.reader, {step.memory for step in own.steps}
     found = [
-        (task.id, left)
+        (task, left)
         for task in (await reader.run(rows.select, _AMONG_LATEST, [project.key])).values()
         if not (task.author or task.id in ours)
         if (left := _read(task)) and left.branch == own.branch
@@ -77,7 +78,14 @@ async def left_since(runtime: Runtime, project: Project, own: Primer) -> list[Un
     if (latest := max((left.time for _, left in found), default=0)) <= _last_worked(own):
         return None
     lines = [
-        Unfinished(task, time, asked, facts, machine=one_line(left.machine, _NAME_CHARS))
+        Unfinished(
+            task.id,
+            time,
+            asked,
+            facts,
+            machine=one_line(left.machine, _NAME_CHARS),
+            origin=origin_of(task),
+        )
         for task, left in found
         if left.time == latest
         for time, asked, facts in left.lines

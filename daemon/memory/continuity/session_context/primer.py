@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from claude_hooks.client.common.hosts import CLAUDE, LABELS
 from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.hosts.calls import essence
 from claude_hooks.daemon.hosts.segment import Task
@@ -60,6 +61,7 @@ class PrimerStep(msgspec.Struct, kw_only=True):
     chore: bool = False  # though it is kept in a task
     overturns: bool = False  # an earlier step of its task
     concluded_by: str = ""  # the source of the step that said how its task stood, up to this one
+    host: str = ""  # empty for Claude Code
 
     @classmethod
     def of(cls, turn: Turn, ended: float = 0, earlier: Sequence[Turn] = ()) -> "PrimerStep":
@@ -89,11 +91,16 @@ class PrimerStep(msgspec.Struct, kw_only=True):
             chore=_is_chore(turn),
             overturns=bool(turn.step and turn.step.overturns),
             concluded_by=concluding([*earlier, turn]).source if turn.step else "",
+            host=turn.host,
         )
 
     @property
     def committed(self) -> bool:
         return any(map(commits, self.passed))
+
+    @property
+    def origin(self) -> str:
+        return LABELS.get(self.host or CLAUDE, "")
 
     def is_before(self, moment: float) -> bool:
         return (self.ended or self.time) < moment

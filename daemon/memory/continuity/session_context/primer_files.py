@@ -37,6 +37,7 @@ OWN_NAMES = ("primer.md", ".claude/primer.md")
 SHARE_JOB = "share primer"
 
 _PATTERN = "projects/*/primers/*.json"
+_NOT_TEXT = ("source", "session", "memory", "stopped", "concluded_by", "host")
 _OWN_LINES, _OWN_CHARS = 100, 1500
 _CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _IMPORT = lazy_regex(r"(?<!\S)@((?:~/)?[\w./-]*primer\.md)\b")
@@ -143,7 +144,7 @@ def _pieces(path: Path) -> Iterator[Piece]:
     for step in primer.steps:
         yield Piece(
             key=("step", step.source),
-            text=text_in(step, without=("source", "session", "memory", "stopped", "concluded_by")),
+            text=text_in(step, without=_NOT_TEXT),
             project=primer.project,
             session=step.session,
             turn=step.source,

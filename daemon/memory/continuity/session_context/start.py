@@ -195,7 +195,7 @@ async def _primer_section(
     primer: Primer,
     left: list[Unfinished],
 ) -> Section:
-    items = [Item(str(one), memory=one.memory, title=one.title) for one in left]
+    items = [Item(str(one), memory=one.memory, origin=one.origin, title=one.title) for one in left]
     trusted = await is_trusted(runtime, project.folder)
     own = primer_files.users_own(project, call.env, trusted=trusted)
     follows_imports = known.named(call.host).follows_imports

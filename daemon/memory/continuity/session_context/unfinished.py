@@ -22,6 +22,7 @@ class Unfinished(Struct):
     facts: list[str] = []
     sources: list[str] = []
     machine: str = ""  # on which it was left, if that is another
+    origin: str = ""  # the host in which it was left, if that is known
 
     @property
     def title(self) -> str:
@@ -45,6 +46,7 @@ def unfinished_in(primer: Primer, last_commit: float, session: str) -> list[Unfi
         new = Unfinished(step.memory or "", step.time, asked.get(step.memory or "", ""))
         line = lines.setdefault(step.memory or step.source, new)
         line.time = max(line.time, step.time)
+        line.origin = step.origin
         line.facts.append(fact)
         line.sources += [step.source, *sources]
         line.sources += [one.source for one in primer.steps if one.memory == line.memory]
@@ -68,7 +70,8 @@ def _noted(primer: Primer) -> list[Unfinished]:
         return []
     facts = [f"Next: {note.next}"] if note.next else []
     facts += [_listed("Blocked", note.blockers)] if note.blockers else []
-    return [Unfinished("", note.time, "", facts, [note.name])]
+    origin = next((step.origin for step in primer.steps if step.session == note.session), "")
+    return [Unfinished("", note.time, "", facts, [note.name], origin=origin)]
 
 
 def _owner_of_tasks(primer: Primer) -> PrimerStep | None:
