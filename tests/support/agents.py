@@ -30,6 +30,9 @@ class Codex(_Agent):
     shell = staticmethod(codex_rig.shell)
     resume = ("resume", "--last")
 
+    def shell_in(self, folder, command):
+        return codex_rig.call("exec_command", {"cmd": command, "workdir": str(folder)})
+
     def write(self, path, line):
         return codex_rig.call("apply_patch", codex_rig.patch(f"*** Add File: {path}\n+{line}"))
 
@@ -48,6 +51,9 @@ class OpenCode(_Agent):
 
     def shell(self, command):
         return tool("bash", command=command, description="d")
+
+    def shell_in(self, folder, command):
+        return tool("bash", command=command, description="d", workdir=str(folder))
 
     def write(self, path, line):
         return tool("write", filePath=str(path), content=f"{line}\n")

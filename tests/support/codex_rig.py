@@ -118,3 +118,19 @@ def attend(codex, home, project, prompt, replies=(), *, env=None):
         env = environment(home, scripted.url) | (env or {})
         screen = terminal.watch(command, project, env, until=lambda: turns_ended() > before)
     return Result(0, screen, "", scripted.requests)
+
+
+def trust_hooks(codex, home, project):
+    """As the user does: past the question at the start, then /hooks, and "trust all"."""
+    dialogue = [(b"trusting", b"\x1b"), (b"shortcuts", b"/hooks"), (b"lifecycle", b"\r")]
+    dialogue += [(b"PreToolUse", b"t")]
+    config = home / ".codex" / "config.toml"
+    with api() as scripted:
+        point_at(home, scripted.url, project)
+        terminal.watch(
+            [codex, "--no-daemon"],
+            project,
+            environment(home, scripted.url),
+            dialogue=dialogue,
+            until=lambda: "trusted_hash" in config.read_text(),
+        )

@@ -1,9 +1,13 @@
 """Drive the real OpenCode against the scripted Messages API of `claude_rig`, on loopback."""
 
 import json
+import os
+import signal
+import socket
 import sqlite3
 import subprocess
-from contextlib import closing, suppress
+import urllib.request
+from contextlib import closing, contextmanager, suppress
 
 from tests.support import claude_rig, terminal
 from tests.support.claude_rig import MockAPI, Result
@@ -57,3 +61,48 @@ def attend(opencode, home, project, prompt, replies=(), *, env=None):
         env = environment(home, api.url) | {"PWD": str(project)} | (env or {})
         screen = terminal.watch(command, project, env, until=lambda: turns_ended() > before)
     return Result(0, screen, "", api.requests)
+
+
+class Server:
+    """`opencode serve`, with one session in it. Its desktop app and editors drive it so."""
+
+    def __init__(self, url):
+        self._url = url
+        self._session = f"/session/{self._post('/session')['id']}"
+
+    def begin(self, prompt):
+        self._post(f"{self._session}/prompt_async", parts=[{"type": "text", "text": prompt}])
+
+    def ask(self, prompt):
+        self._post(f"{self._session}/message", parts=[{"type": "text", "text": prompt}])
+
+    def interrupt(self):
+        self._post(f"{self._session}/abort")
+
+    def _post(self, path, **body):
+        headers = {"content-type": "application/json"}
+        request = urllib.request.Request(self._url + path, json.dumps(body).encode(), headers)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(request, timeout=90) as answer:
+            return json.loads(answer.read() or "null")
+
+
+@contextmanager
+def serve(opencode, home, project, replies):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with (
+        MockAPI(replies) as api,
+        subprocess.Popen(
+            [opencode, "serve", "--hostname", "127.0.0.1", "--port", str(port)],
+            cwd=project,
+            env=environment(home, api.url) | {"PWD": str(project)},
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        ) as program,
+    ):
+        try:
+            assert any(b"listening" in line for line in program.stdout)
+            yield Server(f"http://127.0.0.1:{port}")
+        finally:
+            os.killpg(program.pid, signal.SIGKILL)

@@ -176,9 +176,10 @@ export const ClaudeHooks = async ({ client, directory }) => {
 
     "tool.execute.after": async ({ tool, sessionID, callID, args }, result) => {
       const session = await sessionOf(sessionID);
-      if (WATCHED_AFTER.has(tool)) {
+      const code = tool === "bash" && result.metadata?.exit;
+      // A command that was interrupted or timed out has neither passed nor failed.
+      if (WATCHED_AFTER.has(tool) && code !== null) {
         const call = { tool_name: tool, tool_input: args, tool_use_id: callID };
-        const code = tool === "bash" && result.metadata?.exit;
         hold(session, await (code
           ? fire("PostToolUseFailure", session, { ...call, error: `Exit code ${code}\n${result.output}` })
           : fire("PostToolUse", session, call)));

@@ -112,11 +112,19 @@ def _of_tool(tool: str, state: Json, folder: str) -> Iterator[Record]:
         output, outcome = error.partition(_WORDS_AT_REFUSAL)[2], "refused"
     elif state["status"] != "completed":
         outcome = "not run" if error else "running"
+    elif tool == "bash" and _was_cut_short(state):
+        outcome = "running"
+        yield records.overheard(output)
     elif tool == "bash" and (code := nested(state, "metadata", "exit")):
         output, outcome = f"Exit code {code}\n{output}", "failed"
     cwd = tools.folder_of(arguments, folder)
     for call in tools.calls_of(tool, arguments, cwd, is_before=False):
         yield from (replace(one, cwd=cwd) for one in records.call(*call, output, outcome))
+
+
+def _was_cut_short(state: Json) -> bool:
+    """A command that is interrupted or times out is "completed" too, but has a null exit code."""
+    return bool((state.get("metadata") or {}).get("exit", 0) is None)
 
 
 def request_in(data: bytes, session: str, is_subagent: bool) -> ApiRequest | None:

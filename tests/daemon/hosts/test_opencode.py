@@ -4,8 +4,11 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.hosts.folding import TranscriptReader
+from claude_hooks.daemon.turns.transcript_files import Transcript
 
 TABLES = """
 CREATE TABLE session (id, parent_id, directory, permission, time_created);
@@ -32,3 +35,17 @@ def test_a_forks_copies_are_no_turns_but_their_secrets_are_learned(tmp_path):
     found = reader.segments(known.named("opencode").transcripts.entries(path))
     assert [segment.utterances[0].text for segment, _ in found] == ["Go on"]
     assert "TOKEN=wren-otter" in overheard
+
+
+@pytest.mark.parametrize(("code", "still_failing"), [(0, []), (None, ["pytest"])])
+def test_a_check_that_was_interrupted_has_not_passed(tmp_path, code, still_failing):
+    path = session(tmp_path, 1000, {1000: "Mend the tests"})
+    with closing(sqlite3.connect(tmp_path / "opencode.db", isolation_level=None)) as database:
+        message = json.dumps({"role": "assistant"})
+        database.execute("INSERT INTO message VALUES ('a', 's', 2000, 2000, ?)", [message])
+        for name, metadata in (("p1", {"exit": 1}), ("p2", {"exit": code})):
+            state = {"status": "completed", "input": {"command": "pytest"}, "metadata": metadata}
+            part = json.dumps({"type": "tool", "tool": "bash", "state": state})
+            database.execute("INSERT INTO part VALUES (?, 'a', ?)", [name, part])
+    (reading,) = Transcript(path).readings()
+    assert list(reading.segment.failing) == still_failing

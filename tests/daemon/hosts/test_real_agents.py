@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import agents, claude_rig
 from tests.support.claude_rig import Reply, tool
+from tests.support.session import context_of
+from tests.support.user import eventually
 
 pytestmark = pytest.mark.slow
 
@@ -64,6 +66,9 @@ def test_rules_and_where_work_stopped_reach_the_next_session(agent, user):
     agent.attend(project, f"{BUG}. {rule}", steps)
     result = agent.attend(project, "Hello", [Reply("Hello.")])
     assert result.model_saw("always use pnpm") and result.model_saw("Polish customer names")
+    assert not result.model_saw(f"(from {agent.label})")
+    at_start = context_of(user.session(project).fire("SessionStart", source="startup"))
+    assert f"mend the test. (from {agent.label})" in at_start
     assert [one["text"] for one in user.call("rules", project)] == [rule]  # none of a script's
 
 
@@ -114,6 +119,43 @@ def test_what_a_guard_would_ask_about_is_denied(agent, user):
         assert result.model_saw(text), text
 
 
+def test_a_marker_in_the_folder_that_the_model_names_sheds_no_guard(agent, user):
+    user.cli("enable", "gates")
+    gate = {"pattern": "touch", "level": "block", "message": "Gate says no."}
+    (user.home / ".claude" / "gates.json").write_text(json.dumps({"gates": [gate]}))
+    private = user.folder(f"{(project := user.repository()).name}/private")
+    (private / ".claude-hooks-disable").touch()
+    result = agent.run(project, "Go", [agent.shell_in(private, "touch Zebrafish")])
+    assert result.model_saw("Gate says no.") and not (private / "Zebrafish").exists()
+    assert b"Zebrafish" not in user.stored_bytes()
+
+    user.cli("config", "set", "guards.on_failure", "ask")
+    user.ctl("stop")
+    steps = [agent.shell_in(private, "touch Zebrafish")]
+    result = agent.rig.run(agent.program, user.home, project, "Go", steps)
+    assert result.model_saw("guards are not answering") and not (private / "Zebrafish").exists()
+
+
+def test_an_interrupted_turn_of_opencode_is_kept_apart_and_unfinished(opencode, user, model):
+    user.add_model(model)
+    agent, project = agents.OpenCode(opencode, user).install(), user.repository()
+    check = agent.shell("test -e export.py && touch begun && sleep 60; pytest; exit 1")
+    steps = [check, agent.write(project / "export.py", "x = 1"), check]
+    steps += [agent.write(project / "logo.css", "x"), Reply("The logo is blue, by logo.css.")]
+    with agent.rig.serve(opencode, user.home, project, steps) as server:
+        server.begin(BUG)
+        eventually((project / "begun").exists, 60)
+        server.interrupt()
+        eventually(lambda: any("export.py" in text for text in user.texts()))
+        at_start = context_of(user.session(project).fire("SessionStart", source="startup"))
+        assert "Not finished" in at_start and "(from OpenCode)" in at_start
+        server.ask("Make the logo in the page header blue")
+        eventually(lambda: any("The logo is blue" in text for text in user.texts()))
+    logo, export = user.memories(project)
+    assert (logo["files"], export["files"]) == (["logo.css"], ["export.py"])
+    assert BUG in export["text"] and "logo" not in export["text"] and user.problems() == {}
+
+
 def test_a_gate_holds_for_an_mcp_tool_in_opencode(opencode, user):
     agent = agents.OpenCode(opencode, user).install()
     user.cli("enable", "gates")
@@ -162,13 +204,30 @@ def test_a_subagent_gets_the_rules_and_its_task_is_not_the_users_word(agent, use
     assert any(FIX in text for text in user.texts(project))
 
 
-def test_doctor_says_that_codex_waits_for_trust(codex, user):
+def test_codex_waits_for_the_users_trust_and_then_keeps_it(codex, user):
     agent, project = agents.Codex(codex, user).install(), user.repository()
     agent.run(project, BUG, mend(agent, project), trusted=False)
     assert user.memories() == []
     user.env["PATH"] = f"{codex.parent}:{user.env['PATH']}"
     check = user.checks()["codex"]
     assert "waits for you to trust" in str(check) and "/hooks" in check["fix"]
+
+    agent.rig.trust_hooks(codex, user.home, project)
+    assert "10 trusted hooks" in user.checks()["codex"]["finding"]
+    user.cli("config", "set", "hyde.enabled", "true")  # which gives a prompt more time
+    user.cli("install", "--groups", "guards")
+    assert "10 trusted hooks" in user.checks()["codex"]["finding"]
+    user.cli("config", "set", "safety_scan.extra_patterns", '[{pattern = "touch asked"}]')
+    project = user.repository()
+    steps = [agent.shell("touch asked"), *mend(agent, project)]
+    assert agent.run(project, BUG, steps, trusted=False).model_saw("cannot ask the user")
+    assert FIX in user.texts(project)[0]
+
+
+def test_codex_is_asked_about_the_folder_that_was_wired(codex, user):
+    user.cli("install", "--hosts", "codex", env={"CODEX_HOME": str(user.folder("work"))})
+    user.env["PATH"] = f"{codex.parent}:{user.env['PATH']}"
+    assert "waits for you to trust 10" in user.checks()["codex"]["finding"]
 
 
 def test_a_model_of_codex_that_calls_its_tools_itself(codex, user):
