@@ -60,9 +60,10 @@ def fall_back(
     action, _, listed = on_failure.partition(":")
     parts = "guards" if action == "guard" else listed
     start_folder = origin["start_folder"] or cwd
-    judged = start_folder if action == "guard" else cwd  # no `cd` sheds the guards
+    if action == "guard":  # the model chooses where a call runs, and that sheds no guard
+        cwd = start_folder = origin["start_folder"] or _start_in_transcript(fields) or cwd
     for marker in _marker_names(state):
-        kept = optout.kept_in_session(judged, start_folder, marker)
+        kept = optout.kept_in_session(cwd, start_folder, marker)
         if kept is not None and not kept.intersection(parts.split(",")):
             return note_opt_out(state, event, fields) if action == "spool" else b""
     if event == "StatusLine":
@@ -110,6 +111,16 @@ def _transcript_size(fields: dict[str, Any]) -> int:
         return os.stat(str(fields.get("transcript_path", ""))).st_size
     except (OSError, ValueError):
         return 0
+
+
+def _start_in_transcript(fields: dict[str, Any]) -> str:
+    """Codex names the session's own folder only there, on the first line."""
+    with (
+        suppress(OSError, ValueError, KeyError, TypeError),
+        open(str(fields["transcript_path"]), "rb") as file,
+    ):
+        return str(json.loads(file.readline())["payload"]["cwd"])
+    return ""
 
 
 def _condition(state: State) -> str:
