@@ -18,6 +18,7 @@ from claude_hooks.daemon.core.serving.notices import announce_problems
 from claude_hooks.daemon.core.signals import HookAnswered, ToolAnswered
 from claude_hooks.daemon.hosts import events
 from claude_hooks.daemon.hosts.calls import AGENT_TOOLS
+from claude_hooks.daemon.memory.backends.config import CANARY
 from claude_hooks.daemon.memory.backends.links import Links
 from claude_hooks.daemon.memory.capture import imported_turns, rebuild
 from claude_hooks.daemon.memory.capture.reconcile import reconcile
@@ -56,9 +57,9 @@ from claude_hooks.daemon.memory.store.memories import (
 )
 from claude_hooks.daemon.memory.store.vectors import EMBED_JOB
 from claude_hooks.daemon.memory.sync import (
+    canary_schedule,
     checks,
     exchange,
-    postgres,
     session_summaries,
     shared_drive,
 )
@@ -77,7 +78,7 @@ async def _start(runtime: Runtime) -> None:
     await backups.start(runtime)
     await _start_capture(runtime)
     await exchange.start(runtime)
-    await postgres.schedule(runtime)
+    await canary_schedule.schedule(runtime)
     hyde.start(runtime)
 
 
@@ -166,7 +167,7 @@ PARTS = Parts(
         Job(imported_turns.IMPORTED_TASK_JOB, str, imported_turns.settle_task),
         Job(backups.BACKUP_JOB, None, backups.backup_job, long=True),
         Job(session_summaries.RETAIN_JOB, str, session_summaries.retain),
-        Job(postgres.CANARY_JOB, None, postgres.canary_job, long=True),
+        Job(CANARY, None, canary_schedule.canary_job, long=True),
     ],
     listeners=[
         Listener(HookAnswered, tracing.note_hook),

@@ -4,7 +4,6 @@ import re
 
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.config import AnthropicConfig, OllamaConfig, OpenAiConfig
-from claude_hooks.providers.chat import anthropic
 from claude_hooks.providers.errors import RefusedError
 from claude_hooks.providers.http import Http, bearer
 from claude_hooks.providers.ollama import Ollama
@@ -37,6 +36,8 @@ class Servers:
         return self._shared(openai_client(url, config.key_for_embedding if current else ""))
 
     def anthropic(self) -> Http:
+        from claude_hooks.providers.chat import anthropic  # too slow for every start
+
         config = self._runtime.config[AnthropicConfig]
         if not config.api_key:
             raise RefusedError("anthropic.api_key is not set; claude:// uses your login instead")

@@ -27,11 +27,8 @@ _MATCHERS = {
     "PostToolUse": _TOOLS,
 }
 _MOST_SECONDS = {"SessionEnd": 3, "Interrupt": 3}  # Codex warns of more
-# A change of time would cost a hook its trust, so a prompt always has room for HyDE's usual 3 s.
-_OWN_TIMES = [
-    Registration("UserPromptSubmit", "", shim_seconds=5.0, timeout_seconds=8, on_failure=""),
-    Registration("SessionEnd", "", shim_seconds=1.2, timeout_seconds=3, on_failure=""),
-]
+# A change of time would cost a hook its trust, so no feature gets more of it here.
+_OWN_TIMES = [Registration("SessionEnd", "", shim_seconds=1.2, timeout_seconds=3, on_failure="")]
 
 
 def present_file() -> Path:

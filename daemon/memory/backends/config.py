@@ -9,6 +9,8 @@ from claude_hooks.daemon.core.config import Table
 
 RecallK = Annotated[int, Meta(ge=0, le=5, description="The most that it gives one prompt.")]
 
+CANARY = "pgvector-canary"  # the name of its job, its problem and the time at which it passed
+
 
 class LocalConfig(Table, frozen=True):
     recall_k: RecallK = 5

@@ -5,7 +5,7 @@ import asyncio
 from claude_hooks.daemon.core.feature import Check
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.backends.links import Link, Links
-from claude_hooks.daemon.memory.sync import folder, postgres, shared_drive, take_back
+from claude_hooks.daemon.memory.sync import canary_schedule, folder, shared_drive, take_back
 from claude_hooks.daemon.memory.sync.exchange import catch_up
 from claude_hooks.daemon.memory.sync.outbox import in_outbox
 from claude_hooks.providers.memory.changes import ChangeOutbox
@@ -17,7 +17,7 @@ async def live_checks(runtime: Runtime) -> list[Check]:
     links = runtime.service(Links).by_name
     found = await asyncio.gather(*(_check(runtime, link) for link in links.values()))
     if "pgvector" in links:
-        found.append(await postgres.check(runtime))
+        found.append(await canary_schedule.check(runtime))
     return found + await shared_drive.checks(runtime)
 
 

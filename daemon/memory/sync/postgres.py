@@ -1,4 +1,4 @@
-"""`pgvector backup`, `restore` and `canary`, and the canary's schedule."""
+"""`pgvector backup`, `restore` and `canary`."""
 
 import asyncio
 import os
@@ -14,10 +14,8 @@ from msgspec import Meta
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.breaker import UnavailableError, cause_of
 from claude_hooks.daemon.core.commands import Caller, Report
-from claude_hooks.daemon.core.feature import Check
 from claude_hooks.daemon.core.runtime import Runtime
-from claude_hooks.daemon.memory.backends.config import PgvectorConfig
-from claude_hooks.daemon.memory.backends.links import Links
+from claude_hooks.daemon.memory.backends.config import CANARY, PgvectorConfig
 from claude_hooks.daemon.memory.store import backups
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.vectors import PASSAGE_TOKENS
@@ -33,10 +31,8 @@ from claude_hooks.providers.backends.postgres.schema import Schema
 from claude_hooks.providers.errors import ProviderError, RefusedError
 from claude_hooks.providers.memory.records import Memory
 
-CANARY_JOB = PROBLEM = "pgvector-canary"
 _CANARYS = "-canary"  # ends the names of the backups that are rotated
 _PROBE_PROJECT = "claude-hooks:canary"
-_FIRST_LOOK_SECONDS, _LOOK_SECONDS = 300, 3600
 _LONGEST_SECONDS = 3600
 
 
@@ -80,44 +76,12 @@ async def restore(
 
 async def canary(runtime: Runtime, caller: Caller) -> Report:
     """Store a probe, find it, make a backup, and find the probe in a trial restore of that."""
-    path, count = await _fly(runtime)
+    path, count = await run_canary(runtime)
     said = f"The probe was found, and so it was in a restore of {path} ({counted(count)})."
     return Report({"file": str(path), "count": count}, said)
 
 
-async def schedule(runtime: Runtime, seconds: float = _FIRST_LOOK_SECONDS) -> None:
-    config = runtime.config[PgvectorConfig]
-    if config.enabled and config.canary_hours and config.store_mode == "auto":
-        delay = min(seconds, config.canary_hours * 3600)
-        await runtime.jobs.add(CANARY_JOB, None, key="", delay=delay)
-    else:
-        await runtime.jobs.cancel(CANARY_JOB, "")
-        runtime.problems.clear(PROBLEM)
-
-
-async def canary_job(runtime: Runtime, _: None) -> None:
-    link = runtime.service(Links).by_name.get("pgvector")
-    due = await _last_pass(runtime) + runtime.config[PgvectorConfig].canary_hours * 3600
-    if link and link.is_up and time.time() >= due:  # an outage is a problem of its own
-        with suppress(UserError):
-            await _fly(runtime)
-    await schedule(runtime, _LOOK_SECONDS)
-
-
-async def check(runtime: Runtime) -> Check:
-    last = await _last_pass(runtime)
-    finding = (
-        f"last passed {datetime.fromtimestamp(last):%Y-%m-%d %H:%M}" if last else "not run yet"
-    )
-    failing = next((p for p in runtime.problems.open() if p.key == PROBLEM), None)
-    return (
-        Check(PROBLEM, f"{failing.message}; {finding}", failing.fix)
-        if failing
-        else Check(PROBLEM, finding)
-    )
-
-
-async def _fly(runtime: Runtime) -> tuple[Path, int]:
+async def run_canary(runtime: Runtime) -> tuple[Path, int]:
     target = _next_file(runtime, _CANARYS)
     try:
         async with asyncio.timeout(_LONGEST_SECONDS), _postgres(runtime) as server:
@@ -126,10 +90,10 @@ async def _fly(runtime: Runtime) -> tuple[Path, int]:
         target.unlink(missing_ok=True)
         message = f"The pgvector canary failed: {cause_of(error)}"
         fix = "mend the cause, then run `claude-hooks pgvector canary`"
-        runtime.problems.report_outage(PROBLEM, message, fix)
+        runtime.problems.report_outage(CANARY, message, fix)
         raise UserError(message) from None
-    runtime.problems.clear(PROBLEM)
-    await runtime.service(Memories).store.set_setting(PROBLEM, time.time())
+    runtime.problems.clear(CANARY)
+    await runtime.service(Memories).store.set_setting(CANARY, time.time())
     own = [path for path in backups.of_postgres(runtime) if path.stem.endswith(_CANARYS)]
     for old in own[: -runtime.config[PgvectorConfig].backups_kept]:
         old.unlink()
@@ -176,10 +140,6 @@ async def _postgres(runtime: Runtime) -> AsyncIterator[Postgres]:
     async with opened(runtime, "pgvector") as link:
         assert isinstance(link.backend, Postgres)
         yield link.backend
-
-
-async def _last_pass(runtime: Runtime) -> float:
-    return float(await runtime.service(Memories).store.setting(PROBLEM) or 0)
 
 
 def _next_file(runtime: Runtime, ending: str = "") -> Path:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from claude_hooks.client.common.files import file_stamp
-from claude_hooks.client.setup.state_files import ours_in
 from claude_hooks.daemon.core.breaker import Breaker, Outage, UnavailableError
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
@@ -118,6 +117,8 @@ class Embedding:
         folder, own = self._runtime.state.models / minilm.NAME, own_folder(self._runtime)
 
         def remove() -> None:
+            from claude_hooks.client.setup.state_files import ours_in  # too slow for every start
+
             configured = own and own.resolve().is_relative_to(folder.resolve())
             if folder.is_dir() and folder in ours_in(folder.parent) and not configured:
                 shutil.rmtree(folder, ignore_errors=True)

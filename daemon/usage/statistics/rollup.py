@@ -31,7 +31,7 @@ _MOST_DAYS_LOGGED = 3650
 class Rollups:
     def __init__(self, runtime: Runtime) -> None:
         self.database = runtime.state.root / "usage.db"
-        self.folders = set(known.usual_places())
+        self.folders: set[Path] = set()  # that sessions and commands have named
         self._runtime = runtime
         self._read: dict[Path, FileStamp] = {}
         self._one_at_a_time = asyncio.Lock()
@@ -75,7 +75,7 @@ class Rollups:
         )
         logs, hosts = ProxyFiles(self._runtime.state).logs(), {}
         stamps = {path: file_stamp(path) for path in logs}
-        for folder, host in product({*self.folders, *more}, known.every()):
+        for folder, host in product({*known.usual_places(), *self.folders, *more}, known.every()):
             for path in (one for one in host.transcripts.usage_files(folder) if one not in logs):
                 stamps[path], hosts[path] = host.transcripts.stamp(path), host.name
         changed = {p: stamp for p, stamp in stamps.items() if stamp and self._read.get(p) != stamp}

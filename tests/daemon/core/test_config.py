@@ -107,7 +107,9 @@ import sys
 from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.main import REGISTRY, State, offline_host
 FeatureSet.of(offline_host(State(), REGISTRY)).active()
-heavy = {"numpy", "onnxruntime", "tomlkit", "aiohttp", "email", "claude_hooks.client.setup.wiring"}
+ours = "client.setup.entries daemon.hosts.codex daemon.hosts.opencode providers.backends.postgres"
+heavy = {"numpy", "onnxruntime", "tomlkit", "aiohttp", "email"}
+heavy |= {f"claude_hooks.{name}" for name in ours.split()}
 print(*heavy & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", program], env=user.env) == b"\n"
