@@ -33,7 +33,7 @@ async def import_source(
     dry_run: Annotated[bool, Meta(description="Say what would be done.")] = False,
     place: Place,
 ) -> Report:
-    """Import what another memory tool has stored, or the predecessor's config."""
+    """Import what another memory tool has stored, or the config of mann1x/claude-hooks."""
     # Imported here, since the daemon's start has no time to spare.
     from claude_hooks.daemon.memory.sources.importers import formats, predecessor
     from claude_hooks.daemon.memory.sources.importers.load import Import
