@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import service, system
+from .common import network
 from .common.backoff import pause_after
 from .common.paths import State
 from .transport import Connection
@@ -21,9 +22,9 @@ _INHERITED = (
     *("HOME", "USER", "LOGNAME", "PATH", "LANG", "TZ", "TMPDIR", "CLAUDE_CONFIG_DIR"),
     *("SYSTEMROOT", "WINDIR", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
     *("PATHEXT", "COMSPEC"),
-    *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy"),
+    *network.VARIABLES,
 )
-_INHERITED_PREFIXES = ("LC_", "XDG_", "SSL_CERT_", "LD_LIBRARY_PATH", "PROCESSOR_", "WINE")
+_INHERITED_PREFIXES = ("LC_", "XDG_", "LD_LIBRARY_PATH", "PROCESSOR_", "WINE")
 _ON = " on "
 _FROZEN_SECONDS = 3.0
 _SERVICE_SECONDS = 1.0  # for a service to take the lock, before we start the daemon ourselves

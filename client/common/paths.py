@@ -89,6 +89,7 @@ class State:
         self.upgrading = self.run / "upgrading"
         self.unanswered = self.run / "unanswered"
         self.service = self.root / "service"  # names the manager that runs the daemon
+        self.network = self.root / "network.json"  # the proxy variables for that service
         self.successor = self.root / "successor"  # names the Python of a newer installation
         self.backups = self.root / "backups"
         self.stderr = self.run / "stderr"

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from claude_hooks.client import control, launch, service, transport
-from claude_hooks.client.common import paths
+from claude_hooks.client.common import network, paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.paths import State
@@ -82,8 +82,9 @@ def plan(state: State, manager: Manager, managed: bool) -> list[SetupStep]:
     if service.serves(manager, state) is False:
         return []  # it is another state folder's, so this one's daemon starts on demand
     files = wanted_files(state, manager, managed)
+    network_steps = _plan_network(state)
     with suppress(UserError):
-        if service.of(state) == manager and is_current(files):
+        if service.of(state) == manager and is_current(files) and not network_steps:
             service.run(manager.query)
             return []
     steps = [
@@ -94,8 +95,18 @@ def plan(state: State, manager: Manager, managed: bool) -> list[SetupStep]:
     ]
     return [
         *steps,
+        *network_steps,
         SetupStep(f"Have {manager.name} run the daemon", partial(_enable, state, manager)),
     ]
+
+
+def _plan_network(state: State) -> list[SetupStep]:
+    """It names the variables and never their values."""
+    wanted, saved = network.present(), network.saved(state)
+    if wanted == saved:
+        return []
+    what = f"Pass {', '.join(sorted(wanted))} to" if wanted else f"Take {', '.join(saved)} from"
+    return [SetupStep(f"{what} the service", partial(network.save, state, wanted))]
 
 
 def is_current(files: dict[Path, bytes]) -> bool:
@@ -138,12 +149,12 @@ def _enable(state: State, manager: Manager) -> None:
     control.stop_for_good(state)
     if manager.name == "launchd":
         with suppress(UserError):
-            _take_away(state, manager)  # it keeps the file as it was when loaded
+            _unload(manager)  # it keeps the file as it was when loaded
     try:
         service.run(manager.enable)
         write_atomically(state.service, manager.name.encode())
     except UserError as error:
-        for path in (state.service, *manager.files):
+        for path in (state.service, state.network, *manager.files):
             path.unlink(missing_ok=True)
         say(f"    Skipped, since {error}. Hooks start the daemon on demand instead.")
     launch.allow_start(state)
@@ -152,6 +163,7 @@ def _enable(state: State, manager: Manager) -> None:
 def _take_away(state: State, manager: Manager) -> None:
     _unload(manager)
     state.service.unlink(missing_ok=True)
+    state.network.unlink(missing_ok=True)
 
 
 def _unload(manager: Manager) -> None:

@@ -124,7 +124,7 @@ LAYOUT: dict[str, list[StateFile]] = {
         StateFile(r"(embedders|ratelimit-state)\.json", purge_only=True),
         StateFile(r"health\.log", purge_only=True, proof=_matching(_DAY)),
         StateFile(r"daemon\.log(\.\d+)?", proof=_is_in_used_folder),
-        StateFile(r"(install|problems|remote-flags)\.json", proof=_is_in_used_folder),
+        StateFile(r"(install|network|problems|remote-flags)\.json", proof=_is_in_used_folder),
         StateFile(r"update\.json", proof=_holding(b'"tried":')),
         StateFile(r"(mcp|dashboard|grounding)-token"),
         StateFile("key", proof=_matching(r"[0-9a-f]{64}\Z")),

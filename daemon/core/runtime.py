@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from typing import Any, TypeVar
 
+from claude_hooks.client.common import network
 from claude_hooks.client.common.paths import State
 from claude_hooks.daemon.core import jobs, seen
 from claude_hooks.daemon.core.config import Schema
@@ -99,6 +100,7 @@ class Runtime(Host):
 
     async def open(self, start_features: Callable[[], Awaitable[None]]) -> None:
         """`start_features` is called again whenever a damaged database has been replaced."""
+        network.adopt_saved(self.state)
         try:
             await self._open_database()
         except DAMAGED as error:

@@ -19,6 +19,7 @@ from claude_hooks.client.setup import service_plan
 from claude_hooks.client.setup.service_files import Description, render
 from tests.conftest import in_full_run
 from tests.support import servers
+from tests.support.stand_ins.scripted import Scripted, says
 from tests.support.stand_ins.service_managers import fake_manager
 from tests.support.user import eventually
 
@@ -237,3 +238,29 @@ def test_a_managed_daemon_that_cannot_start_says_why_and_is_backed_off(user):
         user.run("claude-hooks-daemon", *command, code=78)
     assert "newer claude-hooks" in user.cli("doctor", code=1).stdout
     assert "4 times in a row" in user.session(user.home).start()["systemMessage"]
+
+
+def test_a_service_gets_the_shells_proxy_and_its_password_stays_private(newcomer):
+    user, password = newcomer, os.urandom(8).hex()
+    user.env = {name: one for name, one in user.env.items() if not name.lower().endswith("_proxy")}
+    fake_manager(user, "systemctl", "unset http_proxy ALL_PROXY")  # as a manager has its own
+    with Scripted(says("ok")) as proxy:
+        url = proxy.url.replace("//", f"//pat:{password}@")
+        env = {"http_proxy": url, "ALL_PROXY": url}
+        said = (
+            user.cli("install", "--dry-run", env=env).stdout + user.cli("install", env=env).stdout
+        )
+        assert "ALL_PROXY" not in user.cli("install", env=env).stdout
+        eventually(lambda: user.ctl("restart") and is_managed(user), 60)
+        user.use(openai_compatible={"url": "http://models.invalid/v1"}, chat={"retries": 0})
+        user.cli("chat", "Hello", "--model", "openai://m")
+    assert proxy.requests[-1].headers["Proxy-Authorization"]
+    assert "ALL_PROXY" in said and password not in said
+
+    def holders():
+        files = (path for path in user.home.rglob("*") if path.is_file())
+        return [path for path in files if password.encode() in path.read_bytes()]
+
+    assert holders() == [user.state.network] and not user.state.network.stat().st_mode & 0o077
+    user.cli("install")  # from a shell that has no proxy
+    assert not holders()
