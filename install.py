@@ -43,6 +43,7 @@ def load(name, path):
 
 
 supported = load("claude_hooks_supported", CHECKOUT / "client" / "setup" / "supported.py")
+socks_bridge = load("claude_hooks_socks_bridge", CHECKOUT / "client" / "setup" / "socks_bridge.py")
 
 
 def ensure_suitable_python(home=None, dry_run=False):
@@ -62,7 +63,10 @@ def ensure_suitable_python(home=None, dry_run=False):
         else:
             folder = Path(scratch, "python") if dry_run else own_folder
             print(f"{cause}; fetching another with uv, into {folder}", flush=True)
-            python = fetch(system, folder, Path(scratch))
+            with socks_bridge.Bridges() as bridges:
+                python = fetch(system, folder, Path(scratch), bridges.env)
+            if not python and bridges.fault:
+                sys.exit(f"No Python could be fetched: {bridges.fault}. Nothing was changed.")
         if not python:
             sys.exit(
                 f"claude-hooks needs Python {supported.pythons_of(system)}, and none was found or"
@@ -106,9 +110,9 @@ def find(folders):
     return None
 
 
-def fetch(system, folder, scratch):
+def fetch(system, folder, scratch, env):
     """uv knows where the builds are, and checks their digests."""
-    uv = shutil.which("uv") or temporary_uv(scratch)
+    uv = shutil.which("uv") or temporary_uv(scratch, env)
     if not uv:
         return None
     wanted = f"cpython-{supported.dotted(system.newest_python)}"
@@ -116,7 +120,7 @@ def fetch(system, folder, scratch):
         wanted += "-windows-x86_64-none"
     # As variables, which an older uv ignores: it is to write nothing outside the folder.
     confined = {"UV_PYTHON_INSTALL_BIN": "0", "UV_PYTHON_INSTALL_REGISTRY": "0", "UV_NO_CACHE": "1"}
-    env = {**os.environ, **confined, "UV_PYTHON_INSTALL_DIR": str(folder)}
+    env = {**env, **confined, "UV_PYTHON_INSTALL_DIR": str(folder)}
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
     with suppress(OSError):
         subprocess.call([uv, "python", "install", wanted], env=env, stdin=subprocess.DEVNULL)
@@ -129,12 +133,12 @@ def fetch(system, folder, scratch):
     return python
 
 
-def temporary_uv(scratch):
+def temporary_uv(scratch, env):
     programs = scratch / "uv" / ("Scripts" if os.name == "nt" else "bin")
     pin = re.search(r"(?m)^uv==\S+", (CHECKOUT / "constraints.txt").read_text("utf-8")).group()
     pip = [str(programs / "python"), "-I", "-m", "pip", "install", "--no-cache-dir", "--no-input"]
     if succeeds([sys.executable, "-I", "-m", "venv", str(programs.parent)]):
-        succeeds([*pip, "--only-binary", ":all:", pin])
+        succeeds([*pip, "--only-binary", ":all:", pin], env=env)
     return shutil.which("uv", path=str(programs))
 
 
@@ -150,11 +154,11 @@ def remedy(system, objection):
     return f"Install one ({commands[system.name]})"
 
 
-def succeeds(command, seconds=None):
+def succeeds(command, seconds=None, env=None):
     nowhere = subprocess.DEVNULL
     try:
         return not subprocess.call(
-            command, stdin=nowhere, stdout=nowhere, stderr=nowhere, timeout=seconds
+            command, env=env, stdin=nowhere, stdout=nowhere, stderr=nowhere, timeout=seconds
         )
     except (OSError, subprocess.TimeoutExpired):
         return False

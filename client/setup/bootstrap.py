@@ -5,6 +5,7 @@ Runs from the checkout with the standard library alone.
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from claude_hooks.client.setup import (
     options,
     settings,
     slimming,
+    socks_bridge,
     upgrade,
 )
 from claude_hooks.client.terminal import say
@@ -29,10 +31,12 @@ _PROG = "install.py"
 # Importing them shows that they load here, and compiles them before a hook waits for that.
 # The model's packages are left out: where they do not load, recall still works by keywords.
 _WARM_UP = "import claude_hooks.daemon.main, aiohttp.web, apsw, numpy"
+_CONFINED = {"PIP_USER": "0", "PYTHONDONTWRITEBYTECODE": "1"}  # nothing is left in the checkout
+_LOGIN = re.compile(r"://\S+@")  # pip quotes a proxy's address that it cannot read
 # What pip says, and what to do about it.
 _CAUSES = {
     "No space left": "the disk is full; free about 1 GB",
-    "SOCKS": "pip cannot use a SOCKS proxy; set HTTPS_PROXY to an HTTP proxy, or unset ALL_PROXY",
+    "SOCKS": "pip cannot use a SOCKS4 proxy; name a SOCKS5 or an HTTP proxy instead",
     "CERTIFICATE_VERIFY_FAILED": "pip does not trust the index; set PIP_CERT to its certificates",
     "Retrying": "pip cannot reach its index; check the network, HTTPS_PROXY and pip's settings",
     "No matching distribution": "pip's index lacks a package (see above); check pip's settings",
@@ -103,19 +107,21 @@ def _finish(checkout: Path, folder: Path, python: list[str]) -> None:
 
 
 def _run(words: list[str], cwd: Path, failure: str) -> None:
-    done = subprocess.run(
-        words,
-        cwd=cwd,
-        env=os.environ | {"PIP_USER": "0", "PYTHONDONTWRITEBYTECODE": "1"},  # not in the checkout
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        check=False,
-    )
+    with socks_bridge.Bridges() as bridges:
+        done = subprocess.run(
+            words,
+            cwd=cwd,
+            env=bridges.env | _CONFINED,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            check=False,
+        )
     if done.returncode:
-        said = done.stdout.decode(errors="replace")
+        said = _LOGIN.sub("://", done.stdout.decode(errors="replace"))
         print(*said.splitlines()[-12:], sep="\n", file=sys.stderr)
-        raise UserError(next((cause for sign, cause in _CAUSES.items() if sign in said), failure))
+        causes = (cause for sign, cause in _CAUSES.items() if sign in said)
+        raise UserError(bridges.fault or next(causes, failure))
 
 
 def _hand_over(folder: Path, words: list[str]) -> int:

@@ -41,12 +41,16 @@ class Extra(Struct, frozen=True):
         await asyncio.to_thread(importlib.import_module, self.module)
 
     async def install(self, caller: Caller) -> None:
+        from claude_hooks.client.setup.socks_bridge import Bridges  # not at the daemon's start
+
         if self.is_installed:
             return
         await caller.note(f"Installing {self.module}.")
         words = [*self.command, "--no-input", "--prefer-binary", *_pins()]
-        with suppress(ProviderError):
-            await in_waiting_thread(run_briefly, words, _PIP_SECONDS)
+        with suppress(ProviderError), Bridges() as bridges:
+            await in_waiting_thread(run_briefly, words, _PIP_SECONDS, bridges.env)
+        if not self.is_installed and bridges.fault:
+            raise UserError(f"{self.module} could not be installed: {bridges.fault}")
         if not self.is_installed:
             raise UserError(f"{self.module} could not be installed; run {shlex.join(self.command)}")
 
