@@ -11,7 +11,7 @@ import msgspec
 
 from claude_hooks.daemon.code.index.facts import FileFacts
 
-FORMAT = 3  # raised whenever the tables, or what a reader finds, change
+FORMAT = 4  # raised whenever the tables, or what a reader finds, change
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS files (

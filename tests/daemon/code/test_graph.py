@@ -134,7 +134,7 @@ def test_bad_files_are_counted_and_ignored_ones_left_out(shared, is_repository):
         "build/x.py": "def built(): ...",
         "node_modules/y.js": "function vendored() {}",
         "latin.py": "# coding: latin-1\ndef café(): ...".encode("latin-1"),
-        "syntax.py": "def broken(:",
+        "syntax.py": "broken = (:",
         "syntax.go": "func {",
         "binary.py": b"\x7fELF\0\0",
         "wide.ts": "function wide() {}".encode("utf-16"),
@@ -156,6 +156,58 @@ def test_bad_files_are_counted_and_ignored_ones_left_out(shared, is_repository):
     }
     assert "not indexed:" in graph(shared, folder, "lookup", "broken")
     assert not is_repository or "graphify" not in git(folder, "status", "--short")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "def half(self, a,",
+        "def half(self):",
+        "def half(self):\n        try:\n            x = {1: (",
+        "def half(self):\n        if x ==\n            print 'unclosed",
+        "<<<<<<< HEAD\n    def half(self): ...\n    =======",
+    ],
+)
+def test_python_is_indexed_as_far_as_it_parses(shared, shop, fault):
+    source = f"""from .money import total
+class Till:
+    '''Its text
+def quoted(): ...
+'''
+    def before(self):
+        return total([])
+    {fault}
+    @staticmethod
+    def after(
+        items,
+    ):
+        oops = = 1
+        return total(items)
+def last(): Till().before()
+"""
+    write_files(shop, {"shop/till.py": source.encode()})
+    impact = graph(shared, shop, "impact", "total")
+    assert "Till.before (shop/till.py:7)" in impact and "Till.after" in impact
+    assert f"last (shop/till.py:{source.count(chr(10))})" in impact
+    assert "Till.half" in graph(shared, shop, "lookup", "half")
+    missed = graph(shared, shop, "lookup", "quoted")
+    assert "function" not in missed and "shop/till.py" in missed
+
+
+def test_a_newer_pythons_syntax_is_read(shared, shop):
+    source = """
+        from .money import total
+        type Pair[T] = tuple[T, T]
+        class Box[
+            T: list[int],
+        ]:
+            def sum[U](self, items: U): return total(items)
+        def use(box: Box): box.sum([])
+    """
+    write_files(shop, {"shop/box.py": source})
+    impact = graph(shared, shop, "impact", "total")
+    assert "Box.sum (shop/box.py:7)" in impact and "use (shop/box.py:8)" in impact
+    assert "shop/box.py" not in graph(shared, shop, "lookup", "nowhere")
 
 
 def test_the_export_is_node_link_json_and_spares_other_tools_files(shared, shop):

@@ -21,6 +21,7 @@ from claude_hooks.daemon.code.index.facts import (
     instance_of,
 )
 from claude_hooks.daemon.code.index.layout import Layout
+from claude_hooks.daemon.code.index.readers.python_salvage import salvage
 
 _LITERALS = frozenset(
     {ast.List, ast.Dict, ast.Set, ast.Tuple, ast.JoinedStr, ast.ListComp, ast.DictComp, ast.SetComp}
@@ -40,22 +41,24 @@ _CHILDREN = {
 def read(source: bytes, path: str) -> FileFacts:
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+            tree, is_partial = _parse(source)
         facts = FileFacts.of_module(source.count(b"\n") + 1, _doc(tree))
         _Reading(facts, "", "").walk(tree.body)
-    except (SyntaxError, ValueError):
-        raise SkippedError("syntax error" if _is_text(source) else "encoding") from None
+    except (SyntaxError, ValueError, LookupError):
+        raise SkippedError("encoding") from None
     except (RecursionError, MemoryError):
         raise SkippedError("too deeply nested") from None
+    if is_partial and len(facts.scopes) == 1 and not facts.imports:
+        raise SkippedError("syntax error")
+    facts.is_partial = is_partial
     return facts
 
 
-def _is_text(source: bytes) -> bool:
+def _parse(source: bytes) -> tuple[ast.Module, bool]:
     try:
-        decode_source(source)
-    except (SyntaxError, ValueError, LookupError):
-        return False
-    return True
+        return ast.parse(source), False
+    except SyntaxError:  # a half-written edit, or a newer Python's syntax
+        return salvage(decode_source(source))
 
 
 def locate(spelling: str, importer: str, layout: Layout) -> str | None:
