@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
 from claude_hooks.providers.backends import Change, Position, Space
@@ -69,3 +70,37 @@ async def test_a_disk_image_shares_a_name_and_a_slow_clock_loses_nothing(tmp_pat
     cloud.sync(*paths, *paths)
     assert await held(here) == await held(there)
     assert (await held(here))["a"] == replace(memory, text="Port is 2", tags=["ops"])
+
+
+DAMAGE = {
+    "its first bytes": lambda line: b"\0" * 20 + line[20:],
+    "all up to its text": lambda line: line[line.index(b"with Zebra") :],
+    "run on from a torn line": lambda line: b'{"format":1,"id":"c","sta' + line,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("is_masked", [False, True])
+async def test_text_is_wiped_from_a_line_whose_start_is_damaged(tmp_path, damage, is_masked):
+    folder = await opened(tmp_path)
+    secret = Memory(id="a", text="The merger is with Zebrafish Limited", project="p")
+    other = Memory(id="b", text="The picnic is with Walrus Limited", project="p", time=secret.time)
+    await store(folder, secret, other)
+    (lines,) = (data.splitlines() for data in files_in(tmp_path).values())
+    ours, theirs = map(DAMAGE[damage], [lines[0], lines[1].replace(b"with", b"with Zebra's")])
+    copy = folder.files_at / "away-00000000.0001.jsonl"
+    copy.write_bytes(b"\n".join([theirs, ours + lines[1], b""]))
+    masked = replace(secret, text="The merger is with [REDACTED]") if is_masked else None
+    await folder.store([Change("a", masked, None, not is_masked)], SPACE)
+    assert await held(folder) == {"a": masked, "b": other}
+    assert not any(b"Zebrafish" in data for data in files_in(tmp_path).values())
+    assert theirs in copy.read_bytes() and lines[1] in copy.read_bytes()
+
+
+async def test_a_damaged_copy_that_turns_up_after_the_forgetting_is_wiped(tmp_path):
+    folder = await opened(tmp_path)
+    await store(folder, Memory(id="a", text="The merger is with Zebrafish", project="p"))
+    (line,) = files_in(tmp_path).values()
+    await folder.store([Change("a", None, None, True)], SPACE)
+    (copy := folder.files_at / "away-00000000.0001.jsonl").write_bytes(line[30:])
+    assert await held(folder) == {"a": None} and not copy.read_bytes().strip()

@@ -2,13 +2,14 @@
 
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from claude_hooks.providers.backends.folder import entries, files
+from claude_hooks.providers.backends.folder import damage, entries, files
 from claude_hooks.providers.backends.folder.entries import Entry
 from claude_hooks.providers.backends.folder.index import Index, Line
 
@@ -86,6 +87,7 @@ class Contents:
                     is_done = False
                     break
                 own |= self._tidy(memory_id, changed)
+        self._wipe_damaged(partial(damage.is_forgotten, state_of=self._header_of), changed)
         for name in changed:
             with suppress(FileNotFoundError):
                 self._read_file(name)
@@ -114,8 +116,7 @@ class Contents:
                 is_outdated = line.checksum not in heads
             if is_outdated and line.header.state == "held":
                 try:
-                    if self._wipe(line, state[0]):
-                        changed.add(line.file)
+                    self._wipe(line, state[0], changed)
                 except OSError as error:
                     self.unwiped[line.file], is_tidy = error.strerror or "", False
             if self._is_own(line.file):
@@ -128,14 +129,31 @@ class Contents:
             self.index.mark_tidy(memory_id)
         return wasteful
 
-    def _wipe(self, line: Line, present: Entry) -> bool:
+    def _wipe(self, line: Line, present: Entry, changed: set[str]) -> None:
         """Only if it says more than the present one: to change another's file risks a conflict."""
         text = self._text(line)
         if (old := entries.decode(text)) and not entries.says_more(old, present):
-            return False
+            return
+        if old:  # first, since nothing else may tell whose a damaged copy is
+            self._wipe_damaged(partial(damage.has_dropped_text, old=old, present=present), changed)
         stub = msgspec.json.encode(old.wiped()) if old else b""
         files.overwrite(self.folder / line.file, line.start, text, stub)
-        return True
+        changed.add(line.file)
+
+    def _wipe_damaged(self, is_meant: Callable[[bytes], bool], changed: set[str]) -> None:
+        for name in self.index.damaged_files():
+            path = self.folder / name
+            try:
+                with suppress(FileNotFoundError):
+                    for start, part in damage.unindexed_parts(path.read_bytes()):
+                        if is_meant(part):
+                            files.overwrite(path, start, part, b"")
+                            changed.add(name)
+            except OSError as error:
+                self.unwiped[name] = error.strerror or ""
+
+    def _header_of(self, memory_id: str) -> Entry | None:
+        return next((line.header for line in self.heads(memory_id)), None)
 
     def _is_wasteful(self, name: str, size: int) -> bool:
         return self.index.spent_bytes(name) > max(size / 2, _LEAST_WASTE)

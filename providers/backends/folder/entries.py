@@ -1,5 +1,6 @@
 """A line of the folder's files, and what several lines about one memory amount to. Pure."""
 
+import codecs
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -73,6 +74,14 @@ class NewerFormatError(Exception):
 
 class _Format(msgspec.Struct):
     format: int
+
+
+def lines_of(data: bytes, start: int) -> Iterator[tuple[int, bytes]]:
+    """Each with its place, and without the ending and the mark that git or an editor gave it."""
+    for line in data[start:].split(b"\n"):
+        if (text := line.removeprefix(codecs.BOM_UTF8)).strip():
+            yield start + len(line) - len(text), text.rstrip(b"\r")
+        start += len(line) + 1
 
 
 def decode(line: bytes) -> Entry | None:

@@ -3,10 +3,9 @@
 It holds no text, and is made again from the folder if it is lost.
 """
 
-import codecs
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ import apsw
 import msgspec
 
 from claude_hooks.providers import database
-from claude_hooks.providers.backends.folder import entries
+from claude_hooks.providers.backends.folder import damage, entries
 from claude_hooks.providers.backends.folder.entries import Entry
 
 _MIGRATIONS = [
@@ -92,6 +91,11 @@ class Index:
     def files(self) -> dict[str, File]:
         return {name: File(*rest) for name, *rest in self._execute("SELECT * FROM files")}
 
+    def damaged_files(self) -> list[str]:
+        """With those whose last line has no ending."""
+        query = "SELECT name FROM files WHERE damaged OR read < size"
+        return [name for (name,) in self._execute(query)]
+
     def note_file(self, name: str, stamp: str, data: bytes) -> list[str]:
         """Returns the ids whose lines have come or gone. What was only appended to is quick."""
         stored = self._execute("SELECT * FROM files WHERE name = ?", (name,)).get
@@ -101,14 +105,15 @@ class Index:
         drop = "DELETE FROM lines WHERE file = ? AND start >= ? RETURNING id, checksum"
         before, after = set(self._execute(drop, (name, file.read))), []
         read, damaged, newer = data.rfind(b"\n") + 1, file.damaged, file.newer
-        for start, text in _lines_of(data, file.read):
+        for start, line in entries.lines_of(data, file.read):
             is_whole = start < read  # else the rest of it may yet come
             try:
-                entry = entries.decode(text)
+                entry = entries.decode(line)
             except entries.NewerFormatError:
                 newer += is_whole
                 continue
             damaged += is_whole and entry is None
+            text = line if entry else damage.parts_of(line)[0]
             if header := entry or entries.header_of_torn(text):
                 project = zlib.crc32(header.memory.project.encode()) if header.memory else None
                 place = name, start, len(text), zlib.crc32(text), entry is None
@@ -199,11 +204,3 @@ class Index:
             Line(file, start, length, checksum, bool(torn), msgspec.json.decode(header, type=Entry))
             for file, start, length, checksum, torn, header in self._execute(query, values)
         ]
-
-
-def _lines_of(data: bytes, start: int) -> Iterator[tuple[int, bytes]]:
-    """Each with its place, and without the ending and the mark that git or an editor gave it."""
-    for line in data[start:].split(b"\n"):
-        if (text := line.removeprefix(codecs.BOM_UTF8)).strip():
-            yield start + len(line) - len(text), text.rstrip(b"\r")
-        start += len(line) + 1
