@@ -32,7 +32,7 @@ class _Request:
             self.over.set()
 
     def _leave_if_cancelled(self, _: rpc.Message) -> None:
-        """Hanging up on a command that reports its progress ends it, as Ctrl-C does."""
+        """Hanging up stops a tool that reads. One that writes is finished all the same."""
         if self.over.is_set():
             raise UserError("it was cancelled")
 

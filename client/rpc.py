@@ -4,6 +4,7 @@ A request is {"command", "arguments", "cwd", "env", "json"}, with "tool": true i
 an MCP tool's name. Messages come back until one has "result" or "error": {"line"} is output,
 {"text"} part of a line, {"note"} a remark, {"progress": [label, done, total]}, {"ask"} a question
 for the user, and {"read": path} asks for the next chunk of a file that the caller named.
+{"pulse"} says only that a command which would stop if its caller hung up is still at work.
 """
 
 import json

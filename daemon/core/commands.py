@@ -41,6 +41,7 @@ class Caller(msgspec.Struct, frozen=True):
     send: Callable[[dict[str, Any]], Awaitable[None]]
     receive_chunk: Callable[[], Awaitable[bytes]] | None = None
     is_model: bool = False  # it came as an MCP tool call
+    only_reads: bool = False  # so a folder that it is run in does not become a project
 
     def prose(self, data: Any, text: str) -> Report:
         """A model gets the text too, which costs it fewer tokens than JSON."""
@@ -144,6 +145,13 @@ class Command(msgspec.Struct, frozen=True, dict=True):
     offline: bool = False  # takes a Host rather than a Runtime, and works with the daemon down
     hidden: bool = False
     tool: Tool | None = None
+    # Both go without saying for a tool that reads:
+    reads: bool = False  # it stores nothing under a project
+    interruptible: bool = False  # it can be stopped at any point, and is when its caller leaves
+
+    @property
+    def is_reading_tool(self) -> bool:
+        return self.tool is not None and self.tool.effect == "reads"
 
     @property
     def summary(self) -> str:

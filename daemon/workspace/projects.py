@@ -1,7 +1,7 @@
 """Which project a folder, or a turn's work, belongs to.
 
 A key is the normalised origin URL, else `commit:` and the root commit, else `path:` and the
-folder. A key that a project has given up becomes its alias. project_choice.py has the rules.
+folder. A key that a project has given up becomes its alias. identity/decision.py has the rules.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.workspace import nesting
 from claude_hooks.daemon.workspace.folder_stamps import birth_of
 from claude_hooks.daemon.workspace.git import GitError
-from claude_hooks.daemon.workspace.identity.decision import choose
+from claude_hooks.daemon.workspace.identity.decision import choose, choose_without_creating
 from claude_hooks.daemon.workspace.identity.evidence import Evidence, bare_checkout, gather
 from claude_hooks.daemon.workspace.identity.tables import Checkout, Registry
 
@@ -32,6 +32,7 @@ _MOST_LOOKUPS = 1000
 _MOST_LOCAL_CLONES = 3  # in a row, each the origin of the next
 
 T = TypeVar("T")
+_Place = tuple[Repository | str, object, bool]  # with its stamp, and whether it may be registered
 
 
 class Project(Struct, frozen=True):
@@ -62,12 +63,15 @@ class _Links(Struct, frozen=True):
 class Projects:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._lookups: dict[tuple[Repository | str, object], asyncio.Task[tuple[str, bool]]] = {}
+        self._lookups: dict[_Place, asyncio.Task[tuple[str, bool]]] = {}
         self._links: _Links | None = None
         self._choosing = asyncio.Lock()
         self.count_memories: Callable[[str], int] = lambda _: 0  # the memory service sets it
 
-    async def at(self, cwd: str, start_folder: str, env: Mapping[str, str]) -> Project:
+    async def at(
+        self, cwd: str, start_folder: str, env: Mapping[str, str], *, registers: bool = True
+    ) -> Project:
+        """Without `registers`, a new project gets the key that it would have, and is not kept."""
         repository = nesting.session_repository(cwd, start_folder)
         folder = str(repository.top) if repository else start_folder
         for given in dict.fromkeys([cwd, start_folder]):
@@ -76,11 +80,12 @@ class Projects:
             if repository and given.startswith(folder):
                 break
         stamp = file_stamp(repository.common / "config") if repository else birth_of(folder)
-        place = repository or folder, stamp
+        place = repository or folder, stamp, registers
         if place not in self._lookups:
             if len(self._lookups) > _MOST_LOOKUPS:
                 self._lookups.clear()
-            self._lookups[place] = self._runtime.spawn(self._identify(repository, folder, env))
+            identifying = self._identify(repository, folder, env, registers=registers)
+            self._lookups[place] = self._runtime.spawn(identifying)
         settled = False
         try:
             # Shielded: in a huge history the answer may come too late for this hook only.
@@ -122,11 +127,13 @@ class Projects:
         key = links.targets.get(key, key)
         return Project(key, folder, tuple(links.aliases.get(key, ())), links.inner.get(key, {}))
 
-    async def meant_by(self, caller: Caller, name: str | None) -> Project:
+    async def meant_by(
+        self, caller: Caller, name: str | None, *, registers: bool = False
+    ) -> Project:
         """A folder, or else a key or a folder that is gone."""
         if name is None or caller.path(name).is_dir():
             folder = caller.folder(name)
-            return await self.at(folder, folder, caller.env)
+            return await self.at(folder, folder, caller.env, registers=registers)
         former = str(caller.path(name).resolve())
         for key, folder in (await self.known()).items():
             if key != GLOBAL and (name == key or former == folder or key == f"path:{former}"):
@@ -196,12 +203,15 @@ class Projects:
         folder: str,
         env: Mapping[str, str],
         clones: int = _MOST_LOCAL_CLONES,
+        *,
+        registers: bool = True,
     ) -> tuple[str, bool]:
         """The key, and whether it will hold until the repository's config changes."""
         checkout = bare_checkout(repository, folder)
         if not checkout.inode:  # it is gone, and was never seen
             key = f"path:{checkout.folder}"
-            await self._use(lambda registry: registry.note(key, checkout.folder))
+            if registers:
+                await self._use(lambda registry: registry.note(key, checkout.folder))
             return key, False
         before = await self._last_seen(checkout)
         evidence = Evidence(checkout, before)
@@ -210,24 +220,27 @@ class Projects:
             try:
                 evidence = await gather(self._runtime, repository, env, checkout, before, known)
             except GitError as error:
-                return await self._fall_back(checkout, before, error), False
+                return await self._fall_back(checkout, before, error, registers), False
             self._runtime.problems.clear("git")
             if clones and (source := _work_tree_at(evidence.checkout.origin)):
                 evidence.cloned_from, _ = await self._identify(
-                    source, str(source.top), env, clones - 1
+                    source, str(source.top), env, clones - 1, registers=registers
                 )
         else:
             await self._tell_of_dotfiles(folder, env)
-        key = await self._choose(evidence, before)
+        key = await self._choose(evidence, before, registers)
+        if not (registers or await self._last_seen(checkout)):
+            return key, False
         self._forget_other_lookups(repository, folder)
         return key, not (repository and key.startswith("path:"))
 
-    async def _choose(self, evidence: Evidence, before: Checkout | None) -> str:
+    async def _choose(self, evidence: Evidence, before: Checkout | None, registers: bool) -> str:
+        decide = choose if registers else choose_without_creating
         async with self._choosing:
             # Another of its worktrees may have been identified while git was asked.
             if (latest := await self._last_seen(evidence.checkout)) != before:
                 evidence.before = latest
-            key = await self._runtime.database.run(choose, evidence, self.count_memories)
+            key = await self._runtime.database.run(decide, evidence, self.count_memories)
         self._links = None
         return key
 
@@ -263,7 +276,9 @@ class Projects:
         query = "SELECT key FROM projects WHERE folder = ? AND NOT claimed AND alias_of ISNULL"
         return [key for (key,) in await self._runtime.database.query(query, folder)]
 
-    async def _fall_back(self, checkout: Checkout, before: Checkout | None, error: GitError) -> str:
+    async def _fall_back(
+        self, checkout: Checkout, before: Checkout | None, error: GitError, registers: bool
+    ) -> str:
         folder = checkout.folder
         self._runtime.problems.report(
             "git",
@@ -274,7 +289,7 @@ class Projects:
             return before.key
         if earlier := await self._unclaimed_at(folder):
             return earlier[0]
-        return await self._choose(Evidence(checkout, None), None)
+        return await self._choose(Evidence(checkout, None), None, registers)
 
 
 def _work_tree_at(origin: str) -> Repository | None:

@@ -25,7 +25,7 @@ COMMANDS = [
     Command("config get", settings.get, offline=True),
     Command("config set", settings.set_value, offline=True),
     Command("secret set", settings.set_secret, offline=True),
-    Command("project show", projects.show),
+    Command("project show", projects.show, reads=True),
     Command("project list", projects.list_all),
     Command("project merge", projects.merge),
     Command("project keep-apart", projects.keep_apart),

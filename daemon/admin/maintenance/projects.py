@@ -57,7 +57,7 @@ async def merge(
 ) -> Report:
     """Make two projects one, such as after a repository was renamed. It cannot be undone."""
     projects = runtime.service(Projects)
-    old, new = [await projects.meant_by(caller, name) for name in (source, target)]
+    old, new = [await projects.meant_by(caller, name, registers=True) for name in (source, target)]
     if old.key == new.key:
         raise UserError(f"both are already the project {new.key}")
     await projects.merge(old.key, new.key)
@@ -70,7 +70,7 @@ async def keep_apart(
     project: Annotated[str, Meta(description="Its key or folder.")] = ".",
 ) -> Report:
     """Say that a project is none of those that `doctor` offers to merge it with."""
-    key = (await runtime.service(Projects).meant_by(caller, project)).key
+    key = (await runtime.service(Projects).meant_by(caller, project, registers=True)).key
     settled = await settle(runtime, key)
     text = f"{key} stays apart." if settled else f"No other project is taken for {key}."
     return Report({"key": key, "settled": len(settled)}, text)
@@ -125,4 +125,5 @@ async def set_trust(
 
 async def _at(runtime: Runtime, caller: Caller, given: str | None) -> Project:
     folder = caller.folder(given)
-    return await runtime.service(Projects).at(folder, folder, caller.env)
+    projects = runtime.service(Projects)
+    return await projects.at(folder, folder, caller.env, registers=not caller.only_reads)

@@ -211,4 +211,4 @@ def _days(
     return [day | {"tokens": dict(day["tokens"])} for day in days.values()]
 
 
-COMMANDS = [Command("report", report)]
+COMMANDS = [Command("report", report, reads=True)]

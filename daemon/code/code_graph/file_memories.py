@@ -18,7 +18,8 @@ async def about(
     if not is_running(runtime):
         return []
     memories, found = runtime.service(Memories), dict[str, Memory]()
-    wanted = Filter(((await memories.project(root, root, env)).key,), not_marked=("wrong",))
+    project = await memories.project(root, root, env, registers=False)
+    wanted = Filter((project.key,), not_marked=("wrong",))
     for path in files[:_MOST_FILES]:
         name = path.rpartition("/")[2]
         sought = [[{term} for term in terms(path)], [{term} for term in terms(name)]]

@@ -62,7 +62,7 @@ async def show(
 ) -> Report:
     """Show the state of axon, gitnexus, claudemem and OpenWolf."""
     projects = runtime.service(Projects)
-    root = (await projects.at(folder := caller.folder(project), folder, caller.env)).folder
+    root = (await projects.meant_by(caller, caller.folder(project))).folder
     data: dict[str, Any] = {
         one.name: await _state(runtime, caller, one, root) for one in COMPANIONS
     }

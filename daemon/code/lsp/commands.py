@@ -57,7 +57,7 @@ async def status(runtime: Runtime, caller: Caller) -> Report:
 async def restart(runtime: Runtime, caller: Caller) -> Report:
     """Stop this project's language servers, so that the next use starts them afresh."""
     folder = caller.folder(None)
-    root = (await runtime.service(Projects).at(folder, folder, caller.env)).folder
+    root = (await runtime.service(Projects).meant_by(caller, folder)).folder
     await runtime.service(LspEngine).close(root)
     return Report({"project": root}, "Stopped; the next use starts them.")
 

@@ -44,7 +44,7 @@ async def propose(
 ) -> Report:
     """Propose compile checks from the project's build files."""
     folder = caller.folder(None)
-    root = (await runtime.service(Projects).at(folder, folder, caller.env)).folder
+    root = (await runtime.service(Projects).meant_by(caller, folder)).folder
     path, present = Path(root, project.FILE), project.settings_of(root, caller.env).compile_aware
     commands = {key: words for key, words in _fitting(root).items() if key not in present.commands}
     lines = [f"After editing .{key} files: {' '.join(words)}" for key, words in commands.items()]

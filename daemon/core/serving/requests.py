@@ -1,5 +1,9 @@
 """Answering one request to run a command, in the daemon or in a one-shot process."""
 
+import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -7,7 +11,7 @@ import msgspec
 from claude_hooks.client.common import optout
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import mask_known
-from claude_hooks.daemon.core.commands import Caller, Command
+from claude_hooks.daemon.core.commands import Caller, Command, Report
 from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.core.host import Host
@@ -17,6 +21,8 @@ from claude_hooks.daemon.core.serving import views
 from claude_hooks.daemon.core.signals import ToolAnswered
 from claude_hooks.daemon.hosts.decoding import decode
 from claude_hooks.providers.errors import ProviderError
+
+_PULSE_SECONDS = 0.25
 
 
 class CommandRequest(msgspec.Struct):
@@ -35,8 +41,19 @@ async def run_command(host: Host, body: bytes, send: Any, receive_chunk: Any = N
         request = decode(body, CommandRequest)
         command = _allowed_command(host, request)
         arguments = command.from_tool(request.arguments) if request.tool else request.arguments
-        caller = Caller(request.cwd, request.env, request.json, send, receive_chunk, request.tool)
-        report = await command.function(host, caller, **command.bind(arguments))
+        is_writing_tool = request.tool and not command.is_reading_tool
+        caller = Caller(
+            request.cwd,
+            request.env,
+            request.json,
+            partial(_send_if_heard, send) if is_writing_tool else send,
+            receive_chunk,
+            is_model=request.tool,
+            only_reads=command.reads or command.is_reading_tool,
+        )
+        work = command.function(host, caller, **command.bind(arguments))
+        is_interruptible = command.interruptible or command.is_reading_tool
+        report = await (_while_wanted(work, send) if is_interruptible else work)
         result = report.data if request.json else report.text
         if request.tool:
             result = _without_known_secrets(msgspec.to_builtins(result))
@@ -51,6 +68,24 @@ async def run_command(host: Host, body: bytes, send: Any, receive_chunk: Any = N
     except Exception as error:
         log.exception("a command failed")
         await send({"error": f"{type(error).__name__}: {error}; see `claude-hooks doctor`"})
+
+
+async def _while_wanted(work: Awaitable[Report], send: Any) -> Report:
+    """Each pulse lets a client that was cancelled hang up, and fails once the client has gone."""
+    task = asyncio.ensure_future(work)
+    try:
+        while not (await asyncio.wait([task], timeout=_PULSE_SECONDS))[0]:
+            await send({"pulse": True})
+        return task.result()
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+async def _send_if_heard(send: Any, message: dict[str, Any]) -> None:
+    """A write that has begun is finished, though its call was cancelled."""
+    with suppress(ConnectionError):
+        await send(message)
 
 
 def _allowed_command(host: Host, request: CommandRequest) -> Command:

@@ -141,7 +141,7 @@ def _lines(memories: list[Memory], room: int) -> str:
 PARTS = Parts(
     commands=[
         Command("corpus save", save),
-        Command("corpus ask", ask),
+        Command("corpus ask", ask, interruptible=True),
         Command("corpus list", list_corpora),
         Command("corpus show", show),
         Command("corpus rebuild", rebuild),

@@ -42,7 +42,7 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
 
 PARTS = Parts(
     commands=[
-        Command("review", review.review),
+        Command("review", review.review, reads=True),
         Command("review accept", review.accept),
         Command("review reject", review.reject),
     ],

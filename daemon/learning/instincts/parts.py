@@ -27,7 +27,7 @@ async def list_instincts(runtime: Runtime, caller: Caller, *, place: Place) -> R
 
 
 PARTS = Parts(
-    commands=[Command("instincts", list_instincts)],
+    commands=[Command("instincts", list_instincts, reads=True)],
     listeners=[Listener(TurnSettled, learning.learn)],
     stores=[learning.STORE],
 )

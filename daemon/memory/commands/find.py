@@ -228,7 +228,7 @@ async def _staleness(
 
 
 async def _is_in_a_project(runtime: Runtime, folder: str) -> bool:
-    """Asking which project a folder is would make one of it."""
+    """Elsewhere, every memory's files would seem to be gone."""
     if repository_of(folder) and not is_home(folder):
         return True
     return bool((await runtime.service(Projects).locator())(folder))

@@ -101,6 +101,8 @@ async def _of_command(runtime: Runtime, caller: Caller, occasion: str) -> Trace 
     kept = optout.kept_in(caller.cwd, runtime.config[General].disable_marker_filename)
     if optout.is_disabled(caller.env) or not optout.allows(kept, "memory"):
         return None
-    project = await runtime.service(Projects).at(caller.cwd, caller.cwd, caller.env)
+    project = await runtime.service(Projects).at(
+        caller.cwd, caller.cwd, caller.env, registers=False
+    )
     session = session_id_in(caller.env)
     return Trace(time=time.time(), occasion=occasion, project=project.key, session=session)

@@ -74,9 +74,12 @@ class Memories:
             self._damage_check = self._runtime.spawn(self._set_aside_if_damaged())
         return self._damage_check
 
-    async def project(self, cwd: str, start_folder: str, env: Mapping[str, str]) -> Project:
+    async def project(
+        self, cwd: str, start_folder: str, env: Mapping[str, str], *, registers: bool = True
+    ) -> Project:
         await self.vectors.notice_new_model()
-        return await self._gathered(await self._projects.at(cwd, start_folder, env))
+        project = await self._projects.at(cwd, start_folder, env, registers=registers)
+        return await self._gathered(project)
 
     async def project_named(self, key: str) -> Project:
         return await self._gathered(await self._projects.named(key))

@@ -41,7 +41,9 @@ class Place(msgspec.Struct, frozen=True):
             key = (await runtime.service(Projects).meant_by(caller, self.project)).key
             return await runtime.service(Memories).project_named(key)
         folder = caller.folder(self.project)
-        project = await runtime.service(Memories).project(folder, folder, caller.env)
+        project = await runtime.service(Memories).project(
+            folder, folder, caller.env, registers=not caller.only_reads
+        )
         await runtime.service(TeamFiles).catch_up(project)
         return project
 

@@ -4,7 +4,7 @@ from claude_hooks.daemon.core.commands import Command
 from claude_hooks.daemon.models.commands import chat, engine
 
 COMMANDS = [
-    Command("chat", chat.chat),
+    Command("chat", chat.chat, interruptible=True),
     Command("cost", chat.cost),
     Command("models add", engine.add, offline=True),
     Command("models list", engine.list_models, offline=True),

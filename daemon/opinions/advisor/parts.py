@@ -26,18 +26,15 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
 
 
 _COMMANDS = (
-    *(
-        conversations.turn,
-        conversations.reset,
-        conversations.cleanup,
-        settings.get_model,
-        settings.set_model,
-    ),
+    *(conversations.reset, conversations.cleanup, settings.get_model, settings.set_model),
     *(settings.get_effort, settings.set_effort, settings.get_tools, settings.set_tools),
 )
 
 PARTS = Parts(
-    commands=[Command(f"advisor {one.__name__.replace('_', '-')}", one) for one in _COMMANDS],
+    commands=[
+        Command("advisor turn", conversations.turn, interruptible=True),
+        *(Command(f"advisor {one.__name__.replace('_', '-')}", one) for one in _COMMANDS),
+    ],
     command_groups={"advisor": "Talk a question over with another model."},
     stores=[conversations.STORE],
     start=_declare,

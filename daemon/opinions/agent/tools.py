@@ -118,7 +118,7 @@ class Recall(AgentTool):
         from claude_hooks.daemon.memory.text.presentation import byline
 
         runtime, root = workspace.runtime, workspace.root
-        project = await required(runtime).project(root, root, workspace.env)
+        project = await required(runtime).project(root, root, workspace.env, registers=False)
         found = await search_everywhere(runtime, self.query, Filter(project.recalled_keys), self.k)
         lines = [
             f"[{one.id}] {one.time:%Y-%m-%d}{byline(one.author)}"

@@ -82,7 +82,7 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
 
 PARTS = Parts(
     commands=[
-        Command("episodic", commands.search),
+        Command("episodic", commands.search, reads=True),
         Command("episodic show", commands.show),
         Command("episodic sync", commands.sync),
         Command("episodic serve", commands.serve),

@@ -31,6 +31,21 @@ def choose(connection: apsw.Connection, evidence: Evidence, count: Callable[[str
     return _Choice(Registry(connection), evidence, count).make()
 
 
+def choose_without_creating(
+    connection: apsw.Connection, evidence: Evidence, count: Callable[[str], int]
+) -> str:
+    """The same key. Nothing is recorded if it would be that of a new and empty project."""
+    registry = Registry(connection)
+    known = registry.records()
+    connection.execute("SAVEPOINT choice")
+    key = choose(connection, evidence, count)
+    project = registry.resolve(key)
+    if not (count(key) or any(registry.resolve(one) == project for one in known)):
+        connection.execute("ROLLBACK TO choice")
+    connection.execute("RELEASE choice")
+    return key
+
+
 class _Choice:
     def __init__(self, registry: Registry, evidence: Evidence, count: Callable[[str], int]) -> None:
         self._registry, self._evidence, self._count = registry, evidence, count

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import threading
 from contextlib import closing
 
 import apsw
@@ -7,7 +9,7 @@ import pytest
 from tests.support.claude_rig import ask
 from tests.support.stand_ins.scripted import Scripted, calls, fails, says, stalls
 from tests.support.telemetry import KEY
-from tests.support.user import write_files
+from tests.support.user import eventually, write_files
 
 
 @pytest.fixture
@@ -226,3 +228,14 @@ def test_a_call_written_as_text_or_bare_thinking_is_no_answer(advisor, models):
     models.steps = [written, says("<think>hm</think>"), says("At last."), written]
     assert first(advisor).stdout.startswith("At last.")
     assert "tool call as text" in advisor("turn", "t", "--message", "And?", code=1).stderr
+
+
+def test_the_model_is_hung_up_on_when_the_asker_leaves(user, shop, advisor, models):
+    left = threading.Event()
+    models.steps = [lambda request: (stalls(request), left.set())]
+    command = [user.programs / "claude-advisor", "turn", "t", "--first", "--message", "Why?"]
+    with subprocess.Popen(command, cwd=shop, env=user.env) as asker:
+        eventually(models.asked)
+        asker.kill()
+    assert left.wait(15)
+    assert "no conversation" in advisor("turn", "t", "--message", "And?", code=1).stderr

@@ -141,3 +141,28 @@ def test_a_spooled_turn_outlives_its_worktree(user):
     git(repository, "worktree", "remove", worktree)
     control.start(user.state)
     assert len(user.texts(repository)) == 1
+
+
+READING = (
+    *("memory search", "memory list", "memory timeline", "memory stats", "why", "report"),
+    *("rules", "primer", "project show", "slot list"),
+)
+
+
+@pytest.mark.parametrize("kind", ["folder", "repository"])
+def test_reading_creates_no_project(shared, kind):
+    folder, before = getattr(shared, kind)(), shared.call("project list")
+    for command in READING:
+        arguments = {"query": QUESTION} if command == "memory search" else {}
+        shared.call(command, folder, **arguments)
+        assert shared.call("project list") == before, command
+    key = shared.call("project show", folder)["key"]
+    shared.remember(folder, NOTE)
+    assert key in [one["key"] for one in shared.call("project list")]
+    assert shared.texts(folder) == [NOTE]
+
+
+def test_reading_in_a_new_clone_finds_its_projects_memories(shared):
+    origin = "https://example.com/acme/read-first"
+    shared.remember(shared.repository(origin=origin), NOTE)
+    assert shared.texts(shared.repository(origin=origin)) == [NOTE]

@@ -42,7 +42,7 @@ class ProjectNames:
         if self._forced:
             return Project(self._forced, folder)
         if exists:
-            return await self._projects.meant_by(self._caller, folder)
+            return await self._projects.meant_by(self._caller, folder, registers=True)
         if os.path.isabs(folder):  # it is gone, as a worktree of a known project may be
             return await self._projects.at(folder, folder, self._caller.env)
         known = [

@@ -212,5 +212,5 @@ COMMANDS = [
     Command("rules share", share_rules),
     Command("rules unshare", unshare),
     Command("team init", initialise),
-    Command("team list", list_entries),
+    Command("team list", list_entries, reads=True),
 ]
