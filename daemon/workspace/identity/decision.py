@@ -63,7 +63,8 @@ class _Choice:
             key = self._key_of_new()
             self._doubt_predecessors(key)
         for other, reason in self._doubts.items():
-            self._registry.doubt(key, other, reason)
+            if not (reason == _REPLACED and self._has_moved_away(other)):
+                self._registry.doubt(key, other, reason)
         self._registry.save(self._checkout._replace(key=key))
         return key
 
@@ -211,6 +212,13 @@ class _Choice:
             if not record.claimed and record.folder == self._checkout.folder:
                 self._doubts.setdefault(record.key, _REPLACED)
         self._doubts.pop(key, None)
+
+    def _has_moved_away(self, key: str) -> bool:
+        """Whether the checkout that had this folder has been seen in another, and is there."""
+        rows = [one for one in self._checkouts if one.key == key]
+        here = [one for one in rows if one.folder == self._checkout.folder]
+        elsewhere = [one for one in rows if one not in here and one.is_still_there()]
+        return any(former.is_same(one) for former in here for one in elsewhere)
 
     def _is_passing_alias(self, key: str) -> bool:
         record = self._records.get(key)

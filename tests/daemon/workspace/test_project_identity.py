@@ -275,7 +275,7 @@ def test_a_transcript_from_a_folder_that_is_gone_goes_to_its_project(shared, own
         git(repository, "worktree", "add", "-q", folder := Path(f"{repository}-fix"))
     elif how == "nested one deleted":
         folder = shared.repository(f"{shared.repository().name}/api", origin)
-    shared.texts(folder)
+    shared.session(folder).start()
     (session := shared.session(folder / "src")).prompt(PROMPT, fire=False)
     session.say(FIX)
     if how == "moved":

@@ -74,7 +74,7 @@ def test_the_predecessors_pgvector_store(user, dsn):
 
 
 def test_claude_mem_while_it_is_running(shared, project, tmp_path):
-    shared.call("project show", project)
+    shared.session(project).start()
     with closing(sqlite3.connect(path := tmp_path / "claude-mem.db")) as running:
         running.executescript(
             f"""PRAGMA journal_mode = WAL;
