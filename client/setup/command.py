@@ -81,7 +81,8 @@ def run(words: list[str], prog: str = "claude-hooks install") -> int:
         say(hosts.OTHERS[name].AFTER_INSTALLING)
     for name in unchosen:
         say(f"To give {LABELS[name]} the same memory: claude-hooks install --hosts {name}")
-    if CLAUDE in chosen and not any(feature["name"] == "memory" for feature in needs["optional"]):
+    remembers = not any(feature["name"] == "memory" for feature in needs["optional"])
+    if steps and CLAUDE in chosen and remembers:
         say(_BESIDE_BUILTIN if builtin_memory.find(None, os.environ).is_on else _WITHOUT_BUILTIN)
     for warning in duplicates.found():
         say(f"Warning: {warning.finding}; {warning.fix}.")

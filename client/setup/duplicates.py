@@ -39,4 +39,6 @@ def found(folder: str = ".") -> Iterator[Duplicate]:
             ]
             if any(re.search(r"(^|/)claude-hook(\.\w+)?[\"']?( |$)", one) for one in commands):
                 finding = f"{path} also runs `claude-hook`, so events are handled twice"
-                yield Duplicate(finding, "remove those entries, which may be the predecessor's")
+                yield Duplicate(
+                    finding, "remove those entries, which may be those of mann1x/claude-hooks"
+                )

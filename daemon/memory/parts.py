@@ -157,6 +157,7 @@ PARTS = Parts(
         Job(CAPTURE_JOB, HookReport, capture.capture),
         Job(SCRUB_JOB, None, capture.scrub),
         Job(recovery.RECOVERY_JOB, None, recovery.recover, long=True),
+        Job(recovery.EARLIER_SECRETS_JOB, None, recovery.learn_earlier_secrets, long=True),
         Job(REBUILD_JOB, float, rebuild.rebuild, long=True),
         Job(upgrade.UPGRADE_JOB, None, upgrade.part_whole_turns),
         Job(rule_turns.JUDGE_JOB, None, rule_turns.judge_waiting),

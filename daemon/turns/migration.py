@@ -8,6 +8,7 @@ from claude_hooks.daemon.hosts.prompts import author_by_opening, typed_text
 from claude_hooks.daemon.hosts.segment import Refusal, Repair, Segment, Task, Utterance
 from claude_hooks.daemon.turns import log
 from claude_hooks.daemon.turns.record import HookNote, Turn
+from claude_hooks.daemon.turns.recovery import EARLIER_SECRETS_JOB
 from claude_hooks.daemon.turns.text.cleaning import digest_of
 from claude_hooks.daemon.turns.text.pasted import authored
 from claude_hooks.providers.database import Migration
@@ -140,4 +141,9 @@ MIGRATIONS = (
         CREATE INDEX turns_open ON turns (session) WHERE open""",
     ),
     Migration("turn log", log.SCHEMA, convert=_move_turns),
+    Migration(
+        "earlier secrets",
+        f"""INSERT INTO jobs (kind, payload, due)
+        SELECT '{EARLIER_SECRETS_JOB}', CAST('null' AS BLOB), 0 FROM turn_log LIMIT 1""",
+    ),
 )

@@ -21,7 +21,7 @@ from claude_hooks.daemon.turns.hook_report import CAPTURE_JOB
 from claude_hooks.daemon.turns.recorder import Origin, Recorder
 from claude_hooks.daemon.turns.transcript_files import SegmentReading, Transcript
 
-RECOVERY_JOB = "recovery"
+RECOVERY_JOB, EARLIER_SECRETS_JOB = "recovery", "earlier-secrets"
 _BATCH = 50
 _QUEUE_SECONDS = 30
 _UNWRITTEN_SECONDS = 7 * 24 * 3600  # how long a session may be followed with no transcript
@@ -61,6 +61,18 @@ async def recover(runtime: Runtime, _: None = None) -> None:
     if after_damage:
         runtime.database_is_renewed = False
     await recorder.log.drop_sizes_read(sizes_read.keys() - followed.keys() - others.keys())
+
+
+async def learn_earlier_secrets(runtime: Runtime, _: None) -> None:
+    """Release 0.2.0 stored a secret that came back without its label. Once learnt, it is masked."""
+    stored = set(await runtime.service(Recorder).log.sessions_starting(""))
+    claude = known.named().transcripts
+    listed = await asyncio.to_thread(lambda: list(claude.found_in(claude.place(os.environ))))
+    for transcript in sorted(listed, key=lambda one: -one.modified):
+        if transcript.session in stored:
+            with suppress(FileNotFoundError, PermissionError):
+                async for _batch in _batches(runtime, Transcript(transcript.path)):
+                    pass  # reading is what learns them
 
 
 async def imported_batches(

@@ -1,7 +1,9 @@
 """A home that release 0.2.0 worked in. `tests/recorded/upgrade/make.py` says what it did there."""
 
 import json
+import sqlite3
 import tarfile
+from contextlib import closing
 
 import pytest
 
@@ -39,6 +41,17 @@ def test_what_it_left_out_stays_out_and_nothing_is_stored_twice(user, shop):
     assert (report["barred"], len(user.memories())) == (1, count + report["imported"])
     assert sum("retry policy" in text for text in user.texts()) == 1
     assert b"Initech" not in user.stored_bytes()
+
+
+def test_a_secret_that_it_stored_bare_is_not_given(user, shop):
+    earlier = user.session(shop)
+    earlier.transcript = earlier.transcript.with_stem("fix".ljust(36, "-"))
+    earlier.tool("Bash", "STAGING_PASSWORD=Tr0ub4dor-Qz81xw", command="cat .env")
+    with closing(sqlite3.connect(user.state.root / "memory.db")) as database, database:
+        database.execute("UPDATE contents SET text = replace(text, 'index', 'Tr0ub4dor-Qz81xw')")
+    user.settle()
+    given = user.session(shop).prompt("Why is the orders page slow?")
+    assert "a missing [REDACTED] on orders.placed_at" in given
 
 
 def test_a_turn_that_was_running_is_finished_by_the_new_release(user, shop):

@@ -60,7 +60,7 @@ async def read_pgvector(dsn: str) -> AsyncGenerator[Items, None]:
             hashed = _COLUMNS | {"content_hash"}
             stores = [t for t in columns if t not in graph and columns[t] >= hashed]
             if not stores and not graph:
-                raise UserError("that database has none of the predecessor's tables; check the DSN")
+                raise UserError("that database has no table of mann1x/claude-hooks; check the DSN")
             names: dict[object, str] = {}
             for table in stores + graph:
                 wanted = ", ".join(map(quoted, columns[table] - {"embedding", "content_tsv"}))
