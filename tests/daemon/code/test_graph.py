@@ -267,7 +267,7 @@ def test_it_outlives_a_killed_worker_and_a_damaged_file(user):
     psutil.wait_procs(workers, 5)
     next(user.state.root.glob("graphs/*/*.db")).write_bytes(b"junk" * 2000)
     assert user.call("graph build", shop)["read"] == 5
-    assert user.checks()["code_graph"]["finding"].startswith("1 kept")
+    assert user.checks()["code_graph"]["finding"].startswith("graphs of work trees: 1,")
     user.use(code_graph={"max_files": 3})
     assert "code_graph.max_files" in graph(user, shop, "info", code=1)
 
