@@ -51,7 +51,10 @@ def pytest_collection_modifyitems(config, items):
 
 
 def is_quick(test):
-    return not (COMPONENT_FIXTURES & set(test.fixturenames) or test.get_closest_marker("slow"))
+    # A test that runs on several back ends asks for the server only in that case.
+    case = test.callspec.id if hasattr(test, "callspec") else ""
+    needs_a_server = COMPONENT_FIXTURES & set(test.fixturenames) or case in ("postgres", "pgvector")
+    return not (needs_a_server or test.get_closest_marker("slow"))
 
 
 def lacking(component, remedy):

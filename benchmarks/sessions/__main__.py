@@ -15,6 +15,7 @@ from benchmarks.sessions.data import load_projects
 from benchmarks.sessions.replay import Replay
 from benchmarks.sessions.scoring import Given, count_recall, count_rules, percent
 from claude_hooks.daemon.memory.classifiers.weights import read_folder
+from tests.support.everything import turn_everything_on
 
 _JUDGED_EVENTS = ("SessionStart", "UserPromptSubmit")
 _COLUMNS = (
@@ -32,7 +33,11 @@ def replay(project, options):
         if faults := read_folder(weights)[1]:  # the shipped ones were fitted to this project
             raise SystemExit(f"{weights}: {'; '.join(faults)}")
         with throwaway_user() as user:
-            user.use(memory={"backups_kept": 0, "weights_folder": str(weights)})
+            memory = {"backups_kept": 0, "weights_folder": str(weights)}
+            if options.everything:
+                turn_everything_on(user, memory=memory)
+            else:
+                user.use(memory=memory)
             return Replay(user, project, tool_events=not options.no_tool_events).run()
 
 
@@ -73,6 +78,7 @@ def main():
     parser.add_argument("--weights", type=Path, help="keep each project's weights in this folder")
     parser.add_argument("--save", type=Path, help="write every injection here, as JSON Lines")
     parser.add_argument("--no-tool-events", action="store_true", help="quicker, and counts less")
+    parser.add_argument("--everything", action="store_true", help="with every feature on")
     options = parser.parse_args()
     projects = load_projects(options.data, options.projects)
     print("|", " | ".join(_COLUMNS), "|\n|---|" + "--:|" * (len(_COLUMNS) - 1))

@@ -141,6 +141,7 @@ def test_install_adds_our_server_beside_others_and_uninstall_takes_it_out(newcom
     assert file.read_text() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "content", ["{broken", '{"mcpServers": {"claude-hooks": {"command": "x"}}}']
 )
@@ -195,6 +196,7 @@ def test_recall_may_read_memory_without_asking_and_may_not_forget(claude, full_u
     assert denied == [{"ids": [note]}, {"command": f"claude-hooks memory forget {note}"}]
 
 
+@pytest.mark.slow
 def test_a_cancelled_call_gets_no_answer_and_holds_up_no_other(shared):
     future = {"_meta": {"io.modelcontextprotocol/protocolVersion": "2099-01-01"}}
     messages = [

@@ -28,6 +28,7 @@ def skills(user):
     return {path.parent.name for path in user.home.glob(".claude/skills/*/SKILL.md")}
 
 
+@pytest.mark.slow
 async def test_a_graph_and_a_slot_bring_their_tools_even_with_the_daemon_down(user):
     project = user.folder()
     assert listed(user, project).keys() == CORE and user.pid is None

@@ -151,6 +151,7 @@ def test_an_event_over_the_limit_passes_and_raises_a_problem(user):
     assert_stored_once(user)
 
 
+@pytest.mark.slow
 def test_input_that_never_ends_does_not_hold_the_hook(shared, project):
     payload = shared.session(project).payload("Stop", last_assistant_message=ANSWER)
     with subprocess.Popen(shared.registered()["Stop"], stdin=subprocess.PIPE) as hook:
@@ -191,6 +192,7 @@ def test_a_server_without_the_key_gets_no_payload(user):
     assert_stored_once(user)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", [b"z" * 64, b"", None])
 def test_a_replaced_or_lost_key_heals(user, content):
     user.settle()
@@ -249,6 +251,7 @@ def test_a_daemon_that_cannot_start_is_retried_with_back_off(user):
     assert_stored_once(user)
 
 
+@pytest.mark.slow
 def test_a_second_machine_on_the_same_state_folder_is_told_once_and_does_not_wait(user):
     lock = launch.take_lock(user.state)  # as a network drive shows the other machine's
     user.state.ready.write_text("pid:[1]boot on desktop")
@@ -270,6 +273,7 @@ def test_a_full_spool_counts_what_it_drops(user, monkeypatch):
     assert user.problems()["spool-full"]["message"].startswith("3 events")
 
 
+@pytest.mark.slow
 def test_a_damaged_spool_file_does_not_stop_the_rest(user):
     control.stop(user.state)
     (user.state.spool / "0-1.json").write_text("{")

@@ -150,6 +150,7 @@ def notices(user, count):
     return [line for text in said for line in text.splitlines() if " is out " in line]
 
 
+@pytest.mark.slow
 def test_the_update_check_is_opt_in_daily_and_tells_a_few_times(user):
     with Scripted(lambda request: request.reply({"tag_name": "v10.0.1"})) as server:
         settings = {"url": server.url, "max_notifications": 2}

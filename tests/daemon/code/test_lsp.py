@@ -139,6 +139,7 @@ def test_results_for_an_older_version_are_dropped_and_late_ones_come_once(user, 
     assert session.after_command() == ""
 
 
+@pytest.mark.slow
 def test_a_finding_is_dropped_once_a_command_has_changed_its_file(user):
     session = user.session(with_stub(user, 0.7))
     session.edit("a.txt", "wrong")

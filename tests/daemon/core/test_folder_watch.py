@@ -35,6 +35,7 @@ async def test_only_what_matters_wakes_it_even_after_a_folder_was_replaced(watch
     assert await wakes(watch)
 
 
+@pytest.mark.slow
 async def test_its_owner_looks_again_soon_if_a_folder_cannot_be_watched(watch, tmp_path, caplog):
     watch.follow([str(tmp_path / "gone")])
     assert await wakes(watch)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.guards import reason_of, shell, verdict_of
 from tests.support.stand_ins.rtk import session_with_rtk
 
@@ -29,6 +31,7 @@ def test_rtk_is_not_shown_a_marked_folders_commands(user):
     assert shell(session, "git status") == {}
 
 
+@pytest.mark.slow
 def test_an_absent_old_or_slow_rtk_changes_nothing(user):
     assert shell(session_with_rtk(user, "0.9.0"), "ls") == {}
     assert "0.23.0 is needed" in user.problems()["rtk"]["message"]

@@ -95,6 +95,7 @@ def test_an_error_text_or_a_malformed_answer_is_retried_and_never_stored(user):
     assert "turns up to" in user.checks()["drain"]["finding"]
 
 
+@pytest.mark.slow
 def test_the_caps_and_the_kill_switch(user):
     with Scripted(ANSWER, stalls) as server:
         turn_on(user, server, calls_a_day=1, input_tokens=500, output_tokens=321)

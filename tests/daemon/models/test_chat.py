@@ -190,6 +190,7 @@ def test_retry_after_is_honoured_and_every_try_is_in_the_ledger(user):
     assert time.strftime("%Y-%m-%d") in user.cli("cost").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "tries", "cause"),
     [

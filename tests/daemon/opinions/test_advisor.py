@@ -154,6 +154,7 @@ def test_a_fault_is_tried_again_and_then_reported(advisor, models, fault, said):
     assert "lost" not in str(models.asked()[-1])
 
 
+@pytest.mark.slow
 def test_an_overflow_shortens_results_and_a_reset_is_advised(user, shop, advisor, models):
     write_files(shop, {"long.txt": "line\n" * 1000})
     models.steps = [
@@ -230,6 +231,7 @@ def test_a_call_written_as_text_or_bare_thinking_is_no_answer(advisor, models):
     assert "tool call as text" in advisor("turn", "t", "--message", "And?", code=1).stderr
 
 
+@pytest.mark.slow
 def test_the_model_is_hung_up_on_when_the_asker_leaves(user, shop, advisor, models):
     left = threading.Event()
     models.steps = [lambda request: (stalls(request), left.set())]

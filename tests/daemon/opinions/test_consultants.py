@@ -225,6 +225,7 @@ def test_memory_is_distilled_as_it_expires(council, models):
     assert "Notes" not in told(models, "planner")
 
 
+@pytest.mark.slow
 def test_a_trusted_projects_file_wins_everywhere(user, shop, council, models):
     file = shop / ".claude-hooks/consultants.toml"
     council("config", "set-role", "critic", "--model", "openai://theirs", "--project")

@@ -124,6 +124,7 @@ def test_the_old_variables_become_settings(user, client):
     assert "recall_memory" not in user.json("config", "get", "caliber_proxy.tools")
 
 
+@pytest.mark.slow
 def test_caliber_smart_falls_through_and_keeps_its_time(user, shop, client, models):
     env = stand_in(
         user, 'echo "$1 $OPENAI_BASE_URL $ANTHROPIC_API_KEY"; [ $1 = slow ] && sleep 60; exit 7'

@@ -45,6 +45,7 @@ def test_a_push_for_each_occasion_with_no_shell(user, recorder):
     ]
 
 
+@pytest.mark.slow
 def test_a_failing_command_is_a_problem_until_it_works(user, recorder):
     user.turn_on(push={"command": ["no-such-notifier"]}).session(user.folder()).stop("Done.")
     assert "not on the PATH" in eventually(lambda: user.problems().get("push.failing"))["message"]

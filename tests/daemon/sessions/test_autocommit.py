@@ -74,6 +74,7 @@ def test_only_the_turns_own_files_are_committed(user, shop):
     assert git(shop, "status", "--short").splitlines() == left.split("|")
 
 
+@pytest.mark.slow
 def test_a_first_edit_is_the_turns_even_where_git_is_slower_than_the_model(user, shop):
     slow_git = (
         f'#!/bin/sh\ncase "$*" in *status*) sleep 0.3;; esac\nexec {shutil.which("git")} "$@"'

@@ -126,6 +126,7 @@ def test_a_client_pushes_through_an_outage_and_takes_back_what_it_forgets(user, 
     eventually(lambda: not user.call("episodic", query=["cookie"]))
 
 
+@pytest.mark.slow
 def test_what_came_before_connecting_waits_for_the_server(user, colleague):
     for one in (user, colleague):
         one.cli("enable", "episodic")

@@ -202,6 +202,7 @@ def in_a_container(user, folder):
     return wrapper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spooled", [False, True])
 def test_a_session_whose_files_the_daemon_cannot_see_gets_and_leaves_nothing(user, spooled):
     folder = user.folder()

@@ -125,6 +125,7 @@ def test_a_transcript_that_holds_the_words_is_named_though_we_keep_none(shared, 
     assert [str(one.transcript) in copies for one in (escaped, plain, apart)] == [True, True, False]
 
 
+@pytest.mark.slow
 def test_talks_and_unsent_events_are_shown_before_they_are_erased(user):
     with Models() as server:
         server.steps = [says("Two things:\nquokka comes first.")]
@@ -177,6 +178,7 @@ def test_an_answer_that_is_on_its_way_is_not_kept(user):
     assert b"quokka" not in user.stored_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["id", "query"])
 def test_a_restore_that_is_running_does_not_bring_it_back(user, by):
     note, earlier = (user.remember(user.home, f"The {one} contract") for one in ("quokka", "old"))

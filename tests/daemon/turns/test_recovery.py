@@ -68,6 +68,7 @@ def test_a_full_disk_is_told_at_once_and_costs_no_turn(user, small_disk, daemon)
     assert user.json("import", "transcripts")["barred"] == 0
 
 
+@pytest.mark.slow
 def test_nor_does_a_read_only_folder(user, small_disk):
     ask(first := user.session(user.folder()), [0])
     user.settle()
@@ -111,6 +112,7 @@ def test_nor_does_a_damaged_page_of_the_state_database(user, table):
         assert connection.execute("SELECT folder FROM trusted_folders").get == str(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [["state.db"], ["memory.db"], ["state.db", "memory.db"]])
 def test_nor_do_damaged_journals(user, names):
     ask(session := user.session(user.folder()), [0])

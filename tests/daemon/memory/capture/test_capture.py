@@ -217,6 +217,7 @@ def test_each_stop_reads_only_what_is_new(user):
     assert 1 <= read / session.transcript.stat().st_size < 1.3
 
 
+@pytest.mark.slow
 def test_a_failed_write_is_retried_and_the_turn_arrives(user):
     user.settle()
     database = apsw.Connection(str(user.state.root / "memory.db"))

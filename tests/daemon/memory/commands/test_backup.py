@@ -82,6 +82,7 @@ def test_a_bad_backup_is_refused_and_changes_nothing(user):
     assert user.texts() == ["a note"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", [0, 8192], ids=["header", "pages"])
 def test_a_damaged_database_is_set_aside_and_the_advice_restores_all(user, start):
     project, database = user.folder(), user.state.root / "memory.db"
@@ -173,6 +174,7 @@ def test_one_bad_page_costs_only_the_memories_on_it(user):
     assert "memory-database" not in user.problems()
 
 
+@pytest.mark.slow
 def test_a_truncated_backup_is_found_and_the_one_before_is_named(user):
     user.remember(user.home, "a note")
     older, newer = (Path(user.json("memory", "backup")["file"]) for _ in range(2))

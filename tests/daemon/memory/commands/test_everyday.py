@@ -60,12 +60,13 @@ def test_stored_text_cannot_drive_the_terminal(shared, project):
     assert shared.json("memory", "show", note)["text"] == "red \x1b[31m \x9b bell \x07"
 
 
-def test_a_reader_that_leaves_early_gets_no_error(shared, project):
+def test_a_reader_that_leaves_early_gets_no_error(user):
+    project = user.folder()
     rows = "".join(f'{{"text": "{"a" * 300}{n}"}}\n' for n in range(400))
-    shared.cli("memory", "import", "-", cwd=project, stdin=rows.encode())
-    command = [shared.programs / "claude-hooks", "memory", "export"]
+    user.cli("memory", "import", "-", cwd=project, stdin=rows.encode())
+    command = [user.programs / "claude-hooks", "memory", "export"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=project, env=shared.env, **pipes) as export:
+    with subprocess.Popen(command, cwd=project, env=user.env, **pipes) as export:
         assert json.loads(export.stdout.readline())["text"].endswith("a0")
         export.stdout.close()
         assert export.stderr.read() == b""

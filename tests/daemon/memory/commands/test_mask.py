@@ -32,6 +32,7 @@ def masked(value):
     return json.loads(json.dumps(value).replace(SECRET, MASK))
 
 
+@pytest.mark.slow
 def test_the_memory_stays_as_it_was_but_for_the_secret_and_nothing_brings_that_back(full_user):
     user, shop = full_user, full_user.repository()
     (session := user.session(shop)).turn(QUESTION, ANSWER, commands=[f"login x{SECRET}2"])
@@ -65,6 +66,7 @@ def test_the_memory_stays_as_it_was_but_for_the_secret_and_nothing_brings_that_b
     assert "missing index" in user.session(shop).prompt(AGAIN)
 
 
+@pytest.mark.slow
 def test_a_task_that_goes_on_stays_one_memory_without_the_secret(full_user):
     user, shop = full_user, full_user.repository()
     (session := user.session(shop)).turn(QUESTION, ANSWER, edits=[f"{SECRET}.py"])

@@ -45,6 +45,7 @@ def test_a_grounded_guess_finds_what_the_prompt_alone_does_not_and_is_cached(ful
     assert user.json("cost", "--by", "feature")[0]["feature"] == "hyde"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [fails(500), stalls])
 def test_the_fallback_model_gets_its_turn_within_the_deadline(full_user, shop, fault):
     with Scripted(fault, says(GUESS)) as server:

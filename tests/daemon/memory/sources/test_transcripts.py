@@ -130,6 +130,7 @@ def test_the_newest_come_first_and_all_ends_as_if_they_had_not(
     assert list(dict.fromkeys(stored)) == [3, 8, 7, 5, 4, 2, 1, 0]  # a fork after its original
 
 
+@pytest.mark.slow
 def test_later_work_on_the_same_subject_hides_no_overturned_task(shared, project):
     parts = "mailer", "uploader", "crawler", "scheduler", "gateway", "indexer", "poller", "proxy"
     turns = [(*CAP, "retry.py"), (*NEW_CAP, "retry.py")] + [

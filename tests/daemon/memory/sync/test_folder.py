@@ -95,6 +95,7 @@ def test_what_both_changed_while_apart_is_all_kept(machine, cloud):
     assert memory["tags"] == ["ops"] and "alpha" not in text_in(here.synced, there.synced)
 
 
+@pytest.mark.slow
 def test_a_forget_empties_the_file_of_a_machine_that_is_away_and_stays_so(machine, cloud):
     away, here = machine("a"), machine("b")
     note = away.remember(away.shop, "The quokka ledger lives in vault seven")
@@ -155,6 +156,7 @@ def test_an_emptied_folder_is_an_outage_until_it_is_filled_again(machine):
     assert len(user.texts()) == 2 and "8123" in text_in(user.synced)
 
 
+@pytest.mark.slow
 def test_damaged_and_newer_lines_are_told_of_and_hold_up_no_other(machine):
     here, there = machine("a"), machine("b")
     here.remember(here.shop, "We use port 8123")
@@ -323,6 +325,7 @@ def work_apart_and_meet(here, there, meet):
     assert "nothing unreadable" in finding(here) and "nothing unreadable" in finding(there)
 
 
+@pytest.mark.slow
 def test_git_carries_it_without_a_conflict_though_it_converts_line_endings(machine, tmp_path):
     here, there = machine("a", joined=False), machine("b", joined=False)
     git(tmp_path, "init", "-q", "--bare", "-b", "main", "hub")

@@ -170,6 +170,7 @@ def test_killed_daemons_leave_no_helper_behind(full_user, backend):
     assert not any(map(servers.is_alive, helpers))
 
 
+@pytest.mark.slow
 def test_one_that_is_always_slow_is_told_skipped_and_still_sent_turns(full_user):
     def qdrant(request):
         name = request.body.get("params", {}).get("name")

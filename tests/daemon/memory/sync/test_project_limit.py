@@ -41,6 +41,7 @@ def test_the_rest_is_neither_sent_nor_taken_nor_found_until_it_is_named(machine,
     assert "quokka" not in text()
 
 
+@pytest.mark.slow
 def test_what_was_sent_before_stays_until_it_is_taken_back(machine, store):  # noqa: F811
     name, join, text = store
     me, laptop, team = (machine(one, joined=False) for one in "abc")
@@ -62,6 +63,7 @@ def test_what_was_sent_before_stays_until_it_is_taken_back(machine, store):  # n
     assert "My quokka diary" in me.texts() and "My quokka diary" in team.texts()
 
 
+@pytest.mark.slow
 def test_a_name_given_later_travels_and_only_ones_own_are_taken_back(machine, store):  # noqa: F811
     (name, join, text), me, team = store, machine("a", joined=False), machine("b", joined=False)
     join(me)
