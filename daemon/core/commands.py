@@ -298,7 +298,8 @@ def _describe(parameter: inspect.Parameter) -> dict[str, Any]:
     listed = f" One of: {', '.join(choices)}." if choices else ""
     required = parameter.default is parameter.empty
     positional = parameter.kind is not parameter.KEYWORD_ONLY
-    default = f" Default: {parameter.default}." if parameter.default and not required else ""
+    shown = "the current folder" if parameter.default == "." else parameter.default
+    default = f" Default: {shown}." if shown and not required else ""
     return {
         "name": parameter.name,
         "flag": f"-{name}" if len(name) == 1 else f"--{name}",

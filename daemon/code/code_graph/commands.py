@@ -13,6 +13,7 @@ from claude_hooks.client.common.repository import find_repository
 from claude_hooks.daemon.code.index import graphs
 from claude_hooks.daemon.code.index.languages import SUFFIXES
 from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.workspace.git import changes as git_status
 from claude_hooks.daemon.workspace.git import diff
@@ -112,11 +113,15 @@ async def changes(
     patch = await diff(
         runtime, repository, caller.env, "-U100000", "--merge-base", base, "--", *sources
     )
-    rows = await git_status(runtime, repository, caller.env, "-uall") if include_untracked else []
-    new = [path for letters, path in rows if letters == "??"]
-    return caller.prose(
-        *await _ask(runtime, caller, root, differences.changes, patch, new, max_depth)
-    )
+    rows = await git_status(runtime, repository, caller.env, "-uall")
+    untracked = [path for letters, path in rows if letters == "??"]
+    new = untracked if include_untracked else []
+    data, text = await _ask(runtime, caller, root, differences.changes, patch, new, max_depth)
+    left_out = [path for path in untracked if path.rpartition(".")[2].lower() in SUFFIXES]
+    if left_out and not include_untracked:
+        files = counted(len(left_out), "untracked source file")
+        text += f"\nLeft out: {files}, which --include-untracked adds."
+    return caller.prose(data, text)
 
 
 async def trace(

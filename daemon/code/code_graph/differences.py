@@ -64,7 +64,7 @@ def changes(store: GraphStore, patch: str, untracked: list[str], depth: int) -> 
         if note := skipped_note(store):
             said.append(f"It may have more users{note}")
     data |= {"changed": list(map(described, changed)), "removed": dict.fromkeys(removed, ()) | gone}
-    return GraphAnswer(data, "\n".join(said) or "No source file has changed.")
+    return GraphAnswer(data, "\n".join(said) or "No tracked source file has changed.")
 
 
 def _changes_in(patch: str) -> Iterator[_Change]:

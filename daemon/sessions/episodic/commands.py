@@ -46,10 +46,10 @@ async def search(
         f"{str(hit.get('time', ''))[:10]} {hit.get('location')}\n  {hit.get('quote')}"
         for hit in hits
     ]
-    return Report(
-        hits,
-        "\n".join(lines) or "Nothing found. `claude-hooks episodic sync` reads earlier sessions.",
-    )
+    if await runtime.jobs.due(intake.SYNC_JOB):
+        lines.append("Earlier sessions are still being read, so try again later.")
+    nothing = "Nothing found. `claude-hooks episodic sync` reads earlier sessions."
+    return Report(hits, "\n".join(lines) or nothing)
 
 
 async def show(

@@ -64,7 +64,7 @@ async def _live_checks(runtime: Runtime) -> list[Check]:
         await runtime.service(archive.EpisodicArchive).stats(),
         runtime.config[EpisodicConfig].mode,
     )
-    checks = [Check("episodic", ", ".join(f"{count:,} {name}" for name, count in stats.items()))]
+    checks = [Check("episodic", ", ".join(f"{name}: {count:,}" for name, count in stats.items()))]
     if mode == "server" and not remote.token_of(runtime):
         checks.append(
             Check("episodic.token", "the server has none", "run `claude-hooks episodic serve`")

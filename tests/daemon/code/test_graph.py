@@ -95,7 +95,10 @@ def test_without_networkx_clusters_go_by_file(tmp_path, monkeypatch):
 
 
 def test_changes_follow_the_diff(shared, shop):
-    assert "No source file has changed" in graph(shared, shop, "changes")
+    assert graph(shared, shop, "changes").strip() == "No tracked source file has changed."
+    write_files(shop, {"draft.py": "def sketch(): pass\n", "draft.txt": ""})
+    assert "Left out: 1 untracked source file," in graph(shared, shop, "changes")
+    (shop / "draft.py").unlink()
     git(shop, "branch", "start")
     money = (shop / "shop/money.py").read_text()
     write_files(
