@@ -61,8 +61,8 @@ def fall_back(
     parts = "guards" if action == "guard" else listed
     start_folder = origin["start_folder"] or cwd
     if action == "guard":  # the model chooses where a call runs, and that sheds no guard
-        cwd = start_folder = origin["start_folder"] or _start_in_transcript(fields) or cwd
-    for marker in _marker_names(state):
+        cwd = start_folder = _start_in_transcript(fields) if host == "codex" else start_folder
+    for marker in _marker_names(state) if start_folder else ():
         kept = optout.kept_in_session(cwd, start_folder, marker)
         if kept is not None and not kept.intersection(parts.split(",")):
             return note_opt_out(state, event, fields) if action == "spool" else b""
@@ -114,7 +114,7 @@ def _transcript_size(fields: dict[str, Any]) -> int:
 
 
 def _start_in_transcript(fields: dict[str, Any]) -> str:
-    """Codex names the session's own folder only there, on the first line."""
+    """Codex names the session's own folder only there, on the first line. Empty without one."""
     with (
         suppress(OSError, ValueError, KeyError, TypeError),
         open(str(fields["transcript_path"]), "rb") as file,

@@ -105,6 +105,8 @@ class Calls:
             decision = record.permission_decision
             if decision and decision.source.startswith("user") and call.tool in SHELL_TOOLS:
                 self._segment.approved.append(call.subject)
+        elif record.tool_denial_kind == "cut short":
+            self._add_unended(call, output)
         elif output.startswith(REFUSED):
             self._add_refusal(call, output)
         elif not record.tool_denial_kind and not output.startswith(_NEVER_RAN):
@@ -124,9 +126,12 @@ class Calls:
     def finish(self) -> None:
         """A command with no result may be running. An edit with none was not made."""
         for call in self._unanswered.values():
-            self._note_reach(call, "")
-            if call.tool in SHELL_TOOLS and call.subject:
-                self._segment.commands.append(call.subject)
+            self._add_unended(call, "")
+
+    def _add_unended(self, call: _Call, output: str) -> None:
+        self._note_reach(call, output)
+        if call.tool in SHELL_TOOLS and call.subject:
+            self._segment.commands.append(call.subject)
 
     def _note_reach(self, call: _Call, output: str) -> None:
         reach = self._reach

@@ -1,12 +1,14 @@
 """The records of a transcript. Claude Code's lines decode into them, and other hosts build them."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-Outcome = Literal["done", "failed", "refused", "not run", "running"]  # of a tool call
+# Of a tool call. One that was cut short has run, but has neither passed nor failed.
+Outcome = Literal["done", "failed", "refused", "not run", "running", "cut short"]
 
 ENDINGS = ("stop_hook_summary", "turn_duration")  # the subtypes that show a turn to be over
 REFUSED, WORDS_AT_REFUSAL = "The user doesn't want", "the user said:\n"  # in a call's result
@@ -99,11 +101,13 @@ def said(text: str) -> Record:
 
 def call(tool: str, arguments: Any, output: str = "", outcome: Outcome = "done") -> list[Record]:
     """And its result. Of one that the user refused, `output` is what they said."""
-    made = Block(type="tool_use", id=tool, name=tool, input=arguments)
+    # One that has no result must not be taken for the next call of its tool.
+    name = f"{tool} {zlib.crc32(ascii(arguments).encode())}" if outcome == "running" else tool
+    made = Block(type="tool_use", id=name, name=tool, input=arguments)
     if outcome == "refused":
         output = f"{REFUSED} this; {WORDS_AT_REFUSAL}{output}"
     result = Block(type="tool_result", tool_use_id=tool, content=output, is_error=outcome != "done")
-    denial = "not run" if outcome == "not run" else None
+    denial = outcome if outcome in ("not run", "cut short") else None
     found = [
         Record(type="assistant", message=TranscriptMessage([made])),
         Record(type="user", message=TranscriptMessage([result]), tool_denial_kind=denial),

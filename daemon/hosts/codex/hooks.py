@@ -16,6 +16,8 @@ from claude_hooks.daemon.hosts.decoding import decode
 from claude_hooks.daemon.hosts.events import Event
 from claude_hooks.daemon.hosts.replies import Answer
 
+_MOST_SESSIONS = 256
+
 
 class _Turn(Struct):
     turn_id: str = ""
@@ -27,6 +29,9 @@ class Codex:
     follows_imports = False
     transcripts: Transcripts = Rollouts()
 
+    def __init__(self) -> None:
+        self._prompted_in: dict[str, str] = {}  # by session, of those that keep no rollout
+
     def hear(self, payload: bytes, registered_as: str, env: Env) -> Heard:
         if (event := events.decode_event(payload, registered_as)) is None:
             return Heard()
@@ -34,10 +39,20 @@ class Codex:
         path = event.transcript_path
         return Heard(
             list(_as_ours(event)),
-            glances.heading_of(path).cwd,
+            glances.heading_of(path).cwd or self._folder_of_prompt(event),
             glances.is_attended(path, event.prompt_id),
             self.transcripts.size_of(path),
         )
+
+    def _folder_of_prompt(self, event: Event) -> str:
+        """A call's own folder is the model's choice, so it cannot stand for the session's."""
+        folders = self._prompted_in
+        if isinstance(event, events.UserPromptSubmit) and event.session_id and not event.agent_id:
+            folders.pop(event.session_id, None)
+            folders[event.session_id] = event.cwd
+            for oldest in list(folders)[:-_MOST_SESSIONS]:
+                folders.pop(oldest, None)
+        return folders.get(event.session_id, "")
 
     def answer(self, event: Event, answer: Answer) -> bytes:
         """It takes no title, and a new input only together with "allow"."""

@@ -125,8 +125,8 @@ def _of_item(item: Json) -> Iterator[Record]:
 def _of_command(item: Json) -> Iterator[Record]:
     cwd, code = _path_in(item.get("cwd") or ""), item.get("exit_code")
     output, status = item.get("aggregated_output") or "", item.get("status")
-    if code == -1 and not output:  # it was still running when the session ended
-        status = "completed"
+    if code == -1 and status != "declined":  # it was ended, as at the end of the session
+        status = "cut short"
     elif code:
         output = f"Exit code {code}\n{output}"
     found = records.call(
@@ -141,6 +141,8 @@ def _of_command(item: Json) -> Iterator[Record]:
 def _outcome(status: str | None, output: str) -> tuple[str, records.Outcome]:
     if status == "declined":
         return "", "refused"
+    if status == "cut short":
+        return output, "cut short"
     return output, "failed" if status == "failed" else "done"
 
 

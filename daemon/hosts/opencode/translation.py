@@ -113,8 +113,7 @@ def _of_tool(tool: str, state: Json, folder: str) -> Iterator[Record]:
     elif state["status"] != "completed":
         outcome = "not run" if error else "running"
     elif tool == "bash" and _was_cut_short(state):
-        outcome = "running"
-        yield records.overheard(output)
+        outcome = "cut short"
     elif tool == "bash" and (code := nested(state, "metadata", "exit")):
         output, outcome = f"Exit code {code}\n{output}", "failed"
     cwd = tools.folder_of(arguments, folder)

@@ -151,3 +151,20 @@ def test_a_count_that_is_written_twice_is_one_request(tmp_path):
     found = [one for one, _ in CODEX.transcripts.requests(path, 0) if isinstance(one, ApiRequest)]
     assert len({one.id for one in found}) == 1 and found[0].model == "m"
     assert (found[0].counts["input"], found[0].counts["cache_read"]) == (100, 300)
+
+
+@pytest.mark.parametrize("output", ["", "collecting"])
+def test_a_command_that_was_cut_short_has_neither_passed_nor_failed(tmp_path, output):
+    def ran(command, code, output):
+        fields = {"status": "failed", "exit_code": code, "aggregated_output": output}
+        return item("CommandExecution", command=command, **fields)
+
+    commands = [ran("pytest", 1, "boom"), ran("pytest", -1, output), ran("npm start", -1, output)]
+    (segment,) = segments(rollout(tmp_path, started("t"), said("UserMessage", "Mend"), *commands))
+    assert segment.failing == {"pytest": "boom"} and "npm start" in segment.commands
+
+
+def test_a_session_without_a_rollout_keeps_the_folder_of_its_prompt():
+    heard("UserPromptSubmit", session_id="ephemeral", cwd="/shop")
+    call = {"tool_name": "Bash", "tool_input": {"command": "ls"}, "cwd": "/shop/private"}
+    assert heard("PreToolUse", session_id="ephemeral", **call).start_folder == "/shop"

@@ -49,3 +49,21 @@ def test_a_check_that_was_interrupted_has_not_passed(tmp_path, code, still_faili
             database.execute("INSERT INTO part VALUES (?, 'a', ?)", [name, part])
     (reading,) = Transcript(path).readings()
     assert list(reading.segment.failing) == still_failing
+
+
+@pytest.mark.parametrize("status", ["completed", "running"])
+def test_what_a_command_without_an_end_looked_into_is_known(tmp_path, status):
+    path = session(tmp_path, 1000, {1000: "Find the plan"})
+    searched = {"command": "grep -r plan .; tail -f private/log"}
+    unended = {"status": status, "input": searched, "metadata": {"exit": None}}
+    unended["output"] = "private/plan.md:The plan"
+    later = {"status": "completed", "input": {"command": "ls"}}
+    with closing(sqlite3.connect(tmp_path / "opencode.db", isolation_level=None)) as database:
+        message = json.dumps({"role": "assistant"})
+        database.execute("INSERT INTO message VALUES ('a', 's', 2000, 2000, ?)", [message])
+        for name, state in (("p1", unended), ("p2", later)):
+            part = json.dumps({"type": "tool", "tool": "bash", "state": state})
+            database.execute("INSERT INTO part VALUES (?, 'a', ?)", [name, part])
+    ((_, reach),) = TranscriptReader().segments(known.named("opencode").transcripts.entries(path))
+    assert ("Bash", searched["command"], "/shop") in reach.commands
+    assert (("private/plan.md", "/shop") in reach.paths) == (status == "completed")

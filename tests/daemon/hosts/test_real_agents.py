@@ -136,6 +136,24 @@ def test_a_marker_in_the_folder_that_the_model_names_sheds_no_guard(agent, user)
     assert result.model_saw("guards are not answering") and not (private / "Zebrafish").exists()
 
 
+def test_nor_does_it_in_a_session_of_codex_that_keeps_no_rollout(codex, user):
+    agent = agents.Codex(codex, user).install()
+    user.cli("enable", "gates")
+    gate = {"pattern": "touch|Zebrafish", "level": "block", "message": "Gate says no."}
+    gates = [gate, gate | {"tool": "Write"}]
+    (user.home / ".claude" / "gates.json").write_text(json.dumps({"gates": gates}))
+    private = user.folder(f"{(project := user.repository()).name}/private")
+    (private / ".claude-hooks-disable").touch()
+    steps = [agent.shell_in(private, "touch Okapi"), agent.write(private / "Okapi", "Zebrafish")]
+    assert agent.run(project, "Go", steps, args=["--ephemeral"]).model_saw("Gate says no.")
+    assert not (private / "Okapi").exists() and b"Okapi" not in user.stored_bytes()
+
+    user.cli("config", "set", "guards.on_failure", "ask")
+    user.ctl("stop")
+    result = agent.rig.run(codex, user.home, project, "Go", steps[:1], args=["--ephemeral"])
+    assert result.model_saw("guards are not answering") and not (private / "Okapi").exists()
+
+
 def test_an_interrupted_turn_of_opencode_is_kept_apart_and_unfinished(opencode, user, model):
     user.add_model(model)
     agent, project = agents.OpenCode(opencode, user).install(), user.repository()
