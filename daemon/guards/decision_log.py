@@ -6,14 +6,17 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from claude_hooks.client.common import optout
 from claude_hooks.client.common.redact import redact_within
-from claude_hooks.daemon.core.config import Guards
+from claude_hooks.daemon.core.config import General, Guards
 from claude_hooks.daemon.core.feature import Call
 from claude_hooks.daemon.core.kept_text import Piece
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving.markers import Markers
 from claude_hooks.daemon.hosts.events import Event, ToolEvent
+from claude_hooks.daemon.hosts.segment import Reach
 from claude_hooks.daemon.turns.forgetting.stores import LineStore
+from claude_hooks.daemon.turns.reach import Looks
 
 FOLDER = "guard-log"
 
@@ -61,7 +64,10 @@ class DecisionLog:
             "session": call.event.session_id,
             "prompt": call.event.prompt_id,
         }
-        self._runtime.spawn(self._write(record))
+        reach = Reach(paths={(event.edited_file, call.cwd)})
+        if event.command:
+            reach.commands.append((event.tool_name, event.command, call.cwd))
+        self._runtime.spawn(self._write(record, reach))
 
     def latest(self, most: int) -> list[dict[str, Any]]:
         """Blocks. Newest first."""
@@ -91,16 +97,24 @@ class DecisionLog:
             if path.stem < f"{oldest:%Y-%m-%d}":
                 path.unlink(missing_ok=True)
 
-    async def _write(self, record: dict[str, Any]) -> None:
+    async def _write(self, record: dict[str, Any], reach: Reach) -> None:
         await self._runtime.jobs.give_way()
         try:
-            await asyncio.to_thread(self._append, record)
+            await asyncio.to_thread(self._append, record, reach)
         except OSError as error:
             self._dropped += 1
             message = f"{self._dropped} decisions of the guards were not logged ({error})"
             self._runtime.problems.report(_PROBLEM, message, f"see {self._folder}", incident=True)
 
-    def _append(self, record: dict[str, Any]) -> None:
+    def _is_opted_out(self, reach: Reach) -> bool:
+        """Blocks. A call may go into a marked folder, or name a file there, from outside it."""
+        marker = self._runtime.config[General].disable_marker_filename
+        folders = (one.replace("\0", "") for one in Looks(reach, marker).folders)
+        return not all(optout.allows(optout.kept_in(one, marker), "guards") for one in folders)
+
+    def _append(self, record: dict[str, Any], reach: Reach) -> None:
+        if self._is_opted_out(reach):
+            return
         for name in ("command", "reason"):
             record[name] = redact_within(record[name], _COMMAND_CHARS)
         path = self._folder / f"{record['timestamp'][:10]}.jsonl"

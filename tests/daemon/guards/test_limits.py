@@ -158,3 +158,13 @@ def test_going_into_a_marked_folder_sheds_no_guard_and_leaves_no_record(guarded)
     shell(session, "sudo ls logged-after-them")
     eventually(lambda: "logged-after-them" in str(guarded.call("guard log")))
     assert not re.search(rb"ls merger|zebrafish", guarded.stored_bytes())
+
+
+def test_a_call_that_reaches_into_a_marked_folder_leaves_no_record(guarded):
+    session = guarded.session(start := guarded.folder())
+    (guarded.folder(f"{start.name}/okapi") / ".claude-hooks-disable").touch()
+    for command in ("cd okapi && sudo ls", "sudo cat okapi/merger.md"):
+        assert verdict_of(shell(session, command)) == "ask"
+    shell(session, "sudo ls logged-after-those")
+    eventually(lambda: "logged-after-those" in str(guarded.call("guard log")))
+    assert b"okapi" not in guarded.stored_bytes()
