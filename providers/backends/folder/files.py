@@ -29,6 +29,14 @@ def prepare(folder: Path) -> None:
         _share_like_parent(attributes, 0o666)
 
 
+def is_prepared(folder: Path) -> bool:
+    """Whether it is one that `prepare` made. Some carriers leave out a name with a dot first."""
+    return folder.name == SUBFOLDER and any(
+        machine_of(name) or (name == _ATTRIBUTES and b"*.jsonl" in (folder / name).read_bytes())
+        for name in os.listdir(folder)
+    )
+
+
 def stamps(folder: Path) -> dict[str, str]:
     """By name, something that changes whenever the file does."""
     entries, found = [], {}

@@ -12,7 +12,7 @@ from claude_hooks.providers.backends.folder import entries, files
 from claude_hooks.providers.backends.folder.contents import Contents
 from claude_hooks.providers.backends.folder.entries import Entry
 from claude_hooks.providers.backends.folder.index import Index, Known
-from claude_hooks.providers.errors import UnreachableError
+from claude_hooks.providers.errors import RefusedError, UnreachableError
 from claude_hooks.providers.memory.records import digest_of
 from claude_hooks.providers.memory.terms import terms
 from claude_hooks.providers.memory.text import plain
@@ -196,6 +196,8 @@ def _move_to(folder: Path, index: Index) -> None:
     """A folder that has files of ours is one that was used before, wherever it lies now."""
     if not folder.parent.is_dir():
         raise UnreachableError(f"there is no folder {folder.parent}")
+    if files.is_prepared(folder.parent) and not folder.exists():
+        raise RefusedError(f"that folder is made by claude-hooks, so use {folder.parents[1]}")
     files.prepare(folder)
     present = {files.machine_of(name) for name in files.stamps(folder)}
     identities = index.setting("identities", {})

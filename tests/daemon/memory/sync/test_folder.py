@@ -360,3 +360,12 @@ def test_syncthing_carries_it(machine, request):
             eventually(condition, 120)
 
     work_apart_and_meet(here, there, meet)
+
+
+def test_naming_the_folder_that_we_made_begins_no_second_memory_inside_it(machine):
+    here, there = machine("a"), machine("b", joined=False)
+    here.remember(here.shop, "Port is 1")
+    ours = shutil.copytree(here.synced / SUBFOLDER, there.synced / SUBFOLDER)
+    assert f"use {there.synced}" in there.cli("setup", "--folder", ours, code=1).stderr
+    assert not (ours / SUBFOLDER).exists()
+    there.cli("setup", "--folder", there.folder(SUBFOLDER))  # the user's own, of the same name
