@@ -35,6 +35,7 @@ class Call(Struct, Generic[E_co], frozen=True):
     transcript_size: int
     env: Mapping[str, str]  # the session's; empty for a spooled event
     elsewhere: bool = False  # the daemon cannot see its files
+    start_is_lost: bool = False  # as in `Heard`
     deadline: float = math.inf  # on the monotonic clock
     kept: Kept = None  # the parts that an opt-out marker leaves on
     payload: bytes = b""  # as it came; empty for a spooled event

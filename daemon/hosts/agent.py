@@ -20,6 +20,7 @@ class Heard(NamedTuple):
     start_folder: str = ""
     attended: bool = True
     transcript_size: int = 0
+    start_is_lost: bool = False  # so the call's own folder stands in, which the model chose
 
 
 class Session(NamedTuple):

@@ -20,6 +20,7 @@ from claude_hooks.daemon.memory.backends.config import (
 from claude_hooks.daemon.memory.backends.links import verified
 from claude_hooks.daemon.memory.backends.registry import KINDS
 from claude_hooks.providers.errors import ProviderError, RefusedError
+from claude_hooks.providers.memory.project_limit import GLOBAL, is_within
 
 
 async def tried(kind: str, settings: BackendConfig) -> str:
@@ -76,10 +77,24 @@ async def _fill_folder(dialogue: Dialogue) -> str:
     await asyncio.to_thread(rpc.call, dialogue.host.state, request)
     config = dialogue.host.config[FolderConfig]
     what = ", ".join(config.projects) or "every project and the global memories"
-    return (
+    said = [
         f"This machine now shares {what} through {config.path}. The files are not encrypted."
         " Run the same command on the others; `claude-hooks doctor` says how it stands."
-    )
+    ]
+    if config.projects:
+        listed = await asyncio.to_thread(
+            rpc.call, dialogue.host.state, rpc.request("project list", as_json=True)
+        )
+        keys = [GLOBAL, *(row["key"] for row in listed["result"])]
+        said += [
+            f"But no project here is called {name}; `claude-hooks project list` has their keys."
+            for name in config.projects
+            if not any(is_within([name], key) for key in keys)
+        ]
+        said.append(
+            "To share every project: claude-hooks config set providers.folder.projects '[]'"
+        )
+    return "\n".join(said)
 
 
 async def choose_postgres(dialogue: Dialogue) -> None:

@@ -112,8 +112,10 @@ def call_for(
     cwd = (event.cwd or start_folder or env.get("PWD") or "/").replace("\0", "")
     cwd = os.path.realpath(cwd)
     start = cwd if start_folder in ("", cwd) else os.path.realpath(start_folder)
-    size = heard.transcript_size
-    return Call(event, at, cwd, start, heard.attended, size, env, payload=payload)
+    size, is_lost = heard.transcript_size, heard.start_is_lost
+    return Call(
+        event, at, cwd, start, heard.attended, size, env, start_is_lost=is_lost, payload=payload
+    )
 
 
 def report_oversized(runtime: Runtime, event_name: str) -> None:

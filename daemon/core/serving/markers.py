@@ -46,7 +46,7 @@ class Markers:
             return kept
         name = self._runtime.config[General].disable_marker_filename
         is_guarded = optout.allows(optout.kept_in(call.start_folder, name), "guards")
-        return kept | {"guards"} if is_guarded else kept
+        return kept | {"guards"} if is_guarded or call.start_is_lost else kept
 
     def only_judges(self, call: Call[Event]) -> bool:
         """Whether the guards run against a marker's word, so that nothing may be kept of it."""

@@ -37,11 +37,13 @@ class Codex:
             return Heard()
         event = replace(event, prompt_id=decode(payload, _Turn).turn_id)
         path = event.transcript_path
+        start_folder = glances.heading_of(path).cwd or self._folder_of_prompt(event)
         return Heard(
             list(_as_ours(event)),
-            glances.heading_of(path).cwd or self._folder_of_prompt(event),
+            start_folder,
             glances.is_attended(path, event.prompt_id),
             self.transcripts.size_of(path),
+            start_is_lost=not start_folder,
         )
 
     def _folder_of_prompt(self, event: Event) -> str:

@@ -1,6 +1,8 @@
 """Bad input, and guards that are late or away."""
 
+import json
 import re
+import subprocess
 import threading
 import time
 
@@ -158,6 +160,18 @@ def test_going_into_a_marked_folder_sheds_no_guard_and_leaves_no_record(guarded)
     shell(session, "sudo ls logged-after-them")
     eventually(lambda: "logged-after-them" in str(guarded.call("guard log")))
     assert not re.search(rb"ls merger|zebrafish", guarded.stored_bytes())
+
+
+def test_nor_does_it_in_a_codex_session_whose_start_is_not_on_record(guarded):
+    (private := guarded.folder() / ".claude-hooks-disable").touch()
+    call = {"hook_event_name": "PreToolUse", "session_id": "ephemeral", "cwd": str(private.parent)}
+    call |= {"tool_name": "Bash", "tool_input": {"command": "sudo ls"}}
+    shim = [
+        f"codex:{one}" if one == "PreToolUse" else one for one in guarded.registered()["PreToolUse"]
+    ]
+    guarded.settle()
+    answer = subprocess.check_output(shim, input=json.dumps(call).encode(), env=guarded.env)
+    assert verdict_of(json.loads(answer)) == "deny"
 
 
 def test_a_call_that_reaches_into_a_marked_folder_leaves_no_record(guarded):

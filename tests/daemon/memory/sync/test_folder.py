@@ -76,6 +76,16 @@ def test_one_command_shares_what_is_stored_and_the_rest_arrives_unasked(machine,
     assert f"seen: {name.split('.')[0]}; 0 waiting to be sent; nothing unreadable" in finding(there)
 
 
+def test_a_limit_that_names_no_project_is_pointed_out(machine):
+    here = machine("a", joined=False)
+    here.remember(here.shop, "Port is 1")
+    key = here.call("project show", here.shop)["key"]
+    said = here.cli("setup", "--folder", "Sync", "--only", key, "--only", "shpo").stdout
+    assert "no project here is called shpo;" in said and f"is called {key}" not in said
+    here.cli("config", "set", "providers.folder.projects", "[]")
+    assert "every project and" in here.cli("setup", "--folder", "Sync").stdout
+
+
 def test_what_both_changed_while_apart_is_all_kept(machine, cloud):
     here, there = machine("a"), machine("b")
     edited, doomed = (here.remember(here.shop, text) for text in ("Port is 1", "Host is alpha"))
