@@ -49,7 +49,8 @@ def run(checkout: Path, words: list[str]) -> int:
         return command.run(words, _PROG)
     settings.load(paths.settings_file())  # refuse a broken file before the slow part
     folder = paths.environments_folder() / "versions" / _version_name(checkout)
-    if not (folder / ".complete").exists():
+    is_new = not (folder / ".complete").exists()
+    if is_new:
         if chosen.dry_run:
             with tempfile.TemporaryDirectory(prefix="claude-hooks-") as scratch:
                 say(f"Would create {folder}. Using a temporary copy to work out the rest.")
@@ -60,7 +61,11 @@ def run(checkout: Path, words: list[str]) -> int:
     if not chosen.dry_run:
         environment.keep_spellings(folder)
         upgrade.note_source(checkout, folder)
-    return _hand_over(folder, words)
+    try:
+        return _hand_over(folder, words)
+    finally:
+        if is_new:  # the plan may have been declined or refused
+            environment.discard_if_unused(folder)
 
 
 def _version_name(checkout: Path) -> str:

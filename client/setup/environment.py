@@ -170,12 +170,27 @@ def plan_removal(list_file: Path) -> list[SetupStep]:
 def _remove(list_file: Path) -> None:
     """The folder may hold the user's checkout too, or the state folder."""
     for version in _versions():
-        (version / ".complete").unlink(missing_ok=True)  # so that half of one is never used
-        shutil.rmtree(version)
+        _delete(version)
     if _is_our_pointer():
         paths.current_environment().unlink()
     list_file.unlink(missing_ok=True)
     shutil.rmtree(paths.environments_folder() / "fetched-python", ignore_errors=True)
+    _remove_empty_folders()
+
+
+def discard_if_unused(version: Path) -> None:
+    if current() != version.resolve():
+        with suppress(OSError):  # the next install removes what is left
+            _delete(version)
+        _remove_empty_folders()
+
+
+def _delete(version: Path) -> None:
+    (version / ".complete").unlink(missing_ok=True)  # so that half of one is never used
+    shutil.rmtree(version)
+
+
+def _remove_empty_folders() -> None:
     for folder in (paths.environments_folder() / "versions", paths.environments_folder()):
         with suppress(OSError):  # it holds something else
             folder.rmdir()

@@ -73,6 +73,23 @@ def test_otherwise_the_cause_and_the_fix_are_named_and_nothing_is_made(newcomer,
     assert not (newcomer.home / ".local").exists()
 
 
+@pytest.mark.slow
+def test_an_install_that_does_not_go_ahead_leaves_no_environment(newcomer):
+    """The tests' own environment stands in for one that takes a minute to build."""
+    program = f"""
+from pathlib import Path
+from claude_hooks.client.setup import bootstrap
+def build(checkout, folder):
+    (folder / "bin").mkdir(parents=True)
+    (folder / "bin/python").write_text('#!/bin/sh\\nexec {sys.executable} "$@"')
+    (folder / "bin/python").chmod(0o755)
+bootstrap._build = build
+raise SystemExit(bootstrap.run(Path({str(CHECKOUT)!r}), ["--groups", "misspelt"]))
+"""
+    assert "misspelt" in newcomer.run(sys.executable, "-c", program, code=1).stderr
+    assert not (newcomer.home / ".local/share/claude-hooks").exists()
+
+
 def test_the_manual_has_the_list():
     page = (CHECKOUT / "docs/details/installation.md").read_text()
     for one in supported.SYSTEMS:
