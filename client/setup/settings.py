@@ -48,13 +48,24 @@ def plan_hooks(state: State, path: Path, ours: Mapping[str, Settings]) -> list[S
 
 
 def is_read_only(path: Path) -> bool:
-    """As when it links into Nix's store. It is replaced when written, so its folder decides."""
-    folder = next(one for one in path.resolve().parents if one.exists())
-    return not os.access(folder, os.W_OK) or (os.name != "nt" and not folder.stat().st_mode & 0o222)
+    """As when it links into Nix's store, or is mounted so in a container."""
+    return _unwritable(path) is not None
+
+
+def _unwritable(path: Path) -> Path | None:
+    """It is replaced when written, so its folder counts too."""
+    file = path.resolve()
+    folder = next(one for one in file.parents if one.exists())
+    for one in filter(Path.exists, (folder, file)):
+        if not os.access(one, os.W_OK) or (os.name != "nt" and not one.stat().st_mode & 0o222):
+            return one
+    return None
 
 
 def _instruction(path: Path, ours: Mapping[str, Settings]) -> str:
-    cause = f"{path} is read-only, since {path.resolve().parent} cannot be written to."
+    cause = f"{path} is read-only."
+    if (obstacle := _unwritable(path)) != path:
+        cause = f"{path} is read-only, since {obstacle} cannot be written to."
     if not ours:
         return f'{cause} Where it is made, remove the hooks labelled "{entries.LABEL}".'
     shown = json.dumps(entries.merged({}, ours), indent=2)

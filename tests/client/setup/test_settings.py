@@ -78,6 +78,16 @@ def test_a_change_made_meanwhile_survives_removal(tmp_path, state, rewired):
     assert settings.load(path) == {"model": "haiku"}
 
 
+def test_a_file_that_its_owner_made_read_only_is_left_to_them(tmp_path, state):
+    (path := tmp_path / "settings.json").write_text("{}")
+    path.chmod(0o444)
+    (step,) = settings.plan_hooks(state, path, ours("Stop"))
+    assert "is read-only" in step.by_hand and '"Stop"' in step.by_hand
+    with pytest.raises(UserError, match="is read-only"):
+        settings.update(path, lambda found: found.update(model="haiku"))
+    assert path.read_text() == "{}"
+
+
 def test_a_symlink_stays_a_symlink_and_the_mode_is_kept(tmp_path, state):
     real, link = tmp_path / "dotfiles.json", tmp_path / "settings.json"
     real.write_text("{}")
