@@ -61,10 +61,8 @@ async def run_command(host: Host, body: bytes, send: Any, receive_chunk: Any = N
         if request.tool and isinstance(host, Runtime):
             text = result if isinstance(result, str) else msgspec.json.encode(result).decode()
             host.spawn_trailing(host.tell(ToolAnswered(caller, text)))
-    except ConnectionError:
-        raise
     except (UserError, ProviderError, OSError) as error:
-        await send({"error": str(error)})
+        await send({"error": str(error)})  # which raises again if it is the client that has gone
     except Exception as error:
         log.exception("a command failed")
         await send({"error": f"{type(error).__name__}: {error}; see `claude-hooks doctor`"})
