@@ -142,6 +142,18 @@ class Projects:
             return project
         raise UserError(f"{name} is neither a folder nor a key in `claude-hooks project list`")
 
+    async def has_seen(self, folder: str) -> bool:
+        """Whether a project has had this folder, or its checkout in another place."""
+        repository = nesting.repository_of(folder)
+        checkout = bare_checkout(repository, str(repository.top) if repository else folder)
+        known = await self.known()
+        return checkout.folder in known.values() or bool(await self._last_seen(checkout))
+
+    async def folders(self) -> set[str]:
+        """Where each project was last seen and, if that is a worktree, its main one."""
+        seen = set(filter(None, (await self.known()).values()))
+        return seen | set(map(_main_top, seen))
+
     async def known(self) -> dict[str, str]:
         """Each project's key, and the folder in which it was last seen."""
         query = "SELECT key, folder FROM projects WHERE alias_of ISNULL ORDER BY key"

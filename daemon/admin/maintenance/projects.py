@@ -10,7 +10,7 @@ from claude_hooks.daemon.core.feature import Call, Check
 from claude_hooks.daemon.core.merge import Reply
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.events import SessionStart
-from claude_hooks.daemon.workspace import nesting, trust
+from claude_hooks.daemon.workspace import trust
 from claude_hooks.daemon.workspace.project_doubts import mark_told, open_doubts, settle
 from claude_hooks.daemon.workspace.project_names import short_names
 from claude_hooks.daemon.workspace.projects import Project, Projects
@@ -103,7 +103,7 @@ async def announce_lapsed_trust(runtime: Runtime, call: Call[SessionStart]) -> R
 
 async def check_doubts(runtime: Runtime, caller: Caller) -> list[Check]:
     projects = runtime.service(Projects)
-    if nesting.repository_of(caller.cwd) or caller.cwd in (await projects.known()).values():
+    if await projects.has_seen(caller.cwd):
         await projects.at(caller.cwd, caller.cwd, caller.env)  # it may have changed unseen
     doubts = await open_doubts(runtime)
     return [Check("project", doubt.finding, doubt.fix) for doubt in doubts if doubt.fix]

@@ -312,3 +312,9 @@ def test_the_folders_of_a_dotfiles_home_are_apart_and_not_indexed(user):
     assert "home folder" in user.cli("graph", "lookup", "f1", code=1).stderr
     user.cli("trust", cwd=taxes)
     assert not user.call("project show", thesis)["trusted"]
+
+
+def test_doctor_creates_no_project(user):
+    user.settle()
+    user.call("live-checks", user.repository())
+    assert user.call("project list") == []

@@ -26,6 +26,12 @@ _SUMMARY = ("investigated", "learned", "completed", "next_steps", "notes")
 _MOST_FILES = 20
 
 
+class ProjectName(str):
+    """A folder's name, or REPOSITORY/WORKTREE."""
+
+    __slots__ = ()
+
+
 def usual_database(env: Mapping[str, str], home: Path) -> Path:
     usual, settings = home / ".claude-mem", {}
     with suppress(OSError, ValueError, UserError):
@@ -54,7 +60,7 @@ def read(path: Path) -> Items:
                 yield Memory(
                     text=text_of(row),
                     kind=kind_of(row.get("type")),
-                    project=row.get("merged_into_project") or row.get("project", ""),
+                    project=ProjectName(row.get("merged_into_project") or row.get("project") or ""),
                     time=time_of(row.get("created_at"), row.get("created_at_epoch")),
                     session=sessions.get(_own_session(row)) or None,
                     files=list(dict.fromkeys(files))[:_MOST_FILES],

@@ -13,6 +13,7 @@ from claude_hooks.daemon.core.commands import Caller
 from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.decoding import storable
+from claude_hooks.daemon.memory.sources.importers import claude_mem
 from claude_hooks.daemon.workspace.projects import Project, Projects
 
 UNMATCHED = "imported:"
@@ -48,21 +49,22 @@ class ProjectNames:
         known = [
             key for key, seen in (await self._projects.known()).items() if seen == folder != ""
         ]
-        key = known[0] if known else f"path:{folder}" if folder else UNMATCHED + redact(called)
+        unmatched = UNMATCHED + redact(_without_worktree(called))
+        key = known[0] if known else f"path:{folder}" if folder else unmatched
         return await self._projects.named(storable(key), folder)
 
     async def _folder_named(self, name: str) -> str:
         """Among those that we or Claude Code have seen. Empty unless just one fits."""
         if self._folders is None:
-            self._folders = {self._caller.cwd, *(await self._projects.known()).values()}
+            self._folders = {self._caller.cwd, *await self._projects.folders()}
             self._folders |= await asyncio.to_thread(self._claude_codes_folders)
         fitting = [
             folder
             for folder in self._folders
             if name in (Path(folder).name, builtin_memory.folder_name(folder))
         ]
-        if not fitting and name.count("/") == 1:  # claude-mem's REPOSITORY/WORKTREE
-            return await self._folder_named(name.partition("/")[0])
+        if not fitting and (repository := _without_worktree(name)) != name:
+            return await self._folder_named(repository)
         return fitting[0] if len(fitting) == 1 else ""
 
     def _claude_codes_folders(self) -> set[str]:
@@ -71,3 +73,9 @@ class ProjectNames:
             projects = settings.parse_object(path, path.read_bytes()).get("projects")
             return set(projects) if isinstance(projects, dict) else set()
         return set()
+
+
+def _without_worktree(name: str) -> str:
+    """From another source, a name with a slash may be OWNER/REPOSITORY."""
+    is_worktree = isinstance(name, claude_mem.ProjectName) and name.count("/") == 1
+    return name.partition("/")[0] if is_worktree else name

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from tests.support import servers
+from tests.support.user import git
 
 TURN = (
     "# Turn @ 2026-03-01T10:00:00+00:00\ncwd: /x\n\n## Prompt\nWhy 502?\n\n## Result\nKeep-alive."
@@ -263,3 +264,20 @@ def test_claude_mems_moved_folder_worktrees_sensitive_rows_and_observer(user):
     observer.say("The cause was a missing index.")
     assert user.json("import", "transcripts")["imported"] == 0
     assert user.texts(project) == ["Cart race"]
+
+
+def test_claude_mems_names_fit_a_project_last_seen_in_a_worktree_or_not_yet(user):
+    project, worktree = user.repository("shop"), user.home / "hotfix"
+    git(project, "worktree", "add", "-q", worktree)
+    user.remember(worktree, "Staging has one core")
+    path = database(
+        user.home / "claude-mem.db",
+        """CREATE TABLE sdk_sessions (id); CREATE TABLE session_summaries (id);
+        CREATE TABLE observations (project, type, title);
+        INSERT INTO observations VALUES ('shop/hotfix', 'bugfix', 'Cart race'),
+          ('shop', 'feature', 'Coupons'), ('blog', 'feature', 'Feeds'),
+          ('blog/dark', 'feature', 'Dark theme'), ('blog/tags', 'feature', 'Tag pages')""",
+    )
+    said = user.cli("import", path).stdout
+    assert sorted(user.texts(project)) == ["Cart race", "Coupons", "Staging has one core"]
+    assert said.count("project merge") == 1 and "3 into imported:blog\n" in said
