@@ -1,6 +1,7 @@
 """Which of Claude Code's config folders run our hooks. Several can share a daemon or a program."""
 
 import json
+import os
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,14 @@ def state_of(settings_file: Path) -> State | None:
     """The state folder that its hooks use. None if it has none of ours."""
     for _, command in entries.registered(settings.load(settings_file)):
         return State(entries.state_folder_in(command))
+    return None
+
+
+def local_state_of(settings_file: Path) -> State | None:
+    """As `state_of`, but None too if the entries were synced here from another machine."""
+    for _, command in entries.registered(settings.load(settings_file)):
+        folder = entries.state_folder_in(command)
+        return State(folder) if os.path.exists(folder) or os.path.exists(command[0]) else None
     return None
 
 

@@ -37,7 +37,7 @@ from claude_hooks.client.terminal import say
 
 def state_in_use() -> State:
     """The one that the hooks name, unless CLAUDE_HOOKS_HOME names another."""
-    registered = installations.state_of(paths.settings_file())
+    registered = installations.local_state_of(paths.settings_file())
     elsewhere = (hosts.known_files(host, State()).values() for host in hosts.OTHERS.values())
     in_use = next(filter(None, chain([registered], *elsewhere)), None)
     return in_use if in_use and not os.environ.get("CLAUDE_HOOKS_HOME") else State()
@@ -45,7 +45,7 @@ def state_in_use() -> State:
 
 def run(options: argparse.Namespace) -> int:
     here = paths.settings_file()
-    registered = installations.state_of(here)
+    registered = installations.local_state_of(here)
     state = state_in_use()
     others = installations.others(state)
     stays = bool(options.hosts) and CLAUDE not in options.hosts

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 
@@ -95,3 +96,14 @@ def test_a_link_into_a_read_only_store_gets_its_entries_printed(newcomer):
     assert "remove the hooks" in user.cli("uninstall").stdout
     assert json.loads(user.settings.read_text()) == printed
     store.chmod(0o755)
+
+
+def test_another_machines_entries_do_not_lead_away_from_this_ones_memories(newcomer):
+    user, absent = newcomer, newcomer.home.with_name("absent")
+    user.cli("install")
+    user.remember(user.folder(), FIX)
+    theirs = user.settings.read_text().replace(str(user.home), str(absent))
+    user.settings.write_text(theirs.replace(sys.executable, str(absent / "python")))
+    said = user.cli("uninstall", "--purge").stdout
+    assert str(absent) not in said and "claude_hooks" not in user.settings.read_text()
+    assert user.pid is None and not (user.state.root / "memory.db").exists()
