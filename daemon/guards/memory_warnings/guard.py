@@ -119,7 +119,7 @@ async def judge(runtime: Runtime, call: Call[PreToolUse]) -> list[Finding]:
     if not subjects or not has_memory(runtime, call):
         return []
     memories, event = runtime.service(Memories), call.event
-    project = await memories.project(call.cwd, call.start_folder, call.env)
+    project = await memories.project(call.cwd, call.start_folder, call.env, registers=False)
     # By keywords alone: it must name the call, and a vector would take longer than all the guards.
     sought = [demand for one in subjects for demand in one.demands()]
     candidates = await runtime.service(WarningIndex).holding(

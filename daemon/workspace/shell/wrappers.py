@@ -39,6 +39,11 @@ WRAPPERS = (
     Wrapper("entr, xvfb-run, systemd-run, systemd-inhibit, proxychains, torsocks, fakeroot"),
     Wrapper("watchexec", "-e --exts -w --watch -i --ignore -f --filter -d --debounce", joins=True),
     Wrapper("eval", joins=True),
+    Wrapper(
+        "tmux new, tmux new-session, tmux neww, tmux new-window, tmux split-window, tmux send-keys",
+        "-c -e -F -f -L -n -S -s -t -x -y",
+        joins=True,
+    ),
     Wrapper("rtk proxy, rtk, sail, microk8s, k3s, lando, ddev"),
     Wrapper("npx, bunx, pnpx, uvx, npm exec, pnpm exec, pnpm dlx, yarn dlx, yarn exec", _RUNNER),
     Wrapper("uv run, poetry run, pipenv run, pdm run, hatch run, pipx run, bundle exec", _RUNNER),

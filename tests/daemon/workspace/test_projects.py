@@ -156,6 +156,8 @@ def test_reading_creates_no_project(shared, kind):
         arguments = {"query": QUESTION} if command == "memory search" else {}
         shared.call(command, folder, **arguments)
         assert shared.call("project list") == before, command
+    shared.cli("guard", "explain", "git push -f", cwd=folder)
+    assert shared.call("project list") == before
     key = shared.call("project show", folder)["key"]
     shared.remember(folder, NOTE)
     assert key in [one["key"] for one in shared.call("project list")]
