@@ -25,13 +25,17 @@ else:
         """Runs `work` for no longer than `seconds`."""
         try:
             _signal.signal(_signal.SIGALRM, _time_out)
-            _signal.setitimer(_signal.ITIMER_REAL, seconds)
-            work()  # type: ignore[operator]
+            try:
+                _signal.setitimer(_signal.ITIMER_REAL, seconds)
+                work()  # type: ignore[operator]
+            finally:
+                _signal.setitimer(_signal.ITIMER_REAL, 0)
         except OSError:
             pass
-        _signal.setitimer(_signal.ITIMER_REAL, 0)
 
     def _time_out(*_: object) -> None:
+        # Within a finalizer, as each import has one, Python would print it and carry on.
+        sys.unraisablehook = lambda _: _signal.setitimer(_signal.ITIMER_REAL, 0.01)
         raise TimeoutError
 
 

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -149,6 +150,26 @@ def test_an_event_over_the_limit_passes_and_raises_a_problem(user):
     assert "32 MiB" in user.problems()["oversized"]["message"]
     session.fire("SessionEnd")
     assert_stored_once(user)
+
+
+def test_a_deadline_that_falls_in_a_finalizer_holds_and_prints_nothing():
+    program = """
+import time
+from claude_hooks.client.hook import within
+
+class Slow:
+    def __del__(self):
+        time.sleep(20)
+
+def work():
+    Slow()
+    time.sleep(20)
+    print("It ran on")
+
+within(0.05, work)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert (done.stdout, done.stderr) == (b"", b"")
 
 
 @pytest.mark.slow

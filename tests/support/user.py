@@ -221,7 +221,7 @@ class User:
             capture_output=True,
             timeout=30,
         )
-        assert (done.returncode, done.stderr) == (0, b"")
+        assert (done.returncode, done.stderr) == (0, b""), (done.returncode, done.stderr)
         output = json.loads(done.stdout) if done.stdout else {}
         assert output.keys() <= {"systemMessage", "hookSpecificOutput", "decision", "reason"}
         return output
