@@ -82,6 +82,7 @@ def test_racing_hooks_start_one_daemon(user):
     assert user.state.log.read_text().count("started, pid") == 1
 
 
+@pytest.mark.slow
 def test_it_works_under_a_home_too_long_for_a_socket(tmp_path):
     user = User(tmp_path / ("löng " * 30)).wire()
     try:
@@ -129,6 +130,7 @@ def test_malformed_input_passes_and_loses_no_turn(shared, project, payload):
     assert ANSWER in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spooled", [False, True])
 def test_invalid_utf8_and_half_an_emoji_are_stored_as_text(user, spooled):
     if spooled:
@@ -234,6 +236,7 @@ def test_a_frozen_daemon_loses_no_turn(user):
     assert_stored_once(user)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("running", [True, False])
 def test_precompact_never_prints_or_blocks(user, running):
     if not running:
@@ -246,6 +249,7 @@ def test_precompact_never_prints_or_blocks(user, running):
     assert_stored_once(user)
 
 
+@pytest.mark.slow
 def test_after_stop_hooks_spool_and_start_nothing_until_a_reboot(user):
     user.ctl("stop")
     session = user.session(user.folder())

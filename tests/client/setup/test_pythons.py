@@ -44,6 +44,7 @@ def test_another_python_is_found(newcomer, version):
     assert f"using {python}" in done.stdout and "not valid JSON" in done.stderr
 
 
+@pytest.mark.slow
 def test_one_is_fetched_once_and_goes_with_the_program(newcomer):
     folder = '"$UV_PYTHON_INSTALL_DIR/$3/bin"'
     fake_uv(newcomer, f"mkdir -p {folder} && ln -s '{sys.executable}' {folder}/python3")

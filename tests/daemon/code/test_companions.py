@@ -64,6 +64,7 @@ def test_they_run_only_where_set_up_and_trusted_one_at_a_time(user, session):
     eventually(lambda: runs(user) == 2 * once)
 
 
+@pytest.mark.slow
 def test_an_indexer_that_may_cost_money_runs_only_if_asked(user, session):
     user.use(companions={"debounce_seconds": 0})
     for name in (".axon", ".claudemem"):

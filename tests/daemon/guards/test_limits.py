@@ -54,6 +54,7 @@ def test_quoted_text_is_one_argument_and_never_a_command(text):
     assert command.arguments == [text]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
@@ -76,10 +77,13 @@ def test_quoted_text_is_one_argument_and_never_a_command(text):
 )
 def test_a_command_past_the_limits_is_asked_about(guarded, command, cause):
     pid = guarded.pid
-    # Again if a busy machine has made the guard miss its deadline.
-    output = eventually(lambda: shell(guarded.session(guarded.project), command))
-    assert verdict_of(output) == "ask" and guarded.pid == pid
-    assert re.search(cause, reason_of(output))
+
+    def answer_with_that_cause():
+        output = shell(guarded.session(guarded.project), command)
+        return output if output and re.search(cause, reason_of(output)) else None
+
+    # Again if a busy machine has made the guard or its parser miss a deadline.
+    assert verdict_of(eventually(answer_with_that_cause)) == "ask" and guarded.pid == pid
 
 
 def test_a_command_that_the_parser_has_no_time_for_is_read_to_its_end_as_text(monkeypatch):

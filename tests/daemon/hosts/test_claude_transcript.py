@@ -71,6 +71,7 @@ def test_a_corrupt_line_costs_only_itself(place, junk):
     assert (found, reader.unreadable) == (typed(recorded("interactive")), 1)
 
 
+@pytest.mark.slow
 @given(st.integers(0, len(recorded("interactive"))))
 def test_a_line_still_being_written_is_left_for_later(size):
     data = recorded("interactive")

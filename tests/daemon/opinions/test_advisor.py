@@ -112,6 +112,7 @@ def test_the_tools_keep_to_the_project(user, shop, advisor, models):
     assert "keeps this project" in advisor("turn", "t", "--message", "And?", code=1).stderr
 
 
+@pytest.mark.slow
 def test_bad_calls_go_back_as_errors_and_the_last_step_must_answer(advisor, models):
     advisor("set-effort", "low")
     advisor("set-tools", "GREP, read_file")

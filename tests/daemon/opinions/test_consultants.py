@@ -112,6 +112,7 @@ def test_the_synthesizers_fallback_and_then_composition(council, models):
     assert (failed := council.ask(code=1))["status"] == "failed" and not failed["answer"]
 
 
+@pytest.mark.slow
 def test_the_optional_roles(user, shop, council, models):
     for role in ("tool-executor", "coder", "adversary"):
         council("config", "set-role", role, "--enabled", "true")

@@ -192,6 +192,7 @@ def test_two_real_sessions_exchange_a_message(claude, full_user):
     eventually(lambda: aliases(user) == [])
 
 
+@pytest.mark.slow
 def test_the_installers_sample_leaves_no_open_session(full_user):
     assert full_user.turn_on(mailbox={}).json("memory", "try")["ran"]
     assert aliases(full_user) == []

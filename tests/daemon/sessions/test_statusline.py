@@ -95,6 +95,7 @@ def test_it_never_fails(shared, project, given):
     assert done.stdout.startswith(project.name) and done.stdout[:-1].isprintable()
 
 
+@pytest.mark.slow
 def test_a_key_added_beside_our_command_does_not_lose_the_users_own(user):
     def change(**fields):
         settings = json.loads(user.settings.read_text())

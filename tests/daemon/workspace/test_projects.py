@@ -133,6 +133,7 @@ def test_renaming_the_remote_keeps_the_memory(shared):
     assert shared.texts(repository) == [NOTE]
 
 
+@pytest.mark.slow
 def test_a_spooled_turn_outlives_its_worktree(user):
     repository, worktree = user.repository(), user.home / "fix"
     git(repository, "worktree", "add", "-q", worktree)

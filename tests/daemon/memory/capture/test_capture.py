@@ -78,6 +78,7 @@ def test_a_turn_that_never_reaches_stop_loses_nothing(user, ending):
     ]
 
 
+@pytest.mark.slow
 def test_a_turn_left_open_is_stored_in_time_with_no_further_event(user):
     user.session(user.folder()).prompt(QUESTION)
     assert user.texts() == []

@@ -192,6 +192,7 @@ def test_a_turn_that_quoted_the_memory_is_named(shared, project):
     assert f"memory {quoting}: it cites" in shared.cli("memory", "forget", note).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["its session", "the turn it came from"])
 def test_a_text_in_a_history_of_release_0_2_0_is_found_without_reading_all(user, way):
     old = {"id": "old00001", "text": "the walrus plan", "time": "2026-01-01T00:00:00Z"}

@@ -1,6 +1,8 @@
 import json
 import os
 
+import pytest
+
 from tests.support.session import context_of
 from tests.support.user import git
 
@@ -47,6 +49,7 @@ def test_a_new_or_detached_repository(shared):
     assert "detached" in context_of(shared.session(folder).start())
 
 
+@pytest.mark.slow
 def test_what_misses_the_deadline_comes_with_the_first_prompt_once(shared):
     folder, slow = shared.repository(), shared.folder() / "git"
     slow.write_text(

@@ -86,6 +86,7 @@ def test_a_limit_that_names_no_project_is_pointed_out(machine):
     assert "every project and" in here.cli("setup", "--folder", "Sync").stdout
 
 
+@pytest.mark.slow
 def test_what_both_changed_while_apart_is_all_kept(machine, cloud):
     here, there = machine("a"), machine("b")
     edited, doomed = (here.remember(here.shop, text) for text in ("Port is 1", "Host is alpha"))
@@ -138,6 +139,7 @@ def test_a_forgotten_wording_leaves_the_line_of_a_machine_that_pinned_it_meanwhi
     assert "quokka" not in text_in(here.synced, there.synced)
 
 
+@pytest.mark.slow
 def test_a_masked_secret_leaves_every_version_and_an_edit_made_meanwhile(machine, cloud):
     here, there = machine("a"), machine("b")
     note = there.remember(there.shop, f"The vault opens with {SECRET}")
@@ -246,6 +248,7 @@ def test_where_work_stopped_travels_until_it_is_finished_or_forgotten(
     assert b"wombat" not in here.stored_bytes() + there.stored_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("carrier", ["Syncthing", "Dropbox"])
 def test_a_state_folder_inside_a_synced_folder_is_told_of_once(user, carrier):
     (user.home / ".dropbox").mkdir()  # the program's settings

@@ -124,6 +124,7 @@ def test_forgetting_reaches_the_other_machine_and_its_backups_unasked(pair, dsn)
     assert there.load(there.shop, {"text": "The quokka ledger lives in vault seven"})["forgotten"]
 
 
+@pytest.mark.slow
 def test_what_both_changed_while_apart_is_all_kept(pair, dsn):
     here, there = pair
     edited, doomed = (here.remember(here.shop, text) for text in ("Port is 1", "Host is alpha"))
