@@ -13,10 +13,6 @@ from claude_hooks.daemon.models.engines import Engines
 from claude_hooks.daemon.models.files import EMBEDDING
 from claude_hooks.daemon.models.servers import Servers, openai_client
 from claude_hooks.providers.chat import ChatModel
-from claude_hooks.providers.chat.anthropic import AnthropicChat
-from claude_hooks.providers.chat.claude_cli import ClaudeCliChat
-from claude_hooks.providers.chat.ollama import OllamaChat
-from claude_hooks.providers.chat.openai import OpenAiChat
 from claude_hooks.providers.errors import RefusedError
 from claude_hooks.providers.http import is_loopback
 
@@ -55,6 +51,12 @@ def claude_program(host: Host) -> str:
 
 @asynccontextmanager
 async def opened(runtime: Runtime, address: Address) -> AsyncIterator[ChatModel]:
+    # Too slow for every start.
+    from claude_hooks.providers.chat.anthropic import AnthropicChat
+    from claude_hooks.providers.chat.claude_cli import ClaudeCliChat
+    from claude_hooks.providers.chat.ollama import OllamaChat
+    from claude_hooks.providers.chat.openai import OpenAiChat
+
     servers, config, model = runtime.service(Servers), runtime.config, address.model
     if address.scheme == "llamafile":
         async with runtime.service(Engines).client(model) as client:

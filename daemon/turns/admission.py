@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from claude_hooks.client.common import optout
 from claude_hooks.client.common.session_facts import UNNOTED_OPT_OUT
-from claude_hooks.client.setup import entries
 from claude_hooks.daemon.hosts.claude.lines import stop_hooks_in
 from claude_hooks.daemon.hosts.line_files import lines_from
 from claude_hooks.daemon.hosts.segment import Reach
@@ -78,8 +77,7 @@ def prompt_ids(turn: Turn) -> set[str]:
 
 def shows_our_hooks(transcript: str) -> bool:
     """Whether our Stop hook has run in that session."""
-    return any(map(_is_ours, stop_hooks_in(lines_from(transcript, 0))))
+    from claude_hooks.client.setup import entries  # too slow for every start
 
-
-def _is_ours(command: str) -> bool:
-    return entries.runs_shim(command) or command == entries.LABEL
+    commands = stop_hooks_in(lines_from(transcript, 0))
+    return any(entries.runs_shim(one) or one == entries.LABEL for one in commands)

@@ -107,7 +107,7 @@ import sys
 from claude_hooks.daemon.core.feature_set import FeatureSet
 from claude_hooks.daemon.main import REGISTRY, State, offline_host
 FeatureSet.of(offline_host(State(), REGISTRY)).active()
-ours = "client.setup.wiring daemon.hosts.codex daemon.hosts.opencode providers.backends.postgres"
+ours = "client.setup.entries daemon.hosts.codex daemon.hosts.opencode providers.backends.postgres"
 heavy = {"numpy", "onnxruntime", "tomlkit", "aiohttp", "email"}
 heavy |= {f"claude_hooks.{name}" for name in ours.split()}
 print(*heavy & sys.modules.keys())

@@ -9,8 +9,6 @@ from msgspec import Meta
 
 from claude_hooks.client.common import paths
 from claude_hooks.client.common.errors import UserError
-from claude_hooks.client.setup import settings
-from claude_hooks.client.setup.entries import Settings
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import counted
 from claude_hooks.daemon.core.runtime import Runtime
@@ -107,6 +105,8 @@ async def describe(index: NotesIndex, one: Folder) -> tuple[dict[str, Any], str]
 
 def _grant(file: Path, folder: str) -> bool:
     """False if the user had listed it already, in which case it is not ours to remove."""
+    from claude_hooks.client.setup import settings  # too slow for every start
+
     if folder in _listed(file, settings.load(file)):
         return False
     settings.update(file, lambda loaded: _listed(file, loaded).append(folder))
@@ -114,7 +114,9 @@ def _grant(file: Path, folder: str) -> bool:
 
 
 def _revoke(file: Path, folder: str) -> None:
-    def change(loaded: Settings) -> None:
+    from claude_hooks.client.setup import settings
+
+    def change(loaded: dict[str, Any]) -> None:
         with suppress(ValueError):
             _listed(file, loaded).remove(folder)
         if not loaded["permissions"][_KEY]:
@@ -125,7 +127,7 @@ def _revoke(file: Path, folder: str) -> None:
     settings.update(file, change)
 
 
-def _listed(file: Path, loaded: Settings) -> list[Any]:
+def _listed(file: Path, loaded: dict[str, Any]) -> list[Any]:
     permissions = loaded.setdefault("permissions", {})
     listed = permissions.setdefault(_KEY, []) if isinstance(permissions, dict) else None
     if not isinstance(listed, list):
