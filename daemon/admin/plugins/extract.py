@@ -17,7 +17,6 @@ from claude_hooks.client.setup import settings
 from claude_hooks.client.setup.entries import Settings
 from claude_hooks.daemon.admin.plugins import installed
 from claude_hooks.daemon.core.commands import Caller, Command, Report
-from claude_hooks.daemon.core.feature import Parts
 from claude_hooks.daemon.core.host import Host
 
 Name = Annotated[str, Meta(description="The plugin, as NAME or NAME@MARKETPLACE.")]
@@ -147,10 +146,7 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-PARTS = Parts(
-    commands=[
-        Command("plugin extract", extract, offline=True),
-        Command("plugin restore", restore, offline=True),
-    ],
-    command_groups={"plugin": "Keep another plugin's skills without its hooks."},
-)
+COMMANDS = [
+    Command("plugin extract", extract, offline=True),
+    Command("plugin restore", restore, offline=True),
+]
