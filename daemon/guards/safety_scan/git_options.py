@@ -3,10 +3,9 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from claude_hooks.daemon.workspace.shell.git_call import git_call
 from claude_hooks.daemon.workspace.shell.model import ShellCommand, Word
-from claude_hooks.daemon.workspace.shell.paths import resolved
 
-_GLOBAL_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _PATHS = "--pathspec-from-file= --pathspec-file-nul"
 # The options that matter to a rule or take a value (`=`), with each one's short form.
 _OPTIONS = {
@@ -43,22 +42,10 @@ def plain(git: ShellCommand) -> ShellCommand:
     Each option is spelt out under all its names, as `NAME` or `NAME=VALUE`, unless a later
     `--no-NAME` has undone it. If there was a `--`, it and what followed it come last.
     """
-    words, context = iter(git.arguments), git.context
-    for verb in words:
-        if not verb.startswith("-") or verb in ("--help", "-h"):
-            break
-        name, has_value, attached = verb.partition("=")
-        if name not in _GLOBAL_WITH_VALUE:
-            continue
-        value = attached if has_value else next(words, "")
-        if name in ("-C", "--work-tree"):
-            former = context.former_cwd and resolved(value, context.former_cwd)
-            context = replace(context, cwd=resolved(value, context.cwd), former_cwd=former)
-        elif name == "--git-dir" and not git.has("--work-tree"):
-            context = replace(context, cwd=None)
-    else:
+    if not (call := git_call(git)):
         return git
-    read = replace(git, arguments=[verb, *_read(verb, list(words))], context=context)
+    arguments = [call.verb, *_read(call.verb, call.arguments)]
+    read = replace(git, arguments=arguments, context=call.context)
     read.text = git.text  # a reason quotes the command as it was written
     return read
 

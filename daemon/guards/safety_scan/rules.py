@@ -2,7 +2,7 @@
 
 import re
 
-from claude_hooks.daemon.guards.safety_scan import sql
+from claude_hooks.daemon.guards.safety_scan import hosts, sql
 from claude_hooks.daemon.guards.safety_scan.forms import ScanRule, ScanRules
 from claude_hooks.daemon.workspace.shell.model import UNKNOWN, ShellCommand
 from claude_hooks.providers.lazy_regex import lazy_regex
@@ -54,6 +54,15 @@ def _elevates(command: ShellCommand) -> bool:
 
 def _not_a_scratch_database(command: ShellCommand) -> bool:
     return not sql.is_scratch(command)
+
+
+def _skips_terraforms_prompt(command: ShellCommand) -> bool:
+    """A saved plan is applied without a prompt, and a pipe may answer one."""
+    operands = command.operands(
+        "-var -var-file -target -replace -exclude -parallelism -state -lock-timeout --working-dir"
+    )
+    has_plan = operands[-1:] != ["apply"]
+    return has_plan or bool(command.stdin.sources or command.stdin.text)
 
 
 GIT = (
@@ -306,6 +315,7 @@ CONTAINERS = (
 )
 
 _TERRAFORM = "terraform|tofu|terragrunt"
+_APPLIES = "changes live infrastructure, and may replace or delete some, with no prompt of its own"
 CLOUD = (
     ScanRule(
         "cloud.infrastructure",
@@ -319,6 +329,29 @@ CLOUD = (
         "pulumi stack|state rm|delete",
         "cdk|cdktf|aws-cdk destroy",
         "serverless|sls|sst|sam|amplify|azd remove|delete|down",
+    ),
+    ScanRule(
+        "cloud.apply",
+        _APPLIES,
+        f"{_TERRAFORM} apply -auto-approve|--auto-approve !-refresh-only|-destroy|--destroy",
+        "terragrunt run apply ~-auto-approve|--auto-approve|--all|-a",
+        "terragrunt run-all apply",
+        "terragrunt apply --all",
+        "pulumi up|update -y|--yes|-f|--skip-preview",
+        "cdktf deploy|apply --auto-approve",
+        # These have no prompt by default, or one only for changes to permissions.
+        "cdk|aws-cdk deploy !--no-execute !~*prepare-change-set|*any-change|--execute=false",
+        "sam deploy !--no-execute-changeset|--confirm-changeset|-g|--guided",
+        "serverless|sls|sst deploy !~list",
+        "aws cloudformation deploy|update-stack|execute-change-set !--no-execute-changeset !~help",
+        "az deployment group|sub|mg|tenant create !-w|-c|--confirm-with-what-if",
+        "azd up|provision !--preview",
+    ),
+    ScanRule(
+        "cloud.apply",
+        _APPLIES,
+        f"{_TERRAFORM} apply !-auto-approve|--auto-approve|-refresh-only|-destroy|--destroy",
+        when=_skips_terraforms_prompt,
     ),
     ScanRule(
         "cloud.storage",
@@ -348,6 +381,7 @@ CLOUD = (
         "fly|flyctl|railway|vercel|wrangler|supabase ... destroy|delete|remove|rm",
         "remove-azresourcegroup|remove-azvm|remove-azresource|remove-azstorageaccount",
         "remove-azsqldatabase|remove-azwebapp|remove-s3bucket|remove-ec2instance",
+        "az rest ~delete|--method=delete",
         "npm unpublish",
     ),
 )
@@ -382,6 +416,27 @@ REMOTE_DATA = (
         f"{_ENGINES} image|manifest|compose push",
         f"{_ENGINES} ... build --push",
         "publish-module|publish-psresource",
+    ),
+    ScanRule(
+        "publish",
+        "publishes on the forge, where others may fetch it at once",
+        "gh release create|new !-d|--draft",
+        "gh release edit ~--draft=false",
+        "gh release upload --clobber",
+        "glab release create|upload",
+        "gh gist create|new -p|--public",
+        "gh repo create|new --public --push",
+        "gh repo edit --visibility ~public|--visibility=public",
+    ),
+    ScanRule(
+        "http.delete",
+        "sends a DELETE to what may be another machine",
+        "curl|curlie -X|--request ~DELETE",
+        "curl|curlie ~-*XDELETE",
+        "wget|wget2 --method ~DELETE|--method=DELETE",
+        "http|https|xh|xhs|curlie DELETE !--offline",
+        "invoke-webrequest -method ~Delete",
+        when=hosts.is_remote,
     ),
     ScanRule(
         "backup.delete",

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from claude_hooks.daemon.guards.safety_scan import git_losses
+from claude_hooks.daemon.guards.safety_scan import git_losses, searches
 from claude_hooks.daemon.guards.safety_scan.forms import is_rehearsal
 from claude_hooks.daemon.workspace.shell.model import UNKNOWN, ShellCommand, Word
 from claude_hooks.providers.lazy_regex import lazy_regex
@@ -59,12 +59,17 @@ def _targets(command: ShellCommand) -> Iterator[Target]:
 
 
 def _named(harm: Harm, words: list[Word], cwd: str | None) -> Iterator[Target]:
+    of_a_list: Harm = "tree" if harm == "file" else harm
     for word in filter(None, words):
         lister = next((one for one in word.origins if one.program in _LISTERS), None)
         if lister and word.startswith(UNKNOWN):
-            yield from _listed("tree" if harm == "file" else harm, lister, word.origins)
+            yield from _listed(of_a_list, lister, word.origins)
         elif word == UNKNOWN and any(one.program == "git" for one in word.origins):
-            yield Target("tree" if harm == "file" else harm, ".", cwd, ("*",))
+            yield Target(of_a_list, ".", cwd, ("*",))
+        elif word == UNKNOWN and (search := next(filter(searches.lists_files, word.origins), None)):
+            names, roots = searches.sought(search)
+            for root in roots or [Word(".")]:
+                yield Target(of_a_list, root, search.context.cwd, tuple(names))
         else:
             yield Target(harm, word, cwd)
 

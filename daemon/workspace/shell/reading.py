@@ -2,12 +2,15 @@
 
 import os
 import re
+import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Literal
 
 from claude_hooks.client.common.repository import find_repository
 from claude_hooks.daemon.workspace.shell import inline
+from claude_hooks.daemon.workspace.shell.git_call import GitCall, alias_in, git_call
 from claude_hooks.daemon.workspace.shell.model import (
     LONGEST_TEXT,
     UNKNOWN,
@@ -71,6 +74,7 @@ class ShellReading:
         self._downloads: dict[str | None, ShellCommand] = {}  # by the file that each has written
         self._chars = 0
         self._files: dict[str | None, str] = {}  # that it has written, and may go on to run
+        self._git_aliases: dict[str, str] = {}  # that it has set with `git config`
 
     def check_time(self) -> None:
         if time.monotonic() > self.deadline:
@@ -168,10 +172,41 @@ class ShellReading:
         elif (at := _place_of(_RUNNING_THE_REST.get(program, ()), arguments)) is not None:
             command.own_words = at
             return self.run(arguments[at + 1 :], scope.inner(), command.stdin)
-        elif program == "git" and ("rebase" in arguments or "difftool" in arguments):
-            for one in command.values("-x", "--exec", "--extcmd"):
-                self._run_code("bash", command, [one], scope.inner())
+        elif program == "git" and (call := git_call(command)):
+            return self._run_git(command, call, scope)
         return None
+
+    def _run_git(self, git: ShellCommand, call: GitCall, scope: ShellState) -> PipedText | None:
+        if call.verb in ("rebase", "difftool"):
+            for one in git.values("-x", "--exec", "--extcmd"):
+                self._run_code("bash", git, [one], scope.inner())
+        elif call.verb == "config":
+            for key, value in pairwise(call.arguments):
+                self._git_aliases |= alias_in(key, value)
+        elif call.verb.lower() in (aliases := self._git_aliases | call.aliases):
+            text = aliases.pop(call.verb.lower())  # so that it cannot call itself
+            outer, self._git_aliases = self._git_aliases, aliases
+            printed = self._run_git_alias(git, call, text, scope.inner())
+            self._git_aliases = outer
+            return printed
+        return None
+
+    def _run_git_alias(
+        self, git: ShellCommand, call: GitCall, text: str, scope: ShellState
+    ) -> PipedText | None:
+        scope.context = call.context
+        if not text.startswith("!"):
+            try:
+                words = list(map(Word, ["git", *shlex.split(text)]))
+            except ValueError:  # git refuses an unclosed quote too
+                return None
+            return self.run([*words, *call.arguments], scope, git.stdin)
+        cwd = call.context.cwd
+        if cwd and call.context.place == "here" and (repository := find_repository(cwd)):
+            scope.change(cwd=str(repository.top))
+        scope.give_arguments(call.arguments)
+        code = f'{text[1:]} "$@"' if call.arguments else text[1:]
+        return self._run_code("bash", git, [Word(code)], scope) if code else None
 
     def _run_code(
         self, language: Language, command: ShellCommand, words: Sequence[Word], scope: ShellState

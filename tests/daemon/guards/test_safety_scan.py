@@ -54,6 +54,12 @@ def test_no_password_reaches_a_reason_or_the_log(guarded):
             "pkill -f 'password=S3cr3t3'",
             "echo S3cr3t4 | sudo -S ls",
             "sudo -S ls <<< S3cr3t5",
+            "curl -X DELETE -u bob:S3cr3t7 https://example.com/a",
+            "curl -X DELETE -H 'Authorization: Bearer S3cr3t8abcdefgh' https://example.com/a",
+            "curl -X DELETE -H 'X-Api-Key: S3cr3t9abcdefgh' https://example.com/a",
+            "curl -X DELETE 'https://bob:S3cr3t10@example.com/a?token=S3cr3t11abcdefgh'",
+            "wget --method=DELETE --password S3cr3t13 example.com/a",
+            "terraform apply -auto-approve -var db_password=S3cr3t14",
             "echo 'bob:S3cr3t6' | sudo chpasswd",
         )
     ]
