@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from claude_hooks.client.common import paths
+from claude_hooks.client.common import install_record, paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.paths import State
@@ -56,9 +56,9 @@ def others(state: State) -> dict[Path, State]:
     """Each settings file with our hooks, other than the present one, and its state folder."""
     candidates = [
         *_listed(),
-        *settings.wired_files(state),
+        *install_record.wired_files(state),
         # Installations that are older than the list, as far as they can be found.
-        *settings.wired_files(State(paths.default_state_folder())),
+        *install_record.wired_files(State(paths.default_state_folder())),
         *sorted(Path.home().glob(".claude*/settings.json")),
     ]
     found = {}

@@ -12,8 +12,9 @@ from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from claude_hooks.client.common import install_record
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.common.paths import State
@@ -28,8 +29,13 @@ def load(path: Path) -> Settings:
     return _parse(path, _read(path))
 
 
-def plan_hooks(state: State, path: Path, ours: Mapping[str, Settings]) -> list[SetupStep]:
-    """The step, if one is needed, that leaves exactly the groups in `ours` registered."""
+def plan_hooks(
+    state: State, path: Path, ours: Mapping[str, Settings], variable: str = "CLAUDE_CONFIG_DIR"
+) -> list[SetupStep]:
+    """The step, if one is needed, that leaves exactly the groups in `ours` registered.
+
+    `variable` is the one by which the agent is given the file's folder.
+    """
     before = _read(path)
     settings = _parse(path, before)
     wanted = entries.merged(settings, ours)
@@ -39,7 +45,9 @@ def plan_hooks(state: State, path: Path, ours: Mapping[str, Settings]) -> list[S
     def apply() -> None:
         # Claude Code may have saved the file since the plan was made.
         current = _read(path)
-        _write(state, path, current, entries.merged(_parse(path, current), ours))
+        _write(state, path, current, entries.merged(_parse(path, current), ours), variable)
+        if not ours:
+            install_record.note_unwired(state, path)
 
     action = f"Register {len(ours)} hooks in" if ours else "Remove our hooks from"
     description = f"{action} {path}" + (", after a backup" if before is not None else "")
@@ -79,14 +87,24 @@ def _refuse_if_read_only(path: Path, fix: str) -> None:
 
 def plan_removal(state: State, path: Path) -> list[SetupStep]:
     """Restores the file as it was if only we have changed it since, else removes our entries."""
-    record = {} if is_read_only(path) else _records(state).get(str(path), {})
+    record = {} if is_read_only(path) else install_record.of(state, path)
     current = _read(path)
+
+    def undo(original: bytes | None) -> None:
+        if original is None:
+            path.resolve().unlink()
+        else:
+            write_atomically(path, original)
+        for backup in record.get("backups", []):  # they hold nothing but that and our entries
+            Path(backup).unlink(missing_ok=True)
+        install_record.note_unwired(state, path)
+
     if current is not None and record.get("written") == _digest(current) and "original" in record:
         if record["original"] is None:
-            return [SetupStep(f"Remove {path}, which only held our hooks", path.resolve().unlink)]
+            return [SetupStep(f"Remove {path}, which only held our hooks", partial(undo, None))]
         original = _read(Path(record["original"]))
         if original is not None and _digest(original) == record["original_digest"]:
-            return [SetupStep(f"Restore {path}", lambda: write_atomically(path, original))]
+            return [SetupStep(f"Restore {path}", partial(undo, original))]
     return plan_hooks(state, path, {})
 
 
@@ -103,30 +121,26 @@ def update(path: Path, change: Callable[[Settings], object]) -> None:
         write_atomically(path, render(settings, before or b""))
 
 
-def wired_files(state: State) -> list[Path]:
-    """All that we have put hooks in, whether or not they still hold any."""
-    return [Path(path) for path in _records(state)]
-
-
-def note_written(state: State, path: Path, content: bytes, **record: Any) -> None:
-    records = _records(state) | {str(path): record | {"written": _digest(content)}}
-    state.create()
-    write_atomically(state.install_record, json.dumps(records, indent=2).encode())
-
-
-def _write(state: State, path: Path, before: bytes | None, settings: Settings) -> None:
+def _write(
+    state: State, path: Path, before: bytes | None, settings: Settings, variable: str
+) -> None:
     _refuse_if_read_only(path, "run `claude-hooks install`, which prints the entries to put there")
-    path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    earlier = install_record.of(state, path)
+    made_folders = install_record.make_folders(path) or earlier.get("made_folders", [])
     backup = None if before is None else str(_back_up(path, before))
     after = render(settings, before or b"")
-    record = _records(state).get(str(path), {})
-    if record.get("written") != _digest(before or b""):
-        untouched = not any(entries.registered(_parse(path, before)))
-        record = (
-            {"original": backup, "original_digest": _digest(before or b"")} if untouched else {}
-        )
+    record: install_record.Record = {}
+    if earlier.get("written") == _digest(before or b""):
+        record = earlier
+    elif not any(entries.registered(_parse(path, before))):
+        record = {"original": backup, "original_digest": _digest(before or b"")}
+    if backup and "original" in record:
+        record["backups"] = [*filter(os.path.exists, record.get("backups", [])), backup]
+    record["written"] = _digest(after)
+    record["made_folders"] = made_folders
+    record["variables"] = {variable: str(path.parent)}
     write_atomically(path, after)
-    note_written(state, path, after, **record)
+    install_record.note(state, path, record)
     _prune_backups(path, record.get("original"))
 
 
@@ -145,12 +159,6 @@ def _back_up(path: Path, content: bytes) -> Path:
     backup = next(name for name in names if not name.exists())
     write_atomically(backup, content)
     return backup
-
-
-def _records(state: State) -> dict[str, Any]:
-    with suppress(OSError, ValueError):
-        return dict(json.loads(state.install_record.read_bytes()))
-    return {}
 
 
 def _read(path: Path) -> bytes | None:

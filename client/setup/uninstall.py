@@ -14,7 +14,7 @@ from itertools import chain
 from pathlib import Path
 
 from claude_hooks.client import control, launch, rpc, service, system
-from claude_hooks.client.common import paths
+from claude_hooks.client.common import install_record, paths
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.hosts import CLAUDE
 from claude_hooks.client.common.paths import State
@@ -92,7 +92,7 @@ def _plan_other_hosts(state: State, named: list[str], others: dict[Path, State])
     for file in chain(*known.values()):
         others.pop(file, None)
     is_last = not any(theirs.root == state.root for theirs in others.values())
-    steps, recorded = [], settings.wired_files(state)
+    steps, recorded = [], install_record.wired_files(state)
     for name, host in hosts.OTHERS.items():
         for file, theirs in known[name].items():
             # With its hooks removed by hand, the MCP server's entry may be left.

@@ -1,7 +1,7 @@
 """The hosts. Each but Claude Code is imported when it is first needed."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -33,8 +33,20 @@ def transcript_size(path: str) -> int:
     return of_transcript(path).transcripts.size_of(path)
 
 
-def usual_places(env: Mapping[str, str] = os.environ) -> list[Path]:
-    return [agent.transcripts.place(env) for agent in every()]
+def usual_places(environments: Iterable[Mapping[str, str]]) -> list[Path]:
+    places = (agent.transcripts.place(env) for env in environments for agent in every())
+    return list(dict.fromkeys(places))
+
+
+def own_files(
+    agent: CodingAgent, environments: Sequence[Mapping[str, str]]
+) -> tuple[list[Path], list[Path]]:
+    """Those that hold its sessions, and those with the prompts that were typed. Blocks."""
+    transcripts = agent.transcripts
+    places = dict.fromkeys(map(transcripts.place, environments))
+    histories = dict.fromkeys(map(transcripts.history, environments))
+    sessions = [file for place in places for file in transcripts.all_files(place)]
+    return sessions, list(filter(Path.exists, histories))
 
 
 def transcripts_in(places: Iterable[Path]) -> list[TranscriptFile]:

@@ -70,9 +70,10 @@ def api(replies=()):
     return MockAPI(replies, _Handler)
 
 
-def point_at(home, url, project, model=MODEL):
+def point_at(home, url, project, model=MODEL, env=None):
     """Leaves the rest of config.toml as it is."""
-    (path := home / ".codex" / "config.toml").parent.mkdir(exist_ok=True)
+    folder = Path((env or {}).get("CODEX_HOME", home / ".codex"))
+    (path := folder / "config.toml").parent.mkdir(exist_ok=True)
     config = tomlkit.parse(path.read_text() if path.exists() else "")
     config |= {"model": model, "model_provider": "scripted", "check_for_update_on_startup": False}
     config["analytics"] = {"enabled": False}
@@ -92,7 +93,7 @@ def run(codex, home, project, prompt, replies=(), *, args=(), env=None, trusted=
     """One `codex exec`."""
     flags = ["--skip-git-repo-check", _UNASKED, *([_TRUSTED] if trusted else [])]
     with api(replies) as scripted:
-        point_at(home, scripted.url, project, model)
+        point_at(home, scripted.url, project, model, env)
         done = subprocess.run(
             [codex, "exec", *flags, *args, "-"],
             input=prompt,

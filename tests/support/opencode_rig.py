@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import sqlite3
@@ -56,6 +57,8 @@ def attend(opencode, home, project, prompt, replies=(), *, env=None):
             return sum(one.get("finish") == "stop" and "completed" in one["time"] for one in rows)
         return 0
 
+    # One that is ended while it holds a lock leaves the next one's screen blank for minutes.
+    shutil.rmtree(home / ".local/state/opencode/locks", ignore_errors=True)
     command, before = [opencode, "--prompt", prompt], turns_ended()
     with MockAPI(replies) as api:
         env = environment(home, api.url) | {"PWD": str(project)} | (env or {})

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from claude_hooks.client.common import paths
+from claude_hooks.client.common import install_record, paths
 from claude_hooks.client.common.paths import State
-from claude_hooks.client.setup import settings
 from claude_hooks.client.setup.entries import Registration
 from claude_hooks.client.setup.hosts import codex, opencode
 from claude_hooks.client.setup.plan import SetupStep
@@ -45,8 +44,8 @@ OTHERS: dict[str, HostSetup] = {"codex": codex, "opencode": opencode}
 def known_files(host: HostSetup, state: State) -> dict[Path, State | None]:
     """Each with the state folder that it uses. An install may have had other variables than we."""
     present = host.present_file()
-    recorded = settings.wired_files(state)
-    recorded += settings.wired_files(State(paths.default_state_folder()))
+    recorded = install_record.wired_files(state)
+    recorded += install_record.wired_files(State(paths.default_state_folder()))
     files: dict[Path, Path] = {}
     for file in (*recorded, present):  # the first spelling of each, which its record has
         if file.name == present.name:

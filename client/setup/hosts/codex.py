@@ -58,11 +58,13 @@ def plan(
         for one in fixed_hooks.registrations(_MATCHERS, _TOOLS, _OWN_TIMES)
     }
     server = wiring.mcp_server(state, managed)
-    return settings.plan_hooks(state, file, groups) + codex_config.plan(file.parent, server)
+    steps = settings.plan_hooks(state, file, groups, FOLDER_VARIABLE)
+    return steps + codex_config.plan(file.parent, server)
 
 
 def plan_removal(file: Path, state: State) -> list[SetupStep]:
-    return settings.plan_removal(state, file) + codex_config.plan(file.parent, None)
+    """The hooks go last, and with them the folder if we made it."""
+    return codex_config.plan(file.parent, None) + settings.plan_removal(state, file)
 
 
 def _shim(file: Path, managed: bool) -> tuple[str, str]:

@@ -10,7 +10,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.errors import UserError, in_plain_words
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.client.mcp import SERVER_NAME
 from claude_hooks.client.setup import mcp_entry
@@ -52,7 +52,9 @@ def _changed(path: Path, wanted: dict[str, Any] | None) -> str | None:
         text = path.read_bytes().decode() if path.exists() else ""
         current, rest = _parted(text)
     except (ValueError, AttributeError, TypeError) as error:
-        raise UserError(f"{path} cannot be read as TOML ({error})", "correct it") from None
+        raise UserError(
+            f"{path} cannot be read as TOML ({in_plain_words(error)})", "correct it"
+        ) from None
     if current is not None and not mcp_entry.is_ours(current):
         if wanted is None:
             return None

@@ -1,6 +1,8 @@
 """Our plugin in OpenCode's config folder. It registers the MCP server too."""
 
+import hashlib
 import json
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -8,11 +10,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from claude_hooks.client.common import install_record
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text, write_atomically
 from claude_hooks.client.common.hosts import opencode_config_folder, opencode_data_folder
 from claude_hooks.client.common.paths import State
-from claude_hooks.client.setup import entries, settings, wiring
+from claude_hooks.client.setup import entries, wiring
 from claude_hooks.client.setup.entries import Registration
 from claude_hooks.client.setup.hosts import fixed_hooks
 from claude_hooks.client.setup.plan import SetupStep
@@ -26,6 +29,7 @@ _EVENTS = (
     *("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd", "PreCompact"),
     *("SubagentStart", "SubagentStop", "PreToolUse", "PostToolUse", "PostToolUseFailure"),
 )
+_SESSION_VARIABLES = ("XDG_DATA_HOME", "XDG_STATE_HOME")
 _GUARDED = "bash|edit|write|apply_patch"
 
 
@@ -71,17 +75,21 @@ def plan(
 def plan_removal(file: Path, state: State) -> list[SetupStep]:
     if not state_of(file):
         return []
-    return [SetupStep(f"Remove the plugin {file}", partial(_remove, file))]
+    return [SetupStep(f"Remove the plugin {file}", partial(_remove, file, state))]
 
 
 def _write(file: Path, state: State, text: str) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
+    earlier = install_record.of(state, file)
+    present = {name: os.environ[name] for name in _SESSION_VARIABLES if os.environ.get(name)}
+    record: install_record.Record = {
+        "written": hashlib.sha256(text.encode()).hexdigest(),
+        "made_folders": install_record.make_folders(file) or earlier.get("made_folders", []),
+        "variables": earlier.get("variables", {}) | present,
+    }
     write_atomically(file, text.encode())
-    settings.note_written(state, file, text.encode())
+    install_record.note(state, file, record)
 
 
-def _remove(file: Path) -> None:
+def _remove(file: Path, state: State) -> None:
     file.unlink(missing_ok=True)
-    with suppress(OSError):  # it holds something else too
-        file.parent.rmdir()
-        file.parent.parent.rmdir()
+    install_record.note_unwired(state, file)

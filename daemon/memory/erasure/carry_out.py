@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 
 from claude_hooks.client import spool
+from claude_hooks.client.common import install_record
 from claude_hooks.daemon.core.kept_text import RemainingCopy
 from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
@@ -58,7 +59,10 @@ async def copies_foreseen(
 ) -> list[RemainingCopy]:
     going = await versions_of(runtime, memory_ids(plan))
     given_to = await runtime.seen.holders(_seen_as(plan))
-    transcripts = await asyncio.to_thread(transcript_copies.find, env, plan, going, given_to)
+    environments = install_record.environments(runtime.state, env)
+    transcripts = await asyncio.to_thread(
+        transcript_copies.find, environments, plan, going, given_to
+    )
     return [*plan.unread, *transcripts, *await users_own(runtime)]
 
 
@@ -82,7 +86,10 @@ async def erase(
         copies += await scrub(runtime.database)
     log.info("forget %d memories", len(ids))
     if env is not None:
-        copies += await asyncio.to_thread(transcript_copies.find, env, plan, gone, given_to)
+        environments = install_record.environments(runtime.state, env)
+        copies += await asyncio.to_thread(
+            transcript_copies.find, environments, plan, gone, given_to
+        )
         copies += await users_own(runtime)
     return plan, list(dict.fromkeys(copies))
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from claude_hooks.client.common import install_record
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import learn_named, save_known
 from claude_hooks.client.common.redaction.exact import ExactText
@@ -99,9 +100,9 @@ def _files_left(runtime: Runtime, secret: ExactText, env: Mapping[str, str]) -> 
     own = [path for path in sorted(state.root.rglob("*")) if state.models not in path.parents]
     places: dict[str, Iterable[Path]] = {}
     for host in known.every():
-        theirs = host.transcripts
-        places[f"{host.label}'s transcript"] = theirs.all_files(theirs.place(env))
-        places[f"{host.label}'s prompt history"] = [theirs.history(env)]
+        sessions, histories = known.own_files(host, install_record.environments(state, env))
+        places[f"{host.label}'s transcript"] = sessions
+        places[f"{host.label}'s prompt history"] = histories
     places["it still has those characters, as a setting, an id or a folder's name may"] = own
     return [
         RemainingCopy(secret.masked(str(path)), what)

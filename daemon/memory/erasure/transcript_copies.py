@@ -11,6 +11,7 @@ from pathlib import Path
 
 from claude_hooks.daemon.core.kept_text import RemainingCopy
 from claude_hooks.daemon.hosts.known import every as every_host
+from claude_hooks.daemon.hosts.known import own_files
 from claude_hooks.daemon.turns.forgetting.erasure import ErasurePlan
 from claude_hooks.daemon.turns.forgetting.selection import Criteria
 from claude_hooks.daemon.turns.forgetting.stores import text_in
@@ -29,7 +30,7 @@ _NOT_WORDS = ("cwd", "project", "gitBranch", "slug")
 
 
 def find(
-    env: Mapping[str, str],
+    environments: Sequence[Mapping[str, str]],
     plan: ErasurePlan,
     gone: Sequence[Memory],
     given_to: Collection[tuple[str, str]],
@@ -43,18 +44,20 @@ def find(
     sought = _Sought(plan.selection.search, gone)
     copies = []
     for host in every_host():
-        transcripts = host.transcripts
+        sessions, histories = own_files(host, environments)
         theirs = [
             RemainingCopy(str(path), f"{host.label}'s transcript")
-            for path in transcripts.all_files(transcripts.place(env))
-            if transcripts.session_of(str(path)) in known
+            for path in sessions
+            if host.transcripts.session_of(str(path)) in known
             or path.parents[1].name == sought.session
             or sought.is_in(path)
         ]
-        history = transcripts.history(env)
-        if history.exists() and (theirs or sought.is_in(history)):
-            theirs.append(RemainingCopy(str(history), f"{host.label}'s prompt history"))
         copies += theirs
+        copies += [
+            RemainingCopy(str(history), f"{host.label}'s prompt history")
+            for history in histories
+            if theirs or sought.is_in(history)
+        ]
     return copies
 
 

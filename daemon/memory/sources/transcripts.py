@@ -12,6 +12,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
+from claude_hooks.client.common import install_record
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.daemon.core.commands import Caller, Report
 from claude_hooks.daemon.core.framing import counted
@@ -51,7 +52,9 @@ _WORDS = {
 
 def has_transcripts(host: Host) -> bool:
     return any(
-        any(one.transcripts.usage_files(one.transcripts.place(os.environ))) for one in known.every()
+        any(agent.transcripts.usage_files(agent.transcripts.place(env)))
+        for env in install_record.environments(host.state, os.environ)
+        for agent in known.every()
     )
 
 
@@ -69,7 +72,8 @@ async def import_transcripts(
     dry_run: Annotated[bool, Meta(description="Say what would be done.")] = False,
 ) -> Report:
     """Store the turns of your earlier sessions in Claude Code, Codex and OpenCode."""
-    places = list(map(caller.path, paths_)) or known.usual_places(caller.env)
+    environments = install_record.environments(runtime.state, caller.env)
+    places = list(map(caller.path, paths_)) or known.usual_places(environments)
     if missing := [place for place in places if paths_ and not place.exists()]:
         raise UserError(f"there is no {missing[0]}")
     found = await asyncio.to_thread(known.transcripts_in, places)

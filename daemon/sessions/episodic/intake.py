@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 
+from claude_hooks.client.common import install_record
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.memory.store.memories import required
@@ -41,7 +42,8 @@ async def sync(runtime: Runtime, env: Mapping[str, str]) -> int:
     required(runtime)
     archive, added = runtime.service(EpisodicArchive), 0
     store, watch = await archive.store(), runtime.service(Erasures).watch()
-    found = await asyncio.to_thread(known.transcripts_in, known.usual_places(env))
+    places = known.usual_places(install_record.environments(runtime.state, env))
+    found = await asyncio.to_thread(known.transcripts_in, places)
     for path, session, size, _ in found:
         if await store.setting(f"transcript:{path}") != size:
             await runtime.jobs.give_way()

@@ -1,6 +1,7 @@
 """Reading what is new, every five minutes and before each report."""
 
 import asyncio
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, timedelta
@@ -8,6 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from claude_hooks.client.common import install_record
 from claude_hooks.client.common.files import FileStamp, file_stamp, write_atomically
 from claude_hooks.daemon.core.config import General
 from claude_hooks.daemon.core.log import log
@@ -41,7 +43,7 @@ class Rollups:
         from claude_hooks.daemon.usage.statistics import ledger
 
         runtime = self._runtime
-        self.folders |= set(known.usual_places(env) if env else ())
+        self.folders |= set(known.usual_places([env] if env else []))
         async with self._one_at_a_time:
             stamps, hosts = await asyncio.to_thread(self._changed)
             if not stamps:
@@ -75,7 +77,8 @@ class Rollups:
         )
         logs, hosts = ProxyFiles(self._runtime.state).logs(), {}
         stamps = {path: file_stamp(path) for path in logs}
-        for folder, host in product({*known.usual_places(), *self.folders, *more}, known.every()):
+        usual = known.usual_places(install_record.environments(self._runtime.state, os.environ))
+        for folder, host in product({*usual, *self.folders, *more}, known.every()):
             for path in (one for one in host.transcripts.usage_files(folder) if one not in logs):
                 stamps[path], hosts[path] = host.transcripts.stamp(path), host.name
         changed = {p: stamp for p, stamp in stamps.items() if stamp and self._read.get(p) != stamp}

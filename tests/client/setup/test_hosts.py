@@ -22,10 +22,12 @@ SERVER = mcp_entry.entry_for(PROGRAMS / "claude-hooks", '/home/a "b"/ü😀\\sta
 
 
 def theirs(user):
-    """Without the backup of hooks.json, which stays as that of settings.json does."""
     found = [*user.home.glob(".codex/**/*"), *user.home.glob(".config/opencode/**/*")]
-    files = [path for path in found if path.is_file() and path.suffix != ".bak"]
-    return {str(path.relative_to(user.home)): path.read_bytes() for path in files}
+    return {str(path.relative_to(user.home)): path.read_bytes() for path in found if path.is_file()}
+
+
+def folders_of_theirs(user):
+    return {*user.home.glob(".codex/**/"), *user.home.glob(".config/**/")}
 
 
 @pytest.mark.slow
@@ -35,6 +37,9 @@ def theirs(user):
 def test_each_is_wired_once_and_undone_exactly(newcomer, before):
     user = newcomer
     write_files(user.home, before)
+    if before is EMPTY:
+        user.folder(".config/opencode")
+    folders = folders_of_theirs(user)
     assert "/hooks" in user.cli("install", "--hosts", "claude,codex,opencode").stdout
     wired, claude = theirs(user), user.settings.read_bytes()
     assert ("bell" in wired[".codex/hooks.json"].decode()) == (before is THEIRS)
@@ -47,7 +52,7 @@ def test_each_is_wired_once_and_undone_exactly(newcomer, before):
     assert {name: one for name, one in theirs(user).items() if "plugins" not in name} == before
     assert user.settings.read_bytes() == claude and user.pid
     user.cli("install", "--uninstall")
-    assert (theirs(user), user.pid) == (before, None)
+    assert (theirs(user), folders_of_theirs(user), user.pid) == (before, folders, None)
 
 
 @pytest.mark.slow
@@ -70,7 +75,9 @@ def test_codex_alone_leaves_claude_code_as_it_is_and_keeps_its_trust(newcomer):
     (user.home / ".codex/hooks.json").write_text(json.dumps(hooks))
     assert "install --hosts codex" in user.checks()["codex"]["fix"]
     user.cli("install", "--uninstall", "--purge")
-    assert theirs(user) == {".codex/hooks.json": b"{}\n"} and not user.state.root.exists()
+    left = theirs(user)
+    assert left.pop(".codex/hooks.json") == b"{}\n" and not user.state.root.exists()
+    assert [json.loads(backup) for backup in left.values()] == [hooks]
 
 
 @pytest.mark.slow

@@ -64,7 +64,7 @@ def test_an_untouched_file_is_restored_byte_for_byte(tmp_path, state, original):
     apply(settings.plan_hooks(state, path, ours("Stop", "SessionStart")))
     assert apply(settings.plan_hooks(state, path, ours("Stop", "SessionStart"))) == 0
     apply(settings.plan_removal(state, path))
-    assert path.read_bytes() == original
+    assert path.read_bytes() == original and not any(tmp_path.glob("*.bak"))
 
 
 @pytest.mark.parametrize("rewired", [False, True])
@@ -75,7 +75,7 @@ def test_a_change_made_meanwhile_survives_removal(tmp_path, state, rewired):
     if rewired:
         apply(settings.plan_hooks(state, path, ours("SessionStart")))
     apply(settings.plan_removal(state, path))
-    assert settings.load(path) == {"model": "haiku"}
+    assert settings.load(path) == {"model": "haiku"} and any(tmp_path.glob("*.bak"))
 
 
 def test_a_file_that_its_owner_made_read_only_is_left_to_them(tmp_path, state):

@@ -254,3 +254,17 @@ def test_a_model_of_codex_that_calls_its_tools_itself(codex, user):
     steps = [tool("exec_command", cmd="true"), Reply(tools=[("apply_patch", patch)]), Reply(FIX)]
     agent.run(project, BUG, steps, model=agent.rig.DIRECT_MODEL)
     assert sorted(user.memories(project)[0]["files"]) == ["export.py", "names.py"]
+
+
+def test_sessions_are_found_in_a_folder_that_only_the_install_was_told_of(unwired, user):
+    agent, project, elsewhere = unwired, user.repository(), user.folder("elsewhere")
+    env = {"CODEX_HOME" if agent.name == "codex" else "XDG_DATA_HOME": str(elsewhere)}
+    agent.run(project, BUG, mend(agent, project), env=env)
+    assert user.cli("import", "transcripts").stdout and user.memories() == []
+    user.cli("install", "--hosts", agent.name, env=env)
+    user.cli("install")
+    assert user.json("import", "transcripts")["imported"] == 1
+    assert user.json("usage")["total"]["requests"] == 4
+    assert (
+        str(elsewhere) in user.cli("memory", "forget", "--query", "Polish", "--all", "--yes").stdout
+    )
