@@ -160,7 +160,7 @@ def _plan_install(
     steps = [] if state.config.exists() else [SetupStep(f"Create {state.config}", create_state)]
     steps += environment.plan_switch() if options.managed else []
     steps += installations.plan_listing() if options.managed else []
-    steps += environment.plan_commands(options.managed, needs["on"])
+    steps += environment.plan_commands(options.managed, [*needs["on"], *needs["skills"]])
     steps += [_plan_turning_on(state, name, needs) for name in needs["off"]]
     steps += preparations(after_service=False)
     for name in (one for one in LABELS if one in chosen):

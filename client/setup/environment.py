@@ -35,12 +35,14 @@ SHARED_NAMES = (
     "claude-hook-pgvector-mcp",
     "sqlite-vec-mcp",
 )
-# Those that come with a feature, when it is turned on.
-FEATURE_OF = {
-    "claude-hooks-proxy": "proxy",
-    "claude-advisor": "advisor",
-    "claude-consultants": "consultants",
-    "caliber-grounding-proxy": "caliber_proxy",
+# Those that are linked only once one of these features, back ends or skills is in use.
+NEEDED_BY = {
+    "claude-hooks-proxy": {"proxy"},
+    "claude-advisor": {"advisor"},
+    "claude-consultants": {"consultants"},
+    "caliber-grounding-proxy": {"caliber_proxy"},
+    "caliber-smart": {"caliber_proxy", "find-skills"},
+    "claude-hook-pgvector-mcp": {"providers.pgvector"},
 }
 
 
@@ -114,18 +116,18 @@ def plan_switch() -> list[SetupStep]:
     return [SetupStep(f"Point {pointer} at this version's environment", switch)]
 
 
-def plan_commands(managed: bool, features_on: Collection[str]) -> list[SetupStep]:
+def plan_commands(managed: bool, in_use: Collection[str]) -> list[SetupStep]:
     """A command that is there is kept up to date, though its feature be off."""
     names = [
         name
         for name in COMMANDS + SHARED_NAMES
-        if name not in FEATURE_OF or FEATURE_OF[name] in features_on or _is_in_place(name)
+        if name not in NEEDED_BY or not NEEDED_BY[name].isdisjoint(in_use) or _is_in_place(name)
     ]
     return _plan_commands(names, managed)
 
 
 def plan_commands_of(feature: str) -> list[SetupStep]:
-    names = [name for name, owner in FEATURE_OF.items() if owner == feature]
+    names = [name for name, users in NEEDED_BY.items() if feature in users]
     return _plan_commands(names, False) if names and _is_in_place(COMMANDS[0]) else []
 
 

@@ -82,6 +82,12 @@ async def needs(
     features = FeatureSet.of(host)
     active = [parts for _, parts in features.active()]
 
+    back_ends = [
+        key.removesuffix(".enabled")
+        for key, value in host.config.values().items()
+        if key.startswith("providers.") and key.endswith(".enabled") and value
+    ]
+
     def summary(step: Preparation) -> str:
         _, command = features.find_command(step.command)
         return command.summary.rstrip(".")
@@ -102,7 +108,7 @@ async def needs(
         {
             "version": product_version(),
             "off": off,
-            "on": [f.name for f in features.declared if features.is_enabled(f)],
+            "on": [f.name for f in features.declared if features.is_enabled(f)] + back_ends,
             "summaries": {f.name: f.summary for f in features.declared},
             "optional": [
                 {"name": f.name, "group": f.group, "summary": f.summary, "offer": f.offer}

@@ -120,6 +120,24 @@ def test_a_features_command_comes_with_it(newcomer):
     assert not command.is_symlink()
 
 
+@pytest.mark.slow
+def test_a_back_ends_command_and_a_skills_come_with_them(newcomer):
+    pgvector, caliber = (
+        newcomer.home / ".local/bin" / name
+        for name in ("claude-hook-pgvector-mcp", "caliber-smart")
+    )
+    newcomer.cli("install")
+    assert not (pgvector.exists() or caliber.exists())
+    nowhere = f"postgresql:///memory?host={newcomer.folder('no-server').as_posix()}"
+    newcomer.cli("config", "set", "providers.pgvector.dsn", nowhere.replace(" ", "%20"))
+    newcomer.cli("config", "set", "providers.pgvector.enabled", "true")
+    assert pgvector.exists()
+    pgvector.unlink()
+    (tools := newcomer.folder("tools")).joinpath("caliber").touch(0o755)
+    newcomer.cli("install", env={"PATH": f"{tools}{os.pathsep}{newcomer.env['PATH']}"})
+    assert pgvector.exists() and caliber.exists()
+
+
 def test_upgrade_names_the_way_for_a_copy_that_pip_installed(newcomer):
     assert "-m pip install" in newcomer.cli("upgrade", code=1).stderr
 
