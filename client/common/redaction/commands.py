@@ -40,6 +40,7 @@ class _Rule(NamedTuple):
 
 _ARGUMENTS = r"(?:[^\n|;]|(?<=\\)\n|(?<=\\\r)\n){0,300}?\s"  # of one command
 _HEADER = r"""authorization\\?["']?\]?\s{0,4}[:=,]\s{0,4}\\?["'`]?"""
+_COOKIES = r"""(?i)(?:cookie(?:["']?:| )|(?-i:\s-b[ ]))[ ]?["']?([^\n"'`\\]++)"""  # -b is curl's
 _READS_A_PASSWORD = r"(?:sudo[ ](?-i:-S)|(?:sudo[ ])?(?:ch)?passwd|[^\n]{0,200}?--password-stdin)"
 
 _RULES = (
@@ -70,6 +71,11 @@ _RULES = (
     _Rule(
         ("curl",),
         rf"""\bcurl\b{_ARGUMENTS}(?:-u|--user)[ =]?["']?[^\s:]{{0,64}}:(?![\s"'])""",
+        _is_no_stock_word,
+    ),
+    _Rule(
+        ("http ", "https ", "xh ", "xhs "),  # HTTPie and xh
+        rf"""\b\w+\b{_ARGUMENTS}(?:-a|--auth)[ =]["']?[^\s:]{{1,64}}:(?![\s"'/])""",
         _is_no_stock_word,
     ),
     _Rule(("mysql", "mariadb"), rf"\b\w{{5,12}}{_ARGUMENTS}(?-i:-p)", _is_no_port),
@@ -105,7 +111,7 @@ _TRIGGERS = Triggers(
 
 
 def find_in_commands(text: str, lower: str) -> Iterator[Span]:
-    if "cookie" in lower:
+    if "cookie" in lower or "curl" in lower:
         yield from _find_cookies(text)
     for opening, rules in _TRIGGERS.present(lower):
         for rule in rules:
@@ -117,7 +123,7 @@ def find_in_commands(text: str, lower: str) -> Iterator[Span]:
 
 
 def _find_cookies(text: str) -> Iterator[Span]:
-    for header in regex(r"""(?i)cookie(?:["']?:| )[ ]?["']?([^\n"'`\\]++)""").finditer(text):
+    for header in regex(_COOKIES).finditer(text):
         for cookie in regex(r"(?<![\w.-])([\w.-]++)=([^;\s]++)").finditer(text, *header.span(1)):
             name, value = cookie[1].lower(), cookie[2][:512]
             is_a_login = regex("sess|sid|auth|token|jwt").search(name) and _is_odd(value)
