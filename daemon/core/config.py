@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 import msgspec
 from msgspec import Meta
 
-from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.errors import UserError, in_plain_words
 from claude_hooks.client.common.files import file_stamp, read_text, write_atomically
 from claude_hooks.client.common.optout import DEFAULT_MARKER
 from claude_hooks.client.common.paths import State
@@ -169,7 +169,7 @@ def parse(
         found = re.search(r"at line (\d+)", str(error))
         number = int(found[1]) if found else text.rstrip().count("\n") + 1
         key = re.match(r"\s*([\w.-]+)\s*=", text.split("\n")[number - 1])
-        cause = str(error).rpartition(" (at ")[0]
+        cause = in_plain_words(error).rpartition(" (at ")[0]
         where = f"{path}, line {number}: " + (f"{key[1]}: " if key else "")
         raise UserError(f"{where}not valid TOML ({cause})") from None
     document = {name: one for name, one in document.items() if name in schema or not only_these}

@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from claude_hooks.client.common.errors import UserError
+from claude_hooks.client.common.errors import UserError, in_plain_words
 from claude_hooks.client.common.files import file_stamp, read_text
 
 T = TypeVar("T")
@@ -123,4 +123,4 @@ def _parsed(path: Path, kind: type[T]) -> T:
         text = read_text(path)
         return msgspec.convert(tomllib.loads(text) if kind is Settings else json.loads(text), kind)
     except (ValueError, OSError, msgspec.ValidationError) as error:
-        raise UserError(f"{path}: {error}") from None
+        raise UserError(f"{path}: {in_plain_words(error)}") from None

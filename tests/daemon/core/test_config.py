@@ -35,6 +35,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, encoding, new
         (b"recall_k = 1", "line 1: unknown key recall_k; did you mean memory.recall_k"),
         (b"[memory]\nenabled = True\n", "line 2: enabled: not valid TOML"),
         (b"memory = true", "line 1: memory is a table"),
+        (b"[memory]\n[memory]\n", "line 2: not valid TOML (Cannot declare [memory] twice)"),
+        (b"[a.b]\n[a.b]\n", "line 2: not valid TOML (Cannot declare [a.b] twice)"),
         (b'[logging]\nlevel = "loud"', "line 2: logging.level: expected one of debug, "),
         (b"\n# caf\xe9", "line 2: not UTF-8"),
         (b'[embedding]\nmodel_folder = "${NOPE}"', "line 2: embedding.model_folder needs ${NOPE}"),
