@@ -54,7 +54,15 @@ def estimated_tokens(text: str) -> int:
 
 def one_line(text: str, limit: int) -> str:
     flat = " ".join(text[: 4 * limit].split())
-    return flat if len(flat) <= limit else beginning(flat, limit - 1).rstrip() + "…"
+    return cut(flat, limit)
+
+
+def cut(text: str, room: int) -> str:
+    """After a whole word, unless that would give up much of the room."""
+    if len(text) <= room:
+        return text
+    kept = beginning(text, max(room - 1, 0))
+    return (kept[: kept.rfind(" ")] if " " in kept[-25:] else kept) + "…"
 
 
 def beginning(text: str, limit: int) -> str:

@@ -9,6 +9,7 @@ import msgspec
 
 from claude_hooks.client.common.files import write_atomically
 from claude_hooks.daemon.core.commands import Caller, Report
+from claude_hooks.daemon.core.framing import cut
 from claude_hooks.daemon.memory.text.presentation import counted
 from claude_hooks.daemon.workspace.project_folders import file_name
 from claude_hooks.providers.memory.records import Memory
@@ -65,7 +66,7 @@ def _facts(memory: Memory) -> dict[str, object]:
 
 def _title(memory: Memory) -> str:
     line = plain(memory.text).strip().partition("\n")[0].lstrip("# ")
-    return line if len(line) <= _TITLE_CHARS else line[:_TITLE_CHARS].rsplit(" ", 1)[0] + "…"
+    return cut(line, _TITLE_CHARS)
 
 
 def _body(memory: Memory) -> str:

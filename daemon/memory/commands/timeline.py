@@ -12,6 +12,7 @@ from claude_hooks.daemon.core.framing import one_line
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.memory.commands.find import nothing_listed
 from claude_hooks.daemon.memory.commands.lookup import fetch_for, mention_damage
+from claude_hooks.daemon.memory.rules.echoes import without_repeats
 from claude_hooks.daemon.memory.store.memories import Memories
 from claude_hooks.daemon.memory.store.scope import Narrowing, Page, Scope
 from claude_hooks.daemon.memory.store.short_ids import short_session
@@ -53,7 +54,7 @@ async def timeline(
     await mention_damage(runtime, caller)
     found = await database.run(browsing.newest, wanted, size + 1, skip)
     data: Json = {
-        "days": _by_day(found[:size]),
+        "days": _by_day(found[:size] if centre else without_repeats(found[:size])),
         "around": centre and centre.id,
         "page": page,
         "more": len(found) > size,

@@ -74,6 +74,14 @@ def is_only_an_echo(task: Memory) -> bool:
     return sum(map(names_a_subject, asked)) <= len(said)
 
 
+def without_repeats(memories: Sequence[Memory]) -> list[Memory]:
+    """For a list: a task that only said some rules is left out where all of them stand too."""
+    rules = {one.source for rule in memories if rule.kind == RULE for one in rule.versions()}
+    return [
+        one for one in memories if not (is_only_an_echo(one) and rules.issuperset(_listed_in(one)))
+    ]
+
+
 async def notes_on_ended(runtime: Runtime, tasks: Sequence[Memory]) -> dict[str, str]:
     """By id, as a reason for being stale."""
     if not (sources := [source for task in tasks for source in _listed_in(task)]):

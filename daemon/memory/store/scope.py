@@ -91,7 +91,10 @@ class Period(msgspec.Struct, frozen=True):
 
 
 class Narrowing(Period, frozen=True):
-    kind: Annotated[list[Kind], Meta(description="Only this kind; repeat it for several.")] = []
+    kind: Annotated[
+        list[Kind],
+        Meta(description="Only this kind, or several if repeated. Rules are preferences."),
+    ] = []
     tag: Annotated[
         list[str], Meta(description="Only with this tag; repeat it for all of several.")
     ] = []

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 
-from claude_hooks.daemon.core.framing import beginning
+from claude_hooks.daemon.core.framing import cut
 from claude_hooks.providers.memory.terms import unaccented
 
 _TERMS_FOR_EXCERPT, _TERMS_TRIED = 10, 100
@@ -39,13 +39,6 @@ def stems_in(text: str, weights: Mapping[str, float]) -> dict[str, float]:
 
 def folded(text: str) -> str:
     return unaccented(text).lower()
-
-
-def cut(text: str, room: int) -> str:
-    if len(text) <= room:
-        return text
-    kept = beginning(text, max(room - 1, 0))
-    return (kept[: kept.rfind(" ")] if " " in kept[-25:] else kept) + "…"
 
 
 def _in_parts(sentence: str) -> list[str]:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from itertools import dropwhile
 
-from claude_hooks.daemon.core.framing import one_line
+from claude_hooks.daemon.core.framing import cut, one_line
 from claude_hooks.daemon.hosts.prompts import PLAN_OPENING
 from claude_hooks.daemon.memory.text import prose
-from claude_hooks.daemon.memory.text.excerpts import cut, excerpt, folded, stems_in
+from claude_hooks.daemon.memory.text.excerpts import excerpt, folded, stems_in
 from claude_hooks.daemon.memory.text.query import names_a_subject
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.records import Memory

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from claude_hooks.client.common.redact import mask_known
+from claude_hooks.daemon.core.framing import cut
 from claude_hooks.daemon.core.merge import Item, Order, Section
 from claude_hooks.daemon.hosts.replies import utf16_units
-from claude_hooks.daemon.memory.text.excerpts import cut
 from claude_hooks.daemon.memory.text.gists import gist, title_of
 from claude_hooks.daemon.memory.text.origins import origin_of
 from claude_hooks.daemon.turns.text.cleaning import RECALL_TAG

@@ -30,8 +30,6 @@ class Names(msgspec.Struct):
     def tidied(self) -> "Names":
         title = " ".join("".join(c if c.isprintable() else " " for c in self.title).split())
         title = title.strip("\"'`#*. ")
-        if len(title) > _MOST_TITLE_CHARS and " " in title[20:_MOST_TITLE_CHARS]:
-            title = title[:_MOST_TITLE_CHARS].rpartition(" ")[0].rstrip(",;:") + "…"
         name = next(iter(re.findall(r"[^\W\d_]+", self.agent_name)), "")[:20]
         return Names(one_line(title, _MOST_TITLE_CHARS), name[:1].upper() + name[1:])
 

@@ -35,7 +35,7 @@ def test_an_id_that_happens_to_hold_a_pin_is_left():
 
 def test_what_a_cut_has_left_of_it_is_masked_too():
     secret = ExactText("correcthorsebattery")
-    assert secret.masked(one_line("Use correcthorsebattery here", 20)) == f"Use {MASK}…"
+    assert secret.masked(one_line("Use=correcthorsebattery here", 20)) == f"Use={MASK}…"
     cut = shorten("Use correcthorsebattery here and correcthorsebattery too", 41)
     assert secret.masked(cut) == f"Use {MASK}\n[…]\n{MASK} too"
     assert not secret.is_in("correct… and correcthorse alone")

@@ -112,3 +112,14 @@ def test_searching_everywhere_makes_no_project_of_the_folder(shared, shop):
     assert shared.call("memory search", query="carts", all=True)
     shared.call("memory show", id="old00001")
     assert shared.call("project list") == before
+
+
+def test_a_prompt_that_only_states_a_rule_stands_once_in_the_timeline(shared, project):
+    shared.session(project).turn("From now on, always use pnpm in this project.", "Understood.")
+    assert len(shared.memories(project)) == 2
+    assert shared.cli("memory", "timeline", cwd=project).stdout.count("always use pnpm") == 1
+
+
+def test_a_long_title_ends_after_a_word(shared, project):
+    shared.remember(project, "Deployments " * 9)
+    assert " Deployments…" in shared.cli("memory", "timeline", cwd=project).stdout
