@@ -20,7 +20,7 @@ from claude_hooks.daemon.hosts import events
 from claude_hooks.daemon.hosts.calls import AGENT_TOOLS
 from claude_hooks.daemon.memory.backends.config import CANARY
 from claude_hooks.daemon.memory.backends.links import Links
-from claude_hooks.daemon.memory.capture import imported_turns, rebuild
+from claude_hooks.daemon.memory.capture import earlier_attempts, imported_turns, rebuild
 from claude_hooks.daemon.memory.capture.reconcile import reconcile
 from claude_hooks.daemon.memory.capture.revisions import (
     REVISIONS_JOB,
@@ -158,6 +158,7 @@ PARTS = Parts(
         Job(SCRUB_JOB, None, capture.scrub),
         Job(recovery.RECOVERY_JOB, None, recovery.recover, long=True),
         Job(recovery.EARLIER_SECRETS_JOB, None, recovery.learn_earlier_secrets, long=True),
+        Job(earlier_attempts.JOB, str, earlier_attempts.link_session, long=True),
         Job(REBUILD_JOB, float, rebuild.rebuild, long=True),
         Job(upgrade.UPGRADE_JOB, None, upgrade.part_whole_turns),
         Job(rule_turns.JUDGE_JOB, None, rule_turns.judge_waiting),
@@ -183,6 +184,7 @@ PARTS = Parts(
         *tables.MIGRATIONS,
         imported_turns.MIGRATION,
         traces.MIGRATION,
+        earlier_attempts.MIGRATION,
     ),
     stores=stores.STORES,
     stores_are_derived=False,

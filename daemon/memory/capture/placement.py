@@ -11,6 +11,7 @@ from claude_hooks.daemon.memory.capture.options import options_picked
 from claude_hooks.daemon.memory.classifiers.weights import Head, Heads
 from claude_hooks.daemon.memory.text.file_names import files_of
 from claude_hooks.daemon.memory.text.query import analyse, clipped, for_embedding, names_a_subject
+from claude_hooks.daemon.memory.text.sentences import sentences_of
 from claude_hooks.daemon.turns.record import Step, Turn
 from claude_hooks.providers.embedding import Vector
 from claude_hooks.providers.lazy_regex import lazy_regex
@@ -23,9 +24,10 @@ MOST_STEPS = 12  # a longer task is no longer one subject, and each step rewrite
 _SHORT_BUT_MEANT = 0.3  # a decision and "Noted." is as brief as any chore
 _BARE_REPORT_CHARS = 120
 _THANKS_BYTES = 400  # with their answer
-_CLEARLY = 1  # in log-odds
+_CLEARLY, _BEYOND_DOUBT = 1, 2  # in log-odds
+_MOSTLY = 0.5
 _FEW_SUBJECT_WORDS = 4
-_STEPS_TO_AN_ATTEMPT = 3
+STEPS_TO_AN_ATTEMPT = 3
 _REMARKS_WEIGHED = 4
 _SHORTEST_REMARK_BYTES = 45
 _COMPARED_CHARS = 3000
@@ -73,6 +75,20 @@ def judge(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> S
     return Step(task=key, chore=round(chore, 2), overturns=overturned, findings=findings)
 
 
+def only_asks_what_was(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
+    """One question about earlier work, answered without looking at anything."""
+    if not vectors or turn.memory or turn.commands or turn.read or _has_substance(turn):
+        return False
+    is_about_the_past = heads("past").log_odds(vectors[prompt_of(turn)]) >= _BEYOND_DOUBT
+    return bool(is_about_the_past) and len(sentences_of("\n".join(turn.prompts))) == 1
+
+
+def is_answered_from(turn: Turn, memories: Sequence[str]) -> bool:
+    """The question's own words prove nothing, since an answer repeats them either way."""
+    added = _terms_of(turn.outcome) - _terms_of(*turn.prompts)
+    return any(_share(added, _terms_of(text)) >= _MOSTLY for text in memories)
+
+
 def _holds(head: Head, verdict: str, features: Features) -> bool:
     return head.judge(features) >= head.thresholds[verdict]
 
@@ -88,7 +104,7 @@ def _is_a_complaint(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
 
 def _last_attempt(task: Sequence[Turn]) -> Turn:
     """A question may have come between a fix and the news that it failed."""
-    recent = reversed(task[-_STEPS_TO_AN_ATTEMPT:])
+    recent = reversed(task[-STEPS_TO_AN_ATTEMPT:])
     return next((turn for turn in recent if turn.edited or turn.commands), task[-1])
 
 

@@ -17,22 +17,25 @@ from claude_hooks.daemon.memory.config import MemoryConfig
 from claude_hooks.daemon.memory.files.staleness import footing
 from claude_hooks.daemon.memory.rules import echoes
 from claude_hooks.daemon.memory.rules import from_turns as rules
+from claude_hooks.daemon.memory.search.search import Question
 from claude_hooks.daemon.memory.store.memories import RECONCILE_JOB, TURNS_KEPT_UNTIL, Memories
 from claude_hooks.daemon.memory.text.file_names import files_of
 from claude_hooks.daemon.memory.text.presentation import given_key, own_key
-from claude_hooks.daemon.memory.text.query import MAX_TOKENS
+from claude_hooks.daemon.memory.text.query import MAX_TOKENS, clipped
 from claude_hooks.daemon.models.embedding.service import Embedding
 from claude_hooks.daemon.turns.forgetting.erasure import erase_derived
 from claude_hooks.daemon.turns.forgetting.selection import Selection, any_turn_of
 from claude_hooks.daemon.turns.log import TurnLog
 from claude_hooks.daemon.turns.record import Step, Turn
 from claude_hooks.daemon.turns.recorder import Outcome
+from claude_hooks.daemon.workspace.projects import GLOBAL
 from claude_hooks.providers.memory import anchors
-from claude_hooks.providers.memory.records import Memory
+from claude_hooks.providers.memory.records import Filter, Memory
 from claude_hooks.providers.memory.tombstones import Tombstones
 from claude_hooks.providers.memory.writer import Stored, Writer
 
 SUBAGENT_TAG = "subagent"
+_SOURCES_COMPARED = 3
 
 
 class MemoryKeeper:
@@ -205,7 +208,20 @@ async def step_of(
         vectors = dict(zip(texts, matrix, strict=True))
     except UnavailableError:
         vectors = {}
-    return placement.judge(turn, earlier, vectors, runtime.service(Weights).head)
+    heads = runtime.service(Weights).head
+    if placement.only_asks_what_was(turn, vectors, heads) and await _retells_memory(runtime, turn):
+        return None
+    return placement.judge(turn, earlier, vectors, heads)
+
+
+async def _retells_memory(runtime: Runtime, turn: Turn) -> bool:
+    """Stored, the retelling would be recalled beside its source, and outlive a correction of it."""
+    memories = runtime.service(Memories)
+    project = (await memories.project_named(turn.project)).key
+    question = Question(clipped(turn.outcome), None)
+    wanted = Filter(tuple(dict.fromkeys([project, GLOBAL])))
+    found = await memories.search(question, wanted, _SOURCES_COMPARED)
+    return placement.is_answered_from(turn, [hit.memory.text for hit in found.hits])
 
 
 async def memory_of(runtime: Runtime, task: Sequence[Turn]) -> Memory:

@@ -54,6 +54,22 @@ def test_a_secret_that_it_stored_bare_is_not_given(user, shop):
     assert "a missing [REDACTED] on orders.placed_at" in given
 
 
+def test_a_fix_that_failed_is_given_with_what_followed(user, model, shop):
+    user.add_model(model)
+    user.settle()
+    given = user.session(shop).prompt("The avatar upload times out for large photos")
+    assert 0 <= given.find("client_max_body_size") < given.find("raised the timeout")
+    assert ["max_body_size" in one["text"] for one in user.memories() if one["revises"]] == [True]
+
+
+def test_an_import_finds_a_rule_that_it_missed(user, model, shop):
+    user.add_model(model)
+    user.cli("import", "transcripts")
+    user.settle()
+    rules = [one["text"] for one in user.memories() if one["kind"] == "preference"]
+    assert ["Ruff" in text for text in rules].count(True) == 1 and "yarn" not in str(rules)
+
+
 def test_a_turn_that_was_running_is_finished_by_the_new_release(user, shop):
     session = user.session(shop)
     session.id = session.prompt_id = "running".ljust(36, "-")

@@ -36,11 +36,18 @@ def play(user, shop):
         user.settle()
         return session
 
+    attempt = one("attempt", "The avatar upload fails for large photos", "")
+    attempt.tool("Edit", file_path=str(shop / "upload.py"))
+    attempt.stop("The upload timed out, so I raised the timeout to 60 seconds.")
+    cure = "The proxy refused bodies over 1 MB. I set client_max_body_size to 20m, and it passes."
+    attempt.turn("still broken", cure, edits=["nginx.conf"])
+    attempt.turn("Give the footer a darker shade", "The footer is now slate.", edits=["site.css"])
     fix = one("fix", "Why is the orders page slow?", "")
     fix.tool("Edit", file_path=str(shop / "schema.sql"))
     fix.stop("The cause was a missing index on orders.placed_at. Next: backfill it.")
     fix.turn("thanks", "Welcome.")
     one("month-old", "Who owns the billing service?", "Finance owns it.")
+    one("missed-rule", "Benutze in diesem Projekt ab jetzt immer Ruff, niemals Black.")
     one("rule", "Always use pnpm")
     one("long-rule", "From now on sign your commits.\n\n" + "The audit asks for it. " * 60)
     one("script", "Always use yarn instead of pnpm", origin=None, entrypoint="sdk-cli")

@@ -175,6 +175,17 @@ def test_asking_where_work_stopped_is_no_work(shared, project, question):
     assert REAL in text
 
 
+def test_an_answer_from_memory_is_not_stored_again_but_a_new_one_is(shared, project):
+    decided = "Retries now stop after 30 seconds, because the gateway times out at 35."
+    work(shared, project, ("Put a cap on the webhook retries", decided))
+    retold = "We settled on stopping retries after 30 seconds, since the gateway times out at 35."
+    shared.session(project).turn("what did we decide about the webhook retry cap?", retold)
+    assert len(shared.texts(project)) == 1
+    new = "Exponential backoff would hammer the queue less, but jitter made the tests unsteady."
+    shared.session(project).turn("why did we pick a fixed webhook retry interval?", new)
+    assert new in shared.texts(project)[0]
+
+
 def test_a_complaint_overturns_the_fix_and_not_the_question_in_between(shared, project):
     session = shared.session(project)
     session.turn(TRACE, WRONG, edits=["billing/totals.py"])
