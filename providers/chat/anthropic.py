@@ -1,7 +1,5 @@
 """The Anthropic Messages API."""
 
-import hashlib
-import json
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +12,12 @@ from claude_hooks.providers.chat import (
     Request,
     ToolCall,
     arguments_of,
+    preserved_thinking,
 )
 from claude_hooks.providers.errors import RefusedError, UnreachableError
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_STREAMED = {"text", "thinking", "signature", "partial_json"}
 _PASSING = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
 _UNSUPPORTED = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 _UNSUPPORTED |= {"minLength", "maxLength", "minItems", "maxItems"}
@@ -34,8 +34,7 @@ class AnthropicChat:
     async def complete(self, request: Request, on_text: OnText) -> Answer:
         answer, stop, place = Answer(), "", self._http.place
         usage: Json = {}
-        calls: dict[int, Json] = {}
-        thoughts: dict[int, Json] = {}
+        blocks: dict[int, Json] = {}
         body = self._body(request)
         async with self._http.open("POST", "/v1/messages", body) as response:
             async for data in http.events(response.content.iter_any()):
@@ -45,16 +44,12 @@ class AnthropicChat:
                     raise kind(f"{place} broke off: {http.error_text(error)}")
                 if event.get("type") == "ping":  # the server's sign of life, not the model's
                     continue
-                delta, block = event.get("delta") or {}, event.get("content_block") or {}
-                if block.get("type") == "tool_use":
-                    calls[event["index"]] = block | {"json": ""}
-                if delta.get("type") == "input_json_delta" and event["index"] in calls:
-                    calls[event["index"]]["json"] += delta["partial_json"]
-                if block.get("type") in ("thinking", "redacted_thinking"):
-                    thoughts[event["index"]] = block
-                for name in delta.keys() & {"thinking", "signature"}:
-                    thought = thoughts.get(event["index"], {})
-                    thought[name] = thought.get(name, "") + delta[name]
+                delta = event.get("delta") or {}
+                if opened := event.get("content_block"):
+                    blocks[event["index"]] = opened
+                for name in delta.keys() & _STREAMED:
+                    block = blocks.get(event.get("index", 0), {})
+                    block[name] = block.get(name, "") + delta[name]
                 counts = event.get("usage") or event.get("message", {}).get("usage") or {}
                 usage |= {name: count for name, count in counts.items() if count is not None}
                 stop = delta.get("stop_reason") or stop
@@ -64,11 +59,11 @@ class AnthropicChat:
             raise UnreachableError(f"{place} ended its answer early")
         if stop == "refusal":
             raise RefusedError("the model declined to answer")
-        answer.calls = [
-            ToolCall(c["id"], c["name"], arguments_of(c["json"])) for c in calls.values()
-        ]
-        if answer.calls and (signed := [t for t in thoughts.values() if t.get("signature", True)]):
-            extra = {"thinking": signed, "prefix": _prefix_of(body)}
+        content = list(blocks.values())
+        for call in (block for block in content if block.get("type") == "tool_use"):
+            arguments = arguments_of(call.get("partial_json", ""))
+            answer.calls.append(ToolCall(call["id"], call["name"], arguments))
+        if answer.calls and (extra := preserved_thinking.kept(body, content, answer)):
             answer.calls[0] = replace(answer.calls[0], extra=extra)
         answer.input_tokens, answer.output_tokens = tokens_in(usage)
         answer.cut_short = stop in ("max_tokens", "model_context_window_exceeded")
@@ -92,7 +87,7 @@ class AnthropicChat:
             wanted = {"type": "json_schema", "schema": _acceptable(request.schema)}
             body["output_config"] = {"format": wanted}
         for message in request.messages:
-            body["messages"].append(_message(message, _valid_thinking(message, body)))
+            body["messages"].append(_message(message, body))
         return body
 
 
@@ -100,30 +95,15 @@ def tokens_in(usage: Json) -> tuple[int, int]:
     return sum(usage.get(name) or 0 for name in _INPUT), usage.get("output_tokens") or 0
 
 
-def _prefix_of(body: Json) -> str:
-    prefix = [body.get(name) for name in ("system", "tools", "messages")]
-    return hashlib.sha256(json.dumps(prefix, sort_keys=True).encode()).hexdigest()
-
-
-def _valid_thinking(message: Message, body_so_far: Json) -> list[Json]:
-    """Newer models refuse their own thinking once anything before it has changed."""
-    extra = message.calls[0].extra if message.calls else None
-    if extra and extra.get("prefix") == _prefix_of(body_so_far):
-        return list(extra["thinking"])
-    return []
-
-
-def _message(message: Message, thinking: list[Json]) -> Json:
+def _message(message: Message, body_so_far: Json) -> Json:
     """The API itself joins consecutive messages of one role, as tool results must be."""
     if message.answers:
         result = {"type": "tool_result", "tool_use_id": message.answers.id, "content": message.text}
         return {"role": "user", "content": [result]}
-    blocks = list(thinking)
-    blocks += [{"type": "text", "text": message.text}] if message.text else []
-    blocks += [
-        {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments or {}}
-        for call in message.calls
-    ]
+    blocks = preserved_thinking.restored(body_so_far, message)
+    if not blocks:
+        blocks = [{"type": "text", "text": message.text}] if message.text else []
+        blocks += map(preserved_thinking.tool_use, message.calls)
     return {"role": message.role, "content": blocks}
 
 

@@ -287,6 +287,32 @@ async def test_anthropics_thinking_goes_back_while_all_before_it_is_unchanged(us
     assert [block["type"] for block in changed] == ["tool_use", "tool_use"]
 
 
+async def test_thinking_between_calls_goes_back_in_its_place_or_not_at_all(user, ask):
+    content = [
+        {"type": "thinking", "thinking": "", "signature": "first"},
+        {"type": "text", "text": "\nLooking.\n\n"},
+        {"type": "tool_use", "id": "a", "name": "weather", "input": {}},
+        {"type": "thinking", "thinking": "", "signature": "second"},
+        {"type": "tool_use", "id": "b", "name": "weather", "input": {}},
+    ]
+    events = [
+        {"index": at, "content_block": block | {"text": ""} if at == 1 else block}
+        for at, block in enumerate(content)
+    ]
+    events.insert(2, {"index": 1, "delta": {"type": "text_delta", "text": content[1]["text"]}})
+    with Scripted(lambda one: one.events(*events, {"delta": {"stop_reason": "tool_use"}})) as api:
+        use(user, api)
+        calls = (await ask("anthropic://m")).answer.calls
+        for text in ("Looking.", "[REDACTED]"):
+            await ask(
+                "anthropic://m", Request([*ASKED.messages, Message("assistant", text, calls)])
+            )
+    same, changed = (one.body["messages"][1]["content"] for one in api.requests[1:])
+    assert same == content
+    assert [block["type"] for block in changed] == ["text", "tool_use", "tool_use"]
+    assert "Looking" not in str(calls)
+
+
 def test_the_daemon_reaches_a_remote_model_through_the_shells_proxy(user):
     with Scripted(says("ok")) as proxy:
         user.env |= {"HTTP_PROXY": proxy.url, "http_proxy": proxy.url}
