@@ -65,7 +65,7 @@ async def opened(runtime: Runtime, address: Address) -> AsyncIterator[ChatModel]
         ollama = config[OllamaConfig]
         yield OllamaChat(servers.ollama(ollama.url), model, ollama.num_ctx)
     elif address.scheme == "openai":
-        yield OpenAiChat(servers.openai(), model)
+        yield OpenAiChat(servers.openai(), model, servers.refused_by(model))
     elif address.scheme == "anthropic":
         yield AnthropicChat(servers.anthropic(), model)
     else:

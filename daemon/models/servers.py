@@ -18,6 +18,7 @@ class Servers:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._kept: dict[object, Http] = {}
+        self._refused: dict[tuple[str, str], set[str]] = {}
         runtime.on_exit.push_async_callback(self._close)
 
     def ollama(self, url: str) -> Ollama:
@@ -28,6 +29,10 @@ class Servers:
     def openai(self) -> Http:
         config = self._runtime.config[OpenAiConfig]
         return self._shared(openai_client(config.url, config.api_key))
+
+    def refused_by(self, model: str) -> set[str]:
+        """The parameters that this model of `openai()` objects to, so that each is tried once."""
+        return self._refused.setdefault((self._runtime.config[OpenAiConfig].url, model), set())
 
     def openai_embedder(self, url: str) -> Http:
         """The key goes only to the address that it is set for, not to a previous model's."""

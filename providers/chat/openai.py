@@ -58,28 +58,31 @@ class _Calls:
 
 
 class OpenAiChat:
-    def __init__(self, client: http.Http, model: str) -> None:
+    def __init__(self, client: http.Http, model: str, refused: set[str] | None = None) -> None:
+        """`refused` gathers the parameters that the model objects to, and may outlive this."""
         self._http, self._model = client, model
+        self._refused = set() if refused is None else refused
         # OpenAI's newer models refuse the old name, and some other servers know only that.
-        self._limit = _NEW_LIMIT if client.place.endswith("api.openai.com") else _OLD_LIMIT
-        self._may_reason = True
+        if client.place.endswith("api.openai.com"):
+            self._refused.add(_OLD_LIMIT)
 
     async def complete(self, request: Request, on_text: OnText) -> Answer:
         """Which parameters a model refuses is known only from its refusal."""
         while True:
+            body = self._body(request)
             try:
-                return await self._complete(request, on_text)
+                return await self._complete(body, on_text)
             except RefusedError as error:
-                if self._limit == _OLD_LIMIT and _refuses_old_limit(error):
-                    self._limit = _NEW_LIMIT
-                elif self._may_reason and request.tools and _refuses_reasoning(error):
-                    self._may_reason = False
+                if _OLD_LIMIT in body and _refuses_old_limit(error):
+                    self._refused.add(_OLD_LIMIT)
+                elif request.tools and _EFFORT not in body and _refuses_reasoning(error):
+                    self._refused.add(_EFFORT)
                 else:
                     raise
 
-    async def _complete(self, request: Request, on_text: OnText) -> Answer:
+    async def _complete(self, body: Json, on_text: OnText) -> Answer:
         answer, finish, place, calls = Answer(), "", self._http.place, _Calls()
-        async with self._http.open("POST", "/chat/completions", self._body(request)) as response:
+        async with self._http.open("POST", "/chat/completions", body) as response:
             async for data in http.events(response.content.iter_any()):
                 if data.strip() == b"[DONE]":
                     finish = finish or "stop"
@@ -109,11 +112,11 @@ class OpenAiChat:
             "messages": system + [_message(one) for one in request.messages],
             "stream": True,
             "stream_options": {"include_usage": True},
-            self._limit: request.max_tokens,
+            _NEW_LIMIT if _OLD_LIMIT in self._refused else _OLD_LIMIT: request.max_tokens,
         }
         if request.tools:
             body["tools"] = as_functions(request.tools)
-            if not self._may_reason:
+            if _EFFORT in self._refused:
                 body[_EFFORT] = "none"
         if request.schema:
             wanted = {"name": "answer", "schema": request.schema}

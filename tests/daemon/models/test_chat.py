@@ -325,8 +325,9 @@ async def test_a_model_that_takes_tools_only_without_reasoning_is_asked_so(user,
     error = {"message": "Function tools are not supported", "param": "reasoning_effort"}
     with Scripted(lambda request: request.reply({"error": error}, 400), says("ok")) as server:
         use(user, server)
-        assert (await ask("openai://m", Request(ASKED.messages, tools=[WEATHER]))).answer.text
-    assert [one.body.get("reasoning_effort") for one in server.requests] == [None, "none"]
+        for _ in range(2):
+            assert (await ask("openai://m", Request(ASKED.messages, tools=[WEATHER]))).answer.text
+    assert [one.body.get("reasoning_effort") for one in server.requests] == [None, "none", "none"]
 
 
 async def test_a_claude_code_from_before_safe_mode_runs_without_hooks(user, ask, tmp_path):
