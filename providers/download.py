@@ -2,8 +2,9 @@
 
 import asyncio
 import hashlib
+import os
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,9 +25,12 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-async def download(url: str, partial: Path, on_progress: Progress) -> None:
+async def download(
+    url: str, partial: Path, on_progress: Progress, env: Mapping[str, str] = os.environ
+) -> None:
     """Completes `partial`. The caller checks it, and only then gives it its name."""
     client, failures = Http(url, {"Accept-Encoding": "identity"}), 0
+    client.env = env
     edition = edition_of(partial)
     with _locked(partial) as file:
         try:

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import ipaddress
+import os
 import re
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -13,6 +14,7 @@ from urllib.parse import urljoin, urlsplit
 
 import msgspec
 
+from claude_hooks.providers import routes
 from claude_hooks.providers.errors import RefusedError, UnreachableError
 from claude_hooks.providers.lazy_regex import lazy_regex
 
@@ -39,6 +41,7 @@ class Http:
     def __init__(self, url: str, headers: Mapping[str, str] | None = None) -> None:
         self.url = url
         self.headers = dict(headers or {})
+        self.env: Mapping[str, str] = os.environ  # names the proxy and certificates
         self._session: aiohttp.ClientSession | None = None
 
     @property
@@ -74,9 +77,13 @@ class Http:
         url = self.url.rstrip("/") + path if path else self.url
         if "Authorization" in sent and "@" in url.split("://", 1)[-1].partition("/")[0]:
             raise RefusedError(f"{self.place} has both a key and a password in its URL; drop one")
+        proxy = None
+        if not is_loopback(self.place):
+            proxy = routes.proxy_for(url.partition("://")[0], self.place, self.env)
+        via = proxy.url if proxy else None
         try:
             for _ in range(3):
-                send = partial(session.request, method, url, data=data, headers=sent)
+                send = partial(session.request, method, url, data=data, headers=sent, proxy=via)
                 try:
                     response = await send(allow_redirects=anywhere)
                 except (aiohttp.ServerDisconnectedError, ConnectionResetError):
@@ -96,22 +103,30 @@ class Http:
         except aiohttp.ClientConnectorError as error:
             refused = isinstance(error.os_error, ConnectionRefusedError)
             cause = "connection refused" if refused else error.os_error
-            raise UnreachableError(f"cannot connect to {self.place} ({cause})") from None
+            is_proxy = proxy and isinstance(error, aiohttp.ClientProxyConnectionError)
+            whom = proxy if is_proxy else self.place
+            raise UnreachableError(f"cannot connect to {whom} ({cause})") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise UnreachableError(
+                f"{proxy or 'the proxy'} does not lead to {self.place} (it answered {error.status})"
+            ) from None
         except aiohttp.ClientError as error:
             cause = type(error).__name__  # its text may hold the URL
             raise UnreachableError(f"the connection to {self.place} broke ({cause})") from None
         raise RefusedError(f"{self.place} redirects in a circle")
 
     async def _opened(self) -> "aiohttp.ClientSession":
-        if self._session is None:
-            await asyncio.to_thread(importlib.import_module, "aiohttp")  # takes 400 ms
+        if self._session and not self._session.closed:
+            return self._session
+        await asyncio.to_thread(importlib.import_module, "aiohttp")  # takes 400 ms
+        tls = await asyncio.to_thread(routes.tls_context, self.env)
         import aiohttp
 
-        if self._session is None or self._session.closed:
+        if self._session is None or self._session.closed:  # another task may have made it meanwhile
             near = is_loopback(self.place)
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(
-                    keepalive_timeout=_NEAR_KEEP_ALIVE if near else _FAR_KEEP_ALIVE
+                    keepalive_timeout=_NEAR_KEEP_ALIVE if near else _FAR_KEEP_ALIVE, ssl=tls
                 ),
                 timeout=aiohttp.ClientTimeout(sock_connect=10),
                 trust_env=not near,

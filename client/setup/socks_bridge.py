@@ -1,7 +1,8 @@
-"""An HTTP proxy on loopback that leads to the user's SOCKS5 proxy, for as long as pip runs.
+"""An HTTP proxy on loopback that leads to the user's SOCKS5 proxy.
 
-pip speaks SOCKS only with a package that it would have to download first. This runs under
-Python 3.6 and imports nothing of ours, since install.py needs it to fetch another Python.
+pip speaks SOCKS only with a package that it would have to download first, and aiohttp not at all.
+This runs under Python 3.6 and imports nothing of ours, since install.py needs it to fetch another
+Python.
 """
 
 import base64

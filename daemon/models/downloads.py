@@ -24,12 +24,7 @@ async def pull(host: Host, caller: Caller, file: ModelFile, *, program: bool, ye
     if not file.url:
         raise UserError(f"there is no file {file.path}; correct that path in the config")
     part = file.path.with_name(f"{file.path.name}.part")
-    try:
-        await download(file.url, part, partial(caller.progress, file.path.name))
-    except ProviderError as error:
-        raise UserError(
-            f"{file.path.name} could not be downloaded: {error}; `claude-hooks models pull` resumes"
-        ) from None
+    await _download(caller, file, part)
     try:
         if file.sha256:
             await verify(part, file.sha256, f"it was deleted; check the URL and {file.pin}")
@@ -45,6 +40,19 @@ async def pull(host: Host, caller: Caller, file: ModelFile, *, program: bool, ye
     part.replace(file.path)
     edition_of(part).unlink(missing_ok=True)
     return f"Pulled {file.path}"
+
+
+async def _download(caller: Caller, file: ModelFile, part: Path) -> None:
+    from claude_hooks.client.setup.socks_bridge import Bridges  # not at the daemon's start
+
+    with Bridges() as bridges:
+        try:
+            await download(file.url, part, partial(caller.progress, file.path.name), bridges.env)
+        except ProviderError as error:
+            raise UserError(
+                f"{file.path.name} could not be downloaded: {bridges.fault or error};"
+                " `claude-hooks models pull` resumes"
+            ) from None
 
 
 async def verify(path: Path, wanted: str, fix: str) -> None:

@@ -1,11 +1,13 @@
 """Kept connections to the model servers that the config names."""
 
 import re
+from collections.abc import Mapping
+from functools import cached_property
 
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.models.config import AnthropicConfig, OllamaConfig, OpenAiConfig
 from claude_hooks.providers.errors import RefusedError
-from claude_hooks.providers.http import Http, bearer
+from claude_hooks.providers.http import Http, bearer, is_loopback
 from claude_hooks.providers.ollama import Ollama
 
 
@@ -49,7 +51,16 @@ class Servers:
         return self._shared(Http(config.url, anthropic.headers(config.api_key)))
 
     def _shared(self, client: Http) -> Http:
+        if not is_loopback(client.place):
+            client.env = self._bridged_env
         return self._kept.setdefault((client.url, *client.headers.items()), client)
+
+    @cached_property
+    def _bridged_env(self) -> Mapping[str, str]:
+        """aiohttp speaks no SOCKS. A bridge's port opens only once a remote server is wanted."""
+        from claude_hooks.client.setup.socks_bridge import Bridges  # not at the daemon's start
+
+        return self._runtime.on_exit.enter_context(Bridges()).env
 
     async def _close(self) -> None:
         for client in self._kept.values():

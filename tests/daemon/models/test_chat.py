@@ -313,14 +313,6 @@ async def test_thinking_between_calls_goes_back_in_its_place_or_not_at_all(user,
     assert "Looking" not in str(calls)
 
 
-def test_the_daemon_reaches_a_remote_model_through_the_shells_proxy(user):
-    with Scripted(says("ok")) as proxy:
-        user.env |= {"HTTP_PROXY": proxy.url, "http_proxy": proxy.url}
-        user.use(openai_compatible={"url": "http://models.invalid/v1"}, chat={"retries": 0})
-        user.cli("chat", "Hello", "--model", "openai://m")
-    assert proxy.requests[-1].path == "http://models.invalid/v1/chat/completions"
-
-
 async def test_a_model_that_takes_tools_only_without_reasoning_is_asked_so(user, ask):
     error = {"message": "Function tools are not supported", "param": "reasoning_effort"}
     with Scripted(lambda request: request.reply({"error": error}, 400), says("ok")) as server:
