@@ -109,6 +109,11 @@ def test_every_kind_is_under_contract():
             {"dsn": "postgresql://me:hunter22@127.0.0.1:PORT/x?sslmode=verify-full"},
             "sslrootcert=FILE",
         ),
+        (
+            "pgvector",
+            {"dsn": "postgresql://me:hunter22@127.0.0.1:PORT/x?sslrootcert=system"},
+            "sslrootcert=system in the dsn is no file",
+        ),
         ("pgvector", {"dsn": "host=x password=hunter22"}, "must look like"),
         ("qdrant", {"mcp_url": "http://127.0.0.1:PORT/hunter22/mcp"}, "connection refused"),
         ("folder", {"path": "/no/such/folder"}, "there is no folder"),

@@ -2,9 +2,11 @@
 
 import asyncio
 import importlib
+import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
 
 from claude_hooks.providers.errors import RefusedError, UnreachableError
 
@@ -22,6 +24,7 @@ _SETTINGS = {
     "idle_in_transaction_session_timeout": "60s",  # a sleeping laptop must not keep the lock
 }
 _CONNECT_SECONDS = 10
+_TLS_FILES = ("sslrootcert", "sslcert", "sslkey", "sslcrl")
 # Connection, rollback, resources, shutdown; and a lost table, which connecting again makes anew.
 _PASSING = ("08", "40", "53", "57", "42P01", "3F000")
 
@@ -37,6 +40,7 @@ class Pool:
         self.close()
         if not self._dsn.startswith(("postgresql://", "postgres://")):
             raise RefusedError("the dsn must look like postgresql://USER:PASSWORD@HOST/DATABASE")
+        await asyncio.to_thread(_check_tls_files, self._dsn)
         await asyncio.to_thread(importlib.import_module, "asyncpg")
         import asyncpg
 
@@ -96,6 +100,13 @@ class Pool:
         parts, self._pool, self._listener = (self._pool, self._listener), None, None
         for part in filter(None, parts):
             part.terminate()
+
+
+def _check_tls_files(dsn: str) -> None:
+    """asyncpg's error would not say that a file is meant, nor which."""
+    for name, path in parse_qsl(dsn.partition("?")[2]):
+        if name in _TLS_FILES and not os.path.isfile(path):
+            raise RefusedError(f"{name}={path} in the dsn is no file; give the file's whole path")
 
 
 def _fault_in_dsn(said: str) -> str:
