@@ -27,6 +27,7 @@ class ApiRequest(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     id: str
     time: float
+    until: float = 0  # the time of its last line, if that is later
     host: str = ""  # empty for Claude Code
     session: str = ""
     folder: str = ""
@@ -34,16 +35,46 @@ class ApiRequest(msgspec.Struct, kw_only=True, omit_defaults=True):
     model: str = ""
     requested: str = ""
     effort: str = ""
+    http_id: str = ""  # a transcript's `requestId`
     counts: dict[str, int] = {}
     calls: dict[str, str] = {}  # tools by their calls' ids, since each is on a line of its own
 
     def merge(self, other: "ApiRequest") -> None:
         """A stream's later lines hold larger counts, and a fork's copies change nothing."""
-        for name in ("session", "folder", "model", "requested", "effort"):
+        for name in ("session", "folder", "model", "requested", "effort", "http_id"):
             setattr(self, name, getattr(self, name) or getattr(other, name))
-        self.agent = other.agent if self.agent == SUBAGENT and other.agent != MAIN else self.agent
-        self.counts = dict(Counter(self.counts) | Counter(other.counts))
+        if other.time > max(self.time, self.until):
+            self.until = other.time
+        # Tokens come from one telling, since a gateway may move input to the cache as it goes.
+        best = max(self, other, key=ApiRequest._standing).counts
+        counts = Counter(self.counts) | Counter(other.counts)
+        for name in TOKENS:
+            counts[name] = best.get(name, 0)
+        counts[HOUR_WRITES] = min(counts[HOUR_WRITES], counts["cache_write"])
+        self.counts = dict(+counts)
+        if other.agent == MAIN and "proxied" not in other.counts:  # this was a replay of it
+            self.agent, self.http_id = MAIN, other.http_id or self.http_id
+        elif self.agent == SUBAGENT and other.agent != MAIN:
+            self.agent = other.agent
         self.calls |= other.calls
+
+    def _standing(self) -> tuple[bool, int, int]:
+        """A side question, as with /btw, replays the session's replies with its own counts."""
+        total = sum(self.counts.get(name, 0) for name in TOKENS)
+        return bool(total) and self.agent == MAIN, total, self.counts.get("cache_read", 0)
+
+    def id_beside(self, known: "ApiRequest | None") -> str:
+        """A longer one, if a gateway has given its id to `known` too."""
+        if known is None or self.host:
+            return self.id
+        if self.http_id and known.http_id:
+            is_another = self.http_id != known.http_id and self.agent == known.agent == MAIN
+            return f"{self.id} {self.http_id}" if is_another else self.id
+        is_short = len(self.id.partition(" ")[0]) < _SHORTEST_UNIQUE_ID
+        is_elsewhere = known.session and self.session not in ("", known.session)
+        is_a_forks_copy = known.time <= self.time <= max(known.time, known.until)
+        is_another = is_short and is_elsewhere and not is_a_forks_copy
+        return f"{self.id} {self.session}" if is_another else self.id
 
     def tally(self) -> Counter[str]:
         counts = Counter(self.counts) | Counter(f"tool:{name}" for name in self.calls.values())

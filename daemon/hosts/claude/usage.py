@@ -55,15 +55,33 @@ class _Reply(msgspec.Struct, rename="camel"):
     api_error_status: int | None = None
 
 
+class _Progress(msgspec.Struct, rename="camel"):
+    timestamp: str = ""
+    session_id: str | None = None
+    cwd: str | None = None
+    data: Any = None
+
+
 def requests_in(line: bytes) -> list[ApiRequest]:
     """Empty for a record that is no reply. Raises ValueError."""
-    if decode(line, _Kind).type != "assistant":
+    kind = decode(line, _Kind).type
+    reply = decode(line, _Reply) if kind == "assistant" else None
+    if kind == "progress":
+        reply = _subagents_reply(decode(line, _Progress))
+    if reply is None:
         return []
-    reply = decode(line, _Reply)
     if reply.message.model == _SYNTHETIC and not reply.error:  # such as "No response requested."
         return []
     request = _request_of(reply)
     return [request, *_advisor_calls(request, nested(reply.message.usage, "iterations"))]
+
+
+def _subagents_reply(progress: _Progress) -> _Reply | None:
+    """Some versions of Claude Code repeat those in the launcher's transcript."""
+    if nested(progress.data, "message", "type") != "assistant":
+        return None
+    own = {"timestamp": progress.timestamp, "sessionId": progress.session_id, "cwd": progress.cwd}
+    return msgspec.convert(own | progress.data["message"] | {"isSidechain": True}, _Reply)
 
 
 def _advisor_calls(request: ApiRequest, iterations: object) -> Iterator[ApiRequest]:
@@ -105,6 +123,7 @@ def _request_of(reply: _Reply) -> ApiRequest:
         model="" if is_synthetic else message.model or "",
         requested=reply.requested_model or "",
         effort=reply.effort if isinstance(reply.effort, str) else "",
+        http_id=reply.request_id or "",
         counts=sound(counts),
         calls={
             (one.id or "")[-12:]: one.name or "" for one in blocks if one.type.endswith("tool_use")

@@ -171,6 +171,7 @@ def _usage(transcripts: Iterable[Path]) -> Json:
         with suppress(OSError):
             for one, _ in known.of_transcript(str(path)).transcripts.requests(path, 0):
                 if isinstance(one, ApiRequest):
+                    one.id = one.id_beside(requests.get(one.id))
                     requests.setdefault(one.id, one).merge(one)
     total = sum((one.tally() for one in requests.values()), Counter[str]())
     usage: Json = {theirs: total[ours] for ours, theirs in TOKENS.items()}

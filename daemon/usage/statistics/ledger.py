@@ -144,14 +144,22 @@ class _Reader:
         """Returns how many are new."""
         merged: dict[str, ApiRequest] = {}
         new = 0
+
+        def known_as(name: str) -> ApiRequest | None:
+            if name in merged:
+                return merged[name]
+            query = "SELECT request FROM requests WHERE id = ?"
+            stored = self._connection.execute(query, (name,)).get
+            return msgspec.json.decode(stored, type=ApiRequest) if stored else None
+
         for one in found:
             one.folder = self._place(one.folder)
-            if one.id not in merged:
-                query = "SELECT request FROM requests WHERE id = ?"
-                stored = self._connection.execute(query, (one.id,)).get
-                merged[one.id] = msgspec.json.decode(stored, type=ApiRequest) if stored else one
-                new += not stored
+            earlier = known_as(one.id)
+            if (own_id := one.id_beside(earlier)) != one.id:
+                one.id, earlier = own_id, known_as(own_id)
+            merged[one.id] = earlier or one
             merged[one.id].merge(one)
+            new += earlier is None
         rows = [
             (r.id, int(r.time // QUARTER * QUARTER), msgspec.json.encode(r))
             for r in merged.values()

@@ -37,6 +37,53 @@ def odd_replies():
     return advised, advised, *relayed
 
 
+def told_twice(name, first, second, *, requests):
+    """Two lines with one message id. `requests` is how many they stand for."""
+    return pytest.param([reply(name, **first), reply(name, **second)], requests, id=name)
+
+
+_CACHED = {"input_tokens": 30, "cache_read_input_tokens": 1000}
+_REPLAYED = {"isSidechain": True, "usage": {"cache_read_input_tokens": 50_000}}
+TOLD_TWICE = [
+    told_twice(
+        "msg_replayed_for_a_side_question",
+        {"requestId": "req_1a", "usage": _CACHED},
+        {"requestId": "req_1b", **_REPLAYED},
+        requests=1,
+    ),
+    told_twice(
+        "msg_whose_input_moves_to_the_cache",
+        {"requestId": "req_2", "output": 0, "usage": {"input_tokens": 1030}},
+        {"requestId": "req_2", "usage": _CACHED},
+        requests=1,
+    ),
+    told_twice(
+        "msg_id_that_a_gateway_uses_again",
+        {"requestId": "req_3a", "usage": _CACHED},
+        {"requestId": "req_3b", "usage": _CACHED},
+        requests=2,
+    ),
+    told_twice(
+        "short", {"ago": 60, "usage": _CACHED}, {"sessionId": "s2", "usage": _CACHED}, requests=2
+    ),
+]
+
+
+@pytest.mark.parametrize(("lines", "requests"), TOLD_TWICE)
+@pytest.mark.parametrize("order", [1, -1], ids=["in order", "reversed"])
+def test_lines_with_one_id_count_as_what_was_sent(tmp_path, lines, requests, order):
+    for line in lines[::order] * 2:
+        history.append(tmp_path / "t.jsonl", line)
+        ledger.ingest(
+            tmp_path / "u.db", ledger.Sources([], [(tmp_path / "t.jsonl", "claude")], "m")
+        )
+    with ledger.opened(tmp_path / "u.db") as connection:
+        rows = ledger.rows_in(connection)
+    sums = [sum(row.counts[name] for row in rows) for name in ("requests", "input", "cache_read")]
+    assert sums == [requests, 30 * requests, 1000 * requests]
+    assert {row.agent for row in rows} == {"main"}
+
+
 def test_advisors_count_under_their_model_and_a_gateways_replies_apart(user):
     transcript(user, *odd_replies())
     rows = user.call("usage", days=3, by="model")["rows"]
@@ -63,9 +110,10 @@ def test_a_streamed_message_counts_once_with_its_last_figures(user, fields):
 
 @pytest.mark.slow
 def test_figures_outlive_the_transcript_and_a_fork_adds_nothing(user):
-    path = transcript(user, reply("a"), reply("b"))
+    streamed = [reply("a", ago=2), reply("a", ago=1)]
+    path = transcript(user, *streamed, reply("b"))
     assert "2 new requests from 1 file" in user.run("claude-hooks-rollup").stdout
-    transcript(user, reply("a", sessionId="fork"), reply("c", sessionId="fork"), name="fork")
+    transcript(user, *(one | {"sessionId": "fork"} for one in (*streamed, reply("c"))), name="fork")
     path.unlink()
     control.restart(user.state)
     rows = user.json("usage", "--by", "session", "--days", 1)["rows"]
@@ -150,6 +198,9 @@ def test_totals_equal_ccusages(user, ccusage):
         path.write_text(text.replace('5m_input_tokens":0', '5m_input_tokens":20'))
     transcript(user, *(reply("msg_1", output, requestId="req_1") for output in (4, 4, 210)))
     transcript(user, *odd_replies())
+    transcript(user, *(line for case in TOLD_TWICE for line in case.values[0]))
+    relayed = {"type": "agent_progress", "message": reply(requestId="req_relayed")}
+    transcript(user, {"type": "progress", "sessionId": "s1", "data": relayed})
     history.a_fortnight(user)
     printed = subprocess.check_output(
         [ccusage, "daily", "--json", "--offline"], env=user.env, cwd=user.home
