@@ -23,7 +23,9 @@ async def withdraw(runtime: Runtime, gone: Iterable[Memory | Revision]) -> list[
     for one in ids:
         seen.pop(one, None)
     if any(labels.is_foreign(one) for one in versions):
-        remaining.append(("a back end", "another tool stored it there; it is no longer recalled"))
+        remaining.append(
+            ("a back end", "it came from there and may stay; it is no longer recalled")
+        )
     for name, kind in KINDS.items():
         keys = list({one.session or "" for one in versions}) if kind.by_session else ids
         held, left_behind = await store.writer.run(_mark, name, keys, kind.by_session)
@@ -48,6 +50,8 @@ async def withdraw(runtime: Runtime, gone: Iterable[Memory | Revision]) -> list[
             await link.wake()
         if name == "folder":
             remaining.append((name, "git's history, or the versions that its carrier keeps"))
+        if name == "hindsight":
+            remaining.append((name, "its log of model calls, which it keeps for a day by default"))
         if name == "pgvector":
             remaining += [
                 (str(path), "a backup of pgvector") for path in backups.of_postgres(runtime)

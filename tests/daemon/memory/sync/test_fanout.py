@@ -96,7 +96,7 @@ def test_another_tools_entries_are_scored_gated_and_scoped(full_user, server_mem
     assert ANSWER in user.cli("memory", "show", found).stdout
     assert "only be shown or forgotten" in user.cli("memory", "pin", found, code=1).stderr
     assert (
-        "another tool stored it"
+        "it came from there and may stay"
         in user.cli("memory", "forget", "--query", "invoices index", "--yes", cwd=shop).stdout
     )
     # `forget` has stored the first prompt, which was still open, and that alone may come back.
