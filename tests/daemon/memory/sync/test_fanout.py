@@ -191,7 +191,8 @@ def test_hindsight_gets_each_session_and_gives_patterns_at_start_and_after_compa
         server.thawed.set()
         eventually(lambda: "Patterns from earlier sessions" in slow.prompt("ok"))
 
-        user.cli("memory", "forget", "--query", "invoice", "--yes", cwd=shop)
+        told = user.cli("memory", "forget", "--query", "invoice", "--yes", cwd=shop).stdout
+        assert "hindsight: its log of model calls" in told
         user.settle()
         assert ANSWER not in str(server.banks) and "rounding" in str(server.banks)
         user.cli("memory", "forget", "--session", session.id, "--yes")
