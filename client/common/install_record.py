@@ -16,6 +16,7 @@ class Record(TypedDict, total=False):
     original: str | None  # its first backup, or None if we made it
     original_digest: str
     backups: list[str]
+    target: str  # where it led; one that the user has moved and linked back is theirs
     # While it is wired:
     made_folders: list[str]  # for it, the innermost first
     variables: dict[str, str]  # that say where its agent keeps its sessions

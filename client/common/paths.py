@@ -30,7 +30,19 @@ def commands_folder() -> Path:
 
 
 def environments_folder() -> Path:
-    return (from_env("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "claude-hooks"
+    """An installed program knows its own, whatever XDG_DATA_HOME says in this shell."""
+    named, installed = from_env("XDG_DATA_HOME"), _linked_environments()
+    if installed and (not named or Path(sys.prefix).resolve().is_relative_to(installed.resolve())):
+        return installed
+    return (named or Path.home() / ".local" / "share") / "claude-hooks"
+
+
+def _linked_environments() -> Path | None:
+    command = commands_folder() / "claude-hooks"
+    if command.is_symlink() and command.readlink().match("claude-hooks/current/bin/claude-hooks"):
+        folder = command.readlink().parents[2]
+        return folder if folder.is_absolute() and folder.is_dir() else None
+    return None
 
 
 def current_environment() -> Path:

@@ -163,9 +163,9 @@ def plan_removal(list_file: Path) -> list[SetupStep]:
     if sys.platform == "win32":
         steps = windows_commands.plan_removal(COMMANDS + SHARED_NAMES)
     if (folder := paths.environments_folder()).exists():
-        steps.append(
-            SetupStep(f"Remove our environments from {folder}", partial(_remove, list_file))
-        )
+        # First, since the link to `claude-hooks` says where they are.
+        remove = SetupStep(f"Remove our environments from {folder}", partial(_remove, list_file))
+        steps.insert(0, remove)
     return steps
 
 

@@ -91,21 +91,34 @@ def plan_removal(state: State, path: Path) -> list[SetupStep]:
     current = _read(path)
 
     def undo(original: bytes | None) -> None:
+        if _read(path) != current:  # it has been saved since the plan was shown
+            for step in plan_hooks(state, path, {}):
+                step.apply()
+            return
         if original is None:
             path.resolve().unlink()
         else:
             write_atomically(path, original)
-        for backup in record.get("backups", []):  # they hold nothing but that and our entries
-            Path(backup).unlink(missing_ok=True)
+        for backup in filter(None, [record["original"], *record.get("backups", [])]):
+            Path(backup).unlink(missing_ok=True)  # it holds nothing but that and our entries
         install_record.note_unwired(state, path)
 
     if current is not None and record.get("written") == _digest(current) and "original" in record:
-        if record["original"] is None:
+        target = str(path.resolve())
+        if record["original"] is None and record.get("target", target) == target:
             return [SetupStep(f"Remove {path}, which only held our hooks", partial(undo, None))]
-        original = _read(Path(record["original"]))
+        original = _read(Path(record["original"])) if record["original"] else None
         if original is not None and _digest(original) == record["original_digest"]:
             return [SetupStep(f"Restore {path}", partial(undo, original))]
-    return plan_hooks(state, path, {})
+    return plan_hooks(state, path, {}) or plan_forgetting(state, path)
+
+
+def plan_forgetting(state: State, path: Path) -> list[SetupStep]:
+    """For a file whose hooks were removed by hand."""
+    if "variables" not in install_record.of(state, path):
+        return []
+    forget = partial(install_record.note_unwired, state, path)
+    return [SetupStep(f"Note that {path} no longer has our hooks", forget)]
 
 
 def update(path: Path, change: Callable[[Settings], object]) -> None:
@@ -134,6 +147,7 @@ def _write(
         record = earlier
     elif not any(entries.registered(_parse(path, before))):
         record = {"original": backup, "original_digest": _digest(before or b"")}
+        record["target"] = str(path.resolve())
     if backup and "original" in record:
         record["backups"] = [*filter(os.path.exists, record.get("backups", [])), backup]
     record["written"] = _digest(after)

@@ -74,7 +74,13 @@ def run(options: argparse.Namespace) -> int:
             return 0 if options.dry_run else 1
     except (UserError, OSError) as error:
         raise UserError(f"{error}. Not uninstalled yet: mend that and run this again") from None
-    say(_outcome(state, list(others), purge=options.purge))
+    if others and not steps:
+        say(
+            f"Nothing was uninstalled here. Our hooks are in {listed(list(others))}: set"
+            " CLAUDE_CONFIG_DIR to the folder of Claude Code's, or name the agent in --hosts."
+        )
+    else:
+        say(_outcome(state, list(others), purge=options.purge))
     return 0
 
 

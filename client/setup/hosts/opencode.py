@@ -15,7 +15,7 @@ from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.files import read_text, write_atomically
 from claude_hooks.client.common.hosts import opencode_config_folder, opencode_data_folder
 from claude_hooks.client.common.paths import State
-from claude_hooks.client.setup import entries, wiring
+from claude_hooks.client.setup import entries, settings, wiring
 from claude_hooks.client.setup.entries import Registration
 from claude_hooks.client.setup.hosts import fixed_hooks
 from claude_hooks.client.setup.plan import SetupStep
@@ -67,24 +67,27 @@ def plan(
     own = {"state": str(state), "python": python, "hooks": hooks}
     line = f"const SETTINGS = {json.dumps(own | {'mcp': wiring.mcp_server(state, managed)})};"
     text = _SETTINGS.sub(lambda _: line, read_text(_TEMPLATE))
-    if file.exists() and read_text(file) == text:
+    recorded = install_record.of(state, file).get("variables", {})
+    variables = recorded | {
+        name: os.environ[name] for name in _SESSION_VARIABLES if os.getenv(name)
+    }
+    if file.exists() and read_text(file) == text and variables == recorded:
         return []
-    return [SetupStep(f"Write the plugin {file}", partial(_write, file, state, text))]
+    return [SetupStep(f"Write the plugin {file}", partial(_write, file, state, text, variables))]
 
 
 def plan_removal(file: Path, state: State) -> list[SetupStep]:
     if not state_of(file):
-        return []
+        return settings.plan_forgetting(state, file)
     return [SetupStep(f"Remove the plugin {file}", partial(_remove, file, state))]
 
 
-def _write(file: Path, state: State, text: str) -> None:
+def _write(file: Path, state: State, text: str, variables: dict[str, str]) -> None:
     earlier = install_record.of(state, file)
-    present = {name: os.environ[name] for name in _SESSION_VARIABLES if os.environ.get(name)}
     record: install_record.Record = {
         "written": hashlib.sha256(text.encode()).hexdigest(),
         "made_folders": install_record.make_folders(file) or earlier.get("made_folders", []),
-        "variables": earlier.get("variables", {}) | present,
+        "variables": variables,
     }
     write_atomically(file, text.encode())
     install_record.note(state, file, record)

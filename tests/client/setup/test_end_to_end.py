@@ -35,7 +35,8 @@ def clone(tmp_path):
 
 
 def with_the_installer(user, clone):
-    user.run(sys.executable, clone / "install.py")
+    only_this_once = {"XDG_DATA_HOME": str(user.home / ".local/data")}
+    user.run(sys.executable, clone / "install.py", env=only_this_once)
     settings, pid = user.settings.read_bytes(), user.pid
     assert "Nothing to change" in user.run(sys.executable, clone / "install.py").stdout
     assert (user.settings.read_bytes(), user.pid) == (settings, pid)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from claude_hooks.client.common import install_record
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.paths import State
 from claude_hooks.client.setup import entries, settings
@@ -126,3 +127,30 @@ def test_backups_do_not_pile_up_and_the_original_stays(tmp_path, state):
     assert len(list(tmp_path.glob("*.bak"))) in (6, 7)  # within a clock's tick, any may seem first
     apply(settings.plan_removal(state, path))
     assert path.read_bytes() == b'{"a":1}'
+
+
+@pytest.mark.parametrize("original", [None, b'{"a":1}'])
+def test_a_change_made_while_the_plan_is_shown_survives_removal(tmp_path, state, original):
+    path = tmp_path / "settings.json"
+    if original:
+        path.write_bytes(original)
+    apply(settings.plan_hooks(state, path, ours("Stop")))
+    steps = settings.plan_removal(state, path)
+    path.write_text(json.dumps(settings.load(path) | {"model": "haiku"}))
+    apply(steps)
+    assert settings.load(path) == json.loads(original or "{}") | {"model": "haiku"}
+
+
+def test_a_file_of_ours_that_was_moved_and_linked_back_leaves_no_dead_link(tmp_path, state):
+    apply(settings.plan_hooks(state, path := tmp_path / "settings.json", ours("Stop")))
+    path.symlink_to(path.rename(tmp_path / "dotfiles.json"))
+    apply(settings.plan_removal(state, path))
+    assert json.loads(path.read_text()) == {}
+
+
+def test_a_folder_is_no_longer_read_once_its_hooks_were_removed_by_hand(tmp_path, state):
+    apply(settings.plan_hooks(state, path := tmp_path / "settings.json", ours("Stop")))
+    assert install_record.environments(state, {})[1:] == [{"CLAUDE_CONFIG_DIR": str(tmp_path)}]
+    path.unlink()
+    apply(settings.plan_removal(state, path))
+    assert install_record.environments(state, {}) == [{}]

@@ -261,6 +261,7 @@ def test_sessions_are_found_in_a_folder_that_only_the_install_was_told_of(unwire
     env = {"CODEX_HOME" if agent.name == "codex" else "XDG_DATA_HOME": str(elsewhere)}
     agent.run(project, BUG, mend(agent, project), env=env)
     assert user.cli("import", "transcripts").stdout and user.memories() == []
+    user.cli("install", "--hosts", agent.name)
     user.cli("install", "--hosts", agent.name, env=env)
     user.cli("install")
     assert user.json("import", "transcripts")["imported"] == 1
