@@ -396,3 +396,29 @@ def test_other_secrets_of_a_dot_env_file_go_too(line):
     value = secrets.token_hex(5)
     assert value not in redact(line.format(value))
     assert redact("BASIC_AUTH=disabled") == "BASIC_AUTH=disabled"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd api && http -a bob:{} example.com",
+        "Run `xh -A bearer -a {} example.com`",
+        "curl -sb 'lang=en; session={}' https://example.com",
+        "curl https://example.com -b session={}",
+    ],
+)
+def test_a_login_is_known_in_an_http_clients_options(command):
+    assert TAIL not in redact(command.format(TAIL))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "curl -b jar.txt https://example.com/c?commit=9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "curl localhost && gunicorn -b 0.0.0.0:80 --env SESSION_ENGINE=redis6",
+        "I started the http server with `thin start -a 0.0.0.0:3000`",
+        "To deploy over https run rsync -a deploy@web1:www/site ./site",
+    ],
+)
+def test_other_programs_options_of_those_names_are_left_alone(text):
+    assert redact(text) == text

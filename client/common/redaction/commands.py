@@ -40,7 +40,11 @@ class _Rule(NamedTuple):
 
 _ARGUMENTS = r"(?:[^\n|;]|(?<=\\)\n|(?<=\\\r)\n){0,300}?\s"  # of one command
 _HEADER = r"""authorization\\?["']?\]?\s{0,4}[:=,]\s{0,4}\\?["'`]?"""
-_COOKIES = r"""(?i)(?:cookie(?:["']?:| )|(?-i:\s-b[ ]))[ ]?["']?([^\n"'`\\]++)"""  # -b is curl's
+_COOKIE_HEADER = r"""(?i)cookie(?:["']?:| )[ ]?["']?([^\n"'`\\]++)"""
+_COOKIE_OPTION = rf"""\bcurl\b{_ARGUMENTS}-[A-Za-z]{{0,4}}b[ ](?:["']([^\n"'\\]++)|([^\s"'`]++))"""
+# "http" is a common word, so it counts as HTTPie only where a command begins.
+_HTTPIE = r"""(?:(?<![^\n`"(])|(?<=[;&|$ ] ))(?-i:https?|xhs?)\b"""
+_HTTPIE_AUTH = rf"{_HTTPIE}{_ARGUMENTS}(?-i:-a|--auth)[ =]"
 _READS_A_PASSWORD = r"(?:sudo[ ](?-i:-S)|(?:sudo[ ])?(?:ch)?passwd|[^\n]{0,200}?--password-stdin)"
 
 _RULES = (
@@ -74,9 +78,14 @@ _RULES = (
         _is_no_stock_word,
     ),
     _Rule(
-        ("http ", "https ", "xh ", "xhs "),  # HTTPie and xh
-        rf"""\b\w+\b{_ARGUMENTS}(?:-a|--auth)[ =]["']?[^\s:]{{1,64}}:(?![\s"'/])""",
+        ("http ", "https ", "xh ", "xhs "),
+        rf"""{_HTTPIE_AUTH}["']?[^\s:]{{1,64}}:(?![\s"'/])""",
         _is_no_stock_word,
+    ),
+    _Rule(
+        ("http ", "https ", "xh ", "xhs "),
+        rf"{_HTTPIE_AUTH}(?=[^\s:]{{12,512}}(?!\S))",  # a bearer token
+        _is_odd,
     ),
     _Rule(("mysql", "mariadb"), rf"\b\w{{5,12}}{_ARGUMENTS}(?-i:-p)", _is_no_port),
     _Rule(("sshpass",), r"sshpass[ ]{1,4}-p[ ]{0,4}"),
@@ -111,8 +120,10 @@ _TRIGGERS = Triggers(
 
 
 def find_in_commands(text: str, lower: str) -> Iterator[Span]:
-    if "cookie" in lower or "curl" in lower:
-        yield from _find_cookies(text)
+    if "cookie" in lower:
+        yield from _find_cookies(text, _COOKIE_HEADER)
+    if "curl" in lower:
+        yield from _find_cookies(text, _COOKIE_OPTION)
     for opening, rules in _TRIGGERS.present(lower):
         for rule in rules:
             covered = 0
@@ -122,9 +133,10 @@ def find_in_commands(text: str, lower: str) -> Iterator[Span]:
                     yield span
 
 
-def _find_cookies(text: str) -> Iterator[Span]:
-    for header in regex(_COOKIES).finditer(text):
-        for cookie in regex(r"(?<![\w.-])([\w.-]++)=([^;\s]++)").finditer(text, *header.span(1)):
+def _find_cookies(text: str, pattern: str) -> Iterator[Span]:
+    for header in regex(pattern).finditer(text):
+        span = header.span(header.lastindex or 0)
+        for cookie in regex(r"(?<![\w.-])([\w.-]++)=([^;\s]++)").finditer(text, *span):
             name, value = cookie[1].lower(), cookie[2][:512]
             is_a_login = regex("sess|sid|auth|token|jwt").search(name) and _is_odd(value)
             if name not in ("path", "domain") and (is_a_login or values.is_random(value)):
