@@ -17,6 +17,7 @@ TOKENS = {
 }
 HOUR_WRITES = "cache_write_1h"  # a part of cache_write
 
+_INPUTS = ("input", "cache_write", "cache_read")
 _SHORTEST_UNIQUE_ID = 16
 _VERSION = lazy_regex(r"^.*(?=claude)|\[.*|[-@](?:\d{8}|latest).*")
 _LARGEST = 1 << 40
@@ -35,7 +36,7 @@ class ApiRequest(msgspec.Struct, kw_only=True, omit_defaults=True):
     model: str = ""
     requested: str = ""
     effort: str = ""
-    http_id: str = ""  # a transcript's `requestId`
+    http_id: str = ""  # the `request-id` header, and a transcript's `requestId`
     counts: dict[str, int] = {}
     calls: dict[str, str] = {}  # tools by their calls' ids, since each is on a line of its own
 
@@ -45,10 +46,10 @@ class ApiRequest(msgspec.Struct, kw_only=True, omit_defaults=True):
             setattr(self, name, getattr(self, name) or getattr(other, name))
         if other.time > max(self.time, self.until):
             self.until = other.time
-        # Tokens come from one telling, since a gateway may move input to the cache as it goes.
+        # The input comes from one telling, since a gateway may move some to the cache as it goes.
         best = max(self, other, key=ApiRequest._standing).counts
         counts = Counter(self.counts) | Counter(other.counts)
-        for name in TOKENS:
+        for name in _INPUTS:
             counts[name] = best.get(name, 0)
         counts[HOUR_WRITES] = min(counts[HOUR_WRITES], counts["cache_write"])
         self.counts = dict(+counts)
@@ -71,7 +72,7 @@ class ApiRequest(msgspec.Struct, kw_only=True, omit_defaults=True):
             is_another = self.http_id != known.http_id and self.agent == known.agent == MAIN
             return f"{self.id} {self.http_id}" if is_another else self.id
         is_short = len(self.id.partition(" ")[0]) < _SHORTEST_UNIQUE_ID
-        is_elsewhere = known.session and self.session not in ("", known.session)
+        is_elsewhere = bool(known.session) and self.session not in ("", known.session)
         is_a_forks_copy = known.time <= self.time <= max(known.time, known.until)
         is_another = is_short and is_elsewhere and not is_a_forks_copy
         return f"{self.id} {self.session}" if is_another else self.id
@@ -104,7 +105,7 @@ def reply_id(given: str, counts: dict[str, Any]) -> str:
     """Some gateways give every reply one short id. The size of its input then tells each apart."""
     if len(given) >= _SHORTEST_UNIQUE_ID:
         return given
-    sizes = (str(counts.get(name) or 0) for name in ("input", "cache_write", "cache_read"))
+    sizes = (str(counts.get(name) or 0) for name in _INPUTS)
     return " ".join([given, *sizes])
 
 

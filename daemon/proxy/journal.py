@@ -64,7 +64,8 @@ class Journal:
         record, config, headers = exchange.record, exchange.config, exchange.reply_headers
         record.path = redact_within(record.path, 200)
         record.query = "&".join(_without_values(record.query or "")) or None
-        record.id = request_facts.label(headers.get("request-id")) or record.id
+        record.request_id = request_facts.label(headers.get("request-id"))
+        record.id = record.request_id or record.id
         request_facts.describe(
             record, request_facts.RequestFacts.read(exchange.request_body), exchange.request_headers
         )

@@ -21,6 +21,7 @@ class ProxyRecord(msgspec.Struct, kw_only=True, omit_defaults=True):
     method: str
     path: str
     id: str = ""  # the message's, else the request's, else one of ours
+    request_id: str | None = None
     query: str | None = None
     status: int | None = None
     duration_ms: int | None = None

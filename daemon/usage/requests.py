@@ -73,5 +73,6 @@ def from_log(line: bytes) -> ApiRequest | None:
         model="" if one.synthetic else one.model_delivered or "",
         requested=one.model_requested or "",
         effort=one.effort or "",
+        http_id=one.request_id or "",
         counts=sound(counts),
     )

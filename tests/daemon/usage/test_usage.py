@@ -84,6 +84,14 @@ def test_lines_with_one_id_count_as_what_was_sent(tmp_path, lines, requests, ord
     assert {row.agent for row in rows} == {"main"}
 
 
+def test_a_reused_id_counts_once_for_each_request_with_the_proxys_log_too(user):
+    for name, size in (("req_1", 100), ("req_2", 5000)):
+        usage, reused = {"input_tokens": size, "output_tokens": 10}, "msg_that_is_used_again"
+        transcript(user, reply(reused, usage=usage, requestId=name))
+        proxy_log(user, logged(id=reused, request_id=name, usage=usage))
+    assert [total(user)[name] for name in ("requests", "input", "output")] == [2, 5100, 20]
+
+
 def test_advisors_count_under_their_model_and_a_gateways_replies_apart(user):
     transcript(user, *odd_replies())
     rows = user.call("usage", days=3, by="model")["rows"]
