@@ -9,7 +9,7 @@ from claude_hooks.providers.lazy_regex import lazy_regex
 # The options whose value may look like an address, without being where the request goes.
 _NOT_THE_ADDRESS = (
     "-x --proxy -e --referer -d --data --data-raw --data-binary --body-data --raw --resolve"
-    " --connect-to -u --user -a --auth"
+    " --connect-to -u --user -a --auth -o --output"
 )
 _POWERSHELL_NOT_THE_ADDRESS = "-proxy -body"
 _URL = lazy_regex(r"(?i)https?://")
@@ -29,6 +29,12 @@ def is_remote(client: ShellCommand) -> bool:
     if urls := [word.partition("://")[2] for word in words if _URL.match(word)]:
         return not all(map(_is_local, urls))
     return not any(_HTTPIE_SHORTHAND.match(word) or _is_local(word) for word in words)
+
+
+def deletes_remotely(client: ShellCommand) -> bool:
+    """For one that takes its method as an option."""
+    methods = client.values("-X", "--request", "--method")
+    return "delete" in map(str.lower, methods) and is_remote(client)
 
 
 def _is_local(address: str) -> bool:

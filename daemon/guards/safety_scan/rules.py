@@ -59,7 +59,8 @@ def _not_a_scratch_database(command: ShellCommand) -> bool:
 def _skips_terraforms_prompt(command: ShellCommand) -> bool:
     """A saved plan is applied without a prompt, and a pipe may answer one."""
     operands = command.operands(
-        "-var -var-file -target -replace -exclude -parallelism -state -lock-timeout --working-dir"
+        "-var -var-file -target -replace -exclude -parallelism -state -lock-timeout"
+        " -backup -state-out --working-dir"
     )
     has_plan = operands[-1:] != ["apply"]
     return has_plan or bool(command.stdin.sources or command.stdin.text)
@@ -386,6 +387,7 @@ CLOUD = (
     ),
 )
 
+_SENDS_DELETE = "sends a DELETE to what may be another machine"
 REMOTE_DATA = (
     ScanRule(
         "publish",
@@ -430,10 +432,15 @@ REMOTE_DATA = (
     ),
     ScanRule(
         "http.delete",
-        "sends a DELETE to what may be another machine",
-        "curl|curlie -X|--request ~DELETE",
+        _SENDS_DELETE,
+        "curl|curlie -X|--request",
+        "wget|wget2 --method",
+        when=hosts.deletes_remotely,
+    ),
+    ScanRule(
+        "http.delete",
+        _SENDS_DELETE,
         "curl|curlie ~-*XDELETE",
-        "wget|wget2 --method ~DELETE|--method=DELETE",
         "http|https|xh|xhs|curlie DELETE !--offline",
         "invoke-webrequest -method ~Delete",
         when=hosts.is_remote,
