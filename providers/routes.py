@@ -6,6 +6,7 @@ certificate variables of pip, curl and Claude Code.
 
 from collections.abc import Mapping
 from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
@@ -28,10 +29,7 @@ class Proxy(NamedTuple):
 
 def proxy_for(scheme: str, place: str, env: Mapping[str, str]) -> Proxy | None:
     """`place` is a host with any port."""
-    from urllib import request  # not at the daemon's start
-
-    exempt = env.get("no_proxy") or env.get("NO_PROXY") or ""
-    if request.proxy_bypass_environment(place, {"no": exempt}):  # type: ignore[attr-defined]
+    if _is_exempt(place, env.get("no_proxy") or env.get("NO_PROXY") or ""):
         return None
     names = (f"{scheme.lower()}_proxy", f"{scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
     if not (name := next(filter(env.get, names), None)):
@@ -45,6 +43,19 @@ def proxy_for(scheme: str, place: str, env: Mapping[str, str]) -> Proxy | None:
     if name.lower() == "all_proxy":  # it is often meant for other programs
         return None
     raise RefusedError(f"{proxy} is no HTTP proxy; name one there, or add {place} to NO_PROXY")
+
+
+def _is_exempt(place: str, listed: str) -> bool:
+    """urllib knows neither `*.lan` nor ranges of addresses, which curl and Go take."""
+    from urllib import request  # not at the daemon's start
+
+    for entry in listed.split(","):
+        with suppress(ValueError):
+            address = ip_address(urlsplit(f"//{place}").hostname or "")
+            if address in ip_network(entry.strip(), strict=False):
+                return True
+    names = {"no": listed.replace("*.", ".")}
+    return bool(request.proxy_bypass_environment(place, names))  # type: ignore[attr-defined]
 
 
 def tls_context(env: Mapping[str, str]) -> "ssl.SSLContext | bool":

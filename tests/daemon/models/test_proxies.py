@@ -101,3 +101,13 @@ async def test_the_certificate_that_claude_code_trusts_is_trusted(tmp_path):
         assert await fetch(url, NODE_EXTRA_CA_CERTS=str(certificate), CURL_CA_BUNDLE="/gone")
         with pytest.raises(ProviderError, match="CERTIFICATE_VERIFY_FAILED"):
             await fetch(url)
+
+
+@pytest.mark.parametrize(
+    ("listed", "place"),
+    [("a, 10.0.0.0/8", "10.1.2.3:11434"), ("*.lan", "gpu.lan"), ("fd00::1", "[fd00::1]:80")],
+)
+def test_no_proxy_takes_ranges_and_wildcards(listed, place):
+    env = {"ALL_PROXY": "http://proxy.example:3128", "NO_PROXY": listed}
+    assert routes.proxy_for("http", place, env) is None
+    assert routes.proxy_for("http", "192.0.2.1", env)
