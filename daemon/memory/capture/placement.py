@@ -25,7 +25,6 @@ _SHORT_BUT_MEANT = 0.3  # a decision and "Noted." is as brief as any chore
 _BARE_REPORT_CHARS = 120
 _THANKS_BYTES = 400  # with their answer
 _CLEARLY, _BEYOND_DOUBT = 1, 2  # in log-odds
-_MOSTLY = 0.5
 _FEW_SUBJECT_WORDS = 4
 STEPS_TO_AN_ATTEMPT = 3
 _REMARKS_WEIGHED = 4
@@ -76,17 +75,11 @@ def judge(turn: Turn, task: Sequence[Turn], vectors: Vectors, heads: Heads) -> S
 
 
 def only_asks_what_was(turn: Turn, vectors: Vectors, heads: Heads) -> bool:
-    """One question about earlier work, answered without looking at anything."""
+    """One question about earlier work, answered without a command or a file."""
     if not vectors or turn.memory or turn.commands or turn.read or _has_substance(turn):
         return False
     is_about_the_past = heads("past").log_odds(vectors[prompt_of(turn)]) >= _BEYOND_DOUBT
     return bool(is_about_the_past) and len(sentences_of("\n".join(turn.prompts))) == 1
-
-
-def is_answered_from(turn: Turn, memories: Sequence[str]) -> bool:
-    """The question's own words prove nothing, since an answer repeats them either way."""
-    added = _terms_of(turn.outcome) - _terms_of(*turn.prompts)
-    return any(_share(added, _terms_of(text)) >= _MOSTLY for text in memories)
 
 
 def _holds(head: Head, verdict: str, features: Features) -> bool:

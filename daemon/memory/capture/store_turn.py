@@ -19,6 +19,7 @@ from claude_hooks.daemon.memory.rules import echoes
 from claude_hooks.daemon.memory.rules import from_turns as rules
 from claude_hooks.daemon.memory.search.search import Question
 from claude_hooks.daemon.memory.store.memories import RECONCILE_JOB, TURNS_KEPT_UNTIL, Memories
+from claude_hooks.daemon.memory.text.conflicts import only_retells
 from claude_hooks.daemon.memory.text.file_names import files_of
 from claude_hooks.daemon.memory.text.presentation import given_key, own_key
 from claude_hooks.daemon.memory.text.query import MAX_TOKENS, clipped
@@ -221,7 +222,8 @@ async def _retells_memory(runtime: Runtime, turn: Turn) -> bool:
     question = Question(clipped(turn.outcome), None)
     wanted = Filter(tuple(dict.fromkeys([project, GLOBAL])))
     found = await memories.search(question, wanted, _SOURCES_COMPARED)
-    return placement.is_answered_from(turn, [hit.memory.text for hit in found.hits])
+    asked = "\n".join(turn.prompts)
+    return any(only_retells(hit.memory.text, asked, turn.outcome) for hit in found.hits)
 
 
 async def memory_of(runtime: Runtime, task: Sequence[Turn]) -> Memory:

@@ -6,10 +6,13 @@ from difflib import SequenceMatcher
 from enum import Enum, auto
 from functools import cache
 
+from claude_hooks.daemon.memory.text.sentences import sentences_of
 from claude_hooks.providers.lazy_regex import lazy_regex
 from claude_hooks.providers.memory.terms import is_unspaced, terms, terms_of_token, tokens
 
 LONGEST_STATEMENT = 300
+_MOST_REWORDED = 1 / 3  # of a sentence that retells another
+_MOST_WORDS_OF_ASKING = 1  # as "settle" is, in a question about what was settled
 
 # Words that can come and go, or stand for one another, without changing what is said.
 _LIGHT = """please ok okay thanks yes sure done noted understood got will remember note hey hi
@@ -88,6 +91,25 @@ def may_merge(one: str, other: str) -> bool:
     )
     remaining = iter(longer)
     return all(term in remaining for term in shorter)
+
+
+def only_retells(source: str, question: str, answer: str) -> bool:
+    """Each sentence is judged alone, or a long retelling would hide a short correction."""
+    known, asked, said = set(content_of(source)), set(content_of(question)), f"{question}\n{answer}"
+
+    def denials(text: str) -> set[tuple[str, ...]]:
+        return {(one[0].lower(), *content_of(one[1] or "")[:1]) for one in _NEGATED.finditer(text)}
+
+    def is_retold(sentence: str) -> bool:
+        content = set(content_of(sentence))
+        return len(content - known - asked) <= _MOST_REWORDED * len(content)
+
+    return (
+        len(asked - known) <= _MOST_WORDS_OF_ASKING
+        and set(_exact_parts(said)) <= set(_exact_parts(source))
+        and denials(said) <= denials(source)
+        and all(map(is_retold, sentences_of(answer)))
+    )
 
 
 def keeps_all_of(newer: str, older: str) -> bool:

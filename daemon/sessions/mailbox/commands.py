@@ -11,7 +11,7 @@ from msgspec import Meta
 from claude_hooks.client.common.errors import UserError
 from claude_hooks.client.common.redact import redact
 from claude_hooks.daemon.core.commands import Caller, Report
-from claude_hooks.daemon.core.framing import age, aligned, framed, one_line
+from claude_hooks.daemon.core.framing import age, aligned, beginning, framed
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.hosts.decoding import storable
 from claude_hooks.daemon.sessions.mailbox import addresses, identity
@@ -240,7 +240,9 @@ async def _change(
 
 
 def _id(given: str) -> str:
-    return one_line(_CONTROL.sub("", storable(given)).lower(), 40)
+    """It names stored messages, so it is cut at a fixed place, and not after a word."""
+    name = " ".join(_CONTROL.sub("", storable(given)).lower()[:160].split())
+    return name if len(name) <= 40 else beginning(name, 39).rstrip() + "…"
 
 
 def _subject(text: str) -> str:

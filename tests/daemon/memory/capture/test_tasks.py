@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from claude_hooks.daemon.memory.text.conflicts import only_retells
 from tests.support.session import ids_in
 from tests.support.user import eventually, write_files
 
@@ -184,6 +185,26 @@ def test_an_answer_from_memory_is_not_stored_again_but_a_new_one_is(shared, proj
     new = "Exponential backoff would hammer the queue less, but jitter made the tests unsteady."
     shared.session(project).turn("why did we pick a fixed webhook retry interval?", new)
     assert new in shared.texts(project)[0]
+
+
+_CAP = "Webhook retries now stop after 30 seconds, because the gateway times out at 35 seconds."
+_WHAT = "what did we decide about the webhook retries?"
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        (_WHAT, _CAP.replace("30", "20")),
+        (_WHAT, f"{_CAP} That note is outdated, though."),
+        (_WHAT, "Webhook retries do not stop after 30 seconds."),
+        (_WHAT, f"{_CAP}\nOptions:\n1. Lower it\n2. Add jitter"),
+        (_WHAT, _CAP.replace("the gateway", "the Mailgun gateway")),
+        (_WHAT.replace("?", ", given that it is 90 today?"), _CAP),
+        (_WHAT.replace("?", ", given that billing moved to queues?"), _CAP),
+    ],
+)
+def test_a_retelling_with_any_news_in_it_is_more_than_that(question, answer):
+    assert only_retells(_CAP, _WHAT, _CAP) and not only_retells(_CAP, question, answer)
 
 
 def test_a_complaint_overturns_the_fix_and_not_the_question_in_between(shared, project):
