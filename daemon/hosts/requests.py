@@ -101,10 +101,12 @@ def tokens_in(usage: dict[str, Any] | None) -> dict[str, Any]:
     return counts | {HOUR_WRITES: for_an_hour}
 
 
-def reply_id(given: str, counts: dict[str, Any]) -> str:
-    """Some gateways give every reply one short id. The size of its input then tells each apart."""
+def reply_id(given: str, http_id: str | None, counts: dict[str, Any]) -> str:
+    """Some gateways give every reply one short id. Its request, or its input, tells each apart."""
     if len(given) >= _SHORTEST_UNIQUE_ID:
         return given
+    if http_id:
+        return f"{given} {http_id}"
     sizes = (str(counts.get(name) or 0) for name in _INPUTS)
     return " ".join([given, *sizes])
 

@@ -64,7 +64,7 @@ def from_log(line: bytes) -> ApiRequest | None:
     counts |= {f"tool:{name}": n for name, n in (one.tool_use_counts or {}).items()}
     counts |= {f"phrase:{name}": n for name, n in (one.stop_phrase_counts or {}).items()}
     counts |= {f"beta:{name}": 1 for name in one.beta_features or ()}
-    known_as = reply_id(one.id, counts) if one.id and one.usage else one.id
+    known_as = reply_id(one.id, one.request_id, counts) if one.id and one.usage else one.id
     return ApiRequest(
         id=known_as or f"{one.session_id} {one.ts}",
         time=seconds_of(one.ts),

@@ -113,7 +113,7 @@ def _request_of(reply: _Reply) -> ApiRequest:
     counts["rate_limit_replies"] = is_synthetic and reply.error == "rate_limit"
     known_as = (reply.request_id if is_synthetic else "") or message.id or reply.uuid
     if message.id and not is_synthetic:
-        known_as = reply_id(message.id, counts)
+        known_as = reply_id(message.id, reply.request_id, counts)
     return ApiRequest(
         id=known_as or f"{reply.session_id} {reply.timestamp}",
         time=seconds_of(reply.timestamp),

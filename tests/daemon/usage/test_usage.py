@@ -58,6 +58,12 @@ TOLD_TWICE = [
         requests=1,
     ),
     told_twice(
+        "msg_4",
+        {"requestId": "req_4", "output": 0, "usage": {"input_tokens": 1030}},
+        {"requestId": "req_4", "usage": _CACHED},
+        requests=1,
+    ),
+    told_twice(
         "msg_id_that_a_gateway_uses_again",
         {"requestId": "req_3a", "usage": _CACHED},
         {"requestId": "req_3b", "usage": _CACHED},
