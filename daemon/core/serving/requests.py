@@ -19,6 +19,7 @@ from claude_hooks.daemon.core.log import log
 from claude_hooks.daemon.core.runtime import Runtime
 from claude_hooks.daemon.core.serving import views
 from claude_hooks.daemon.core.signals import ToolAnswered
+from claude_hooks.daemon.hosts import known
 from claude_hooks.daemon.hosts.decoding import decode
 from claude_hooks.providers.errors import ProviderError
 
@@ -55,7 +56,7 @@ async def run_command(host: Host, body: bytes, send: Any, receive_chunk: Any = N
         is_interruptible = command.interruptible or command.is_reading_tool
         report = await (_while_wanted(work, send) if is_interruptible else work)
         result = report.data if request.json else report.text
-        if request.tool:
+        if request.tool or known.session_in(request.env):  # a model may run it in its shell
             result = _without_known_secrets(msgspec.to_builtins(result))
         await send({"result": result, "exit_code": report.exit_code})
         if request.tool and isinstance(host, Runtime):
@@ -103,7 +104,7 @@ def _allowed_command(host: Host, request: CommandRequest) -> Command:
 
 
 def _without_known_secrets(value: Any) -> Any:
-    """A tool's result goes to a model, and may hold text from before a secret was learnt."""
+    """For a result that goes to a model. It may hold text from before a secret was learnt."""
     if isinstance(value, dict):
         return {name: _without_known_secrets(item) for name, item in value.items()}
     if isinstance(value, list | tuple):

@@ -52,6 +52,9 @@ def test_a_secret_that_it_stored_bare_is_not_given(user, shop):
     user.settle()
     given = user.session(shop).prompt("Why is the orders page slow?")
     assert "a missing [REDACTED] on orders.placed_at" in given
+    for words in (["search", "orders page"], ["list", "--json"]):
+        in_its_shell = user.cli("memory", *words, cwd=shop, env={"CLAUDECODE": "1"}).stdout
+        assert "a missing [REDACTED]" in in_its_shell and "Tr0ub4dor" not in in_its_shell
 
 
 def test_a_fix_that_failed_is_given_with_what_followed(user, model, shop):
